@@ -1,0 +1,1 @@
+"""Convergence verdicts, plots, the report and the model checker."""

@@ -1,0 +1,1 @@
+"""The built-in models, written on the public API alone."""

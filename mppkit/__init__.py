@@ -1,0 +1,1 @@
+"""Marked point processes: models, exact samplers and traces."""
