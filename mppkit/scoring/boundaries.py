@@ -1,0 +1,70 @@
+"""Boundary scores in the manner of the Berkeley segmentation benchmark."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mppkit.errors import InputError
+from mppkit.scoring.counts import Counts
+
+DIAGONAL_SHARE = 0.0075
+MAX_TOLERANCE = 200.0
+
+
+def boundary_counts(
+    found: np.ndarray, truth: np.ndarray | Sequence[np.ndarray], tolerance: float | None = None
+) -> Counts:
+    """Thin a boundary mask and match its pixels one to one with each annotator's.
+
+    A found pixel is correct if any annotator matches it; recall pools the annotators. ``truth`` is one
+    mask or several; thick masks are reduced to their centre lines. ``tolerance`` is in pixels, by
+    default 0.0075 of the image's diagonal.
+    """
+    from skimage.morphology import thin
+
+    from mppkit.scoring.matching import match_pixels
+
+    if tolerance is None:
+        tolerance = min(DIAGONAL_SHARE * math.hypot(*found.shape), MAX_TOLERANCE)
+    if not 0 <= tolerance <= MAX_TOLERANCE:
+        raise InputError(f"tolerance must be between 0 and {MAX_TOLERANCE:g} pixels, not {tolerance}")
+    pixels = np.argwhere(thin(found != 0))
+    correct = np.zeros(len(pixels), bool)
+    recalled = true = 0
+    for mask in [truth] if isinstance(truth, np.ndarray) and truth.ndim == 2 else truth:
+        if mask.shape != found.shape:
+            raise InputError(f"the result has shape {found.shape} but the truth has shape {mask.shape}")
+        lines = centre_lines(mask)
+        matched = match_pixels(pixels, lines, tolerance)
+        correct |= matched
+        recalled += int(matched.sum())
+        true += np.count_nonzero(lines)
+    return Counts(int(correct.sum()), len(pixels), recalled, int(true))
+
+
+def centre_lines(mask: np.ndarray) -> np.ndarray:
+    """The skeleton of a thick mask; one that is thin already, but for a few junctions, is kept as drawn."""
+    from skimage.morphology import skeletonize
+
+    mask = np.ascontiguousarray(mask != 0)
+    blocks = np.count_nonzero(mask[1:, 1:] & mask[1:, :-1] & mask[:-1, 1:] & mask[:-1, :-1])
+    return skeletonize(mask) if blocks > 0.01 * np.count_nonzero(mask) else mask
+
+
+def draw_segments(segments: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """A mask of the pixels under segments: a table with x0, y0, x1 and y1, or an (N, 4) array of them."""
+    if not isinstance(segments, np.ndarray):
+        segments = np.column_stack([segments[name] for name in ("x0", "y0", "x1", "y1")])
+    ends = np.asarray(segments, float).reshape(-1, 2, 2)
+    start, span = ends[:, 0], ends[:, 1] - ends[:, 0]
+    # Two samples to a pixel along the longer axis leave no gaps; thinning removes the doubled corners.
+    steps = np.maximum(np.ceil(2 * np.abs(span).max(axis=1)), 1).astype(int)
+    owner = np.repeat(np.arange(len(ends)), steps + 1)
+    along = (np.arange(len(owner)) - np.searchsorted(owner, owner)) / steps[owner]
+    x, y = np.floor(start[owner] + along[:, None] * span[owner] + 0.5).astype(int).T
+    inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
+    mask = np.zeros(shape[:2], bool)
+    mask[y[inside], x[inside]] = True
+    return mask

@@ -1,0 +1,44 @@
+"""The counts behind precision, recall and F."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Matches between a result and the truth. Counts add up: ``sum(counts, Counts())`` pools images.
+
+    ``correct`` of the ``found`` items match the truth, and ``recalled`` of the ``true`` items match
+    the result. The two differ when there are several annotators.
+
+    >>> Counts(correct=3, found=4, recalled=3, true=6).f
+    0.6
+    """
+
+    correct: int = 0
+    found: int = 0
+    recalled: int = 0
+    true: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.correct + other.correct,
+            self.found + other.found,
+            self.recalled + other.recalled,
+            self.true + other.true,
+        )
+
+    @property
+    def precision(self) -> float:
+        """The share of found items that are correct; 1 when nothing was found."""
+        return self.correct / self.found if self.found else 1.0
+
+    @property
+    def recall(self) -> float:
+        """The share of true items that were found; 1 when there is nothing to find."""
+        return self.recalled / self.true if self.true else 1.0
+
+    @property
+    def f(self) -> float:
+        """The harmonic mean of precision and recall."""
+        total = self.precision + self.recall
+        return 2 * self.precision * self.recall / total if total else 0.0
