@@ -1,0 +1,122 @@
+"""From stored values to pixels between 0 and 1."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The range of each band, and whether the bands differ. Those of tiles add up to the whole image's."""
+
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    differ: tuple[bool, ...]
+    """Whether band i differs anywhere from band i - 1, cyclically."""
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Levels:
+        bands = [values[..., i] for i in range(values.shape[2])]
+        return cls(
+            tuple(float(band.min()) for band in bands),
+            tuple(float(band.max()) for band in bands),
+            tuple(len(bands) > 1 and not np.array_equal(band, bands[i - 1]) for i, band in enumerate(bands)),
+        )
+
+    def __or__(self, other: Levels) -> Levels:
+        return Levels(
+            tuple(map(min, self.lows, other.lows)),
+            tuple(map(max, self.highs, other.highs)),
+            tuple(map(max, self.differ, other.differ)),
+        )
+
+    @property
+    def bands(self) -> slice:
+        """All three bands of a colour image, or the one that holds all of the signal."""
+        varying = [i for i, (low, high) in enumerate(zip(self.lows, self.highs, strict=True)) if high > low]
+        if any(self.differ[i] and (i - 1) % 3 in varying for i in varying):
+            return slice(0, 3)
+        first = min(varying, default=0)
+        return slice(first, first + 1)
+
+    def select(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(values[..., self.bands])
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        """Stretch to [0, 1] with one gain and offset for all bands, so that hues keep."""
+        low, high = min(self.lows[self.bands]), max(self.highs[self.bands])
+        scaled = np.subtract(values[..., self.bands], low, dtype=np.float64, order="C")
+        scaled /= high - low or 1.0
+        if values.dtype.kind == "f":
+            scaled = _snap_to_steps(scaled)
+        return scaled.astype(np.float32).clip(0, 1)
+
+
+def full_scale(values: np.ndarray) -> float:
+    """The stored value that means a probability of 1."""
+    top = values.max()
+    if values.dtype.kind == "f" or top <= 1:
+        return 1.0
+    if values.dtype.itemsize > 2:  # No format fills such a type: these are 8 or 16 bits, widened.
+        return 255.0 if top <= 255 else 65535.0
+    return float(np.iinfo(values.dtype).max)
+
+
+def fill_invalid(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """Mirror the valid pixels into the rest. The rim then shows no edge, and noise keeps its strength."""
+    if valid is None:
+        return values
+    if not valid.any():
+        return np.zeros_like(values)
+    from scipy.ndimage import distance_transform_edt
+
+    holes = np.nonzero(~valid)
+    nearest = distance_transform_edt(~valid, return_distances=False, return_indices=True)[:, *holes]
+    mirrored = np.clip(2 * nearest - holes, 0, np.array(valid.shape)[:, None] - 1)
+    filled = values.copy()
+    filled[holes] = values[*np.where(valid[*mirrored], mirrored, nearest)]
+    return filled
+
+
+def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
+    """Replace lone pixels that lie further outside the range of the rest than that range is wide.
+
+    Left in, one of them would squeeze the whole image into a sliver of the scale.
+    """
+    height, width, bands = values.shape
+    if min(height, width) < 8:
+        return values
+    few = bands * max(8, height * width // 1000)
+    # NumPy sorts 8-bit numbers many times more slowly than 16-bit ones.
+    ranked = values.astype(np.promote_types(values.dtype, np.int16 if values.itemsize == 1 else values.dtype))
+    ranked = ranked.ravel()
+    ranked.partition(few)
+    low = float(ranked[few])
+    ranked.partition(-1 - few)
+    high = float(ranked[-1 - few])
+    span = high - low
+    if span == 0 or (values.min() >= low - span and values.max() <= high + span):
+        return values
+    y, x, band = np.nonzero((values > np.float64(high + span)) | (values < np.float64(low - span)))
+    rows = height - 1 - abs(height - 1 - abs(y[:, None] + NEIGHBOURS[0]))
+    columns = width - 1 - abs(width - 1 - abs(x[:, None] + NEIGHBOURS[1]))
+    around = np.sort(values[rows, columns, band[:, None]], axis=1)
+    # One neighbour may be hot too. A small bright object, or a thin line, has more.
+    lone = (around[:, -2] <= high + span / 2) & (around[:, 1] >= low - span / 2)
+    mended = values.copy()
+    mended[y[lone], x[lone], band[lone]] = around[lone, 4]
+    return mended
+
+
+def _snap_to_steps(scaled: np.ndarray) -> np.ndarray:
+    """Undo the rounding in a float copy of an integer image, so that both give the very same pixels."""
+    gaps = np.diff(np.unique(scaled.ravel()[:: 1 + scaled.size // 2**18]))
+    if not gaps.size or gaps.min() < 2**-17:
+        return scaled
+    steps = max(1, round(1 / gaps[gaps < 1.5 * gaps.min()].mean()))
+    snapped = np.rint(scaled * steps) / steps
+    return snapped if np.abs(snapped - scaled).max() < min(1e-5, 0.1 / steps) else scaled

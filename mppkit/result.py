@@ -1,0 +1,49 @@
+"""What a run found, in a form that can be saved without knowing the model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Geometry = Literal["point", "line", "polygon"]
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A shape derived from the objects, such as a linked contour or a junction.
+
+    `vertices` is (k, 2), x then y. A polygon need not repeat its first vertex.
+    """
+
+    geometry: Geometry
+    vertices: np.ndarray
+    properties: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A configuration and what was derived from it. Change one with `dataclasses.replace`.
+
+    Attributes:
+        objects: one row for each object.
+        geometry: what an outline is.
+        outlines: (n, k, 2), the x and y of each object's k vertices.
+        features: further shapes for the GeoJSON file and the overlay.
+        tables: further CSV files, by stem.
+        colour_by: a column of `objects` whose values choose the overlay's colours.
+        labels: an instance label image in which object i is i + 1. Polygons are rasterised without it.
+    """
+
+    objects: pd.DataFrame
+    geometry: Geometry
+    outlines: np.ndarray
+    features: Sequence[Feature] = ()
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    colour_by: str | None = None
+    labels: np.ndarray | None = None
