@@ -2,18 +2,208 @@
 
 from __future__ import annotations
 
+import csv
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NoReturn
 
+import numpy as np
 import pandas as pd
+from pydantic_core import to_json
+
+from mppkit.errors import InputError
+
+MAX_BYTES = 2**29
+MAX_ROWS = 5_000_000
+MAX_TITLE_LINES = 100
+CHUNK = 10_000
+
+# Numbers whose thousands are grouped, as written with a decimal point and with a decimal comma.
+GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
+GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
+UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
+
+
+def read_table(
+    source: str | Path | pd.DataFrame,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    labels: Sequence[str] = ("type",),
+) -> pd.DataFrame:
+    """The named columns of a CSV file or a DataFrame, whatever their case and order.
+
+    Columns hold finite floats, except those in `labels`, which hold integers or else text.
+
+    >>> read_table(pd.DataFrame({"Y": [2], "X (m)": ["1,5"], "note": ["a"]}), ["x", "y"])
+         x    y
+    0  1.5  2.0
+    """
+    if isinstance(source, pd.DataFrame):
+        where = "the table, row"
+        found = _locate("the table", list(map(str, source.columns)), required, optional)
+        cells = source.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    else:
+        where, cells = f"{source}, line", _read_cells(Path(source), required, optional)
+    empty = cells.isna() | (cells == "")
+    unused = [name for name in cells if name not in required and len(cells) and empty[name].all()]
+    cells, empty = cells.drop(columns=unused), empty.drop(columns=unused)
+    for row, column in np.argwhere(empty.to_numpy())[:1]:
+        raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is empty")
+    table = _numbers(where, cells[[name for name in cells if name not in labels]])
+    for name in set(labels) & set(cells):
+        table[name] = _labels(cells[name])
+    return table[list(cells)].reset_index(drop=True)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table = table.rename(columns=_as_text)
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        table[name] = table[name].map(_as_text)
-    table.to_csv(path, index=False, lineterminator="\n")
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_as_text, table.columns))
+        for start in range(0, len(table), CHUNK):
+            columns = [_written(column) for _, column in table.iloc[start : start + CHUNK].items()]
+            writer.writerows(zip(*columns, strict=True))
+
+
+def _written(column: pd.Series) -> list[Any]:
+    if column.dtype == np.float64 and np.isfinite(column).all():
+        # The same shortest digits that Python prints, ten times sooner.
+        return to_json(column.tolist())[1:-1].decode().split(",")
+    return [_as_text(cell) for cell in column.astype(object).where(column.notna(), None)]
 
 
 def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _read_cells(path: Path, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    """The wanted columns as text, indexed by line number."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a table may take at most {MAX_BYTES >> 20} MB")
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            first, header, separator = _find_header(path, file, required)
+            found = _locate(str(path), header, required, optional)
+            rows = dict(itertools.islice(_rows(path, file, first, header, separator, found), MAX_ROWS + 1))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
+    except (OSError, csv.Error) as error:
+        raise InputError(f"{path}: cannot read this table ({getattr(error, 'strerror', error)})") from None
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{path}: a table may have at most {MAX_ROWS:,} rows")
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(found), dtype=object)
+
+
+def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> tuple[int, list[str], str]:
+    """The first line that names the required columns, or else the likeliest: its number, cells, separator."""
+    best: tuple[int, list[str], str] | None = None
+    most = (-1, False)
+    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES + 1), 1):
+        line = line.lstrip("# ").rstrip("\r\n ")
+        try:
+            separator = csv.Sniffer().sniff(line[:2000].replace('"', ""), ",;\t| ").delimiter
+        except csv.Error:
+            separator = ","
+        header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        # A title in words, such as "trees at x and y", must not win over the header below it.
+        merit = len({name.lower() for name in required} & set(map(_key, header))), separator != " "
+        if header and (merit[0] > most[0] or (merit[0] and merit > most)):
+            best, most = (number, header, separator), merit
+        if most == (len(required), True):
+            break
+    if best is None:
+        raise InputError(f"{path}: is empty; its first line should name the columns {', '.join(required)}")
+    return best
+
+
+def _rows(
+    path: Path, file: Any, first: int, header: list[str], separator: str, found: dict[str, int]
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    file.seek(0)
+    # A comment starts with "# ". Ids such as #12, and a spreadsheet's #N/A, are data.
+    lines = ("" if line.startswith("# ") else line for line in itertools.islice(file, first, None))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    width, columns = len(header), list(found.values())
+    for row in reader:
+        line = first + reader.line_num
+        if not "".join(row).strip() or row == header:
+            continue
+        if len(row) > width and "".join(row[width:]).strip():
+            raise InputError(f"{path}, line {line}: has {len(row)} values, but the header names {width}")
+        row += [""] * (width - len(row))
+        yield line, tuple([row[i].strip() for i in columns])
+
+
+def _key(name: str) -> str:
+    return UNIT.sub("", name[:200].strip()).lower()
+
+
+def _locate(name: str, header: list[str], required: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
+    """Where each wanted column stands."""
+    keys, found = list(map(_key, header)), {}
+    for column in [*required, *optional]:
+        if keys.count(column.lower()) > 1:
+            raise InputError(f"{name}: has more than one column named {column}")
+        if column.lower() in keys:
+            found[column] = keys.index(column.lower())
+        elif column in required:
+            present = ", ".join(repr(cell[:30]) for cell in header[:12])
+            raise InputError(f"{name}: needs a header with a column named {column}, but has {present}")
+    return found
+
+
+def _numbers(where: str, cells: pd.DataFrame) -> pd.DataFrame:
+    def refuse(row: int, column: int, fault: str) -> NoReturn:
+        value = str(cells.iat[row, column])[:40]
+        raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is {value!r}, {fault}")
+
+    try:
+        numbers = cells.astype(float)
+    except (ValueError, TypeError):
+        text = cells.map(_tidy)
+        commas, points = text.map(_needs_decimal_comma).to_numpy(), text.map(_needs_decimal_point).to_numpy()
+        if commas.any() and points.any():
+            row, column = np.argwhere(commas if commas.sum() <= points.sum() else points)[0]
+            refuse(row, column, "but other numbers have another decimal mark; use one throughout")
+        if not commas.any() and not points.any():
+            for row, column in np.argwhere(text.map(lambda cell: bool(GROUPED_BY_COMMAS.fullmatch(cell))))[
+                :1
+            ]:
+                refuse(row, column, "where the comma may mark decimals or thousands; use a decimal point")
+        marks = str.maketrans(",", ".", ".") if commas.any() else str.maketrans("", "", ",")
+        numbers = text.map(lambda cell: _float(cell.translate(marks)))
+    for row, column in np.argwhere(~np.isfinite(numbers.to_numpy(float)))[:1]:
+        refuse(row, column, "not a finite number")
+    return numbers
+
+
+def _tidy(cell: object) -> str:
+    """Without typographic minus signs, or spaces and apostrophes between thousands."""
+    return GROUPING_GAP.sub("", unicodedata.normalize("NFKC", str(cell)).replace("\u2212", "-"))
+
+
+def _needs_decimal_comma(cell: str) -> bool:
+    return "," in cell and not GROUPED_BY_COMMAS.fullmatch(cell)
+
+
+def _needs_decimal_point(cell: str) -> bool:
+    return "." in cell and not GROUPED_BY_POINTS.fullmatch(cell)
+
+
+def _float(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return np.nan
+
+
+def _labels(column: pd.Series) -> pd.Series:
+    text = column.astype(str)
+    whole = text.str.fullmatch(r"[-+]?[0-9]{1,15}([.,]0*)?").all()
+    return text.str.replace(r"[.,]0*", "", regex=True).astype(np.int64) if whole else text

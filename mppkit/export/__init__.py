@@ -18,7 +18,7 @@ __all__ = ["coverage", "label_image", "overlay", "write_result"]
 
 
 def write_result(result: Result, folder: str | Path, image: Image | None, bounds: Bounds) -> None:
-    """Write objects.csv, further tables, objects.geojson, overlay.png and, for areas on an image, labels.tif."""
+    """Write objects.csv, further tables, objects.geojson, overlay.png and, for areas, labels.tif."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for stem, table in {"objects": result.objects, **result.tables}.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pydantic_core import to_json
 
 from mppkit.result import Geometry, Result
@@ -30,21 +31,24 @@ def write_geojson(result: Result, path: Path, place: Placement | None = None) ->
 
 
 def _chunks(result: Result, place: Placement | None) -> Iterator[list[bytes]]:
-    names = [str(name) for name in result.objects.columns]
+    slots = b",".join(_json(str(name)).replace(b"%", b"%%") + b":%s" for name in result.objects.columns)
+    template = FEATURE % (TYPES[result.geometry], b"%s", b"{" + slots + b"}")
     for start in range(0, len(result.objects), CHUNK):
-        rows = result.objects.iloc[start : start + CHUNK]
         shapes = _coordinates(result.geometry, result.outlines[start : start + CHUNK], place)
-        yield [
-            FEATURE % (TYPES[result.geometry], to_json(shape), _json(dict(zip(names, row, strict=True))))
-            for shape, *row in zip(shapes, *(column.tolist() for _, column in rows.items()), strict=True)
-        ]
+        columns = [_cells(column) for _, column in result.objects.iloc[start : start + CHUNK].items()]
+        yield [template % row for row in zip(map(to_json, shapes), *columns, strict=True)]
     for feature in result.features:
         [shape] = _coordinates(feature.geometry, np.asarray(feature.vertices).reshape(1, -1, 2), place)
         yield [FEATURE % (TYPES[feature.geometry], to_json(shape), _json(dict(feature.properties)))]
 
 
-def _json(properties: dict[str, Any]) -> bytes:
-    return to_json(properties, inf_nan_mode="null", fallback=_plain)
+def _cells(column: pd.Series) -> list[bytes]:
+    values = column.tolist()
+    return _json(values)[1:-1].split(b",") if column.dtype.kind in "biuf" else list(map(_json, values))
+
+
+def _json(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="null", fallback=_plain)
 
 
 def _plain(value: Any) -> Any:

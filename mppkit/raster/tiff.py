@@ -72,7 +72,12 @@ def _find_plane(name: str, tiff: Any, page: int | None, channel: int | None) -> 
     which = int(np.searchsorted(np.cumsum(counts), page, side="right"))
     axes, shape = shapes[which]
     index, channel = plane_index(name, axes, shape, page - sum(counts[:which]), channel)
-    return stacks[which][int(np.ravel_multi_index(index, shape)) if shape else 0], channel
+    series, at = stacks[which], int(np.ravel_multi_index(index, shape)) if shape else 0
+    if not series.is_truncated:
+        return series[at], channel
+    plane = series.keyframe  # ImageJ describes only the first page of a large stack; the others follow it.
+    plane.dataoffsets = tuple(offset + at * plane.nbytes for offset in plane.dataoffsets)
+    return plane, channel
 
 
 def _stacking(series: Any) -> tuple[str, tuple[int, ...]]:

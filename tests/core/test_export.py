@@ -1,0 +1,81 @@
+import json
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage.measure import points_in_poly
+
+from mppkit.export import coverage, label_image, overlay, write_result
+from mppkit.image import read_image
+from mppkit.result import Feature, Result
+
+BLANK = read_image(np.zeros((48, 64)))
+BOUNDS = (-0.5, 63.5, -0.5, 47.5)
+
+
+def discs(*rows, **more):
+    table = pd.DataFrame(list(rows), columns=["x", "y", "radius"], dtype=float)
+    turn = -np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    circle = np.stack([np.cos(turn), np.sin(turn)], axis=1)
+    outlines = table[["x", "y"]].to_numpy()[:, None] + table["radius"].to_numpy()[:, None, None] * circle
+    return Result(table, "polygon", outlines, **more)
+
+
+def test_every_file_holds_the_result(tmp_path):
+    line = Feature("line", np.array([[0, 1], [2, 3]]), {"id": np.int64(4), "gap": np.nan})
+    result = discs((10, 20, 5), (40, 30, 8), features=[line], tables={"more": pd.DataFrame({"a": [1]})})
+    result.objects["100% name"] = ['a,"b', None]
+    write_result(result, tmp_path, BLANK, BOUNDS)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "objects.csv"), result.objects)
+    assert (tmp_path / "more.csv").read_text() == "a\n1\n"
+    first, second, last = json.loads((tmp_path / "objects.geojson").read_text())["features"]
+    assert first["properties"] == {"x": 10, "y": 20, "radius": 5, "100% name": 'a,"b'}
+    assert second["properties"]["100% name"] is None
+    x, y = np.array(first["geometry"]["coordinates"][0]).T
+    assert (x[0], y[0]) == (x[-1], y[-1])
+    assert (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 == pytest.approx(25 * np.pi, rel=0.01)
+    assert last["geometry"] == {"type": "LineString", "coordinates": [[0, 1], [2, 3]]}
+    assert last["properties"] == {"id": 4, "gap": None}
+    assert tifffile.imread(tmp_path / "labels.tif")[[20, 30, 0], [10, 40, 0]].tolist() == [1, 2, 0]
+    assert PIL.Image.open(tmp_path / "overlay.png").size == (768, 576)
+
+
+@pytest.mark.parametrize("image", [BLANK, None])
+def test_finding_nothing_is_a_result(tmp_path, image):
+    write_result(discs(colour_by="radius"), tmp_path, image, BOUNDS)
+    assert (tmp_path / "objects.csv").read_text() == "x,y,radius\n"
+    assert json.loads((tmp_path / "objects.geojson").read_text())["features"] == []
+
+
+def test_overlaps_are_shared_out_whatever_the_order():
+    rows = [(20.1, 20, 10), (32.9, 20, 10), (16, 20, 2)]
+    labels = label_image(discs(*rows), BLANK.shape)
+    assert labels[20, [12, 16, 26, 27]].tolist() == [1, 3, 1, 2]
+    np.testing.assert_array_equal(
+        np.array([0, 3, 2, 1])[label_image(discs(*rows[::-1]), BLANK.shape)], labels
+    )
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 2**32), st.integers(3, 9))
+def test_polygons_hold_the_pixels_whose_centres_they_hold(seed, corners):
+    polygon = np.random.default_rng(seed).uniform(-10, 40, (corners, 2))
+    expected = points_in_poly(np.indices((20, 30))[::-1].reshape(2, -1).T, polygon).reshape(20, 30)
+    np.testing.assert_array_equal(coverage(polygon[None], "polygon", (20, 30)), expected)
+
+
+def test_lines_and_points_are_one_pixel_wide():
+    np.testing.assert_array_equal(coverage(np.array([[[-3, -3], [9, 9]]]), "line", (5, 5)), np.eye(5))
+    assert np.argwhere(coverage(np.array([[[2.6, 0.4]]]), "point", (5, 5))).tolist() == [[0, 3]]
+
+
+@pytest.mark.parametrize(("shape", "scale"), [((48, 64), 12), ((60, 4096), 0.5)])
+def test_the_overlay_is_centred_on_the_pixel(shape, scale):
+    result = Result(pd.DataFrame({"x": [30.0], "y": [20.0]}), "point", np.array([[[30.0, 20.0]]]))
+    red = overlay(result, read_image(np.zeros(shape)), BOUNDS)[..., 0]
+    centre = [np.average(grid, weights=red) for grid in np.indices(red.shape)]
+    np.testing.assert_allclose(centre, np.array([20.5, 30.5]) * scale - 0.5, atol=0.05)

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mppkit import tables
+from mppkit.errors import InputError
+from mppkit.tables import read_table, write_table
+
+CLEAN = pd.DataFrame({"x": [0.5, 1234.5], "y": [-2.0, 3.25]})
+quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "points.csv"
+
+    def read(text, optional=()):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(path, ["x", "y"], optional)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n0.5,-2\n1234.5,3.25",
+        "\ufeffY , X\r\n-2, 0.5\r\n\r\n3.25, 1234.5\r\n,\r\n",
+        "Trees at x and y;;\n;;\nid;x (m);y [m]\n#1;0,5;-2\n#2;1.234,5;3,25\n",
+        'sep=,\n"","x","y"\n"1",0.5,\u22122\n"2","1,234.5",3.25\n',
+        "# x y\n  0.5   -2\n# a comment\n1234.5  3.25 \n",
+        "x\ty\tnote\n5e-1\t-2\ta, b\nx\ty\tnote\n1\u00a0234.5\t3.25\n",
+        'x,y\n"0,5",-2,\n"1234,5","3,25",\n',
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    pd.testing.assert_frame_equal(read(text), CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("1,2\n3,4\n", "column named x, but has '1', '2'"),
+        ("x,X,y\n1,2,3\n", "more than one column named x"),
+        ("x,y\n1,2\n\n3,oops\n", "line 4: y is 'oops', not a finite number"),
+        ("x,y\n1,inf\n", "line 2: y is 'inf'"),
+        ("x,y\n#N/A,2\n", "line 2: x is '#N/A'"),
+        ("x,y\n1\n", "line 2: y is empty"),
+        ("x,y\n1,5,2,5\n", "line 2: has 4 values"),
+        ("x;y\n1,234;5\n", "line 2: x is '1,234', where the comma may"),
+        ("x;y\n1,5;2,5\n3.5;1\n", "line 3: x is '3.5', but other numbers"),
+        ("x,y\n1,2\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_labels_and_optional_columns(read):
+    table = read("x,y,Type,radius\n1,2,on,\n3,4,NA,\n", ["type", "radius", "angle"])
+    assert table.to_dict("list") == {"x": [1, 3], "y": [2, 4], "type": ["on", "NA"]}
+    assert read("x,y,type\n1,2,2.0\n", ["type"])["type"].tolist() == [2]
+    assert read("x,y,type\n", ["type"]).shape == (0, 3)
+
+
+def test_data_frames():
+    pd.testing.assert_frame_equal(read_table(CLEAN.rename(columns=str.upper), ["x", "y"]), CLEAN)
+    with pytest.raises(InputError, match="row 1: y is empty"):
+        read_table(CLEAN.assign(y=[1, np.nan]), ["x", "y"])
+
+
+def test_limit_on_rows(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    with pytest.raises(InputError, match="at most 2 rows"):
+        read("x,y\n" + "1,2\n" * 3)
+
+
+@quick
+@given(st.sampled_from(["", "x,y\n", "x;y;type\n", "x y\n"]), st.text('xy0123,,;.\t\n\n\r" -e#\0é'))
+def test_any_text_gives_numbers_or_one_line(read, header, text):
+    try:
+        table = read(header + text, ["type"])
+    except InputError as error:
+        assert "\n" not in str(error)
+    else:
+        assert np.isfinite(table[["x", "y"]].to_numpy(float)).all()
+
+
+@quick
+@given(st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), max_size=5))
+def test_round_trip_keeps_every_digit(tmp_path_factory, rows):
+    path = tmp_path_factory.getbasetemp() / "round.csv"
+    table = pd.DataFrame(rows, columns=["x", "y"], dtype=float)
+    write_table(table, path)
+    pd.testing.assert_frame_equal(read_table(path, ["x", "y"]), table, check_exact=True)
+
+
+def test_text_is_never_a_formula(tmp_path):
+    write_table(pd.DataFrame({"name": ["=1+1", "a,b"], "n": [-1, 2], "f": [0.5, np.nan]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == 'name,n,f\n\'=1+1,-1,0.5\n"a,b",2,\n'
