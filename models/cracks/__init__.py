@@ -1,0 +1,1 @@
+"""Networks of dark or bright lines with a width: cracks, vessels, roads and fibres."""

@@ -1,0 +1,1 @@
+"""Line segments that join into chains: terms, moves and linking."""

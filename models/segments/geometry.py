@@ -1,0 +1,65 @@
+"""Plane geometry of segments, in plain Python that the chain compiles.
+
+A segment's ends are numbered: 0 is (x0, y0) and 1 is (x1, y1), which lies along (cos, sin) from the centre.
+"""
+
+import math
+from typing import Any
+
+Segment = Any  # a record with x, y, length, angle, x0, y0, x1, y1, cos and sin
+
+
+def end_point(a: Segment, end: int) -> tuple[float, float]:
+    return (a.x1, a.y1) if end else (a.x0, a.y0)
+
+
+def outward(a: Segment, end: int) -> tuple[float, float]:
+    """The unit vector that leaves the segment through this end."""
+    return (a.cos, a.sin) if end else (-a.cos, -a.sin)
+
+
+def nearest_end(a: Segment, x: float, y: float) -> tuple[int, float]:
+    """The end of `a` nearer to a point, and their squared distance."""
+    end = int((x - a.x) * a.cos + (y - a.y) * a.sin > 0)
+    ex, ey = end_point(a, end)
+    return end, (x - ex) ** 2 + (y - ey) ** 2
+
+
+def squared_distance_to(a: Segment, x: float, y: float) -> float:
+    """From a point to the nearest point of the segment."""
+    dx, dy = x - a.x, y - a.y
+    beyond = max(abs(dx * a.cos + dy * a.sin) - a.length / 2, 0.0)
+    return beyond**2 + (dy * a.cos - dx * a.sin) ** 2
+
+
+def disc_overlap(distance: float, r: float, s: float) -> float:
+    """The area that two discs share, over the smaller one's area."""
+    if distance >= r + s:
+        return 0.0
+    if distance <= abs(r - s) + 1e-9 * r:
+        return 1.0
+    chord = (distance**2 + r**2 - s**2) / (2 * distance)  # from the first centre to the common chord
+    height = math.sqrt(max(r**2 - chord**2, 0.0))
+    area = r**2 * math.atan2(height, chord) + s**2 * math.atan2(height, distance - chord) - distance * height
+    return area / (math.pi * min(r, s) ** 2)
+
+
+def run_together(a: Segment, b: Segment, min_cos: float, shared: float, clearance: float) -> bool:
+    """Whether two nearly parallel segments lie side by side, for more than `shared`, within `clearance`.
+
+    Both distances are measured against the bisector of their directions, so the test is symmetric.
+    """
+    cos = a.cos * b.cos + a.sin * b.sin
+    if abs(cos) < min_cos:
+        return False
+    sign = math.copysign(1.0, cos)
+    norm = math.sqrt(2 + 2 * abs(cos))
+    ux, uy = (a.cos + sign * b.cos) / norm, (a.sin + sign * b.sin) / norm
+    along = (b.x - a.x) * ux + (b.y - a.y) * uy
+    half_a, half_b = a.length * norm / 4, b.length * norm / 4
+    low, high = max(-half_a, along - half_b), min(half_a, along + half_b)
+    if high - low <= shared:
+        return False
+    slope = (a.sin * ux - a.cos * uy) * 2 / norm  # of a against the bisector; b has the opposite one
+    across = (b.y - a.y) * ux - (b.x - a.x) * uy
+    return abs(across - slope * (low + high - along)) < clearance

@@ -1,0 +1,95 @@
+"""Evidence for thin lines, by position and orientation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+ORIENTATIONS = 8
+STEP_WEIGHT = 0.7  # cancels the response on the side of a step edge
+NOISE_FLOOR = 0.03  # of the strongest response, for images without noise
+
+
+class Profile(NamedTuple):
+    """The filter's three Gaussian scales, in pixels: a line's core against its flanks, averaged along it."""
+
+    across: float
+    along: float
+    flank: float
+
+
+def ridge_strength(grey: np.ndarray, valid: np.ndarray | None, profile: Profile, full: float) -> np.ndarray:
+    """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
+
+    A response counts in full at `full` times the local noise. Stronger ones are divided by their own crest,
+    so that a bold line is no wider than a faint one and nothing is gained by covering it twice.
+    """
+    weight = np.ones(grey.shape, np.float32) if valid is None else valid.astype(np.float32)
+    detail = _detail(grey, weight, profile)
+    if not detail.any():
+        return np.zeros((*grey.shape, ORIENTATIONS), np.float32)
+    responses = _responses(detail, profile)
+    noise = _noise(responses, weight, 14 * profile.flank)
+    _discount_steps(responses, detail, noise, profile.flank)
+    crest = ndimage.maximum_filter(responses.max(axis=0), 2 * round(2 * profile.across) + 1)
+    responses *= weight / np.maximum(full * noise, crest)
+    return np.ascontiguousarray(np.moveaxis(np.maximum(responses, 0, out=responses), 0, -1))
+
+
+def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarray:
+    odd = 2 * round(size / 2) + 1
+    return ndimage.uniform_filter(values * weight, odd) / np.maximum(
+        ndimage.uniform_filter(weight, odd), 1e-3
+    )
+
+
+def _detail(grey: np.ndarray, weight: np.ndarray, profile: Profile) -> np.ndarray:
+    """The image less its background, compressed so that a bright speck cannot pass for a stretch of line."""
+    size = 2 * round(2 * profile.flank) + 1
+    mean = _local_mean(_local_mean(grey, weight, size), weight, size)
+    # The mean smears a step edge, which would leave a false line beside it. Opening and closing keep steps.
+    smooth = ndimage.gaussian_filter(grey, profile.across)
+    background = mean.clip(ndimage.grey_opening(smooth, size), ndimage.grey_closing(smooth, size))
+    detail = (np.where(background == mean, grey, smooth) - background) * weight
+    if np.abs(detail).max() < 1e-5:
+        return np.zeros_like(weight)
+    spread = 1.25 * np.abs(detail).sum() / weight.sum()
+    return np.arcsinh(np.maximum(detail / spread, -0.5) / 1.5).astype(np.float32)
+
+
+def _directions() -> list[tuple[float, float]]:
+    angles = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
+    return list(zip(np.cos(angles).tolist(), np.sin(angles).tolist(), strict=True))
+
+
+def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
+    margin = int(3 * max(profile))
+    # Sides that are multiples of 32 keep the transform fast.
+    padded = np.pad(detail, [(margin, margin + -(n + 2 * margin) % 32) for n in detail.shape], "symmetric")
+    spectrum = np.fft.rfft2(padded)
+    v = (2 * np.pi * np.fft.fftfreq(padded.shape[0])).astype(np.float32)[:, None]
+    u = (2 * np.pi * np.fft.rfftfreq(padded.shape[1])).astype(np.float32)
+    height, width = detail.shape
+    responses = np.empty((ORIENTATIONS, height, width), np.float32)
+    for plane, (cos, sin) in zip(responses, _directions(), strict=True):
+        along, across = (u * cos + v * sin) ** 2 / -2, (v * cos - u * sin) ** 2 / -2
+        core = np.exp(np.maximum(along * profile.along**2 + across * profile.across**2, -30))
+        gain = core * (1 - np.exp(np.maximum(across * profile.flank**2, -30)))
+        plane[:] = np.fft.irfft2(spectrum * gain, padded.shape)[margin:, margin:][:height, :width]
+    return responses
+
+
+def _noise(responses: np.ndarray, weight: np.ndarray, size: float) -> np.ndarray:
+    """The local standard deviation, from mean square roots, which the lines themselves hardly raise."""
+    roots = sum(np.sqrt(np.abs(plane)) for plane in responses) / np.float32(ORIENTATIONS)
+    overall = (roots * weight).sum() / weight.sum()
+    noise = 1.48 * np.maximum(_local_mean(roots, weight, size), 0.8 * overall) ** 2
+    return np.maximum(noise, NOISE_FLOOR * responses.max())
+
+
+def _discount_steps(responses: np.ndarray, detail: np.ndarray, noise: np.ndarray, flank: float) -> None:
+    """A line has like flanks and a step has not: subtract their difference, where it exceeds the noise."""
+    sigma = 0.7 * flank
+    dy, dx = np.gradient(np.pad(ndimage.gaussian_filter(detail, sigma) * (1.25 * sigma), 1, "edge"))
+    for plane, (cos, sin) in zip(responses, _directions(), strict=True):
+        plane -= STEP_WEIGHT * np.maximum(np.abs(dy * cos - dx * sin)[1:-1, 1:-1] - noise, 0)
