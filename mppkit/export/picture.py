@@ -121,7 +121,7 @@ def _colours(result: Result, keys: list[object], palette: np.ndarray) -> tuple[n
     column = result.objects[result.colour_by] if result.colour_by and n else pd.Series(np.zeros(n, int))
     if column.dtype.kind == "f" and (column % 1 > 0).any():
         values = np.concatenate([column, np.array(keys, float)])
-        stops = np.linspace(*np.nanpercentile(column, [0, 100]), len(RAMP))
+        stops = np.linspace(column.min(), column.max(), len(RAMP))
         colours = np.stack([np.interp(np.nan_to_num(values), stops, band) for band in RAMP.T], axis=1)
     else:
         codes, kinds = pd.factorize(column, sort=True)
