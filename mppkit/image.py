@@ -34,6 +34,7 @@ class Image:
         stored: the same pixels with the values and type that the file holds.
         valid: (H, W), False where the image is transparent or has no data; None if it is valid everywhere.
         path, page, channel: where it came from.
+        typical: for a tile of a larger image, the part of it that all tiles take their constants from.
     """
 
     pixels: np.ndarray
@@ -42,6 +43,7 @@ class Image:
     path: Path | None = None
     page: int | None = None
     channel: int | None = None
+    typical: Image | None = None
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
@@ -76,8 +78,12 @@ class Image:
                 self._memo[function, args] = function(self, *args)
             return self._memo[function, args]
 
+    def constant(self, function: Callable[..., T], *args: Hashable) -> T:
+        """Like `derived`, for a figure of the whole image such as its noise: all its tiles get the same."""
+        return (self.typical or self).derived(function, *args)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Image, (self.pixels, self.stored, self.valid, self.path, self.page, self.channel)
+        return Image, (self.pixels, self.stored, self.valid, self.path, self.page, self.channel, self.typical)
 
     def __repr__(self) -> str:
         return f"<Image {self.path or 'from an array'}, {self.shape[1]} x {self.shape[0]}>"
