@@ -11,6 +11,7 @@ from mppkit.export.geojson import write_geojson
 from mppkit.export.picture import Bounds, overlay
 from mppkit.export.rasterise import coverage, label_image
 from mppkit.image import Image
+from mppkit.raster.geo import placement
 from mppkit.result import Result
 from mppkit.tables import write_table
 
@@ -23,7 +24,7 @@ def write_result(result: Result, folder: str | Path, image: Image | None, bounds
     folder.mkdir(parents=True, exist_ok=True)
     for stem, table in {"objects": result.objects, **result.tables}.items():
         write_table(table, folder / f"{stem}.csv")
-    write_geojson(result, folder / "objects.geojson")
+    write_geojson(result, folder / "objects.geojson", placement(image.path if image else None))
     PIL.Image.fromarray(overlay(result, image, bounds)).save(folder / "overlay.png", compress_level=1)
     if image is not None and (result.labels is not None or result.geometry == "polygon"):
         import tifffile

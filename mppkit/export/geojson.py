@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,8 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
+from mppkit.raster.geo import Placement
 from mppkit.result import Geometry, Result
-
-Placement = Callable[[np.ndarray], np.ndarray]
-"""Maps (..., 2) pixel coordinates to longitude and latitude."""
 
 TYPES = {"point": b"Point", "line": b"LineString", "polygon": b"Polygon"}
 FEATURE = b'{"type":"Feature","geometry":{"type":"%s","coordinates":%s},"properties":%s}'

@@ -9,7 +9,7 @@ from typing import Any
 from mppkit.errors import InputError
 from mppkit.raster.base import Raster, naming
 
-__all__ = ["Raster", "is_zarr", "open_raster"]
+__all__ = ["Raster", "is_tiff", "is_zarr", "open_raster"]
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -26,13 +26,11 @@ def open_raster(source: Any, page: int | None = None, channel: int | None = None
             return arrays.open_zarr(path, page, channel)
         if not path.is_file():
             raise InputError(f"{source}: {'not an image file' if path.exists() else 'no such file'}")
-        with path.open("rb") as file:
-            signature = file.read(4)
-        if signature in TIFF_SIGNATURES:
+        if is_tiff(path):
             from mppkit.raster.tiff import open_tiff
 
             return open_tiff(path, page, channel)
-        if signature == b"\x93NUM":
+        if path.suffix.lower() == ".npy":
             return arrays.open_npy(path, page, channel)
         from mppkit.raster.pictures import open_picture
 
@@ -42,3 +40,11 @@ def open_raster(source: Any, page: int | None = None, channel: int | None = None
 def is_zarr(path: Path) -> bool:
     """Is this folder a Zarr array or group?"""
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def is_tiff(path: Path) -> bool:
+    """Is this a TIFF file, whatever its name?"""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) in TIFF_SIGNATURES

@@ -79,3 +79,18 @@ def test_the_overlay_is_centred_on_the_pixel(shape, scale):
     red = overlay(result, read_image(np.zeros(shape)), BOUNDS)[..., 0]
     centre = [np.average(grid, weights=red) for grid in np.indices(red.shape)]
     np.testing.assert_allclose(centre, np.array([20.5, 30.5]) * scale - 0.5, atol=0.05)
+
+
+def test_a_geotiff_gives_longitude_and_latitude(tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    # In UTM zone 31, 500 km east on the equator is 3 degrees east. That is the centre of pixel (10, 20).
+    grid = rasterio.Affine(10, 0, 500_000 - 105, 0, -10, 205)
+    with rasterio.open(tmp_path / "map.tif", "w", "GTiff", 64, 48, 1, "EPSG:32631", grid, "uint8") as file:
+        file.write(np.eye(48, 64, dtype=np.uint8), 1)
+    points = np.array([[10.0, 20.0], [10.0, 10.0]])
+    result = Result(pd.DataFrame(points, columns=["x", "y"]), "point", points[:, None])
+    write_result(result, tmp_path, read_image(tmp_path / "map.tif"), BOUNDS)
+    features = json.loads((tmp_path / "objects.geojson").read_text())["features"]
+    placed = [feature["geometry"]["coordinates"] for feature in features]
+    np.testing.assert_allclose(placed, [[3, 0], [3, 100 / 0.9996 / 110_574.3]], atol=1e-8)
+    assert features[0]["properties"] == {"x": 10, "y": 20}
