@@ -1,0 +1,1 @@
+"""Closed contours among segments."""

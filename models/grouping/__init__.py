@@ -1,0 +1,1 @@
+"""Contour grouping by information-based clustering (Iclust)."""

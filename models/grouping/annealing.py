@@ -1,0 +1,127 @@
+"""The search for Iclust's best partition: deterministic annealing, in stages that can be resumed."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mppkit.models.grouping.ascent import Partition, Terms, affinity, climb
+from mppkit.models.grouping.moments import Moments
+from mppkit.models.grouping.moves import instabilities, merge, split
+
+LOOSE = 3e-3  # the tolerance of equation 4 on the way, where only the outline of a partition matters
+LOOSE_STEPS = 25
+GAIN = 1e-5  # what a change of clusters must add to the objective
+CHALLENGERS = 4
+PILOT = 2000  # a larger set anneals on so many of its elements, and settles on all
+
+# A search yields after every step: a partition that it adopts, or None while it only tries one.
+Steps = Generator[Partition | None, None, Partition]
+
+
+@dataclass
+class Search:
+    """One chain. `stage` and `logits` are its whole state, and change only between stages."""
+
+    terms: Terms
+    size: int
+    clusters: int
+    temperatures: Sequence[float]
+    seed: Sequence[int]
+    anneal: bool = True
+    tolerance: float = 1e-10
+    max_steps: int = 2000
+    stage: int = 0
+    logits: np.ndarray = field(default_factory=lambda: np.zeros((1, 0)))
+
+    @property
+    def stages(self) -> int:
+        return len(self.temperatures) + 1 if self.anneal else 1
+
+    def steps(self) -> Iterator[Partition | None]:
+        """Run the stages that are left. The last one settles all elements at the final temperature."""
+        elements, pilot = self._pilot()
+        while self.stage < self.stages:
+            rng = np.random.default_rng([*self.seed, self.stage])
+            if self.stage == self.stages - 1:
+                partition = yield from self._settle(elements, rng)
+            else:
+                logits = self.logits if self.stage else np.zeros((1, len(elements)))
+                cooling = self._cool(Partition.of(pilot, self.temperatures[self.stage], logits), rng)
+                # A pilot's objective cannot be compared with the whole set's at the same temperature.
+                hidden = pilot is not self.terms and self.temperatures[self.stage] == self.temperatures[-1]
+                partition = yield from _unrecorded(cooling) if hidden else cooling
+            self.stage, self.logits = self.stage + 1, partition.log_membership
+
+    def _pilot(self) -> tuple[np.ndarray, Terms]:
+        """The elements and terms to anneal on: a sketch of a similarity that has one."""
+        smooth = [(weight, route) for weight, route in self.terms if isinstance(route, Moments)]
+        if not self.anneal or len(smooth) < len(self.terms):
+            return np.arange(self.size), self.terms
+        elements = np.sort(np.random.default_rng(self.seed).permutation(self.size)[:PILOT])
+        return elements, [(weight, route.sketch(elements)) for weight, route in smooth]
+
+    def _cool(self, partition: Partition, rng: np.random.Generator) -> Steps:
+        """Follow the partition to this temperature, and split its unstable clusters."""
+        partition = yield from _relax(partition)
+        last = self.stage == len(self.temperatures) - 1
+        while last or len(partition.share) < self.clusters:
+            better = yield from _unrecorded(self._improve(partition, rng, last))
+            if better is partition:
+                break
+            partition = better
+            yield partition
+        return partition
+
+    def _improve(self, partition: Partition, rng: np.random.Generator, thorough: bool) -> Steps:
+        """The first split that pays, with a merger elsewhere if no cluster is to spare."""
+        critical, directions = instabilities(partition, rng)
+        excess = critical - partition.temperature
+        for cluster in np.argsort(-partition.share * excess) if self.clusters > 1 else ():
+            if excess[cluster] <= 0 and not thorough:
+                break
+            trial = yield from _relax(split(partition, cluster, directions[cluster]))
+            if trial.objective > partition.objective + GAIN and len(trial.share) > self.clusters:
+                trial = yield from _relax(merge(trial, spare_last_pair=True))
+            if trial.objective > partition.objective + GAIN:
+                return trial
+        for _ in range(CHALLENGERS if thorough else 0):
+            trial = yield from _relax(partition.moved(self._seeded(partition, rng)))
+            if trial.objective > partition.objective + GAIN:
+                return trial
+        return partition
+
+    def _seeded(self, partition: Partition, rng: np.random.Generator) -> np.ndarray:
+        """A fresh start. It finds what no single split leads to, such as a ring of clusters turned."""
+        return np.log(rng.dirichlet(np.ones(self.clusters), partition.membership.shape[1]).T)
+
+    def _settle(self, elements: np.ndarray, rng: np.random.Generator) -> Steps:
+        logits = self.logits if self.anneal else np.log(rng.dirichlet(np.ones(self.clusters), self.size).T)
+        if logits.shape[1] < self.size:
+            logits = self._extended(elements)
+        start = Partition.of(self.terms, self.temperatures[-1], logits)
+        return (yield from _relax(start, self.tolerance, self.max_steps))
+
+    def _extended(self, elements: np.ndarray) -> np.ndarray:
+        """Equation 4 for every element, with clusters made of the pilot's elements."""
+        membership = np.exp(self.logits)
+        within = np.zeros((len(membership), self.size))
+        within[:, elements] = membership / membership.sum(axis=1, keepdims=True)
+        pull, _ = affinity(self.terms, within)
+        return np.log(membership.mean(axis=1, keepdims=True)) + pull / self.temperatures[-1]
+
+
+def _relax(partition: Partition, tolerance: float = LOOSE, max_steps: int = LOOSE_STEPS) -> Steps:
+    yield partition
+    for partition in climb(partition, tolerance, max_steps):  # noqa: B020
+        yield partition
+    return partition
+
+
+def _unrecorded(steps: Steps) -> Steps:
+    try:
+        while True:
+            next(steps)
+            yield None
+    except StopIteration as finished:
+        return finished.value

@@ -1,0 +1,156 @@
+"""The paper's similarity on one or two features, in time linear in the number of elements.
+
+Each feature's factor is smooth, so it is interpolated on a few nodes. A cluster is then a small matrix
+of moments, and the sum over tuples a contraction of that matrix with the factors' values on the nodes.
+Tuples that repeat an element are sums of lower order, taken out by inclusion and exclusion.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from mppkit.models.grouping.spread import profile
+
+EXACT = 1e-9  # the interpolation error that leaves equation 4 right to 1e-8 at the paper's temperature
+PANEL, PANEL_POINTS = 0.5, 14  # so many Chebyshev points pin the profile down over so many units
+SKETCH = 1e-4
+MAX_PANELS = 120
+MAX_CONTRACTION = 3e8  # nodes ** (order + 1)
+BLOCK = 2048  # elements at a time, to stay in the processor's cache
+
+Repeats = tuple[int, ...]  # how often each distinct element stands in a tuple; the element i comes last
+
+
+class Basis(NamedTuple):
+    """Interpolation for one feature: f(x_i) is f(nodes) @ weights[:, i], to within `error`."""
+
+    nodes: np.ndarray
+    weights: np.ndarray
+    error: float
+
+
+def interpolate(values: np.ndarray, order: int, tolerance: float) -> Basis | None:
+    """Choose nodes by cross approximation, so that an outlier costs one node, however far it lies."""
+    points = _test_points(values)
+    if points is None:
+        return None
+    shapes = _shapes(points, order)
+    table = _sections(points, shapes, order)
+    residual, rows, columns = table.copy(), [], []
+    while True:
+        row, column = divmod(int(np.abs(residual).argmax()), residual.shape[1])
+        error = abs(residual[row, column])
+        if error <= tolerance or (len(rows) + 1) ** (order + 1) > MAX_CONTRACTION:
+            break
+        residual -= np.outer(residual[:, column], residual[row] / residual[row, column])
+        rows.append(row)
+        columns.append(column)
+    sections = _sections(values, shapes[:, columns], order)
+    weights = np.linalg.solve(table[np.ix_(rows, columns)].T, sections.T)
+    return Basis(points[rows], np.ascontiguousarray(weights), float(error))
+
+
+def _test_points(values: np.ndarray) -> np.ndarray | None:
+    """Points that stand for all values: Chebyshev points where they crowd, the values elsewhere."""
+    values = np.unique(values)
+    panels = np.split(values, np.flatnonzero(np.diff(values // PANEL)) + 1)
+    if len(panels) > MAX_PANELS:
+        return None
+    spacing = (1 - np.cos(np.linspace(0, np.pi, PANEL_POINTS))) / 2
+    return np.concatenate([p if len(p) <= PANEL_POINTS else p[0] + np.ptp(p) * spacing for p in panels])
+
+
+def _shapes(points: np.ndarray, order: int) -> np.ndarray:
+    """What one element sees of a tuple: its own repeats, and the others' mean and sum of squares."""
+    means = np.unique(np.round(points * 8)[:, None] + np.arange(-16, 17)) / 8
+    means = np.unique(means.clip(points[0], points[-1]))
+    leverage = [m * (order - m) / order for m in range(1, order // 2 + 1)]
+    squares = [0.0] if order == 2 else (order - 1) * np.array([0, 0.2, 0.5, 1, 1.6, 2.4])
+    return np.array(np.meshgrid(leverage, means, squares)).reshape(3, -1)
+
+
+def _sections(values: np.ndarray, shapes: np.ndarray, order: int) -> np.ndarray:
+    leverage, mean, squares = shapes
+    return profile(leverage * np.square(values[:, None] - mean) + squares, order)
+
+
+@cache
+def _inclusion_exclusion(order: int) -> dict[Repeats, int]:
+    """The sum over distinct tuples as a signed sum of free sums, one for each way of tying places."""
+    ways: dict[Repeats, int] = {(1,): 1}
+    for _ in range(order - 1):
+        grown: Counter[Repeats] = Counter()
+        for repeats, count in ways.items():
+            grown[(1, *repeats)] += count
+            for place, size in enumerate(repeats):
+                *others, own = (*repeats[:place], size + 1, *repeats[place + 1 :])
+                grown[(*sorted(others), own)] -= size * count
+        ways = dict(grown)
+    return ways
+
+
+def _core(nodes: np.ndarray, repeats: Repeats) -> np.ndarray:
+    """One feature's factor on every tuple of nodes."""
+    axes = np.ix_(*[nodes] * len(repeats))
+    mean = sum(m * x for m, x in zip(repeats, axes, strict=True)) / sum(repeats)
+    squares = sum(m * np.square(x - mean) for m, x in zip(repeats, axes, strict=True))
+    core = profile(np.asarray(squares), sum(repeats))
+    return np.where(core < 1e-30, 0, core)  # subnormal numbers would slow every product
+
+
+@dataclass(frozen=True)
+class Moments:
+    """s(C; i) from the interpolation weights of two features."""
+
+    standard: np.ndarray
+    order: int
+    first: np.ndarray
+    second: np.ndarray
+    cores: dict[Repeats, tuple[np.ndarray, np.ndarray]]
+    error: float
+
+    @classmethod
+    def of(cls, standard: np.ndarray, order: int, tolerance: float, allowed: float) -> "Moments | None":
+        """Aim at `tolerance`, and give up if the nodes that are affordable leave more than `allowed`."""
+        bases = [basis for column in standard.T if (basis := interpolate(column, order, tolerance))]
+        error = max((basis.error for basis in bases), default=0.0)
+        if len(bases) < standard.shape[1] or error > allowed:
+            return None
+        constant = Basis(np.zeros(1), np.ones((1, len(standard))), 0.0)
+        first, second = [*bases, constant, constant][:2]
+        tied = [repeats for repeats in _inclusion_exclusion(order) if len(repeats) > 1]
+        cores = {repeats: (_core(first.nodes, repeats), _core(second.nodes, repeats)) for repeats in tied}
+        return cls(standard, order, first.weights, second.weights, cores, error)
+
+    def sketch(self, elements: np.ndarray) -> "Moments":
+        """The same similarity on some of the elements, with a few digits only and so fewer nodes."""
+        sketch = self.of(self.standard[elements], self.order, SKETCH, np.inf)
+        assert sketch is not None  # fewer elements need no more panels
+        return sketch
+
+    def expected(self, within: np.ndarray) -> np.ndarray:
+        powers = np.cumprod(np.broadcast_to(within, (self.order - 1, *within.shape)), axis=0)
+        blocks = [slice(start, start + BLOCK) for start in range(0, within.shape[1], BLOCK)]
+        total = _inclusion_exclusion(self.order)[self.order,] * powers[-1]  # s(i, ..., i) is 1
+        for cluster, row in enumerate(total):
+            own = powers[:, cluster]
+            moments = sum((self.first[:, b] * own[:, None, b]) @ self.second[:, b].T for b in blocks)
+            fields = self._fields(np.asarray(moments))
+            for b in blocks:
+                values = np.einsum("mki,ki->mi", fields @ self.second[:, b], self.first[:, b])
+                row[b] += values[0] + (values[1:] * own[:-1, b]).sum(axis=0)
+        return total
+
+    def _fields(self, moments: np.ndarray) -> np.ndarray:
+        """On the nodes, the sum over the other elements, for each number of repeats of the element i."""
+        fields = np.zeros_like(moments)
+        n_first, n_second = moments.shape[1:]
+        for repeats, (partial, second) in self.cores.items():
+            for size in repeats[:-1]:
+                partial = partial.reshape(n_first, -1).T @ moments[size - 1]
+            field = partial.reshape(n_first, -1) @ second.reshape(-1, n_second)
+            fields[repeats[-1] - 1] += _inclusion_exclusion(self.order)[repeats] * field
+        return fields

@@ -1,0 +1,99 @@
+"""Ways to sum a similarity over tuples, and the choice of the best one that is affordable."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from mppkit.errors import InputError
+from mppkit.models.grouping.moments import EXACT, Moments
+from mppkit.models.grouping.spread import spread_similarity, standardise
+
+MAX_MATRIX = 5000  # elements; their pairs take 200 MB
+MAX_COMPLETE = 5_000_000  # tuples that are all listed
+SAMPLE, MAX_SAMPLE = 2_000_000, 12_000_000  # tuples drawn at random
+MIN_SUPPORT = 20  # sampled tuples that tie an element to a cluster of average size
+ROUGH = 1e-2  # the largest interpolation error that still beats sampling
+
+TupleFunction = Callable[[np.ndarray], np.ndarray]  # (order, M) element numbers to M similarities
+
+
+class Route(Protocol):
+    """A symmetric similarity of `order` elements, ready to be summed. `error` is that of s(C; i)."""
+
+    @property
+    def order(self) -> int: ...
+
+    @property
+    def error(self) -> float: ...
+
+    def expected(self, within: np.ndarray) -> np.ndarray:
+        """s(C; i) over tuples of distinct elements, from P(i | C). Both are (clusters, elements)."""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A pairwise similarity, held whole with a zero diagonal."""
+
+    values: np.ndarray
+    order: int = 2
+    error: float = 0.0
+
+    def expected(self, within: np.ndarray) -> np.ndarray:
+        return within @ self.values
+
+
+def function_route(function: TupleFunction, size: int, order: int, clusters: int) -> Route:
+    """Any similarity: exact while its tuples can be listed, then a sample of them, then a refusal."""
+    function = partial(_checked, function)
+    if size < order:
+        return Matrix(np.zeros((size, size)), order)
+    if order == 2 and size <= MAX_MATRIX:
+        return Matrix(_pairs(function, size))
+    count = math.comb(size, order)
+    if count > MAX_COMPLETE:
+        needed = MIN_SUPPORT * clusters ** (order - 1) * size // order
+        if needed > MAX_SAMPLE:
+            raise InputError(
+                f"a similarity of order {order} on {size:,} elements in {clusters} clusters has too many "
+                "tuples to sum or sample: lower the order, the clusters or the number of features"
+            )
+        count = max(SAMPLE, needed)
+    from mppkit.models.grouping.tuples import tabulate
+
+    return tabulate(function, size, order, count)
+
+
+def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
+    """The paper's similarity: by moments if that is exact, or if the tuples are too many to list."""
+    standard = standardise(features, order)
+    size, width = standard.shape
+    count = math.comb(size, order)
+    if width <= 2 and count > min(MAX_COMPLETE, 30**order / 20):  # else a list is the quicker
+        moments = Moments.of(standard, order, EXACT, allowed=EXACT if count <= MAX_COMPLETE else ROUGH)
+        if moments:
+            return moments
+    return function_route(partial(spread_similarity, standard), size, order, clusters)
+
+
+def _checked(function: TupleFunction, tuples: np.ndarray) -> np.ndarray:
+    values = np.asarray(function(tuples), float)
+    if values.shape != tuples.shape[1:]:
+        raise InputError(f"a similarity gave the shape {values.shape} for {tuples.shape[1]} tuples")
+    if not np.isfinite(values).all():
+        culprit = tuples[:, np.isfinite(values).argmin()].tolist()
+        raise InputError(f"the similarity of the elements {culprit} is NaN or infinite")
+    return values
+
+
+def _pairs(function: TupleFunction, size: int) -> np.ndarray:
+    values = np.zeros((size, size))
+    step = max(1, 50_000 // size)
+    for start in range(1, size, step):
+        later, earlier = np.nonzero(np.arange(start, min(start + step, size))[:, None] > np.arange(size))
+        later += start
+        values[earlier, later] = values[later, earlier] = function(np.stack([earlier, later]))
+    return values

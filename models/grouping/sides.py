@@ -1,0 +1,31 @@
+"""What an image shows on either side of an edgel."""
+
+import numpy as np
+
+SQUARE = 6  # the side of the paper's square, in pixels
+
+
+def side_means(pixels: np.ndarray, ends: np.ndarray, square: int = SQUARE) -> np.ndarray:
+    """The mean of (H, W, channels) on each side of each edgel, as (edgels, 2, channels).
+
+    The square is that of the pixels nearest the edgel's midpoint, and the edgel's line cuts it in two.
+    Pixels on the line belong to neither side, and the image's rim is repeated outwards.
+    """
+    height, width, channels = pixels.shape
+    means = np.empty((len(ends), 2, channels))
+    offset_y, offset_x = np.mgrid[:square, :square].reshape(2, -1)
+    for start in range(0, len(ends), 10_000):
+        x0, y0, x1, y1 = ends[start : start + 10_000].T[:, :, None]
+        x = np.floor((x0 + x1 - square) / 2 + 1).astype(int) + offset_x
+        y = np.floor((y0 + y1 - square) / 2 + 1).astype(int) + offset_y
+        angle = np.arctan2(y1 - y0, x1 - x0)
+        across = (y - y0) * np.cos(angle) - (x - x0) * np.sin(angle)
+        sides = np.stack([across > 1e-6, across < -1e-6], axis=1)
+        values = pixels[y.clip(0, height - 1), x.clip(0, width - 1)]
+        means[start : start + 10_000] = sides / sides.sum(axis=2, keepdims=True) @ values
+    return means
+
+
+def darker_first(means: np.ndarray) -> np.ndarray:
+    """Order each edgel's two sides by their first channel."""
+    return np.where((means[:, 0, 0] > means[:, 1, 0])[:, None, None], means[:, ::-1], means)

@@ -1,0 +1,38 @@
+"""The similarity of Bai, Luo, Zou and Zhao: elements are alike when their features vary little.
+
+Equations 3 (order 3 and above) and 5 (order 2) are both a product over the features of one
+function, `profile`, of the tuple's sum of squares about its mean, once each feature is in its own unit.
+"""
+
+import numpy as np
+
+
+def profile(squares: np.ndarray, order: int) -> np.ndarray:
+    """One feature's factor: exp(-d^2) for a pair, and exp(-variance^2) for a larger tuple."""
+    return np.exp(-2 * squares if order == 2 else -np.square(squares / (order - 1)))
+
+
+def standardise(features: np.ndarray, order: int) -> np.ndarray:
+    """The columns that vary, in the paper's units. A constant column's factor is 1, so it goes."""
+    varied = features[:, (features != features[:1]).any(axis=0)]
+    if not varied.size:
+        return varied
+    varied = varied / np.abs(varied).max(axis=0)  # so that squares neither overflow nor vanish
+    varied = varied - varied.mean(axis=0)
+    return varied / (_mean_distance(varied) if order == 2 else varied.std(axis=0, ddof=1))
+
+
+def _mean_distance(columns: np.ndarray) -> np.ndarray:
+    """The mean of |x_i - x_j| over distinct pairs, from the sorted values."""
+    n = len(columns)
+    return (2 * np.arange(n) - n + 1) @ np.sort(columns, axis=0) / (n * (n - 1) / 2)
+
+
+def spread_similarity(standard: np.ndarray, tuples: np.ndarray) -> np.ndarray:
+    """The similarity of each column of `tuples`, an (order, M) array of row numbers."""
+    similarity = np.ones(tuples.shape[1])
+    for column in standard.T:
+        values = column[tuples]
+        values -= values.mean(axis=0)
+        similarity *= profile(np.einsum("im,im->m", values, values), len(tuples))
+    return similarity
