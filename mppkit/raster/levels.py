@@ -49,11 +49,12 @@ class Levels:
     def apply(self, values: np.ndarray) -> np.ndarray:
         """Stretch to [0, 1] with one gain and offset for all bands, so that hues keep."""
         low, high = min(self.lows[self.bands]), max(self.highs[self.bands])
-        scaled = np.subtract(values[..., self.bands], low, dtype=np.float64, order="C")
+        exact = np.float32 if values.itemsize <= 2 and values.dtype.kind != "f" else np.float64
+        scaled = np.subtract(values[..., self.bands], low, dtype=exact, order="C")
         scaled /= high - low or 1.0
         if values.dtype.kind == "f":
             scaled = _snap_to_steps(scaled)
-        return scaled.astype(np.float32).clip(0, 1)
+        return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
 
 
 def full_scale(values: np.ndarray) -> float:
@@ -91,13 +92,7 @@ def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
     if min(height, width) < 8:
         return values
     few = bands * max(8, height * width // 1000)
-    # NumPy sorts 8-bit numbers many times more slowly than 16-bit ones.
-    ranked = values.astype(np.promote_types(values.dtype, np.int16 if values.itemsize == 1 else values.dtype))
-    ranked = ranked.ravel()
-    ranked.partition(few)
-    low = float(ranked[few])
-    ranked.partition(-1 - few)
-    high = float(ranked[-1 - few])
+    low, high = _inner_range(values, few)
     span = high - low
     if span == 0 or (values.min() >= low - span and values.max() <= high + span):
         return values
@@ -110,6 +105,16 @@ def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
     mended = values.copy()
     mended[y[lone], x[lone], band[lone]] = around[lone, 4]
     return mended
+
+
+def _inner_range(values: np.ndarray, few: int) -> tuple[float, float]:
+    """The range without the `few` lowest and highest values."""
+    # NumPy ranks 8-bit numbers many times more slowly than wider ones.
+    ranked = values.astype(np.int16 if values.itemsize == 1 else values.dtype).ravel()
+    ranked.partition(few)
+    low = float(ranked[few])
+    ranked.partition(-1 - few)
+    return low, float(ranked[-1 - few])
 
 
 def _snap_to_steps(scaled: np.ndarray) -> np.ndarray:
