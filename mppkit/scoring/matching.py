@@ -8,10 +8,13 @@ import numba
 import numpy as np
 
 
-def match_pixels(pixels: np.ndarray, mask: np.ndarray, tolerance: float) -> np.ndarray:
+def match_pixels(
+    pixels: np.ndarray, mask: np.ndarray, tolerance: float, in_order: bool = False
+) -> np.ndarray:
     """Which of the (row, column) ``pixels`` have a partner in ``mask``, in a largest matching.
 
-    Near pairs are formed first, so that of two rival pixels the closer is the one that counts.
+    Near pairs are formed first, so that of two rival pixels the closer is the one that counts; with
+    ``in_order``, the earlier is.
     """
     reach = int(tolerance)
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
@@ -20,14 +23,14 @@ def match_pixels(pixels: np.ndarray, mask: np.ndarray, tolerance: float) -> np.n
     padded = np.pad(mask, reach)
     width = padded.shape[1]
     places = (pixels[:, 0] + reach) * width + pixels[:, 1] + reach
-    return _match(places, padded.ravel(), (rows * width + columns)[nearest_first])
+    return _match(places, padded.ravel(), (rows * width + columns)[nearest_first], in_order)
 
 
 @numba.njit(cache=True, nogil=True)
-def _match(places: np.ndarray, mask: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _match(places: np.ndarray, mask: np.ndarray, offsets: np.ndarray, in_order: bool) -> np.ndarray:
     partner = np.full(len(places), -1)
     owner = np.full(len(mask), -1, np.int32)
-    for offset in offsets:
+    for offset in offsets[: 0 if in_order else len(offsets)]:
         for pixel in range(len(places)):
             target = places[pixel] + offset
             if partner[pixel] < 0 and mask[target] and owner[target] < 0:

@@ -1,0 +1,1 @@
+"""Boundaries in photographs: the data terms of the `contours` model."""

@@ -1,0 +1,61 @@
+"""Edgels: points on the crests of a map, each with a direction."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mppkit.models.photos.filters import sample
+
+
+class Edgels(NamedTuple):
+    """Boundary points placed between pixels, about one to a pixel of length. `angle` is the tangent's."""
+
+    x: np.ndarray
+    y: np.ndarray
+    angle: np.ndarray
+    probability: np.ndarray
+
+    def where(self, keep: np.ndarray) -> "Edgels":
+        """The edgels that a mask or an index array picks."""
+        return Edgels(*(column[keep] for column in self))
+
+    def pixels(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column of each edgel's nearest pixel."""
+        rows, columns = np.rint(self.y).astype(int), np.rint(self.x).astype(int)
+        return rows.clip(0, shape[0] - 1), columns.clip(0, shape[1] - 1)
+
+    def mask(self, shape: tuple[int, ...], threshold: float) -> np.ndarray:
+        """The pixels of the edgels above a probability."""
+        mask = np.zeros(shape[:2], bool)
+        mask[self.where(self.probability > threshold).pixels(shape)] = True
+        return mask
+
+    def read(self, planes: np.ndarray, across: float = 0, along: float = 0, cell: int = 1) -> np.ndarray:
+        """(N, channels) values of the planes at an offset, in pixels, from each edgel."""
+        cos, sin = np.cos(self.angle), np.sin(self.angle)
+        return sample(planes, self.x + along * cos - across * sin, self.y + along * sin + across * cos, cell)
+
+    def parallel_part(self, tensors: np.ndarray) -> np.ndarray:
+        """How much of each (xx, xy, yy) gradient tensor comes from edges parallel to its edgel."""
+        cos, sin = np.cos(self.angle), np.sin(self.angle)
+        return tensors[:, 0] * sin * sin - 2 * tensors[:, 1] * sin * cos + tensors[:, 2] * cos * cos
+
+
+def crest_points(height: np.ndarray, tensor: np.ndarray, floor: float) -> Edgels:
+    """The points above ``floor`` where ``height`` peaks along the main axis of an (xx, xy, yy) tensor.
+
+    Their `probability` is the height there.
+    """
+    from skimage.morphology import thin
+
+    rows, columns = np.nonzero(height > floor)
+    xx, xy, yy = tensor[rows, columns].T
+    angle = (0.5 * np.arctan2(2 * xy, xx - yy) + np.pi / 2) % np.pi
+    points = Edgels(columns, rows, angle, height[rows, columns])
+    before, after = (points.read(height[..., None], across)[:, 0] - points.probability for across in (-1, 1))
+    peaks = np.zeros(height.shape, bool)
+    peaks[rows, columns] = (before <= 0) & (after <= 0) & (before + after < 0)
+    keep = thin(peaks, 1)[rows, columns]
+    x, y, angle, top = points.where(keep)
+    shift = 0.5 * (before - after)[keep] / (before + after)[keep]  # the vertex of a parabola
+    return Edgels(x - shift * np.sin(angle), y + shift * np.cos(angle), angle, top)
