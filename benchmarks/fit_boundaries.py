@@ -73,6 +73,9 @@ def main() -> None:
     images, truths = zip(*photographs(parser.parse_args().data, "train"), strict=True)
     empty = tuple(map(read_image, blanks()))
     images, truths = images + empty, truths + tuple([np.zeros(image.shape)] for image in empty)
+    random = np.random.default_rng(1)
+    grainy = tuple(read_image(random.normal(image.pixels, 0.08)) for image in images[:60:10])
+    images, truths = images + grainy, truths + truths[:60:10]
     weights = {
         "colour": fit_stages([image.pixels for image in images], truths, ()),
         "grey": fit_stages([image.grey[..., None] for image in images], truths, COLOUR_CUES),

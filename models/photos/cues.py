@@ -86,7 +86,7 @@ class Photograph:
         speckle = _busyness(edgels, np.abs(self.lab - self.smoothed[1.0]) @ LAB_WEIGHTS, 0.003)
         flanks = sum(edgels.read(self.strength[..., None], across)[:, 0] for across in (-4, 4))
         return {
-            "noise": np.maximum(speckle[0] - busy[0] + 0.8, 0) ** 2,
+            "noise": np.clip(speckle[0] - np.log(edgels.probability + 0.015) + 1.0, 0, 1.5) ** 2,
             "flatness": np.minimum(0.5 * flanks / edgels.probability, 1) ** 4,
             "edges_near": np.log(np.maximum(*(side[:, 0] + side[:, 2] for side in near)) + 0.02),
             "parallels_near": np.log(np.maximum(*map(edgels.parallel_part, near)) + 0.02),

@@ -20,14 +20,14 @@ def boundary_counts(
 
     A found pixel is correct if any annotator matches it; recall pools the annotators. ``truth`` is one
     mask or several; thick masks are reduced to their centre lines. ``tolerance`` is in pixels, by
-    default 0.0075 of the image's diagonal.
+    default 0.0075 of the image's diagonal and at least 2.
     """
     from skimage.morphology import thin
 
     from mppkit.scoring.matching import match_pixels
 
     if tolerance is None:
-        tolerance = min(DIAGONAL_SHARE * math.hypot(*found.shape), MAX_TOLERANCE)
+        tolerance = min(max(DIAGONAL_SHARE * math.hypot(*found.shape), 2.0), MAX_TOLERANCE)
     if not 0 <= tolerance <= MAX_TOLERANCE:
         raise InputError(f"tolerance must be between 0 and {MAX_TOLERANCE:g} pixels, not {tolerance}")
     pixels = np.argwhere(thin(found != 0))
@@ -40,8 +40,8 @@ def boundary_counts(
         matched = match_pixels(pixels, lines, tolerance)
         correct |= matched
         recalled += int(matched.sum())
-        true += np.count_nonzero(lines)
-    return Counts(int(correct.sum()), len(pixels), recalled, int(true))
+        true += int(np.count_nonzero(lines))
+    return Counts(int(correct.sum()), len(pixels), recalled, true)
 
 
 def centre_lines(mask: np.ndarray) -> np.ndarray:
