@@ -1,12 +1,113 @@
-"""Ground truth on disk."""
+"""Ground truth: finding its files, reading them, and telling what their values mean."""
 
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from mppkit.errors import InputError
+from mppkit.raster import open_raster
 
-def read_truth(path: Path) -> list[np.ndarray]:
-    """One array per annotator."""
+LOSSY_SUFFIXES = (".jpg", ".jpeg")
+IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *LOSSY_SUFFIXES)
+TRUTH_ENDING = re.compile(r"[-_. ](masks?|truth|labels?|gt)$", re.IGNORECASE)
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:
+    """The folder's visible files of the given kinds, in order."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
+    return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
+
+
+def find_truths(names: Iterable[str], folder: Path, beside_images: bool = False) -> dict[str, Path]:
+    """The truth file of each image name: NAME.mat or NAME_mask (or _truth, _labels, _gt), else NAME itself.
+
+    In a folder that holds the images too, a file called NAME is the image and not its truth.
+    """
+    marked, plain = defaultdict(list), defaultdict(list)
+    for path in files_in(folder, (*IMAGE_SUFFIXES, ".mat")):
+        if TRUTH_ENDING.search(path.stem) or path.suffix.lower() == ".mat":
+            marked[TRUTH_ENDING.sub("", path.stem)].append(path)
+        elif not beside_images:
+            plain[path.stem].append(path)
+    found = {}
+    for name in names:
+        paths = marked[name] or plain[name]
+        if not paths:
+            raise InputError(f"{folder}: has no truth for {name}, such as {name}_mask.png or {name}.mat")
+        if len(paths) > 1:
+            raise InputError(f"{folder}: {paths[0].name} and {paths[1].name} both look like truth for {name}")
+        found[name] = paths[0]
+    return found
+
+
+def read_truth(source: Any) -> list[np.ndarray]:
+    """One (H, W) array per annotator, from an image file, a BSDS500 .mat file, an array or a list of them."""
+    if isinstance(source, list | tuple):
+        return [plane for item in source for plane in read_truth(item)]
+    suffix = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
+    if suffix == ".mat":
+        return _read_bsds(Path(source))
+    values, valid = open_raster(source).read(slice(None), slice(None))
+    plane = values[..., 0] if (values == values[..., :1]).all() else _number_colours(values)
+    if suffix in LOSSY_SUFFIXES:
+        plane = _clean_mask(source, values.max(axis=2))
+    return [plane if valid is None else _on_transparency(plane, valid)]
+
+
+def as_lines(plane: np.ndarray) -> np.ndarray:
+    """The lines of a two-valued mask: the rarer value, so that black on white works too."""
+    low, high = plane.min(), plane.max()
+    lines = plane != low
+    if (plane[lines] != high).any():
+        raise InputError("the truth for lines must be a mask of two values, but this has more")
+    return lines if lines.mean() <= 0.5 else ~lines
+
+
+def as_instances(plane: np.ndarray) -> np.ndarray:
+    """A label image as it is; a two-valued mask with a label for each connected piece."""
+    from skimage.measure import label
+
+    values, numbered = np.unique(plane, return_inverse=True)
+    numbered = np.where(plane == 0, 0, numbered.reshape(plane.shape) + 1)
+    if len(values) <= 2:
+        return label(plane != (values[0] if len(values) == 2 else 0))
+    if label(numbered).max() > 5 * len(values):
+        raise InputError("the truth is not a label image: each of its values is scattered in many pieces")
+    if 0 not in values:
+        raise InputError("the truth has no background, which must be 0 in a label image")
+    return numbered
+
+
+def _read_bsds(path: Path) -> list[np.ndarray]:
     from scipy.io import loadmat
 
-    return [entry["Boundaries"][0, 0] for entry in loadmat(path)["groundTruth"][0]]
+    try:
+        return [np.asarray(entry["Boundaries"][0, 0]) for entry in loadmat(path)["groundTruth"][0]]
+    except Exception as error:  # loadmat raises every kind of exception on damaged files.
+        raise InputError(f"{path}: cannot read this as BSDS500 ground truth ({error})") from None
+
+
+def _number_colours(values: np.ndarray) -> np.ndarray:
+    """A number for each colour; 0 for black if there is any, else for the commonest colour."""
+    packed = np.ascontiguousarray(values).view(f"V{3 * values.itemsize}")[..., 0]
+    _, numbers, counts = np.unique(packed, return_inverse=True, return_counts=True)
+    numbers, black = numbers.reshape(packed.shape) + 1, ~values.any(axis=2)
+    return np.where(black if black.any() else numbers == counts.argmax() + 1, 0, numbers)
+
+
+def _clean_mask(path: Path, plane: np.ndarray) -> np.ndarray:
+    """A mask without the ripples of lossy compression."""
+    if np.mean((plane > 64) & (plane < 192)) > 0.02:
+        raise InputError(f"{path}: not a black and white mask, the only truth that a JPEG file can hold")
+    return plane > 127
+
+
+def _on_transparency(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Transparent pixels are background. Strokes of one colour, even black, are what was drawn."""
+    return valid if (plane[valid] == plane[valid][:1]).all() else np.where(valid, plane, 0)
