@@ -82,7 +82,10 @@ def score_table(counts: dict[str, Counts]) -> pd.DataFrame:
     rows = [(name, c.precision, c.recall, c.f) for name, c in counts.items()]
     if len(rows) > 1:
         total, means = sum(counts.values(), Counts()), np.mean([row[1:] for row in rows], axis=0)
-        rows += [("(pooled)", total.precision, total.recall, total.f), ("(mean)", *means)]
+        rows += [
+            ("(pooled)", total.precision, total.recall, total.f),
+            ("(mean)", means[0], means[1], means[2]),
+        ]
     return pd.DataFrame(rows, columns=["image", "precision", "recall", "f"])
 
 

@@ -1,0 +1,59 @@
+"""From edgels to the oriented evidence that segments integrate."""
+
+import numba
+import numpy as np
+
+from mppkit.models.photos.crests import Edgels, crest_points
+from mppkit.models.photos.filters import blur, gradient
+
+ORIENTATIONS = 8
+FAINTEST = 0.02
+
+
+def ridge_edgels(probability: np.ndarray) -> Edgels:
+    """The centre lines of a probability image, thin or broad, with the image's own values."""
+    fine, broad = (blur(probability[..., None].astype(np.float32), sigma) for sigma in (1.0, 2.5))
+    height = fine + broad
+    dx, dy = gradient(height)
+    (xx, xy), yy = gradient(dx), gradient(dy)[1]
+    points = crest_points(height[..., 0], -np.dstack([xx, xy, yy]), FAINTEST)
+    # Whole pixels, since interpolation would dim a line that is one pixel wide.
+    beside = [
+        points._replace(x=points.x - step * np.sin(points.angle), y=points.y + step * np.cos(points.angle))
+        for step in (-0.7, 0, 0.7)
+    ]
+    values = [probability[side.pixels(probability.shape)] for side in beside]
+    return points._replace(probability=np.max(values, axis=0))
+
+
+def oriented_map(edgels: Edgels, shape: tuple[int, int], width: float, turn: float) -> np.ndarray:
+    """(H, W, ORIENTATIONS): each edgel's probability, fading over ``width`` pixels and ``turn`` radians.
+
+    The fading is the same for every edge, so a broad or bold one does not pay for a second chain beside it.
+    """
+    x, y, angle, probability = (
+        column.astype(float) for column in edgels.where(edgels.probability > FAINTEST)
+    )
+    deviation = (
+        angle[:, None] - np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS + np.pi / 2
+    ) % np.pi - np.pi / 2
+    values = (probability[:, None] * np.exp(-((deviation / turn) ** 4))).astype(np.float32)
+    planes = np.zeros((*shape, ORIENTATIONS), np.float32)
+    _paint(planes, x, y, angle, values, width)
+    return planes
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _paint(
+    planes: np.ndarray, x: np.ndarray, y: np.ndarray, angle: np.ndarray, values: np.ndarray, width: float
+) -> None:
+    reach = int(1.6 * width + 1)
+    for index in range(len(x)):
+        cos, sin, top, left = np.cos(angle[index]), np.sin(angle[index]), round(y[index]), round(x[index])
+        for row in range(max(top - reach, 0), min(top + reach + 1, planes.shape[0])):
+            for column in range(max(left - reach, 0), min(left + reach + 1, planes.shape[1])):
+                dx, dy = column - x[index], row - y[index]
+                beyond = max(abs(dx * cos + dy * sin) - 0.7, 0.0)
+                fade = np.float32(np.exp(-(((dy * cos - dx * sin) / width) ** 2) - beyond**2))
+                for k in range(planes.shape[2]):
+                    planes[row, column, k] = max(planes[row, column, k], fade * values[index, k])
