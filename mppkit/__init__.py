@@ -1,1 +1,93 @@
-"""Marked point processes: models, exact samplers and traces."""
+"""Marked point processes: composable energies, exact reversible-jump samplers and ArviZ traces."""
+
+from mppkit.basic_terms import Count, Intensity, count, intensity
+from mppkit.decorators import kernel, local_term, neighbourhood_term, object_type, pair_term, unary_term
+from mppkit.engine.chain import Chain
+from mppkit.engine.move import Move
+from mppkit.errors import InputError
+from mppkit.folder import add_to_run
+from mppkit.geometry import distance, lens_area, pixel
+from mppkit.image import Image, read_image
+from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
+from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
+from mppkit.marks import Categorical, Periodic, Uniform
+from mppkit.model import Model
+from mppkit.modelfile import load_model, save_model
+from mppkit.objects import ObjectType, Point, Segment, Size
+from mppkit.outputs import Output
+from mppkit.result import Feature, Result
+from mppkit.run import Run, load
+from mppkit.sampling import resume, sample
+from mppkit.scene import Scene
+from mppkit.solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
+from mppkit.spec import Array, FilePath, Finite, NonNegative, Positive, Range, Table
+from mppkit.terms import CollectiveTerm, LocalTerm, NeighbourhoodTerm, PairTerm, Term, UnaryTerm
+from mppkit.window import Window
+
+__all__ = [
+    "Anneal",
+    "Array",
+    "BirthDeath",
+    "BirthMap",
+    "Categorical",
+    "Chain",
+    "CollectiveTerm",
+    "Count",
+    "Feature",
+    "FilePath",
+    "Finite",
+    "Image",
+    "InputError",
+    "Intensity",
+    "Kernel",
+    "LocalTerm",
+    "Mcmc",
+    "Model",
+    "Move",
+    "NeighbourhoodTerm",
+    "NonNegative",
+    "ObjectType",
+    "Output",
+    "PairTerm",
+    "Periodic",
+    "Perturb",
+    "Point",
+    "Positive",
+    "Range",
+    "Record",
+    "Result",
+    "Run",
+    "Scene",
+    "Schedule",
+    "Segment",
+    "Size",
+    "Solver",
+    "Table",
+    "Tempering",
+    "Term",
+    "Translate",
+    "UnaryTerm",
+    "Uniform",
+    "Window",
+    "Worker",
+    "add_to_run",
+    "count",
+    "distance",
+    "draw_position",
+    "intensity",
+    "kernel",
+    "lens_area",
+    "load",
+    "load_model",
+    "local_term",
+    "neighbourhood_term",
+    "object_type",
+    "pair_term",
+    "pixel",
+    "position_density",
+    "read_image",
+    "resume",
+    "sample",
+    "save_model",
+    "unary_term",
+]

@@ -11,3 +11,7 @@ class RunawayError(InputError):
 
 class CompileError(InputError):
     """A term, kernel or object type cannot be compiled."""
+
+
+class WriteError(InputError):
+    """A folder cannot be written, or the disk is full."""

@@ -1,0 +1,51 @@
+"""Options and messages that several commands have in common."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import mppkit as mpp
+from mppkit import yaml_text
+
+INTERRUPTED = 130
+
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A YAML file, or a built-in model from `mppkit list`.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change the model: solver.draws=500, energy.strauss.r=0.1."
+    ),
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace results that are already there.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, help="How many threads to use. Results do not depend on it.")
+]
+
+
+def overrides(settings: list[str] | None) -> dict[str, Any]:
+    changes = {}
+    for setting in settings or ():
+        path, equals, value = setting.partition("=")
+        try:
+            if not equals:
+                raise mpp.InputError("should be KEY=VALUE")
+            changes[path] = yaml_text.parse(value)[0]
+        except mpp.InputError as error:
+            raise mpp.InputError(f"--set {setting}: {error}") from None
+    return changes
+
+
+def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
+    """The closing lines of a run. An interrupted one also ends the command."""
+    if not run.complete:
+        typer.echo(f"Stopped early. To go on: mppkit resume {folder}")
+        raise typer.Exit(INTERRUPTED)
+    sizes, attrs = run.trace["posterior"].sizes, run.trace.attrs
+    chains = f"{sizes['chain']} chain{'s' * (sizes['chain'] != 1)}"
+    typer.echo(
+        f"{len(run.objects)} objects in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']})."
+    )
+    typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")

@@ -1,0 +1,5 @@
+"""`python -m mppkit`."""
+
+from mppkit.cli import main
+
+main()

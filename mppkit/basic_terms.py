@@ -1,0 +1,67 @@
+"""The two terms that count objects."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+from mppkit.errors import InputError
+from mppkit.marks import Categorical
+from mppkit.spec import Positive
+from mppkit.terms import UnaryTerm
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+
+def _one(a: Any) -> float:
+    return 1.0
+
+
+def _one_of_its_type(a: Any) -> tuple[int, float]:
+    return a.type, 1.0
+
+
+class Count(UnaryTerm):
+    """A cost for each object. Unlike `intensity`, it is tempered."""
+
+    statistic = staticmethod(_one)
+
+
+class Intensity(UnaryTerm):
+    """The rate of the reference Poisson process per unit area: in all, or as a list for each type."""
+
+    beta: Positive | tuple[Positive, ...] = 1.0
+
+    tempered = False
+
+    @property
+    def indexed(self) -> bool:  # type: ignore[override]
+        return isinstance(self.beta, tuple) and len(self.beta) > 1
+
+    @property
+    def statistic(self) -> Any:  # type: ignore[override]
+        return _one_of_its_type if self.indexed else _one
+
+    def check(self, scene: "Scene") -> None:
+        types = scene.model.object.marks().get("type", Categorical(1))
+        if isinstance(self.beta, tuple) and types != Categorical(len(self.beta)):
+            raise InputError(
+                f"beta lists {len(self.beta)} rates, so the object needs 'types: {len(self.beta)}'"
+            )
+
+    def coefficients(self, scene: "Scene") -> dict[str, float]:
+        rates = self.beta if isinstance(self.beta, tuple) else (self.beta,)
+        # The reference gives each type an equal share, which the factor undoes.
+        return {str(k) if self.indexed else "": -math.log(rate * len(rates)) for k, rate in enumerate(rates)}
+
+    def with_weights(self, weights: Sequence[float], scene: "Scene") -> Self:
+        rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
+        return self.replace(beta=rates if self.indexed else rates[0], weight=1.0)
+
+
+def intensity(beta: float | Sequence[float]) -> Intensity:
+    """The rate of the reference Poisson process. It is never tempered."""
+    return Intensity(beta=beta)
+
+
+count = Count()

@@ -1,0 +1,1 @@
+"""The compiled chain. Nothing here knows any particular model."""

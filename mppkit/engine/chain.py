@@ -1,0 +1,234 @@
+"""One configuration and the random stream that moves it."""
+
+import ctypes
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.engine import queries, step
+from mppkit.engine.bundle import Bundle
+from mppkit.engine.changes import weighted
+from mppkit.engine.move import MOST_CHANGED
+from mppkit.engine.storage import allocate, new_chain, new_grid, restrict
+from mppkit.errors import InputError, RunawayError
+from mppkit.limits import MOST_OBJECTS
+from mppkit.window import Bounds
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+_ROOM = 2 * MOST_CHANGED
+_FILL_ATTEMPTS = 30
+
+
+def new_log(temperatures: Any, sweep: int, **recording: Any) -> Bundle:
+    """A plan for `step.run`, and its place in that plan. Without `rows` it records nothing."""
+    blank = {"tune": 0, "rows": np.zeros((0, 0)), "probes": np.zeros((0, 2)), "diagonal": 0.0}
+    plan = {"temperatures": np.asarray(temperatures, float), "sweep": sweep, "stop": len(temperatures)}
+    return Bundle(draw=0, done=0, budget=0, **plan, **blank | recording)
+
+
+class Chain:
+    """A Markov chain on a scene's configurations. It starts with the model's fixed objects alone.
+
+    Statistics and energies are those of the free objects given the fixed ones. Arrays of statistics follow
+    `scene.statistic_names`.
+    """
+
+    def __init__(self, scene: "Scene", seed: Any = None, max_objects: int | None = None) -> None:
+        self.scene, self.program = scene, scene.program
+        self.state = state = new_chain(self.program)
+        state.unary, state.interactions = self.program.unary, self.program.interactions
+        state.move.derive_entry, state.move.derive_part = self.program.derive
+        self.random = np.random.Generator(np.random.SFC64(seed))
+        interface = self.random.bit_generator.ctypes
+        state.move.generator, state.move.generator_state = (
+            _address(interface.next_double),
+            interface.state_address,
+        )
+        self.max_objects = max_objects
+        self._most_objects, self._most_crowded = (
+            (max_objects,) * 2 if max_objects else _plausible_limits(scene)
+        )
+        self._extent, self._linked = scene.bounds, False
+        allocate(state, self.program, 2 * _ROOM)
+        if scene.model.fixed is not None:
+            self._ask(queries.INSERT, scene.model.object.records(scene.model.fixed))
+            state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
+
+    @property
+    def objects(self) -> np.ndarray:
+        """A copy of the free objects' records."""
+        move = self.state.move
+        return move.objects[move.n_fixed : move.n_stored].copy()
+
+    @property
+    def fixed(self) -> np.ndarray:
+        return self.state.move.objects[: self.state.move.n_fixed].copy()
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        values = self.state.statistics[self.program.order].tolist()
+        return dict(zip(self.scene.statistic_names, values, strict=True))
+
+    @property
+    def energy(self) -> float:
+        """The running energy. It leaves out terms that are not tempered."""
+        return float(weighted(self.state.energy_weights, self.state.statistics))
+
+    def energies(self, changes: np.ndarray, reference: bool = False) -> np.ndarray:
+        """The energy of each row of statistics; with `reference`, minus the log density at T = 1."""
+        weights = (self.program.energy_weights + reference * self.program.reference_weights)[
+            self.program.order
+        ]
+        with np.errstate(invalid="ignore"):
+            return (np.where(changes == 0, 0, weights) * changes).sum(-1)
+
+    def insert(self, table: Any) -> "Chain":
+        """Add objects whatever their energy. On a new chain, this recomputes a configuration from scratch."""
+        ask = self._ask(queries.INSERT, self.scene.model.object.records(table))
+        if not ask.allowed.all():
+            row = int(np.argmin(ask.allowed)) + 1
+            raise InputError(f"object {row} lies outside the window, or has a mark out of range")
+        return self
+
+    def begin(self) -> "Chain":
+        """Add the model's start configuration, and random objects up to its `n`."""
+        model, move = self.scene.model, self.state.move
+        if model.start is not None:
+            self.insert(model.start)
+            if not math.isfinite(self.energy):
+                raise InputError("the model forbids its start configuration: the energy is not finite")
+        if model.n is None:
+            return self
+        for attempt in range(_FILL_ATTEMPTS):
+            if attempt:
+                self.advance(10 * model.n)  # shaking makes room
+            self._ask(queries.FILL, self.scene.random_objects(2 * model.n + 1000, self.random), until=model.n)
+            if move.n_stored - move.n_fixed >= model.n:
+                break
+        if (count := move.n_stored - move.n_fixed) != model.n:
+            raise InputError(
+                f"n is {model.n}, but {count} objects were given or found room; give a valid `start`"
+            )
+        return self
+
+    def adding(self, table: Any) -> np.ndarray:
+        """What the statistics would gain with each candidate alone. NaN for one that is out of range."""
+        ask = self._ask(queries.TRY_ADDING, self.scene.model.object.records(table))
+        ask.changes[~ask.allowed] = np.nan
+        return ask.changes[:, self.program.order]
+
+    def removing(self) -> np.ndarray:
+        """What the statistics would gain without each free object."""
+        self._reserve(0)
+        return self._ask(queries.TRY_REMOVING, self.objects).changes[:, self.program.order]
+
+    def _ask(self, action: int, objects: np.ndarray, until: int = 0) -> Bundle:
+        self._reserve(len(objects) if action == queries.INSERT else until)
+        changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
+        ask = Bundle(action=action, until=until, objects=objects, changes=changes, allowed=allowed)
+        if len(objects):
+            self.program.call(queries.query, self.state, ask)
+        self.state.crowd = 0
+        return ask
+
+    def advance(self, proposals: int, temperature: float = 1.0) -> "Chain":
+        """Make some proposals, with no tuning."""
+        self.run(new_log([temperature], proposals), proposals)
+        return self
+
+    def run(self, log: Bundle, budget: int) -> None:
+        """Follow a plan from `new_log` for at most `budget` proposals."""
+        state = self.state
+        if not len(state.kernels):
+            state.kernels = self.program.kernels
+        log.budget, state.most_crowded = budget, self._most_crowded
+        while True:
+            if budget:
+                self._reserve(0)
+            self.program.call(step.run, state, log)
+            self.stop_a_runaway()
+            if log.budget == 0 or log.draw >= log.stop:
+                return
+
+    def stop_a_runaway(self) -> None:
+        state = self.state
+        count = state.move.n_stored - state.move.n_fixed
+        if count <= self._most_objects and state.crowd <= self._most_crowded:
+            return
+        piled = (
+            f", {state.crowd} of them within one object's reach" if state.crowd > self._most_crowded else ""
+        )
+        gains = self.energies(np.diag(list(self.statistics.values())))
+        if gains.size and gains.min() < 0:
+            name = self.scene.statistic_names[int(gains.argmin())]
+            cause = f"'{name}' pays for more of them (energy {gains.min():.3g}): add a hard core or weaken it"
+        else:
+            cause = "no term holds them back: lower the intensity"
+        raise RunawayError(
+            f"the count ran away to {count} objects{piled}; {cause}, "
+            "or raise solver.max_objects if this is meant"
+        )
+
+    def _reserve(self, more: int) -> None:
+        """Make sure of room for a move after `more` objects, and of an up-to-date grid."""
+        state, move = self.state, self.state.move
+        count = move.n_stored + more
+        if count + MOST_CHANGED >= len(move.objects):
+            objects, memory = move.objects[: move.n_stored], state.memory[: move.n_stored]
+            self.load(objects, memory, move.n_fixed, capacity=count * 3 // 2 + 2 * _ROOM)
+        if not self._linked:
+            move.grid, self._linked = new_grid(self.scene, self._extent, len(move.objects)), True
+            self.program.call(queries.relink, move, move.grid)
+
+    def load(
+        self, objects: np.ndarray, memory: np.ndarray, n_fixed: int, capacity: int | None = None
+    ) -> None:
+        """Take over objects together with what the terms remember about them. Evaluates nothing."""
+        state, move, count = self.state, self.state.move, len(objects)
+        allocate(state, self.program, capacity or count * 5 // 4 + 2 * _ROOM)
+        move.objects[:count], state.memory[:count] = objects, memory
+        move.n_stored, move.n_fixed, self._linked = count, n_fixed, False
+
+    def confine(self, extent: Bounds, active: Bounds) -> None:
+        """Before a `load`: the objects lie in `extent`, and may change only within `active`."""
+        self._extent = extent
+        restrict(self.state.move.window, active)
+
+    def reseed(self, state: np.ndarray) -> None:
+        generator = self.random.bit_generator
+        generator.state = {**generator.state, "state": {"state": state}, "has_uint32": 0}
+
+    def save(self) -> dict[str, np.ndarray]:
+        """Everything that the chain's future depends on."""
+        state, move = self.state, self.state.move
+        return {
+            "objects": move.objects[: move.n_stored].copy(),
+            "memory": state.memory[: move.n_stored].copy(),
+            "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid]),
+            "random": self.random.bit_generator.state["state"]["state"],
+            **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
+        }
+
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        n_fixed, capacity, self.state.n_invalid = saved["sizes"].tolist()
+        self.load(saved["objects"], saved["memory"], n_fixed, capacity)
+        self.reseed(saved["random"])
+        for name in "statistics", "steps", "tally":
+            getattr(self.state, name)[:] = saved[name]
+
+
+def _address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+def _plausible_limits(scene: "Scene") -> tuple[int, int]:
+    """More objects than this, in all or within reach of one, mean that the count is running away."""
+    reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
+    share = min(math.pi * max(reaches, default=0.0) ** 2 / scene.area, 1.0)
+    given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table and "x" in table)
+    size = min(scene.size + given, MOST_OBJECTS)
+    return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

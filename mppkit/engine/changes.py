@@ -1,0 +1,106 @@
+"""Compiled: what a proposed move does to the statistics, and making or forgetting it."""
+
+import math
+from typing import Any
+
+from mppkit.engine.entries import note_crowd
+from mppkit.engine.grid import gather, link, unlink
+from mppkit.engine.primitives import call
+
+
+def begin(move: Any) -> None:
+    move.n_removed = move.n_added = move.n_found = 0
+    move.void = False
+
+
+def evaluate(chain: Any, thorough: bool) -> bool:
+    """Fill `chain.change`. Unless `thorough`, give up (False) once a new object is impossible by itself."""
+    move, change, memory = chain.move, chain.change, chain.memory
+    chain.n_undo = 0
+    for k in range(len(change)):
+        change[k] = 0.0
+    for slot in range(move.n_stored, move.n_stored + move.n_added):
+        chain.subject = slot
+        for k in range(memory.shape[1]):
+            memory[slot, k] = 0.0
+        for k in range(len(chain.unary)):
+            call(chain.unary[k].entry, chain, chain.unary[k].part)
+        for k in range(chain.n_unary):
+            change[k] += memory[slot, k]
+            if not math.isfinite(change[k]) and not thorough:
+                chain.n_invalid += change[k] != math.inf
+                return False
+    for j in range(move.n_removed):
+        for k in range(chain.n_unary):
+            change[k] -= memory[move.removed[j], k]
+    if len(chain.interactions):
+        for j in range(move.n_removed + move.n_added):
+            _interact(chain, j)
+    return True
+
+
+def _interact(chain: Any, j: int) -> None:
+    """The move's j-th single change: removals come first."""
+    move = chain.move
+    if j < move.n_removed:
+        chain.subject, chain.sign, chain.n_gone, chain.n_come = move.removed[j], -1.0, j + 1, 0
+    else:
+        chain.n_gone, chain.n_come = move.n_removed, j - move.n_removed
+        chain.subject, chain.sign = move.n_stored + chain.n_come, 1.0
+    move.n_found = 0
+    if chain.shared_reach >= 0.0:
+        a = move.objects[chain.subject]
+        gather(move, a.x, a.y, chain.shared_reach, chain.n_gone, chain.n_come)
+        chain.n_neighbours = move.n_found
+        note_crowd(chain, chain.n_neighbours, chain.shared_reach)
+    for k in range(len(chain.interactions)):
+        call(chain.interactions[k].entry, chain, chain.interactions[k].part)
+
+
+def weighted(weights: Any, statistics: Any) -> float:
+    """A dot product in which an infinite weight on a zero statistic counts for nothing."""
+    total = 0.0
+    for k in range(len(weights)):
+        total += (weights[k] if statistics[k] != 0.0 else 0.0) * statistics[k]
+    return total
+
+
+def forget(chain: Any) -> None:
+    for k in range(chain.n_undo - 1, -1, -1):
+        undo = chain.undo[k]
+        chain.memory[undo.slot, undo.column] = undo.value
+
+
+def commit(chain: Any) -> None:
+    """Make the move. Objects stay packed: the last one fills each hole."""
+    move = chain.move
+    for k in range(len(chain.change)):
+        chain.statistics[k] += chain.change[k]
+    for j in range(move.n_removed):
+        unlink(move.grid, move.objects[move.removed[j]])
+    n_linked, end = move.n_stored, move.n_stored + move.n_added
+    for _ in range(move.n_removed):
+        hole = _take_highest(move)
+        end -= 1
+        if hole < end:
+            if end < n_linked:
+                unlink(move.grid, move.objects[end])
+            move.objects[hole] = move.objects[end]
+            move.objects[hole].slot = hole
+            for k in range(chain.memory.shape[1]):
+                chain.memory[hole, k] = chain.memory[end, k]
+            link(move.grid, move.objects[hole])
+    for slot in range(n_linked, end):
+        link(move.grid, move.objects[slot])
+    move.n_stored = end
+
+
+def _take_highest(move: Any) -> int:
+    """Filling the highest hole first means that the last object is never itself a hole further down."""
+    best = 0
+    for j in range(1, move.n_removed):
+        if move.removed[j] > move.removed[best]:
+            best = j
+    slot = move.removed[best]
+    move.removed[best] = -1
+    return slot

@@ -1,0 +1,105 @@
+"""Compiled: the uniform grid that finds an object's neighbours.
+
+Each cell is a linked list kept in falling slot order, so that the order of neighbours, and with it the
+whole chain, depends on the stored objects alone and not on how they got there.
+"""
+
+import math
+from typing import Any
+
+from mppkit.engine.primitives import call
+
+
+def _clamp(position: float, cells: int) -> int:
+    return int(min(max(position, 0.0), cells - 1.0))
+
+
+def _cell(grid: Any, a: Any) -> int:
+    column = _clamp((a.x - grid.x) * grid.per_x, grid.columns)
+    return _clamp((a.y - grid.y) * grid.per_y, grid.rows) * grid.columns + column
+
+
+def _link_to(grid: Any, a: Any) -> int:
+    """The place in `links` that leads to the slot of `a`, or would. The cells' heads follow the slots."""
+    links = grid.links
+    place = grid.first_head + _cell(grid, a)
+    while links[place] > a.slot:
+        place = links[place]
+    return place
+
+
+def link(grid: Any, a: Any) -> None:
+    place = _link_to(grid, a)
+    grid.links[a.slot] = grid.links[place]
+    grid.links[place] = a.slot
+
+
+def unlink(grid: Any, a: Any) -> None:
+    grid.links[_link_to(grid, a)] = grid.links[a.slot]
+
+
+def _span(low: float, high: float, cells: int, periodic: bool) -> tuple[int, int]:
+    """The first cell that an interval touches, and how many."""
+    if not periodic:
+        first = _clamp(low, cells)
+        return first, _clamp(high, cells) - first + 1
+    if not high - low < cells - 1:
+        return 0, cells
+    return math.floor(low) % cells, math.floor(high) - math.floor(low) + 1
+
+
+def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added: int) -> int:
+    """Copy the objects within `radius` of (x, y), part-way through a move, to the end of `move.found`.
+
+    Returns where they begin. They end at `move.n_found`.
+    """
+    grid = move.grid
+    links = grid.links
+    u, v = (x - grid.x) * grid.per_x, (y - grid.y) * grid.per_y
+    first_column, columns = _span(
+        u - radius * grid.per_x, u + radius * grid.per_x, grid.columns, grid.periodic
+    )
+    first_row, rows = _span(v - radius * grid.per_y, v + radius * grid.per_y, grid.rows, grid.periodic)
+    start = end = move.n_found
+    if start + move.n_stored + n_added >= len(move.found):
+        raise ValueError("it asks for too many neighbours in one proposal")
+    for row in range(first_row, first_row + rows):
+        heads = grid.first_head + (row if row < grid.rows else row - grid.rows) * grid.columns
+        for column in range(first_column, first_column + columns):
+            slot = links[heads + (column if column < grid.columns else column - grid.columns)]
+            while slot >= 0:
+                end += _offer(move, slot, end, x, y, radius, n_removed)
+                slot = links[slot]
+    for slot in range(move.n_stored, move.n_stored + n_added):
+        end += _offer(move, slot, end, x, y, radius, 0)
+    move.n_found = end
+    return start
+
+
+def _offer(move: Any, slot: int, place: int, x: float, y: float, radius: float, n_removed: int) -> bool:
+    """Copy one object to `place`, and say whether it stays. Copying first spares a branch."""
+    move.found[place] = move.objects[slot]
+    b = move.found[place]
+    if move.grid.periodic:
+        _bring_near(move, place, x, y)
+    wanted = (b.x - x) ** 2 + (b.y - y) ** 2 <= radius * radius
+    for k in range(n_removed):
+        wanted &= move.removed[k] != slot
+    return wanted
+
+
+def _bring_near(move: Any, place: int, x: float, y: float) -> None:
+    """Shift a copy to its nearest periodic image, so that terms can use plain distances."""
+    b, grid = move.found[place], move.grid
+    turns_x, turns_y = math.floor((b.x - x) / grid.width + 0.5), math.floor((b.y - y) / grid.height + 0.5)
+    if turns_x or turns_y:
+        b.x -= turns_x * grid.width
+        b.y -= turns_y * grid.height
+        derive(move, -1 - place)
+
+
+def derive(move: Any, target: int) -> None:
+    """Fill in the derived geometry of a slot or, counting down from -1, of a copy in `move.found`."""
+    if move.derive_entry:
+        move.target = target
+        call(move.derive_entry, move, move.derive_part)

@@ -1,0 +1,131 @@
+"""What a kernel sees: the configuration, a random stream, and the proposal that it is building."""
+
+import math
+from typing import Any
+
+from mppkit.engine.bundle import Bundle
+from mppkit.engine.grid import derive, gather
+from mppkit.engine.primitives import next_double
+from mppkit.engine.window import contains
+
+MOST_CHANGED = 16
+CONTINUOUS, PERIODIC, CATEGORICAL = range(3)
+FIRST_MARK = 3  # an object's record is x, y, slot, the marks, then derived geometry
+
+
+class Move(Bundle):
+    """The first argument of a kernel's `propose`. Its methods work in compiled code only.
+
+    `move.step` is this kernel's tuned step factor. `move.window` has `xmin`, `xmax`, `ymin`, `ymax` and
+    `area`: the rectangle in which objects may change now, which is one tile when a chain is tiled.
+    """
+
+    @property
+    def n(self) -> int:
+        """How many objects could be picked, before this move."""
+        return self.n_stored - self.n_fixed
+
+    @property
+    def n_marks(self) -> int:
+        return len(self.marks)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
+        return low + (high - low) * next_double(self.generator, self.generator_state)
+
+    def integer(self, count: int) -> int:
+        """One of 0, ..., count - 1."""
+        return int(next_double(self.generator, self.generator_state) * count)
+
+    def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
+        while True:  # Marsaglia's polar method
+            u, v = self.uniform(-1.0, 1.0), self.uniform(-1.0, 1.0)
+            square = u * u + v * v
+            if 0.0 < square < 1.0:
+                return mean + sd * u * math.sqrt(-2.0 * math.log(square) / square)
+
+    def pick(self) -> Any:
+        """An object chosen with probability 1 / n, for reading only. With none, the move is void."""
+        self.void |= self.n == 0
+        self.n_found += 1
+        if self.n_found > len(self.found):
+            raise ValueError("it picks too many objects in one proposal")
+        self.found[self.n_found - 1] = self.objects[self.n_fixed + self.integer(self.n)]
+        return self.found[self.n_found - 1]
+
+    def near(self, x: float, y: float, radius: float) -> Any:
+        """The objects with centres within `radius`, less those removed so far and without those added."""
+        start = gather(self, float(x), float(y), float(radius), self.n_removed, 0)
+        return self.found[start : self.n_found]
+
+    def remove(self, a: Any) -> None:
+        """Propose that `a` goes. Removing a fixed object, or one object twice, voids the move."""
+        if self.n_removed == MOST_CHANGED:
+            raise ValueError("a move may remove at most 16 objects")
+        self.void |= not self.n_fixed <= a.slot < self.n_stored
+        for k in range(self.n_removed):
+            self.void |= self.removed[k] == a.slot
+        self.removed[self.n_removed] = a.slot
+        self.n_removed += 1
+
+    def add(self) -> Any:
+        """Propose a new object, and return it so that its position and marks can be set."""
+        if self.n_added == MOST_CHANGED:
+            raise ValueError("a move may add at most 16 objects")
+        slot = self.n_stored + self.n_added
+        self.n_added += 1
+        self.objects[slot] = self.blank[0]
+        self.objects[slot].slot = slot
+        return self.objects[slot]
+
+    def replace(self, a: Any) -> Any:
+        """Propose that `a` gives way to a copy, and return the copy so that it can be changed."""
+        self.remove(a)
+        slot = self.add().slot
+        self.objects[slot] = a
+        self.objects[slot].slot = slot
+        return self.objects[slot]
+
+    def draw_marks(self, new: Any) -> float:
+        """Give a new object marks from their reference distribution, and return their log density."""
+        for k in range(len(self.marks)):
+            mark = self.marks[k]
+            if mark.kind == CATEGORICAL:
+                self.integers[new.slot, FIRST_MARK + k] = self.integer(int(mark.high))
+            else:
+                self.floats[new.slot, FIRST_MARK + k] = self.uniform(mark.low, mark.high)
+        return self.mark_log_density
+
+    def nudge_mark(self, new: Any, k: int, share: float) -> None:
+        """Shift mark k of a new object by up to `share` of its range, or redraw a category. Symmetric."""
+        mark = self.marks[k]
+        if mark.kind == CATEGORICAL:
+            self.integers[new.slot, FIRST_MARK + k] = self.integer(int(mark.high))
+        else:
+            self.floats[new.slot, FIRST_MARK + k] += self.uniform(-share, share) * (mark.high - mark.low)
+
+    def settle(self, new: Any) -> bool:
+        """Wrap a new object's periodic values and derive its geometry. False if it is out of range.
+
+        The chain does this after every proposal; a kernel calls it only to read the geometry sooner.
+        """
+        grid = self.grid
+        if grid.periodic:
+            new.x, new.y = _wrap(new.x, grid.x, grid.width), _wrap(new.y, grid.y, grid.height)
+        allowed = contains(self.window, new.x, new.y)
+        for k in range(len(self.marks)):
+            mark, value = self.marks[k], self.floats[new.slot, FIRST_MARK + k]
+            if mark.kind == CATEGORICAL:
+                value = self.integers[new.slot, FIRST_MARK + k] + 0.5
+            elif mark.kind == PERIODIC:
+                value = self.floats[new.slot, FIRST_MARK + k] = _wrap(value, mark.low, mark.high - mark.low)
+            allowed &= mark.low <= value <= mark.high
+        if allowed:
+            derive(self, new.slot)
+        return allowed
+
+
+def _wrap(value: float, low: float, period: float) -> float:
+    if low <= value < low + period:
+        return value
+    value = low + (value - low) % period
+    return low if value >= low + period else value  # rounding can land on the upper end

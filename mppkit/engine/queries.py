@@ -1,0 +1,49 @@
+"""Compiled: putting given objects into a chain, and asking what one more or one fewer would change."""
+
+import math
+from typing import Any
+
+from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
+from mppkit.engine.grid import derive, link
+
+INSERT, FILL, TRY_ADDING, TRY_REMOVING = range(4)
+
+
+def query(chain: Any, ask: Any) -> float:
+    """Write each object's change of the statistics to `ask.changes`, and whether it is in range.
+
+    INSERT keeps every object. FILL keeps those with a finite energy, until there are `ask.until`.
+    """
+    move = chain.move
+    for k in range(len(ask.objects)):
+        if ask.action == FILL and move.n >= ask.until:
+            break
+        begin(move)
+        if ask.action == TRY_REMOVING:
+            move.remove(ask.objects[k])
+        else:
+            slot = move.add().slot
+            move.objects[slot] = ask.objects[k]
+            move.objects[slot].slot = slot
+            ask.allowed[k] = move.settle(move.objects[slot])
+            if not ask.allowed[k]:
+                if ask.action != INSERT:
+                    continue
+                derive(move, slot)
+        evaluate(chain, True)
+        for column in range(ask.changes.shape[1]):
+            ask.changes[k, column] = chain.change[column]
+        possible = math.isfinite(weighted(chain.energy_weights, chain.change))
+        if ask.action == INSERT or (ask.action == FILL and possible):
+            commit(chain)
+        else:
+            forget(chain)
+    return 0.0
+
+
+def relink(move: Any, grid: Any) -> float:
+    """Number the stored objects and enter them in an empty grid."""
+    for slot in range(move.n_stored):
+        move.objects[slot].slot = slot
+        link(grid, move.objects[slot])
+    return 0.0

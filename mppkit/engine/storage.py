@@ -1,0 +1,134 @@
+"""The bundles that the compiled chain works on."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mppkit.engine.bundle import Bundle
+from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
+from mppkit.marks import Categorical, Periodic, Uniform, ends
+from mppkit.objects import ObjectType
+from mppkit.window import Bounds
+
+if TYPE_CHECKING:
+    from mppkit.engine.program import Program
+    from mppkit.scene import Scene
+
+CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
+_MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
+_UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
+_KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
+_SPARE_NEIGHBOURS = 100_000
+CELL_IN_REACHES = 1.0
+
+
+def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
+    cells = np.ones((1, 1), bool) if cells is None else cells
+    xmin, xmax, ymin, ymax = bounds
+    per_x, per_y = cells.shape[1] / (xmax - xmin), cells.shape[0] / (ymax - ymin)
+    return Bundle(cells=cells, x=xmin, y=ymin, per_x=per_x, per_y=per_y)
+
+
+def new_window(scene: "Scene") -> Bundle:
+    window, valid = scene.model.window, None if scene.image is None else scene.image.valid
+    bundle = Bundle(
+        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area"), 0.0),
+        plain=window.mask is None and window.polygon is None and valid is None,
+        mask=_mask(window.mask, scene.bounds),
+        valid=_mask(valid, scene.image_bounds or scene.bounds),
+        polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
+    )
+    restrict(bundle, scene.bounds)
+    return bundle
+
+
+def restrict(window: Bundle, bounds: Bounds) -> None:
+    xmin, xmax, ymin, ymax = bounds
+    window.xmin, window.xmax, window.ymin, window.ymax = bounds
+    window.area = (xmax - xmin) * (ymax - ymin)
+
+
+def new_grid(scene: "Scene", bounds: Bounds, capacity: int) -> Bundle:
+    xmin, xmax, ymin, ymax = bounds
+    width, height = xmax - xmin, ymax - ymin
+    most_cells = 2 * capacity
+    side = max(scene.reach * CELL_IN_REACHES, math.sqrt(width * height / most_cells))
+    columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
+    return Bundle(
+        x=xmin,
+        y=ymin,
+        width=width,
+        height=height,
+        columns=columns,
+        rows=rows,
+        per_x=columns / width,
+        per_y=rows / height,
+        periodic=scene.model.window.periodic,
+        first_head=capacity,
+        links=np.full(capacity + columns * rows, -1, np.int32),
+    )
+
+
+def _new_move(program: "Program") -> Move:
+    kind: ObjectType = program.scene.model.object
+    marks = np.array([(_KINDS[type(mark)], *ends(mark)) for mark in kind.marks().values()], _MARKS)
+    spans = marks["high"] - marks["low"]
+    blank = np.zeros(1, kind.dtype)
+    for name, low in zip(kind.marks(), marks["low"], strict=True):
+        blank[name] = low
+    return Move(
+        **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found"), 0),
+        void=False,
+        step=1.0,
+        objects=blank,
+        floats=np.zeros((1, 1)),  # the same memory as `objects`, for marks by number
+        integers=np.zeros((1, 1), np.int64),
+        found=blank,
+        blank=blank,
+        removed=np.zeros(MOST_CHANGED, np.int64),
+        marks=marks,
+        mark_log_density=-float(np.log(spans[spans > 0]).sum()),
+        window=new_window(program.scene),
+        grid=new_grid(program.scene, program.scene.bounds, 1),
+        **dict.fromkeys(("generator", "generator_state", "derive_entry", "derive_part", "target"), 0),
+    )
+
+
+def new_chain(program: "Program") -> Bundle:
+    """A chain with no room for objects yet, and no parts."""
+    kernels = program.scene.model.kernels or ()
+    cumulative = np.cumsum([kernel.weight for kernel in kernels])
+    n_statistics = len(program.energy_weights)
+    return Bundle(
+        move=_new_move(program),
+        **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
+        sign=1.0,
+        crowd=0,
+        most_crowded=2**62,
+        temperature=1.0,
+        fixed_count=program.scene.model.n is not None,
+        n_unary=program.n_unary,
+        shared_reach=program.shared_reach,
+        **dict.fromkeys(("unary", "interactions", "kernels"), np.zeros(0, CALLS)),
+        **{name: np.zeros(n_statistics) for name in ("statistics", "change", "costs")},
+        energy_weights=program.energy_weights,
+        reference_weights=program.reference_weights,
+        memory=np.zeros((0, 0)),  # for each object, its unary statistics and then its neighbourhood totals
+        undo=np.zeros(0, _UNDO),
+        cumulative=cumulative / cumulative[-1],
+        steps=np.ones(len(kernels)),
+        tally=np.zeros((3, len(kernels)), np.int64),
+    )
+
+
+def allocate(chain: Bundle, program: "Program", capacity: int) -> None:
+    """Give the chain empty storage. Its scratch arrays are sized for the worst case but barely touched."""
+    move = chain.move
+    move.objects = np.zeros(capacity, move.blank.dtype)
+    move.floats = move.objects.view(np.float64).reshape(capacity, -1)
+    move.integers = move.floats.view(np.int64)
+    chain.memory = np.zeros((capacity, program.n_unary + program.n_totals))
+    if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
+        move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
+        chain.undo = np.empty(program.n_totals * len(move.found), _UNDO)

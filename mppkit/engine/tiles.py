@@ -1,0 +1,128 @@
+"""One chain on all cores.
+
+The window is cut into tiles at a random offset. Within a reach of each cut, objects hold still, so the
+live parts of two tiles are two reaches apart and independent given the rest. Each tile is then an ordinary
+chain on its own objects, which also fit in the processor's cache. The cuts and each tile's share of the
+proposals do not depend on the configuration, so the target law is kept exactly.
+"""
+
+import math
+import queue
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mppkit.engine.chain import Chain
+from mppkit.window import Bounds
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+OBJECTS_PER_TILE = 3000
+REACHES_PER_TILE = 12
+PROPOSALS_PER_OBJECT = 4  # sorting the objects into tiles costs about half a proposal for each
+
+Spread = Callable[[Callable, Iterable], Iterable]
+"""Like `map`, perhaps on several threads."""
+
+
+def paying_side(scene: "Scene", sweep: int) -> float:
+    """The side of the tiles, or 0 where tiling would not pay."""
+    if scene.model.window.periodic or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
+        return 0.0
+    side = max(REACHES_PER_TILE * scene.reach, math.sqrt(scene.area * OBJECTS_PER_TILE / scene.size))
+    return side if scene.area >= 3 * side**2 else 0.0
+
+
+class _Tile(NamedTuple):
+    extent: Bounds
+    live: Bounds
+    members: np.ndarray
+    proposals: int
+    seed: np.ndarray
+
+
+class _Outcome(NamedTuple):
+    rows: np.ndarray
+    memory: np.ndarray
+    statistics: np.ndarray
+    tally: np.ndarray
+    n_invalid: int
+
+
+class Tiling:
+    """Advances a chain tile by tile, with one result on any number of threads."""
+
+    def __init__(self, chain: Chain, side: float, spread: Spread = map) -> None:
+        self.chain, self.side, self.spread = chain, side, spread
+        self._idle: queue.SimpleQueue[Chain] = queue.SimpleQueue()
+
+    def advance(self, proposals: int, temperature: float) -> None:
+        state, move = self.chain.state, self.chain.state.move
+        tiles = sorted(self._cut(proposals), key=lambda tile: -tile.proposals)
+        outcomes = list(self.spread(lambda tile: self._solve(tile, temperature), tiles))
+        rows = np.concatenate([move.floats[: move.n_fixed], *(outcome.rows for outcome in outcomes)])
+        memory = np.concatenate([state.memory[: move.n_fixed], *(outcome.memory for outcome in outcomes)])
+        self.chain.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
+        for outcome in outcomes:
+            state.statistics[:] += outcome.statistics
+            state.tally[:] += outcome.tally
+            state.n_invalid += outcome.n_invalid
+
+    def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[float, ...]], np.ndarray]:
+        """Each strip's ends and live ends along one axis, and the strip that each object is in."""
+        move, reach = self.chain.state.move, self.chain.scene.reach
+        first = low + self.chain.random.random() * self.side
+        ends = pairwise([low, *np.arange(first, high, self.side).tolist(), high])
+        strips = [(a, b, a + reach * (a > low), b - reach * (b < high)) for a, b in ends]
+        index = (move.objects[axis][: move.n_stored] - (first - self.side)) / self.side
+        return strips, index.clip(0, len(strips) - 1).astype(np.int32)  # type: ignore[return-value]
+
+    def _cut(self, proposals: int) -> list[_Tile]:
+        xmin, xmax, ymin, ymax = self.chain.scene.bounds
+        (columns, column), (rows, row) = self._strips("x", xmin, xmax), self._strips("y", ymin, ymax)
+        boxes = [((*c[:2], *r[:2]), (*c[2:], *r[2:])) for r in rows for c in columns]
+        homes = row * len(columns) + column
+        order = np.argsort(homes.astype(np.min_scalar_type(len(boxes))), kind="stable")
+        members = np.split(order, np.bincount(homes, minlength=len(boxes)).cumsum()[:-1])
+        areas = np.cumsum([max(live[1] - live[0], 0) * max(live[3] - live[2], 0) for _, live in boxes])
+        shares = np.diff(np.round(areas / (areas[-1] or 1) * proposals), prepend=0).astype(int).tolist()
+        seeds = self.chain.random.bit_generator.random_raw((len(boxes), 4))
+        return [_Tile(*box, *rest) for box, *rest in zip(boxes, members, shares, seeds, strict=True)]  # type: ignore
+
+    def _solve(self, tile: _Tile, temperature: float) -> _Outcome:
+        whole = self.chain.state
+        x, y = whole.move.floats.take(tile.members, 0).T[:2]
+        fixed = tile.members < whole.move.n_fixed
+        still = fixed | (x < tile.live[0]) | (x > tile.live[1]) | (y < tile.live[2]) | (y > tile.live[3])
+        members, n_fixed = np.concatenate([tile.members[still], tile.members[~still]]), int(fixed.sum())
+
+        worker = self._worker(tile)
+        part = worker.state
+        worker.load(whole.move.objects.take(members), whole.memory.take(members, 0), int(still.sum()))
+        if tile.proposals:
+            worker.advance(tile.proposals, temperature)
+        whole.memory[members[:n_fixed]] = part.memory[:n_fixed]
+        free = slice(n_fixed, part.move.n_stored)
+        outcome = _Outcome(
+            part.move.floats[free],
+            part.memory[free],
+            part.statistics.copy(),
+            part.tally.copy(),
+            part.n_invalid,
+        )
+        self._idle.put(worker)
+        return outcome
+
+    def _worker(self, tile: _Tile) -> Chain:
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
+        worker.reseed(tile.seed)
+        worker.confine(tile.extent, tile.live)
+        worker.state.steps[:] = self.chain.state.steps
+        worker.state.statistics[:] = worker.state.tally[:] = worker.state.n_invalid = 0
+        return worker

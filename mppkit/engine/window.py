@@ -1,0 +1,27 @@
+"""Compiled: which positions an object may take."""
+
+from typing import Any
+
+
+def contains(window: Any, x: float, y: float) -> bool:
+    if not (window.xmin <= x <= window.xmax and window.ymin <= y <= window.ymax):
+        return False
+    if window.plain:
+        return True
+    return _in_mask(window.mask, x, y) and _in_mask(window.valid, x, y) and _in_polygon(window.polygon, x, y)
+
+
+def _in_mask(mask: Any, x: float, y: float) -> bool:
+    rows, columns = mask.cells.shape
+    row = min(max(int((y - mask.y) * mask.per_y), 0), rows - 1)
+    return mask.cells[row, min(max(int((x - mask.x) * mask.per_x), 0), columns - 1)]
+
+
+def _in_polygon(vertices: Any, x: float, y: float) -> bool:
+    """The even-odd rule. No vertices means no polygon."""
+    inside = len(vertices) == 0
+    for k in range(len(vertices)):
+        x0, y0, x1, y1 = vertices[k - 1, 0], vertices[k - 1, 1], vertices[k, 0], vertices[k, 1]
+        if (y0 > y) != (y1 > y) and x < x0 + (y - y0) * (x1 - x0) / (y1 - y0):
+            inside = not inside
+    return inside

@@ -1,0 +1,8 @@
+"""The moves that serve any object type."""
+
+from mppkit.kernels.base import Kernel
+from mppkit.kernels.birth_death import BirthDeath
+from mppkit.kernels.perturb import Perturb
+from mppkit.kernels.translate import Translate
+
+__all__ = ["BirthDeath", "Kernel", "Perturb", "Translate"]

@@ -1,0 +1,26 @@
+"""What a kernel is."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from mppkit.parts import Part
+from mppkit.spec import NonNegative
+
+
+class Kernel(Part, abstract=True):
+    """A reversible move. Kernels are chosen at random in proportion to `weight`.
+
+    The compiled function `propose(move, ...)` names objects to remove and to add, and returns
+    log q(reverse) - log q(forward), Jacobian included, with q a plain density in the positions and marks.
+    The chain supplies the energy, the intensity and the marks' reference density, and rejects objects that
+    are out of range. A kernel that changes the count must also propose its own reverse. Return `-math.inf`
+    when there is nothing to propose.
+    """
+
+    kind = "kernel"
+    propose: ClassVar[Callable[..., Any]]
+
+    weight: NonNegative = 1.0
+    name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")

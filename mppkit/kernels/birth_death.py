@@ -1,0 +1,54 @@
+"""Adding or removing one object."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from mppkit.engine.move import Move
+from mppkit.kernels.base import Kernel
+from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
+from mppkit.spec import word_or_array
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+
+class BirthDeath(Kernel):
+    """A birth or a death, equally often. Marks come from their reference distribution.
+
+    `map` says where births go: `auto` follows the first term that offers a birth map, `uniform` ignores
+    the data, and an array is stretched over the window. A share `floor` of births is always uniform.
+    """
+
+    map: Annotated[Any, *word_or_array("auto", "uniform")] = "auto"
+    floor: float = Field(0.1, gt=0, le=1)
+
+    def prepare(self, scene: "Scene") -> dict[str, Any]:
+        if not isinstance(self.map, str):
+            return {"births": BirthMap.of(self.map, scene.bounds, self.floor), "mapped": True}
+        offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")
+        weights = next((offer for offer in offers if offer is not None), None)
+        if weights is None:
+            return {"births": BirthMap.of(np.ones((1, 1)), scene.bounds), "mapped": False}
+        return {
+            "births": BirthMap.of(weights, scene.image_bounds or scene.bounds, self.floor),
+            "mapped": True,
+        }
+
+    @staticmethod
+    def propose(move: Move, births: BirthMap, mapped: bool) -> float:
+        window = move.window
+        if move.uniform() < 0.5:
+            a, count, sign = move.add(), move.n + 1, -1.0
+            if mapped:
+                a.x, a.y = draw_position(move, births)
+            else:
+                a.x, a.y = move.uniform(window.xmin, window.xmax), move.uniform(window.ymin, window.ymax)
+            move.draw_marks(a)
+        else:
+            a, count, sign = move.pick(), move.n, 1.0
+            move.remove(a)
+        density = position_density(move, births, a.x, a.y) if mapped else 1.0 / window.area
+        return sign * (math.log(count * density) + move.mark_log_density)

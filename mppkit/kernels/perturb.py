@@ -1,0 +1,35 @@
+"""Changing one mark of one object."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.engine.move import Move
+from mppkit.errors import InputError
+from mppkit.kernels.base import Kernel
+from mppkit.spec import Positive, suggestion
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+
+class Perturb(Kernel):
+    """Shifts one of `marks` (default: all) by up to a share `step` of its range. Tuning scales the step."""
+
+    marks: tuple[str, ...] | None = None
+    step: Positive = 0.1
+
+    def prepare(self, scene: "Scene") -> dict[str, Any]:
+        known = list(scene.model.object.marks())
+        if not known:
+            raise InputError("the object has no marks to perturb")
+        for name in self.marks or ():
+            if name not in known:
+                raise InputError(f"unknown mark '{name}'; {suggestion(name, known)}")
+        return {"chosen": np.array([known.index(name) for name in self.marks or known])}
+
+    @staticmethod
+    def propose(move: Move, chosen: np.ndarray, step: float) -> float:
+        a = move.replace(move.pick())
+        move.nudge_mark(a, chosen[move.integer(len(chosen))], min(step * move.step, 1.0))
+        return 0.0

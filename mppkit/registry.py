@@ -1,0 +1,119 @@
+"""Finds parts and built-in models by name, and loads plugin files.
+
+A name means, in this order: a part of the model file's own plugins, a part of an installed package, the
+latest part defined elsewhere. So a user's `overlap` never changes what a built-in model means.
+"""
+
+import hashlib
+import importlib.metadata
+import linecache
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mppkit.errors import InputError
+from mppkit.spec import plain_name, suggestion
+
+KINDS = "object", "term", "kernel", "solver", "output"
+_parts: dict[tuple[str, str], dict[str, Any]] = {}
+_plugin_lock = threading.RLock()
+_plugin_sources: dict[Path, bytes] = {}
+
+
+def register(part: Any) -> None:
+    by_module = _parts.setdefault((part.kind, plain_name(part.type_name)), {})
+    by_module.pop(part.__module__, None)
+    by_module[part.__module__] = part
+
+
+@cache
+def _packages() -> list[ModuleType]:
+    """The modules that installed packages list under the entry point `mppkit.plugins`."""
+    points = importlib.metadata.entry_points(group="mppkit.plugins")
+    return [point.load() for point in sorted(points, key=lambda point: point.module != "mppkit.models")]
+
+
+def _is_installed(module: str) -> bool:
+    return module.partition(".")[0] in {"mppkit", *(p.__name__.partition(".")[0] for p in _packages())}
+
+
+def find(kind: str, name: str, plugins: Sequence[Path] = ()) -> Any:
+    _packages()
+    module, _, short = name.rpartition(".")
+    by_module = _parts.get((kind, short), {})
+    own = [_module_name(path) for path in reversed(plugins)]
+    ranked = [module] if module else [*own, *filter(_is_installed, by_module), *reversed(by_module)]
+    for candidate in ranked:
+        if candidate in by_module:
+            return by_module[candidate]
+    if module:
+        raise LookupError(f"the {kind} '{short}' was defined in a script; put it in a file under 'plugins'")
+    known = [other for other_kind, other in _parts if other_kind == kind]
+    raise LookupError(f"unknown {kind} '{name}'; {suggestion(name, known)}")
+
+
+def file_name(part: Any, plugins: list[Path]) -> str:
+    """What a model file calls this part. Adds to `plugins` the file that it needs, if any."""
+    if _is_installed(part.__module__):
+        return part.type_name
+    source = getattr(sys.modules.get(part.__module__), "__file__", None)
+    if source is None or part.__module__ == "__main__":  # loading a script as a plugin would run it again
+        return f"{part.__module__}.{part.type_name}"
+    if Path(source).resolve() not in plugins:
+        plugins.append(Path(source).resolve())
+    return part.type_name
+
+
+def parts(kind: str, plugins: Sequence[Path] = ()) -> dict[str, Any]:
+    """Every registered class of one kind, by name."""
+    _packages()
+    return {name: find(kind, name, plugins) for other, name in sorted(_parts) if other == kind}
+
+
+def models() -> dict[str, Path]:
+    """The built-in models: every YAML file inside a registered package."""
+    folders = [Path(folder) for package in _packages() for folder in getattr(package, "__path__", ())]
+    found = {plain_name(path.stem): path for folder in reversed(folders) for path in folder.rglob("*.yaml")}
+    return dict(sorted(found.items()))
+
+
+def _module_name(path: Path) -> str:
+    return f"mppkit_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
+
+
+def load_plugin(path: Path) -> None:
+    """Run a user's file as it is now. Python's bytecode cache is bypassed: it can miss a quick edit."""
+    with _plugin_lock:
+        try:
+            source = path.read_bytes()
+        except OSError as error:
+            raise InputError(f"cannot read the plugin {path}: {error.strerror}") from None
+        if _plugin_sources.get(path) != source:
+            _plugin_sources.pop(path, None)
+            _run(path, source)
+            _plugin_sources[path] = source
+
+
+def _run(path: Path, source: bytes) -> None:
+    name = _module_name(path)
+    for key in list(_parts):
+        _parts[key].pop(name, None)
+        if not _parts[key]:
+            del _parts[key]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    linecache.checkcache(str(path))
+    sys.path.insert(0, str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise InputError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())}") from error
+    finally:
+        sys.path.remove(str(path.parent))

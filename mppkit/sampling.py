@@ -1,0 +1,146 @@
+"""`sample` and `resume`."""
+
+import dataclasses
+import logging
+import secrets
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mppkit import folder as folders
+from mppkit.checkpoint import Checkpoint
+from mppkit.driver import drive, workers_for
+from mppkit.errors import InputError, WriteError
+from mppkit.model import Model
+from mppkit.modelfile import load_model
+from mppkit.progress import Report, progress_bar
+from mppkit.run import Run, assemble, load
+from mppkit.scene import Scene
+from mppkit.solvers import Worker
+
+log = logging.getLogger("mppkit")
+
+
+def sample(
+    model: Model | str | Path,
+    image: Any = None,
+    *,
+    draws: int | None = None,
+    tune: int | None = None,
+    chains: int | None = None,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    output: str | Path | None = None,
+    force: bool = False,
+    threads: int | None = None,
+    progress: bool | Report = True,
+) -> Run:
+    """Run a model's solver. Ctrl-C returns what there is so far, with `run.complete` false.
+
+    Args:
+        model: a `Model`, a YAML file or a built-in model's name.
+        image: a path, an array, a DataArray or an `Image`.
+        draws, tune, chains, seed: replace the model's own. Without any seed, a new one is recorded.
+        overrides: further changes to the model, as for `load_model`.
+        output: a folder for checkpoints and then the results.
+        force: replace results that are already in `output`.
+        threads: how many to use. The result does not depend on it.
+        progress: whether to show a bar, or a function to call with the share that is done.
+    """
+    given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
+    changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
+    scene = Scene(seeded(load_model(model, changes)), image)
+    if output is None:
+        with workers_for(resolved(scene), range(scene.model.chains or 1), threads) as workers:
+            with progress_bar(progress, "Sampling") as report:
+                complete = drive(workers, threads, report)
+            return _assemble(scene, workers, complete)
+    folder = Path(output)
+    with folders.claimed(folder, force):
+        Checkpoint.of(scene).write(folder / folders.CHECKPOINT)
+        return _run_in(folder, scene, (), threads, progress)
+
+
+def resume(
+    folder: str | Path,
+    image: Any = None,
+    *,
+    draws: int | None = None,
+    threads: int | None = None,
+    progress: bool | Report = True,
+) -> Run:
+    """Finish the run in a folder, exactly as if it had never stopped. This runs the model's plugins.
+
+    Args:
+        image: needed only if the run's image has moved, or was an array.
+        draws: extends the run to this many draws in all.
+    """
+    folder = Path(folder)
+    paths = [path for name in (folders.CHECKPOINT, folders.FINAL_STATE) if (path := folder / name).is_file()]
+    if not paths:
+        raise InputError(f"{folder} holds no run to resume")
+    with folders.claimed(folder, force=True):
+        checkpoint = Checkpoint.read(paths[0])
+        model = checkpoint.model(folder)
+        if draws is not None:
+            if draws < (before := getattr(model.solver, "draws", 0)):
+                raise InputError(f"the run already has {before} draws; `draws` is the new total")
+            model = load_model(model, {"solver.draws": draws})
+        return _run_in(folder, Scene(model, checkpoint.image(image)), checkpoint.states, threads, progress)
+
+
+def seeded(model: Model) -> Model:
+    """The model with its seed and its number of chains decided."""
+    seed = secrets.randbits(31) if model.seed is None else model.seed
+    return model.replace(seed=seed, chains=model.chains or model.solver.default_chains)
+
+
+def resolved(scene: Scene) -> Scene:
+    """Fill in the solver's automatic settings, in place."""
+    scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
+    return scene
+
+
+def _assemble(scene: Scene, workers: Sequence[Worker], complete: bool) -> Run:
+    run = assemble(scene, [worker.record() for worker in workers], complete)
+    if count := run.trace.attrs["n_invalid"]:
+        log.warning("%d proposals were refused because a term or kernel gave NaN or an infinite gain.", count)
+    if not complete:
+        log.warning("Interrupted: the run holds only the draws made so far.")
+    return run
+
+
+def _run_in(
+    folder: Path,
+    scene: Scene,
+    states: Sequence[Mapping[str, np.ndarray]],
+    threads: int | None,
+    progress: bool | Report,
+) -> Run:
+    path = folder / folders.CHECKPOINT
+
+    def save_state() -> None:
+        dataclasses.replace(checkpoint, states=[worker.state() for worker in workers]).write(path)
+
+    try:
+        checkpoint = Checkpoint.of(resolved(scene))
+        with workers_for(scene, range(scene.model.chains or 1), threads) as workers:
+            for worker, state in zip(workers, states, strict=False):
+                worker.restore(state)
+            with progress_bar(progress, "Sampling") as report:
+                complete = drive(workers, threads, report, save_state)
+    except InputError as error:
+        if not states and not isinstance(error, WriteError):
+            path.unlink(missing_ok=True)  # the model is at fault, so there is nothing to resume
+        raise
+    save_state()
+    run = _assemble(scene, workers, complete)
+    # An interrupted run shows what it has, but never in place of finished results.
+    if complete or not (folder / "trace.nc").exists() or not load(folder).complete:
+        with folders.staged(folder, force=True) as staging:
+            run.write(staging)
+    if complete:
+        folders.finish(folder)
+    return run

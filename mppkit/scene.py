@@ -1,0 +1,182 @@
+"""A model together with its image: everything that parts may ask about."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.basic_terms import Intensity
+from mppkit.errors import CompileError, InputError
+from mppkit.image import Image, read_image
+from mppkit.kernels import BirthDeath, Kernel
+from mppkit.marks import ends
+from mppkit.model import Model
+from mppkit.parts import Part
+from mppkit.terms import Term
+from mppkit.window import Bounds, Window
+
+if TYPE_CHECKING:
+    from mppkit.engine.program import Program
+
+PIXELS_PER_OBJECT = 100
+_RESERVED = "n_objects", "energy", "chain", "draw"
+
+
+class Scene:
+    """A checked model with its defaults filled in for one image, or for none.
+
+    Attributes:
+        model: the model, with its estimates, kernels and outputs filled in.
+        image: the `Image`, or None.
+        bounds: the window's (xmin, xmax, ymin, ymax).
+    """
+
+    def __init__(self, model: Model, image: Any = None) -> None:
+        self.image = None if image is None else read_image(image)
+        self.bounds = model.window.bounds(self.image)
+        self._check_window(model.window)
+        self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
+        self._lock = threading.RLock()
+        kind = model.object.for_image(self.image)
+        self.model = model.replace(object=kind, energy=[term.for_image(self.image) for term in model.energy])
+        if model.kernels is None:
+            self.model = self.model.replace(kernels=self._default_kernels())
+        if model.outputs is None:
+            outputs = [output for term in self.model.energy for output in term.outputs(self)]
+            self.model = self.model.replace(outputs=list(dict.fromkeys(outputs)))
+        for part in self.model.parts():
+            with blaming(part):
+                part.check(self)
+
+    def _check_window(self, window: Window) -> None:
+        if self.image is None or self.image_bounds is None:
+            return
+        if (np.subtract(self.bounds, self.image_bounds) * [-1, 1, -1, 1] > 0.5).any():
+            rows, columns = self.image.shape
+            raise InputError(f"the window reaches beyond the image, which is {columns} x {rows} pixels")
+        if window.mask is not None and not (window.x or window.y) and window.mask.shape != self.image.shape:
+            raise InputError(f"the window's mask has shape {window.mask.shape}, the image {self.image.shape}")
+
+    def _default_kernels(self) -> list[Kernel]:
+        offered = [
+            *self.model.object.kernels(),
+            *(k for term in self.model.energy for k in term.kernels(self)),
+        ]
+        kernels = list(dict.fromkeys(offered))
+        return [k for k in kernels if self.model.n is None or not isinstance(k, BirthDeath)]
+
+    @property
+    def image_bounds(self) -> Bounds | None:
+        return None if self.image is None else Window().bounds(self.image)
+
+    def require_image(self) -> Image:
+        if self.image is None:
+            raise InputError("it needs an image")
+        return self.image
+
+    @property
+    def area(self) -> float:
+        """The area of the window's rectangle."""
+        xmin, xmax, ymin, ymax = self.bounds
+        return (xmax - xmin) * (ymax - ymin)
+
+    @cached_property
+    def rate(self) -> float:
+        """The reference process's objects per unit area, by the `intensity` terms."""
+        terms = [term for term in self.model.energy if isinstance(term, Intensity)]
+        costs = sum(term.weight * np.array([*term.coefficients(self).values()]) for term in terms)
+        return float(np.exp(-np.maximum(costs, -700.0)).mean())
+
+    @property
+    def size(self) -> float:
+        """A rough count of objects, by which default efforts scale."""
+        if self.model.n is not None:
+            return self.model.n
+        return self.rate * self.area if self.image is None else self.area / PIXELS_PER_OBJECT
+
+    @cached_property
+    def reach(self) -> float:
+        """The longest reach of any term."""
+        return max((self.reach_of(term) for term in self.model.energy), default=0.0)
+
+    def reach_of(self, term: Term) -> float:
+        with blaming(term):
+            reach = float(term.reach(self))
+            if not reach >= 0:
+                raise InputError(f"its reach cannot be {reach}")
+        return reach
+
+    def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Records that are uniform on the window's rectangle, with marks from the reference distribution."""
+        records = np.zeros(count, self.model.object.dtype)
+        ranges = {"x": self.bounds[:2], "y": self.bounds[2:]}
+        for name, (low, high) in (
+            ranges | {k: ends(mark) for k, mark in self.model.object.marks().items()}
+        ).items():
+            records[name] = random.uniform(low, high, count)
+        return records
+
+    def prepared(self, part: Part) -> dict[str, Any]:
+        """What `part.prepare` returns, computed once."""
+        with self._lock:
+            if id(part) not in self._prepared:
+                with blaming(part):
+                    self._prepared[id(part)] = part, part.prepare(self)
+            return self._prepared[id(part)][1]
+
+    @cached_property
+    def weights(self) -> list[dict[str, float]]:
+        """For each term, the energy per unit of each of its statistics, by its name in the trace."""
+        taken, weights = set(_RESERVED), []
+        for term, name in zip(self.model.energy, _distinct(self.model.energy), strict=True):
+            with blaming(term):
+                own = {
+                    f"{name}_{label}" if label else name: term.weight * value
+                    if term.weight and value
+                    else 0.0
+                    for label, value in term.coefficients(self).items()
+                }
+                if clash := taken.intersection(own):
+                    raise InputError(f"the name '{min(clash)}' is taken; give the term another `name`")
+                if not all(weight > -math.inf for weight in own.values()):
+                    raise InputError("its weight makes the energy minus infinity or NaN")
+            taken.update(own)
+            weights.append(own)
+        return weights
+
+    @property
+    def statistic_names(self) -> list[str]:
+        return [name for own in self.weights for name in own]
+
+    @property
+    def kernel_names(self) -> list[str]:
+        return _distinct(self.model.kernels or ())
+
+    @cached_property
+    def program(self) -> "Program":
+        """The compiled parts."""
+        from mppkit.engine.program import Program
+
+        return Program(self)
+
+
+def _distinct(parts: Sequence[Term | Kernel]) -> list[str]:
+    names = [part.name or part.type_name for part in parts]
+    return [
+        f"{name}_{names[:k].count(name) + 1}" if name in names[:k] else name for k, name in enumerate(names)
+    ]
+
+
+@contextmanager
+def blaming(part: Part) -> Iterator[None]:
+    """Name the part in an input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, CompileError) or str(error).startswith(f"{part.kind} '"):
+            raise
+        raise InputError(f"{part.kind} '{part.type_name}': {error}") from None

@@ -1,0 +1,67 @@
+"""What the solvers that run a Markov chain have in common."""
+
+import math
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from pydantic import Field
+
+from mppkit.engine.tiles import Spread, paying_side
+from mppkit.errors import InputError
+from mppkit.limits import MOST_DRAWS, MOST_OBJECTS
+from mppkit.solvers.base import Solver, Worker
+from mppkit.solvers.recorder import Recorder
+from mppkit.spec import NonNegative
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+
+MOST_STORED_DRAWS = 250
+MOST_STORED_OBJECTS = 1_000_000
+
+
+class ChainSolver(Solver, abstract=True):
+    """Records a draw after every `sweep` proposals, and the objects themselves every `thin` draws."""
+
+    draws: int = Field(1000, ge=1, le=MOST_DRAWS)
+    sweep: int | None = Field(None, ge=1, le=10**12)
+    thin: int | None = Field(None, ge=1)
+    tile: NonNegative | None = None
+    max_objects: int | None = Field(None, ge=1, le=MOST_OBJECTS)
+
+    def default_sweep(self, scene: "Scene") -> float:
+        return max(1000, 10 * scene.size)
+
+    def temperatures(self) -> np.ndarray:
+        """The temperature of each draw, the warm-up included."""
+        raise NotImplementedError
+
+    def check(self, scene: "Scene") -> None:
+        if scene.size > MOST_OBJECTS:
+            raise InputError(
+                f"the intensity asks for {scene.size:.3g} objects; the limit is {MOST_OBJECTS:,}"
+            )
+        if self.tile and scene.model.window.periodic:
+            raise InputError("a periodic window cannot be tiled")
+        if self.tile and not (self.tile > 2 * scene.reach and scene.area / self.tile**2 < 1e6):
+            raise InputError(
+                f"tiles must be wider than two reaches ({2 * scene.reach:g}), and under a million"
+            )
+
+    def for_scene(self, scene: "Scene") -> Self:
+        sweep = self.sweep or round(self.default_sweep(scene))
+        thin = self.thin or math.ceil(self.draws / storable_draws(scene))
+        return self.replace(
+            sweep=sweep, thin=thin, tile=paying_side(scene, sweep) if self.tile is None else self.tile
+        )
+
+    def worker(self, scene: "Scene", seed: np.random.SeedSequence, spread: Spread) -> Worker:
+        return Recorder(self, scene, seed, spread)
+
+    def stored_warmup(self, scene: "Scene") -> list[int]:
+        """The warm-up draws whose objects are stored."""
+        return []
+
+
+def storable_draws(scene: "Scene") -> int:
+    return int(np.clip(MOST_STORED_OBJECTS / max(scene.size, 1), 1, MOST_STORED_DRAWS))

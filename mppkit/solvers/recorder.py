@@ -1,0 +1,164 @@
+"""The worker that runs a chain and keeps its draws."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mppkit.engine.bundle import Bundle
+from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
+from mppkit.errors import InputError
+from mppkit.limits import MOST_TRACE_VALUES
+from mppkit.solvers.base import Record
+
+if TYPE_CHECKING:
+    from mppkit.scene import Scene
+    from mppkit.solvers.chained import ChainSolver
+
+N_PROBES = 12
+BATCH_SECONDS = 0.05
+TILED_BATCH = 1_000_000
+
+
+def _probes(scene: "Scene") -> np.ndarray:
+    """Points spread evenly over the window, by the additive recurrence of the plastic number."""
+    shares = (0.5 + np.arange(N_PROBES)[:, None] * [0.7548776662, 0.5698402910]) % 1
+    xmin, xmax, ymin, ymax = scene.bounds
+    return shares * [xmax - xmin, ymax - ymin] + [xmin, ymin]
+
+
+class Recorder:
+    """Follows the solver's temperatures, in batches short enough to interrupt."""
+
+    def __init__(
+        self, solver: "ChainSolver", scene: "Scene", seed: np.random.SeedSequence, spread: Spread
+    ) -> None:
+        self.solver, self.scene = solver, scene
+        self.chain = Chain(scene, seed, solver.max_objects).begin()
+        self.tiling = Tiling(self.chain, solver.tile, spread) if solver.tile else None
+        temperatures = solver.temperatures()
+        self.n_warmup = len(temperatures) - solver.draws
+        shape = len(temperatures), 3 + len(scene.statistic_names) + len(scene.kernel_names) + N_PROBES
+        if math.prod(shape) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
+            raise InputError(
+                f"the trace would hold over {MOST_TRACE_VALUES:,} values; use fewer, longer draws"
+            )
+        self.log = new_log(
+            temperatures,
+            solver.sweep or 1,
+            tune=self.n_warmup,
+            rows=np.zeros(shape),
+            probes=_probes(scene),
+            diagonal=math.dist(scene.bounds[::2], scene.bounds[1::2]),
+        )
+        thin = solver.thin or 1
+        thinned = range(self.n_warmup + thin - 1, len(temperatures), thin)
+        self._to_store = np.unique([*solver.stored_warmup(scene), *thinned, len(temperatures) - 1])
+        self._stored: dict[int, np.ndarray] = {}
+        self._budget = 1000
+
+    @property
+    def progress(self) -> float:
+        log = self.log
+        return (log.draw * log.sweep + log.done) / (len(log.rows) * log.sweep)
+
+    def advance(self) -> None:
+        deadline = time.perf_counter() + BATCH_SECONDS
+        while self.progress < 1 and time.perf_counter() < deadline:
+            self._work()
+
+    def _work(self) -> None:
+        self.follow(self.log.sweep * len(self.log.rows))
+
+    def follow(self, proposals: int) -> None:
+        """Move the recorded chain on by one batch, of at most this many proposals."""
+        log = self.log
+        log.stop = int(self._to_store[np.searchsorted(self._to_store, log.draw)]) + 1
+        if self.tiling:
+            batches = math.ceil(log.sweep / max(TILED_BATCH, PROPOSALS_PER_OBJECT * self.scene.size))
+            batch = min(math.ceil(log.sweep / batches), log.sweep - log.done)
+            self.tiling.advance(batch, log.temperatures[log.draw])
+            log.done += batch
+            self.chain.run(log, 0)  # records the draw if that ended a sweep
+        else:
+            self.run_briefly(self.chain, log, proposals)
+        if log.draw == log.stop:
+            self._stored[log.draw - 1] = self.chain.objects
+
+    def run_briefly(self, chain: Chain, log: Bundle, proposals: int) -> None:
+        started = time.perf_counter()
+        chain.run(log, min(proposals, self._budget))
+        if time.perf_counter() - started > BATCH_SECONDS:
+            self._budget = max(self._budget // 2, 1)
+        elif log.budget == 0 and proposals > self._budget:
+            self._budget += self._budget // 2 + 1
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {
+            **self.chain.save(),
+            "rows": self.log.rows[: self.log.draw],
+            "done": np.array(self.log.done),
+            "stored_counts": np.array([(draw, len(objects)) for draw, objects in self._stored.items()], int),
+            "stored": np.concatenate([self.chain.objects[:0], *self._stored.values()]),
+        }
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.chain.restore(state)
+        self.log.draw, self.log.done = len(state["rows"]), int(state["done"])
+        self.log.rows[: self.log.draw] = state["rows"]
+        draws, counts = state["stored_counts"].reshape(-1, 2).T
+        stored = zip(draws.tolist(), np.split(state["stored"], counts.cumsum())[:-1], strict=True)
+        # The old last draw of an extended run was stored only for being the last.
+        self._stored = {draw: objects for draw, objects in stored if draw in self._to_store}
+
+    def record(self) -> Record:
+        rows, temperatures = self._draws_so_far()
+        n_warmup = min(self.n_warmup, len(rows) - 1)
+        splits = np.cumsum([3, len(self.scene.statistic_names), len(self.scene.kernel_names)])
+        (count, energy, lp), statistics, acceptance, distances = np.split(rows.T, splits)
+        statistics = statistics[self.chain.program.order]
+        objects, best = self.chain.objects, self.chain.energy
+        if self.solver.mode == "cools" and (
+            final := [draw for draw in self._stored if draw >= self.n_warmup]
+        ):
+            draw = min(final, key=lambda draw: energy[draw])
+            objects, best = self._stored[draw], energy[draw]
+        return Record(
+            variables={"n_objects": count.astype(int), "energy": energy}
+            | dict(zip(self.scene.statistic_names, statistics, strict=True)),
+            stats={"lp": lp, "temperature": temperatures, "acceptance": acceptance.T},
+            n_warmup=n_warmup,
+            objects=self._scored(objects),
+            energy=best,
+            axes={"acceptance": ("kernel", self.scene.kernel_names)},
+            configurations=self._stored,
+            probes=self.log.probes,
+            distances=distances.T,
+            n_invalid=self.chain.state.n_invalid,
+        )
+
+    def _draws_so_far(self) -> tuple[np.ndarray, np.ndarray]:
+        log = self.log
+        if log.draw:
+            return log.rows[: log.draw], log.temperatures[: log.draw]
+        # Interrupted within the first sweep: the present state is all that there is to show.
+        only = new_log(
+            log.temperatures[:1], 0, rows=log.rows[:1].copy(), probes=log.probes, diagonal=log.diagonal
+        )
+        self.chain.run(only, 0)
+        return only.rows, only.temperatures
+
+    def _scored(self, objects: np.ndarray) -> dict[str, np.ndarray]:
+        """The result's columns. An object's score is how far the energy would rise without it."""
+        kind, chain = self.scene.model.object, Chain(self.scene).insert(objects)
+        everything = np.concatenate([objects, chain.fixed])
+        columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
+        columns["score"] = np.pad(
+            chain.energies(chain.removing()) + 0.0, (0, len(chain.fixed)), constant_values=np.nan
+        )
+        if self.scene.model.fixed is not None:
+            columns["fixed"] = np.arange(len(everything)) >= len(objects)
+        return columns

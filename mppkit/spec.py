@@ -1,0 +1,189 @@
+"""The base of everything that a model file can say, and the field types that go with it."""
+
+import difflib
+import hashlib
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from mppkit.errors import InputError
+
+MOST_INLINE_VALUES = 200
+
+
+def plain_name(name: Any) -> str:
+    """A name as it is compared: letter case and the kind of dash do not matter."""
+    return str(name).strip().lower().replace("-", "_")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    if close := difflib.get_close_matches(name, names, n=1):
+        return f"did you mean '{close[0]}'?"
+    return f"choose from: {', '.join(names)}" if names else "there are none"
+
+
+def key_error(key: Any, message: str) -> PydanticCustomError:
+    """An error about one key of the mapping under validation."""
+    return PydanticCustomError("key", "{message}", {"key": str(key), "message": message})
+
+
+class Spec(BaseModel):
+    """Frozen, validated settings. Unknown keys are errors."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_it(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        names = {plain_name(name): name for name in cls.model_fields}
+        values: dict[str, Any] = {}
+        for key, value in given.items():
+            name = key if key in cls.model_fields else names.get(plain_name(key))
+            if name is None:
+                raise key_error(key, f"unknown key '{key}'; {suggestion(plain_name(key), names)}")
+            if name in values:
+                raise key_error(key, f"'{name}' is given twice")
+            annotation = cls.model_fields[name].annotation
+            if isinstance(value, bool) and annotation in (int, float):
+                raise key_error(key, f"should be a number, not {value}")
+            if isinstance(value, float) and math.isnan(value):
+                raise key_error(key, "should be a number, not NaN")
+            if isinstance(value, str):
+                value = next(
+                    (word for word in _words(annotation) if plain_name(word) == plain_name(value)), value
+                )
+            values[name] = value
+        return values
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def __eq__(self, other: object) -> bool:
+        # pydantic's own comparison cannot handle arrays.
+        return (
+            isinstance(other, Spec) and type(other) is type(self) and self.model_dump() == other.model_dump()
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _words(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [word for word in get_args(annotation) if isinstance(word, str)]
+    return [word for option in get_args(annotation) for word in _words(option)]
+
+
+def _located(path: Any, info: ValidationInfo) -> Path:
+    return Path((info.context or {}).get("folder", "."), Path(path).expanduser()).resolve()
+
+
+def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:
+    if isinstance(value, (str, Path)):
+        value = (info.context or {}).get("arrays", {}).get(value, value)
+    if isinstance(value, (str, Path)):
+        value = _read_array_file(_located(value, info))
+    array = np.array(value, order="C")
+    if array.dtype.kind not in "biuf" or array.ndim == 0:
+        raise ValueError("should be an array of numbers, or the path of a .npy or image file")
+    array = array.astype(
+        np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("="), copy=False
+    )
+    array.flags.writeable = False
+    return array
+
+
+def _read_array_file(path: Path) -> np.ndarray:
+    from mppkit.image import read_image
+
+    if path.suffix.lower() != ".npy":
+        return read_image(path).probability
+    try:
+        return np.load(path, mmap_mode="r")
+    except (OSError, ValueError, EOFError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _write_array(array: np.ndarray, info: SerializationInfo) -> Any:
+    if 0 < array.size <= MOST_INLINE_VALUES and array.dtype in (np.float64, np.int64) or array.shape == (0,):
+        return array.tolist()
+    digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()
+    name = f"array-{digest[:16]}.npy"
+    (info.context or {}).get("arrays", {})[name] = array
+    return name
+
+
+def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:
+    """Annotations for a field that takes one of some words, or else an `Array`."""
+
+    def read(value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, str) and plain_name(value) in words:
+            return plain_name(value)
+        if isinstance(value, str) and "." not in value:
+            raise ValueError(f"should be {', '.join(words)} or the path of a file")
+        return _read_array(value, info)
+
+    def write(value: Any, info: SerializationInfo) -> Any:
+        return value if isinstance(value, str) else _write_array(value, info)
+
+    return PlainValidator(read), PlainSerializer(write)
+
+
+def _read_columns(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, (str, Path)):
+        from mppkit.tables import read_table
+
+        kind = (info.context or {}).get("object")
+        value = read_table(_located(value, info), ("x", "y"), tuple(kind.marks()) if kind else ())
+    if hasattr(value, "select_dtypes"):
+        return {plain_name(name): column.to_numpy() for name, column in value.select_dtypes("number").items()}
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return {name: value[name] for name in value.dtype.names}
+    if isinstance(value, Mapping):
+        return {plain_name(name): column for name, column in value.items()}
+    if np.ndim(value) == 2 and np.shape(value)[1] == 2:
+        return dict(zip("xy", np.transpose(value), strict=True))
+    raise ValueError("should be a table: the path of a CSV file, named columns, or a list of [x, y]")
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if not 0 <= bounds[1] - bounds[0] < 1e100:
+        raise ValueError("should be [lowest, highest]")
+    return bounds
+
+
+def _as_range(value: Any) -> Any:
+    return (value, value) if isinstance(value, (int, float)) else value
+
+
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Range = Annotated[tuple[Finite, Finite], BeforeValidator(_as_range), AfterValidator(_ordered)]
+"""`[lowest, highest]`, or one number for both."""
+Array = Annotated[np.ndarray, PlainValidator(_read_array), PlainSerializer(_write_array)]
+"""An array, nested lists, or the path of a .npy or image file, relative to the model file."""
+Table = Annotated[dict[str, Array], BeforeValidator(_read_columns)]
+"""Named columns: a DataFrame, a mapping, a list of [x, y], or the path of a CSV file."""
+FilePath = Annotated[Path, AfterValidator(_located), PlainSerializer(str)]
+"""A path, relative to the model file."""

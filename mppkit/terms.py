@@ -1,0 +1,138 @@
+"""Energy terms. Each is a named statistic of the configuration, times a weight."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from mppkit.parts import Part
+
+if TYPE_CHECKING:
+    from mppkit.kernels import Kernel
+    from mppkit.outputs import Output
+    from mppkit.scene import Scene
+
+
+class _Algebra:
+    """`+`, `-` and `*` for terms and their sums."""
+
+    __array_ufunc__ = None  # makes a NumPy number on the left leave the product to us
+
+    def __add__(self, other: Any) -> "Energy":
+        return Energy(_terms(self) + _terms(other)) if isinstance(other, _Algebra) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Energy":
+        return Energy(_terms(self)) if other == 0 else NotImplemented  # sum() starts from 0
+
+    def __mul__(self, factor: float) -> Self:
+        if not isinstance(factor, Real):
+            return NotImplemented
+        scaled = tuple(term.replace(weight=term.weight * factor) for term in _terms(self))
+        return Energy(scaled) if isinstance(self, Energy) else scaled[0]  # type: ignore[return-value]
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Self:
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Energy":
+        return self + -other
+
+
+def _terms(energy: Any) -> tuple["Term", ...]:
+    return energy.terms if isinstance(energy, Energy) else (energy,)
+
+
+@dataclass(frozen=True)
+class Energy(_Algebra):
+    """A sum of terms."""
+
+    terms: tuple["Term", ...]
+
+    def __iter__(self) -> Iterator["Term"]:
+        return iter(self.terms)
+
+
+class Term(_Algebra, Part, abstract=True):
+    """The energy of a term is `weight` times the sum of its coefficients times its statistics.
+
+    The compiled function `statistic` returns a number, or a tuple with one for each coefficient. Its
+    arguments after the objects are filled by name from `prepare`, from the fields, or, for `image`, with
+    the grey image. Return `math.inf` to forbid a configuration.
+    """
+
+    kind = "term"
+    tempered: ClassVar[bool] = True
+    """False for a term that belongs to the reference process and not to the energy."""
+    indexed: ClassVar[bool] = False
+    """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
+
+    weight: float = Field(1.0, gt=-math.inf)
+    name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+
+    def coefficients(self, scene: "Scene") -> dict[str, float]:
+        """Each statistic's energy per unit, by the label that follows the term's name in the trace."""
+        return {"": 1.0}
+
+    def with_weights(self, weights: Sequence[float], scene: "Scene") -> Self:
+        """This term with the given energy per unit of each statistic, as a fit finds them."""
+        coefficients = list(self.coefficients(scene).values())
+        if len(coefficients) != 1:
+            raise NotImplementedError(f"{self.type_name} has several coefficients: it needs a `with_weights`")
+        return self.replace(weight=weights[0] / coefficients[0])
+
+    def reach(self, scene: "Scene") -> float:
+        """The distance between positions beyond which objects do not interact through this term."""
+        return math.inf
+
+    def birth_map(self, scene: "Scene") -> np.ndarray | None:
+        """Where new objects are worth proposing: a non-negative array with the image's shape."""
+        return None
+
+    def kernels(self, scene: "Scene") -> "list[Kernel]":
+        """Moves to add to the object type's own, in a model that names none."""
+        return []
+
+    def outputs(self, scene: "Scene") -> "list[Output]":
+        """Outputs for a model that names none."""
+        return []
+
+
+class UnaryTerm(Term, abstract=True):
+    """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered."""
+
+    statistic: ClassVar[Callable[..., Any]]
+
+    def reach(self, scene: "Scene") -> float:
+        return 0.0
+
+
+class PairTerm(Term, abstract=True):
+    """The sum of the symmetric `statistic(a, b, ...)` over unordered pairs within reach."""
+
+    statistic: ClassVar[Callable[..., Any]]
+
+
+class NeighbourhoodTerm(Term, abstract=True):
+    """The sum of `statistic(a, total, ...)`, where `total` sums the neighbours' `contribution(a, b, ...)`.
+
+    With `totals` above 1, a contribution is a tuple of that length and `total` is an array.
+    """
+
+    statistic: ClassVar[Callable[..., Any]]
+    contribution: ClassVar[Callable[..., Any]]
+    totals: ClassVar[int] = 1
+
+
+class LocalTerm(Term, abstract=True):
+    """A statistic given by its change, `statistic(a, neighbours, ...)`, when `a` joins its neighbours."""
+
+    statistic: ClassVar[Callable[..., Any]]
+
+
+class CollectiveTerm(Term, abstract=True):
+    """A function of tuples of objects at any distance, for solvers that do not run a chain."""
