@@ -46,6 +46,22 @@ def find_truths(names: Iterable[str], folder: Path, beside_images: bool = False)
     return found
 
 
+def labelled_images(images: Any, truth: Any = None) -> list[tuple[Any, Any]]:
+    """Each image with its truth, from lists or folders. Without `truth`, it lies beside the images."""
+    if isinstance(images, str | os.PathLike):
+        folder = Path(images)
+        images = [path for path in files_in(folder) if not TRUTH_ENDING.search(path.stem)]
+        truth = folder if truth is None else truth
+    if isinstance(truth, str | os.PathLike):
+        paths = [Path(image) for image in images]
+        beside = any(path.resolve().parent == Path(truth).resolve() for path in paths)
+        found = find_truths([path.stem for path in paths], Path(truth), beside)
+        truth = [found[path.stem] for path in paths]
+    if truth is None or len(truth) != len(images):
+        raise InputError(f"{len(images)} images need as many truths, or a folder of them")
+    return list(zip(images, truth, strict=True))
+
+
 def read_truth(source: Any) -> list[np.ndarray]:
     """One (H, W) array per annotator, from an image file, a BSDS500 .mat file, an array or a list of them."""
     if isinstance(source, list | tuple):

@@ -1,0 +1,110 @@
+"""The numbers of a model that tuning varies."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mppkit import settings, yaml_text
+from mppkit.errors import InputError
+from mppkit.model import Model
+from mppkit.modelfile import load_model, model_path
+from mppkit.spec import plain_name
+
+Source = Model | str | Path
+Limits = tuple[float, float] | None
+SPREAD = 4.0  # without limits, a number may grow or shrink by this factor
+MOST_KNOBS = 50
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A number to vary. The optimiser sees it from -1 at `low`, through 0 at `start`, to 1 at `high`."""
+
+    path: str
+    start: float
+    low: float
+    high: float
+    whole: bool
+
+    def at(self, position: float) -> float:
+        end, share = (self.high if position > 0 else self.low), min(abs(position), 1)
+        if share < 1e-9:
+            return self.start
+        if end * self.start > 0:
+            value = self.start * (end / self.start) ** share
+        else:
+            value = self.start + share * (end - self.start)
+        return round(value) if self.whole else float(f"{value:.4g}")
+
+
+def find_knobs(
+    source: Source, overrides: Mapping[str, Any], vary: Sequence[str] | Mapping[str, Limits]
+) -> list[Knob]:
+    """The knobs that `vary` names; without any, the numeric settings and the terms' weights."""
+    model = load_model(source, overrides)
+    resolved = model.model_dump(mode="json", context={"arrays": {}, "classes": {}})
+    written = {} if isinstance(source, Model) else written_values(source, overrides)
+    own = {plain_name(name): value for name, value in (_at(written, "settings") or {}).items()}
+    wanted = (
+        dict(vary) if isinstance(vary, Mapping) else dict.fromkeys([vary] if isinstance(vary, str) else vary)
+    )
+    wanted = wanted or dict.fromkeys(_usual_paths(model, own, written))
+    if not 0 < len(wanted) <= MOST_KNOBS:
+        raise InputError(f"tuning varies from 1 to {MOST_KNOBS} numbers, not {len(wanted)}")
+    knobs = []
+    for path, limits in wanted.items():
+        name = plain_name(path).removeprefix("settings.")
+        start = own[name] if name in own else _at(resolved, path)
+        if not _is_number(start):
+            if start is None:
+                load_model(source, {**overrides, path: 1})  # for the best message about a misspelt key
+            raise InputError(f"cannot vary {path}: it is {start!r:.40}; set it to a number to start from")
+        whole = isinstance(start, int) and name not in own
+        knobs.append(Knob(path, start, *_limits(path, start, limits), whole))
+    return knobs
+
+
+def written_values(source: str | Path, overrides: Mapping[str, Any]) -> dict:
+    """A model file's values with overrides, before its settings are worked in."""
+    values = yaml_text.parse(model_path(source).read_text("utf-8-sig"))[0]
+    for path, value in overrides.items():
+        settings.override(values, path, value)
+    return values
+
+
+def _usual_paths(model: Model, own: Mapping[str, Any], written: dict) -> list[str]:
+    paths = [name for name, value in own.items() if _is_number(value) and value]
+    names = [term.name or term.type_name for term in model.energy]
+    for index, (term, name) in enumerate(zip(model.energy, names, strict=True)):
+        path = f"energy.{name if names.count(name) == 1 else index}.weight"
+        follows_a_setting = isinstance(_at(written, path), str)
+        if _is_number(term.weight) and term.weight and term.tempered and not follows_a_setting:
+            paths.append(path)
+    return paths
+
+
+def _limits(path: str, start: float, limits: Limits) -> tuple[float, float]:
+    if limits is None and start == 0:
+        raise InputError(f"cannot vary {path} from 0 without limits, such as {path}=-1:1")
+    low, high = sorted((start / SPREAD, start * SPREAD)) if limits is None else limits
+    if not (-math.inf < low <= start <= high < math.inf and low < high):
+        raise InputError(
+            f"the limits of {path}, {low:g} and {high:g}, must be finite and enclose its {start:g}"
+        )
+    return low, high
+
+
+def _at(values: Any, path: str) -> Any:
+    """What a dotted path leads to, or None."""
+    try:
+        for name in path.split("."):
+            values = values[settings._key(values, plain_name(name))]
+    except (InputError, KeyError):
+        return None
+    return values
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

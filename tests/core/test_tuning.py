@@ -1,0 +1,106 @@
+import numpy as np
+import PIL.Image
+import pytest
+from typer.testing import CliRunner
+
+import mppkit as mpp
+from mppkit.cli import app
+from mppkit.tuning import tune
+from mppkit.tuning.knobs import Knob, find_knobs
+
+PLUGIN = """
+import mppkit as mpp
+
+@mpp.unary_term
+def lit(a, image):
+    total = 0.0
+    for step in range(-4, 5):
+        total += mpp.pixel(image, a.x + step * a.cos, a.y + step * a.sin)
+    return total / 9
+
+@mpp.pair_term(reach=8)
+def crowded(a, b):
+    return 1.0
+"""
+# With this cost no segment pays, so the model as written finds nothing.
+MODEL = """
+plugins: [terms.py]
+settings: {cost: 12, note: words}
+object: {type: segment, length: [7, 9]}
+energy:
+  - {type: intensity, beta: 0.01}
+  - {type: count, weight: $cost}
+  - {type: lit, weight: -10}
+  - {type: crowded, weight: 20}
+solver: {type: anneal, start: 2, end: 0.1, steps: 20, sweep: 1500, draws: 1}
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tuning")
+    (folder / "terms.py").write_text(PLUGIN)
+    (folder / "model.yaml").write_text(MODEL)
+    for index, row in enumerate((6, 12, 17)):
+        line = np.zeros((24, 40), np.uint8)
+        line[row - 1 : row + 2] = 255
+        for name in (f"{index}.png", f"{index}_mask.png"):
+            PIL.Image.fromarray(line).save(folder / name)
+    return folder
+
+
+def test_the_command_repairs_a_bad_setting_and_its_runs_can_be_scored(folder):
+    def run(*words):
+        result = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+        assert result.exit_code == 0
+        return result.output
+
+    tuned = folder / "tuned.yaml"
+    report = run(
+        "tune", folder / "model.yaml", folder, "-o", tuned, "--vary", "cost=2:30", "--evaluations", 5
+    )
+    assert "0.000 before" in report
+    assert float(report.split("before, ")[1][:5]) > 0.7
+    assert "$cost" in tuned.read_text()
+    mpp.sample(tuned, folder / "1.png", seed=1, output=folder / "runs/1")
+    assert float(run("score", folder / "runs", folder).split()[-1]) > 0.7
+    with pytest.raises(mpp.InputError, match="--force"):
+        run("tune", folder / "model.yaml", folder, "-o", tuned)
+
+
+def test_cross_validation_never_sees_the_image_it_scores(folder, tmp_path):
+    # One truth has the line and the other has none, so each teaches what is wrong for the other.
+    truths = [folder / "0_mask.png", np.zeros((24, 40))]
+    result = tune(folder / "model.yaml", [folder / "0.png"] * 2, truths, vary=["cost"], evaluations=4)
+    assert result.fitted > 0.5
+    assert result.cross_validated == 0
+    result.save(tmp_path / "elsewhere.yaml")
+    assert mpp.load_model(tmp_path / "elsewhere.yaml").energy == result.model.energy
+
+
+def test_settings_and_free_weights_vary_by_default(folder):
+    knobs = find_knobs(folder / "model.yaml", {"cost": 3}, ())
+    assert {knob.path: (knob.low, knob.start, knob.high) for knob in knobs} == {
+        "cost": (0.75, 3, 12),
+        "energy.lit.weight": (-40, -10, -2.5),
+        "energy.crowded.weight": (5, 20, 80),
+    }
+
+
+def test_knobs_span_their_limits():
+    assert [Knob("a", 2, 1, 8, False).at(at) for at in (-1, 0, 0.5, 1)] == [1, 2, 4, 8]
+    assert [Knob("a", 0, -3, 10, True).at(at) for at in (-1, 0, 0.52)] == [-3, 0, 5]
+
+
+@pytest.mark.parametrize(
+    ("vary", "cause"),
+    [
+        (["note"], "words"),
+        (["energy.lit.wieght"], "weight"),
+        ({"cost": (1, 2)}, "enclose"),
+        (["cots"], "cots"),
+    ],
+)
+def test_what_cannot_vary_is_named(folder, vary, cause):
+    with pytest.raises(mpp.InputError, match=cause):
+        tune(folder / "model.yaml", folder, vary=vary)
