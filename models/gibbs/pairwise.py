@@ -1,0 +1,98 @@
+"""Interactions that depend on the distance between two points."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+import mppkit as mpp
+from mppkit.models.gibbs.base import Factor, is_close, squared_distance
+from mppkit.models.gibbs.stability import require_stable_pairs
+
+
+class Strauss(Factor, mpp.PairTerm):
+    """Multiplies the density by `gamma` for each pair at most `r` apart."""
+
+    statistic = staticmethod(is_close)
+
+    def check(self, scene: mpp.Scene) -> None:
+        require_stable_pairs(self, scene)
+
+
+class Hardcore(mpp.PairTerm):
+    """Forbids pairs at most `h` apart."""
+
+    h: mpp.Positive
+
+    def reach(self, scene: mpp.Scene) -> float:
+        return self.h
+
+    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+        return {"": math.inf}
+
+    @staticmethod
+    def statistic(a: Any, b: Any, h: float) -> bool:
+        return is_close(a, b, h)
+
+
+class DiggleGratton(mpp.PairTerm):
+    """Forbids pairs within `delta`; one at d < `rho` has the factor ((d - delta) / (rho - delta))^`kappa`."""
+
+    delta: mpp.NonNegative
+    rho: mpp.Positive
+    kappa: mpp.NonNegative = 1.0
+    weight: mpp.NonNegative = 1.0
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.delta >= self.rho:
+            raise ValueError("delta should be less than rho")
+        return self
+
+    def reach(self, scene: mpp.Scene) -> float:
+        return self.rho
+
+    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+        return {"": -self.kappa, "core": math.inf}
+
+    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+        return self.replace(kappa=-weights[0], weight=1.0)
+
+    @staticmethod
+    def statistic(a: Any, b: Any, delta: float, rho: float) -> tuple[float, float]:
+        d = mpp.distance(a, b)
+        if d <= delta:
+            return 0.0, 1.0
+        return math.log(min((d - delta) / (rho - delta), 1.0)), 0.0
+
+
+class Softcore(mpp.PairTerm):
+    """Each pair costs (`sigma` / d)^(2 / `kappa`), at any distance d unless a `cutoff` is given.
+
+    At a density of lambda points, a cut-off R leaves out about
+    lambda pi R^2 (sigma / R)^(2 / kappa) kappa / (1 - kappa) of the energy of adding a point.
+    """
+
+    sigma: mpp.Positive
+    kappa: float = Field(gt=0, lt=1)
+    cutoff: mpp.Positive | None = None
+    weight: mpp.NonNegative = 1.0
+
+    def reach(self, scene: mpp.Scene) -> float:
+        return self.cutoff or math.inf
+
+    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+        if weights[0] <= 0:
+            raise mpp.InputError("a soft core can only repel")
+        return self.replace(sigma=self.sigma * weights[0] ** (self.kappa / 2), weight=1.0)
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        return {"farthest": self.reach(scene)}
+
+    @staticmethod
+    def statistic(a: Any, b: Any, sigma: float, kappa: float, farthest: float) -> float:
+        if not is_close(a, b, farthest):
+            return 0.0
+        squared = squared_distance(a, b)
+        return math.exp(math.log(sigma * sigma / squared) / kappa) if squared else math.inf
