@@ -2,13 +2,20 @@
 
 import numba
 import numpy as np
+from scipy import ndimage
 
 # The eight neighbours in turning order, as (x, y).
 AROUND = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 TURNS = (0, 1, 7, 2, 6, 3, 5, 4)  # the straightest first
 
 
-def fit_edgels(edges: np.ndarray, min_chain: int, tolerance: float, max_length: float) -> np.ndarray:
+def hysteresis(crests: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The pixels above `low` that join one above `high`. Unlike scikit-image's, it joins diagonals."""
+    labels, _ = ndimage.label(crests > low, np.ones((3, 3)))
+    return np.isin(labels, labels[crests > max(low, high)])
+
+
+def fit_edgels(edges: np.ndarray, min_chain: int = 6, tolerance: float = 1.5, max_length: float = 16.0) -> np.ndarray:
     """Rows of x0, y0, x1, y1 that stay within `tolerance` of the chains in a thin edge map."""
     points, starts = _link(np.pad(edges, 1), min_chain)
     return _fit(points - 1.0, starts, tolerance, max_length)
