@@ -6,6 +6,8 @@ A segment's ends are numbered: 0 is (x0, y0) and 1 is (x1, y1), which lies along
 import math
 from typing import Any
 
+import mppkit as mpp
+
 Segment = Any  # a record with x, y, length, angle, x0, y0, x1, y1, cos and sin
 
 
@@ -34,14 +36,14 @@ def squared_distance_to(a: Segment, x: float, y: float) -> float:
 
 def disc_overlap(distance: float, r: float, s: float) -> float:
     """The area that two discs share, over the smaller one's area."""
-    if distance >= r + s:
-        return 0.0
-    if distance <= abs(r - s) + 1e-9 * r:
-        return 1.0
-    chord = (distance**2 + r**2 - s**2) / (2 * distance)  # from the first centre to the common chord
-    height = math.sqrt(max(r**2 - chord**2, 0.0))
-    area = r**2 * math.atan2(height, chord) + s**2 * math.atan2(height, distance - chord) - distance * height
-    return area / (math.pi * min(r, s) ** 2)
+    return mpp.lens_area(r, s, distance) / (math.pi * min(r, s) ** 2)
+
+
+def join(a: Segment, x0: float, y0: float, x1: float, y1: float) -> None:
+    """Lay a new segment between two points. A density in its ends, times its length, is one in its marks."""
+    a.x, a.y = (x0 + x1) / 2, (y0 + y1) / 2
+    a.length = max(math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2), 1e-300)
+    a.angle = math.atan2(y1 - y0, x1 - x0) if y1 > y0 else math.atan2(y0 - y1, x0 - x1)
 
 
 def run_together(a: Segment, b: Segment, min_cos: float, shared: float, clearance: float) -> bool:

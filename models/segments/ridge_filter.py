@@ -81,7 +81,7 @@ def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
 
 def _noise(responses: np.ndarray, weight: np.ndarray, size: float) -> np.ndarray:
     """The local standard deviation, from mean square roots, which the lines themselves hardly raise."""
-    roots = sum(np.sqrt(np.abs(plane)) for plane in responses) / np.float32(ORIENTATIONS)
+    roots = sum((np.sqrt(np.abs(plane)) for plane in responses), np.zeros_like(weight)) / ORIENTATIONS
     overall = (roots * weight).sum() / weight.sum()
     noise = 1.48 * np.maximum(_local_mean(roots, weight, size), 0.8 * overall) ** 2
     return np.maximum(noise, NOISE_FLOOR * responses.max())

@@ -1,0 +1,51 @@
+"""The output that turns connected segments into polylines."""
+
+import dataclasses
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.segments.connected import epsilon_for
+from mppkit.models.segments.linking import Chain, chain_ids, link
+
+
+class Link(mpp.Output):
+    """Numbers the chains, longest first, in the column `contour`, and lists them in contours.csv.
+
+    Each is also a polyline with its `length`, its mean `score` and, if segments have one, its mean `width`.
+    """
+
+    epsilon: mpp.Positive | None = None
+
+    def check(self, scene: mpp.Scene) -> None:
+        epsilon_for(self, scene)
+
+    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+        return with_chains(result, link(result.outlines, epsilon_for(self, scene)))
+
+
+def with_chains(result: mpp.Result, chains: list[Chain]) -> mpp.Result:
+    import pandas as pd
+
+    objects, ids = result.objects, chain_ids(chains)
+    table = pd.DataFrame(
+        {
+            "contour": np.arange(len(chains)),
+            "segments": np.bincount(ids),
+            "closed": [chain.closed for chain in chains],
+            "length": [chain.length for chain in chains],
+        }
+    )
+    for name in objects.columns.intersection(["width", "score"]):
+        table[name] = np.bincount(ids, objects[name] * objects["length"]) / np.bincount(
+            ids, objects["length"]
+        )
+    rows = table.to_dict("records")
+    lines = [mpp.Feature("line", chain.points, row) for chain, row in zip(chains, rows, strict=True)]
+    return dataclasses.replace(
+        result,
+        objects=objects.assign(contour=ids),
+        features=[*result.features, *lines],
+        tables={**result.tables, "contours": table},
+        colour_by="contour",
+    )

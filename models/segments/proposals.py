@@ -1,0 +1,55 @@
+"""What the moves of connected segments share."""
+
+import math
+from typing import Any, NamedTuple
+
+import mppkit as mpp
+from mppkit.models.segments.connected import epsilon_for, lengths
+from mppkit.models.segments.geometry import nearest_end
+
+GAP_SPREAD = 1 / 3  # of epsilon: the standard deviation of the gap that a new joint is given
+
+
+class Sizes(NamedTuple):
+    epsilon: float
+    shortest: float
+    longest: float
+    log_width_density: float  # of a width from `draw_marks`; 0 if segments have none
+
+
+class ChainKernel(mpp.Kernel, abstract=True):
+    """A move that knows which ends are connected. `epsilon` defaults to that of the model's terms."""
+
+    epsilon: mpp.Positive | None = None
+
+    def check(self, scene: mpp.Scene) -> None:
+        epsilon_for(self, scene)
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        width = getattr(scene.model.object, "width", None)
+        log_density = -math.log(width[1] - width[0]) if width else 0.0
+        return {"sizes": Sizes(epsilon_for(self, scene), *lengths(scene), log_density)}
+
+
+def attached(move: mpp.Move, x: float, y: float, sizes: Sizes) -> Any:
+    """The segments that have an end within epsilon of a point, less those that the move has removed."""
+    near, count = move.near(x, y, sizes.longest / 2 + sizes.epsilon), 0
+    for k in range(len(near)):
+        if nearest_end(near[k], x, y)[1] < sizes.epsilon**2:
+            near[count] = near[k]
+            count += 1
+    return near[:count]
+
+
+def normal_pair(move: mpp.Move, sd: float) -> tuple[float, float]:
+    """Two independent normal draws for the price of one."""
+    while True:
+        u, v = move.uniform(-1.0, 1.0), move.uniform(-1.0, 1.0)
+        square = u * u + v * v
+        if 0.0 < square < 1.0:
+            factor = sd * math.sqrt(-2.0 * math.log(square) / square)
+            return u * factor, v * factor
+
+
+def pair_log_density(dx: float, dy: float, sd: float) -> float:
+    return -(dx * dx + dy * dy) / (2 * sd * sd) - math.log(2 * math.pi * sd * sd)
