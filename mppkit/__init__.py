@@ -1,7 +1,16 @@
 """Marked point processes: composable energies, exact reversible-jump samplers and ArviZ traces."""
 
 from mppkit.basic_terms import Count, Intensity, count, intensity
-from mppkit.decorators import kernel, local_term, neighbourhood_term, object_type, pair_term, unary_term
+from mppkit.decorators import (
+    bijection,
+    involution,
+    kernel,
+    local_term,
+    neighbourhood_term,
+    object_type,
+    pair_term,
+    unary_term,
+)
 from mppkit.engine.chain import Chain
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
@@ -9,6 +18,7 @@ from mppkit.folder import add_to_run
 from mppkit.geometry import distance, lens_area, pixel
 from mppkit.image import Image, read_image
 from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
+from mppkit.kernels.bijection import Bijection, normal_log_density, uniform_log_density
 from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
 from mppkit.marks import Categorical, Periodic, Uniform
 from mppkit.model import Model
@@ -27,6 +37,7 @@ from mppkit.window import Window
 __all__ = [
     "Anneal",
     "Array",
+    "Bijection",
     "BirthDeath",
     "BirthMap",
     "Categorical",
@@ -71,16 +82,19 @@ __all__ = [
     "Window",
     "Worker",
     "add_to_run",
+    "bijection",
     "count",
     "distance",
     "draw_position",
     "intensity",
+    "involution",
     "kernel",
     "lens_area",
     "load",
     "load_model",
     "local_term",
     "neighbourhood_term",
+    "normal_log_density",
     "object_type",
     "pair_term",
     "pixel",
@@ -90,4 +104,5 @@ __all__ = [
     "sample",
     "save_model",
     "unary_term",
+    "uniform_log_density",
 ]

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
+from mppkit.kernels.bijection import Bijection
 from mppkit.marks import Categorical, Mark, Periodic, Uniform
 from mppkit.objects import ObjectType
 from mppkit.parts import Part
@@ -24,51 +25,63 @@ Reach = float | str | Callable[..., float]
 _CIRCLE = np.linspace(0, 2 * math.pi, 32, endpoint=False)
 
 
-def _parameters(function: Callable, skip: int) -> dict[str, Any]:
-    """pydantic fields for a function's arguments. Without an annotation, the default decides the type."""
-    fields = {}
-    for parameter in list(inspect.signature(function, eval_str=True).parameters.values())[skip:]:
-        default: Any = ... if parameter.default is parameter.empty else parameter.default
-        if parameter.name == "image" and default is ...:
-            continue
-        kind = parameter.annotation
-        if kind is parameter.empty:
-            kind = (
-                np.ndarray if np.ndim(default) else bool if isinstance(default, bool) else int | float | Array
-            )
-        if kind is np.ndarray:
-            kind, default = Array, default if default is ... else np.asarray(default)
-        fields[parameter.name] = kind, default
+def _parameters(*functions: tuple[Callable, int]) -> dict[str, Any]:
+    """pydantic fields for the arguments after each function's first few. One default serves them all."""
+    fields: dict[str, Any] = {}
+    for function, skip in functions:
+        for parameter in list(inspect.signature(function, eval_str=True).parameters.values())[skip:]:
+            name, (kind, default) = parameter.name, _field(parameter)
+            known = fields.get(name, (None, ...))[1]
+            if known is ... and (name != "image" or default is not ...):
+                fields[name] = kind, default
+            elif default is not ... and not np.array_equal(known, default):
+                raise InputError(f"{function.__name__}: '{name}' has two different defaults; give it once")
     return fields
 
 
-def define(base: Any, name: str, module: str, doc: str | None, fields: dict, members: dict) -> Any:
-    """Register a subclass of `base`. Returns a part if every field has a default, else the class."""
+def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
+    """A type and a default. Without an annotation, the default decides the type."""
+    default: Any = ... if parameter.default is parameter.empty else parameter.default
+    kind = parameter.annotation
+    if kind is parameter.empty:
+        kind = np.ndarray if np.ndim(default) else bool if isinstance(default, bool) else int | float | Array
+    if kind is np.ndarray:
+        return Array, default if default is ... else np.asarray(default)
+    return kind, default
+
+
+def _subclass(base: Any, name: str, module: str, members: dict) -> Any:
+    namespace = {"__module__": module, "__annotations__": dict.fromkeys(members, ClassVar[Any]), **members}
+    return type(base)(name, (base,), namespace, abstract=True)
+
+
+def _define(base: Any, doc: str | None, fields: dict, **inherited: Any) -> Any:
+    """Register `base` with these fields. Returns a part if every field has a default, else the class."""
+    name, module = base.__name__, base.__module__
     if taken := [field for field in fields if hasattr(base, field) or field in base.model_fields]:
         raise InputError(f"{name}: a parameter cannot be called '{taken[0]}'")
-    namespace = {"__module__": module, "__annotations__": dict.fromkeys(members, ClassVar[Any]), **members}
-    behaviour = type(base)(name, (base,), namespace, abstract=True)
-    part = create_model(
-        name, __base__=behaviour, __module__=module, __doc__=doc, type_name=(ClassVar[str], name), **fields
-    )
+    fields = {"type_name": (ClassVar[str], name), **inherited, **fields}
+    part = create_model(name, __base__=base, __module__=module, __doc__=doc, **fields)
     return part if any(field.is_required() for field in part.model_fields.values()) else part()
 
 
 def _define_term(base: Any, statistic: Callable, objects: int, reach: Reach | None, **members: Any) -> Any:
-    fields = _parameters(statistic, objects)
-    if "contribution" in members:
-        fields = _parameters(members["contribution"].__func__, 2) | fields
-    if isinstance(reach, str) and reach not in fields:
-        raise InputError(f"{statistic.__name__}: its reach '{reach}' is not one of its parameters")
+    contributions = [(members["contribution"].__func__, 2)] if "contribution" in members else []
+    fields = _parameters(*contributions, (statistic, objects))
+    wanted = inspect.signature(reach).parameters if callable(reach) else [reach] * isinstance(reach, str)
+    if unknown := [name for name in wanted if name not in (*fields, "extent")]:
+        raise InputError(f"{statistic.__name__}: its reach needs '{unknown[0]}', not one of its parameters")
 
     def reach_of(term: Part, scene: "Scene") -> float:
+        known = dict(term) | {"extent": scene.model.object.extent()}
         if callable(reach):
-            known = dict(term) | {"extent": scene.model.object.extent()}
-            return reach(*[known[name] for name in inspect.signature(reach).parameters])
-        return getattr(term, reach) if isinstance(reach, str) else reach  # type: ignore[return-value]
+            return reach(*[known[str(name)] for name in wanted])
+        return known[reach] if isinstance(reach, str) else reach  # type: ignore[return-value]
 
     members |= {"statistic": staticmethod(statistic)} | ({} if reach is None else {"reach": reach_of})
-    return define(base, statistic.__name__, statistic.__module__, statistic.__doc__, fields, members)
+    return _define(
+        _subclass(base, statistic.__name__, statistic.__module__, members), statistic.__doc__, fields
+    )
 
 
 def unary_term(statistic: Callable) -> Any:
@@ -97,9 +110,59 @@ def local_term(*, reach: Reach) -> Callable[[Callable], Any]:
 
 def kernel(propose: Callable) -> Any:
     """A kernel from `propose(move, ...)`, which returns the log of the proposal ratio. See `Kernel`."""
-    members = {"propose": staticmethod(propose)}
-    return define(
-        Kernel, propose.__name__, propose.__module__, propose.__doc__, _parameters(propose, 1), members
+    base = _subclass(Kernel, propose.__name__, propose.__module__, {"propose": staticmethod(propose)})
+    return _define(base, propose.__doc__, _parameters((propose, 1)))
+
+
+def bijection(
+    *,
+    takes: int = 1,
+    gives: int = 1,
+    inverse: Callable | None,
+    draw: Callable | None = None,
+    log_density: Callable | None = None,
+    draw_back: Callable | None = None,
+    log_density_back: Callable | None = None,
+    log_jacobian: Callable | None = None,
+    within: float = math.inf,
+) -> Callable[[Callable], Any]:
+    """A kernel from a map of `takes` objects and a random draw to `gives` objects. See `Bijection`."""
+    functions = {
+        "inverse": inverse,
+        "draw": draw,
+        "log_density": log_density,
+        "draw_back": draw_back,
+        "log_density_back": log_density_back,
+        "log_jacobian": log_jacobian,
+    }
+
+    def decorate(forward: Callable) -> Any:
+        given = {role: staticmethod(f) for role, f in (functions | {"forward": forward}).items() if f}
+        members = {"takes": takes, "gives": gives, **given}
+        behaviour = _subclass(Bijection, forward.__name__, forward.__module__, members)
+        fields = _parameters(*[(f, len(leading)) for f, leading in behaviour.functions().values()])
+        return _define(behaviour, forward.__doc__, fields, within=(float, Field(within, gt=0)))
+
+    return decorate
+
+
+def involution(
+    *,
+    objects: int = 1,
+    draw: Callable | None = None,
+    log_density: Callable | None = None,
+    log_jacobian: Callable | None = None,
+    within: float = math.inf,
+) -> Callable[[Callable], Any]:
+    """A kernel from a map that is its own inverse. It returns the draw that would undo it."""
+    return bijection(
+        takes=objects,
+        gives=objects,
+        inverse=None,
+        draw=draw,
+        log_density=log_density,
+        log_jacobian=log_jacobian,
+        within=within,
     )
 
 
@@ -130,4 +193,4 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     members: dict[str, Any] = {"marks": current_marks, "extent": largest}
     if outline is not None or "radius" in marks:
         members |= {"outline": outlines, "geometry": "polygon"}
-    return define(ObjectType, name, sys._getframe(1).f_globals["__name__"], None, ranges, members)
+    return _define(_subclass(ObjectType, name, sys._getframe(1).f_globals["__name__"], members), None, ranges)

@@ -215,6 +215,36 @@ def _next_double(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.call(function, [args[1]])
 
 
+def _members(kind: Any) -> list[Any]:
+    return list(kind) if isinstance(kind, types.BaseTuple) else [kind]  # type: ignore[call-overload]
+
+
+def _real_members(kind: Any) -> list[int]:
+    return [k for k, member in enumerate(_members(kind)) if isinstance(member, types.Float)]
+
+
+def _unpacked(builder: Any, kind: Any, value: Any) -> list[Any]:
+    return cgutils.unpack_tuple(builder, value, len(kind)) if isinstance(kind, types.BaseTuple) else [value]
+
+
+@_primitive(primitives.reals, lambda values: types.UniTuple(types.float64, 1 + len(_real_members(values))))
+def _reals(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = signature.args[0]
+    values = _unpacked(builder, kind, args[0])
+    floats = [context.cast(builder, values[k], _members(kind)[k], types.float64) for k in _real_members(kind)]
+    return context.make_tuple(builder, signature.return_type, [ir.DoubleType()(0.0), *floats])
+
+
+@_primitive(primitives.nudged, lambda values, k, step: values)
+def _nudged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    kind = signature.args[0]
+    values = _unpacked(builder, kind, args[0])
+    for place, k in enumerate(_real_members(kind), 1):
+        moved = builder.fadd(values[k], context.cast(builder, args[2], types.float64, _members(kind)[k]))
+        values[k] = builder.select(builder.icmp_signed("==", args[1], _WORD(place)), moved, values[k])
+    return context.make_tuple(builder, kind, values) if isinstance(kind, types.BaseTuple) else values[0]
+
+
 def _expose(overloader: Callable, name: str, method: FunctionType) -> None:
     def implementation(*args: Any, **keywords: Any) -> FunctionType:
         return _redirect(method, _copy(method))

@@ -21,3 +21,13 @@ def as_floats(value: Any) -> tuple[float, ...]:
 def next_double(function: int, state: int) -> float:
     """Call a NumPy bit generator through its C interface."""
     raise NotImplementedError
+
+
+def reals(values: Any) -> tuple[float, ...]:
+    """A zero, so that the tuple is never empty, and then the floats of a number or a tuple."""
+    raise NotImplementedError
+
+
+def nudged(values: Any, k: int, step: float) -> Any:
+    """A number or a tuple, with `step` added to the member that `reals` puts at place k."""
+    raise NotImplementedError

@@ -87,6 +87,7 @@ def _new_move(program: "Program") -> Move:
         found=blank,
         blank=blank,
         removed=np.zeros(MOST_CHANGED, np.int64),
+        scratch=np.zeros((64, 64)),  # for a kernel, within one proposal
         marks=marks,
         mark_log_density=-float(np.log(spans[spans > 0]).sum()),
         window=new_window(program.scene),

@@ -1,0 +1,138 @@
+"""Compiled: objects as vectors of numbers, for differentiating a map and for testing its inverse."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from mppkit.engine.grid import derive
+from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.primitives import as_floats, nudged, reals
+
+MOST = MOST_CHANGED // 4
+NEW, OLD, TRIAL, SHIFTED = range(0, MOST_CHANGED, MOST)  # groups of the free slots after the stored objects
+TOLERANCE = 1e-5
+_EPSILON = 2.0**-52
+
+
+def _axis(move: Move, k: int) -> tuple[int, float, float]:
+    """For x, y and then each mark: its column, its typical size (0 if it is not continuous), its period."""
+    if k < 2:
+        period = move.grid.width if k == 0 else move.grid.height
+        return k, _spacing(move), period if move.grid.periodic else 0.0
+    mark = move.marks[k - 2]
+    span = 0.0 if mark.kind == CATEGORICAL else mark.high - mark.low
+    return FIRST_MARK + k - 2, span, span if mark.kind == PERIODIC else 0.0
+
+
+def _spacing(move: Move) -> float:
+    return math.sqrt(move.window.area / (move.n + 100))
+
+
+def _size(move: Move, drawn: float) -> float:
+    return max(abs(drawn), 0.1 * min(_spacing(move), 1.0))
+
+
+def _wrapped(gap: float, period: float) -> float:
+    return gap - period * math.floor(gap / period + 0.5) if period else gap
+
+
+def inherit(move: Move, source: int, n_sources: int, target: int, n_targets: int) -> None:
+    """Start each target as a copy of its counterpart among the sources, or of the last."""
+    for k in range(n_targets):
+        move.objects[target + k] = (
+            move.objects[source + min(k, n_sources - 1)] if n_sources else move.blank[0]
+        )
+        move.objects[target + k].slot = target + k
+
+
+def round_trip(move: Move, old: int, again: int, count: int, u: Any, u_again: Any) -> float:
+    """0 if all came back. Minus infinity if a category did not, and NaN, a fault, if a number did not."""
+    drawn, found = as_floats(u), as_floats(u_again)
+    if len(drawn) != len(found) or len(reals(u)) != len(reals(u_again)):
+        raise ValueError("each map must return what the opposite direction draws, integers as integers")
+    close = True
+    for j in range(count):
+        for k in range(2 + len(move.marks)):
+            column, size, period = _axis(move, k)
+            if size:
+                gap = _wrapped(move.floats[again + j, column] - move.floats[old + j, column], period)
+                close &= abs(gap) <= TOLERANCE * size
+            differs = move.integers[again + j, column] != move.integers[old + j, column]
+            if k >= 2 and move.marks[k - 2].kind == CATEGORICAL and differs:
+                return -math.inf
+    drawn_all, found_all = (0.0,) + drawn, (0.0,) + found
+    for k in range(len(drawn_all)):
+        close &= abs(found_all[k] - drawn_all[k]) <= TOLERANCE * _size(move, drawn_all[k])
+    return 0.0 if close else math.nan
+
+
+def _flatten(move: Move, row: int, slot: int, count: int, drawn: Any) -> int:
+    """Write the continuous numbers to a row of the scratch array, with their periods in the last row."""
+    scratch, place = move.scratch, 0
+    if count * (2 + len(move.marks)) + len(drawn) > len(scratch) - 2:
+        raise ValueError("it has too many numbers for a numerical Jacobian; give it a `log_jacobian`")
+    for j in range(count):
+        for k in range(2 + len(move.marks)):
+            column, size, period = _axis(move, k)
+            if size:
+                scratch[row, place], scratch[-1, place] = move.floats[slot + j, column], period
+                place += 1
+    for k in range(1, len(drawn)):
+        scratch[row, place], scratch[-1, place] = drawn[k], 0.0
+        place += 1
+    return place
+
+
+def _log_determinant(matrix: Any, size: int) -> float:
+    """log |det| by elimination with partial pivoting. It overwrites the matrix."""
+    total = 0.0
+    for k in range(size):
+        pivot = k
+        for row in range(k + 1, size):
+            if abs(matrix[row, k]) > abs(matrix[pivot, k]):
+                pivot = row
+        for column in range(k, size):
+            matrix[k, column], matrix[pivot, column] = matrix[pivot, column], matrix[k, column]
+        total += math.log(abs(matrix[k, k]))
+        for row in range(k + 1, size):
+            factor = matrix[row, k] / matrix[k, k]
+            for column in range(k + 1, size):
+                matrix[row, column] -= factor * matrix[k, column]
+    return total
+
+
+def numerical_jacobian(apply: Callable, takes: int, gives: int) -> Callable:
+    """log |det| of a map by forward differences, good to about six digits."""
+
+    def image(move: Move, row: int, u: Any, given: Any) -> int:
+        shifted, trial = move.n_stored + SHIFTED, move.n_stored + TRIAL
+        inherit(move, shifted, takes, trial, gives)
+        return _flatten(move, row, trial, gives, reals(apply(move, shifted, trial, u, given)))
+
+    def jacobian(move: Move, old: int, new: int, u: Any, given: Any) -> float:
+        shifted, scratch, drawn, window = move.n_stored + SHIFTED, move.scratch, reals(u), move.window
+        farthest = max(abs(window.xmin), abs(window.xmax), abs(window.ymin), abs(window.ymax))
+        share = math.sqrt(_EPSILON * (1.0 + farthest / _spacing(move)))  # balances rounding and curvature
+        inherit(move, old, takes, shifted, takes)
+        size, axes, row = _flatten(move, 0, shifted, takes, drawn), 2 + len(move.marks), 0
+        if image(move, -2, u, given) != size:
+            raise ValueError("its objects and draws must hold as many continuous numbers after as before")
+        for place in range(takes * axes + len(drawn) - 1):
+            inherit(move, old, takes, shifted, takes)
+            k = place - takes * axes + 1
+            if k > 0:
+                step = share * _size(move, drawn[k])
+            else:
+                column, span, _ = _axis(move, place % axes)
+                step = share * span
+                if step == 0.0:
+                    continue
+                move.floats[shifted + place // axes, column] += step
+                derive(move, shifted + place // axes)
+            image(move, row, nudged(u, k, step), given)
+            for k in range(size):
+                scratch[row, k] = _wrapped(scratch[row, k] - scratch[-2, k], scratch[-1, k]) / step
+            row += 1
+        return _log_determinant(scratch, size)
+
+    return jacobian

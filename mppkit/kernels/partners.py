@@ -1,0 +1,57 @@
+"""Compiled: choosing an ordered group of objects, and the chance of choosing the new ones in return."""
+
+import math
+
+from mppkit.engine.grid import derive
+from mppkit.engine.move import Move
+
+
+def choose(move: Move, slot: int, count: int, within: float) -> float:
+    """Remove an object and partners near it, with copies from `slot` on. Returns the log of the chance."""
+    ways = 1.0
+    for k in range(count):
+        if k == 0 or within == math.inf:  # picking one object twice voids the move
+            a, choices = move.pick(), move.n
+        else:
+            near = move.near(move.objects[slot].x, move.objects[slot].y, within)
+            move.void |= len(near) == 0
+            if move.void:
+                break
+            a, choices = near[move.integer(len(near))], len(near)
+        move.remove(a)
+        move.objects[slot + k] = a
+        move.objects[slot + k].slot = slot + k
+        ways *= choices
+    return -math.log(ways)
+
+
+def log_chance_back(move: Move, slot: int, count: int, within: float) -> float:
+    """What `choose` would return for the new objects, once the move is made."""
+    n = move.n + move.n_added - move.n_removed
+    if count < 2 or within == math.inf:
+        return -count * math.log(max(n, 1))
+    a, ways = move.objects[slot], float(n)
+    others = len(move.near(a.x, a.y, within))
+    for k in range(1, count):
+        b = move.objects[slot + k]
+        if (b.x - a.x) ** 2 + (b.y - a.y) ** 2 > within * within:
+            return -math.inf
+        ways *= others + count - k
+    return -math.log(ways)
+
+
+def settle_together(move: Move, slot: int, count: int) -> bool:
+    """Show the new objects as the way back would find them: wrapped, but still beside the first."""
+    if count == 0:
+        return True
+    a = move.objects[slot]
+    x, y = a.x, a.y
+    for k in range(count):
+        b = move.objects[slot + k]
+        dx, dy = b.x - x, b.y - y
+        if not move.settle(b):
+            return False
+        if move.grid.periodic and k > 0:
+            b.x, b.y = a.x + dx, a.y + dy
+            derive(move, slot + k)
+    return True
