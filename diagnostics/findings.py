@@ -1,0 +1,124 @@
+"""What a diagnosis consists of, and how it reads."""
+
+import html
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from mppkit.diagnostics.convergence import Mixing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rows = list[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check. `problem` and `advice` are empty if it is `ok`. A `note` does not count against the run."""
+
+    name: str
+    measured: str
+    status: Literal["ok", "note", "FAIL"] = "ok"
+    problem: str = ""
+    advice: str = ""
+
+    def failing_if(self, condition: object, problem: str, advice: str) -> "Finding":
+        """The first reason to fail is the one that stays."""
+        if not condition or self.status == "FAIL":
+            return self
+        return Finding(self.name, self.measured, "FAIL", problem, advice)
+
+    def noting_if(self, condition: object, problem: str, advice: str) -> "Finding":
+        if not condition or self.status != "ok":
+            return self
+        return Finding(self.name, self.measured, "note", problem, advice)
+
+    def __str__(self) -> str:
+        return f"{self.problem[:1].upper()}{self.problem[1:]}: {self.advice}."
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """Whether a run can be trusted. It prints as tables followed by what to change.
+
+    Attributes:
+        findings: every check, causes before their symptoms.
+        evidence: in a few words, what speaks for the run.
+        variables: R-hat and ESS by name, for a run that samples.
+        chains: where each chain ended, as columns, for a run that cools.
+    """
+
+    findings: Sequence[Finding]
+    evidence: str = ""
+    variables: Mapping[str, Mixing] = field(default_factory=dict)
+    chains: Mapping[str, Sequence[float]] = field(default_factory=dict)
+
+    @property
+    def problems(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "FAIL"]
+
+    @property
+    def notes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status == "note"]
+
+    @property
+    def trusted(self) -> bool:
+        return not self.problems
+
+    @property
+    def line(self) -> str:
+        """The verdict in one line, with the first thing to change."""
+        if self.trusted:
+            return f"Verdict: converged ({self.evidence})."
+        return f"Verdict: do not trust this run. {self.problems[0]}"
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """`variables` or `chains`, whichever the run has."""
+        import pandas as pd
+
+        if self.variables:
+            return pd.DataFrame(self.variables.values(), pd.Index(self.variables, name="variable"))
+        return pd.DataFrame(self.chains).rename_axis("chain")
+
+    def tables(self) -> list[Rows]:
+        """The numbers and then the checks as text, each under its header."""
+        numbers: Rows = [("chain", *self.chains)] + [
+            (str(chain), *(_number(value, ".6g") for value in row))
+            for chain, row in enumerate(zip(*self.chains.values(), strict=True))
+        ]
+        if self.variables:
+            styles = ".5g", ".3g", ".3f", ".0f", ".0f"
+            numbers = [("variable", *Mixing._fields)]
+            numbers += [(name, *map(_number, row, styles)) for name, row in self.variables.items()]
+        checks: Rows = [("check", "status", "measured")]
+        checks += [(finding.name, finding.status, finding.measured) for finding in self.findings]
+        return [numbers, checks]
+
+    def remarks(self) -> list[str]:
+        """What there is to say beyond `line`."""
+        return [*map(str, self.problems[1:]), *(f"Note: {n.problem}: {n.advice}." for n in self.notes)]
+
+    def __repr__(self) -> str:
+        numbers, checks = self.tables()
+        return "\n".join(
+            [*_aligned(numbers, ">"), "", *_aligned(checks, "<"), "", self.line, *self.remarks()]
+        )
+
+    def _repr_html_(self) -> str:
+        said = "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks())
+        return (
+            f"<p><b>{html.escape(self.line)}</b></p>{said}{self.table.to_html(float_format='{:.4g}'.format)}"
+        )
+
+
+def _number(value: float, style: str) -> str:
+    return "-" if math.isnan(value) else format(value, style)
+
+
+def _aligned(rows: Rows, side: str) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    styles = [f"{side if k else '<'}{width}" for k, width in enumerate(widths)]
+    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]

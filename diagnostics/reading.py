@@ -1,0 +1,63 @@
+"""The trace's contents as plain arrays."""
+
+from pathlib import Path
+
+import numpy as np
+
+import mppkit as mpp
+
+Source = mpp.Run | str | Path
+"""A run, or the folder that it was saved in."""
+
+ROUNDING = 1e-8
+
+
+def as_run(source: Source) -> mpp.Run:
+    return source if isinstance(source, mpp.Run) else mpp.load(source)
+
+
+def cools(run: mpp.Run) -> bool:
+    return run.trace.attrs["mode"] == "cools"
+
+
+def group(run: mpp.Run, name: str) -> dict[str, np.ndarray]:
+    """A group's variables, or nothing if the trace lacks it."""
+    if name not in run.trace.children:
+        return {}
+    return {str(key): variable.values for key, variable in run.trace[name].data_vars.variables.items()}
+
+
+def scalars(run: mpp.Run) -> dict[str, np.ndarray]:
+    """The posterior's (chain, draw) variables, rid of the rounding that running sums gather.
+
+    Ranks would magnify that rounding into a random walk in what is really a constant.
+    """
+    found = {}
+    for name, values in group(run, "posterior").items():
+        if values.ndim == 2:
+            largest = np.abs(values[np.isfinite(values)]).max(initial=1.0)
+            found[name] = values.round(-int(np.log10(ROUNDING * largest))) + 0.0
+    return found
+
+
+def probes(run: mpp.Run) -> dict[str, np.ndarray]:
+    """The distance from each probe point to the nearest object."""
+    distances = group(run, "probes").get("distance", np.zeros((0, 0, 0)))
+    return {f"probe[{k}]": distances[..., k] for k in range(distances.shape[2])}
+
+
+def history(run: mpp.Run, name: str, within: str = "posterior") -> np.ndarray:
+    """A variable through the warm-up and then the draws. A shorter warm-up ends in NaN."""
+    parts = [group(run, prefix + within).get(name) for prefix in ("warmup_", "")]
+    return np.concatenate([part for part in parts if part is not None], axis=1)
+
+
+def warmup_length(run: mpp.Run) -> int:
+    return run.trace["warmup_posterior"].sizes["draw"] if "warmup_posterior" in run.trace.children else 0
+
+
+def evenly(items: list, most: int | None) -> list:
+    """At most `most` of the items, from all along the list and ending with the last."""
+    if most is None or len(items) <= most:
+        return items
+    return [items[k] for k in np.linspace(len(items) - 1, 0, most).round().astype(int)[::-1]]

@@ -1,0 +1,27 @@
+"""Can this run be trusted?"""
+
+import dataclasses
+
+import numpy as np
+
+from mppkit.diagnostics import cooled, reading, sampled
+from mppkit.diagnostics.findings import Finding, Verdict
+
+
+def diagnose(source: reading.Source) -> Verdict:
+    """Judge a run, or the folder of one, from its trace alone. It imports nothing heavy."""
+    run = reading.as_run(source)
+    invalid = run.trace.attrs["n_invalid"]
+    finite = all(np.isfinite(values).all() for values in reading.scalars(run).values())
+    finished = Finding("finished", "yes" if run.complete else "no").failing_if(
+        not run.complete, "it was interrupted", "finish it with `mppkit resume`"
+    )
+    numbers = (
+        Finding("numbers", f"{invalid} proposals refused for NaN" if finite else "not all finite")
+        .failing_if(not finite, "the trace holds NaN or infinity", "find the term with `mppkit check`")
+        .noting_if(invalid, "a term or kernel gave NaN or an infinite gain", "find it with `mppkit check`")
+    )
+    if not finite:
+        return Verdict([finished, numbers])
+    verdict = (cooled if reading.cools(run) else sampled).judge(run)
+    return dataclasses.replace(verdict, findings=[finished, numbers, *verdict.findings])
