@@ -13,10 +13,6 @@ if TYPE_CHECKING:
     from mppkit.scene import Scene
 
 
-def _one(a: Any) -> float:
-    return 1.0
-
-
 def _one_of_its_type(a: Any) -> tuple[int, float]:
     return a.type, 1.0
 
@@ -24,7 +20,7 @@ def _one_of_its_type(a: Any) -> tuple[int, float]:
 class Count(UnaryTerm):
     """A cost for each object. Unlike `intensity`, it is tempered."""
 
-    statistic = staticmethod(_one)
+    statistic = 1.0
 
 
 class Intensity(UnaryTerm):
@@ -40,7 +36,7 @@ class Intensity(UnaryTerm):
 
     @property
     def statistic(self) -> Any:  # type: ignore[override]
-        return _one_of_its_type if self.indexed else _one
+        return _one_of_its_type if self.indexed else 1.0
 
     def check(self, scene: "Scene") -> None:
         types = scene.model.object.marks().get("type", Categorical(1))

@@ -105,7 +105,7 @@ class Term(_Algebra, Part, abstract=True):
 class UnaryTerm(Term, abstract=True):
     """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered."""
 
-    statistic: ClassVar[Callable[..., Any]]
+    statistic: ClassVar[Any]  # a function, or a number that is the same for every object
 
     def reach(self, scene: "Scene") -> float:
         return 0.0

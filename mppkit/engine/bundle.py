@@ -63,6 +63,10 @@ class Bundle:
             (self._floats if kind is float else self._words)[word] = value
 
 
+class State(Bundle):
+    """A bundle whose numbers compiled code may change. In any other, only the arrays' contents can."""
+
+
 def _kind(name: str, value: Any) -> Any:
     if isinstance(value, Bundle):
         return value.layout

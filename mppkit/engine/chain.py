@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.engine import queries, step
-from mppkit.engine.bundle import Bundle
+from mppkit.engine.bundle import Bundle, State
 from mppkit.engine.changes import weighted
 from mppkit.engine.move import MOST_CHANGED
 from mppkit.engine.storage import allocate, new_chain, new_grid, restrict
@@ -27,7 +27,7 @@ def new_log(temperatures: Any, sweep: int, **recording: Any) -> Bundle:
     """A plan for `step.run`, and its place in that plan. Without `rows` it records nothing."""
     blank = {"tune": 0, "rows": np.zeros((0, 0)), "probes": np.zeros((0, 2)), "diagonal": 0.0}
     plan = {"temperatures": np.asarray(temperatures, float), "sweep": sweep, "stop": len(temperatures)}
-    return Bundle(draw=0, done=0, budget=0, **plan, **blank | recording)
+    return State(draw=0, done=0, budget=0, **plan, **blank | recording)
 
 
 class Chain:
@@ -43,11 +43,8 @@ class Chain:
         state.unary, state.interactions = self.program.unary, self.program.interactions
         state.move.derive_entry, state.move.derive_part = self.program.derive
         self.random = np.random.Generator(np.random.SFC64(seed))
-        interface = self.random.bit_generator.ctypes
-        state.move.generator, state.move.generator_state = (
-            _address(interface.next_double),
-            interface.state_address,
-        )
+        stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
+        state.move.stream = np.ctypeslib.as_array(stream)
         self.max_objects = max_objects
         self._most_objects, self._most_crowded = (
             (max_objects,) * 2 if max_objects else _plausible_limits(scene)
@@ -198,10 +195,6 @@ class Chain:
         self._extent = extent
         restrict(self.state.move.window, active)
 
-    def reseed(self, state: np.ndarray) -> None:
-        generator = self.random.bit_generator
-        generator.state = {**generator.state, "state": {"state": state}, "has_uint32": 0}
-
     def save(self) -> dict[str, np.ndarray]:
         """Everything that the chain's future depends on."""
         state, move = self.state, self.state.move
@@ -209,20 +202,16 @@ class Chain:
             "objects": move.objects[: move.n_stored].copy(),
             "memory": state.memory[: move.n_stored].copy(),
             "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid]),
-            "random": self.random.bit_generator.state["state"]["state"],
+            "random": move.stream.copy(),
             **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
         n_fixed, capacity, self.state.n_invalid = saved["sizes"].tolist()
         self.load(saved["objects"], saved["memory"], n_fixed, capacity)
-        self.reseed(saved["random"])
+        self.state.move.stream[:] = saved["random"]
         for name in "statistics", "steps", "tally":
             getattr(self.state, name)[:] = saved[name]
-
-
-def _address(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _plausible_limits(scene: "Scene") -> tuple[int, int]:

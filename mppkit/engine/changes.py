@@ -22,7 +22,7 @@ def evaluate(chain: Any, thorough: bool) -> bool:
     for slot in range(move.n_stored, move.n_stored + move.n_added):
         chain.subject = slot
         for k in range(memory.shape[1]):
-            memory[slot, k] = 0.0
+            memory[slot, k] = chain.blank_memory[k]
         for k in range(len(chain.unary)):
             call(chain.unary[k].entry, chain, chain.unary[k].part)
         for k in range(chain.n_unary):

@@ -129,7 +129,7 @@ def _environment() -> str:
     from mppkit.engine.move import Move
 
     methods = [getattr(member, "fget", member) for name, member in vars(Move).items() if name[0] != "_"]
-    sources = [(Path(__file__).parent / name).read_bytes() for name in ("lowering.py", "translate.py")]
+    sources = [Path(__file__).with_stem(name).read_bytes() for name in ("lowering", "pipeline", "translate")]
     versions = [importlib.metadata.version(name) for name in ("numba", "llvmlite")]
     facts = sources, fingerprint(tuple(methods)), versions, sys.version, _processor()
     return hashlib.sha256(repr(facts).encode()).hexdigest()

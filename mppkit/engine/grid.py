@@ -7,6 +7,8 @@ whole chain, depends on the stored objects alone and not on how they got there.
 import math
 from typing import Any
 
+import numpy as np
+
 from mppkit.engine.primitives import call
 
 
@@ -63,29 +65,35 @@ def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added
     start = end = move.n_found
     if start + move.n_stored + n_added >= len(move.found):
         raise ValueError("it asks for too many neighbours in one proposal")
+    # Whether a cell is empty, or an object near enough, is a coin toss to the processor. So both loops
+    # write first and then move on by 0 or 1, with no branch to mispredict.
+    queue, queued = grid.queue, 0
     for row in range(first_row, first_row + rows):
         heads = grid.first_head + (row if row < grid.rows else row - grid.rows) * grid.columns
         for column in range(first_column, first_column + columns):
-            slot = links[heads + (column if column < grid.columns else column - grid.columns)]
-            while slot >= 0:
-                end += _offer(move, slot, end, x, y, radius, n_removed)
-                slot = links[slot]
+            head = links[np.uint64(heads + (column if column < grid.columns else column - grid.columns))]
+            queue[np.uint64(queued)] = head
+            queued += head >= 0
     for slot in range(move.n_stored, move.n_stored + n_added):
-        end += _offer(move, slot, end, x, y, radius, 0)
+        queue[queued], links[slot] = slot, -1
+        queued += 1
+    k = 0
+    while k < queued:
+        slot = np.uint64(queue[np.uint64(k)])
+        queue[np.uint64(queued)] = following = links[slot]
+        queued += following >= 0
+        move.found[np.uint64(end)] = move.objects[slot]
+        b = move.objects[slot]
+        if grid.periodic:
+            _bring_near(move, end, x, y)
+            b = move.found[end]
+        wanted = (b.x - x) ** 2 + (b.y - y) ** 2 <= radius * radius
+        for j in range(n_removed):
+            wanted &= move.removed[j] != b.slot
+        end += wanted
+        k += 1
     move.n_found = end
     return start
-
-
-def _offer(move: Any, slot: int, place: int, x: float, y: float, radius: float, n_removed: int) -> bool:
-    """Copy one object to `place`, and say whether it stays. Copying first spares a branch."""
-    move.found[place] = move.objects[slot]
-    b = move.found[place]
-    if move.grid.periodic:
-        _bring_near(move, place, x, y)
-    wanted = (b.x - x) ** 2 + (b.y - y) ** 2 <= radius * radius
-    for k in range(n_removed):
-        wanted &= move.removed[k] != slot
-    return wanted
 
 
 def _bring_near(move: Any, place: int, x: float, y: float) -> None:

@@ -8,9 +8,6 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
-from numba.core.typed_passes import NopythonTypeInference
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -25,44 +22,11 @@ from numba.extending import (
 )
 
 from mppkit.engine import primitives
-from mppkit.engine.bundle import ArrayKind, Layout
+from mppkit.engine.bundle import ArrayKind, Layout, State
 from mppkit.engine.move import Move
+from mppkit.engine.pipeline import OPTIONS
 from mppkit.engine.sources import fingerprint, is_ours, python_function, references
 
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _InferWithViews(NopythonTypeInference):
-    """Lets a function return an array. Every array here is a view of memory that Python keeps alive."""
-
-    _name = "mppkit_type_inference"
-
-    def run_pass(self, state: Any) -> bool:
-        context = state.targetctx
-        state.targetctx = context.subtarget(enable_nrt=True)
-        try:
-            return super().run_pass(state)
-        finally:
-            state.targetctx = context
-
-
-class _Pipeline(CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_InferWithViews if p is NopythonTypeInference else p, s) for p, s in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]
-
-
-# Without numba's runtime, arrays pass without reference counting, and nothing can allocate.
-_OPTIONS = {
-    "_nrt": False,
-    "pipeline_class": _Pipeline,
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-}
 _WORD = ir.IntType(64)
 _SCALARS = {float: types.float64, int: types.int64, bool: types.boolean}
 _dispatchers: dict[str, Any] = {}
@@ -73,7 +37,7 @@ def jitted(function: FunctionType) -> Any:
     key = f"{function.__code__.co_filename}{function.__code__.co_firstlineno}{fingerprint(function)}"
     if key not in _dispatchers:
         copy = _copy(function)
-        _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **_OPTIONS)(copy)  # type: ignore[call-overload]
+        _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **OPTIONS)(copy)  # type: ignore[call-overload]
         _redirect(function, copy)
     return _dispatchers[key]
 
@@ -145,16 +109,22 @@ def _pointer(builder: Any, bundle: Any, word: int, to: Any) -> Any:
 @lower_getattr_generic(BundleType)
 def _read(context: Any, builder: Any, bundle_type: BundleType, bundle: Any, name: str) -> Any:
     kind, word = bundle_type.places[name]
+    variable = kind in _SCALARS.values() and issubclass(bundle_type.layout.owner, State)
+
+    def load(word: int, stored: Any) -> Any:
+        value = builder.load(_pointer(builder, bundle, word, stored))
+        if not variable:  # lets LLVM keep it in a register
+            value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
     if not isinstance(kind, types.Array):
-        return context.unpack_value(
-            builder, kind, _pointer(builder, bundle, word, context.get_data_type(kind))
-        )
+        return context.data_model_manager[kind].from_data(builder, load(word, context.get_data_type(kind)))
     array = context.make_array(kind)(context, builder)
-    shape = [builder.load(_pointer(builder, bundle, word + 1 + axis, _WORD)) for axis in range(kind.ndim)]
+    shape = [load(word + 1 + axis, _WORD) for axis in range(kind.ndim)]
     strides = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
     for size in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))
-    data = builder.load(_pointer(builder, bundle, word, array.data.type))
+    data = load(word, array.data.type)
     context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
     return array._getvalue()
 
@@ -162,7 +132,7 @@ def _read(context: Any, builder: Any, bundle_type: BundleType, bundle: Any, name
 @lower_setattr_generic(BundleType)
 def _write(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     kind, word = signature.args[0].places[name]
-    if kind not in _SCALARS.values():
+    if kind not in _SCALARS.values() or not issubclass(signature.args[0].layout.owner, State):
         raise numba.TypingError(f"cannot assign to '{name}'")
     value = context.cast(builder, args[1], signature.args[1], kind)
     context.pack_value(builder, kind, value, _pointer(builder, args[0], word, context.get_data_type(kind)))
@@ -209,12 +179,6 @@ def _as_floats(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.make_tuple(builder, signature.return_type, floats)
 
 
-@_primitive(primitives.next_double, lambda function, state: types.float64)
-def _next_double(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    function = builder.inttoptr(args[0], ir.FunctionType(ir.DoubleType(), [_WORD]).as_pointer())
-    return builder.call(function, [args[1]])
-
-
 def _members(kind: Any) -> list[Any]:
     return list(kind) if isinstance(kind, types.BaseTuple) else [kind]  # type: ignore[call-overload]
 
@@ -250,7 +214,7 @@ def _expose(overloader: Callable, name: str, method: FunctionType) -> None:
         return _redirect(method, _copy(method))
 
     implementation.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    overloader(MoveType, name, strict=False, jit_options=_OPTIONS)(implementation)
+    overloader(MoveType, name, strict=False, jit_options=OPTIONS)(implementation)
 
 
 for _name, _member in vars(Move).items():

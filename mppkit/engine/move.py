@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from mppkit.engine.bundle import Bundle
+import numpy as np
+
+from mppkit.engine.bundle import State
 from mppkit.engine.grid import derive, gather
-from mppkit.engine.primitives import next_double
 from mppkit.engine.window import contains
 
 MOST_CHANGED = 16
@@ -13,11 +14,11 @@ CONTINUOUS, PERIODIC, CATEGORICAL = range(3)
 FIRST_MARK = 3  # an object's record is x, y, slot, the marks, then derived geometry
 
 
-class Move(Bundle):
+class Move(State):
     """The first argument of a kernel's `propose`. Its methods work in compiled code only.
 
-    `move.step` is this kernel's tuned step factor. `move.window` has `xmin`, `xmax`, `ymin`, `ymax` and
-    `area`: the rectangle in which objects may change now, which is one tile when a chain is tiled.
+    `move.step` is this kernel's tuned step factor. `move.window` has `xmin`, `xmax`, `ymin`, `ymax`,
+    `area` and `log_area`: the rectangle in which objects may change now, which may be one tile.
     """
 
     @property
@@ -30,11 +31,11 @@ class Move(Bundle):
         return len(self.marks)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        return low + (high - low) * next_double(self.generator, self.generator_state)
+        return low + (high - low) * _next_uniform(self.stream)
 
     def integer(self, count: int) -> int:
         """One of 0, ..., count - 1."""
-        return int(next_double(self.generator, self.generator_state) * count)
+        return int(_next_uniform(self.stream) * count)
 
     def normal(self, mean: float = 0.0, sd: float = 1.0) -> float:
         while True:  # Marsaglia's polar method
@@ -122,6 +123,17 @@ class Move(Bundle):
         if allowed:
             derive(self, new.slot)
         return allowed
+
+
+def _next_uniform(stream: np.ndarray) -> float:
+    """One step of SFC64, on the very state of the chain's NumPy generator. A call into NumPy costs more."""
+    a, b, c, counter = stream[0], stream[1], stream[2], stream[3]
+    bits = a + b + counter
+    stream[0] = b ^ (b >> np.uint64(11))
+    stream[1] = c + (c << np.uint64(3))
+    stream[2] = ((c << np.uint64(24)) | (c >> np.uint64(40))) + bits
+    stream[3] = counter + np.uint64(1)
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
 def _wrap(value: float, low: float, period: float) -> float:

@@ -18,11 +18,6 @@ def as_floats(value: Any) -> tuple[float, ...]:
     raise NotImplementedError
 
 
-def next_double(function: int, state: int) -> float:
-    """Call a NumPy bit generator through its C interface."""
-    raise NotImplementedError
-
-
 def reals(values: Any) -> tuple[float, ...]:
     """A zero, so that the tuple is never empty, and then the floats of a number or a tuple."""
     raise NotImplementedError

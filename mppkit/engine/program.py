@@ -40,6 +40,7 @@ class Program:
         )
         self.n_unary = sum(len(own) for term, own in self._terms if isinstance(term, UnaryTerm))
         self.n_totals = sum(term.totals for term in terms if isinstance(term, NeighbourhoodTerm))
+        self.blank_memory = np.zeros(self.n_unary + self.n_totals)
         shared = [scene.reach_of(term) for term in terms if isinstance(term, (PairTerm, NeighbourhoodTerm))]
         self.shared_reach = max(shared, default=-1.0)
         self._bound: list[tuple[Part, Bundle]] = []
@@ -65,6 +66,9 @@ class Program:
         for term, own in self._terms:
             place = {"offset": offset, "size": len(own), "reach": self._reach(term)}
             offset += len(own)
+            if isinstance(term, UnaryTerm) and not callable(term.statistic):
+                self.blank_memory[offset - 1] = term.statistic
+                continue
             if isinstance(term, UnaryTerm):
                 entry = entries.unary_entry(term.statistic, term.indexed)
                 unary.append(self._bind(term, entry, term.statistic, 1, **place))

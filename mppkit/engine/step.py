@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
 from mppkit.engine.move import MOST_CHANGED
 from mppkit.engine.primitives import call
@@ -37,11 +39,17 @@ def step(chain: Any) -> None:
     log_acceptance = log_ratio + growth * move.mark_log_density - cost
     if not math.isfinite(cost):
         chain.n_invalid += not cost > 0.0
-    elif log_acceptance >= 0.0 or move.uniform() < math.exp(log_acceptance):
+    elif _log_is_below(move.uniform(), log_acceptance):
         chain.tally[ACCEPTED, kernel] += 1
         commit(chain)
         return
     forget(chain)
+
+
+def _log_is_below(u: float, level: float) -> bool:
+    """Exactly log(u) < level. A float's bits give its logarithm to within 0.06, which mostly settles it."""
+    rough = (np.float64(u).view(np.int64) * 2.0**-52 - 1023.0) * math.log(2.0) + 0.03
+    return (math.log(u) if abs(rough - level) < 0.031 else rough) < level
 
 
 def _set_costs(chain: Any) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mppkit.engine.bundle import Bundle
+from mppkit.engine.bundle import Bundle, State
 from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
 from mppkit.marks import Categorical, Periodic, Uniform, ends
 from mppkit.objects import ObjectType
@@ -33,7 +33,7 @@ def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
 def new_window(scene: "Scene") -> Bundle:
     window, valid = scene.model.window, None if scene.image is None else scene.image.valid
     bundle = Bundle(
-        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area"), 0.0),
+        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area", "log_area"), 0.0),
         plain=window.mask is None and window.polygon is None and valid is None,
         mask=_mask(window.mask, scene.bounds),
         valid=_mask(valid, scene.image_bounds or scene.bounds),
@@ -47,6 +47,7 @@ def restrict(window: Bundle, bounds: Bounds) -> None:
     xmin, xmax, ymin, ymax = bounds
     window.xmin, window.xmax, window.ymin, window.ymax = bounds
     window.area = (xmax - xmin) * (ymax - ymin)
+    window.log_area = math.log(window.area)
 
 
 def new_grid(scene: "Scene", bounds: Bounds, capacity: int) -> Bundle:
@@ -67,6 +68,7 @@ def new_grid(scene: "Scene", bounds: Bounds, capacity: int) -> Bundle:
         periodic=scene.model.window.periodic,
         first_head=capacity,
         links=np.full(capacity + columns * rows, -1, np.int32),
+        queue=np.empty(capacity + 1, np.int32),
     )
 
 
@@ -80,6 +82,7 @@ def _new_move(program: "Program") -> Move:
     return Move(
         **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found"), 0),
         void=False,
+        stream=np.zeros(4, np.uint64),
         step=1.0,
         objects=blank,
         floats=np.zeros((1, 1)),  # the same memory as `objects`, for marks by number
@@ -92,7 +95,7 @@ def _new_move(program: "Program") -> Move:
         mark_log_density=-float(np.log(spans[spans > 0]).sum()),
         window=new_window(program.scene),
         grid=new_grid(program.scene, program.scene.bounds, 1),
-        **dict.fromkeys(("generator", "generator_state", "derive_entry", "derive_part", "target"), 0),
+        **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
     )
 
 
@@ -101,7 +104,7 @@ def new_chain(program: "Program") -> Bundle:
     kernels = program.scene.model.kernels or ()
     cumulative = np.cumsum([kernel.weight for kernel in kernels])
     n_statistics = len(program.energy_weights)
-    return Bundle(
+    return State(
         move=_new_move(program),
         **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
         sign=1.0,
@@ -116,6 +119,7 @@ def new_chain(program: "Program") -> Bundle:
         energy_weights=program.energy_weights,
         reference_weights=program.reference_weights,
         memory=np.zeros((0, 0)),  # for each object, its unary statistics and then its neighbourhood totals
+        blank_memory=program.blank_memory,
         undo=np.zeros(0, _UNDO),
         cumulative=cumulative / cumulative[-1],
         steps=np.ones(len(kernels)),
@@ -129,7 +133,7 @@ def allocate(chain: Bundle, program: "Program", capacity: int) -> None:
     move.objects = np.zeros(capacity, move.blank.dtype)
     move.floats = move.objects.view(np.float64).reshape(capacity, -1)
     move.integers = move.floats.view(np.int64)
-    chain.memory = np.zeros((capacity, program.n_unary + program.n_totals))
+    chain.memory = np.zeros((capacity, len(program.blank_memory)))
     if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
         move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
         chain.undo = np.empty(program.n_totals * len(move.found), _UNDO)

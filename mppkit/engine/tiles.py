@@ -121,8 +121,8 @@ class Tiling:
             worker = self._idle.get_nowait()
         except queue.Empty:
             worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
-        worker.reseed(tile.seed)
-        worker.confine(tile.extent, tile.live)
+        worker.state.move.stream[:] = tile.seed
+        worker.confine(tile.extent, tile.live if tile.proposals else tile.extent)
         worker.state.steps[:] = self.chain.state.steps
         worker.state.statistics[:] = worker.state.tally[:] = worker.state.n_invalid = 0
         return worker

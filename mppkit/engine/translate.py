@@ -12,6 +12,8 @@ from mppkit.engine.bundle import Layout
 from mppkit.engine.lowering import jitted, numba_type
 from mppkit.errors import CompileError
 
+_ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
+
 
 def translate(function: FunctionType, layouts: list[Layout], machine: Any, label: str) -> tuple[bytes, bool]:
     """An object file whose one symbol is `entry`, and whether another process could use it."""
@@ -27,18 +29,21 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
         raise CompileError(f"{label} draws unseeded random numbers: use move.uniform() or move.normal()")
 
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
-    module = llvm.parse_assembly(text)
+    # Its loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
+    plain_loops = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
+    module = llvm.parse_assembly(re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text))
     for value in [*module.functions, *module.global_variables]:
         if value.name == compiled.fndesc.llvm_func_name:
             value.name = "entry"
-        elif not value.is_declaration:
+        elif not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
     options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.loop_unrolling = False  # the loops here run a few times each
+    options.loop_vectorization = options.loop_unrolling = False
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
-    return machine.emit_object(module), not compiled.library.has_dynamic_globals
+    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
+    return machine.emit_object(module), portable
 
 
 def _explain(report: str) -> str:

@@ -14,6 +14,8 @@ from mppkit.spec import word_or_array
 if TYPE_CHECKING:
     from mppkit.scene import Scene
 
+_LOGS = np.log(np.arange(1, 4097))  # a logarithm is a tenth of the time of a cheap proposal
+
 
 class BirthDeath(Kernel):
     """A birth or a death, equally often. Marks come from their reference distribution.
@@ -50,5 +52,7 @@ class BirthDeath(Kernel):
         else:
             a, count, sign = move.pick(), move.n, 1.0
             move.remove(a)
-        density = position_density(move, births, a.x, a.y) if mapped else 1.0 / window.area
-        return sign * (math.log(count * density) + move.mark_log_density)
+        if mapped:
+            return sign * (math.log(count * position_density(move, births, a.x, a.y)) + move.mark_log_density)
+        log_count = _LOGS[count - 1] if 0 < count <= len(_LOGS) else math.log(count)
+        return sign * (log_count - window.log_area + move.mark_log_density)

@@ -1,0 +1,60 @@
+"""Strauss proposals a second beside spatstat's rmh, one chain on two cores, and a million points' memory.
+
+python -m benchmarks.strauss
+"""
+
+import math
+import subprocess
+import sys
+import time
+
+import mppkit as mpp
+from benchmarks.spatstat import rmh_rate
+
+POINTS_PER_AREA = 120  # at beta 200, gamma 0.5 and r 0.05
+
+
+def model(points: int, **solver: float) -> mpp.Model:
+    side = math.sqrt(points / POINTS_PER_AREA)
+    changes = {"window": {"x": [0, side], "y": [0, side]}, "kernels": ["birth_death"]}
+    return mpp.load_model("strauss", changes | {"solver": {"type": "mcmc", "tune": 0, **solver}})
+
+
+def our_rate(points: int, threads: int = 1, clock=time.process_time) -> float:
+    """Through `sample`, from the empty window, with the trace and the result included."""
+    settings = model(points, draws=20, sweep=max(10 * points, 500_000))
+    mpp.sample(settings, draws=1, chains=1, progress=False)
+    started = clock()
+    mpp.sample(settings, chains=1, threads=threads, progress=False)
+    return settings.solver.draws * settings.solver.sweep / (clock() - started)
+
+
+def peer_rate(points: int) -> float:
+    side = math.sqrt(points / POINTS_PER_AREA)
+    strauss = f"rmhmodel(cif='strauss', par=list(beta=200, gamma=.5, r=.05), w=square({side}))"
+    return rmh_rate(strauss, f"list(n.start={points})", min(2_000_000, 10**9 // points))
+
+
+def million_points() -> str:
+    code = """if True:
+        import resource, tempfile, mppkit as mpp
+        from benchmarks.strauss import model
+        with tempfile.TemporaryDirectory() as folder:
+            run = mpp.sample(model(10**6, draws=5), chains=1, output=folder)
+        print(f"{len(run.objects):,} points, saved: {resource.getrusage(0).ru_maxrss / 1024:.0f} MB at the peak")
+    """
+    return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+
+
+def main() -> None:
+    print("| Points | mppkit | rmh | Ratio |\n| --- | --- | --- | --- |")
+    for points in 100, 1000, 10_000, 100_000:
+        ours, theirs = our_rate(points), peer_rate(points)
+        print(f"| {points:,} | {ours / 1e6:.1f}M | {theirs / 1e3:,.0f}k | {ours / theirs:.1f} |", flush=True)
+    one, two = (max(our_rate(100_000, threads, time.perf_counter) for _ in range(3)) for threads in (1, 2))
+    print(f"100,000 points on two cores: {two / 1e6:.1f}M a second, {two / one:.2f} times one core")
+    print(million_points())
+
+
+if __name__ == "__main__":
+    main()

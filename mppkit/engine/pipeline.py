@@ -1,0 +1,61 @@
+"""numba's compiler, cut down to produce LLVM IR for code that manages no memory."""
+
+import copy
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NopythonTypeInference
+
+
+class _IrOnly(JITCodeLibrary):
+    """Skips optimising and generating code for each function: `translate` does both once for an entry."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        codegen = copy.copy(codegen)
+        codegen.set_env = lambda name, environment: None
+        super().__init__(codegen, name)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _InferWithViews(NopythonTypeInference):
+    """Lets a function return an array. Every array here is a view of memory that Python keeps alive."""
+
+    _name = "mppkit_type_inference"
+
+    def run_pass(self, state: Any) -> bool:
+        context = state.targetctx
+        state.targetctx = context.subtarget(enable_nrt=True)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.targetctx = context
+
+
+class _Pipeline(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        self.state.library = _IrOnly(self.state.targetctx.codegen(), "mppkit")
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        swap = {NopythonTypeInference: _InferWithViews}
+        pipeline.passes = [(swap.get(stage, stage), label) for stage, label in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
+
+
+OPTIONS = {
+    "pipeline_class": _Pipeline,
+    "_nrt": False,  # without numba's runtime, no references are counted, and nothing can allocate
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
