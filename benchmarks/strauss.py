@@ -41,7 +41,7 @@ def million_points() -> str:
         from benchmarks.strauss import model
         with tempfile.TemporaryDirectory() as folder:
             run = mpp.sample(model(10**6, draws=5), chains=1, output=folder)
-        print(f"{len(run.objects):,} points, saved: {resource.getrusage(0).ru_maxrss / 1024:.0f} MB at the peak")
+        print(f"{len(run.objects):,} points, saved: peak {resource.getrusage(0).ru_maxrss / 1024:.0f} MB")
     """
     return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
 

@@ -29,9 +29,11 @@ from mppkit.result import Feature, Result
 from mppkit.run import Run, load
 from mppkit.sampling import resume, sample
 from mppkit.scene import Scene
+from mppkit.scoring import score
 from mppkit.solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
 from mppkit.spec import Array, FilePath, Finite, NonNegative, Positive, Range, Table
 from mppkit.terms import CollectiveTerm, LocalTerm, NeighbourhoodTerm, PairTerm, Term, UnaryTerm
+from mppkit.tuning import tune
 from mppkit.window import Window
 
 __all__ = [
@@ -103,6 +105,8 @@ __all__ = [
     "resume",
     "sample",
     "save_model",
+    "score",
+    "tune",
     "unary_term",
     "uniform_log_density",
 ]

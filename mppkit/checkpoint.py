@@ -27,7 +27,7 @@ def _digest(path: Path) -> str | None:
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
-def _users_code(model: Model) -> str:
+def users_code(model: Model) -> str:
     """Changes with the compiled functions of the user's own parts, and with what they call and read."""
     own = [part for part in model.parts() if not type(part).__module__.startswith("mppkit.")]
     return fingerprint(
@@ -50,7 +50,7 @@ class Checkpoint:
             "format": FORMAT,
             "model": model.text,
             "plugins": {str(path): _digest(path) for path in scene.model.plugins},
-            "code": _users_code(scene.model),
+            "code": users_code(scene.model),
             "image": image
             and {
                 "path": image.path and str(image.path.resolve()),
@@ -91,7 +91,7 @@ class Checkpoint:
             if _digest(Path(path)) != digest:
                 raise InputError(f"the plugin {path} has changed or gone since the run began")
         model = parse_model(ModelText(self.facts["model"], self.arrays), str(folder), folder)
-        if _users_code(model) != self.facts["code"]:
+        if users_code(model) != self.facts["code"]:
             raise InputError("the code of the model's own parts has changed since the run began")
         return model
 

@@ -47,6 +47,8 @@ class Model(Spec):
         n: keeps the number of objects at this value.
         start: the first configuration. By default it is empty.
         fixed: objects that interact with the others but never change. They may lie outside the window.
+        tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default
+            only huge images are; with 0, none is.
     """
 
     plugins: Annotated[tuple[FilePath, ...], BeforeValidator(_listed)] = ()
@@ -59,6 +61,7 @@ class Model(Spec):
     n: int | None = Field(None, ge=0, le=MOST_OBJECTS)
     start: Table | None = None
     fixed: Table | None = None
+    tile_size: int | None = Field(None, ge=0)
     chains: int | None = Field(None, ge=1, le=MOST_CHAINS)
     seed: int | None = Field(None, ge=0, lt=2**63)
 

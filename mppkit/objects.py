@@ -70,7 +70,9 @@ class ObjectType(Part, abstract=True):
         return np.dtype([("x", "f8"), ("y", "f8"), ("slot", "i8"), *marks, *derived], align=True)
 
     def records(self, table: "Mapping[str, Any] | pd.DataFrame | np.ndarray") -> np.ndarray:
-        """Records from a table with `x`, `y` and the marks. Derived fields are left at zero."""
+        """Records from a table with `x`, `y` and the marks. Derived fields are not filled in."""
+        if isinstance(table, np.ndarray) and table.dtype == self.dtype:
+            return table.copy()
         present = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
         if missing := [name for name in self.columns if name not in present]:
             raise InputError(f"the table of objects has no column '{missing[0]}'")

@@ -23,6 +23,7 @@ KINDS = "object", "term", "kernel", "solver", "output"
 _parts: dict[tuple[str, str], dict[str, Any]] = {}
 _plugin_lock = threading.RLock()
 _plugin_sources: dict[Path, bytes] = {}
+_provided: dict[Path, bytes] = {}
 
 
 def register(part: Any) -> None:
@@ -86,11 +87,16 @@ def _module_name(path: Path) -> str:
     return f"mppkit_plugin_{hashlib.sha256(bytes(path)).hexdigest()[:12]}"
 
 
+def provide_plugin(path: Path, source: bytes) -> None:
+    """Use this source in place of the file, which may be on another machine."""
+    _provided[path] = source
+
+
 def load_plugin(path: Path) -> None:
     """Run a user's file as it is now. Python's bytecode cache is bypassed: it can miss a quick edit."""
     with _plugin_lock:
         try:
-            source = path.read_bytes()
+            source = _provided.get(path) or path.read_bytes()
         except OSError as error:
             raise InputError(f"cannot read the plugin {path}: {error.strerror}") from None
         if _plugin_sources.get(path) != source:

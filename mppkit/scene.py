@@ -91,12 +91,16 @@ class Scene:
         costs = sum(term.weight * np.array([*term.coefficients(self).values()]) for term in terms)
         return float(np.exp(-np.maximum(costs, -700.0)).mean())
 
-    @property
+    @cached_property
     def size(self) -> float:
         """A rough count of objects, by which default efforts scale."""
         if self.model.n is not None:
             return self.model.n
-        return self.rate * self.area if self.image is None else self.area / PIXELS_PER_OBJECT
+        count = self.rate * self.area if self.image is None else self.area / PIXELS_PER_OBJECT
+        for term in self.model.energy:
+            with blaming(term):
+                count = term.expected_count(self, count)
+        return count
 
     @cached_property
     def reach(self) -> float:

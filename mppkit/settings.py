@@ -37,6 +37,16 @@ def _key(container: Any, name: str) -> Any:
     return names.index(name)
 
 
+def look_up(values: Any, path: str) -> Any:
+    """What a dotted path leads to, or None."""
+    try:
+        for name in path.split("."):
+            values = values[_key(values, plain_name(name))]
+    except (InputError, KeyError):
+        return None
+    return values
+
+
 def override(values: dict, path: str, value: Any) -> Place:
     """Set a dotted path such as `solver.draws` or `energy.strauss.r`, or a setting by its name alone."""
     names = [plain_name(name) for name in path.split(".")]

@@ -89,6 +89,17 @@ class Term(_Algebra, Part, abstract=True):
         """The distance between positions beyond which objects do not interact through this term."""
         return math.inf
 
+    def expected_count(self, scene: "Scene", count: float) -> float:
+        """Revise a rough guess at the number of objects, by which default efforts and limits scale."""
+        return count
+
+    def scores(self, objects: np.ndarray, statistics: np.ndarray) -> np.ndarray | None:
+        """Each object's `score`, given what this term's statistics would lose without it.
+
+        The first term that answers decides. If none does, the score is the energy's rise without the object.
+        """
+        return None
+
     def birth_map(self, scene: "Scene") -> np.ndarray | None:
         """Where new objects are worth proposing: a non-negative array with the image's shape."""
         return None

@@ -112,21 +112,35 @@ class Chain:
             )
         return self
 
-    def adding(self, table: Any) -> np.ndarray:
-        """What the statistics would gain with each candidate alone. NaN for one that is out of range."""
-        ask = self._ask(queries.TRY_ADDING, self.scene.model.object.records(table))
+    def adding(self, table: Any, without: Any = ()) -> np.ndarray:
+        """What the statistics would gain with each candidate alone. NaN for one that is out of range.
+
+        `without` gives, for each candidate, the index of one of `objects` that it would replace.
+        """
+        candidates = self.scene.model.object.records(table)
+        without = np.arange(self.state.move.n_stored - self.state.move.n_fixed)[np.asarray(without, int)]
+        if len(without) not in (0, len(candidates)):
+            raise ValueError("`without` needs one index for each candidate")
+        ask = self._ask(queries.TRY_ADDING, candidates, without=without)
         ask.changes[~ask.allowed] = np.nan
         return ask.changes[:, self.program.order]
 
     def removing(self) -> np.ndarray:
         """What the statistics would gain without each free object."""
-        self._reserve(0)
+        self._reserve(0)  # which also numbers the objects
         return self._ask(queries.TRY_REMOVING, self.objects).changes[:, self.program.order]
 
-    def _ask(self, action: int, objects: np.ndarray, until: int = 0) -> Bundle:
+    def _ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         self._reserve(len(objects) if action == queries.INSERT else until)
         changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
-        ask = Bundle(action=action, until=until, objects=objects, changes=changes, allowed=allowed)
+        ask = Bundle(
+            action=action,
+            until=until,
+            without=np.asarray(without, int),
+            objects=objects,
+            changes=changes,
+            allowed=allowed,
+        )
         if len(objects):
             self.program.call(queries.query, self.state, ask)
         self.state.crowd = 0

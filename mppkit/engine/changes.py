@@ -61,7 +61,8 @@ def weighted(weights: Any, statistics: Any) -> float:
     """A dot product in which an infinite weight on a zero statistic counts for nothing."""
     total = 0.0
     for k in range(len(weights)):
-        total += (weights[k] if statistics[k] != 0.0 else 0.0) * statistics[k]
+        weight, statistic = weights[k], statistics[k]
+        total += (weight if statistic != 0.0 else 0.0) * statistic
     return total
 
 

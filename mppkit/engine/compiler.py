@@ -14,6 +14,7 @@ import pickle
 import re
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -74,7 +75,10 @@ def compiled(function: Callable, first: Bundle, second: Bundle, label: str) -> E
                 log.debug("Compiling %s", label)
                 from mppkit.engine.translate import translate
 
-                code, portable = translate(function, layouts, _machine(), label)  # type: ignore[arg-type]
+                with warnings.catch_warnings():
+                    # numba weighs another object type's overload before it takes the exact one.
+                    warnings.filterwarnings("ignore", r"(?s).*considered a subtype")
+                    code, portable = translate(function, layouts, _machine(), label)  # type: ignore[arg-type]
                 if portable:
                     _store(path, code)
             _loaded[key] = Entry(code)

@@ -53,6 +53,10 @@ class Move(State):
         self.found[self.n_found - 1] = self.objects[self.n_fixed + self.integer(self.n)]
         return self.found[self.n_found - 1]
 
+    def can_pick(self, a: Any) -> bool:
+        """False for an object that is fixed, or held still at the edge of a tile."""
+        return a.slot >= self.n_fixed
+
     def near(self, x: float, y: float, radius: float) -> Any:
         """The objects with centres within `radius`, less those removed so far and without those added."""
         start = gather(self, float(x), float(y), float(radius), self.n_removed, 0)

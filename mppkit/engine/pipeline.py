@@ -1,11 +1,13 @@
 """numba's compiler, cut down to produce LLVM IR for code that manages no memory."""
 
 import copy
+import operator
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
+from numba.core.ir_utils import find_const, guard
 from numba.core.typed_passes import NopythonTypeInference
 
 
@@ -27,6 +29,15 @@ class _IrOnly(JITCodeLibrary):
         self._finalized = True
 
 
+def _multiply_out_squares(function: Any) -> None:
+    """numba computes `x ** 2` in a loop, and we do not unroll loops."""
+    for block in function.blocks.values():
+        for expression in block.find_exprs("binop"):
+            if expression.fn is operator.pow and repr(guard(find_const, function, expression.rhs)) == "2":
+                expression.fn, expression.rhs = operator.mul, expression.lhs
+                expression.static_rhs = expression.static_lhs
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _InferWithViews(NopythonTypeInference):
     """Lets a function return an array. Every array here is a view of memory that Python keeps alive."""
@@ -34,6 +45,7 @@ class _InferWithViews(NopythonTypeInference):
     _name = "mppkit_type_inference"
 
     def run_pass(self, state: Any) -> bool:
+        _multiply_out_squares(state.func_ir)
         context = state.targetctx
         state.targetctx = context.subtarget(enable_nrt=True)
         try:

@@ -22,6 +22,8 @@ def query(chain: Any, ask: Any) -> float:
         if ask.action == TRY_REMOVING:
             move.remove(ask.objects[k])
         else:
+            if len(ask.without):
+                move.remove(move.objects[move.n_fixed + ask.without[k]])
             slot = move.add().slot
             move.objects[slot] = ask.objects[k]
             move.objects[slot].slot = slot

@@ -48,7 +48,7 @@ def step(chain: Any) -> None:
 
 def _log_is_below(u: float, level: float) -> bool:
     """Exactly log(u) < level. A float's bits give its logarithm to within 0.06, which mostly settles it."""
-    rough = (np.float64(u).view(np.int64) * 2.0**-52 - 1023.0) * math.log(2.0) + 0.03
+    rough = np.float64(u).view(np.int64) * (math.log(2.0) * 2.0**-52) + (0.03 - 1023.0 * math.log(2.0))
     return (math.log(u) if abs(rough - level) < 0.031 else rough) < level
 
 

@@ -131,7 +131,7 @@ class Recorder:
             | dict(zip(self.scene.statistic_names, statistics, strict=True)),
             stats={"lp": lp, "temperature": temperatures, "acceptance": acceptance.T},
             n_warmup=n_warmup,
-            objects=self._scored(objects),
+            objects=scored(self.scene, objects),
             energy=best,
             axes={"acceptance": ("kernel", self.scene.kernel_names)},
             configurations=self._stored,
@@ -151,14 +151,16 @@ class Recorder:
         self.chain.run(only, 0)
         return only.rows, only.temperatures
 
-    def _scored(self, objects: np.ndarray) -> dict[str, np.ndarray]:
-        """The result's columns. An object's score is how far the energy would rise without it."""
-        kind, chain = self.scene.model.object, Chain(self.scene).insert(objects)
-        everything = np.concatenate([objects, chain.fixed])
-        columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
-        columns["score"] = np.pad(
-            chain.energies(chain.removing()) + 0.0, (0, len(chain.fixed)), constant_values=np.nan
-        )
-        if self.scene.model.fixed is not None:
-            columns["fixed"] = np.arange(len(everything)) >= len(objects)
-        return columns
+
+def scored(scene: "Scene", objects: np.ndarray) -> dict[str, np.ndarray]:
+    """The columns of a result: the objects with their scores, and then the fixed ones."""
+    kind, chain = scene.model.object, Chain(scene).insert(objects)
+    everything, changes = np.concatenate([objects, chain.fixed]), chain.removing()
+    shares = np.split(-changes, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
+    offers = (term.scores(objects, share) for term, share in zip(scene.model.energy, shares, strict=False))
+    scores = next((offer for offer in offers if offer is not None), chain.energies(changes) + 0.0)
+    columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
+    columns["score"] = np.append(scores, np.full(len(chain.fixed), np.nan))
+    if scene.model.fixed is not None:
+        columns["fixed"] = np.arange(len(everything)) >= len(objects)
+    return columns
