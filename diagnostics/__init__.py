@@ -1,6 +1,38 @@
 """Whether a run can be trusted, and what it says. Importing this loads no heavy library."""
 
+from mppkit.diagnostics.film import animation
 from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.page import report
+from mppkit.diagnostics.plots import (
+    plot_acceptance,
+    plot_cooling,
+    plot_count,
+    plot_energy,
+    plot_probability,
+    plot_rank,
+    plot_support,
+    plot_swaps,
+    plot_trace,
+)
+from mppkit.diagnostics.summaries import count_distribution, probability_map, support
 from mppkit.diagnostics.verdict import diagnose
 
-__all__ = ["Finding", "Verdict", "diagnose"]
+__all__ = [
+    "Finding",
+    "Verdict",
+    "animation",
+    "count_distribution",
+    "diagnose",
+    "plot_acceptance",
+    "plot_cooling",
+    "plot_count",
+    "plot_energy",
+    "plot_probability",
+    "plot_rank",
+    "plot_support",
+    "plot_swaps",
+    "plot_trace",
+    "probability_map",
+    "report",
+    "support",
+]

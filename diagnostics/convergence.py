@@ -28,27 +28,27 @@ def mixing(draws: np.ndarray) -> Mixing:
     mean, sd = float(draws.mean()), float(draws.std(ddof=int(draws.size > 1)))
     if draws.shape[1] < FEWEST_DRAWS or not np.ptp(draws) > 0:
         return Mixing(mean, sd, math.nan, math.nan, math.nan)
-    halves = split(draws)
+    halves = _split(draws)
     scores = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(halves)))
     low, high = [ess(halves <= end) for end in np.quantile(draws, [0.05, 0.95])]
-    worse = float(np.fmax(r_hat(scores), r_hat(folded)))
+    worse = float(np.fmax(_r_hat(scores), _r_hat(folded)))
     return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
 
 
-def split(draws: np.ndarray) -> np.ndarray:
+def _split(draws: np.ndarray) -> np.ndarray:
     """Each chain's halves as chains of their own, so that a drift shows as disagreement."""
     half = draws.shape[1] // 2
     return np.concatenate([draws[:, :half], draws[:, -half:]])
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
+def _ranks(values: np.ndarray) -> np.ndarray:
     """From 1, with ties sharing their mean."""
     _, which, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[which].reshape(values.shape)
 
 
-def r_hat(chains: np.ndarray) -> float:
+def _r_hat(chains: np.ndarray) -> float:
     """Gelman and Rubin's ratio: infinite for chains that each keep a value of their own."""
     if not np.ptp(chains, axis=1).any():
         return math.inf if np.ptp(chains) else math.nan
@@ -76,7 +76,7 @@ def ess(chains: np.ndarray) -> float:
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    return _score_table(values.size)[(2 * ranks(values)).astype(int) - 2]
+    return _score_table(values.size)[(2 * _ranks(values)).astype(int) - 2]
 
 
 @lru_cache(maxsize=1)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.diagnostics import reading
 
 LINE_TOLERANCE = 0.0075  # of the diagonal, as in boundary benchmarks
 POINT_TOLERANCE = 0.03
@@ -78,7 +79,7 @@ def typical_radius(run: mpp.Run) -> float:
 def _usual_tolerance(run: mpp.Run, lines: bool) -> float:
     xmin, xmax, ymin, ymax = run.trace.attrs["bounds"]
     diagonal, radius = math.hypot(xmax - xmin, ymax - ymin), typical_radius(run)
-    least = LEAST_PIXELS if "image_shape" in run.trace.attrs else 0.0
+    least = LEAST_PIXELS if reading.image_shape(run) else 0.0
     if lines:
         return max(min(LINE_TOLERANCE * diagonal, radius or math.inf), least)
     if radius:

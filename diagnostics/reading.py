@@ -20,6 +20,11 @@ def cools(run: mpp.Run) -> bool:
     return run.trace.attrs["mode"] == "cools"
 
 
+def image_shape(run: mpp.Run) -> tuple[int, ...]:
+    """Rows and columns, or nothing for a run without an image."""
+    return tuple(map(int, run.trace.attrs.get("image_shape", ())))
+
+
 def group(run: mpp.Run, name: str) -> dict[str, np.ndarray]:
     """A group's variables, or nothing if the trace lacks it."""
     if name not in run.trace.children:

@@ -1,0 +1,112 @@
+"""report.html: the verdict and the plots in one file that needs no other."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics import plots, reading
+from mppkit.diagnostics.findings import Verdict
+from mppkit.diagnostics.verdict import diagnose
+
+MOST_VARIABLES = 5
+MOST_CELLS = 600
+MOST_DRAWS = 1000
+MOST_OBJECTS = 200_000
+DPI = 110
+
+
+class Picture(NamedTuple):
+    caption: str
+    source: str
+
+
+def report(source: reading.Source, title: str = "") -> str:
+    """The page for a run, or the folder of one."""
+    import jinja2
+
+    run = reading.as_run(source)
+    verdict = diagnose(run)
+    sections = {"Result": _result(run), "Energy and moves": _course(run), "Chains": _chains(run, verdict)}
+    template = Path(__file__).with_name("report.html").read_text("utf-8")
+    return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
+        name=title,
+        summary=repr(run).removeprefix("<Run: ").removesuffix(">"),
+        verdict=verdict,
+        cools=reading.cools(run),
+        sections={heading: list(pictures) for heading, pictures in sections.items()},
+        model=run.trace.attrs["model"],
+    )
+
+
+def _result(run: mpp.Run) -> Iterator[Picture]:
+    import PIL.Image
+
+    overlay, content = PIL.Image.fromarray(run.overlay()), io.BytesIO()
+    overlay.thumbnail((1200, 1200))
+    overlay.save(content, "PNG", compress_level=3)
+    yield _picture("Overlay: the reported objects", content)
+    if "configurations" in run.trace.children:
+        draws = int(np.clip(MOST_OBJECTS / max(len(run.objects), 1), 8, MOST_DRAWS))
+        cells = MOST_CELLS if max(reading.image_shape(run), default=0) > MOST_CELLS else None
+        among = "the draws at the final temperature" if reading.cools(run) else "the posterior's draws"
+        probability = partial(plots.plot_probability, run, cells=cells, draws=draws)
+        yield _drawn(f"Probability map, from {among}", probability, height=4.2)
+        support = partial(plots.plot_support, run, draws=min(draws, 200))
+        yield _drawn("Support: how often the draws have each reported object", support, height=4.2)
+    if not reading.cools(run):
+        yield _drawn("Distribution of the count", partial(plots.plot_count, run), height=4.2)
+
+
+def _course(run: mpp.Run) -> Iterator[Picture]:
+    stats = reading.group(run, "sample_stats")
+    yield _drawn("Energy by term", partial(plots.plot_energy, run))
+    if reading.cools(run):
+        yield _drawn("Energy against temperature, for each chain", partial(plots.plot_cooling, run))
+    if "acceptance" in stats:
+        yield _drawn("Acceptance by kernel", partial(plots.plot_acceptance, run))
+    if "swap_rate" in stats:
+        yield _drawn("Swap rates between neighbouring replicas", partial(plots.plot_swaps, run))
+
+
+def _chains(run: mpp.Run, verdict: Verdict) -> Iterator[Picture]:
+    """The count, the energy, and then the variables that mix worst."""
+    if reading.cools(run):
+        yield from _cooling_chains(run)
+        return
+    worst = sorted(verdict.variables, key=lambda name: -np.nan_to_num(verdict.variables[name].r_hat))
+    for name in [*dict.fromkeys(["n_objects", "energy", *worst])][:MOST_VARIABLES]:
+        yield _drawn(f"Trace of {name}", partial(plots.plot_trace, run, name), height=2.2)
+        yield _drawn(f"Rank plot of {name}: flat is good", partial(plots.plot_rank, run, name), height=2.2)
+
+
+def _cooling_chains(run: mpp.Run) -> Iterator[Picture]:
+    for name in [*reading.scalars(run)][: 2 * MOST_VARIABLES]:
+        is_term = "weight" in run.trace["posterior"][name].attrs  # those are in the plot of the energy
+        if name == "energy":
+            yield _drawn("Trace of energy", partial(plots.plot_trace, run, name), height=2.4)
+        elif not is_term and np.nanstd(reading.history(run, name)) > 0:
+            yield _drawn(f"{name} against temperature", partial(plots.plot_cooling, run, name), height=2.4)
+
+
+def _drawn(caption: str, plot: Callable[..., Any], height: float = 3.2) -> Picture:
+    """Uses no pyplot, so it needs no display and leaves a notebook's figures alone."""
+    from matplotlib.figure import Figure
+
+    figure, content = Figure((5.6, height), DPI, layout="constrained"), io.BytesIO()
+    ax = figure.subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    plot(ax=ax)
+    figure.savefig(
+        content, format="png", dpi=DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
+    )
+    return _picture(caption, content)
+
+
+def _picture(caption: str, png: io.BytesIO) -> Picture:
+    return Picture(caption, f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}")

@@ -1,0 +1,49 @@
+"""Outlines for stored draws, which hold only positions and marks. No user's code is run for them."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit import yaml_text
+from mppkit.diagnostics import reading
+from mppkit.diagnostics.matching import typical_radius
+from mppkit.result import Geometry
+
+Columns = Mapping[str, np.ndarray]
+_CIRCLE = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+
+
+def outliner(run: mpp.Run) -> tuple[Geometry, Callable[[Columns], np.ndarray]]:
+    """The geometry of a run's objects, and a function from their columns to (n, k, 2) vertices.
+
+    A user's own type is drawn as a segment if it is a line with a `length` and an `angle`, as a disc if it
+    has an area, and as a point otherwise.
+    """
+    stored = reading.group(run, "configurations") | reading.group(run, "warmup_configurations")
+    columns = {name for name in stored if not name.startswith("stored_")}
+    if (kind := _built_in(run)) and set(kind.columns) == columns:
+        return kind.geometry, kind.outline
+    if run.result.geometry == "line" and {"length", "angle"} <= columns:
+        return "line", mpp.Segment().outline
+    if run.result.geometry == "polygon":
+        radius = typical_radius(run)
+        return "polygon", lambda objects: _discs(objects, objects.get("radius", radius))
+    return "point", mpp.Point().outline
+
+
+def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
+    """Reads the stored model's `object` alone: the whole model would load its plugins."""
+    entry = re.search(r"^object:.*(\n .*)*", run.trace.attrs["model"], re.MULTILINE)
+    try:
+        kind = mpp.Model(yaml_text.parse(entry[0])[0]["object"]).object if entry else None
+    except ValueError:
+        return None
+    shipped = type(kind).__module__.startswith("mppkit.")
+    return kind if kind and shipped and kind.geometry == run.result.geometry else None
+
+
+def _discs(objects: Columns, radius: np.ndarray | float) -> np.ndarray:
+    rim = np.reshape(radius, (-1, 1, 1)) * np.column_stack([np.cos(_CIRCLE), np.sin(_CIRCLE)])
+    return mpp.Point().outline(objects) + rim

@@ -1,0 +1,103 @@
+"""What the draws say. For a run that cools they are those at the final temperature, not a posterior's."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics import reading
+from mppkit.diagnostics.matching import Matcher
+from mppkit.diagnostics.shapes import Columns, outliner
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+POINT_CELLS, OUTLINE_CELLS = 48, 400
+MOST_CELLS = 30_000
+
+
+def count_distribution(source: reading.Source) -> "pd.Series":
+    """The probability of each number of objects that occurred."""
+    import pandas as pd
+
+    counts = pd.Series(reading.scalars(reading.as_run(source))["n_objects"].astype(int).ravel())
+    return counts.value_counts(normalize=True).sort_index().rename("probability").rename_axis("n_objects")
+
+
+def probability_map(
+    source: reading.Source, *, cells: int | None = None, draws: int | None = None
+) -> "xr.DataArray":
+    """The share of stored draws in which an object covers each pixel, by (y, x).
+
+    Args:
+        cells: how many lie along the longer side. By default they are the image's pixels, if there is one.
+        draws: use at most this many stored draws, spread evenly.
+    """
+    import xarray as xr
+
+    from mppkit.export import coverage
+
+    run = reading.as_run(source)
+    stored = _stored(run, draws)
+    geometry, outline = outliner(run)
+    corner, size, shape = _grid(run, cells, POINT_CELLS if geometry == "point" else OUTLINE_CELLS)
+    covered = np.zeros(shape, np.float32)
+    for _, objects in stored:
+        covered += coverage((outline(objects) - corner) / size - 0.5, geometry, shape)
+    x, y = (corner[k] + size[k] * (np.arange(shape[1 - k]) + 0.5) for k in (0, 1))
+    return xr.DataArray(covered / len(stored), {"y": y, "x": x}, ("y", "x"), name="probability")
+
+
+def _grid(run: mpp.Run, cells: int | None, usual: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+    """The lowest corner, a cell's width and height, and the rows and columns."""
+    if cells is not None and not 1 <= cells <= MOST_CELLS:
+        raise mpp.InputError(f"cells must be from 1 to {MOST_CELLS:,}, not {cells}")
+    lowest, highest = np.reshape(map_bounds(run), (2, 2)).T
+    sides = highest - lowest
+    cells = cells or (round(sides.max()) if reading.image_shape(run) else usual)
+    columns, rows = (max(round(side / sides.max() * cells), 1) for side in sides)
+    return lowest, sides / [columns, rows], (rows, columns)
+
+
+def map_bounds(run: mpp.Run) -> tuple[float, float, float, float]:
+    """The image's edges, or else the window's."""
+    if shape := reading.image_shape(run):
+        return -0.5, shape[1] - 0.5, -0.5, shape[0] - 0.5
+    return tuple(run.trace.attrs["bounds"])
+
+
+def support(
+    source: reading.Source, *, tolerance: float | None = None, draws: int | None = None
+) -> "pd.DataFrame":
+    """The reported objects, with how often the stored draws have an object in the same place.
+
+    `support` is the share of draws, and `chain_support` the share of chains in most of whose draws it is
+    found. A segment counts by the share of its length. Fixed objects have a support of 1.
+
+    Args:
+        tolerance: how near is the same place. By default, half an object's radius; for segments, 0.75% of
+            the diagonal; for points, a fifth of their spacing.
+        draws: use at most this many stored draws, spread evenly.
+    """
+    run = reading.as_run(source)
+    stored, matcher, objects = _stored(run, draws), Matcher.of(run, tolerance), run.objects
+    points, owners = matcher.places({name: objects[name] for name in objects})
+    hits, totals = np.zeros((run.trace["posterior"].sizes["chain"], len(points))), np.bincount(owners)
+    for chain, others in stored:
+        hits[chain] += matcher.found(points, matcher.places(others)[0])
+    if "fixed" in objects:
+        hits[:, objects["fixed"].to_numpy(bool)[owners]] = math.inf
+    chains, counts = np.unique([chain for chain, _ in stored], return_counts=True)
+    shares = np.array([np.bincount(owners, row, len(objects)) / totals for row in hits[chains]])
+    shares = np.minimum(shares / counts[:, None], 1)
+    return objects.assign(support=shares.mean(axis=0), chain_support=(shares > 0.5).mean(axis=0))
+
+
+def _stored(run: mpp.Run, most: int | None) -> list[tuple[int, Columns]]:
+    if most is not None and most < 1:
+        raise mpp.InputError(f"draws must be at least 1, not {most}")
+    if not (stored := [(chain, objects) for chain, _, objects in run.configurations()]):
+        raise mpp.InputError("this run has stored the objects of no draw")
+    return reading.evenly(stored, most)
