@@ -3,8 +3,7 @@
 from typing import Any
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import Factor, HigherOrder, is_close
-from mppkit.models.gibbs.stability import require_hard_core
+from mppkit.models.gibbs.base import Factor, HigherOrder, is_close, require_stable
 
 
 class Geyer(Factor, HigherOrder, mpp.NeighbourhoodTerm):
@@ -25,7 +24,7 @@ class Triplets(Factor, HigherOrder, mpp.LocalTerm):
     cubic = True
 
     def check(self, scene: mpp.Scene) -> None:
-        require_hard_core(self, scene)
+        require_stable(self, scene)
 
     @staticmethod
     def statistic(a: Any, neighbours: Any, r: float) -> int:

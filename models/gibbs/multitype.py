@@ -9,8 +9,7 @@ import numpy as np
 from pydantic import field_validator
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import cost, is_close
-from mppkit.models.gibbs.stability import require_stable_pairs
+from mppkit.models.gibbs.base import cost, is_close, require_stable
 
 ByTypes = mpp.NonNegative | tuple[tuple[mpp.NonNegative, ...], ...]
 
@@ -45,8 +44,8 @@ class MultitypeStrauss(mpp.PairTerm):
         return list(combinations_with_replacement(range(len(self._matrix("r", scene))), 2))
 
     def check(self, scene: mpp.Scene) -> None:
-        self.coefficients(scene)
-        require_stable_pairs(self, scene)
+        self._matrix("gamma", scene)
+        require_stable(self, scene)
 
     def reach(self, scene: mpp.Scene) -> float:
         return float(np.max(self.r))

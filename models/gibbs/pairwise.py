@@ -7,8 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import Factor, is_close, squared_distance
-from mppkit.models.gibbs.stability import require_stable_pairs
+from mppkit.models.gibbs.base import Factor, is_close, require_stable, squared_distance
 
 
 class Strauss(Factor, mpp.PairTerm):
@@ -17,7 +16,7 @@ class Strauss(Factor, mpp.PairTerm):
     statistic = staticmethod(is_close)
 
     def check(self, scene: mpp.Scene) -> None:
-        require_stable_pairs(self, scene)
+        require_stable(self, scene)
 
 
 class Hardcore(mpp.PairTerm):

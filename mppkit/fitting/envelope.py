@@ -1,0 +1,79 @@
+"""Besag's L function of a pattern, beside those of simulations from its fitted model."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.basic_terms import Count
+from mppkit.engine.chain import Chain
+from mppkit.errors import InputError
+from mppkit.fitting.region import finite_range
+from mppkit.model import Model
+from mppkit.objects import Point
+from mppkit.scene import Scene
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DISTANCES = 100
+RASTER = 256
+NEIGHBOURS_SHOWN = 30
+LEAST_GAP, GAP_PER_OBJECT, GAPS_TO_SETTLE = 100_000, 20, 5
+
+
+def envelope(scene: Scene, objects: np.ndarray, simulations: int, seed: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    if simulations < 1:
+        raise InputError("an envelope needs at least one simulation")
+    function, gap = LFunction(scene, len(objects)), max(LEAST_GAP, GAP_PER_OBJECT * len(objects))
+    chain = Chain(scene, seed).begin().advance(GAPS_TO_SETTLE * gap)
+    curves = np.array([function(chain.advance(gap).objects) for _ in range(simulations)])
+    bands = {"low": curves.min(0), "mean": curves.mean(0), "high": curves.max(0)}
+    return pd.DataFrame({"r": function.distances, "observed": function(objects), **bands})
+
+
+class LFunction:
+    """sqrt(K / pi) in any window. A pair weighs more the less often its distance fits into the window."""
+
+    def __init__(self, scene: Scene, count: int) -> None:
+        self._low = np.array(scene.bounds[::2])
+        self._sides = np.array(scene.bounds[1::2]) - self._low
+        self._periodic = scene.model.window.periodic
+        inside = _raster(scene)
+        self._area = inside.mean() * scene.area
+        telling = max(2 * finite_range(scene), math.sqrt(NEIGHBOURS_SHOWN * self._area / count / math.pi))
+        self.distances = np.linspace(0, min(telling, self._sides.min() / 4), DISTANCES + 1)
+        self._shares = 1.0 if self._periodic else self._overlaps(inside)
+
+    def _overlaps(self, inside: np.ndarray) -> np.ndarray:
+        """The share of the window that it has in common with itself when shifted by each distance."""
+        from scipy.ndimage import map_coordinates
+
+        overlaps = np.fft.irfft2(np.abs(np.fft.rfft2(inside, (2 * RASTER,) * 2, (0, 1))) ** 2) / inside.sum()
+        angles, middles = (
+            np.linspace(0, math.pi, 90, endpoint=False),
+            self.distances[1:] - self.distances[1] / 2,
+        )
+        rows = np.outer(middles, np.sin(angles)) * RASTER / self._sides[1]
+        columns = np.outer(middles, np.cos(angles)) * RASTER / self._sides[0]
+        return np.maximum(map_coordinates(overlaps, [rows, columns], order=1, mode="grid-wrap").mean(1), 1e-9)
+
+    def __call__(self, objects: np.ndarray) -> np.ndarray:
+        from scipy.spatial import KDTree
+
+        positions = np.column_stack([objects["x"], objects["y"]]) - self._low
+        tree = KDTree(positions % self._sides, boxsize=self._sides) if self._periodic else KDTree(positions)
+        pairs = tree.count_neighbors(tree, self.distances, cumulative=False)[1:]
+        k = np.cumsum(pairs / self._shares) * self._area / max(len(objects) * (len(objects) - 1), 1)
+        return np.sqrt(np.append(0, k) / math.pi)
+
+
+def _raster(scene: Scene) -> np.ndarray:
+    """Which cells of a grid over the rectangle lie in the window."""
+    xmin, xmax, ymin, ymax = scene.bounds
+    y, x = (np.indices((RASTER, RASTER)).reshape(2, -1) + 0.5) / RASTER
+    empty = Chain(Scene(Model(Point(), window=scene.model.window, energy=Count(), n=0), scene.image), 0)
+    changes = empty.adding({"x": xmin + x * (xmax - xmin), "y": ymin + y * (ymax - ymin)})
+    return np.isfinite(changes).reshape(RASTER, RASTER)

@@ -1,0 +1,107 @@
+"""From fitted weights back to a model, and to the parameters that its terms are written in."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from mppkit.errors import InputError
+from mppkit.fitting.pseudolikelihood import Pseudolikelihood
+from mppkit.model import Model
+from mppkit.scene import Scene
+from mppkit.stability import piles_gain
+from mppkit.terms import PairTerm, Term, UnaryTerm
+
+
+def spans(scene: Scene) -> Iterator[tuple[Term, slice]]:
+    """Each term, and where its statistics stand."""
+    stop = 0
+    for term, own in zip(scene.model.energy, scene.weights, strict=True):
+        stop += len(own)
+        yield term, slice(stop - len(own), stop)
+
+
+def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
+    try:
+        return term.with_weights(weights.tolist(), scene)
+    except NotImplementedError as error:
+        raise InputError(f"{error} method, or --hold") from None
+    except InputError as error:
+        cause = f"{error}; try `geyer` or `area_interaction` for clustering"
+    except (ValidationError, ArithmeticError):
+        cause = "its parameters would be out of range; try another term"
+        if np.abs(weights).max() > 700:
+            cause = "that is too large a number; give a `trend` an `origin` within the window"
+    shown = ", ".join(f"{weight:.4g}" for weight in weights[np.isfinite(weights)])
+    raise InputError(
+        f"no valid estimate exists: '{term.type_name}' fits best with weight {shown}, but {cause}"
+    )
+
+
+def fitted_scene(model: Model, fitted: Pseudolikelihood) -> tuple[Model, Scene]:
+    """`model` with the fitted weights, if they define a process."""
+    scene = fitted.scene
+    terms = [
+        reweighted(term, fitted.weights[span], scene) if fitted.free[span].any() else term
+        for term, span in spans(scene)
+    ]
+    model = model.replace(energy=terms)
+    try:
+        for name in fitted.names[fitted.forbidding & fitted.free & (fitted.weights <= 0)]:
+            raise InputError(
+                f"'{name}' would reward what it should forbid; give its hard core a term of its own"
+            )
+        scene = Scene(model, scene.image)
+        _require_stable(scene, fitted)
+    except InputError as error:
+        raise InputError(f"no valid estimate exists: at the best fit, {error}") from None
+    return model, scene
+
+
+def _require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
+    """The check for pair terms that have none of their own."""
+    if scene.model.n is not None or not all(isinstance(t, (UnaryTerm, PairTerm)) for t in scene.model.energy):
+        return
+    for term, span in spans(scene):
+        attracts = (
+            isinstance(term, PairTerm) and (fitted.changes[:, span] * np.sign(fitted.weights[span]) < 0).any()
+        )
+        if attracts and piles_gain(scene, scene.reach_of(term)):
+            raise InputError(
+                f"'{term.type_name}' lets objects pile up without limit; "
+                "add a `hardcore` term, or fix their number with `n`"
+            )
+
+
+def parameter(term: Term, weights: np.ndarray, k: int, margin: float, scene: Scene) -> dict[str, Any]:
+    """The name and value of the parameter that weight k sets, and its ends as the weight moves by `margin`."""
+
+    def values(shift: float) -> dict[str, Any]:
+        try:
+            moved = reweighted(term, weights + shift * (np.arange(len(weights)) == k), scene)
+        except InputError:
+            return {}  # the interval runs out of the parameter's range
+        return dict(leaf for name, value in moved for leaf in _leaves(name, value))
+
+    best, ends = values(0.0), [values(-margin), values(margin)]
+    name = next((name for end in ends for name in end if end[name] != best.get(name)), None)
+    if name not in best:
+        return {
+            "parameter": "weight",
+            "value": weights[k],
+            "low": weights[k] - margin,
+            "high": weights[k] + margin,
+        }
+    low, high = (end.get(name, np.nan) for end in ends)
+    if low > best[name] or high < best[name]:
+        low, high = high, low
+    return {"parameter": name, "value": best[name], "low": low, "high": high}
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, float]]:
+    if isinstance(value, tuple):
+        for index, item in enumerate(value):
+            yield from _leaves(f"{name}[{index}]", item)
+    elif isinstance(value, float):
+        yield name, value
