@@ -174,7 +174,7 @@ class Pseudolikelihood:
         names, absent = self.names[self.free], ~self.changes.any(0)[self.free]
         if absent.any():
             return NoEstimate(
-                f"no finite estimate exists: '{names[absent][0]}' is zero for all {len(self.used)} points used; "
+                f"no finite estimate exists: '{names[absent][0]}' is zero at every point used; "
                 "try a longer reach, a smaller --border, or a hard core in its place"
             )
         spread = np.abs(direction) * self._rows[:CHUNK, self.free].std(0)

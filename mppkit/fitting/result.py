@@ -135,8 +135,8 @@ class Fit:
         )
         held = fitted.names[~fitted.free & np.isfinite(fitted.weights)]
         lines = [
-            f"Fitted to {self.points_used:,} of {len(self._pattern.objects):,} points (border {self.border:g}); "
-            f"log pseudolikelihood {self.log_pseudolikelihood:.2f}.",
+            f"Fitted to {self.points_used:,} of {len(self._pattern.objects):,} points "
+            f"(border {self.border:g}); log pseudolikelihood {self.log_pseudolikelihood:.2f}.",
             *self._pattern.notes,
             *self._profile_notes(),
             *([f"Not estimated: {', '.join(held)}."] if len(held) else []),

@@ -94,7 +94,7 @@ def _trials(model: Model, profile: Mapping[str, Iterable[Any]]) -> list[dict[str
 
 
 def _path(model: Model, name: str) -> str:
-    """`r` and `strauss.r` are short for `energy.strauss.r`. Another plain name is one of a file's settings."""
+    """`r` and `strauss.r` are short for `energy.strauss.r`. Any other name is a file's setting."""
     name = plain_name(name)
     if "." in name:
         return f"energy.{name.removeprefix('energy.')}"

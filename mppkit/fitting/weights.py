@@ -75,7 +75,7 @@ def _require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
 
 
 def parameter(term: Term, weights: np.ndarray, k: int, margin: float, scene: Scene) -> dict[str, Any]:
-    """The name and value of the parameter that weight k sets, and its ends as the weight moves by `margin`."""
+    """The name and value of the parameter that weight k sets, and its range within `margin` of it."""
 
     def values(shift: float) -> dict[str, Any]:
         try:
