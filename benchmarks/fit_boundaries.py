@@ -18,7 +18,7 @@ from mppkit.scoring.matching import match_pixels
 
 TOLERANCE = 3.2
 EVERY = 4  # neighbouring edgels say much the same
-COLOUR_CUES = ("saturation", "hue_step", "colour_2", "colour_4", "colour_8", "region_colour")
+COLOUR_CUES = ("hue_step", "region_colour")
 
 
 def agreement(photograph: Photograph, rank: np.ndarray, truth: list[np.ndarray]) -> np.ndarray:

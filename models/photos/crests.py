@@ -19,9 +19,14 @@ class Edgels(NamedTuple):
         """The edgels that a mask or an index array picks."""
         return Edgels(*(column[keep] for column in self))
 
-    def pixels(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """The row and column of each edgel's nearest pixel."""
-        rows, columns = np.rint(self.y).astype(int), np.rint(self.x).astype(int)
+    def shifted(self, across: float | np.ndarray, along: float = 0) -> "Edgels":
+        """Each edgel moved, by pixels, in its own frame."""
+        cos, sin = np.cos(self.angle), np.sin(self.angle)
+        return self._replace(x=self.x + along * cos - across * sin, y=self.y + along * sin + across * cos)
+
+    def pixels(self, shape: tuple[int, ...], cell: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The row and column under each edgel, in an array with ``cell`` pixels to an element."""
+        rows, columns = (((place + 0.5) / cell).astype(int) for place in (self.y, self.x))
         return rows.clip(0, shape[0] - 1), columns.clip(0, shape[1] - 1)
 
     def mask(self, shape: tuple[int, ...], threshold: float) -> np.ndarray:
@@ -32,8 +37,8 @@ class Edgels(NamedTuple):
 
     def read(self, planes: np.ndarray, across: float = 0, along: float = 0, cell: int = 1) -> np.ndarray:
         """(N, channels) values of the planes at an offset, in pixels, from each edgel."""
-        cos, sin = np.cos(self.angle), np.sin(self.angle)
-        return sample(planes, self.x + along * cos - across * sin, self.y + along * sin + across * cos, cell)
+        moved = self.shifted(across, along)
+        return sample(planes, moved.x, moved.y, cell)
 
     def parallel_part(self, tensors: np.ndarray) -> np.ndarray:
         """How much of each (xx, xy, yy) gradient tensor comes from edges parallel to its edgel."""
@@ -56,6 +61,5 @@ def crest_points(height: np.ndarray, tensor: np.ndarray, floor: float) -> Edgels
     peaks = np.zeros(height.shape, bool)
     peaks[rows, columns] = (before <= 0) & (after <= 0) & (before + after < 0)
     keep = thin(peaks, 1)[rows, columns]
-    x, y, angle, top = points.where(keep)
     shift = 0.5 * (before - after)[keep] / (before + after)[keep]  # the vertex of a parabola
-    return Edgels(x - shift * np.sin(angle), y + shift * np.cos(angle), angle, top)
+    return points.where(keep).shifted(shift)

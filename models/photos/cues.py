@@ -5,6 +5,7 @@ import numpy as np
 from mppkit.models.photos import filters
 from mppkit.models.photos.crests import Edgels, crest_points
 from mppkit.models.photos.filters import blur, gradient, halve
+from mppkit.models.photos.regions import hierarchy_cues
 
 BINS = 12
 GRADIENT_WEIGHTS = {1.0: 1.0, 2.0: 1.7, 4.0: 1.0}  # by Gaussian scale, in pixels
@@ -57,24 +58,20 @@ class Photograph:
             "drift": np.log(np.sqrt((drift**2 * LAB_WEIGHTS).sum(axis=1)) + 0.008),
             "lightness": (left + right)[:, 0],
             "lightness_step": np.log(np.abs(left - right)[:, 0] + 0.02),
-            "saturation": np.hypot(*(left + right)[:, 1:].T),
             "hue_step": np.log(np.hypot(*hue_change.T) + 0.02),
             "frame": np.exp(-to_frame / 3),
         }
 
     def _histogram_cues(self) -> Cues:
         x, y, angle, _ = self.candidates
-        cues, counts = {}, self.histograms
+        cues, palette = {}, _palette(self.lab, self.histograms)
+        counts = np.dstack([self.histograms[..., :BINS], self.histograms[..., 5 * BINS :], palette])
         for cell in (2, 4, 8):
             smooth = blur(counts, 1.1)
             distances = filters.side_distances(smooth, x, y, angle, cell, BINS)
             cues[f"brightness_{cell}"] = np.sqrt(distances[:, 0])
-            cues[f"colour_{cell}"] = np.sqrt(distances[:, 1:3].sum(axis=1))
-            cues[f"roughness_{cell}"] = np.sqrt(distances[:, 3:5].sum(axis=1))
-            cues[f"grain_{cell}"] = np.sqrt(distances[:, 5:].sum(axis=1))
-            if cell == 4:
-                lengthwise = filters.side_distances(smooth, x, y, angle + np.pi / 2, cell, BINS)
-                cues["change_along"] = np.sqrt(lengthwise.sum(axis=1))
+            cues[f"grain_{cell}"] = np.sqrt(distances[:, 1:3].sum(axis=1))
+            cues[f"palette_{cell}"] = np.sqrt(distances[:, 3:].sum(axis=1))
             counts = halve(counts)
         return cues
 
@@ -91,7 +88,6 @@ class Photograph:
             "edges_near": np.log(np.maximum(*(side[:, 0] + side[:, 2] for side in near)) + 0.02),
             "parallels_near": np.log(np.maximum(*map(edgels.parallel_part, near)) + 0.02),
             "parallels_far": np.log(np.maximum(*map(edgels.parallel_part, far)) + 0.02),
-            "parallels_both_sides": np.log(np.minimum(*map(edgels.parallel_part, far)) + 0.02),
             "coherence": edgels.parallel_part(wide) / (wide[:, 0] + wide[:, 2] + 1e-3),
             "edges_around": busy[0],
             "edges_overall": busy[1],
@@ -102,19 +98,37 @@ class Photograph:
         edgels = self.candidates
         guess = np.zeros((*self.shape, 1), np.float32)
         guess[edgels.pixels(self.shape)] = probability[:, None]
-        openness = np.exp(-0.01 - 40 * halve(blur(guess, 0.8))[..., 0] ** 2)
+        walls = 3 * halve(blur(guess, 0.8))
+        relief = blur(walls, 0.6) + 0.1 * halve(self.strength[..., None])
+        around, overall = _busyness(edgels, guess[..., 0], 0.003)
+        return {
+            "boundaries_around": around,
+            "boundaries_overall": overall,
+            "continuation": self._continuation(probability),
+            **self._reach_cues(np.exp(-0.01 - 4.4 * walls[..., 0] ** 2)),
+            **hierarchy_cues(edgels, walls[..., 0], relief[..., 0], self.histograms),
+        }
+
+    def _continuation(self, probability: np.ndarray) -> np.ndarray:
+        """How much boundary lies straight ahead and behind."""
+        edgels, tensor = self.candidates, np.zeros((*self.shape, 3), np.float32)
+        cos, sin = np.cos(edgels.angle), np.sin(edgels.angle)
+        tensor[edgels.pixels(self.shape)] = (probability * np.array([sin * sin, -sin * cos, cos * cos])).T
+        tensor = blur(tensor, 2.0)
+        ahead = sum(edgels.read(tensor, along=along) for along in (-15, -11, -7, 7, 11, 15))
+        return np.sqrt(np.abs(edgels.parallel_part(np.asarray(ahead))) + 1e-4)
+
+    def _reach_cues(self, openness: np.ndarray) -> Cues:
+        edgels = self.candidates
         places = np.moveaxis(np.indices(openness.shape, np.float32), 0, -1)
         # Each place learns the colours and the centre of the region that it can reach.
         regions = filters.diffuse(np.dstack([self.histograms[..., : 3 * BINS], places]), openness, 3)
         left, right = (edgels.read(regions, across, cell=2) for across in (-3, 3))
         distances = (left - right)[:, :-2] ** 2 / ((left + right)[:, :-2] + 0.01)
-        busy = _busyness(edgels, guess[..., 0], 0.003)
         return {
             "region_brightness": np.sqrt(distances[:, :BINS].sum(axis=1)),
             "region_colour": np.sqrt(distances[:, BINS:].sum(axis=1)),
             "region_separation": np.log(np.hypot(*(left - right)[:, -2:].T) + 2),
-            "boundaries_around": busy[0],
-            "boundaries_overall": busy[1],
         }
 
 
@@ -131,6 +145,20 @@ def _appearance(lab: np.ndarray) -> np.ndarray:
     )
     unit = 0.5 + 0.5 * signed
     return np.dstack([lightness, unit[..., :2], slope / (slope + 0.025), unit[..., 2:]])
+
+
+def _palette(lab: np.ndarray, histograms: np.ndarray) -> np.ndarray:
+    """For each cell, a 1 at the nearest of the image's own 24 typical mixes of colour and roughness."""
+    from scipy.cluster.vq import kmeans, vq
+
+    roughness = (histograms[..., 3 * BINS : 4 * BINS] * np.linspace(0, 0.3, BINS, dtype=np.float32)).sum(
+        axis=2
+    )
+    cells = np.dstack([halve(lab) * [1, 2.5, 2.5], blur(roughness[..., None], 1.0)]).reshape(-1, 4)
+    random = np.random.default_rng(0)
+    examples = random.choice(cells, 3000)
+    nearest = vq(cells, kmeans(examples, examples[: 2 * BINS], thresh=1e-4)[0])[0]
+    return np.eye(2 * BINS, dtype=np.float32)[nearest.reshape(roughness.shape)]
 
 
 def _busyness(edgels: Edgels, amount: np.ndarray, floor: float) -> list[np.ndarray]:

@@ -18,11 +18,7 @@ def ridge_edgels(probability: np.ndarray) -> Edgels:
     (xx, xy), yy = gradient(dx), gradient(dy)[1]
     points = crest_points(height[..., 0], -np.dstack([xx, xy, yy]), FAINTEST)
     # Whole pixels, since interpolation would dim a line that is one pixel wide.
-    beside = [
-        points._replace(x=points.x - step * np.sin(points.angle), y=points.y + step * np.cos(points.angle))
-        for step in (-0.7, 0, 0.7)
-    ]
-    values = [probability[side.pixels(probability.shape)] for side in beside]
+    values = [probability[points.shifted(step).pixels(probability.shape)] for step in (-0.7, 0, 0.7)]
     return points._replace(probability=np.max(values, axis=0))
 
 
