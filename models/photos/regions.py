@@ -52,7 +52,7 @@ class _Regions:
         return pairs.min(axis=0).astype(np.int64) * len(self.areas) + pairs.max(axis=0)
 
     def merge_all(self, pairs: np.ndarray) -> np.ndarray:
-        """For (2, N) regions, the mean wall, the contrast and the smaller area at the merge that joins them."""
+        """For (2, N) regions: the mean wall, contrast and smaller area at the merge that joins them."""
         facts = np.zeros((3, pairs.shape[1]), np.float32)
         waiting = np.flatnonzero(pairs[0] != pairs[1])
         pairs = pairs[:, waiting]
