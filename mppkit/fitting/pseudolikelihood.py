@@ -16,7 +16,7 @@ from mppkit.scene import Scene
 from mppkit.spec import plain_name, suggestion
 
 BLOCKS = 8  # each refinement comes in blocks, whose disagreement measures the quadrature's error
-TOLERANCE = 0.003
+TOLERANCE = 0.0025
 FIRST_DUMMIES, FIRST_PER_POINT = 2**13, 8
 DUMMIES_TO_GIVE_UP = 2**20  # a maximum can hinge on gaps that a coarse quadrature misses
 MOST_DUMMIES = 2**26
@@ -81,6 +81,7 @@ class Pseudolikelihood:
         self._refine(max(FIRST_DUMMIES, FIRST_PER_POINT * len(self.used)))
         self._keep_identifiable()
         start, enough = self._start(), max(DUMMIES_TO_GIVE_UP, 2 * self.n_dummies)
+        scaled_errors = []
         while True:
             objective = self._objective()
             room = min(MOST_DUMMIES / self.n_dummies, MOST_VALUES / max(self._rows.size, 1))
@@ -91,9 +92,12 @@ class Pseudolikelihood:
                     raise self._no_maximum(unbounded.direction) from None
                 self._refine(min(8, room, 1.5 * enough / self.n_dummies) * self.n_dummies)
                 continue
-            self.error = self._error(objective, start)
+            # Pooled over the refinements, so that blocks which agree by luck do not end them early.
+            scale = self.n_dummies**self._dummies.rate
+            scaled_errors.append(self._error(objective, start) * scale)
+            self.error = np.sqrt(np.mean(np.square(scaled_errors[-2:]), axis=0)) / scale
             spread = np.sqrt(self.inverse.diagonal())  # weights have any unit, so the tolerance follows this
-            excess = (self.error / np.clip(TOLERANCE, 0.002 * spread, 0.1 * spread)).max()
+            excess = (self.error / np.clip(TOLERANCE, 0.0015 * spread, 0.1 * spread)).max()
             if excess <= 1 or room < 1.5:
                 break
             self._refine(min(max(1.2 * excess ** (1 / self._dummies.rate), 1.5), 16, room) * self.n_dummies)

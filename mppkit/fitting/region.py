@@ -31,7 +31,7 @@ class Region:
         xmin, xmax, ymin, ymax = scene.bounds
         if 2 * border >= min(xmax - xmin, ymax - ymin):
             raise InputError(f"a border of {border:g} leaves nothing of the window; try a smaller --border")
-        self.border = border
+        self.border, self._window = border, scene.bounds
         self.bounds = xmin + border, xmax - border, ymin + border, ymax - border
         self.area = (xmax - xmin - 2 * border) * (ymax - ymin - 2 * border)
         self._edge = None
@@ -41,9 +41,9 @@ class Region:
             self._edge = KDTree(_along(edges, border / EDGE_SAMPLES_PER_BORDER))
 
     def holds(self, objects: np.ndarray) -> np.ndarray:
-        xmin, xmax, ymin, ymax = self.bounds
+        xmin, xmax, ymin, ymax = self._window
         x, y = objects["x"], objects["y"]
-        inside = (xmin <= x) & (x <= xmax) & (ymin <= y) & (y <= ymax)
+        inside = np.minimum(np.minimum(x - xmin, xmax - x), np.minimum(y - ymin, ymax - y)) >= self.border
         if self._edge is not None:
             inside &= np.isinf(self._edge.query(np.column_stack([x, y]), distance_upper_bound=self.border)[0])
         return inside
