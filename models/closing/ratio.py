@@ -1,7 +1,5 @@
 """Stahl and Wang's ratio grouping: the closed contours with the least gap length per enclosed area."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from mppkit.models.closing.mesh import Mesh
@@ -11,30 +9,23 @@ ON_SEGMENT = 0.01  # so that of two contours without gaps, the larger wins
 ON_OTHER_CLUSTER = 0.7
 
 
-class Contour(NamedTuple):
-    """A simple polygon: (k, 2) vertices, the length of its links over gaps, and its area."""
-
-    vertices: np.ndarray
-    gap: float
-    area: float
-
-
-def ratio_contours(ends: np.ndarray, count: int, clusters: np.ndarray | None = None) -> list[Contour]:
-    """Up to `count` contours among rows of x0, y0, x1, y1. Each uses up the segments that it follows.
+def ratio_contours(ends: np.ndarray, count: int, clusters: np.ndarray | None = None) -> list[np.ndarray]:
+    """Up to `count` polygons among rows of x0, y0, x1, y1. Each uses up the segments that it follows.
 
     With `clusters`, a contour belongs to one cluster, and the segments of others count mostly as gap.
     """
     lengths = np.hypot(*(ends[:, 2:] - ends[:, :2]).T)
     labels = np.zeros(len(ends), int) if clusters is None else np.unique(clusters, return_inverse=True)[1]
-    left = np.flatnonzero(lengths > 0)
-    found: list[Contour] = []
+    _, left = np.unique(np.sort(ends.reshape(-1, 2, 2) @ [1, 1j]), axis=0, return_index=True)  # no copies
+    left = np.sort(left[lengths[left] > 0])
+    found: list[np.ndarray] = []
     while len(found) < count and len(left) > 1:
         mesh = Mesh.of(ends[left], step=float(np.median(lengths[left])) / 2)
         cycle = _best_of_clusters(mesh, labels[left])
         owner, length, area = mesh.owner[cycle], mesh.length[cycle], mesh.area[cycle].sum()
         if area <= 1e-6 * length.sum() ** 2 or (owner < 0).all():
             break
-        found.append(Contour(_corners(mesh.points[mesh.tail[cycle]]), length[owner < 0].sum(), area))
+        found.append(_corners(mesh.points[mesh.tail[cycle]]))
         left = np.delete(left, owner[owner >= 0])
     return found
 

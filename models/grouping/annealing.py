@@ -12,7 +12,7 @@ from mppkit.models.grouping.moves import instabilities, merge, split
 LOOSE = 3e-3  # the tolerance of equation 4 on the way, where only the outline of a partition matters
 LOOSE_STEPS = 25
 GAIN = 1e-5  # what a change of clusters must add to the objective
-CHALLENGERS = 4
+CHALLENGERS = 4  # random starts find what no one split leads to, such as a ring of clusters turned
 PILOT = 2000  # a larger set anneals on so many of its elements, and settles on all
 
 # A search yields after every step: a partition that it adopts, or None while it only tries one.
@@ -44,7 +44,7 @@ class Search:
         while self.stage < self.stages:
             rng = np.random.default_rng([*self.seed, self.stage])
             if self.stage == self.stages - 1:
-                partition = yield from self._settle(elements, rng)
+                partition = yield from self._settle(rng)
             else:
                 logits = self.logits if self.stage else np.zeros((1, len(elements)))
                 cooling = self._cool(Partition.of(pilot, self.temperatures[self.stage], logits), rng)
@@ -58,8 +58,11 @@ class Search:
         smooth = [(weight, route) for weight, route in self.terms if isinstance(route, Moments)]
         if not self.anneal or len(smooth) < len(self.terms):
             return np.arange(self.size), self.terms
-        elements = np.sort(np.random.default_rng(self.seed).permutation(self.size)[:PILOT])
+        elements = self._pilot_elements()
         return elements, [(weight, route.sketch(elements)) for weight, route in smooth]
+
+    def _pilot_elements(self) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.seed).permutation(self.size)[:PILOT])
 
     def _cool(self, partition: Partition, rng: np.random.Generator) -> Steps:
         """Follow the partition to this temperature, and split its unstable clusters."""
@@ -86,29 +89,31 @@ class Search:
             if trial.objective > partition.objective + GAIN:
                 return trial
         for _ in range(CHALLENGERS if thorough else 0):
-            trial = yield from _relax(partition.moved(self._seeded(partition, rng)))
+            trial = yield from _relax(partition.moved(self._random(partition.membership.shape[1], rng)))
             if trial.objective > partition.objective + GAIN:
                 return trial
         return partition
 
-    def _seeded(self, partition: Partition, rng: np.random.Generator) -> np.ndarray:
-        """A fresh start. It finds what no single split leads to, such as a ring of clusters turned."""
-        return np.log(rng.dirichlet(np.ones(self.clusters), partition.membership.shape[1]).T)
+    def _random(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        return np.log(rng.dirichlet(np.ones(self.clusters), size).T)
 
-    def _settle(self, elements: np.ndarray, rng: np.random.Generator) -> Steps:
-        logits = self.logits if self.anneal else np.log(rng.dirichlet(np.ones(self.clusters), self.size).T)
-        if logits.shape[1] < self.size:
-            logits = self._extended(elements)
-        start = Partition.of(self.terms, self.temperatures[-1], logits)
+    def _settle(self, rng: np.random.Generator) -> Steps:
+        start = self.current() if self.anneal else self._at_end(self._random(self.size, rng))
         return (yield from _relax(start, self.tolerance, self.max_steps))
 
-    def _extended(self, elements: np.ndarray) -> np.ndarray:
-        """Equation 4 for every element, with clusters made of the pilot's elements."""
+    def current(self) -> Partition:
+        """The partition of all elements after the last whole stage, at the final temperature."""
+        if self.logits.shape[1] in (0, self.size):
+            return self._at_end(self.logits if self.stage else np.zeros((1, self.size)))
+        # Equation 4 for every element, with clusters made of the pilot's elements.
         membership = np.exp(self.logits)
         within = np.zeros((len(membership), self.size))
-        within[:, elements] = membership / membership.sum(axis=1, keepdims=True)
+        within[:, self._pilot_elements()] = membership / membership.sum(axis=1, keepdims=True)
         pull, _ = affinity(self.terms, within)
-        return np.log(membership.mean(axis=1, keepdims=True)) + pull / self.temperatures[-1]
+        return self._at_end(np.log(membership.mean(axis=1, keepdims=True)) + pull / self.temperatures[-1])
+
+    def _at_end(self, logits: np.ndarray) -> Partition:
+        return Partition.of(self.terms, self.temperatures[-1], logits)
 
 
 def _relax(partition: Partition, tolerance: float = LOOSE, max_steps: int = LOOSE_STEPS) -> Steps:

@@ -85,6 +85,15 @@ class Partition:
         return normalise(self.logits)
 
     @cached_property
+    def gradient(self) -> np.ndarray:
+        """The objective's natural gradient in the log memberships, over the temperature."""
+        return self.update - self.log_membership
+
+    def slope(self, direction: np.ndarray) -> float:
+        centred = direction - (self.membership * direction).sum(axis=0)
+        return float(np.vdot(self.membership * self.gradient, centred))
+
+    @cached_property
     def change(self) -> float:
         """The most that equation 4 would change a membership."""
         return float(np.abs(np.exp(self.update) - self.membership).max())
@@ -94,40 +103,41 @@ def climb(partition: Partition, tolerance: float, max_steps: int) -> Iterator[Pa
     """Ever better partitions, until equation 4 would change no membership by more than `tolerance`.
 
     Equation 4 is a unit step along the objective's natural gradient, and overshoots. This is L-BFGS
-    in the same (Fisher) metric. It lets the objective fall by rounding alone, as the objective is
-    flat to rounding long before the memberships settle.
+    in the same (Fisher) metric. The objective is flat to rounding long before the memberships settle,
+    and from then on the slopes at a step's two ends tell whether it climbs.
     """
     history: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=MEMORY)
-    gradient = partition.update - partition.log_membership
     for _ in range(max_steps):
         if partition.change <= tolerance:
             return
-        better = _search(partition, _quasi_newton(partition, gradient, history), 3) if history else None
+        better = _search(partition, _quasi_newton(partition, history), 3) if history else None
         if better is None:
             history.clear()
-            better = _search(partition, gradient, 20)
+            better = _search(partition, partition.gradient, 20)
         if better is None:
             return
-        previous, gradient = gradient, better.update - better.log_membership
-        history.append((better.log_membership - partition.log_membership, previous - gradient))
+        history.append(
+            (better.log_membership - partition.log_membership, partition.gradient - better.gradient)
+        )
         partition = better
         yield partition
 
 
 def _search(partition: Partition, direction: np.ndarray, tries: int) -> Partition | None:
-    floor = partition.objective - ROUNDING * max(1.0, abs(partition.similarity), partition.temperature)
+    rounding = ROUNDING * max(1.0, abs(partition.similarity), partition.temperature)
     for attempt in range(tries):
         trial = partition.moved(partition.log_membership + direction / 3**attempt)
-        if trial.objective >= floor:
+        gain = trial.objective - partition.objective
+        if gain > rounding or (
+            gain >= -rounding and partition.slope(direction) + trial.slope(direction) >= 0
+        ):
             return trial
     return None
 
 
-def _quasi_newton(
-    partition: Partition, gradient: np.ndarray, history: Sequence[tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
+def _quasi_newton(partition: Partition, history: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     """The two-loop recursion, on coefficients of the past steps, their turns and the gradient."""
-    vectors = np.array([*(vector for pair in history for vector in pair), gradient])
+    vectors = np.array([*(vector for pair in history for vector in pair), partition.gradient])
     vectors -= np.einsum("vci,ci->vi", vectors, partition.membership)[:, None]
     weighted = (vectors * np.sqrt(partition.membership)).reshape(len(vectors), -1)
     inner = weighted @ weighted.T
@@ -138,6 +148,8 @@ def _quasi_newton(
     for s in reversed(steps):
         taken[s] = inner[s] @ mix / inner[s, s + 1]
         mix[s + 1] -= taken[s]
+    for s in steps[-1:]:  # small clusters are stiff, and want less than a unit step
+        mix *= min(1.0, inner[s, s + 1] / inner[s + 1, s + 1])
     for s in steps:
         mix[s] += taken[s] - inner[s + 1] @ mix / inner[s, s + 1]
     return np.tensordot(mix, vectors, 1)

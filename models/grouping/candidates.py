@@ -76,7 +76,9 @@ class Proposer:
         rise = (end - start)[:, 1] / counts[arc]
         entries = np.r_[rise * (1 - right), rise * right], (np.r_[arc, arc], np.r_[cell, cell + 1])
         matrix = sparse.csr_array(entries, shape=(len(counts), height * (width + 1)))
-        return (matrix - matrix[np.lexsort((self.mesh.tail, self.mesh.head))]) / 2  # there and back is nothing
+        return (
+            matrix - matrix[np.lexsort((self.mesh.tail, self.mesh.head))]
+        ) / 2  # there and back is nothing
 
     def _fill(self, cycle: np.ndarray) -> np.ndarray:
         canvas = Image.new("1", self.shape[::-1])
@@ -99,7 +101,6 @@ class Proposer:
             "size": size,
             "size_squared": size**2,
             "long_gaps": gaps @ gaps / length.sum() / 20,
-            "raggedness": np.log(length.sum() / CELL / np.sqrt(inside.sum())),
             "elongation": np.log(wide / narrow),
             "contrast": _chi_squared(within, around),
             "leak": np.sort(leaks)[-2:].mean(),

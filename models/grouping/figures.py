@@ -12,6 +12,7 @@ import numpy as np
 from scipy import ndimage
 from skimage.color import rgb2lab
 
+import mppkit as mpp
 from mppkit.models.grouping.appearance import Appearance
 from mppkit.models.grouping.candidates import Proposer
 from mppkit.models.grouping.linking import fit_edgels, hysteresis
@@ -52,7 +53,9 @@ class Figures:
 
     def enclosed(self, weights: Weights) -> np.ndarray:
         """For each cell of 2 x 2 pixels, the summed probability of the candidates round it."""
-        merit = np.array([sum(w * c.cues[name] for name, w in weights["contour"].items()) for c in self.candidates])
+        merit = np.array(
+            [sum(w * c.cues[name] for name, w in weights["contour"].items()) for c in self.candidates]
+        )
         odds = np.exp(merit - merit.max())
         coarse = np.tensordot(odds / odds.sum(), [candidate.inside for candidate in self.candidates], 1)
         return ndimage.map_coordinates(coarse, np.indices(self.barrier.shape) / 2, order=1, mode="nearest")
@@ -114,6 +117,10 @@ class Outlines:
         nearest = ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
         middle = np.tile((ends[:, :2] + ends[:, 2:]) / 2, 2)
         return along(labels[tuple(nearest)], self._reduced(middle), cell=2)
+
+
+def find_outlines(image: mpp.Image) -> Outlines:
+    return Outlines(Figures(image.pixels), fitted_weights())
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

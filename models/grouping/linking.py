@@ -15,7 +15,9 @@ def hysteresis(crests: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.isin(labels, labels[crests > max(low, high)])
 
 
-def fit_edgels(edges: np.ndarray, min_chain: int = 6, tolerance: float = 1.5, max_length: float = 16.0) -> np.ndarray:
+def fit_edgels(
+    edges: np.ndarray, min_chain: int = 6, tolerance: float = 1.5, max_length: float = 16.0
+) -> np.ndarray:
     """Rows of x0, y0, x1, y1 that stay within `tolerance` of the chains in a thin edge map."""
     points, starts = _link(np.pad(edges, 1), min_chain)
     return _fit(points - 1.0, starts, tolerance, max_length)

@@ -51,6 +51,7 @@ def function_route(function: TupleFunction, size: int, order: int, clusters: int
     function = partial(_checked, function)
     if size < order:
         return Matrix(np.zeros((size, size)), order)
+    _check_symmetry(function, size, order)
     if order == 2 and size <= MAX_MATRIX:
         return Matrix(_pairs(function, size))
     count = math.comb(size, order)
@@ -82,11 +83,23 @@ def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
 def _checked(function: TupleFunction, tuples: np.ndarray) -> np.ndarray:
     values = np.asarray(function(tuples), float)
     if values.shape != tuples.shape[1:]:
-        raise InputError(f"a similarity gave the shape {values.shape} for {tuples.shape[1]} tuples")
+        raise InputError(
+            f"a similarity should give one number for each of {tuples.shape[1]} tuples, not {values.shape}"
+        )
     if not np.isfinite(values).all():
         culprit = tuples[:, np.isfinite(values).argmin()].tolist()
         raise InputError(f"the similarity of the elements {culprit} is NaN or infinite")
     return values
+
+
+def _check_symmetry(function: TupleFunction, size: int, order: int) -> None:
+    """Each tuple is evaluated in one order only, so a function that minds the order would mislead."""
+    rng = np.random.default_rng(0)
+    tuples = np.array([rng.choice(size, order, replace=False) for _ in range(200)]).T
+    values = function(tuples)
+    for reordered in np.roll(tuples, 1, axis=0), tuples[[1, 0, *range(2, order)]]:
+        if np.abs(function(reordered) - values).max() > 1e-5 * np.abs(values).max():
+            raise InputError("a similarity must not depend on the order of its arguments")
 
 
 def _pairs(function: TupleFunction, size: int) -> np.ndarray:

@@ -1,0 +1,20 @@
+"""`mppkit close`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mppkit.cli._shared import Force
+
+
+def close(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run that found segments.")],
+    count: Annotated[int, typer.Option(help="How many contours to find.")] = 2,
+    force: Force = False,
+) -> None:
+    """Find the most salient closed contours among a run's segments, and write closed.csv."""
+    from mppkit.models.closing import close_run
+
+    found = close_run(folder, count, force)["rank"].nunique()
+    typer.echo(f"{found} closed contour{'s' * (found != 1)} in {folder / 'closed.csv'}.")

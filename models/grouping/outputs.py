@@ -1,0 +1,28 @@
+"""How a grouping is shown."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.segments.linking import link
+
+
+class Clusters(mpp.Output):
+    """Colours objects by cluster. A cluster's segments that meet within `epsilon` form a `contour`."""
+
+    epsilon: mpp.Positive = 2.5
+
+    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+        if result.geometry != "line":
+            return replace(result, colour_by="cluster")
+        clusters = result.objects["cluster"].to_numpy()
+        contour = np.zeros(len(clusters), int)
+        lines: list[mpp.Feature] = []
+        for cluster in np.unique(clusters).tolist():
+            members = np.flatnonzero(clusters == cluster)
+            for chain in link(result.outlines[members], self.epsilon):
+                contour[members[chain.segments]] = len(lines)
+                lines.append(mpp.Feature("line", chain.points, {"contour": len(lines), "cluster": cluster}))
+        objects = result.objects.assign(contour=contour)
+        return replace(result, objects=objects, features=[*result.features, *lines], colour_by="cluster")
