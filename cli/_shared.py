@@ -40,6 +40,8 @@ def overrides(settings: list[str] | None) -> dict[str, Any]:
 
 def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
     """The closing lines of a run. An interrupted one also ends the command."""
+    from mppkit.diagnostics import diagnose
+
     if not run.complete:
         typer.echo(f"Stopped early. To go on: mppkit resume {folder}")
         raise typer.Exit(INTERRUPTED)
@@ -49,3 +51,5 @@ def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
         f"{len(run.objects)} objects in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']})."
     )
     typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
+    verdict = diagnose(run)
+    typer.echo(verdict.line if verdict.trusted else f"{verdict.line} For more: mppkit diagnose {folder}")

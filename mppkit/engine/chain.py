@@ -141,8 +141,7 @@ class Chain:
             changes=changes,
             allowed=allowed,
         )
-        if len(objects):
-            self.program.call(queries.query, self.state, ask)
+        self.program.call(queries.query, self.state, ask)
         self.state.crowd = 0
         return ask
 

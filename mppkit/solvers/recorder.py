@@ -59,6 +59,9 @@ class Recorder:
         self._to_store = np.unique([*solver.stored_warmup(scene), *thinned, len(temperatures) - 1])
         self._stored: dict[int, np.ndarray] = {}
         self._budget = 1000
+        # Whatever has to be compiled is compiled here, on the main thread, where Ctrl-C can stop it.
+        self.chain.run(self.log, 0)
+        self.chain.removing()
 
     @property
     def progress(self) -> float:

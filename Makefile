@@ -1,0 +1,29 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# The newest other Python on this machine that gets ArviZ 1.x.
+NEWER ?= $(shell for p in python3.13 python3.12 $$HOME/.pyenv/versions/3.1[32]*/bin/python; do $$p -c '' 2>/dev/null && echo $$p && break; done)
+
+.PHONY: demo test lint wheel
+
+demo: $(VENV)/installed
+	$(BIN)/mppkit sample curves examples/curves.png -o out/demo --seed 1 --force
+
+test: lint
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Builds the wheel from the sdist, installs it elsewhere (on a newer Python if there is one) and tries it there.
+wheel: $(VENV)/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/wheel $(or $(NEWER),$(PYTHON))
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dev]'
+	touch $@
