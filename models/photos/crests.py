@@ -24,7 +24,7 @@ class Edgels(NamedTuple):
         cos, sin = np.cos(self.angle), np.sin(self.angle)
         return self._replace(x=self.x + along * cos - across * sin, y=self.y + along * sin + across * cos)
 
-    def pixels(self, shape: tuple[int, ...], cell: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    def pixels(self, shape: tuple[int, ...], cell: float = 1) -> tuple[np.ndarray, np.ndarray]:
         """The row and column under each edgel, in an array with ``cell`` pixels to an element."""
         rows, columns = (((place + 0.5) / cell).astype(int) for place in (self.y, self.x))
         return rows.clip(0, shape[0] - 1), columns.clip(0, shape[1] - 1)

@@ -1,7 +1,10 @@
 """From edgels to the oriented evidence that segments integrate."""
 
+import math
+
 import numba
 import numpy as np
+import PIL.Image
 
 from mppkit.models.photos.crests import Edgels, crest_points
 from mppkit.models.photos.filters import blur, gradient
@@ -10,16 +13,40 @@ ORIENTATIONS = 8
 FAINTEST = 0.02
 
 
-def ridge_edgels(probability: np.ndarray) -> Edgels:
-    """The centre lines of a probability image, thin or broad, with the image's own values."""
-    fine, broad = (blur(probability[..., None].astype(np.float32), sigma) for sigma in (1.0, 2.5))
-    height = fine + broad
+def cells_of(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
+    """The rows and columns of a grid of ``scale`` pixels that covers an image."""
+    return math.ceil(shape[0] / scale), math.ceil(shape[1] / scale)
+
+
+def resampled(planes: np.ndarray, scale: float) -> np.ndarray:
+    """(H, W, channels) values as means over cells of ``scale`` pixels."""
+    if scale == 1:
+        return planes
+    rows, columns = cells_of(planes.shape, scale)
+    box, margin = (0, 0, columns * scale, rows * scale), (0, math.ceil(scale) + 1)
+    pictures = [PIL.Image.fromarray(np.pad(plane, margin, "edge")) for plane in np.moveaxis(planes, -1, 0)]
+    return np.dstack([each.resize((columns, rows), PIL.Image.Resampling.HAMMING, box) for each in pictures])
+
+
+def ridge_edgels(probability: np.ndarray, scale: float) -> Edgels:
+    """The centre lines of a probability image, thin or broad, in cells of ``scale`` pixels."""
+    cells = resampled(probability[..., None], scale)
+    height = blur(cells, 1.0) + blur(cells, 2.5)
     dx, dy = gradient(height)
     (xx, xy), yy = gradient(dx), gradient(dy)[1]
-    points = crest_points(height[..., 0], -np.dstack([xx, xy, yy]), FAINTEST)
-    # Whole pixels, since interpolation would dim a line that is one pixel wide.
-    values = [probability[points.shifted(step).pixels(probability.shape)] for step in (-0.7, 0, 0.7)]
+    points = crest_points(height[..., 0], -np.dstack([xx, xy, yy]), FAINTEST / scale)
+    # The image's own pixels, since resampling or interpolation would dim a line that is one pixel wide.
+    steps = np.linspace(-0.7, 0.7, 2 * math.ceil(scale) + 1)
+    values = [probability[points.shifted(step).pixels(probability.shape, 1 / scale)] for step in steps]
     return points._replace(probability=np.max(values, axis=0))
+
+
+def away_from_holes(edgels: Edgels, valid: np.ndarray | None, scale: float) -> Edgels:
+    """The edgels that have image data on both sides."""
+    if valid is None:
+        return edgels
+    sides = [valid[edgels.shifted(across).pixels(valid.shape, 1 / scale)] for across in (-2, 0, 2)]
+    return edgels.where(np.logical_and.reduce(sides))
 
 
 def oriented_map(edgels: Edgels, shape: tuple[int, int], width: float, turn: float) -> np.ndarray:

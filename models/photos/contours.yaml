@@ -1,0 +1,29 @@
+# The outlines of things in a photograph, from colour, texture and regions.
+settings:
+  scale: 1              # the finest detail, in pixels; about the longer side / 500 gives the main outlines
+  sensitivity: 1        # above 1 adds fainter and shorter outlines; below 1 keeps only the clearest
+  evidence: boundaries  # or probability, if the image is a boundary or ridge map such as a network's output
+
+object: {type: segment, length: [5 * $scale, 22 * $scale]}
+
+energy:
+  - {type: intensity, beta: 20 / $scale ** 2}
+  - {type: count, weight: 0.5}
+  - type: $evidence     # pays for each pixel of length whose probability is above the threshold
+    name: data
+    weight: 4 / $scale
+    threshold: 0.2 / $sensitivity
+    scale: $scale
+  - {type: free_ends, free: 6, single: 3, epsilon: 2.5 * $scale}
+  - {type: joints, bend: 1, gap: 1}
+  - {type: no_doubling, clearance: 3.5 * $scale}
+
+kernels:
+  - {type: oriented_birth, weight: 3}
+  - {type: extend, weight: 4}
+  - {type: bridge, weight: 1}
+  - {type: move_end, weight: 2}
+  - {type: move_joint, weight: 1}
+  - {type: split_segment, weight: 1}
+
+solver: {type: anneal, start: 0.6, end: 0.1, steps: 50, draws: 5, effort: 0.15 / $scale ** 2}
