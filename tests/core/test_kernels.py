@@ -18,9 +18,16 @@ def poisson_z(kernels, window=WINDOW, area=8.0, centre=(4.0, 0.0)):
         a = chain.objects
         x, y, length = a["x"] - centre[0], a["y"] - centre[1], a["length"] - 2
         sums = [x, y, x * y, length, length**2 - 1 / 3, np.cos(2 * a["angle"]), a["angle"] - math.pi / 2]
-        return [len(a) - MEAN, (len(a) - MEAN) ** 2 - MEAN, (len(a) == 0) - math.exp(-MEAN), *map(np.sum, sums)]
+        return [
+            len(a) - MEAN,
+            (len(a) - MEAN) ** 2 - MEAN,
+            (len(a) == 0) - math.exp(-MEAN),
+            *map(np.sum, sums),
+        ]
 
-    model = mpp.Model(mpp.Segment(length=(1, 3)), window=window, energy=mpp.intensity(MEAN / area), kernels=kernels)
+    model = mpp.Model(
+        mpp.Segment(length=(1, 3)), window=window, energy=mpp.intensity(MEAN / area), kernels=kernels
+    )
     return z_score(summaries(model, summary, draws=4000, sweep=300), 0)
 
 
@@ -102,6 +109,8 @@ def test_each_type_has_its_own_rate():
 
 
 def test_the_stream_is_numpys():
-    chain = mpp.Chain(mpp.Scene(mpp.Model(window=WINDOW, energy=mpp.intensity(1e6), kernels=["birth_death"])), 5)
+    chain = mpp.Chain(
+        mpp.Scene(mpp.Model(window=WINDOW, energy=mpp.intensity(1e6), kernels=["birth_death"])), 5
+    )
     x = chain.advance(20).objects["x"]
     assert len(x) and np.isin(x, 2 + 4 * np.random.Generator(np.random.SFC64(5)).random(200)).all()

@@ -108,8 +108,29 @@ def test_a_saved_model_reads_back(tmp_path_factory, beta, weight, side, seed):
 
 
 PIECES = st.sampled_from(
-    [*"[]{},:-&*!|>?'\"#%@\n\t \0\x85", "null", "true", ".inf", "1e999", "9" * 5000, "2026-13-45", "!!set ", "!!int "]
-    + ["$x", "<<: ", "\nsettings: ", "\nstart: ", "\nkernels: ", "\nn: ", "mask: ", "polygon: ", "type: ", "[[1, 2]]"]
+    [
+        *"[]{},:-&*!|>?'\"#%@\n\t \0\x85",
+        "null",
+        "true",
+        ".inf",
+        "1e999",
+        "9" * 5000,
+        "2026-13-45",
+        "!!set ",
+        "!!int ",
+    ]
+    + [
+        "$x",
+        "<<: ",
+        "\nsettings: ",
+        "\nstart: ",
+        "\nkernels: ",
+        "\nn: ",
+        "mask: ",
+        "polygon: ",
+        "type: ",
+        "[[1, 2]]",
+    ]
 )
 
 

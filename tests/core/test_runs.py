@@ -139,7 +139,9 @@ def test_a_changed_image_or_plugin_is_noticed_and_loading_runs_no_code(tmp_path)
     image, plugin, out = tmp_path / "image.png", tmp_path / "plugin.py", tmp_path / "out"
     PIL.Image.fromarray(np.eye(8, dtype=np.uint8)).save(image)
     plugin.write_text(PLUGIN)
-    mpp.sample(mpp.Model(plugins=[plugin], energy=["shade"]), image, draws=5, tune=0, output=out, progress=False)
+    mpp.sample(
+        mpp.Model(plugins=[plugin], energy=["shade"]), image, draws=5, tune=0, output=out, progress=False
+    )
     PIL.Image.fromarray(np.tri(8, dtype=np.uint8)).save(image)
     with pytest.raises(mpp.InputError, match="image.png has changed"):
         mpp.resume(out)

@@ -37,7 +37,9 @@ def test_tiles_keep_a_birth_map_exact():
 
 def test_tiles_keep_the_running_energy_and_the_fixed_objects():
     fixed = np.random.default_rng(0).uniform(-0.05, 2.05, (50, 2))
-    result = run(gibbs(*GEYER[:2], side=2, fixed=fixed, solver=mpp.Mcmc(tune=0, draws=30, tile=0.7)), chains=1)
+    result = run(
+        gibbs(*GEYER[:2], side=2, fixed=fixed, solver=mpp.Mcmc(tune=0, draws=30, tile=0.7)), chains=1
+    )
     recomputed = mpp.Chain(result.scene).insert(result.configuration()).energy
     assert result.trace.posterior.energy[0, -1] == pytest.approx(recomputed)
     assert np.array_equal(result.objects.query("fixed")[["x", "y"]], fixed)
@@ -49,7 +51,9 @@ def test_tiles_are_chosen_where_they_pay():
     assert mpp.Mcmc().for_scene(large).tile > 0
 
 
-@pytest.mark.parametrize("solver", [mpp.Mcmc(tune=5, draws=20), mpp.Mcmc(tune=5, draws=20, tile=0.5), mpp.Anneal(steps=9)])
+@pytest.mark.parametrize(
+    "solver", [mpp.Mcmc(tune=5, draws=20), mpp.Mcmc(tune=5, draws=20, tile=0.5), mpp.Anneal(steps=9)]
+)
 def test_one_seed_gives_one_result_on_any_number_of_threads(solver):
     one, many, other = (run(gibbs(solver=solver), threads=t, seed=s) for t, s in [(1, 1), (3, 1), (3, 2)])
     xr.testing.assert_identical(one.trace, many.trace)
@@ -60,7 +64,9 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(solver):
 def test_steps_adapt_during_tuning_only():
     def steps(tune, draws):
         scene = mpp.Scene(gibbs())
-        worker = mpp.Mcmc(tune=tune, draws=draws).for_scene(scene).worker(scene, np.random.SeedSequence(1), map)
+        worker = (
+            mpp.Mcmc(tune=tune, draws=draws).for_scene(scene).worker(scene, np.random.SeedSequence(1), map)
+        )
         while worker.progress < 1:
             worker.advance()
         return worker.state()["steps"].tolist()
@@ -95,12 +101,16 @@ def test_annealing_finds_its_own_temperature_at_any_scale_of_energy(scale):
     result = run(mpp.Model(energy=energy, solver="anneal"), image=image)
     assert result.objects.sort_values("x")[["x", "y"]].to_numpy() == pytest.approx(centres, abs=0.4)
     assert (result.objects.score / scale).to_numpy() == pytest.approx(0.5, abs=0.05)
-    assert mpp.Chain(result.scene).insert(result.objects).energy == pytest.approx(result.trace.posterior.energy.min())
+    assert mpp.Chain(result.scene).insert(result.objects).energy == pytest.approx(
+        result.trace.posterior.energy.min()
+    )
 
 
 def test_effort_grows_with_the_image():
     model = mpp.Model(energy=spots)
-    small, large = (mpp.Anneal(start=1).for_scene(mpp.Scene(model, np.eye(side))).sweep for side in (100, 200))
+    small, large = (
+        mpp.Anneal(start=1).for_scene(mpp.Scene(model, np.eye(side))).sweep for side in (100, 200)
+    )
     assert large == 4 * small
 
 

@@ -1,0 +1,110 @@
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import mppkit as mpp
+from mppkit import registry
+from mppkit.cli import main
+
+ROOT = Path(__file__).parents[2]
+QUICK = ["--set", "solver.draws=20", "--set", "solver.tune=0"]
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def cli(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return cli
+
+
+def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
+    status, out, _ = cli("sample", "curves", ROOT / "examples/curves.png", "--seed", 1, "--chains", 1)
+    objects = pd.read_csv("out/objects.csv")
+    assert status == 0 and f"{len(objects)} objects" in out and len(objects) > 5
+    assert out.splitlines()[-1].startswith(mpp.diagnostics.diagnose(mpp.load("out")).line)
+    assert {"x", "y", "length", "angle", "score", "x0", "y0", "x1", "y1", "contour"} <= set(objects)
+    assert len(json.loads(Path("out/objects.geojson").read_text())["features"]) > len(objects)
+    assert Path("out/overlay.png").exists() and mpp.load_model("out/model.yaml").seed == 1
+
+
+def test_resume_extends_a_run(cli):
+    cli("sample", "strauss", *QUICK)
+    assert cli("resume", "out", "--draws", 30)[0] == 0
+    assert mpp.load("out").trace.posterior.sizes["draw"] == 30
+
+
+@pytest.mark.parametrize("name", registry.models())
+def test_init_prints_the_built_in_model_and_list_names_it(cli, name):
+    Path("mine.yaml").write_text(cli("init", name.upper())[1], "utf-8")
+    assert mpp.load_model("mine.yaml") == mpp.load_model(name)
+    assert f"  {name}\n" in cli("list")[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["sample", "curve"], "did you mean 'curves'"),
+        (["sample", "curves"], "needs an image"),
+        (["sample", "curves", "broken.png"], "broken.png"),
+        (["sample", "strauss", "--set", "solver.drows=5"], "strauss: solver.drows: unknown key"),
+        (
+            ["sample", "strauss", "--set", "solver.draws=0"],
+            "solver.draws: should be greater than or equal to 1",
+        ),
+        (["sample", "strauss", "--set", "solver.draws"], "KEY=VALUE"),
+        (["sample", "strauss", "--set", "energy.0.beta=1e12"], "the limit is"),
+        (["sample", "strauss", "--set", "solver.draws=1e7"], "the trace would hold"),
+        (["init", "nothing"], "no built-in model"),
+        (["resume", "nowhere"], "no run to resume"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(cli, arguments, words):
+    Path("broken.png").write_bytes((ROOT / "examples/curves.png").read_bytes()[:200])
+    status, _, error = cli(*arguments)
+    assert status == 2 and words in error and error.count("\n") == 1
+    assert not Path("out").exists()
+
+
+def command(*arguments, cache=None):
+    """Starts the command line, which then prints the heavy libraries that it imported."""
+    code = "import atexit, sys; atexit.register(lambda: print({'numba', 'arviz'} & set(sys.modules)));"
+    environment = os.environ | ({"MPPKIT_CACHE": str(cache)} if cache else {})
+    line = [sys.executable, "-c", f"{code} import mppkit.__main__", *map(str, arguments)]
+    return subprocess.Popen(line, cwd=ROOT, env=environment, text=True, stdout=-1, stderr=-2)
+
+
+def test_help_imports_neither_numba_nor_arviz():
+    assert command("--help").communicate()[0].endswith("set()\n")
+
+
+def test_two_first_runs_at_once_say_so_and_the_next_compiles_nothing(tmp_path):
+    def sample(folder):
+        return command(
+            "sample", "strauss", *QUICK, "--seed", 1, "-o", tmp_path / folder, cache=tmp_path / "cache"
+        )
+
+    assert all("Compiling" in process.communicate()[0] for process in [sample("a"), sample("b")])
+    again = sample("c").communicate()[0]
+    assert "Compiling" not in again and "arviz" not in again
+    assert len({(tmp_path / folder / "objects.csv").read_bytes() for folder in "abc"}) == 1
+
+
+def test_every_package_is_shipped():
+    shipped = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = [
+        Path(folder)
+        for folder, _, files in os.walk(ROOT / "mppkit", followlinks=True)
+        if "__init__.py" in files
+    ]
+    assert sorted(shipped) == sorted(".".join(folder.relative_to(ROOT).parts) for folder in folders)
