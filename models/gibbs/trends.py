@@ -9,6 +9,10 @@ import numpy as np
 import mppkit as mpp
 
 
+def _mean_factor(logs: np.ndarray) -> float:
+    return float(np.exp(np.minimum(logs, 690.0)).mean()) if logs.size else 0.0
+
+
 class Trend(mpp.UnaryTerm):
     """Multiplies the intensity by exp(`bx` x + `by` y), with x and y measured from `origin`."""
 
@@ -21,6 +25,11 @@ class Trend(mpp.UnaryTerm):
 
     def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
         return self.replace(bx=-weights[0], by=-weights[1], weight=1.0)
+
+    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+        ends = np.reshape(scene.bounds, (2, 2)) - np.array(self.origin)[:, None]
+        grid = np.linspace(ends[:, 0], ends[:, 1], 100) * [self.bx, self.by]
+        return count * _mean_factor(self.weight * (grid[:, :1] + grid[:, 1]))
 
     def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
         return {"x0": self.origin[0], "y0": self.origin[1]}
@@ -51,6 +60,10 @@ class ImageTrend(mpp.UnaryTerm):
         # The map stays where it was fitted, whatever window the model is given later.
         xmin, xmax, ymin, ymax = self._extent(scene)
         return self.replace(b=-weights[0], weight=1.0, x=(xmin, xmax), y=(ymin, ymax))
+
+    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+        values = scene.prepared(self)["values"]
+        return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)])
 
     def _extent(self, scene: mpp.Scene) -> tuple[float, ...]:
         bounds = (scene.image_bounds if self.map is None else None) or scene.bounds

@@ -1,7 +1,7 @@
 """One model's maximum pseudolikelihood, on a quadrature that is refined until the estimate settles."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from mppkit.fitting.pattern import Pattern, counted
 from mppkit.fitting.region import Region
 from mppkit.scene import Scene
 from mppkit.spec import plain_name, suggestion
+from mppkit.terms import Term
 
 BLOCKS = 8  # each refinement comes in blocks, whose disagreement measures the quadrature's error
 TOLERANCE = 0.0025
@@ -140,10 +141,14 @@ class Pseudolikelihood:
         return Objective(self.changes.sum(0)[self.free], rows, mass)
 
     def _keep_identifiable(self) -> None:
-        """Hold the weights of statistics that never change, and refuse those that change only together."""
-        self.free &= self._rows.any(0) | self.changes.any(0)
+        """Hold the statistics of a term that never change, and refuse those that change only together."""
         if not len(self._rows):
             raise NoEstimate("the model leaves no room for another point; try a smaller hard core or border")
+        silent = self.free & ~self._rows.any(0) & ~self.changes.any(0)
+        self.free &= ~silent
+        for _, span in spans(self.scene):
+            if silent[span].any() and not self.free[span].any():
+                raise _absent(self.names[span][silent[span]][0])
         if not self.free.any():
             raise InputError("the model has no weight left to estimate")
         rows = np.concatenate([self._rows, self.changes])[:, self.free]
@@ -177,15 +182,27 @@ class Pseudolikelihood:
     def _no_maximum(self, direction: np.ndarray) -> NoEstimate:
         names, absent = self.names[self.free], ~self.changes.any(0)[self.free]
         if absent.any():
-            return NoEstimate(
-                f"no finite estimate exists: '{names[absent][0]}' is zero at every point used; "
-                "try a longer reach, a smaller --border, or a hard core in its place"
-            )
+            return _absent(names[absent][0])
         spread = np.abs(direction) * self._rows[:CHUNK, self.free].std(0)
         return NoEstimate(
             f"no finite estimate exists: the pseudolikelihood rises without limit with the weight of "
             f"'{names[spread.argmax()]}'; try a shorter reach, a --profile over it, or a smaller --border"
         )
+
+
+def _absent(name: str) -> NoEstimate:
+    return NoEstimate(
+        f"no finite estimate exists: '{name}' is zero at every point used; "
+        "try a longer reach, a smaller --border, or a hard core in its place"
+    )
+
+
+def spans(scene: Scene) -> Iterator[tuple[Term, slice]]:
+    """Each term, and where its statistics stand."""
+    stop = 0
+    for term, own in zip(scene.model.energy, scene.weights, strict=True):
+        stop += len(own)
+        yield term, slice(stop - len(own), stop)
 
 
 def _leaders(keys: np.ndarray) -> np.ndarray:

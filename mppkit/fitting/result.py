@@ -11,9 +11,9 @@ from mppkit.atomic import replacing
 from mppkit.errors import InputError, WriteError
 from mppkit.fitting.envelope import envelope
 from mppkit.fitting.pattern import Pattern
-from mppkit.fitting.pseudolikelihood import Pseudolikelihood
+from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
 from mppkit.fitting.variance import covariance
-from mppkit.fitting.weights import parameter, spans
+from mppkit.fitting.weights import parameter
 from mppkit.model import Model
 from mppkit.modelfile import model_text
 from mppkit.scene import Scene

@@ -7,19 +7,11 @@ import numpy as np
 from pydantic import ValidationError
 
 from mppkit.errors import InputError
-from mppkit.fitting.pseudolikelihood import Pseudolikelihood
+from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
 from mppkit.model import Model
 from mppkit.scene import Scene
 from mppkit.stability import piles_gain
 from mppkit.terms import PairTerm, Term, UnaryTerm
-
-
-def spans(scene: Scene) -> Iterator[tuple[Term, slice]]:
-    """Each term, and where its statistics stand."""
-    stop = 0
-    for term, own in zip(scene.model.energy, scene.weights, strict=True):
-        stop += len(own)
-        yield term, slice(stop - len(own), stop)
 
 
 def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
