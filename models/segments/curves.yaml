@@ -8,25 +8,25 @@ object: {type: segment, length: [5 * $scale, 14 * $scale]}
 
 energy:
   - {type: intensity, beta: 20 / $scale ** 2}
-  - {type: count, weight: 0.3}
+  - {type: count, weight: 0.1}
   - type: ridges    # pays for each pixel of length whose evidence, from 0 to 1, is above the threshold
     weight: 1 / $scale
-    threshold: 0.5 / $sensitivity ** 0.5
+    threshold: 0.47 / $sensitivity ** 0.5
     polarity: $polarity
-    across: 0.7 * $scale
+    across: 0.5 * $scale
     along: 1.5 * $scale
     flank: 2.5 * $scale
     full: 5
   - {type: free_ends, free: 8 / $sensitivity, single: 4 / $sensitivity, epsilon: 2 * $scale}
-  - {type: joints, bend: 4, gap: 2}
+  - {type: joints, bend: 6, gap: 2}
   - {type: no_doubling, clearance: 2.5 * $scale}
 
 kernels:
   - {type: oriented_birth, weight: 2}
-  - {type: extend, weight: 4}
+  - {type: extend, weight: 10}
   - {type: bridge, weight: 1}
   - {type: move_end, weight: 2}
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 1, end: 0.1, effort: 0.4 / $scale ** 2}
+solver: {type: anneal, start: 0.85, end: 0.15, effort: 0.45 / $scale ** 2}

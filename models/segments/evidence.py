@@ -1,37 +1,49 @@
-"""A data term that reads evidence by position and orientation, and the births that follow it."""
+"""A data term that reads evidence by position and orientation."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.segments.connected import lengths
 from mppkit.models.segments.geometry import Segment
 
 
-def _in_cells(position: float, cell: float, cells: int) -> float:
-    """A coordinate on the evidence grid, far enough inside it to interpolate."""
-    return min(max((position + 0.5) / cell - 0.5, 0.0), cells - 1.000001)
+class Evidence(NamedTuple):
+    """An `OrientedEvidence` term as compiled code reads it."""
+
+    values: np.ndarray  # (rows, columns, directions)
+    per_pixel: float  # cells to a pixel
+    spacing: float  # the most pixels between two samples
+    threshold: float
 
 
-def mean_evidence(a: Segment, evidence: np.ndarray, cell: float, spacing: float) -> float:
-    """The mean along a segment, interpolated in position and in angle."""
-    rows, columns, bins = evidence.shape
-    turned = a.angle * bins / math.pi
+def in_cells(evidence: Evidence, x: float, y: float) -> tuple[float, float]:
+    """A position on the evidence's grid, far enough inside it to interpolate."""
+    rows, columns, _ = evidence.values.shape
+    x, y = (x + 0.5) * evidence.per_pixel - 0.5, (y + 0.5) * evidence.per_pixel - 0.5
+    return min(max(x, 0.0), columns - 1.000001), min(max(y, 0.0), rows - 1.000001)
+
+
+def mean_evidence(
+    evidence: Evidence, x0: float, y0: float, x1: float, y1: float, length: float, angle: float
+) -> float:
+    """The mean between two points, interpolated in position and in angle."""
+    bins = evidence.values.shape[2]
+    turned = angle * (bins / math.pi)
     low = min(int(turned), bins - 1)
     high = low + 1 if low + 1 < bins else 0
-    x, y = _in_cells(a.x0, cell, columns), _in_cells(a.y0, cell, rows)
-    samples = int(a.length / (cell * spacing)) + 1
-    dx, dy = (_in_cells(a.x1, cell, columns) - x) / samples, (_in_cells(a.y1, cell, rows) - y) / samples
+    (x, y), (last_x, last_y) = in_cells(evidence, x0, y0), in_cells(evidence, x1, y1)
+    samples = int(length / evidence.spacing) + 1
+    dx, dy = (last_x - x) / samples, (last_y - y) / samples
     x, y = x + dx / 2, y + dy / 2
     at_low = at_high = 0.0
     for _ in range(samples):
         left, top = np.uint32(x), np.uint32(y)  # unsigned indices need no check for wrapping round
         u, v = x - left, y - top
-        at_low += _bilinear(evidence, top, left, np.uint32(low), u, v)
-        at_high += _bilinear(evidence, top, left, np.uint32(high), u, v)
+        at_low += _bilinear(evidence.values, top, left, np.uint32(low), u, v)
+        at_high += _bilinear(evidence.values, top, left, np.uint32(high), u, v)
         x, y = x + dx, y + dy
     return (at_low + (turned - low) * (at_high - at_low)) / samples
 
@@ -73,98 +85,32 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
         scene.require_image()
 
     def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
-        evidence = np.ascontiguousarray(self.measure(scene), np.float32)
-        if min(evidence.shape[:2]) < 2:
-            evidence = np.pad(evidence, [(0, 1), (0, 1), (0, 0)], "edge")
-        rows, columns = scene.require_image().shape
-        sizes = {"cell": float(self.cell_size(scene)), "spacing": float(self.spacing(scene))}
-        return {"evidence": evidence, "right": columns - 0.5, "bottom": rows - 0.5, **sizes}
+        values = np.ascontiguousarray(self.measure(scene), np.float32)
+        if min(values.shape[:2]) < 2:
+            values = np.pad(values, [(0, 1), (0, 1), (0, 0)], "edge")
+        cell, (rows, columns) = self.cell_size(scene), scene.require_image().shape
+        evidence = Evidence(values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold))
+        return {"evidence": evidence, "right": columns - 0.5, "bottom": rows - 0.5}
 
     def kernels(self, scene: mpp.Scene) -> list[mpp.Kernel]:
+        from mppkit.models.segments.oriented_birth import OrientedBirth
+
         return [OrientedBirth(weight=2)]
 
     def scores(self, objects: Any, statistics: np.ndarray) -> np.ndarray:
         return self.threshold - statistics[:, 0] / objects["length"]
 
     @staticmethod
-    def statistic(
-        a: Segment,
-        evidence: np.ndarray,
-        threshold: float,
-        cell: float,
-        spacing: float,
-        right: float,
-        bottom: float,
-    ) -> float:
+    def statistic(a: Segment, evidence: Evidence, right: float, bottom: float) -> float:
         if not inside(a, right, bottom):
             return math.inf
-        return (threshold - mean_evidence(a, evidence, cell, spacing)) * a.length
+        mean = mean_evidence(evidence, a.x0, a.y0, a.x1, a.y1, a.length, a.angle)
+        return (evidence.threshold - mean) * a.length
 
 
-def _directions_at(evidence: np.ndarray, cell: float, x: float, y: float) -> np.ndarray:
-    rows, columns, _ = evidence.shape
-    return evidence[int(_in_cells(y, cell, rows) + 0.5), int(_in_cells(x, cell, columns) + 0.5)]
-
-
-def _appeal(evidence: float, threshold: float) -> float:
-    return max(evidence - threshold, 0.0) ** 2 + 1e-12
-
-
-class OrientedBirth(mpp.Kernel):
-    """A birth where the model's oriented evidence is positive, in the direction that it favours, or a death.
-
-    A share `floor` of the positions, and of the directions, is uniform.
-    """
-
-    floor: float = Field(0.05, gt=0, le=1)
-
-    def _source(self, scene: mpp.Scene) -> OrientedEvidence:
-        for term in scene.model.energy:
-            if isinstance(term, OrientedEvidence):
-                return term
-        raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
-
-    def check(self, scene: mpp.Scene) -> None:
-        self._source(scene)
-
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
-        term = self._source(scene)
-        evidence, cell = (scene.prepared(term)[name] for name in ("evidence", "cell"))
-        rows, columns, bins = evidence.shape
-        best = evidence[..., 0].copy()
-        for k in range(1, bins):  # several times faster than a maximum along the short last axis
-            np.maximum(best, evidence[..., k], out=best)
-        bounds = -0.5, columns * cell - 0.5, -0.5, rows * cell - 0.5
-        births = mpp.BirthMap.of(np.maximum(best - term.threshold, 0) ** 2, bounds, self.floor)
-        return {"births": births, "evidence": evidence, "cell": cell, "threshold": term.threshold}
-
-    @staticmethod
-    def propose(
-        move: mpp.Move,
-        births: mpp.BirthMap,
-        evidence: np.ndarray,
-        cell: float,
-        threshold: float,
-        floor: float,
-    ) -> float:
-        born = move.uniform() < 0.5
-        if born:
-            a = move.add()
-            a.x, a.y = mpp.draw_position(move, births)
-            move.draw_marks(a)
-        else:
-            a = move.pick()
-            move.remove(a)
-        here = _directions_at(evidence, cell, a.x, a.y)
-        bins, total = len(here), 0.0
-        for k in range(bins):
-            total += _appeal(here[k], threshold)
-        if born and move.uniform() >= floor:
-            k, left = 0, move.uniform() * total
-            while k < bins - 1 and (left := left - _appeal(here[k], threshold)) >= 0:
-                k += 1
-            a.angle = (k + move.uniform(-0.5, 0.5)) * math.pi / bins
-        share = _appeal(here[int(a.angle * bins / math.pi + 0.5) % bins], threshold) / total
-        density = mpp.position_density(move, births, a.x, a.y) * (floor + (1 - floor) * share * bins)
-        log_ratio = math.log((move.n + born) * density) + move.mark_log_density
-        return -log_ratio if born else log_ratio
+def evidence_of(scene: mpp.Scene) -> tuple[float, Evidence]:
+    """The weight and the evidence of the model's first `OrientedEvidence` term, or 0 and a blank."""
+    for term in scene.model.energy:
+        if isinstance(term, OrientedEvidence):
+            return term.weight, scene.prepared(term)["evidence"]
+    return 0.0, Evidence(np.zeros((2, 2, 1), np.float32), 1.0, math.inf, 0.0)

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.segments.chain_moves import Bridge, Extend
+from mppkit.models.segments.bridge import Bridge
 from mppkit.models.segments.connected import ConnectedTerm, epsilon_for, lengths
+from mppkit.models.segments.extend import Extend
 from mppkit.models.segments.geometry import Segment, disc_overlap, end_point, nearest_end, run_together
 from mppkit.models.segments.joint_moves import MoveEnd, MoveJoint, SplitSegment
 from mppkit.models.segments.link import Link

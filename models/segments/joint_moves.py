@@ -95,7 +95,7 @@ def _merge(move: mpp.Move, sizes: Sizes) -> float:
     whole = move.replace(first)
     (x0, y0), (x, y) = end_point(first, 1 - end), end_point(first, end)
     partners = attached(move, x, y, sizes)
-    if len(partners) != 1 or partners[0].slot < move.n_fixed:
+    if len(partners) != 1 or not move.can_pick(partners[0]):
         return -math.inf
     second, second_end = partners[0], nearest_end(partners[0], x, y)[0]
     move.remove(second)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import mppkit as mpp
 from mppkit.models.segments.connected import epsilon_for, lengths
-from mppkit.models.segments.geometry import nearest_end
+from mppkit.models.segments.geometry import Segment, end_point, nearest_end
 
 GAP_SPREAD = 1 / 3  # of epsilon: the standard deviation of the gap that a new joint is given
 
@@ -53,3 +53,17 @@ def normal_pair(move: mpp.Move, sd: float) -> tuple[float, float]:
 
 def pair_log_density(dx: float, dy: float, sd: float) -> float:
     return -(dx * dx + dy * dy) / (2 * sd * sd) - math.log(2 * math.pi * sd * sd)
+
+
+def beside(move: mpp.Move, a: Segment, end: int, sizes: Sizes) -> tuple[bool, float, float]:
+    """A random point by an end, and whether a segment ending there would be connected to that end alone."""
+    dx, dy = normal_pair(move, GAP_SPREAD * sizes.epsilon)
+    x, y = end_point(a, end)
+    if dx * dx + dy * dy >= sizes.epsilon**2:
+        return False, x, y
+    return len(attached(move, x + dx, y + dy, sizes)) == 1, x + dx, y + dy
+
+
+def beside_log_density(a: Segment, end: int, x: float, y: float, sizes: Sizes) -> float:
+    ex, ey = end_point(a, end)
+    return pair_log_density(x - ex, y - ey, GAP_SPREAD * sizes.epsilon)

@@ -1,0 +1,62 @@
+"""Births that follow oriented evidence."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+import mppkit as mpp
+from mppkit.models.segments.evidence import Evidence, OrientedEvidence, evidence_of, in_cells
+
+
+def _appeal(evidence: float, threshold: float) -> float:
+    return max(evidence - threshold, 0.0) ** 2 + 1e-12
+
+
+class OrientedBirth(mpp.Kernel):
+    """A birth where the model's oriented evidence is positive, in the direction that it favours, or a death.
+
+    A share `floor` of the positions, and of the directions, is uniform.
+    """
+
+    floor: float = Field(0.05, gt=0, le=1)
+
+    def check(self, scene: mpp.Scene) -> None:
+        if not any(isinstance(term, OrientedEvidence) for term in scene.model.energy):
+            raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        evidence = evidence_of(scene)[1]
+        rows, columns, bins = evidence.values.shape
+        best = np.full((rows, columns), evidence.threshold, np.float32)
+        for k in range(bins):  # several times faster than a maximum along the short last axis
+            np.maximum(best, evidence.values[..., k], out=best)
+        bounds = -0.5, columns / evidence.per_pixel - 0.5, -0.5, rows / evidence.per_pixel - 0.5
+        births = mpp.BirthMap.of((best - evidence.threshold) ** 2, bounds, self.floor)
+        return {"births": births, "evidence": evidence}
+
+    @staticmethod
+    def propose(move: mpp.Move, births: mpp.BirthMap, evidence: Evidence, floor: float) -> float:
+        born = move.uniform() < 0.5
+        if born:
+            a = move.add()
+            a.x, a.y = mpp.draw_position(move, births)
+            move.draw_marks(a)
+        else:
+            a = move.pick()
+            move.remove(a)
+        column, row = in_cells(evidence, a.x, a.y)
+        here, threshold = evidence.values[int(row + 0.5), int(column + 0.5)], evidence.threshold
+        bins, total = len(here), 0.0
+        for k in range(bins):
+            total += _appeal(here[k], threshold)
+        if born and move.uniform() >= floor:
+            k, left = 0, move.uniform() * total
+            while k < bins - 1 and (left := left - _appeal(here[k], threshold)) >= 0:
+                k += 1
+            a.angle = (k + move.uniform(-0.5, 0.5)) * math.pi / bins
+        share = _appeal(here[int(a.angle * bins / math.pi + 0.5) % bins], threshold) / total
+        density = mpp.position_density(move, births, a.x, a.y) * (floor + (1 - floor) * share * bins)
+        log_ratio = math.log((move.n + born) * density) + move.mark_log_density
+        return -log_ratio if born else log_ratio
