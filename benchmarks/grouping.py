@@ -57,7 +57,7 @@ def grouping_scores(ends, labels, mask):
 
 def closing_scores(segments, mask):
     polygons = closed_contours(segments).groupby("rank")
-    overlaps = [iou(polygon2mask(mask.shape, p[["y", "x"]].to_numpy()), mask) for _, p in polygons] or [0]
+    overlaps = [iou(polygon2mask(mask.shape, np.c_[p.y, p.x]), mask) for _, p in polygons] or [0]
     return {"IoU of the first": overlaps[0], "IoU, better of two": max(overlaps)}
 
 

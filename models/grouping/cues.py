@@ -18,7 +18,7 @@ def _over_pairs(squared_distance: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def _gaussian(points: np.ndarray) -> TupleFunction:
-    return _over_pairs(lambda i, j: sum(np.square(axis[i] - axis[j]) for axis in points.T))
+    return _over_pairs(lambda i, j: np.square(points[i] - points[j]).sum(axis=1))
 
 
 class Colour(Similarity):

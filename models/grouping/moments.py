@@ -39,7 +39,9 @@ def interpolate(values: np.ndarray, order: int, tolerance: float) -> Basis | Non
         return None
     shapes = _shapes(points, order)
     table = _sections(points, shapes, order)
-    residual, rows, columns = table.copy(), [], []
+    residual = table.copy()
+    rows: list[int] = []
+    columns: list[int] = []
     while True:
         row, column = divmod(int(np.abs(residual).argmax()), residual.shape[1])
         error = abs(residual[row, column])
@@ -86,8 +88,8 @@ def _inclusion_exclusion(order: int) -> dict[Repeats, int]:
         for repeats, count in ways.items():
             grown[(1, *repeats)] += count
             for place, size in enumerate(repeats):
-                *others, own = (*repeats[:place], size + 1, *repeats[place + 1 :])
-                grown[(*sorted(others), own)] -= size * count
+                tied = (*repeats[:place], size + 1, *repeats[place + 1 :])
+                grown[(*sorted(tied[:-1]), tied[-1])] -= size * count
         ways = dict(grown)
     return ways
 

@@ -147,7 +147,9 @@ def similarity_term(similarity: Callable[..., np.ndarray]) -> Similarity:
         any_order = False
 
         def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
-            records = np.rec.fromarrays(list(objects.values()), names=list(objects))
+            records = np.rec.fromarrays(
+                list(objects.values()), [(name, c.dtype) for name, c in objects.items()]
+            )
             return lambda tuples: similarity(*(records[members] for members in tuples))
 
     names = {
