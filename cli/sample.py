@@ -1,18 +1,33 @@
 """`mppkit sample`."""
 
+import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Force, ModelArgument, Settings, Threads, overrides, summarise
+from mppkit.cli._shared import INTERRUPTED, Force, ModelArgument, Settings, Threads, overrides, summarise
+from mppkit.errors import CompileError, RunawayError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ABOUT_THE_MODEL = re.compile(r"(object|term|kernel|solver|output) '|the (model|window)|tile_size|n is ")
 
 
 def sample(
     model: ModelArgument,
-    image: Annotated[Path | None, typer.Argument(help="The image, if the model needs one.")] = None,
+    images: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IMAGE]...", help="An image, if the model needs one; or several, folders and patterns."
+        ),
+    ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("out"),
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's, else a new one.")] = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4 for mcmc, 2 for anneal.")] = None,
@@ -20,11 +35,69 @@ def sample(
     page: Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")] = None,
     channel: Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")] = None,
     threads: Threads = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    animate: Annotated[bool, typer.Option("--animate", help="Also write animation.gif.")] = False,
     force: Force = False,
 ) -> None:
-    """Run a model, on an image if it needs one."""
+    """Run a model, on an image if it needs one, or on each of many."""
+    from mppkit.batch import sample_batch
+    from mppkit.batch.names import is_batch
+    from mppkit.cluster import connected
+    from mppkit.raster import open_raster
+
     started = time.perf_counter()
-    loaded = mpp.load_model(model, overrides(settings))
-    picture = None if image is None else mpp.read_image(image, page, channel)
-    run = mpp.sample(loaded, picture, seed=seed, chains=chains, output=output, force=force, threads=threads)
-    summarise(run, output, time.perf_counter() - started)
+    given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
+    loaded = mpp.load_model(model, overrides(settings) | given)
+    with _explained(model, force), connected(scheduler) as client:
+        options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
+        if images and is_batch(images):
+            describe = partial(_describe, animate=animate)
+            summary = sample_batch(loaded, images, page=page, channel=channel, describe=describe, **options)
+            _summarise_batch(summary, output, time.perf_counter() - started)
+        else:
+            run = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
+            if animate and run.complete:
+                _animate(run, output)
+            summarise(run, output, time.perf_counter() - started)
+
+
+@contextmanager
+def _explained(model: str, force: bool) -> Iterator[None]:
+    """Name the model in errors about it, and say how to go on after Ctrl-C."""
+    try:
+        yield
+    except mpp.InputError as error:
+        if isinstance(error, CompileError | RunawayError) or ABOUT_THE_MODEL.match(str(error)):
+            raise mpp.InputError(f"{model}: {error}") from None
+        raise
+    except KeyboardInterrupt:
+        typer.echo(f"Stopped early. To go on, run the same command again{' without --force' * force}.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
+def _animate(run: mpp.Run, folder: Path) -> None:
+    from mppkit.diagnostics import animation
+
+    mpp.add_to_run(folder, "animation.gif", animation(run))
+
+
+def _describe(run: mpp.Run, folder: Path, animate: bool) -> dict[str, Any]:
+    from mppkit.diagnostics import diagnose
+
+    if animate:
+        _animate(run, folder)
+    verdict = diagnose(run)
+    return {"trusted": verdict.trusted, "verdict": verdict.line}
+
+
+def _summarise_batch(summary: "pd.DataFrame", folder: Path, seconds: float) -> None:
+    counts = ", ".join(f"{count} {status}" for status, count in summary["status"].value_counts().items())
+    typer.echo(f"Images: {counts}. {summary['objects'].sum()} objects in {seconds:.1f} s.")
+    typer.echo(f"Results are in {folder}; see {folder / 'summary.csv'}.")
+    failed = summary[summary["status"] == "failed"]
+    for row in failed.itertuples():
+        typer.echo(f"error: {row.image}: {row.error}", err=True)
+    if len(failed):
+        raise typer.Exit(2)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +31,7 @@ class Image:
     Attributes:
         pixels: (H, W, 1 or 3) float32, from 0 at the darkest to 1 at the brightest.
         stored: the same pixels with the values and type that the file holds.
+        unit: the stored value that means a probability of 1.
         valid: (H, W), False where the image is transparent or has no data; None if it is valid everywhere.
         path, page, channel: where it came from.
         typical: for a tile of a larger image, the part of it that all tiles take their constants from.
@@ -39,6 +39,7 @@ class Image:
 
     pixels: np.ndarray
     stored: np.ndarray
+    unit: float = 1.0
     valid: np.ndarray | None = None
     path: Path | None = None
     page: int | None = None
@@ -60,7 +61,7 @@ class Image:
     @cached_property
     def probability(self) -> np.ndarray:
         """(H, W) float32, never stretched: floats as they are, integers as a share of their type's range."""
-        return _brightness((self.stored / full_scale(self.stored)).astype(np.float32))
+        return _brightness((self.stored / self.unit).astype(np.float32))
 
     @cached_property
     def digest(self) -> str:
@@ -83,7 +84,7 @@ class Image:
         return (self.typical or self).derived(function, *args)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Image, (self.pixels, self.stored, self.valid, self.path, self.page, self.channel, self.typical)
+        return Image, tuple(getattr(self, own.name) for own in fields(self) if own.init)
 
     def __repr__(self) -> str:
         return f"<Image {self.path or 'from an array'}, {self.shape[1]} x {self.shape[0]}>"
@@ -106,8 +107,7 @@ def read_image(source: Any, page: int | None = None, channel: int | None = None)
             f"{raster.name}: {width} x {height} pixels is more than the {MAX_PIXELS:,} that are read at once"
         )
     image = read_region(raster, slice(0, height), slice(0, width))
-    path = Path(source) if isinstance(source, str | os.PathLike) else None
-    return Image(image.pixels, image.stored, image.valid, path, page, channel)
+    return replace(image, path=raster.path, page=raster.page, channel=raster.channel)
 
 
 def read_region(raster: Raster, rows: slice, columns: slice, levels: Levels | None = None) -> Image:
@@ -116,7 +116,8 @@ def read_region(raster: Raster, rows: slice, columns: slice, levels: Levels | No
     stored = fill_invalid(stored, valid)
     mended = mend_hot_pixels(stored)
     levels = levels or Levels.of(mended)
-    return Image(levels.apply(mended), levels.select(stored), valid)
+    unit = full_scale(stored.dtype, max(stored.max(), *levels.highs))
+    return Image(levels.apply(mended), levels.select(stored), unit, valid)
 
 
 def _brightness(pixels: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ import numpy as np
 
 from mppkit import folder as folders
 from mppkit.checkpoint import Checkpoint
+from mppkit.cluster import drive_remotely
 from mppkit.driver import drive, workers_for
 from mppkit.errors import InputError, WriteError
 from mppkit.model import Model
 from mppkit.modelfile import load_model
+from mppkit.mosaic import sample_in_tiles
 from mppkit.progress import Report, progress_bar
 from mppkit.run import Run, assemble, load
 from mppkit.scene import Scene
@@ -35,9 +37,13 @@ def sample(
     output: str | Path | None = None,
     force: bool = False,
     threads: int | None = None,
+    client: Any = None,
     progress: bool | Report = True,
 ) -> Run:
     """Run a model's solver. Ctrl-C returns what there is so far, with `run.complete` false.
+
+    A huge image is annealed tile by tile. There Ctrl-C raises, and calling again with the same `output`
+    goes on from the finished tiles.
 
     Args:
         model: a `Model`, a YAML file or a built-in model's name.
@@ -47,20 +53,21 @@ def sample(
         output: a folder for checkpoints and then the results.
         force: replace results that are already in `output`.
         threads: how many to use. The result does not depend on it.
+        client: a `dask.distributed.Client`, to run the chains or tiles on. Nor does it depend on this.
         progress: whether to show a bar, or a function to call with the share that is done.
     """
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
-    scene = Scene(seeded(load_model(model, changes)), image)
-    if output is None:
+    model, folder = load_model(model, changes), None if output is None else Path(output)
+    if run := sample_in_tiles(model, image, folder, force, threads, client, progress):
+        return run
+    scene = Scene(seeded(model), image)
+    if folder is None:
         with workers_for(resolved(scene), range(scene.model.chains or 1), threads) as workers:
-            with progress_bar(progress, "Sampling") as report:
-                complete = drive(workers, threads, report)
-            return _assemble(scene, workers, complete)
-    folder = Path(output)
+            return _assemble(scene, workers, _drive(scene, workers, threads, client, progress))
     with folders.claimed(folder, force):
         Checkpoint.of(scene).write(folder / folders.CHECKPOINT)
-        return _run_in(folder, scene, (), threads, progress)
+        return _run_in(folder, scene, (), threads, client, progress)
 
 
 def resume(
@@ -69,6 +76,7 @@ def resume(
     *,
     draws: int | None = None,
     threads: int | None = None,
+    client: Any = None,
     progress: bool | Report = True,
 ) -> Run:
     """Finish the run in a folder, exactly as if it had never stopped. This runs the model's plugins.
@@ -80,7 +88,8 @@ def resume(
     folder = Path(folder)
     paths = [path for name in (folders.CHECKPOINT, folders.FINAL_STATE) if (path := folder / name).is_file()]
     if not paths:
-        raise InputError(f"{folder} holds no run to resume")
+        advice = "; a run in tiles goes on when it is started again" if any(folder.glob(".tiles-*")) else ""
+        raise InputError(f"{folder} holds no run to resume{advice}")
     with folders.claimed(folder, force=True):
         checkpoint = Checkpoint.read(paths[0])
         model = checkpoint.model(folder)
@@ -88,7 +97,9 @@ def resume(
             if draws < (before := getattr(model.solver, "draws", 0)):
                 raise InputError(f"the run already has {before} draws; `draws` is the new total")
             model = load_model(model, {"solver.draws": draws})
-        return _run_in(folder, Scene(model, checkpoint.image(image)), checkpoint.states, threads, progress)
+        return _run_in(
+            folder, Scene(model, checkpoint.image(image)), checkpoint.states, threads, client, progress
+        )
 
 
 def seeded(model: Model) -> Model:
@@ -101,6 +112,20 @@ def resolved(scene: Scene) -> Scene:
     """Fill in the solver's automatic settings, in place."""
     scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
     return scene
+
+
+def _drive(
+    scene: Scene,
+    workers: Sequence[Worker],
+    threads: int | None,
+    client: Any,
+    progress: bool | Report,
+    checkpoint: Callable[[], None] | None = None,
+) -> bool:
+    with progress_bar(progress, "Sampling") as report:
+        if client is None:
+            return drive(workers, threads, report, checkpoint)
+        return drive_remotely(client, scene, workers, report)
 
 
 def _assemble(scene: Scene, workers: Sequence[Worker], complete: bool) -> Run:
@@ -117,6 +142,7 @@ def _run_in(
     scene: Scene,
     states: Sequence[Mapping[str, np.ndarray]],
     threads: int | None,
+    client: Any,
     progress: bool | Report,
 ) -> Run:
     path = folder / folders.CHECKPOINT
@@ -129,8 +155,7 @@ def _run_in(
         with workers_for(scene, range(scene.model.chains or 1), threads) as workers:
             for worker, state in zip(workers, states, strict=False):
                 worker.restore(state)
-            with progress_bar(progress, "Sampling") as report:
-                complete = drive(workers, threads, report, save_state)
+            complete = _drive(scene, workers, threads, client, progress, save_state)
     except InputError as error:
         if not states and not isinstance(error, WriteError):
             path.unlink(missing_ok=True)  # the model is at fault, so there is nothing to resume

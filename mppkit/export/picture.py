@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import PIL.Image
 import PIL.ImageDraw
 
-from mppkit.export.rasterise import stroke
+from mppkit.export.rasterise import edges, stroke
 from mppkit.image import Image
-from mppkit.result import Geometry, Result
-
-Bounds = tuple[float, float, float, float]
-"""xmin, xmax, ymin, ymax."""
+from mppkit.result import Result
+from mppkit.window import Bounds
 
 SMALLEST, LARGEST = 768, 2048
 """An overlay's longer side is brought towards this range, by a whole factor."""
@@ -37,34 +37,41 @@ RAMP = np.array([(70, 110, 255), (220, 60, 190), (255, 130, 30), (255, 225, 0)],
 MARGIN = 44
 
 
-def overlay(result: Result, image: Image | None, bounds: Bounds) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class Preview:
+    """Stands for an image that is not in memory. `background` is the image `reduced` by its `reduction`."""
+
+    shape: tuple[int, int]
+    path: Path | None
+    background: np.ndarray
+    valid = None
+
+
+def overlay(result: Result, image: Image | Preview | None, bounds: Bounds) -> np.ndarray:
     """An (H, W, 3) uint8 picture. Without an image it is a plot of the window, with y upwards."""
     if image is None:
         return _plot(result, bounds)
-    return overlay_on(result, preview(image, reduction(image.shape)), reduction(image.shape))
-
-
-def reduction(shape: tuple[int, int]) -> int:
-    """How many pixels of an image, each way, make one of its preview."""
-    return math.ceil(max(shape) / LARGEST)
-
-
-def preview(image: Image, factor: int) -> np.ndarray:
-    """The image as a reduced RGB background, dimmed so that what is drawn on it stands out."""
-    shown = (image.pixels * np.float32(200)).astype(np.uint8)
-    if image.valid is not None:
-        shown[~image.valid] = 48
-    picture = PIL.Image.fromarray(shown[..., 0] if shown.shape[2] == 1 else shown)
-    return np.array(picture.reduce(factor).convert("RGB"))
-
-
-def overlay_on(result: Result, background: np.ndarray, factor: int) -> np.ndarray:
-    """Draw on a preview that is `factor` times smaller than the image."""
+    factor = reduction(image.shape)
+    background = image.background if isinstance(image, Preview) else reduced(image, factor)
     zoom = math.ceil(SMALLEST / max(background.shape[:2]))
     canvas = background.repeat(zoom, axis=1).repeat(zoom, axis=0)
     scale = np.full(2, zoom / factor)
     _draw(canvas, result, scale, scale / 2 - 0.5, ON_IMAGE)
     return canvas
+
+
+def reduction(shape: tuple[int, int]) -> int:
+    """How many pixels of an image, each way, make one of its overlay."""
+    return math.ceil(max(shape) / LARGEST)
+
+
+def reduced(image: Image, factor: int) -> np.ndarray:
+    """The image as a smaller RGB background, dimmed so that what is drawn on it stands out."""
+    shown = (image.pixels * np.float32(200)).astype(np.uint8)
+    if image.valid is not None:
+        shown[~image.valid] = 48
+    picture = PIL.Image.fromarray(shown[..., 0] if shown.shape[2] == 1 else shown)
+    return np.array(picture.reduce(factor).convert("RGB"))
 
 
 def _plot(result: Result, bounds: Bounds) -> np.ndarray:
@@ -100,19 +107,21 @@ def _draw(
     spacing = math.sqrt(canvas.shape[0] * canvas.shape[1] / max(len(result.objects), 1))
     dot, line = min(max(spacing / 8, 0.5), 3.5), min(max(spacing / 12, 0.4), 1.0)
 
-    def paint(outlines: np.ndarray, geometry: Geometry, colours: np.ndarray) -> None:
-        if geometry == "polygon":
-            outlines = np.concatenate([outlines, outlines[:, :1]], axis=1)
-        placed = np.ascontiguousarray(outlines * scale + shift)
-        stroke(canvas, placed, np.ascontiguousarray(colours), dot if geometry == "point" else line)
-
     keys = [feature.properties.get(result.colour_by or "") for feature in result.features]
     colours, feature_colours = _colours(result, keys, palette)
-    paint(result.outlines, result.geometry, colours)
+    shapes = [(result.outlines, result.geometry, colours)]
     for feature, key, colour in zip(result.features, keys, feature_colours, strict=True):
         if key is None:
             colour = palette[0 if feature.geometry == result.geometry else 1]
-        paint(np.reshape(feature.vertices, (1, -1, 2)), feature.geometry, colour[None])
+        shapes.append((np.reshape(feature.vertices, (1, -1, 2)), feature.geometry, colour[None]))
+    layers: dict[bool, list[tuple[np.ndarray, ...]]] = {}
+    for outlines, geometry, inks in shapes:
+        starts, ends = edges(outlines, geometry)
+        inks = inks.repeat(len(starts) // max(len(inks), 1), axis=0)
+        layers.setdefault(geometry == "point", []).append((starts, ends, inks))
+    for are_dots, layer in sorted(layers.items()):
+        starts, ends, inks = map(np.concatenate, zip(*layer, strict=True))
+        stroke(canvas, starts * scale + shift, ends * scale + shift, inks, dot if are_dots else line)
 
 
 def _colours(result: Result, keys: list[object], palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError
+from mppkit.raster import arrays
 from mppkit.raster.base import Raster, naming
 
 __all__ = ["Raster", "is_tiff", "is_zarr", "open_raster"]
@@ -15,26 +17,31 @@ TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 def open_raster(source: Any, page: int | None = None, channel: int | None = None) -> Raster:
-    """One plane of a local file or an array. Only the header is read."""
-    from mppkit.raster import arrays
-
+    """One plane of a local file or an array, to be read a region at a time. Only the header is read now."""
+    if isinstance(source, Raster):
+        return source
     if not isinstance(source, str | os.PathLike):
-        return arrays.from_array(source, "the image array", page, channel)
-    path = Path(source)
-    with naming(str(path)):
-        if is_zarr(path):
-            return arrays.open_zarr(path, page, channel)
-        if not path.is_file():
-            raise InputError(f"{source}: {'not an image file' if path.exists() else 'no such file'}")
-        if is_tiff(path):
-            from mppkit.raster.tiff import open_tiff
+        return replace(
+            arrays.from_array(source, "the image array", page, channel), page=page, channel=channel
+        )
+    with naming(str(source)):
+        return replace(_open_file(Path(source), page, channel), path=Path(source), page=page, channel=channel)
 
-            return open_tiff(path, page, channel)
-        if path.suffix.lower() == ".npy":
-            return arrays.open_npy(path, page, channel)
-        from mppkit.raster.pictures import open_picture
 
-        return open_picture(path, page, channel)
+def _open_file(path: Path, page: int | None, channel: int | None) -> Raster:
+    if is_zarr(path):
+        return arrays.open_zarr(path, page, channel)
+    if not path.is_file():
+        raise InputError(f"{path}: {'not an image file' if path.exists() else 'no such file'}")
+    if is_tiff(path):
+        from mppkit.raster.tiff import open_tiff
+
+        return open_tiff(path, page, channel)
+    if path.suffix.lower() == ".npy":
+        return arrays.open_npy(path, page, channel)
+    from mppkit.raster.pictures import open_picture
+
+    return open_picture(path, page, channel)
 
 
 def is_zarr(path: Path) -> bool:

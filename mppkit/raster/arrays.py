@@ -105,4 +105,4 @@ def _axes(shape: tuple[int, ...], names: Sequence[Any]) -> str:
 
 def _is_alpha(band: np.ndarray) -> bool:
     """An array does not say whether its last band is alpha. It is if nearly all of it is clear or solid."""
-    return bool(np.isin(band, (0, 255, full_scale(band))).mean() > 0.9)
+    return bool(np.isin(band, (0, 255, full_scale(band.dtype, band.max()))).mean() > 0.9)

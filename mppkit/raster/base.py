@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +22,9 @@ class Raster:
     name: str
     shape: tuple[int, int]
     decode: Callable[[slice, slice], Region]
+    path: Path | None = None
+    page: int | None = None
+    channel: int | None = None
 
     def read(self, rows: slice, columns: slice) -> Region:
         """A region's values, with 1 or 3 bands, and which of its pixels hold data (None: all)."""

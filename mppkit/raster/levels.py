@@ -57,14 +57,13 @@ class Levels:
         return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
 
 
-def full_scale(values: np.ndarray) -> float:
-    """The stored value that means a probability of 1."""
-    top = values.max()
-    if values.dtype.kind == "f" or top <= 1:
+def full_scale(dtype: np.dtype, top: float) -> float:
+    """The stored value that means a probability of 1, in an image whose highest is `top`."""
+    if dtype.kind == "f" or top <= 1:
         return 1.0
-    if values.dtype.itemsize > 2:  # No format fills such a type: these are 8 or 16 bits, widened.
+    if dtype.itemsize > 2:  # No format fills such a type: these are 8 or 16 bits, widened.
         return 255.0 if top <= 255 else 65535.0
-    return float(np.iinfo(values.dtype).max)
+    return float(np.iinfo(dtype).max)
 
 
 def fill_invalid(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:

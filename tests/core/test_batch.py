@@ -1,0 +1,102 @@
+from pathlib import Path
+
+import pandas as pd
+import PIL.Image
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mppkit as mpp
+from mppkit.batch import sample_batch
+from mppkit.batch.names import folder_names, images_in
+from mppkit.cli import main
+from tests import discs
+
+IMAGE = discs.picture(48)[0]
+
+
+@pytest.fixture(autouse=True)
+def scans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("scans/day 2").mkdir(parents=True)
+    for name, image in {"a.png": IMAGE, "é [1].TIF": IMAGE[:24], "day 2/a.png": IMAGE[:24, :24]}.items():
+        PIL.Image.fromarray(image).save(Path("scans", name))
+    Path("scans/notes.txt").write_text("no image")
+    Path("scans/._a.png").write_text("a Mac's leftover")
+
+
+def statuses(model=None, **options):
+    return sample_batch(model or discs.model(), "scans", "out", **options)["status"].tolist()
+
+
+def test_the_command_goes_on_past_a_bad_file(capsys):
+    mpp.save_model(discs.model(), "model.yaml")
+    Path("scans/b.png").write_bytes(Path("scans/a.png").read_bytes()[:60])
+    with pytest.raises(SystemExit) as stopped:
+        main(["sample", "model.yaml", "scans/**", "--seed", "3"])
+    assert stopped.value.code == 2
+    assert "b.png: cannot read this image" in capsys.readouterr().err
+    summary = pd.read_csv("out/summary.csv", index_col="folder")
+    assert summary["objects"].fillna(-1).to_dict() == {"a": 4, "b": -1, "day 2_a": 1, "é [1]": 2}
+    assert not Path("out/b").exists()
+    mpp.sample("model.yaml", "scans/a.png", seed=3, output="alone")
+    assert Path("alone/objects.csv").read_bytes() == Path("out/a/objects.csv").read_bytes()
+
+
+def test_only_what_is_finished_and_the_same_is_skipped():
+    assert statuses(seed=1) == ["done", "done"]
+    before = Path("out/a/objects.csv").read_bytes()
+    assert statuses(seed=1) == statuses() == ["skipped", "skipped"]
+    assert statuses(seed=2) == statuses(discs.model(chains=2)) == ["failed", "failed"]
+    PIL.Image.fromarray(IMAGE[:24]).save("scans/a.png")
+    Path("out/é [1]/overlay.png").unlink()
+    assert statuses() == ["failed", "done"]
+    assert Path("out/a/objects.csv").read_bytes() == before
+    assert statuses(force=True) == ["done", "done"]
+    mpp.sample(discs.model(), IMAGE, output="out/a", force=True)
+    assert statuses() == ["failed", "skipped"]
+
+
+def test_an_interrupted_batch_goes_on():
+    def stop(share):
+        if share:
+            raise KeyboardInterrupt
+
+    model = mpp.load_model(discs.model(), {"solver.sweep": 100_000})
+    with pytest.raises(KeyboardInterrupt):
+        statuses(model, progress=stop, threads=1)
+    assert pd.read_csv("out/summary.csv")["status"][1] == "waiting"
+    summary = sample_batch(model, "scans", "out")
+    alone = mpp.sample(model, "scans/a.png", seed=int(summary["seed"][1]))
+    pd.testing.assert_frame_equal(mpp.load("out/a").objects, alone.objects)
+
+
+def test_someone_elses_summary_is_kept():
+    Path("out").mkdir()
+    Path("out/summary.csv").write_text("my,own\n")
+    with pytest.raises(mpp.InputError, match="summary.csv"):
+        statuses()
+    assert Path("out/summary.csv").read_text() == "my,own\n"
+
+
+def test_finding_images():
+    Path("scans/out").mkdir()
+    for name in "overlay.png", "trace.nc":
+        Path("scans/out", name).touch()
+    found = images_in(["scans/é [1].TIF", "scans/**", "scans"])
+    assert [path.name for path in found] == ["é [1].TIF", "a.png", "a.png"]
+    with pytest.raises(mpp.InputError, match="no images"):
+        images_in(["scans/*.jpg"])
+
+
+PIECES = st.sampled_from(
+    ["a", "A", "a_a", "a.png", "a.tif", "a_png.png", "summary.csv.png", "...png", "x" * 250]
+)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.lists(PIECES, min_size=1, max_size=3).map(lambda parts: Path("/", *parts)), unique=True))
+def test_no_two_images_share_a_folder(paths):
+    names = folder_names(paths)
+    assert len({name.lower() for name in names} - {"summary.csv", "", ".", ".."}) == len(paths)
+    assert all("/" not in name and len(name) <= 255 for name in names)
