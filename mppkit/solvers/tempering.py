@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from pydantic import Field
 
+from mppkit.engine.bundle import Bundle
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
@@ -22,12 +23,16 @@ if TYPE_CHECKING:
 
 TARGET_SWAP_RATE = 0.4
 ROUNDS_PER_DRAW = 4
+WIDEST = math.log(1000)  # gaps and spans are in log temperature
+# A tuned ladder starts narrow, since too hot a replica can fill up with objects.
+FIRST_GAP, UNTUNED_GAP = 0.03, 0.3
 
 
 class Tempering(Mcmc):
     """Samples a posterior with several modes: each chain swaps states with hotter replicas of itself.
 
-    Tuning spaces the ladder so that neighbours swap about 40% of the time, up to `hottest` at the most.
+    Tuning spaces the ladder so that neighbours swap about 40% of the time or, if `hottest` is given, so
+    that it ends there and all neighbours swap equally often.
     """
 
     tune: int = Field(300, ge=0, le=MOST_DRAWS)
@@ -42,10 +47,15 @@ class Tempering(Mcmc):
             raise InputError("'hottest' must be above 'temperature'")
 
     def for_scene(self, scene: "Scene") -> Self:
-        return super().for_scene(scene).replace(tile=0.0, hottest=self.hottest or 1000 * self.temperature)
+        return super().for_scene(scene).replace(tile=0.0)
 
     def worker(self, scene: "Scene", seed: np.random.SeedSequence, spread: Spread) -> Worker:
         return _Ladder(self, scene, seed, spread)
+
+
+def swap_chances(temperatures: np.ndarray, energies: np.ndarray) -> np.ndarray:
+    """The Metropolis probability that each rung exchanges its state with the next."""
+    return np.exp(np.minimum(np.diff(1 / temperatures) * np.diff(energies), 0))
 
 
 class _Ladder(Recorder):
@@ -63,50 +73,59 @@ class _Ladder(Recorder):
             self.log,
             *(new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds),
         ]
-        self.widest = math.log((solver.hottest or math.inf) / solver.temperature)
-        self.gaps = np.full(len(seeds), min(0.3, self.widest / len(seeds)))  # in log temperature
+        self.gaps = self._fitted(np.full(len(seeds), FIRST_GAP if solver.tune else UNTUNED_GAP))
         self.rounds = min(ROUNDS_PER_DRAW, self.log.sweep)
-        self.round = 0
+        self.round = 0  # how many have begun
         self.swap_rates = np.zeros((len(self.log.rows), len(seeds)))
         self.ladders = np.zeros((len(self.log.rows), solver.replicas))
-        self._heat()
+        self._heat(0)
 
-    def _heat(self) -> None:
-        draw = min(self.round // self.rounds, len(self.ladders) - 1)
+    def _fitted(self, gaps: np.ndarray) -> np.ndarray:
+        hottest = self.solver.hottest
+        span = math.log(hottest / self.solver.temperature) if hottest else min(gaps.sum(), WIDEST)
+        return gaps * (span / gaps.sum())
+
+    def _heat(self, draw: int) -> None:
         self.ladders[draw] = self.solver.temperature * np.exp(np.append(0, self.gaps.cumsum()))
         for log, temperature in zip(self.logs, self.ladders[draw], strict=True):
             log.temperatures[draw] = temperature
 
-    def _work(self) -> None:
-        """Bring each rung up to the next round of swaps. Rung 0 goes last, so a finished run has swapped."""
-        sweep = self.log.sweep
-        goal = (self.round + 1) * sweep // self.rounds
-        for chain, log in zip(self.hot, self.logs[1:], strict=True):
-            if behind := goal - log.draw * sweep - log.done:
-                self.run_briefly(chain, log, behind)
-                if log.draw * sweep + log.done < goal:
-                    return
-        self.follow(goal - self.log.draw * sweep - self.log.done)
-        if self.log.draw * sweep + self.log.done == goal:
-            self._swap()
+    def _behind(self, log: Bundle) -> int:
+        """The proposals that a rung has yet to make in this round."""
+        return self.round * log.sweep // self.rounds - log.draw * log.sweep - log.done
 
-    def _swap(self) -> None:
-        draw, chains = self.round // self.rounds, [self.chain, *self.hot]
-        gains = np.diff(1 / self.ladders[draw]) * np.diff([chain.energy for chain in chains])
-        chances = np.exp(np.minimum(gains, 0))
+    def _work(self) -> None:
+        """A round is swaps and then proposals, rung 0's last. So a run ends on the state that it recorded."""
+        if not self._behind(self.log):
+            self._begin_round()
+        for chain, log in zip(self.hot, self.logs[1:], strict=True):
+            if behind := self._behind(log):
+                self.run_briefly(chain, log, behind)
+                if self._behind(log):
+                    return
+        self.follow(self._behind(self.log))
+
+    def _begin_round(self) -> None:
+        draw, within = divmod(self.round, self.rounds)
+        if draw and not within:
+            if draw <= self.solver.tune:
+                surplus = self.swap_rates[draw - 1] - TARGET_SWAP_RATE
+                self.gaps = self._fitted(self.gaps * np.exp(surplus / math.sqrt(3 + draw)))
+            self._heat(draw)
+        self._swap(draw)
+        self.round += 1
+
+    def _swap(self, draw: int) -> None:
+        chains = [self.chain, *self.hot]
+        chances = swap_chances(self.ladders[draw], np.array([chain.energy for chain in chains]))
         self.swap_rates[draw] += chances / self.rounds
         for k in range(self.round % 2, len(chances), 2):
             if self.chain.random.random() < chances[k]:
+                # Step sizes and their tallies belong to the rung, not to the configuration.
                 low, high = chains[k].state, chains[k + 1].state
                 low.steps, high.steps, low.tally, high.tally = high.steps, low.steps, high.tally, low.tally
                 chains[k], chains[k + 1] = chains[k + 1], chains[k]
         self.chain, *self.hot = chains
-        self.round += 1
-        if self.round % self.rounds == 0 and draw + 1 < len(self.ladders):
-            if draw < self.solver.tune:
-                self.gaps *= np.exp((self.swap_rates[draw] - TARGET_SWAP_RATE) / math.sqrt(4 + draw))
-                self.gaps *= min(self.widest / self.gaps.sum(), 1)
-            self._heat()
 
     def state(self) -> dict[str, np.ndarray]:
         return {
@@ -132,7 +151,7 @@ class _Ladder(Recorder):
         self.round, self.gaps = int(state["round"]), state["gaps"].copy()
         self.swap_rates[: len(state["swap_rates"])] = state["swap_rates"]
         self.ladders[: len(state["ladders"])] = state["ladders"]
-        self._heat()
+        self._heat(max(self.round - 1, 0) // self.rounds)
 
     def record(self) -> Record:
         record = super().record()
@@ -141,4 +160,5 @@ class _Ladder(Recorder):
             record,
             stats={**record.stats, "swap_rate": self.swap_rates[:draws], "ladder": self.ladders[:draws]},
             axes={**record.axes, "swap_rate": ("pair", rungs[:-1]), "ladder": ("replica", rungs)},
+            n_invalid=sum(chain.state.n_invalid for chain in [self.chain, *self.hot]),
         )
