@@ -1,0 +1,211 @@
+"""Does each kernel, on its own, keep the Poisson reference in detailed balance?"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics.check import flux
+from mppkit.diagnostics.check.bench import Bench, Trial, area_of, reserve
+from mppkit.diagnostics.check.report import Finding, Status
+from mppkit.engine.bundle import Bundle
+from mppkit.engine.move import MOST_CHANGED
+from mppkit.window import Bounds
+
+# Sums of symmetric terms, divided by their root sum of squares, have tails within a factor 4.5 of the
+# normal's (Pinelis, Annals of Statistics 22, 1994). A correct kernel fails under once in 2,000 checks.
+LIMIT = 5.6
+JOINT_CHANCE = 2e-6
+PROPOSALS = 120_000
+ENOUGH_MOVES = 5000
+MOST_NEIGHBOURS = 40
+_ROWS, _CELLS = 1000, 32
+
+
+class Setting(NamedTuple):
+    """A Poisson process with this mean count, on the window or on one region of it."""
+
+    mean: float
+    region: Bounds | None = None
+
+
+@dataclass
+class Flow:
+    setting: Setting
+    sums: np.ndarray
+    proposed: np.ndarray  # by how many objects go and come
+    accepted: np.ndarray
+    invalid: int
+
+
+class Balance:
+    """The kernels' tests. Afterwards it knows whether they change the count, and work in a region."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench, self.changes_count, self.crops = bench, False, True
+        scene = bench.scene
+        self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
+        crowding = min(math.pi * bench.length**2 / scene.area, 1.0)
+        self.whole = [Setting(n) for n in (1.5, 6, 25, 100, 400) if n * crowding <= MOST_NEIGHBOURS]
+        # In a large window only a region can be crowded enough for moves that need neighbours.
+        region = bench.square(bench.anywhere(1)[0], min((4 * bench.length) ** 2, scene.area / 2))
+        means = (1.5, 6, 25, 100) if 400 * crowding < 10 else (1.5, 12)
+        self.parts = [Setting(n, region) for n in means]
+
+    def check(self, index: int, kernel: mpp.Kernel) -> list[Finding]:
+        def finding(test: str, status: Status, message: str) -> Finding:
+            return Finding(self.bench.label(kernel), test, status, message)
+
+        if kernel.weight == 0:
+            return [finding("balance", "skipped", "its weight is 0")]
+        flows = [self.flow(index, setting) for setting in self.whole]
+        findings, in_part = [], self.flow(index, self.parts[0])
+        if not any(map(_imbalance, flows)) and _imbalance(in_part):
+            self.crops = False
+            message = "it is wrong on a part of the window, as when a large image is tiled: use move.window"
+            findings.append(finding("tiles", "fault" if self.tiled else "note", message))
+        else:
+            flows += [in_part, *(self.flow(index, setting) for setting in self.parts[1:])]
+        if _rarest(sum(flow.accepted for flow in flows)) < ENOUGH_MOVES:
+            best = max(flows, key=lambda flow: (_rarest(flow.accepted), flow.proposed.sum()))
+            flows.append(self.flow(index, best.setting, 15))
+        proposed = sum(flow.proposed for flow in flows)
+        self.changes_count |= bool(np.sum(proposed) > np.trace(proposed))
+        if trip := _round_trip(kernel, flows):
+            findings.append(finding("round trip", *trip))
+        if not trip or trip[0] != "fault":
+            findings.append(finding("balance", *self._judge(kernel, flows)))
+        return findings
+
+    def flow(self, index: int, setting: Setting, effort: int = 1) -> Flow:
+        """A pilot run shows where objects gather or drain; the real one tests just that pattern."""
+        bench, (mean, region) = self.bench, setting
+        trial = Trial(bench.scene, region, energy=(), fixed=self._fixed(setting))
+        area, sample = area_of(region or trial.bounds), trial.random_objects(1000, bench.random)
+        scattered = mean / max(bench.inside(sample).mean(), 0.01)
+        chain = trial.chain(bench.random)
+        reserve(chain, int(3 * scattered) + 100)
+        entry, part = trial.program.kernels[index].tolist()
+        image = np.zeros((1, 1), np.float32) if trial.image is None else trial.image.grey
+        steps, guide = int(4 + 1.5 * mean) * effort, np.zeros((_CELLS, _CELLS))
+        for share in 0.15, 1.0:
+            counts = bench.random.poisson(scattered, bench.times(int(share * effort * PROPOSALS / steps)))
+            coarse = guide.reshape(_CELLS // 4, 4, _CELLS // 4, 4).sum((1, 3))
+            job = Bundle(
+                entry=entry,
+                part=part,
+                counts=counts,
+                steps=steps,
+                mean=float(mean),
+                log_rate=math.log(scattered / area),
+                fixed_count=trial.model.n is not None,
+                factors=np.array([1.0, 0.3, 2.5]),  # tuning may scale a kernel's step by any factor
+                length=bench.length,
+                spacing=math.sqrt(area / scattered),
+                image=image,
+                image_mean=float(image.flat[:: 1 + image.size // 10_000].mean()),
+                map=np.zeros_like(guide),
+                fine_guide=guide,
+                coarse_guide=np.kron(coarse, np.ones((4, 4))),
+                sums=np.zeros((min(len(counts), _ROWS), flux.BLOCK * (1 + len(trial.model.object.columns)))),
+                proposed=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
+                accepted=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
+                invalid=np.zeros(1, np.int64),
+            )
+            trial.program.call(flux.run, chain.state, job)
+            guide = job.map - job.map.mean()
+        return Flow(setting, job.sums, job.proposed, job.accepted, int(job.invalid[0]))
+
+    def _fixed(self, setting: Setting) -> dict[str, np.ndarray] | None:
+        """The model's fixed objects or, round a tile, objects that hold still."""
+        bench = self.bench
+        if not (self.tiled and setting.region):
+            return bench.scene.model.fixed
+        xmin, xmax, ymin, ymax = setting.region
+        wider = xmin - bench.length, xmax + bench.length, ymin - bench.length, ymax + bench.length
+        count = round(setting.mean * area_of(wider) / area_of(setting.region))
+        objects = Trial(bench.scene, wider).random_objects(count, bench.random)
+        x, y = objects["x"], objects["y"]
+        objects = objects[bench.inside(objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))]
+        return {name: objects[name] for name in bench.scene.model.object.columns}
+
+    def _judge(self, kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str]:
+        accepted, proposed = np.sum([(flow.accepted, flow.proposed) for flow in flows], 0)
+        pooled = Flow(Setting(0), np.vstack([flow.sums for flow in flows]), proposed, accepted, 0)
+        if any(map(_imbalance, [*flows, pooled])):
+            return "fault", self._explain(kernel, flows, pooled)
+        if not accepted.any():
+            if self.bench.scene.model.n is not None and proposed.any() and not np.trace(proposed):
+                return "note", "never exercised: it changes the count, and n is fixed"
+            why = "none of its moves was accepted" if proposed.any() else "it proposed nothing in range"
+            return "note", f"never exercised: {why}, at any rate of the Poisson reference"
+        if _rarest(accepted) < ENOUGH_MOVES / 10:
+            return "note", f"hardly exercised: {_rarest(accepted)} moves of one kind show gross errors only"
+        return "ok", f"{accepted.sum():,} moves at {len(flows)} rates keep the Poisson reference"
+
+    def _explain(self, kernel: mpp.Kernel, flows: list[Flow], pooled: Flow) -> str:
+        worst = max([*flows, pooled], key=lambda flow: np.abs(_scores(flow.sums)).max())
+        scores = _scores(worst.sums)
+        column = int(np.abs(scores).argmax())
+        counting = max(flows, key=lambda flow: abs(_scores(flow.sums)[flux.GROWTH]))
+        growth = _scores(counting.sums)[flux.GROWTH]
+        if abs(growth) > max(LIMIT, 0.7 * abs(scores[column])):
+            up, down = int(np.triu(counting.accepted, 1).sum()), int(np.tril(counting.accepted, -1).sum())
+            sign = f"with {counting.setting.mean:g} objects on average, {up:,} moves raised the count "
+            sign += f"and {down:,} lowered it (z = {abs(growth):.0f})"
+        else:
+            what = flux.meaning(column, self.bench.scene.model.object.columns)
+            sign = f"its moves and their reverses differ in {what} (z = {abs(scores[column]):.0f})"
+        if isinstance(kernel, mpp.Bijection):
+            advice = "that each log density is that of its draw" + ", and its Jacobian" * bool(
+                kernel.log_jacobian
+            )
+        else:
+            advice = "its ratio: the chances of choosing objects, the densities of the draws and the Jacobian"
+        return f"it does not keep the Poisson reference: {sign}. Check {advice}"
+
+
+def _rarest(accepted: np.ndarray | int) -> int:
+    """How often the rarest kind of move, or its reverse, was made."""
+    both = np.triu(accepted) + np.triu(np.transpose(accepted), 1)
+    return int(both[both > 0].min()) if both.any() else 0
+
+
+def _round_trip(kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str] | None:
+    accepted, proposed = np.sum([(flow.accepted, flow.proposed) for flow in flows], 0)
+    invalid, total = sum(flow.invalid for flow in flows), int(proposed.sum())
+    if invalid > 1e-4 * total:
+        cause = "its ratio is NaN or plus infinity"
+        if isinstance(kernel, mpp.Bijection):
+            cause = "the way back does not restore the objects and the draw, or a density is NaN,"
+        return "fault", f"{cause} in {invalid:,} of {total:,} proposals"
+    for gone, come in np.argwhere((accepted > 100) & (proposed.T == 0)):
+        return "fault", f"it turns {gone} objects into {come}, but never proposes {come} into {gone}"
+    if not total:
+        return None
+    if isinstance(kernel, mpp.Bijection):
+        return "ok", f"the way back undoes {total - invalid:,} proposals"
+    return "ok", "it proposes the reverse of each kind of move that it makes"
+
+
+def _scores(sums: np.ndarray) -> np.ndarray:
+    return sums.sum(0) / np.sqrt((sums**2).sum(0) + 1e-9)
+
+
+def _imbalance(flow: Flow) -> bool:
+    """Whether one sum, or the best combination of them all, is too far from zero."""
+    from scipy.special import chdtrc
+
+    scores = _scores(flow.sums)
+    if np.abs(scores).max() > LIMIT:
+        return True
+    used = flow.sums.any(0)
+    if not used.any():
+        return False
+    scaled = flow.sums[:, used] / np.sqrt((flow.sums[:, used] ** 2).sum(0) + 1e-9)
+    variances, axes = np.linalg.eigh(scaled.T @ scaled)
+    kept = variances > 1e-8
+    square = ((scores[used] @ axes[:, kept]) ** 2 / variances[kept]).sum()
+    return bool(chdtrc(kept.sum(), square) < JOINT_CHANCE)

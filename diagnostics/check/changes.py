@@ -1,0 +1,151 @@
+"""Do a term's local changes add up to one energy?
+
+The chain only ever adds up changes. They belong to a function of the configuration exactly if two
+objects, added in either order, give the same total whatever is already there.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics.check.bench import Bench
+from mppkit.diagnostics.check.report import Finding
+
+TOLERANCE = 1e-6
+CLUSTERS = (1, 2, 3, 5, 8, 16, 32)
+
+
+class _Fault(Exception):
+    """Holds the name of a test and its message."""
+
+
+def check_changes(bench: Bench, term: mpp.Term) -> Iterator[Finding]:
+    test, part = _Test(bench, term), bench.label(term)
+    try:
+        count = test.alone()
+        if isinstance(term, mpp.UnaryTerm):
+            yield Finding(part, "changes", "ok", f"{count:,} objects give repeatable numbers")
+            return
+        pairs = sum(test.cluster(0, 64) for _ in range(bench.times(4)))
+        yield Finding(part, "symmetry", "ok", f"{pairs:,} pairs give the same in either order")
+        pairs = sum(test.cluster(size, 20) for size in CLUSTERS * bench.times(3))
+    except _Fault as fault:
+        yield Finding(part, fault.args[0], "fault", fault.args[1])
+        return
+    if test.interacted:
+        yield Finding(part, "changes", "ok", f"{pairs:,} changes in clusters agree with recomputation")
+    else:
+        yield Finding(part, "changes", "note", "never exercised: no random objects interacted through it")
+
+
+def _differ(first: np.ndarray, second: np.ndarray, scale: float) -> np.ndarray:
+    return ~np.isclose(first, second, rtol=TOLERANCE, atol=TOLERANCE * scale, equal_nan=True).all(-1)
+
+
+def _scale(values: np.ndarray) -> float:
+    """A typical size, which neither zeros nor a singularity can distort."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(sizes)) + 1e-7 if sizes.size else 0.0
+
+
+def _shown(first: np.ndarray, second: np.ndarray) -> tuple[str, str]:
+    with np.errstate(invalid="ignore"):
+        k = np.nan_to_num(np.abs(first - second)).argmax()
+    return f"{first[k] + 0.0:.7g}", f"{second[k] + 0.0:.7g}"
+
+
+class _Test:
+    def __init__(self, bench: Bench, term: mpp.Term) -> None:
+        self.bench, self.term, self.interacted = bench, term, False
+        self.chain = bench.bare(energy=(term,)).chain(bench.random)
+        self.empty = self.chain.save()
+        reach = bench.scene.reach_of(term)
+        self.reach = min(reach, math.sqrt(bench.scene.area)) if 0 < reach < math.inf else bench.length
+
+    def holding(self, objects: np.ndarray) -> mpp.Chain:
+        self.chain.restore(self.empty)
+        return self.chain.insert(objects)
+
+    def total(self, objects: np.ndarray) -> np.ndarray:
+        """The statistics from scratch, in a random order."""
+        return np.array([*self.holding(self.bench.random.permutation(objects)).statistics.values()])
+
+    def adding(self, objects: np.ndarray) -> np.ndarray:
+        changes = self.chain.adding(objects)
+        gains = self.chain.energies(changes, reference=True) == -math.inf
+        if (wrong := np.isnan(changes).any(1) | gains).any():
+            k, others = wrong.argmax(), self.chain.objects
+            company = f" beside {self.bench.describe(others[0])}" * (len(others) == 1)
+            company += f" among {len(others)} others" * (len(others) > 1)
+            value = "an energy of minus infinity" if gains[k] else "NaN"
+            raise _Fault("changes", f"it gives {value} for {self.bench.describe(objects[k])}{company}")
+        return changes
+
+    def alone(self) -> int:
+        objects = self.bench.anywhere(self.bench.times(10_000))
+        objects = np.concatenate([objects, self.bench.within(objects, self.reach, len(objects))])
+        first, second = self.adding(objects), self.adding(objects[::-1])[::-1]
+        if (wrong := _differ(first, second, _scale(first))).any():
+            k = wrong.argmax()
+            once, again = _shown(first[k], second[k])
+            message = f"it gives {once} and then {again} for one object: it must not write to its arrays"
+            raise _Fault("changes", message)
+        kept = self.holding(objects[:100]).objects
+        for name in self.bench.scene.model.object.columns:
+            if not np.array_equal(kept[name], objects[: len(kept)][name]) and len(objects) > 200:
+                raise _Fault("changes", f"it writes to its object's '{name}'; a term may only read it")
+        return len(objects)
+
+    def cluster(self, size: int, probes: int) -> int:
+        """Test pairs of new objects among `size` others, and return how many."""
+        bench = self.bench
+        radius = self.reach * bench.random.choice([0.3, 0.5, 0.8, 1.2])
+        pool = bench.within(bench.anywhere(1), radius, 4 * (size + probes))
+        pool, members = np.split(pool, [len(pool) * probes // (size + probes)])
+        self.holding(members[:0])
+        for k in range(len(members)):
+            if len(self.chain.objects) < size and np.isfinite(self.adding(members[k : k + 1])).all():
+                self.chain.insert(members[k : k + 1])
+        members = self.chain.objects
+        count = self._either_order(pool[np.isfinite(self.adding(pool)).all(1)][:probes])
+        return count + self._without_each(members)
+
+    def _either_order(self, probes: np.ndarray) -> int:
+        count, n_others, before = len(probes), len(self.chain.objects), self.chain.save()
+        first = self.adding(probes)
+        both = np.zeros((count, *first.shape))
+        for k in range(count):
+            self.chain.restore(before)
+            self.chain.insert(probes[k : k + 1])
+            rest = np.arange(count) != k
+            second = self.adding(probes[rest])
+            both[k, rest] = first[k] + second
+            self.interacted |= bool((second != first[rest]).any())
+        if (wrong := _differ(both, both.swapaxes(0, 1), max(_scale(first), _scale(both)))).any():
+            j, k = np.argwhere(wrong)[0]
+            one, other = _shown(both[j, k], both[k, j])
+            a, b = self.bench.describe(probes[k]), self.bench.describe(probes[j])
+            if isinstance(self.term, mpp.PairTerm) and not n_others:
+                raise _Fault("symmetry", f"it is not symmetric: {one} for a={a}, b={b}, but {other} for b, a")
+            raise _Fault(
+                "changes" if n_others else "symmetry",
+                f"its changes belong to no energy: adding two objects to {n_others} others gives {one} "
+                f"in one order and {other} in the other. Count the change to each neighbour too",
+            )
+        return count * (count - 1) // 2
+
+    def _without_each(self, members: np.ndarray) -> int:
+        whole, chosen = self.total(members), range(min(len(members), 3))
+        local = self.holding(members).removing()
+        for k in chosen:
+            recomputed = self.total(np.delete(members, k)) - whole
+            usable = np.isfinite([*recomputed, *local[k]]).all()
+            if usable and _differ(local[k], recomputed, max(_scale(local), 1e-6 * np.abs(whole).max())):
+                one, other = _shown(local[k], recomputed)
+                message = (
+                    f"removing one of {len(members)} objects changes it by {one}; recomputed, by {other}"
+                )
+                raise _Fault("changes", message)
+        return len(chosen)

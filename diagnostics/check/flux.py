@@ -1,0 +1,167 @@
+"""Compiled: short runs of one kernel from exact Poisson samples, and what flows in them.
+
+Every sum here changes sign when a move is reversed. For a correct kernel a run is as likely as the same
+run backwards, so each row of sums is symmetric about zero, however short the runs or rare the moves.
+"""
+
+import math
+from typing import Any
+
+from mppkit.engine.changes import begin, commit
+from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC
+from mppkit.engine.primitives import call
+from mppkit.geometry import pixel
+
+RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
+BINS, OCTAVES, GAPS = 8, 10, 4
+
+# A row of sums has one block for the move as a whole, then one for x, for y and for each mark.
+GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, DISTANCE = 0, 1, 2, 3, 11, 14
+BLOCK = DISTANCE + 3 * OCTAVES
+MEAN, DRIFT, EDGE, HISTOGRAM, GAP = 0, 1, 2, 4, 4 + BINS
+NEIGHBOUR, COMPANION, PREDECESSOR = range(3)
+
+
+def run(chain: Any, job: Any) -> float:
+    move = chain.move
+    for trial in range(len(job.counts)):
+        _scatter(chain, job.counts[trial])
+        row = job.sums[trial % len(job.sums)]
+        for _ in range(job.steps):
+            if move.n_stored + MOST_CHANGED >= len(move.objects):
+                break
+            begin(move)
+            move.step = job.factors[trial % len(job.factors)]
+            log_ratio = _propose(move, job)
+            if log_ratio >= 0.0 or move.uniform() < math.exp(log_ratio):
+                job.accepted[move.n_removed, move.n_added] += 1
+                _observe(move, job, row, log_ratio)
+                commit(chain)
+    return 0.0
+
+
+def _scatter(chain: Any, count: int) -> None:
+    move, window = chain.move, chain.move.window
+    for k in range(-move.n, count):
+        begin(move)
+        if k < 0:
+            move.remove(move.objects[move.n_stored - 1])
+        else:
+            a = move.add()
+            a.x, a.y = move.uniform(window.xmin, window.xmax), move.uniform(window.ymin, window.ymax)
+            move.draw_marks(a)
+            if not move.settle(a):
+                continue
+        commit(chain)
+
+
+def _propose(move: Any, job: Any) -> float:
+    """The log of the acceptance ratio under the Poisson process."""
+    log_ratio = call(job.entry, move, job.part)
+    growth = move.n_added - move.n_removed
+    if move.void or move.n_added + move.n_removed == 0 or log_ratio == -math.inf:
+        return -math.inf
+    for slot in range(move.n_stored, move.n_stored + move.n_added):
+        if not move.settle(move.objects[slot]):
+            return -math.inf
+    job.proposed[move.n_removed, move.n_added] += 1
+    job.invalid[0] += not math.isfinite(log_ratio)
+    if (job.fixed_count and growth != 0) or not math.isfinite(log_ratio):
+        return -math.inf
+    return log_ratio + growth * (move.mark_log_density + job.log_rate)
+
+
+def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:
+    growth, changed = move.n_added - move.n_removed, move.n_removed + move.n_added
+    fewer = move.n + min(growth, 0)
+    row[GROWTH] += growth
+    row[FROM_EMPTY] += growth * (fewer <= min(move.n_added, move.n_removed))
+    row[WHEN_FEW] += growth * (0.5 - (fewer < job.mean))
+    for k in range(len(RATIO_LEVELS)):
+        if abs(log_ratio) > RATIO_LEVELS[k]:
+            row[RATIO + 2 * k] += math.copysign(1.0, log_ratio)
+            row[RATIO + 2 * k + 1] += growth
+    for j in range(changed):
+        slot, sign = _changed(move, j)
+        _observe_object(move, job, row, slot, sign)
+        for i in range(j):
+            other, other_sign = _changed(move, i)
+            if other_sign == sign:
+                _observe_pair(move, job, row, slot, other, COMPANION, sign)
+            else:
+                _observe_pair(move, job, row, slot, other, PREDECESSOR, float(growth))
+
+
+def _changed(move: Any, j: int) -> tuple[int, float]:
+    return (move.removed[j], -1.0) if j < move.n_removed else (move.n_stored + j - move.n_removed, 1.0)
+
+
+def _share(move: Any, slot: int, axis: int) -> float:
+    """How far along its range x, y or a mark is."""
+    window = move.window
+    if axis == 0:
+        return (move.floats[slot, 0] - window.xmin) / (window.xmax - window.xmin)
+    if axis == 1:
+        return (move.floats[slot, 1] - window.ymin) / (window.ymax - window.ymin)
+    mark, column = move.marks[axis - 2], FIRST_MARK + axis - 2
+    value = move.integers[slot, column] + 0.5 if mark.kind == CATEGORICAL else move.floats[slot, column]
+    return (value - mark.low) / (mark.high - mark.low) if mark.high > mark.low else 0.5
+
+
+def _bin(share: float, bins: int) -> int:
+    return int(min(share * bins, bins - 1.0)) if share > 0.0 else 0
+
+
+def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> None:
+    for axis in range(2 + len(move.marks)):
+        share, block = _share(move, slot, axis), BLOCK * (1 + axis)
+        row[block + MEAN] += sign * (share - 0.5)
+        row[block + HISTOGRAM + _bin(share, BINS)] += sign
+        if abs(share - 0.5) > 0.4999:
+            row[block + EDGE + (share > 0.5)] += sign
+    a, cells = move.objects[slot], len(job.map)
+    cell = _bin(_share(move, slot, 1), cells), _bin(_share(move, slot, 0), cells)
+    job.map[cell] += sign
+    row[PLACE] += sign * job.fine_guide[cell]
+    row[PLACE + 1] += sign * job.coarse_guide[cell]
+    row[PLACE + 2] += sign * (pixel(job.image, a.x, a.y) - job.image_mean)
+    move.n_found = 0
+    nearest, least = -1, math.inf
+    for b in move.near(a.x, a.y, job.spacing):
+        square = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
+        if square < least:
+            nearest, least = b.slot, square
+    if nearest >= 0:
+        _observe_pair(move, job, row, slot, nearest, NEIGHBOUR, sign)
+
+
+def _observe_pair(move: Any, job: Any, row: Any, slot: int, other: int, role: int, sign: float) -> None:
+    dx, dy = move.floats[slot, 0] - move.floats[other, 0], move.floats[slot, 1] - move.floats[other, 1]
+    if move.grid.periodic:
+        dx -= move.grid.width * math.floor(dx / move.grid.width + 0.5)
+        dy -= move.grid.height * math.floor(dy / move.grid.height + 0.5)
+    distance = math.hypot(dx, dy)
+    octave = _bin(math.log2(3.1 * job.length / distance) / OCTAVES, OCTAVES)
+    row[DISTANCE + role * OCTAVES + octave] += sign
+    for axis in range(2 + len(move.marks)):
+        block, gap = BLOCK * (1 + axis), _share(move, slot, axis) - _share(move, other, axis)
+        if move.grid.periodic if axis < 2 else move.marks[axis - 2].kind == PERIODIC:
+            gap -= math.floor(gap + 0.5)
+        if role == PREDECESSOR and abs(gap) > 1e-9 and abs(abs(gap) - 0.5) > 1e-9:
+            row[block + DRIFT] += math.copysign(1.0, gap)
+        size = abs(dx if axis == 0 else dy) / distance if axis < 2 else math.sqrt(abs(gap))
+        row[block + GAP + role * GAPS + _bin(0.987 * size, GAPS)] += sign  # round gaps miss the bins' edges
+
+
+def meaning(column: int, axes: list[str]) -> str:
+    """What a column of the sums follows, in words."""
+    block, place = divmod(column, BLOCK)
+    if block:
+        name = f"'{axes[block - 1]}'"
+        words = {MEAN: f"the values of {name}", DRIFT: f"the direction in which {name} moves"}
+        words |= {EDGE: f"the ends of the range of {name}", HISTOGRAM: f"the values of {name}"}
+        words |= {GAP: f"the differences in {name} between objects"}
+    else:
+        words = {GROWTH: "the count", RATIO: "the size of its ratio", PLACE: "where objects are"}
+        words |= {DISTANCE: "the distances between objects"}
+    return words[max(start for start in words if start <= place)]

@@ -1,0 +1,73 @@
+"""Does a term's declared reach cut an interaction short?"""
+
+import math
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics.check.bench import Bench
+from mppkit.diagnostics.check.report import Finding
+from mppkit.errors import InputError
+
+NEGLIGIBLE_ENERGY = 0.02
+"""An endless tail may be cut off where it is below this."""
+_UNDERFLOW = 1e-9
+
+
+def check_reach(bench: Bench, term: mpp.Term) -> Finding:
+    part, reach = bench.label(term), bench.scene.reach_of(term)
+    by_design = Finding(part, "reach", "ok", f"it does not fade with distance, so {reach:g} is its range")
+    xmin, xmax, ymin, ymax = bench.scene.bounds
+    farthest = math.hypot(xmax - xmin, ymax - ymin)
+    if reach >= farthest:
+        return Finding(part, "reach", "ok", "it reaches across the window")
+    try:
+        distances, sizes, energies = _neglected(bench, term, reach, farthest)
+    except InputError:  # it relies on being shown near objects only
+        return by_design
+    if not sizes.any():
+        return Finding(part, "reach", "ok", f"nothing beyond {reach:g}, in {len(sizes):,} tries")
+    far, close = distances >= np.quantile(distances, 0.95), distances <= np.quantile(distances, 0.5)
+    if not np.isfinite(sizes[far]).all() or sizes[far].max() >= 0.25 * sizes[close].max():
+        return by_design
+    ends = not sizes[far].any() and sizes[sizes > 0].min() > _UNDERFLOW * sizes[np.isfinite(sizes)].max()
+    if not (ends or np.isinf(sizes).any() or energies.max() > NEGLIGIBLE_ENERGY):
+        message = f"its tail beyond {reach:g} is left out: an energy of up to {energies.max():.2g} a pair"
+        return Finding(part, "reach", "note", message)
+    needed = distances[sizes > 0 if ends or np.isinf(sizes).any() else energies > NEGLIGIBLE_ENERGY].max()
+    return Finding(
+        part,
+        "reach",
+        "fault",
+        f"its reach of {reach:g} is too short: objects {needed:.4g} apart still interact, "
+        f"and an energy of up to {energies.max():.3g} is lost",
+    )
+
+
+def _neglected(bench: Bench, term: mpp.Term, reach: float, farthest: float) -> np.ndarray:
+    """For objects beyond the reach of tight groups: their distance, and the statistic and energy missed."""
+    plain = bench.scene.model.window.model_copy(update={"periodic": False})
+    short = bench.bare(energy=(term,), window=plain).chain(bench.random)
+    long = bench.bare(energy=(term,), window=plain, reach=math.inf).chain(bench.random)
+    empty, unit, rows = short.save(), reach or 1e-3 * farthest, [np.zeros((3, 0))]
+    sizes = (1,) * 6 if isinstance(term, mpp.PairTerm) else (1, 1, 1, 2, 3, 6)
+    for size in sizes * bench.times(25):
+        centre = bench.anywhere(1)
+        group = bench.within(centre, reach * bench.random.choice([0.05, 0.45]), size)
+        for chain in short, long:
+            chain.restore(empty)
+        group = group[~np.isnan(short.adding(group)).any(1)]
+        totals = [[*chain.insert(group).statistics.values()] for chain in (short, long)]
+        if not len(group) or not np.isfinite(totals).all():
+            continue
+        beyond = unit * np.exp(bench.random.uniform(math.log(1e-3), math.log(farthest / unit), 400))
+        others = bench.around(group[:1], reach + beyond)
+        declared, full = short.adding(others), long.adding(others)
+        with np.errstate(invalid="ignore"):
+            # Rounding differs with the order of the neighbours.
+            missed = np.where(np.isclose(full, declared, rtol=1e-9, atol=0), 0.0, full - declared)
+        distances = np.hypot(others["x"][:, None] - group["x"], others["y"][:, None] - group["y"])
+        nearest_missed = np.where(distances > reach, distances, np.inf).min(1)
+        row = [nearest_missed, np.abs(missed).max(1), np.abs(long.energies(missed, reference=True))]
+        rows.append(np.array(row)[:, np.isfinite(declared).all(1) & np.isfinite(nearest_missed)])
+    return np.hstack(rows)
