@@ -13,7 +13,8 @@ from mppkit.diagnostics.matching import Matcher
 
 MOST_LATE_FALL = 0.01
 MOST_ENERGY_GAP = 0.10
-LEAST_OVERLAP = 0.6
+LEAST_OVERLAP, CLOSE_OVERLAP = 0.6, 0.95
+LEAST_PER_OBJECT, LEAST_PER_PIXEL = 1000, 0.5
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
 SLOWER = "raise solver.effort, or solver.sweep if that is set"
@@ -27,39 +28,61 @@ def judge(run: mpp.Run) -> Verdict:
     temperature = float(stats["temperature"][best, -1])
     # A configuration's energy varies by about T for each degree of freedom, in quadrature.
     noise = NOISE_SDS * temperature * math.sqrt(1 + draws["n_objects"][best, -1])
-    findings = [*_pace(run), _levelled(reading.history(run, "energy"), energy.shape[1], noise)]
     chains: dict[str, Any] = {"n_objects": draws["n_objects"][:, -1], "energy": energy.min(axis=1)}
-    if len(energy) == 1:
-        alone = Finding("agreement", "one chain").noting_if(
-            True, "one chain cannot show that the result is repeatable", "use --chains 2"
-        )
-        return Verdict([*findings, alone], "the energy levelled off, one chain only", chains=chains)
-    findings.append(_as_deep(energy.mean(axis=1), best, noise))
-    evidence = "the energy levelled off and the chains agree"
-    if len(results := chain_results(run)) == len(energy):
-        matcher = Matcher.of(run)
-        chains["overlap"] = np.array([matcher.overlap(results[best], other) for other in results.values()])
+    count, overlap = int(draws["n_objects"][best, -1]), math.nan
+    if len(results := _chain_results(run)) == len(energy) > 1:
+        matcher, count = Matcher.of(run), len(results[best]["x"])
+        chains["overlap"] = [matcher.overlap(results[best], other) for other in results.values()]
         overlap = float(np.delete(chains["overlap"], best).mean())
-        empty = not len(results[best]["x"])
-        findings.append(_same_places(overlap, empty))
-        evidence += " that there is nothing" if empty else f" on {overlap:.0%} of the result"
+    findings = [
+        _pace(run),
+        *_effort(run, count, overlap),
+        _levelled(reading.history(run, "energy"), energy.shape[1], noise),
+        _as_deep(energy.mean(axis=1), best, noise),
+        *_same_places(overlap, count),
+    ]
+    agreement = (
+        f"the chains agree on {overlap:.0%} of the result" if count and overlap > 0 else "the chains agree"
+    )
+    evidence = f"the energy levelled off, {'one chain only' if len(energy) == 1 else f'and {agreement}'}"
     return Verdict(findings, evidence, chains=chains)
 
 
-def chain_results(run: mpp.Run) -> dict[int, Mapping[str, np.ndarray]]:
+def _chain_results(run: mpp.Run) -> dict[int, Mapping[str, np.ndarray]]:
     """Each chain's stored draw that is lowest in energy."""
     energy = reading.group(run, "posterior")["energy"]
     highest_first = sorted(run.configurations(), key=lambda stored: (stored[0], -energy[stored[:2]]))
     return {chain: objects for chain, _, objects in highest_first}
 
 
-def _pace(run: mpp.Run) -> Iterator[Finding]:
+def _pace(run: mpp.Run) -> Finding:
     temperatures = reading.history(run, "temperature", "sample_stats")
-    ratio = np.nanmax(temperatures[:, :-1] / temperatures[:, 1:], initial=1.0)
-    yield Finding("pace", f"one step cools by up to {ratio:.3g} times (limit {MOST_STEP_RATIO})").failing_if(
-        ratio > MOST_STEP_RATIO,
-        f"it cooled too fast, by {ratio:.3g} times in one step",
-        "raise solver.steps",
+    # The mean step: a logarithmic schedule opens with a large one however many follow.
+    ratio = (temperatures[0, 0] / temperatures[0, -1]) ** (1 / max(reading.warmup_length(run), 1))
+    return Finding("pace", f"a step cools by {ratio:.3g} times (limit {MOST_STEP_RATIO})").failing_if(
+        ratio > MOST_STEP_RATIO, f"it cooled too fast, by {ratio:.3g} times a step", "raise solver.steps"
+    )
+
+
+def _effort(run: mpp.Run, count: int, overlap: float) -> Iterator[Finding]:
+    """Hurried chains can agree roughly by luck, or all find nothing. So they must agree closely."""
+    if not (sweep := (reading.model_entry(run, "solver") or {}).get("sweep")):
+        return
+    proposals, shape = sweep * reading.warmup_length(run), reading.image_shape(run)
+    unit, units, least = "object", max(count, 1), LEAST_PER_OBJECT
+    if shape and not count:
+        unit, units, least = "pixel", math.prod(shape), LEAST_PER_PIXEL
+    yield (
+        Finding(
+            "effort",
+            f"{round(proposals / units, 2):,g} proposals for each {unit} (under {least:g} is hurried)",
+        )
+        .failing_if(
+            proposals < least * units and not (count and overlap >= CLOSE_OVERLAP),
+            f"it cooled too fast, in {proposals / units:.3g} proposals for each {unit}",
+            SLOWER,
+        )
+        .noting_if(not count, "nothing was found", "if something was expected, raise solver.effort")
     )
 
 
@@ -67,34 +90,37 @@ def _levelled(history: np.ndarray, draws: int, noise: float) -> Finding:
     """Compares the first and last quarters of the draws at the final temperature."""
     tail = history[:, -max(draws, 2) :]
     quarter = max(tail.shape[1] // 4, 1)
-    early, late = np.nanmean(tail[:, :quarter]), tail[:, -quarter:].mean()
-    fall, limit = early - late, max(MOST_LATE_FALL * abs(late), noise)
-    return Finding(
-        "levelled off", f"the energy fell by {fall:.3g} at the final temperature (limit {limit:.3g})"
-    ).failing_if(fall > limit, "it cooled too fast, and the energy was still falling at the end", SLOWER)
+    early, late = tail[:, :quarter].mean(), tail[:, -quarter:].mean()
+    limit = max(MOST_LATE_FALL * abs(late), noise)
+    measured = f"the energy moved {late - early:+.3g} at the final temperature (limit {limit:.3g})"
+    return Finding("levelled off", measured).failing_if(
+        early - late > limit, "it cooled too fast, and the energy was still falling at the end", SLOWER
+    )
 
 
 def _as_deep(energies: np.ndarray, best: int, noise: float) -> Finding:
-    gap = np.median(np.delete(energies, best)) - energies[best]
-    limit = max(MOST_ENERGY_GAP * abs(energies[best]), noise)
-    return Finding("same energy", f"the other chains end {gap:.3g} higher (limit {limit:.3g})").failing_if(
-        gap > limit,
-        f"it cooled too fast, and the chains froze at different energies ({energies[best]:.4g} and "
-        f"{energies[best] + gap:.4g})",
+    if len(energies) == 1:
+        problem = "one chain cannot show that the result is repeatable"
+        return Finding("same energy", "one chain", "note", problem, "use --chains 2")
+    # The runner-up: a result that a second chain has reached is not made worse by an unlucky third.
+    lowest, second = energies[best], np.delete(energies, best).min()
+    limit = max(MOST_ENERGY_GAP * abs(lowest), noise)
+    measured = f"the next best chain ends {second - lowest:+.3g} from the best (limit {limit:.3g})"
+    return Finding("same energy", measured).failing_if(
+        second - lowest > limit,
+        f"it cooled too fast, and the chains froze at different energies ({lowest:.4g} and {second:.4g})",
         SLOWER,
     )
 
 
-def _same_places(overlap: float, empty: bool) -> Finding:
-    return (
-        Finding("same places", f"the chains share {overlap:.0%} of the result (limit {LEAST_OVERLAP:.0%})")
-        .failing_if(
-            overlap < LEAST_OVERLAP and not empty,
+def _same_places(overlap: float, count: int) -> Iterator[Finding]:
+    if count and not math.isnan(overlap):
+        measured = f"the chains share {overlap:.0%} of the result (limit {LEAST_OVERLAP:.0%})"
+        yield Finding("same places", measured).failing_if(
+            overlap < LEAST_OVERLAP,
             f"the chains share only {overlap:.0%} of their results",
-            f"{SLOWER}; if that does not help, the model has several equally good answers",
+            f"{SLOWER}; if that does not help, lower solver.end, or accept that several answers are as good",
         )
-        .noting_if(empty, "nothing was found", "if something was expected, raise solver.effort")
-    )
 
 
 def _judge_restarts(energies: np.ndarray, converged: np.ndarray, best: int) -> Verdict:

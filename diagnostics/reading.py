@@ -1,10 +1,13 @@
 """The trace's contents as plain arrays."""
 
+import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import mppkit as mpp
+from mppkit import yaml_text
 
 Source = mpp.Run | str | Path
 """A run, or the folder that it was saved in."""
@@ -23,6 +26,12 @@ def cools(run: mpp.Run) -> bool:
 def image_shape(run: mpp.Run) -> tuple[int, ...]:
     """Rows and columns, or nothing for a run without an image."""
     return tuple(map(int, run.trace.attrs.get("image_shape", ())))
+
+
+def model_entry(run: mpp.Run, key: str) -> Any:
+    """One key of the stored model, as plain values. Loading the whole model would run its plugins."""
+    entry = re.search(rf"^{key}:.*(\n .*)*", run.trace.attrs["model"], re.MULTILINE)
+    return yaml_text.parse(entry[0])[0][key] if entry else None
 
 
 def group(run: mpp.Run, name: str) -> dict[str, np.ndarray]:

@@ -1,12 +1,10 @@
 """Outlines for stored draws, which hold only positions and marks. No user's code is run for them."""
 
-import re
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 import mppkit as mpp
-from mppkit import yaml_text
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import typical_radius
 from mppkit.result import Geometry
@@ -34,14 +32,12 @@ def outliner(run: mpp.Run) -> tuple[Geometry, Callable[[Columns], np.ndarray]]:
 
 
 def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
-    """Reads the stored model's `object` alone: the whole model would load its plugins."""
-    entry = re.search(r"^object:.*(\n .*)*", run.trace.attrs["model"], re.MULTILINE)
     try:
-        kind = mpp.Model(yaml_text.parse(entry[0])[0]["object"]).object if entry else None
+        kind = mpp.Model(reading.model_entry(run, "object")).object
     except ValueError:
         return None
     shipped = type(kind).__module__.startswith("mppkit.")
-    return kind if kind and shipped and kind.geometry == run.result.geometry else None
+    return kind if shipped and kind.geometry == run.result.geometry else None
 
 
 def _discs(objects: Columns, radius: np.ndarray | float) -> np.ndarray:
