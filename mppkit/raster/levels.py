@@ -91,9 +91,13 @@ def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
     if min(height, width) < 8:
         return values
     few = bands * max(8, height * width // 1000)
+    lowest, highest = np.float64(values.min()), np.float64(values.max())
+    third = (highest - lowest) / 3
+    if min(np.count_nonzero(values <= lowest + third), np.count_nonzero(values >= highest - third)) > few:
+        return values  # The rest spans a third of the range or more, so nothing is that far outside it.
     low, high = _inner_range(values, few)
     span = high - low
-    if span == 0 or (values.min() >= low - span and values.max() <= high + span):
+    if span == 0 or (lowest >= low - span and highest <= high + span):
         return values
     y, x, band = np.nonzero((values > np.float64(high + span)) | (values < np.float64(low - span)))
     rows = height - 1 - abs(height - 1 - abs(y[:, None] + NEIGHBOURS[0]))
