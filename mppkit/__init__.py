@@ -14,6 +14,7 @@ from mppkit.decorators import (
 from mppkit.engine.chain import Chain
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
+from mppkit.fitting import Fit, fit
 from mppkit.folder import add_to_run
 from mppkit.geometry import distance, lens_area, pixel
 from mppkit.image import Image, read_image
@@ -49,6 +50,7 @@ __all__ = [
     "Feature",
     "FilePath",
     "Finite",
+    "Fit",
     "Image",
     "InputError",
     "Intensity",
@@ -88,6 +90,7 @@ __all__ = [
     "count",
     "distance",
     "draw_position",
+    "fit",
     "intensity",
     "involution",
     "kernel",

@@ -14,6 +14,7 @@ import numpy as np
 # numba has its own version of these modules' functions.
 _NATIVE = ("builtins", "cmath", "math", "numba", "numpy", "operator", "random", "scipy")
 _THIS_PROCESS = uuid.uuid4().hex
+_OURS: dict[FunctionType, str] = {}  # only users' functions change while a process runs
 
 
 def _is_native(module: str | None) -> bool:
@@ -63,7 +64,7 @@ def fingerprint(value: Any, trusting: str | None = None) -> str:
 
     Functions of the package `trusting` count by name alone.
     """
-    seen: dict[FunctionType, str] = {}
+    local: dict[FunctionType, str] = {}
 
     def visit(value: Any) -> str:
         if isinstance(value, CodeType):
@@ -75,12 +76,13 @@ def fingerprint(value: Any, trusting: str | None = None) -> str:
         function = python_function(value)
         if function is None or (function.__module__ or "").partition(".")[0] == trusting:
             return _describe(value)
-        if function not in seen:
-            seen[function] = "recursion"
+        seen = _OURS if is_ours(function) and not function.__closure__ else local
+        if function not in seen and function not in local:
+            local[function] = "recursion"
             read = [(name, visit(found)) for name, found in references(function)]
             own = visit((is_ours(function), function.__code__, function.__defaults__))
             seen[function] = hashlib.sha256(f"{own}{read}".encode()).hexdigest()
-        return seen[function]
+        return seen.get(function) or local[function]
 
     return visit(value)
 
