@@ -16,7 +16,7 @@ RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
 BINS, OCTAVES, GAPS = 8, 10, 4
 
 # A row of sums has one block for the move as a whole, then one for x, for y and for each mark.
-GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, DISTANCE = 0, 1, 2, 3, 11, 14
+GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, DISTANCE = 0, 1, 2, 3, 11, 14, 16
 BLOCK = DISTANCE + 3 * OCTAVES
 MEAN, DRIFT, EDGE, HISTOGRAM, GAP = 0, 1, 2, 4, 4 + BINS
 NEIGHBOUR, COMPANION, PREDECESSOR = range(3)
@@ -129,6 +129,7 @@ def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> No
     nearest, least = -1, math.inf
     for b in move.near(a.x, a.y, job.spacing):
         square = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
+        row[CROWD + (4 * square < job.spacing**2)] += sign
         if square < least:
             nearest, least = b.slot, square
     if nearest >= 0:
@@ -163,5 +164,5 @@ def meaning(column: int, axes: list[str]) -> str:
         words |= {GAP: f"the differences in {name} between objects"}
     else:
         words = {GROWTH: "the count", RATIO: "the size of its ratio", PLACE: "where objects are"}
-        words |= {DISTANCE: "the distances between objects"}
+        words |= {CROWD: "the number of neighbours", DISTANCE: "the distances between objects"}
     return words[max(start for start in words if start <= place)]

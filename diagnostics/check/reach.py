@@ -11,7 +11,6 @@ from mppkit.errors import InputError
 
 NEGLIGIBLE_ENERGY = 0.02
 """An endless tail may be cut off where it is below this."""
-_UNDERFLOW = 1e-9
 
 
 def check_reach(bench: Bench, term: mpp.Term) -> Finding:
@@ -30,11 +29,14 @@ def check_reach(bench: Bench, term: mpp.Term) -> Finding:
     far, close = distances >= np.quantile(distances, 0.95), distances <= np.quantile(distances, 0.5)
     if not np.isfinite(sizes[far]).all() or sizes[far].max() >= 0.25 * sizes[close].max():
         return by_design
-    ends = not sizes[far].any() and sizes[sizes > 0].min() > _UNDERFLOW * sizes[np.isfinite(sizes)].max()
-    if not (ends or np.isinf(sizes).any() or energies.max() > NEGLIGIBLE_ENERGY):
+    # An interaction that ends has a definite reach. A tail only dwindles until rounding hides it.
+    last = distances[sizes > 0].max()
+    edge = sizes[distances >= last - 0.2 * (last - reach)].max()
+    ends = np.isinf(sizes).any() or (not sizes[far].any() and edge > 1e-5 * sizes.max())
+    if not (ends or energies.max() > NEGLIGIBLE_ENERGY):
         message = f"its tail beyond {reach:g} is left out: an energy of up to {energies.max():.2g} a pair"
         return Finding(part, "reach", "note", message)
-    needed = distances[sizes > 0 if ends or np.isinf(sizes).any() else energies > NEGLIGIBLE_ENERGY].max()
+    needed = last if ends else distances[energies > NEGLIGIBLE_ENERGY].max()
     return Finding(
         part,
         "reach",
@@ -63,9 +65,9 @@ def _neglected(bench: Bench, term: mpp.Term, reach: float, farthest: float) -> n
         beyond = unit * np.exp(bench.random.uniform(math.log(1e-3), math.log(farthest / unit), 400))
         others = bench.around(group[:1], reach + beyond)
         declared, full = short.adding(others), long.adding(others)
+        rounding = 1e-10 * np.abs(totals).max()
         with np.errstate(invalid="ignore"):
-            # Rounding differs with the order of the neighbours.
-            missed = np.where(np.isclose(full, declared, rtol=1e-9, atol=0), 0.0, full - declared)
+            missed = np.where(np.isclose(full, declared, rtol=1e-9, atol=rounding), 0.0, full - declared)
         distances = np.hypot(others["x"][:, None] - group["x"], others["y"][:, None] - group["y"])
         nearest_missed = np.where(distances > reach, distances, np.inf).min(1)
         row = [nearest_missed, np.abs(missed).max(1), np.abs(long.energies(missed, reference=True))]
