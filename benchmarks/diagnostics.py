@@ -83,7 +83,7 @@ def tempering(seeds: int) -> None:
     print(f"the exact weight of the second mode is {rivals_weight():.3f}")
     for solver in "mcmc", "tempering":
         started = time.process_time()
-        runs = [_sample(rivals(solver), seed) for seed in range(max(seeds // 4, 2))]
+        runs = [_sample(rivals(solver), seed, sweep=200) for seed in range(max(seeds // 4, 2))]
         weights = [second_type_leads(run).mean() for run in runs]
         print(
             f"{solver:10} {np.mean(weights):.3f} (sd {np.std(weights, ddof=1):.3f}),",

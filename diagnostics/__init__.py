@@ -1,5 +1,6 @@
 """Whether a run can be trusted, and what it says. Importing this loads no heavy library."""
 
+from mppkit.diagnostics.check import CheckReport, check_model
 from mppkit.diagnostics.film import animation
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.page import report
@@ -18,9 +19,11 @@ from mppkit.diagnostics.summaries import count_distribution, probability_map, su
 from mppkit.diagnostics.verdict import diagnose
 
 __all__ = [
+    "CheckReport",
     "Finding",
     "Verdict",
     "animation",
+    "check_model",
     "count_distribution",
     "diagnose",
     "plot_acceptance",

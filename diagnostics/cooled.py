@@ -11,10 +11,11 @@ from mppkit.diagnostics import reading
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.matching import Matcher
 
-MOST_LATE_FALL = 0.01
+MOST_LATE_FALL = 0.025
+SAME_OPTIMUM = 0.01
 MOST_ENERGY_GAP = 0.10
 LEAST_OVERLAP, CLOSE_OVERLAP = 0.6, 0.95
-LEAST_PER_OBJECT, LEAST_PER_PIXEL = 1000, 0.5
+HURRIED, HURRIED_PER_PIXEL = 6000, 0.5
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
 SLOWER = "raise solver.effort, or solver.sweep if that is set"
@@ -34,9 +35,10 @@ def judge(run: mpp.Run) -> Verdict:
         matcher, count = Matcher.of(run), len(results[best]["x"])
         chains["overlap"] = [matcher.overlap(results[best], other) for other in results.values()]
         overlap = float(np.delete(chains["overlap"], best).mean())
+    closely = bool(count and overlap >= CLOSE_OVERLAP and np.ptp(np.sort(chains["energy"])[:2]) <= noise)
     findings = [
         _pace(run),
-        *_effort(run, count, overlap),
+        *_effort(run, count, closely),
         _levelled(reading.history(run, "energy"), energy.shape[1], noise),
         _as_deep(energy.mean(axis=1), best, noise),
         *_same_places(overlap, count),
@@ -64,22 +66,20 @@ def _pace(run: mpp.Run) -> Finding:
     )
 
 
-def _effort(run: mpp.Run, count: int, overlap: float) -> Iterator[Finding]:
+def _effort(run: mpp.Run, count: int, agree_closely: bool) -> Iterator[Finding]:
     """Hurried chains can agree roughly by luck, or all find nothing. So they must agree closely."""
     if not (sweep := (reading.model_entry(run, "solver") or {}).get("sweep")):
         return
     proposals, shape = sweep * reading.warmup_length(run), reading.image_shape(run)
-    unit, units, least = "object", max(count, 1), LEAST_PER_OBJECT
+    # The more objects there are, the less room is left for luck, so the bar rises as the root of the count.
+    least = HURRIED * math.sqrt(max(count, 1))
     if shape and not count:
-        unit, units, least = "pixel", math.prod(shape), LEAST_PER_PIXEL
+        least = max(least, HURRIED_PER_PIXEL * math.prod(shape))
     yield (
-        Finding(
-            "effort",
-            f"{round(proposals / units, 2):,g} proposals for each {unit} (under {least:g} is hurried)",
-        )
+        Finding("effort", f"{proposals:,} proposals while cooling (under {least:,.0f} is hurried)")
         .failing_if(
-            proposals < least * units and not (count and overlap >= CLOSE_OVERLAP),
-            f"it cooled too fast, in {proposals / units:.3g} proposals for each {unit}",
+            proposals < least and not agree_closely,
+            f"it cooled too fast, in only {proposals:,} proposals",
             SLOWER,
         )
         .noting_if(not count, "nothing was found", "if something was expected, raise solver.effort")
@@ -125,14 +125,14 @@ def _same_places(overlap: float, count: int) -> Iterator[Finding]:
 
 def _judge_restarts(energies: np.ndarray, converged: np.ndarray, best: int) -> Verdict:
     """For a solver that climbs to a fixed point, and says whether it got there."""
-    close = int((energies - energies[best] <= MOST_LATE_FALL * abs(energies[best])).sum())
+    close = int((energies - energies[best] <= SAME_OPTIMUM * abs(energies[best])).sum())
     findings = [
         Finding("levelled off", f"{int(converged.sum())} of {len(energies)} at a fixed point").failing_if(
             not converged[best], "the best chain stopped before its fixed point", "allow it more iterations"
         ),
-        Finding(
-            "same energy", f"{close} of {len(energies)} within {MOST_LATE_FALL:.0%} of the best"
-        ).noting_if(close == 1, "only one chain reached this optimum", "more --chains may find a better one"),
+        Finding("same energy", f"{close} of {len(energies)} within {SAME_OPTIMUM:.0%} of the best").noting_if(
+            close == 1, "only one chain reached this optimum", "more --chains may find a better one"
+        ),
     ]
     evidence = f"a fixed point, whose energy {close} of {len(energies)} chains reached"
     return Verdict(findings, evidence, chains={"energy": energies.tolist(), "converged": converged.tolist()})

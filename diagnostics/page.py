@@ -14,7 +14,7 @@ from mppkit.diagnostics import plots, reading
 from mppkit.diagnostics.findings import Verdict
 from mppkit.diagnostics.verdict import diagnose
 
-MOST_VARIABLES = 5
+MOST_VARIABLES = 4
 MOST_CELLS = 600
 MOST_DRAWS = 1000
 MOST_OBJECTS = 200_000
@@ -80,13 +80,16 @@ def _chains(run: mpp.Run, verdict: Verdict) -> Iterator[Picture]:
         yield from _cooling_chains(run)
         return
     worst = sorted(verdict.variables, key=lambda name: -np.nan_to_num(verdict.variables[name].r_hat))
-    for name in [*dict.fromkeys(["n_objects", "energy", *worst])][:MOST_VARIABLES]:
+    distinct: dict[str, str] = {}  # a term that only counts the objects would repeat their plots
+    for name in ["n_objects", "energy", *worst] if worst else []:
+        distinct.setdefault(str(verdict.variables[name]), name)
+    for name in [*distinct.values()][:MOST_VARIABLES]:
         yield _drawn(f"Trace of {name}", partial(plots.plot_trace, run, name), height=2.2)
         yield _drawn(f"Rank plot of {name}: flat is good", partial(plots.plot_rank, run, name), height=2.2)
 
 
 def _cooling_chains(run: mpp.Run) -> Iterator[Picture]:
-    for name in [*reading.scalars(run)][: 2 * MOST_VARIABLES]:
+    for name in [*reading.scalars(run)]:
         is_term = "weight" in run.trace["posterior"][name].attrs  # those are in the plot of the energy
         if name == "energy":
             yield _drawn("Trace of energy", partial(plots.plot_trace, run, name), height=2.4)

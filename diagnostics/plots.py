@@ -42,7 +42,7 @@ def plot_rank(source: reading.Source, variable: str = "n_objects", ax: Any = Non
         ax.stairs(chain + scale * heights, edges, baseline=chain, fill=True, color=f"C{chain}", alpha=0.8)
     ax.hlines(np.arange(len(counts)) + scale * counts.mean(), 0, 1, "black", "dashed", linewidth=0.6)
     ax.set(xlabel=f"rank of {_text(variable)}", ylabel="chain")
-    ax.locator_params(axis="y", integer=True)
+    ax.set_yticks(range(0, len(counts), math.ceil(len(counts) / 8)))
     return ax
 
 

@@ -56,7 +56,7 @@ def _moving(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) ->
 
 
 def _settled(draws: Mapping[str, np.ndarray]) -> Finding:
-    """Geweke's comparison of the first tenth with the last half. Ranks would hide a short, steep start."""
+    """Geweke's comparison of the start with the last half. Ranks would hide a short, steep start."""
     drifts = {name: _drift(draws[name]) for name in ("n_objects", "energy")}
     name = next((name for name, (shift, limit) in drifts.items() if abs(shift) > limit), "n_objects")
     shift, limit = drifts[name]
@@ -69,14 +69,18 @@ def _settled(draws: Mapping[str, np.ndarray]) -> Finding:
 
 
 def _drift(values: np.ndarray) -> tuple[float, float]:
-    """The shift in standard deviations, and how much of it chance could explain."""
+    """The shift in standard deviations and what chance could explain, for the worse of two starts."""
     if not np.ptp(values) > 0:
         return 0.0, MOST_DRIFT_SDS
-    length = values.shape[1]
-    early, late = values[:, : length // 10], values[:, length // 2 :]
+    length, drifts = values.shape[1], []
+    late = values[:, length // 2 :]
     time = np.fmax(late.size / ess(late), 1)
-    error = math.sqrt(time / early.size + time / late.size)
-    return (late.mean() - early.mean()) / values.std(), min(MOST_DRIFT_ERRORS * error, MOST_DRIFT_SDS)
+    # A drift that lasts passes for autocorrelation, so the longer start also has a fixed limit.
+    for share, most in (0.02, math.inf), (0.1, MOST_DRIFT_SDS):
+        early = values[:, : math.ceil(share * length)]
+        error = math.sqrt(time / early.size + time / late.size)
+        drifts.append(((late.mean() - early.mean()) / values.std(), min(MOST_DRIFT_ERRORS * error, most)))
+    return max(drifts, key=lambda drift: abs(drift[0]) / drift[1])
 
 
 def _ladder(stats: Mapping[str, np.ndarray]) -> Iterator[Finding]:
