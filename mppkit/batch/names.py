@@ -74,7 +74,7 @@ def folder_names(images: Sequence[Path]) -> list[str]:
     for longer in _with_folders, _with_extension, _with_hash:
         counts = Counter(map(_folded, [SUMMARY, "", ".", "..", *names]))
         clashing = [k for k, name in enumerate(names) if counts[_folded(name)] > 1 or _is_too_long(name)]
-        root = Path(os.path.commonpath([images[k].parent for k in clashing] or [""]))
+        root = Path(os.path.commonpath([images[k].parent for k in clashing] or [Path()]))
         for k in clashing:
             names[k] = longer(images[k].relative_to(root))
     return names

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
@@ -53,7 +53,7 @@ def completed(
     client: Any = None,
     threads: int | None = None,
     report: Report,
-) -> Iterator[tuple[int, Future]]:
+) -> Generator[tuple[int, Future], None, None]:
     """Run `task(model, job, threads, report)` for each of `count` jobs, and yield each as it ends.
 
     Jobs are taken from the iterable only as there is room, so it may read images that would not all fit

@@ -95,7 +95,7 @@ def _outcomes(found: Found, journal: Journal, spread: Any, report: Report) -> It
 
     for tiles in layout.rounds(plan.tiles):
         outcomes = {at: journal.read(at) for at in tiles}
-        todo, started = [at for at in tiles if outcomes[at] is None], []
+        todo, started = [at for at in tiles if outcomes[at] is None], list[At]()
         done += len(tiles) - len(todo)
 
         def jobs(todo: list[At] = todo, started: list[At] = started) -> Iterator[tile.Job]:

@@ -45,7 +45,7 @@ def from_array(
         part = np.asanyarray(part).transpose([order.index(axis) for axis in "YXS" if axis in order])
         values, valid = np.atleast_3d(np.array(part)), None
         if np.ma.is_masked(part):
-            valid = ~np.atleast_3d(np.ma.getmaskarray(part)).any(axis=2)
+            valid = ~np.atleast_3d(np.ma.getmaskarray(part)).max(axis=2)
         elif values.shape[2] in (2, 4) and channel != values.shape[2] - 1 and _is_alpha(values[..., -1]):
             values, valid = values[..., :-1], opaque(values[..., -1])
         return pick_bands(name, values, channel), valid

@@ -39,7 +39,7 @@ class Raster:
         )
         if values.dtype.kind == "f":
             # GIS tools mark missing data with the most negative float32.
-            known = (np.abs(values) < np.float64(3e38)).all(axis=2)
+            known = np.asarray((np.abs(values) < np.float64(3e38)).all(axis=2))
             valid = known if valid is None else valid & known
         return values, None if valid is None or valid.all() else valid
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 
 from mppkit.errors import InputError
 from mppkit.raster.base import Raster, Region, choose, opaque, pick_bands, upright
 
 # Not every format that Pillow knows: for some it starts other programs.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
+LOSSY = ("JPEG", "WEBP", "AVIF")
 ORIENTATION = 0x0112
 
 
@@ -40,7 +42,7 @@ def open_picture(path: Path, page: int | None, channel: int | None) -> Raster:
     return Raster(name, (height, width), decode)
 
 
-def _open(path: Path) -> PIL.Image.Image:
+def _open(path: Path) -> PIL.ImageFile.ImageFile:
     try:
         with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
             return PIL.Image.open(path, formats=FORMATS)
@@ -67,10 +69,21 @@ def _decode(path: Path, frame: int) -> Region:
             values = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
         else:
             values = np.atleast_3d(np.asarray(_plain(picture)))
+        if picture.format in LOSSY and values.shape[2] == 3:
+            values = _without_leaks(values)
     values = upright(values, orientation)
     if values.shape[2] in (2, 4):
         return values[..., :-1], opaque(values[..., -1])
     return values, None
+
+
+def _without_leaks(values: np.ndarray) -> np.ndarray:
+    """Lossy compression spills a signal in one colour into the two empty ones. Empty them again."""
+    means = values[::4, ::4].mean(axis=(0, 1))
+    if np.median(means) > 0.15 * means.max():
+        return values
+    peaks = [values[..., band].max() for band in range(3)]
+    return values if np.median(peaks) > 0.6 * peaks[means.argmax()] else values * (means == means.max())
 
 
 def _plain(picture: PIL.Image.Image) -> PIL.Image.Image:

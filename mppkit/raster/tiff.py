@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,16 +36,20 @@ def open_tiff(path: Path, page: int | None, channel: int | None) -> Raster:
         orientation = int(layout.tags.valueof("Orientation", 1))
         nodata = layout.tags.valueof("GDAL_NODATA")
         colormap = layout.colormap if layout.photometric == PHOTOMETRIC.PALETTE else None
-        layout.decode  # noqa: B018  (builds the decoder while the file is open)
+        read = _reader(path, plane)
+        # GDAL may keep which pixels are valid in a page of its own, right after the image.
+        masks = [_reader(path, page) for page in _masks(tiff, layout)]
     # Views that take no memory, and say where each upright pixel is stored.
     size = layout.imagelength, layout.imagewidth
     stored_at = [upright(np.broadcast_to(grid, size), orientation) for grid in np.ogrid[: size[0], : size[1]]]
 
     def decode(rows: slice, columns: slice) -> Region:
         corners = [sorted(grid[rows, columns][[0, -1], [0, -1]]) for grid in stored_at]
-        values = _decode_region(path, plane, *(slice(int(low), int(high) + 1) for low, high in corners))
-        values = upright(values, orientation)
+        region = [slice(int(low), int(high) + 1) for low, high in corners]
+        values = upright(read(*region), orientation)
         valid = None if nodata is None else (values != float(nodata)).any(axis=2)
+        for mask in masks:
+            valid = upright(mask(*region), orientation)[..., 0] > 0
         if layout.extrasamples and layout.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED:
             values, valid = _without_alpha(values, valid, layout.extrasamples[-1])
         values = _as_light(values, layout) if colormap is None else colormap.T[values[..., 0].astype(int)]
@@ -88,7 +93,26 @@ def _stacking(series: Any) -> tuple[str, tuple[int, ...]]:
     return "".join(axis if axis == "C" else "Q" for axis in series.axes[:n]), series.shape[:n]
 
 
-def _decode_region(path: Path, plane: Any, rows: slice, columns: slice) -> np.ndarray:
+def _masks(tiff: Any, layout: Any) -> list[Any]:
+    pages = [page.aspage() for page in tiff.pages[1:2]]
+    return [page for page in pages if page.is_mask and page.shaped[2:4] == layout.shaped[2:4]]
+
+
+def _reader(path: Path, plane: Any) -> Callable[[slice, slice], np.ndarray]:
+    """Reads regions of a page as stored, also once the file is closed."""
+    decode, header = plane.keyframe.decode, plane.keyframe.jpegheader
+
+    @lru_cache(maxsize=1)  # A file that is one big strip is decoded once, however many regions are read.
+    def segment(i: int) -> Any:
+        data = np.fromfile(path, np.uint8, plane.databytecounts[i], offset=plane.dataoffsets[i]).tobytes()
+        return decode(data, i, jpegtables=plane.jpegtables, jpegheader=header)
+
+    return partial(_decode_region, path, plane, segment)
+
+
+def _decode_region(
+    path: Path, plane: Any, segment: Callable[[int], Any], rows: slice, columns: slice
+) -> np.ndarray:
     layout = plane.keyframe
     planes, depth, height, width, samples = layout.shaped
     if depth > 1:
@@ -103,17 +127,9 @@ def _decode_region(path: Path, plane: Any, rows: slice, columns: slice) -> np.nd
     touched = touched[:, :, columns.start // wide : -(-columns.stop // wide)]
     size = rows.stop - rows.start, columns.stop - columns.start
     region = np.full((*size, planes, samples), layout.nodata, layout.dtype)
-    with path.open("rb") as file:
-        for i in touched.ravel().tolist():
-            if not plane.databytecounts[i]:  # A sparse file leaves out its empty tiles.
-                continue
-            file.seek(plane.dataoffsets[i])
-            data, (band, _, top, left, _), _ = layout.decode(
-                file.read(plane.databytecounts[i]),
-                i,
-                jpegtables=plane.jpegtables,
-                jpegheader=layout.jpegheader,
-            )
+    for i in touched.ravel().tolist():
+        if plane.databytecounts[i]:  # A sparse file leaves out its empty tiles.
+            data, (band, _, top, left, _), _ = segment(i)
             y, x = top - rows.start, left - columns.start
             data = data[0, max(-y, 0) : size[0] - y, max(-x, 0) : size[1] - x]
             region[max(y, 0) :, max(x, 0) :, band][: data.shape[0], : data.shape[1]] = data

@@ -94,3 +94,9 @@ def test_a_geotiff_gives_longitude_and_latitude(tmp_path):
     placed = [feature["geometry"]["coordinates"] for feature in features]
     np.testing.assert_allclose(placed, [[3, 0], [3, 100 / 0.9996 / 110_574.3]], atol=1e-8)
     assert features[0]["properties"] == {"x": 10, "y": 20}
+
+
+def test_labels_are_whole_across_the_tiles_of_their_file(tmp_path):
+    result = discs((510, 505, 20), (530, 520, 15), (598, 3, 9))
+    write_result(result, tmp_path, read_image(np.zeros((550, 600))), BOUNDS)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "labels.tif"), label_image(result, (550, 600)))

@@ -240,3 +240,21 @@ def test_derived_maps_are_computed_once_and_images_pickle():
     assert image.derived(scaled, 2) is image.derived(scaled, 2) is not image.derived(scaled, 3)
     assert calls == [2, 3]
     assert pickle.loads(pickle.dumps(image)).digest == image.digest != read_image(GREY[::-1]).digest
+
+
+def test_a_jpeg_with_one_stained_channel_is_grey(tmp_path):
+    path = pillow(np.dstack([ZERO, ZERO, ALPHA]), suffix="jpg")(tmp_path)
+    assert np.abs(read_image(path).grey - DISC).mean() < 0.1
+    assert (
+        read_image(pillow(np.dstack([ALPHA // 2, ZERO, ALPHA]), suffix="jpg")(tmp_path)).pixels.shape[2] == 3
+    )
+
+
+def test_the_mask_of_a_geotiff(tmp_path):
+    rasterio = pytest.importorskip("rasterio")
+    with rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", 56, 40, 1, None, rasterio.Affine.scale(2), "uint8"
+    ) as file:
+        file.write(GREY, 1)
+        file.write_mask(DISC)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").valid, DISC)
