@@ -4,6 +4,9 @@ BIN := $(VENV)/bin
 # The newest other Python on this machine that gets ArviZ 1.x.
 NEWER ?= $(shell for p in python3.13 python3.12 $$HOME/.pyenv/versions/3.1[32]*/bin/python; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 
+# Without cached bytecode, every process that the tests start would take seconds to import its libraries.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint wheel
 
 demo: $(VENV)/installed

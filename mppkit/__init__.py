@@ -1,6 +1,7 @@
 """Marked point processes: composable energies, exact reversible-jump samplers and ArviZ traces."""
 
 from mppkit.basic_terms import Count, Intensity, count, intensity
+from mppkit.batch import sample_batch
 from mppkit.decorators import (
     bijection,
     involution,
@@ -107,6 +108,7 @@ __all__ = [
     "read_image",
     "resume",
     "sample",
+    "sample_batch",
     "save_model",
     "score",
     "tune",

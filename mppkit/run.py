@@ -106,6 +106,7 @@ class Run:
     def write(self, folder: Path) -> None:
         """Write the files straight into a folder, with none of `save`'s care."""
         from mppkit.export import write_result
+        from mppkit.export.netcdf import netcdf_bytes
         from mppkit.stored_result import to_group
 
         write_result(self.result, folder, *self._backdrop)
@@ -116,7 +117,7 @@ class Run:
         stored = self.trace.copy()
         stored["result"] = to_group(self.result)
         # HDF5 does not survive a full disk, so it only ever writes to memory.
-        (folder / "trace.nc").write_bytes(stored.to_netcdf(engine="h5netcdf"))
+        (folder / "trace.nc").write_bytes(netcdf_bytes(stored))
 
     def __repr__(self) -> str:
         sizes, attrs = self.trace["posterior"].sizes, self.trace.attrs

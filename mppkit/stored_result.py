@@ -29,7 +29,7 @@ def to_group(result: Result) -> xr.Dataset:
     group = xr.Dataset({name: ("object", column.to_numpy()) for name, column in numeric.items()})
     group["_outlines"] = ("object", "vertex", "axis"), result.outlines
     group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_plain).encode(), np.uint8)
-    if result.labels is not None:
+    if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
         group["_labels"] = xr.Variable(
             ("row", "column"), result.labels, encoding={"zlib": True, "complevel": 1}
         )
