@@ -37,5 +37,6 @@ class Journal:
                     np.savez(file, allow_pickle=False, **outcome)
 
     def discard(self) -> None:
-        if self.path is not None:
-            shutil.rmtree(self.path, ignore_errors=True)
+        """The results are in place, and supersede whatever else was begun in this folder."""
+        for path in self.path.parent.glob(f"{PREFIX}*") if self.path else ():
+            shutil.rmtree(path, ignore_errors=True)
