@@ -19,6 +19,9 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="Change the model: solver.draws=500, energy.strauss.r=0.1."
     ),
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace results that are already there.")]
 Threads = Annotated[
     int | None, typer.Option(min=1, help="How many threads to use. Results do not depend on it.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Threads, summarise
+from mppkit.cli._shared import Scheduler, Threads, summarise
 
 
 def resume(
@@ -16,9 +16,13 @@ def resume(
         int | None, typer.Option(min=1, help="Extend the run to this many draws in all.")
     ] = None,
     image: Annotated[Path | None, typer.Option(help="Where the image is now, if it has moved.")] = None,
+    scheduler: Scheduler = None,
     threads: Threads = None,
 ) -> None:
     """Finish a run that was stopped, or extend a finished one. This runs the model's plugins."""
+    from mppkit.cluster import connected
+
     started = time.perf_counter()
-    run = mpp.resume(folder, image, draws=draws, threads=threads)
+    with connected(scheduler) as client:
+        run = mpp.resume(folder, image, draws=draws, threads=threads, client=client)
     summarise(run, folder, time.perf_counter() - started)
