@@ -4,19 +4,19 @@ settings:
   sensitivity: 1        # above 1 adds fainter and shorter outlines; below 1 keeps only the clearest
   evidence: boundaries  # or probability, if the image is a boundary or ridge map such as a network's output
 
-object: {type: segment, length: [5 * $scale, 22 * $scale]}
+object: {type: segment, length: [7 * $scale, 24 * $scale]}
 
 energy:
-  - {type: intensity, beta: 20 / $scale ** 2}
-  - {type: count, weight: 0.5}
+  - {type: intensity, beta: 1 / $scale ** 2}
+  - {type: count, weight: 1.2}
   - type: $evidence     # pays for each pixel of length whose probability is above the threshold
     name: data
     weight: 4 / $scale
-    threshold: 0.2 / $sensitivity
+    threshold: 0.19 / $sensitivity
     scale: $scale
-  - {type: free_ends, free: 6, single: 3, epsilon: 2.5 * $scale}
-  - {type: joints, bend: 1, gap: 1}
-  - {type: no_doubling, clearance: 3.5 * $scale}
+  - {type: free_ends, free: 6 / $sensitivity, single: 3 / $sensitivity, epsilon: 2.5 * $scale}
+  - {type: joints, bend: 2, gap: 1}
+  - {type: no_doubling, clearance: 5 * $scale}
 
 kernels:
   - {type: oriented_birth, weight: 3}
@@ -26,4 +26,4 @@ kernels:
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 0.6, end: 0.1, steps: 50, draws: 5, effort: 0.15 / $scale ** 2}
+solver: {type: anneal, start: 0.4, end: 0.1, steps: 50, draws: 5, effort: 0.08 / $scale ** 2}

@@ -51,7 +51,14 @@ class Photograph:
         step = edgels.read(self.lab, 0.7) - edgels.read(self.lab, -0.7)
         drift = edgels.read(self.smoothed[2.0], along=2) - edgels.read(self.smoothed[2.0], along=-2)
         hue_change = left[:, 1:] / (left[:, :1] + 0.15) - right[:, 1:] / (right[:, :1] + 0.15)
-        to_frame = np.minimum.reduce([edgels.x, width - 1 - edgels.x, edgels.y, height - 1 - edgels.y])
+        to_side, to_top = (
+            np.minimum(at, size - 1 - at) for at, size in ((edgels.x, width), (edgels.y, height))
+        )
+        # Scans have margins: lines that run close along the frame.
+        margins = [
+            np.exp(-((distance / 10) ** 2)) * alignment**16
+            for distance, alignment in ((to_side, np.sin(edgels.angle)), (to_top, np.cos(edgels.angle)))
+        ]
         return {
             "strength": np.log(edgels.probability + 0.02),
             "sharpness": np.log(np.abs(step[:, 0]) + 0.01),
@@ -59,7 +66,7 @@ class Photograph:
             "lightness": (left + right)[:, 0],
             "lightness_step": np.log(np.abs(left - right)[:, 0] + 0.02),
             "hue_step": np.log(np.hypot(*hue_change.T) + 0.02),
-            "frame": np.exp(-to_frame / 3),
+            "margin": np.maximum(*margins),
         }
 
     def _histogram_cues(self) -> Cues:

@@ -99,11 +99,9 @@ def _limits(path: str, start: float, limits: Limits) -> tuple[float, float]:
 def _at(values: Any, path: str) -> Any:
     """What a dotted path leads to, or None."""
     try:
-        for name in path.split("."):
-            values = values[settings._key(values, plain_name(name))]
+        return settings.look_up(values, path)
     except (InputError, KeyError):
         return None
-    return values
 
 
 def _is_number(value: Any) -> bool:
