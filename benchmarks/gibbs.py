@@ -21,7 +21,7 @@ PEERS = {
     "geyer": ("cif='geyer', par=list(beta=40, gamma=1.4, r=.07, sat=2)", 1_000_000),
     "area_interaction": ("cif='areaint', par=list(beta=40, eta=3, r=.05)", 100_000),
     "multitype_strauss": (
-        "cif='straussm', types=1:2, "
+        "cif='straussm', types=c('a', 'b'), "
         "par=list(beta=c(70, 40), gamma=matrix(c(.3, .7, .7, .5), 2), radii=matrix(c(.08, .05, .05, .1), 2))",
         1_000_000,
     ),

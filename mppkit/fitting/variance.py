@@ -17,7 +17,7 @@ from mppkit.fitting.dummies import CHUNK, Dummies
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
 from mppkit.fitting.region import ranges
 
-LEAST_DUMMIES, LEAST_PER_POINT = 2**18, 16
+LEAST_DUMMIES, LEAST_PER_POINT = 2**16, 16
 
 
 def covariance(fitted: Pseudolikelihood) -> np.ndarray:
@@ -25,8 +25,7 @@ def covariance(fitted: Pseudolikelihood) -> np.ndarray:
     if not any(ranges(fitted.scene)):
         return fitted.inverse
     dummies = Dummies(fitted.scene.model.object, (-1, 1, -1, 1))
-    # Weights that hinge on small gaps between the points need as fine a quadrature here.
-    wanted = max(LEAST_DUMMIES, LEAST_PER_POINT * len(fitted.used), min(fitted.n_dummies, 8 * LEAST_DUMMIES))
+    wanted = max(LEAST_DUMMIES, LEAST_PER_POINT * len(fitted.used))
     each = math.ceil(wanted / len(fitted.used) / dummies.strata) * dummies.strata
     total, excess = each * len(fitted.used), np.zeros(fitted.inverse.shape)
     for start in range(0, total, CHUNK):
