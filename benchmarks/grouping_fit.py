@@ -71,7 +71,7 @@ def fit(examples):
     cells = [{name: cue[::4, ::4] for name, cue in each.items()} for each in cells]
     weights["cell"] = fit_logistic(cells, [mask[::8, ::8] for _, mask in examples])
     weights["edgel"] = fit_logistic(
-        [found.edgel_cues(found.figure_map(weights), found.ends) for found, _ in examples],
+        [found.edgel_cues(found.figure_map(weights)) for found, _ in examples],
         [on_outline(found.ends, mask) > lengths(found.ends) / 2 for found, mask in examples],
         np.concatenate([300 * lengths(found.ends) / lengths(found.ends).sum() for found, _ in examples]),
     )

@@ -68,15 +68,14 @@ class Closure(Similarity):
     probability of being one passes `threshold`.
     """
 
-    threshold: mpp.Positive = 0.18
+    threshold: mpp.Positive = 0.22
     otherwise: Similarities = ()
 
     def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
         from mppkit.models.grouping.figures import find_outlines
 
-        outlines, ends = scene.require_image().derived(find_outlines), columns(objects, *ENDS)
-        on = 1 - 1 / (1 + (outlines.probability(ends) / self.threshold) ** 6)
-        figure = outlines.nearest_figure(ends)
+        outline, figure = scene.require_image().derived(find_outlines).at(columns(objects, *ENDS))
+        on = 1 - 1 / (1 + (outline / self.threshold) ** 6)
         rest = product_of(self.otherwise, objects, scene, order)
 
         def similarity(tuples: np.ndarray) -> np.ndarray:

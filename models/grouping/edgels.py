@@ -10,7 +10,7 @@ import mppkit as mpp
 from mppkit.models.grouping.sides import SQUARE, darker_first, lengths, side_means
 
 DETECTORS = "outlines", "boundaries", "canny", "contours"
-STRONG, LIKELY = 0.7, 0.27  # `outlines` keeps a strong boundary, or a likely piece of a figure's outline
+STRONG, LIKELY = 0.75, 0.34  # `outlines` keeps a strong boundary, or a likely piece of a figure's outline
 
 
 class Edgel(mpp.Segment):
@@ -56,7 +56,7 @@ class Edgel(mpp.Segment):
             from mppkit.models.grouping.figures import find_outlines
 
             found = image.derived(find_outlines)
-            clear = (found.boundary(found.ends) > STRONG) | (found.probability(found.ends) > LIKELY)
+            clear = (found.boundary > STRONG) | (found.outline > LIKELY)
             return found.ends[clear | (self.source == "boundaries")]
         if self.source == "canny":
             return detectors.from_canny(image, self.sigma, self.threshold)

@@ -7,18 +7,21 @@ and a logistic one for each edgel. `python -m benchmarks.grouping_fit` finds the
 import json
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from skimage.color import rgb2lab
 
 import mppkit as mpp
 from mppkit.models.grouping.appearance import Appearance
 from mppkit.models.grouping.candidates import Proposer
 from mppkit.models.grouping.linking import fit_edgels, hysteresis
-from mppkit.models.grouping.sides import along, lengths
+from mppkit.models.grouping.sides import along, lengths, points_along
 from mppkit.models.photos.edgels import find_edgels, logistic
 from mppkit.models.photos.filters import blur, diffuse, halve
+from mppkit.models.segments.linking import chain_ids, link
 
 WEIGHTS = Path(__file__).with_name("figure_weights.json")
 MAX_PIXELS = 400_000  # a larger photograph is halved until it fits: a figure is large, whatever the scale
@@ -43,13 +46,12 @@ class Figures:
         crests = np.zeros(pixels.shape[:2], np.float32)
         crests[points.pixels(crests.shape)] = points.probability
         self.ends = fit_edgels(hysteresis(crests, FAINT, CLEAR))
-        self.boundary = ndimage.maximum_filter(crests, 3)
+        self.strength = along(ndimage.maximum_filter(crests, 3), self.ends)
         self.barrier = 40 * blur(crests[..., None], 0.8)[::2, ::2, 0] ** 2
         self.look = Appearance.of(rgb2lab(np.broadcast_to(pixels, (*crests.shape, 3))).astype(np.float32))
         self.candidates = []
         if len(self.ends) > 1:
-            strength = along(self.boundary, self.ends)
-            self.candidates = Proposer(self.ends, strength, self.look.halved()).candidates()
+            self.candidates = Proposer(self.ends, self.strength, self.look.halved()).candidates()
 
     def enclosed(self, weights: Weights) -> np.ndarray:
         """For each cell of 2 x 2 pixels, the summed probability of the candidates round it."""
@@ -80,47 +82,60 @@ class Figures:
             return np.zeros(self.barrier.shape)
         return logistic(self.cell_cues(self.enclosed(weights)), weights["cell"])
 
-    def edgel_cues(self, figure: np.ndarray, ends: np.ndarray) -> dict[str, np.ndarray]:
-        nearby = along(ndimage.gaussian_filter(figure, 8), ends, cell=2)
+    def edgel_cues(self, figure: np.ndarray) -> dict[str, np.ndarray]:
+        """Has an edgel figure on one side and ground on the other, and has the rest of its chain?"""
+        ground, inside = np.sort([along(figure, self.ends, across, cell=2) for across in (-5, 5)], axis=0)
+        step, length = np.sqrt(inside - ground), lengths(self.ends)
+        nearby = along(ndimage.gaussian_filter(figure, 8), self.ends, cell=2)
+        chain = chain_ids(link(self.ends.reshape(-1, 2, 2), 1.5))
+        chain_length = np.bincount(chain, length)[chain]
         return {
-            "boundary": along(self.boundary, ends),
-            "step": np.sqrt(np.abs(along(figure, ends, 5, cell=2) - along(figure, ends, -5, cell=2))),
+            "boundary": self.strength,
+            "step": step,
+            "figure_on_both_sides": np.sqrt(ground),
             "figure_nearby": nearby,
             "figure_nearby_root": np.sqrt(nearby),
-            "clutter": np.full(len(ends), np.log(max(lengths(self.ends).sum(), 1000) / 1000)),
+            "chain_boundary": np.bincount(chain, length * self.strength)[chain] / chain_length,
+            "chain_step": np.bincount(chain, length * step)[chain] / chain_length,
+            "chain_length": np.log(chain_length),
+            "clutter": np.full(len(length), np.log(max(length.sum(), 1000) / 1000)),
         }
 
 
-class Outlines:
-    """The figures of a photograph, as edgels in its own pixels meet them."""
+class Outlines(NamedTuple):
+    """A photograph's edgels, in its own pixels, and what each is to the figures."""
 
-    def __init__(self, figures: Figures, weights: Weights) -> None:
-        self.figures, self.weights = figures, weights
-        self.map = figures.figure_map(weights)
-        self.offset = (figures.scale - 1) / 2
-        self.ends = figures.ends * figures.scale + self.offset
+    ends: np.ndarray
+    boundary: np.ndarray  # the probability that it is a boundary of any kind
+    outline: np.ndarray  # the probability that it outlines a figure
+    figure: np.ndarray  # the number of the nearest figure
+    scale: int
 
-    def _reduced(self, ends: np.ndarray) -> np.ndarray:
-        return (ends - self.offset) / self.figures.scale
-
-    def boundary(self, ends: np.ndarray) -> np.ndarray:
-        """The probability that each edgel is a boundary of any kind."""
-        return along(self.figures.boundary, self._reduced(ends))
-
-    def probability(self, ends: np.ndarray) -> np.ndarray:
-        """The probability that each edgel is on the outline of a figure."""
-        return logistic(self.figures.edgel_cues(self.map, self._reduced(ends)), self.weights["edgel"])
-
-    def nearest_figure(self, ends: np.ndarray) -> np.ndarray:
-        """A number for the figure that each edgel is nearest to."""
-        labels, _ = ndimage.label(ndimage.binary_dilation(self.map >= 0.15 * self.map.max(), iterations=2))
+    @classmethod
+    def of(cls, figures: Figures, weights: Weights) -> "Outlines":
+        figure = figures.figure_map(weights)
+        labels, _ = ndimage.label(ndimage.binary_dilation(figure >= 0.15 * figure.max(), iterations=2))
         nearest = ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
-        middle = np.tile((ends[:, :2] + ends[:, 2:]) / 2, 2)
-        return along(labels[tuple(nearest)], self._reduced(middle), cell=2)
+        middles = np.tile((figures.ends[:, :2] + figures.ends[:, 2:]) / 2, 2)
+        return cls(
+            figures.ends * figures.scale + (figures.scale - 1) / 2,
+            figures.strength,
+            logistic(figures.edgel_cues(figure), weights["edgel"]),
+            along(labels[tuple(nearest)], middles, cell=2),
+            figures.scale,
+        )
+
+    def at(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`outline` and `figure` for edgels from any source, read from the photograph's own beside them."""
+        own, other = (points_along(each) for each in (self.ends, ends))
+        tree = KDTree(np.column_stack([own.real.T.ravel(), own.imag.T.ravel()]))
+        _, found = tree.query(np.dstack([other.real, other.imag]), distance_upper_bound=3 * self.scale)
+        found //= len(own)  # one past the last edgel where there is none
+        return np.append(self.outline, 0)[found].mean(axis=0), np.append(self.figure, 0)[found].max(axis=0)
 
 
 def find_outlines(image: mpp.Image) -> Outlines:
-    return Outlines(Figures(image.pixels), fitted_weights())
+    return Outlines.of(Figures(image.pixels), fitted_weights())
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

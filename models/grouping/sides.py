@@ -31,10 +31,15 @@ def darker_first(means: np.ndarray) -> np.ndarray:
     return np.where((means[:, 0, 0] > means[:, 1, 0])[:, None, None], means[:, ::-1], means)
 
 
+def points_along(ends: np.ndarray, across: float = 0) -> np.ndarray:
+    """Five points on each edgel, moved `across` pixels aside: (5, edgels) complex numbers."""
+    start, step = ends[:, :2] @ [1, 1j], (ends[:, 2:] - ends[:, :2]) @ [1, 1j]
+    return start + np.linspace(0.1, 0.9, 5)[:, None] * step + 1j * across * np.exp(1j * np.angle(step))
+
+
 def along(plane: np.ndarray, ends: np.ndarray, across: float = 0, cell: int = 1) -> np.ndarray:
     """The mean of a plane along each edgel, moved `across` pixels aside. An element is `cell` pixels."""
-    start, step = ends[:, :2] @ [1, 1j], (ends[:, 2:] - ends[:, :2]) @ [1, 1j]
-    points = start + np.linspace(0.1, 0.9, 5)[:, None] * step + 1j * across * np.exp(1j * np.angle(step))
+    points = points_along(ends, across)
     rows = np.rint(points.imag / cell).astype(int).clip(0, plane.shape[0] - 1)
     columns = np.rint(points.real / cell).astype(int).clip(0, plane.shape[1] - 1)
     return plane[rows, columns].mean(axis=0)
