@@ -1,7 +1,10 @@
 """A small plugin for the tests of tiles, batches and Dask: bright discs that do not overlap."""
 
+import contextlib
 import dataclasses
 import math
+import os
+import signal
 
 import numpy as np
 
@@ -35,6 +38,18 @@ class Brightness(mpp.Output):
         labels[at] = np.arange(len(result.objects)) + 1
         objects = result.objects.assign(brightness=scene.image.grey[at])
         return dataclasses.replace(result, objects=objects, labels=labels)
+
+
+class Fatal(mpp.Output):
+    """Kills the one process that finds the file `trigger`."""
+
+    trigger: mpp.FilePath
+
+    def apply(self, result, scene):
+        with contextlib.suppress(FileNotFoundError):
+            self.trigger.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
 
 
 def model(**fields):

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mppkit as mpp
-from mppkit.batch import sample_batch
 from mppkit.batch.names import folder_names, images_in
 from mppkit.cli import main
 from tests import discs
@@ -26,7 +25,7 @@ def scans(tmp_path, monkeypatch):
 
 
 def statuses(model=None, **options):
-    return sample_batch(model or discs.model(), "scans", "out", **options)["status"].tolist()
+    return mpp.sample_batch(model or discs.model(), "scans", "out", **options)["status"].tolist()
 
 
 def test_the_command_goes_on_past_a_bad_file(capsys):
@@ -62,11 +61,11 @@ def test_an_interrupted_batch_goes_on():
         if share:
             raise KeyboardInterrupt
 
-    model = mpp.load_model(discs.model(), {"solver.sweep": 100_000})
+    model = mpp.load_model(discs.model(), {"solver.sweep": 20_000})
     with pytest.raises(KeyboardInterrupt):
         statuses(model, progress=stop, threads=1)
     assert pd.read_csv("out/summary.csv")["status"][1] == "waiting"
-    summary = sample_batch(model, "scans", "out")
+    summary = mpp.sample_batch(model, "scans", "out")
     alone = mpp.sample(model, "scans/a.png", seed=int(summary["seed"][1]))
     pd.testing.assert_frame_equal(mpp.load("out/a").objects, alone.objects)
 

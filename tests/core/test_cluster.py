@@ -1,0 +1,122 @@
+"""Real scheduler and worker processes, on the loopback interface."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import PIL.Image
+import pytest
+import xarray as xr
+
+import mppkit as mpp
+from mppkit.cli import main
+from tests import discs
+
+distributed = pytest.importorskip("distributed")
+
+PLUGIN = """
+import mppkit as mpp
+from cluster_test_helper import WEIGHT
+
+@mpp.pair_term(reach=0.1)
+def crowding(a, b):
+    return WEIGHT
+"""
+MODEL = """
+plugins: [terms.py]
+object: point
+window: {x: [0, 1], y: [0, 1]}
+energy: [{type: intensity, beta: 50}, crowding]
+solver: {type: mcmc, tune: 5, draws: 20}
+seed: 1
+"""
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workers")
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with distributed.LocalCluster(n_workers=0, **options) as cluster, distributed.Client(cluster) as client:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+        environment = os.environ | {"PYTHONPATH": str(Path(mpp.__file__).parents[1])}
+        workers = [subprocess.Popen(command, cwd=folder, env=environment) for _ in range(2)]
+        try:
+            client.wait_for_workers(2, timeout=300)
+            yield client
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+
+
+def files(folder):
+    """Their bytes, but of a trace its content: HDF5 does not always lay that out alike."""
+    return {
+        path.relative_to(folder): Trace(path) if path.suffix == ".nc" else path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if path.is_file()
+    }
+
+
+class Trace:
+    def __init__(self, path):
+        self.tree = xr.load_datatree(path, engine="h5netcdf")
+
+    def __eq__(self, other):
+        return self.tree.identical(other.tree)
+
+
+def test_chains_with_a_plugin_that_the_workers_cannot_see(client, tmp_path, monkeypatch):
+    for name, text in {"terms.py": PLUGIN, "cluster_test_helper.py": "WEIGHT = 0.5", "m.yaml": MODEL}.items():
+        (tmp_path / name).write_text(text)
+    mpp.sample(tmp_path / "m.yaml", output=tmp_path / "local")
+    submit = client.submit
+
+    def hide_and_submit(*arguments, **options):
+        (tmp_path / "terms.py").unlink(missing_ok=True)
+        (tmp_path / "cluster_test_helper.py").unlink(missing_ok=True)
+        return submit(*arguments, **options)
+
+    monkeypatch.setattr(client, "submit", hide_and_submit)
+    mpp.sample(tmp_path / "m.yaml", output=tmp_path / "remote", client=client)
+    assert not (tmp_path / "terms.py").exists()
+    assert files(tmp_path / "remote") == files(tmp_path / "local")
+
+
+def test_parts_from_a_notebook(client):
+    notebook = {"__name__": "notebook", "mpp": mpp}
+    exec("@mpp.unary_term\ndef slope(a, k=2.0):\n    return k * a.x", notebook)
+    model = mpp.Model(
+        "point", window={"x": [0, 1], "y": [0, 1]}, energy=mpp.intensity(30) + notebook["slope"]
+    )
+    local, remote = (mpp.sample(model, draws=5, tune=1, seed=1, client=one) for one in (None, client))
+    pd.testing.assert_frame_equal(remote.objects, local.objects)
+
+
+def test_tiles_through_the_command(client, tmp_path):
+    mpp.save_model(discs.model(tile_size=128, seed=1, outputs=[discs.Brightness()]), tmp_path / "m.yaml")
+    PIL.Image.fromarray(discs.picture(256)[0]).save(tmp_path / "a.png")
+    mpp.sample(tmp_path / "m.yaml", tmp_path / "a.png", output=tmp_path / "local")
+    command = ["sample", tmp_path / "m.yaml", tmp_path / "a.png", "-o", tmp_path / "remote"]
+    with distributed.get_task_stream(client) as stream, pytest.raises(SystemExit, match="0"):
+        main([*map(str, command), "--scheduler", client.scheduler.address])
+    assert len(stream.data) == 8
+    assert files(tmp_path / "remote") == files(tmp_path / "local")
+
+
+def test_a_batch_survives_a_killed_worker(client, tmp_path):
+    for k in range(3):
+        PIL.Image.fromarray(discs.picture(32 + 16 * k)[0]).save(tmp_path / f"{k}.png")
+    mpp.save_model(discs.model(seed=1, outputs=[discs.Fatal(trigger=tmp_path / "die")]), tmp_path / "m.yaml")
+    mpp.sample_batch(tmp_path / "m.yaml", tmp_path, tmp_path / "local")
+    (tmp_path / "die").touch()
+    mpp.sample_batch(tmp_path / "m.yaml", tmp_path, tmp_path / "remote", client=client)
+    assert len(client.nthreads()) == 1
+    assert files(tmp_path / "remote") == files(tmp_path / "local")
