@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import INTERRUPTED, Force, ModelArgument, Settings, Threads, overrides, summarise
+from mppkit.cli._shared import (
+    INTERRUPTED,
+    Force,
+    ModelArgument,
+    Scheduler,
+    Settings,
+    Threads,
+    overrides,
+    summarise,
+)
 from mppkit.errors import CompileError, RunawayError
 
 if TYPE_CHECKING:
@@ -35,17 +44,13 @@ def sample(
     page: Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")] = None,
     channel: Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")] = None,
     threads: Threads = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
-    ] = None,
+    scheduler: Scheduler = None,
     animate: Annotated[bool, typer.Option("--animate", help="Also write animation.gif.")] = False,
     force: Force = False,
 ) -> None:
     """Run a model, on an image if it needs one, or on each of many."""
-    from mppkit.batch import sample_batch
     from mppkit.batch.names import is_batch
     from mppkit.cluster import connected
-    from mppkit.raster import open_raster
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
@@ -54,10 +59,12 @@ def sample(
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         if images and is_batch(images):
             describe = partial(_describe, animate=animate)
-            summary = sample_batch(loaded, images, page=page, channel=channel, describe=describe, **options)
+            summary = mpp.sample_batch(
+                loaded, images, page=page, channel=channel, describe=describe, **options
+            )
             _summarise_batch(summary, output, time.perf_counter() - started)
         else:
-            run = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
+            run = mpp.sample(loaded, mpp.open_raster(images[0], page, channel) if images else None, **options)
             if animate and run.complete:
                 _animate(run, output)
             summarise(run, output, time.perf_counter() - started)
