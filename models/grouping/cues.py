@@ -75,7 +75,7 @@ class Closure(Similarity):
         from mppkit.models.grouping.figures import find_outlines
 
         outline, figure = scene.require_image().derived(find_outlines).at(columns(objects, *ENDS))
-        on = 1 - 1 / (1 + (outline / self.threshold) ** 6)
+        on = (figure > 0) * (1 - 1 / (1 + (outline / self.threshold) ** 6))
         rest = product_of(self.otherwise, objects, scene, order)
 
         def similarity(tuples: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.color import rgb2lab
+from skimage.segmentation import expand_labels
 
 import mppkit as mpp
 from mppkit.models.grouping.appearance import Appearance
@@ -108,20 +109,19 @@ class Outlines(NamedTuple):
     ends: np.ndarray
     boundary: np.ndarray  # the probability that it is a boundary of any kind
     outline: np.ndarray  # the probability that it outlines a figure
-    figure: np.ndarray  # the number of the nearest figure
+    figure: np.ndarray  # the number of the figure that it lies beside, or 0
     scale: int
 
     @classmethod
     def of(cls, figures: Figures, weights: Weights) -> "Outlines":
         figure = figures.figure_map(weights)
         labels, _ = ndimage.label(ndimage.binary_dilation(figure >= 0.15 * figure.max(), iterations=2))
-        nearest = ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
         middles = np.tile((figures.ends[:, :2] + figures.ends[:, 2:]) / 2, 2)
         return cls(
             figures.ends * figures.scale + (figures.scale - 1) / 2,
             figures.strength,
             logistic(figures.edgel_cues(figure), weights["edgel"]),
-            along(labels[tuple(nearest)], middles, cell=2),
+            along(expand_labels(labels, 10), middles, cell=2),
             figures.scale,
         )
 

@@ -55,6 +55,14 @@ def test_the_defaults_tell_two_objects_apart_and_record_the_cooling(two_discs):
     assert np.allclose(first["effective_clusters"], 1) and (last["effective_clusters"] > 1.9).all()
 
 
+def test_a_faint_object_does_not_join_the_figure():
+    y, x = np.mgrid[:130, :240]
+    pixels = 0.015 * np.random.default_rng(0).normal(size=x.shape)
+    for (cx, cy, radius, _), contrast in zip(DISCS, (-0.1, 0.4), strict=True):
+        pixels += contrast * (np.hypot(x - cx, y - cy) < radius)
+    assert_each_disc_is_a_cluster(run(pixels).objects)
+
+
 @pytest.mark.parametrize("source", ["outlines", "canny"])
 @pytest.mark.parametrize("shape", [(40, 50), (2, 3)])
 def test_a_blank_image_has_no_edgels(source, shape, tmp_path):
