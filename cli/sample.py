@@ -34,7 +34,7 @@ def sample(
     images: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[IMAGE]...", help="An image, if the model needs one; or several, folders and patterns."
+            metavar="IMAGE", help="An image, if the model needs one; or several, folders and patterns."
         ),
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("out"),
