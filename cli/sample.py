@@ -22,6 +22,7 @@ from mppkit.cli._shared import (
     summarise,
 )
 from mppkit.errors import CompileError, RunawayError
+from mppkit.raster import open_raster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,7 +65,7 @@ def sample(
             )
             _summarise_batch(summary, output, time.perf_counter() - started)
         else:
-            run = mpp.sample(loaded, mpp.open_raster(images[0], page, channel) if images else None, **options)
+            run = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
             if animate and run.complete:
                 _animate(run, output)
             summarise(run, output, time.perf_counter() - started)
