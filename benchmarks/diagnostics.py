@@ -109,9 +109,7 @@ def speed(seeds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _sample("strauss", 0, draws=10_000, sweep=200).save(folder)
         ours, theirs = _cpu_seconds("-m", "mppkit", "diagnose", folder), _cpu_seconds("-c", "import arviz")
-    print(
-        f"diagnose on 4 x 10,000 draws: {ours:.2f} s, {ours / theirs:.2f} times `import arviz` ({theirs:.2f} s)"
-    )
+    print(f"diagnose, 4 x 10,000 draws: {ours:.2f} s, {ours / theirs:.2f} x `import arviz` ({theirs:.2f} s)")
 
 
 def memory(seeds: int) -> None:
@@ -122,7 +120,7 @@ def memory(seeds: int) -> None:
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(
-            f"4 x {draws} draws of {sweep} proposals: trace {run.trace.nbytes / 1e6:.2f} MB, peak {peak / 1e6:.2f} MB"
+            f"{draws} draws, sweep {sweep}: trace {run.trace.nbytes / 1e6:.2f} MB, peak {peak / 1e6:.2f} MB"
         )
 
 

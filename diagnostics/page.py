@@ -101,10 +101,12 @@ def _drawn(caption: str, plot: Callable[..., Any], height: float = 3.2) -> Pictu
     """Uses no pyplot, so it needs no display and leaves a notebook's figures alone."""
     from matplotlib.figure import Figure
 
-    figure, content = Figure((5.6, height), DPI, layout="constrained"), io.BytesIO()
+    figure, content = Figure((5.6, height), DPI), io.BytesIO()
     ax = figure.subplots()
     ax.spines[["top", "right"]].set_visible(False)
-    plot(ax=ax)
+    figure.subplots_adjust(left=0.16, right=0.96, bottom=0.5 / height, top=1 - 0.2 / height)
+    if plot(ax=ax).get_legend():  # working out a layout doubles the time, and only a legend needs it
+        figure.set_layout_engine("constrained")
     figure.savefig(
         content, format="png", dpi=DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
     )
