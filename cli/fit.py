@@ -7,7 +7,6 @@ import numpy as np
 import typer
 
 import mppkit as mpp
-from mppkit import fitting
 from mppkit.cli._shared import Force, ModelArgument, Settings, overrides
 from mppkit.fitting.result import destinations
 from mppkit.fitting.search import MOST_PROFILED
@@ -46,7 +45,7 @@ def fit(
     if image and any(file.resolve() == image.resolve() for file in files):
         raise mpp.InputError(f"the plot would replace the image {image}; choose another name")
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
-    result = fitting.fit(
+    result = mpp.fit(
         model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes
     )
     typer.echo(result)
