@@ -20,7 +20,7 @@ def log_widths(grey: np.ndarray, strength: np.ndarray, widest: float) -> np.ndar
     x, y, angle = x[on_crest], y[on_crest], angle[on_crest]
     offsets, step = np.linspace(-widest, widest, SAMPLES, retstep=True)
     profiles = np.mean([_across(grey, x, y, angle, offsets, shift * widest / 5) for shift in (-1, 0, 1)], 0)
-    weight, total = np.zeros((2, *grey.shape), np.float32)
+    weight, total = np.zeros((2, *best.shape), np.float32)
     weight[y, x] = best[y, x] ** 4
     total[y, x] = weight[y, x] * np.log(step * np.maximum(_half_maximum_width(profiles), 1))
     weight, total = (ndimage.gaussian_filter(plane, widest / 5) for plane in (weight, total))

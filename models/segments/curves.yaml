@@ -4,21 +4,22 @@ settings:
   polarity: bright  # or dark
   sensitivity: 1    # above 1 keeps shorter and more broken curves; below 1, only the clearest
 
-object: {type: segment, length: [5 * $scale, 14 * $scale]}
+object: {type: segment, length: [5 * $scale, 16 * $scale]}
 
 energy:
-  - {type: intensity, beta: 20 / $scale ** 2}
-  - {type: count, weight: 0.1}
+  - {type: intensity, beta: 27 / $scale ** 2}
+  - {type: count, weight: 0.05}
   - type: ridges    # pays for each pixel of length whose evidence, from 0 to 1, is above the threshold
-    weight: 1 / $scale
-    threshold: 0.47 / $sensitivity ** 0.5
+    weight: 1.15 / $scale
+    threshold: 0.49 / $sensitivity ** 0.5
     polarity: $polarity
     across: 0.5 * $scale
     along: 1.5 * $scale
-    flank: 2.5 * $scale
-    full: 5
-  - {type: free_ends, free: 8 / $sensitivity, single: 4 / $sensitivity, epsilon: 2 * $scale}
-  - {type: joints, bend: 6, gap: 2}
+    flank: 2.2 * $scale
+    full: 3.7
+    relative: 0.72
+  - {type: free_ends, free: 7.4 / $sensitivity, single: 3.7 / $sensitivity, epsilon: 2 * $scale}
+  - {type: joints, bend: 5.7, gap: 2.1}
   - {type: no_doubling, clearance: 2.5 * $scale}
 
 kernels:
@@ -29,4 +30,4 @@ kernels:
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 0.85, end: 0.15, effort: 0.45 / $scale ** 2}
+solver: {type: anneal, start: 0.83 / $sensitivity, end: 0.15 / $sensitivity, effort: 0.45 / $scale ** 2}

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 ORIENTATIONS = 8
 STEP_WEIGHT = 0.7  # cancels the response on the side of a step edge
+CREST_SHARE = 0.7  # the part of its crest at which a bold line counts in full
 NOISE_FLOOR = 0.03  # of the strongest response, for images without noise
 
 
@@ -18,22 +19,33 @@ class Profile(NamedTuple):
     flank: float
 
 
-def ridge_strength(grey: np.ndarray, valid: np.ndarray | None, profile: Profile, full: float) -> np.ndarray:
+def ridge_strength(
+    grey: np.ndarray,
+    valid: np.ndarray | None,
+    profile: Profile,
+    full: float,
+    relative: float,
+    levels: dict[str, float],
+) -> np.ndarray:
     """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
 
-    A response counts in full at `full` times the local noise. Stronger ones are divided by their own crest,
-    so that a bold line is no wider than a faint one and nothing is gained by covering it twice.
+    A response counts in full once it is `full` times the local noise and `relative` times the strongest
+    lines around. A bold line is divided by its own crest, so that it is no wider than a faint one.
+    The few figures of the whole image are taken from `levels`, or else measured and put there.
     """
     weight = np.ones(grey.shape, np.float32) if valid is None else valid.astype(np.float32)
-    detail = _detail(grey, weight, profile)
+    detail = _detail(grey, weight, profile, levels)
     if not detail.any():
         return np.zeros((*grey.shape, ORIENTATIONS), np.float32)
     responses = _responses(detail, profile)
-    noise = _noise(responses, weight, 14 * profile.flank)
+    surroundings = 14 * profile.flank
+    noise = _noise(responses, weight, surroundings, levels)
     _discount_steps(responses, detail, noise, profile.flank)
-    crest = ndimage.maximum_filter(responses.max(axis=0), 2 * round(2 * profile.across) + 1)
-    responses *= weight / np.maximum(full * noise, crest)
-    return np.ascontiguousarray(np.moveaxis(np.maximum(responses, 0, out=responses), 0, -1))
+    best = responses.max(axis=0)
+    crest = ndimage.maximum_filter(best, 2 * round(2 * profile.across) + 1)
+    strongest = _local_mean(ndimage.maximum_filter(best, round(surroundings)), weight, surroundings)
+    responses *= weight / np.maximum(np.maximum(full * noise, relative * strongest), CREST_SHARE * crest)
+    return np.ascontiguousarray(np.moveaxis(responses.clip(0, 1, out=responses), 0, -1))
 
 
 def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarray:
@@ -43,7 +55,7 @@ def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarr
     )
 
 
-def _detail(grey: np.ndarray, weight: np.ndarray, profile: Profile) -> np.ndarray:
+def _detail(grey: np.ndarray, weight: np.ndarray, profile: Profile, levels: dict[str, float]) -> np.ndarray:
     """The image less its background, compressed so that a bright speck cannot pass for a stretch of line."""
     size = 2 * round(2 * profile.flank) + 1
     mean = _local_mean(_local_mean(grey, weight, size), weight, size)
@@ -53,7 +65,7 @@ def _detail(grey: np.ndarray, weight: np.ndarray, profile: Profile) -> np.ndarra
     detail = (np.where(background == mean, grey, smooth) - background) * weight
     if np.abs(detail).max() < 1e-5:
         return np.zeros_like(weight)
-    spread = 1.25 * np.abs(detail).sum() / weight.sum()
+    spread = levels.setdefault("spread", 1.25 * np.abs(detail).sum() / weight.sum())
     return np.arcsinh(np.maximum(detail / spread, -0.5) / 1.5).astype(np.float32)
 
 
@@ -79,12 +91,12 @@ def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
     return responses
 
 
-def _noise(responses: np.ndarray, weight: np.ndarray, size: float) -> np.ndarray:
+def _noise(responses: np.ndarray, weight: np.ndarray, size: float, levels: dict[str, float]) -> np.ndarray:
     """The local standard deviation, from mean square roots, which the lines themselves hardly raise."""
     roots = sum((np.sqrt(np.abs(plane)) for plane in responses), np.zeros_like(weight)) / ORIENTATIONS
-    overall = (roots * weight).sum() / weight.sum()
+    overall = levels.setdefault("roots", (roots * weight).sum() / weight.sum())
     noise = 1.48 * np.maximum(_local_mean(roots, weight, size), 0.8 * overall) ** 2
-    return np.maximum(noise, NOISE_FLOOR * responses.max())
+    return np.maximum(noise, NOISE_FLOOR * levels.setdefault("strongest", responses.max()))
 
 
 def _discount_steps(responses: np.ndarray, detail: np.ndarray, noise: np.ndarray, flank: float) -> None:

@@ -10,10 +10,11 @@ from mppkit.models.segments.evidence import OrientedEvidence
 
 
 class Ridges(OrientedEvidence):
-    """Rewards segments that follow a line: evidence from 0 to 1, which is 1 at `full` times the local noise.
+    """Rewards segments that follow a thin line, by evidence from 0 to 1.
 
     The filter compares a core of Gaussian scale `across` with flanks of scale `flank`, averaging over
-    `along`. All three are in pixels.
+    `along`, all in pixels. The evidence is 1 where the response is both `full` times the local noise and
+    `relative` times that of the strongest lines around.
     """
 
     polarity: Literal["bright", "dark"] = "bright"
@@ -21,19 +22,29 @@ class Ridges(OrientedEvidence):
     along: float = Field(1.5, ge=0.1, le=300)
     flank: float = Field(2.5, ge=0.3, le=500)
     full: mpp.Positive = 5.0
+    relative: mpp.NonNegative = 0.0
     threshold: mpp.Finite = 0.45
 
     def lines(self, image: mpp.Image) -> np.ndarray:
         """The grey image, with the lines bright."""
         return image.grey if self.polarity == "bright" else 1 - image.grey
 
-    def measure(self, scene: mpp.Scene) -> np.ndarray:
+    def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
         from mppkit.models.segments.ridge_filter import Profile, ridge_strength
 
+        profile = Profile(self.across, self.along, self.flank)
+        return ridge_strength(self.lines(image), image.valid, profile, self.full, self.relative, levels)
+
+    def measure(self, scene: mpp.Scene) -> np.ndarray:
         image = scene.require_image()
-        return ridge_strength(
-            self.lines(image), image.valid, Profile(self.across, self.along, self.flank), self.full
-        )
+        # The tiles of a huge image share its levels, or an empty tile would make lines of its faintest marks.
+        return self.strength(image, {} if image.typical is None else dict(image.constant(_levels, self)))
 
     def spacing(self, scene: mpp.Scene) -> float:
         return max(min(self.along, 2 * self.across), 1.0)
+
+
+def _levels(image: mpp.Image, term: Ridges) -> dict[str, float]:
+    levels: dict[str, float] = {}
+    term.strength(image, levels)
+    return levels

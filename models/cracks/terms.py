@@ -1,0 +1,80 @@
+"""The terms of a network of lines: ends that may branch, and the width."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.segments.geometry import Segment, nearest_end, squared_distance_to
+from mppkit.models.segments.interactions import Costs
+from mppkit.models.segments.ridges import Ridges
+
+JOINED = 1024.0  # an end's total counts the ends that it joins in this unit, and the sides it touches in ones
+
+
+def _contact(b: Segment, x: float, y: float, epsilon: float) -> float:
+    if squared_distance_to(b, x, y) >= epsilon**2:
+        return 0.0
+    return JOINED if nearest_end(b, x, y)[1] < epsilon**2 else 1.0
+
+
+def _kind_of_end(x: float, y: float, total: float, interior: Any) -> tuple[int, int]:
+    if total >= JOINED:
+        return 0, 0
+    xmin, xmax, ymin, ymax = interior
+    return (1, 0) if total == 0 and xmin < x < xmax and ymin < y < ymax else (0, 1)
+
+
+class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
+    """Costs for each end that no other end joins: `branch` if it touches a segment's side or the window's
+    edge, where the line goes on, and otherwise `loose`."""
+
+    loose: mpp.Finite = 2.0
+    branch: mpp.Finite = 1.0
+
+    costs = "loose", "branch"
+    totals = 2
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        prepared = super().prepare(scene)
+        margin = -math.inf if scene.model.window.periodic else prepared["epsilon"]
+        return prepared | {"interior": tuple(np.add(scene.bounds, [margin, -margin] * 2).tolist())}
+
+    @staticmethod
+    def contribution(a: Segment, b: Segment, epsilon: float) -> tuple[float, float]:
+        return _contact(b, a.x0, a.y0, epsilon), _contact(b, a.x1, a.y1, epsilon)
+
+    @staticmethod
+    def statistic(a: Segment, total: Any, interior: Any) -> tuple[int, int]:
+        first = _kind_of_end(a.x0, a.y0, total[0], interior)
+        second = _kind_of_end(a.x1, a.y1, total[1], interior)
+        return first[0] + second[0], first[1] + second[1]
+
+
+class LineWidth(mpp.UnaryTerm):
+    """The squared log ratio of a segment's width to that of the line under it, at half its contrast."""
+
+    def _ridges(self, scene: mpp.Scene) -> Ridges:
+        found = [term for term in scene.model.energy if isinstance(term, Ridges)]
+        if not found or not getattr(scene.model.object, "width", None):
+            raise mpp.InputError("it needs segments with a 'width' range, and a 'ridges' term")
+        return found[0]
+
+    def check(self, scene: mpp.Scene) -> None:
+        self._ridges(scene)
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        from mppkit.models.cracks.width_map import log_widths
+
+        ridges, limits = self._ridges(scene), scene.model.object.width  # type: ignore[attr-defined]
+        strength = scene.prepared(ridges)["evidence"].values
+        grey = ridges.lines(scene.require_image())
+        widths = np.nan_to_num(log_widths(grey, strength, limits[1]), nan=np.log(limits).mean())
+        return {"log_widths": widths.clip(*np.log(limits)).astype(np.float32)}
+
+    @staticmethod
+    def statistic(a: Segment, log_widths: np.ndarray) -> float:
+        dx, dy = (a.x1 - a.x0) / 4, (a.y1 - a.y0) / 4
+        measured = (mpp.pixel(log_widths, a.x - dx, a.y - dy) + mpp.pixel(log_widths, a.x + dx, a.y + dy)) / 2
+        return (math.log(a.width) - measured) ** 2
