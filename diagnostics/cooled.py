@@ -15,7 +15,7 @@ MOST_LATE_FALL = 0.025
 SAME_OPTIMUM = 0.01
 MOST_ENERGY_GAP = 0.10
 LEAST_OVERLAP, CLOSE_OVERLAP = 0.6, 0.95
-HURRIED, HURRIED_PER_PIXEL = 6000, 0.5
+HURRIED, HURRIED_PER_OBJECT, HURRIED_PER_PIXEL = 4000, 100, 0.5  # proposals
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
 SLOWER = "raise solver.effort, or solver.sweep if that is set"
@@ -71,8 +71,7 @@ def _effort(run: mpp.Run, count: int, agree_closely: bool) -> Iterator[Finding]:
     if not (sweep := (reading.model_entry(run, "solver") or {}).get("sweep")):
         return
     proposals, shape = sweep * reading.warmup_length(run), reading.image_shape(run)
-    # The more objects there are, the less room is left for luck, so the bar rises as the root of the count.
-    least = HURRIED * math.sqrt(max(count, 1))
+    least: float = HURRIED + HURRIED_PER_OBJECT * count
     if shape and not count:
         least = max(least, HURRIED_PER_PIXEL * math.prod(shape))
     yield (
