@@ -214,13 +214,13 @@ class Chain:
         return {
             "objects": move.objects[: move.n_stored].copy(),
             "memory": state.memory[: move.n_stored].copy(),
-            "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid]),
+            "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid, state.heading]),
             "random": move.stream.copy(),
             **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        n_fixed, capacity, self.state.n_invalid = saved["sizes"].tolist()
+        n_fixed, capacity, self.state.n_invalid, self.state.heading = saved["sizes"].tolist()
         self.load(saved["objects"], saved["memory"], n_fixed, capacity)
         self.state.move.stream[:] = saved["random"]
         for name in "statistics", "steps", "tally":

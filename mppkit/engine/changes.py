@@ -9,8 +9,8 @@ from mppkit.engine.primitives import call
 
 
 def begin(move: Any) -> None:
-    move.n_removed = move.n_added = move.n_found = 0
-    move.void = False
+    move.n_removed = move.n_added = move.n_found = move.heading = 0
+    move.void = move.steered = False
 
 
 def evaluate(chain: Any, thorough: bool) -> bool:
@@ -78,14 +78,14 @@ def commit(chain: Any) -> None:
     for k in range(len(chain.change)):
         chain.statistics[k] += chain.change[k]
     for j in range(move.n_removed):
-        unlink(move.grid, move.objects[move.removed[j]])
+        unlink(move.grid, move.removed[j])
     n_linked, end = move.n_stored, move.n_stored + move.n_added
     for _ in range(move.n_removed):
         hole = _take_highest(move)
         end -= 1
         if hole < end:
             if end < n_linked:
-                unlink(move.grid, move.objects[end])
+                unlink(move.grid, end)
             move.objects[hole] = move.objects[end]
             move.objects[hole].slot = hole
             for k in range(chain.memory.shape[1]):

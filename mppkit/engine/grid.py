@@ -7,8 +7,6 @@ whole chain, depends on the stored objects alone and not on how they got there.
 import math
 from typing import Any
 
-import numpy as np
-
 from mppkit.engine.primitives import call
 
 
@@ -21,23 +19,23 @@ def _cell(grid: Any, a: Any) -> int:
     return _clamp((a.y - grid.y) * grid.per_y, grid.rows) * grid.columns + column
 
 
-def _link_to(grid: Any, a: Any) -> int:
-    """The place in `links` that leads to the slot of `a`, or would. The cells' heads follow the slots."""
-    links = grid.links
-    place = grid.first_head + _cell(grid, a)
-    while links[place] > a.slot:
+def _link_to(grid: Any, slot: int) -> int:
+    """The place in `links` that leads to a slot, or would. The cells' heads follow the slots."""
+    links, place = grid.links, grid.heads[slot]
+    while links[place] > slot:
         place = links[place]
     return place
 
 
 def link(grid: Any, a: Any) -> None:
-    place = _link_to(grid, a)
+    grid.heads[a.slot] = grid.first_head + _cell(grid, a)
+    place = _link_to(grid, a.slot)
     grid.links[a.slot] = grid.links[place]
     grid.links[place] = a.slot
 
 
-def unlink(grid: Any, a: Any) -> None:
-    grid.links[_link_to(grid, a)] = grid.links[a.slot]
+def unlink(grid: Any, slot: int) -> None:
+    grid.links[_link_to(grid, slot)] = grid.links[slot]
 
 
 def _span(low: float, high: float, cells: int, periodic: bool) -> tuple[int, int]:
@@ -68,21 +66,20 @@ def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added
     # Whether a cell is empty, or an object near enough, is a coin toss to the processor. So both loops
     # write first and then move on by 0 or 1, with no branch to mispredict.
     queue, queued = grid.queue, 0
+    wrapped = max(first_column + columns - grid.columns, 0)
     for row in range(first_row, first_row + rows):
         heads = grid.first_head + (row if row < grid.rows else row - grid.rows) * grid.columns
-        for column in range(first_column, first_column + columns):
-            head = links[np.uint64(heads + (column if column < grid.columns else column - grid.columns))]
-            queue[np.uint64(queued)] = head
-            queued += head >= 0
+        queued = _enqueue(grid, heads + first_column, columns - wrapped, queued)
+        queued = _enqueue(grid, heads, wrapped, queued)
     for slot in range(move.n_stored, move.n_stored + n_added):
         queue[queued], links[slot] = slot, -1
         queued += 1
     k = 0
     while k < queued:
-        slot = np.uint64(queue[np.uint64(k)])
-        queue[np.uint64(queued)] = following = links[slot]
+        slot = queue[k]
+        queue[queued] = following = links[slot]
         queued += following >= 0
-        move.found[np.uint64(end)] = move.objects[slot]
+        move.found[end] = move.objects[slot]
         b = move.objects[slot]
         if grid.periodic:
             _bring_near(move, end, x, y)
@@ -94,6 +91,13 @@ def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added
         k += 1
     move.n_found = end
     return start
+
+
+def _enqueue(grid: Any, first: int, count: int, queued: int) -> int:
+    for place in range(first, first + count):
+        grid.queue[queued] = head = grid.links[place]
+        queued += head >= 0
+    return queued
 
 
 def _bring_near(move: Any, place: int, x: float, y: float) -> None:

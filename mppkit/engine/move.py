@@ -44,6 +44,14 @@ class Move(State):
             if 0.0 < square < 1.0:
                 return mean + sd * u * math.sqrt(-2.0 * math.log(square) / square)
 
+    def onward(self) -> bool:
+        """A fair coin for choosing between a move and its reverse, which falls as before until one is refused.
+
+        The chain then keeps its course rather than dithering, and is still exact (it is a lifted chain).
+        """
+        self.steered = True
+        return self.heading > 0 if self.heading else self.uniform() < 0.5
+
     def pick(self) -> Any:
         """An object chosen with probability 1 / n, for reading only. With none, the move is void."""
         self.void |= self.n == 0

@@ -2,8 +2,10 @@
 
 import copy
 import operator
+from pathlib import Path
 from typing import Any
 
+from numba.core import ir, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
@@ -38,6 +40,20 @@ def _multiply_out_squares(function: Any) -> None:
                 expression.static_rhs = expression.static_lhs
 
 
+def _unsign_indices(signatures: Any) -> None:
+    """The engine never counts from an array's end, and allowing for that is a tenth of its instructions."""
+    for node, signature in list(signatures.items()):
+        if isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem"):
+            array, index, *value = signature.args
+            members = index.types if isinstance(index, types.BaseTuple) else (index,)  # type: ignore[attr-defined]
+            if isinstance(array, types.Array) and all(
+                isinstance(member, types.Integer) for member in members
+            ):
+                index = types.UniTuple(types.uint64, len(members)) if members != (index,) else types.uint64
+                del signatures[node]
+                signatures[node] = signature.replace(args=(array, index, *value))
+
+
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _InferWithViews(NopythonTypeInference):
     """Lets a function return an array. Every array here is a view of memory that Python keeps alive."""
@@ -49,9 +65,12 @@ class _InferWithViews(NopythonTypeInference):
         context = state.targetctx
         state.targetctx = context.subtarget(enable_nrt=True)
         try:
-            return super().run_pass(state)
+            super().run_pass(state)
         finally:
             state.targetctx = context
+        if Path(state.func_id.code.co_filename).parent == Path(__file__).parent:
+            _unsign_indices(state.calltypes)
+        return True
 
 
 class _Pipeline(CompilerBase):

@@ -15,35 +15,44 @@ STEP_RANGE = 0.01, 100.0
 
 
 def step(chain: Any) -> None:
-    move = chain.move
-    choice, kernel = move.uniform(), 0
-    for k in range(len(chain.kernels) - 1):
-        kernel += choice >= chain.cumulative[k]
+    move, kernel = chain.move, 0
+    if len(chain.kernels) > 1:
+        choice = move.uniform()
+        for k in range(len(chain.kernels) - 1):
+            kernel += choice >= chain.cumulative[k]
     chain.tally[PROPOSED, kernel] += 1
     begin(move)
-    move.step = chain.steps[kernel]
+    move.step, move.heading = chain.steps[kernel], chain.heading
     log_ratio = call(chain.kernels[kernel].entry, move, chain.kernels[kernel].part)
+    if _accepts(chain, kernel, log_ratio):
+        chain.tally[ACCEPTED, kernel] += 1
+        commit(chain)
+    elif move.steered:
+        chain.heading = -chain.heading
+
+
+def _accepts(chain: Any, kernel: int, log_ratio: float) -> bool:
+    move = chain.move
     growth = move.n_added - move.n_removed
     if move.void or move.n_added + move.n_removed == 0 or (chain.fixed_count and growth != 0):
-        return
+        return False
     if not math.isfinite(log_ratio):
         chain.n_invalid += log_ratio != -math.inf
-        return
+        return False
     chain.tally[TRIED, kernel] += 1
     for slot in range(move.n_stored, move.n_stored + move.n_added):
         if not move.settle(move.objects[slot]):
-            return
+            return False
+    u = move.uniform()
     if not evaluate(chain, False):
-        return
+        return False
     cost = weighted(chain.costs, chain.change)
-    log_acceptance = log_ratio + growth * move.mark_log_density - cost
     if not math.isfinite(cost):
         chain.n_invalid += not cost > 0.0
-    elif _log_is_below(move.uniform(), log_acceptance):
-        chain.tally[ACCEPTED, kernel] += 1
-        commit(chain)
-        return
+    elif _log_is_below(u, log_ratio + growth * move.mark_log_density - cost):
+        return True
     forget(chain)
+    return False
 
 
 def _log_is_below(u: float, level: float) -> bool:

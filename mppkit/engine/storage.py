@@ -68,6 +68,7 @@ def new_grid(scene: "Scene", bounds: Bounds, capacity: int) -> Bundle:
         periodic=scene.model.window.periodic,
         first_head=capacity,
         links=np.full(capacity + columns * rows, -1, np.int32),
+        heads=np.empty(capacity, np.int32),
         queue=np.empty(capacity + 1, np.int32),
     )
 
@@ -80,7 +81,8 @@ def _new_move(program: "Program") -> Move:
     for name, low in zip(kind.marks(), marks["low"], strict=True):
         blank[name] = low
     return Move(
-        **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found"), 0),
+        **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found", "heading"), 0),
+        steered=False,
         void=False,
         stream=np.zeros(4, np.uint64),
         step=1.0,
@@ -107,6 +109,7 @@ def new_chain(program: "Program") -> Bundle:
     return State(
         move=_new_move(program),
         **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
+        heading=1,
         sign=1.0,
         crowd=0,
         most_crowded=2**62,

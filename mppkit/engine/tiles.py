@@ -122,6 +122,7 @@ class Tiling:
         except queue.Empty:
             worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
         worker.state.move.stream[:] = tile.seed
+        worker.state.heading = 1 if tile.seed[3] & 1 else -1
         worker.confine(tile.extent, tile.live if tile.proposals else tile.extent)
         worker.state.steps[:] = self.chain.state.steps
         worker.state.statistics[:] = worker.state.tally[:] = worker.state.n_invalid = 0

@@ -21,7 +21,8 @@ def _in_polygon(vertices: Any, x: float, y: float) -> bool:
     """The even-odd rule. No vertices means no polygon."""
     inside = len(vertices) == 0
     for k in range(len(vertices)):
-        x0, y0, x1, y1 = vertices[k - 1, 0], vertices[k - 1, 1], vertices[k, 0], vertices[k, 1]
+        j = (k or len(vertices)) - 1
+        x0, y0, x1, y1 = vertices[j, 0], vertices[j, 1], vertices[k, 0], vertices[k, 1]
         if (y0 > y) != (y1 > y) and x < x0 + (y - y0) * (x1 - x0) / (y1 - y0):
             inside = not inside
     return inside

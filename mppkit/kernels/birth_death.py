@@ -42,7 +42,7 @@ class BirthDeath(Kernel):
     @staticmethod
     def propose(move: Move, births: BirthMap, mapped: bool) -> float:
         window = move.window
-        if move.uniform() < 0.5:
+        if move.onward():
             a, count, sign = move.add(), move.n + 1, -1.0
             if mapped:
                 a.x, a.y = draw_position(move, births)
