@@ -60,7 +60,8 @@ class Plan:
         if self.reach == math.inf:
             raise Untileable("a term has no finite reach")
         self.overlap = math.ceil(max(self.reach, LEAST_OVERLAP))
-        self.sight = typical.model.object.extent() + FILTER_SUPPORT
+        extent = typical.model.object.extent()
+        self.sight = extent + max(FILTER_SUPPORT, 4 * extent)  # large objects come with wide filters
         # Tiles of one round must not see each other's changes, and `grid` may shrink a side by a quarter.
         least = math.ceil(4 / 3 * (2 * self.overlap + 6 * self.reach + 4))
         if model.tile_size and model.tile_size < least:
