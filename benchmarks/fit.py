@@ -16,7 +16,6 @@ import pandas as pd
 
 import mppkit as mpp
 from benchmarks.spatstat import run_r
-from mppkit.fitting import fit
 from mppkit.models import AreaInteraction, Geyer, Hardcore, MultitypeStrauss, Softcore, Strauss, Trend
 
 ACCURACY = 0.01
@@ -89,7 +88,7 @@ def reference(options):
             energy=[mpp.intensity([1] * types), {"type": case["model"], "gamma": 1, **fixed}],
         )
         points = pd.read_csv(file)
-        result, ours = timed(lambda: fit(model, points, border=case["border"]), 5)  # noqa: B023
+        result, ours = timed(lambda: mpp.fit(model, points, border=case["border"]), 5)  # noqa: B023
         coefficients = -np.array([*result.weights.values()])
         coefficients[:types] -= math.log(types)
         line = f"{case['id']:28} error {np.abs(coefficients - case['converged']).max():.4f}  {ours:.3f} s"
@@ -109,7 +108,7 @@ def coverage(options):
         chain, covered = mpp.Chain(scene, 1).advance(100_000), []
         for _ in range(options.patterns):
             try:
-                table = fit(scene.model, chain.advance(20_000).objects).estimates
+                table = mpp.fit(scene.model, chain.advance(20_000).objects).estimates
             except mpp.InputError:
                 continue
             covered.append((table["weight"] - truth[table.index]).abs() <= 1.96 * table["std_error"])
@@ -124,7 +123,7 @@ def size(options):
         side = [0, math.sqrt(count)]
         model = mpp.Model(mpp.Point(types=9), window={"x": side, "y": side}, energy=energy)
         points = mpp.Chain(mpp.Scene(model), 1).advance(50 * count).objects
-        result, fitting = timed(lambda: fit(model, points))  # noqa: B023
+        result, fitting = timed(lambda: mpp.fit(model, points))  # noqa: B023
         table, errors = timed(lambda: result.estimates)  # noqa: B023
         truth = [weight for own in mpp.Scene(model).weights for weight in own.values()]
         covered = ((table["weight"] - truth).abs() <= 1.96 * table["std_error"]).sum()

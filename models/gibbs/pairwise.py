@@ -10,6 +10,12 @@ import mppkit as mpp
 from mppkit.models.gibbs.base import Factor, is_close, require_stable, squared_distance
 
 
+def _thinned(count: float, gamma: float, r: float, scene: mpp.Scene) -> float:
+    """Roughly what repulsion leaves of `count` points. A fitted beta can be a hundred times the density."""
+    crowding = count * (1 - gamma) * min(math.pi * r * r / scene.area, 1.0)
+    return count * max(math.log1p(crowding) / crowding, 0.01) if 0 < crowding < math.inf else count
+
+
 class Strauss(Factor, mpp.PairTerm):
     """Multiplies the density by `gamma` for each pair at most `r` apart."""
 
@@ -17,6 +23,13 @@ class Strauss(Factor, mpp.PairTerm):
 
     def check(self, scene: mpp.Scene) -> None:
         require_stable(self, scene)
+
+    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+        return (
+            _thinned(count, self.gamma**self.weight, self.r, scene)
+            if self.gamma < 1 and self.weight > 0
+            else count
+        )
 
 
 class Hardcore(mpp.PairTerm):
@@ -29,6 +42,9 @@ class Hardcore(mpp.PairTerm):
 
     def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
         return {"": math.inf}
+
+    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+        return _thinned(count, 0.0, self.h, scene) if self.weight else count
 
     @staticmethod
     def statistic(a: Any, b: Any, h: float) -> bool:

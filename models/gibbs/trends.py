@@ -9,7 +9,9 @@ import numpy as np
 import mppkit as mpp
 
 
-def _mean_factor(logs: np.ndarray) -> float:
+def _mean_factor(logs: np.ndarray, scene: mpp.Scene) -> float:
+    if scene.image is not None:  # the count is then guessed from the image's size, not from the intensity
+        return 1.0
     return float(np.exp(np.minimum(logs, 690.0)).mean()) if logs.size else 0.0
 
 
@@ -29,7 +31,7 @@ class Trend(mpp.UnaryTerm):
     def expected_count(self, scene: mpp.Scene, count: float) -> float:
         ends = np.reshape(scene.bounds, (2, 2)) - np.array(self.origin)[:, None]
         grid = np.linspace(ends[:, 0], ends[:, 1], 100) * [self.bx, self.by]
-        return count * _mean_factor(self.weight * (grid[:, :1] + grid[:, 1]))
+        return count * _mean_factor(self.weight * (grid[:, :1] + grid[:, 1]), scene)
 
     def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
         return {"x0": self.origin[0], "y0": self.origin[1]}
@@ -63,7 +65,7 @@ class ImageTrend(mpp.UnaryTerm):
 
     def expected_count(self, scene: mpp.Scene, count: float) -> float:
         values = scene.prepared(self)["values"]
-        return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)])
+        return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)], scene)
 
     def _extent(self, scene: mpp.Scene) -> tuple[float, ...]:
         bounds = (scene.image_bounds if self.map is None else None) or scene.bounds

@@ -8,7 +8,7 @@ import numpy as np
 from mppkit.basic_terms import Count
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
-from mppkit.fitting.region import finite_range
+from mppkit.fitting.region import Region, finite_range
 from mppkit.model import Model
 from mppkit.objects import Point
 from mppkit.scene import Scene
@@ -22,16 +22,37 @@ NEIGHBOURS_SHOWN = 30
 LEAST_GAP, GAP_PER_OBJECT, GAPS_TO_SETTLE = 100_000, 20, 5
 
 
-def envelope(scene: Scene, objects: np.ndarray, simulations: int, seed: Any) -> "pd.DataFrame":
+def envelope(
+    scene: Scene, objects: np.ndarray, region: Region, simulations: int, seed: Any
+) -> "pd.DataFrame":
     import pandas as pd
 
     if simulations < 1:
         raise InputError("an envelope needs at least one simulation")
     function, gap = LFunction(scene, len(objects)), max(LEAST_GAP, GAP_PER_OBJECT * len(objects))
-    chain = Chain(scene, seed).begin().advance(GAPS_TO_SETTLE * gap)
-    curves = np.array([function(chain.advance(gap).objects) for _ in range(simulations)])
+    inner, kept = _given_the_border(scene, objects, region)
+    chain = Chain(inner, seed).begin().advance(GAPS_TO_SETTLE * gap)
+    patterns = (np.concatenate([kept, chain.advance(gap).objects]) for _ in range(simulations))
+    curves = np.array([function(pattern) for pattern in patterns])
     bands = {"low": curves.min(0), "mean": curves.mean(0), "high": curves.max(0)}
     return pd.DataFrame({"r": function.distances, "observed": function(objects), **bands})
+
+
+def _given_the_border(scene: Scene, objects: np.ndarray, region: Region) -> tuple[Scene, np.ndarray]:
+    """The scene with the observed objects of the border fixed, and those objects.
+
+    The fit assumes nothing about what lies beyond the window. Simulating a free edge would: it crowds or
+    thins the border, and makes a good model look wrong.
+    """
+    model, inside = scene.model, np.ones(len(objects), bool)
+    if region.border and not model.window.periodic:
+        mask = _raster(scene) & region.holds(_cells(scene)).reshape(RASTER, RASTER)
+        model = model.replace(window=model.window.replace(x=scene.bounds[:2], y=scene.bounds[2:], mask=mask))
+        inside = _in_window(Scene(model, scene.image), objects)
+    fixed = np.concatenate([Chain(scene, 0).fixed, objects[~inside]])
+    free = objects[inside] if model.n is not None else objects[:0]
+    model = model.replace(fixed=fixed, start=free, n=None if model.n is None else len(free))
+    return Scene(model, scene.image), objects[~inside]
 
 
 class LFunction:
@@ -70,10 +91,17 @@ class LFunction:
         return np.sqrt(np.append(0, k) / math.pi)
 
 
-def _raster(scene: Scene) -> np.ndarray:
-    """Which cells of a grid over the rectangle lie in the window."""
+def _cells(scene: Scene) -> dict[str, np.ndarray]:
+    """The centres of a grid over the window's rectangle."""
     xmin, xmax, ymin, ymax = scene.bounds
     y, x = (np.indices((RASTER, RASTER)).reshape(2, -1) + 0.5) / RASTER
+    return {"x": xmin + x * (xmax - xmin), "y": ymin + y * (ymax - ymin)}
+
+
+def _raster(scene: Scene) -> np.ndarray:
+    return _in_window(scene, _cells(scene)).reshape(RASTER, RASTER)
+
+
+def _in_window(scene: Scene, positions: Any) -> np.ndarray:
     empty = Chain(Scene(Model(Point(), window=scene.model.window, energy=Count(), n=0), scene.image), 0)
-    changes = empty.adding({"x": xmin + x * (xmax - xmin), "y": ymin + y * (ymax - ymin)})
-    return np.isfinite(changes).reshape(RASTER, RASTER)
+    return np.isfinite(empty.adding(positions)[:, 0])

@@ -77,6 +77,8 @@ def _records(source: Any, scene: Scene) -> tuple[np.ndarray, list[str]]:
     for name, count in counts.items():
         values = columns[name]
         if len(values) and (values.dtype.kind != "i" or values.min() < 0 or values.max() >= count):
+            if values.dtype.kind != "i":  # an accent can be typed in two ways
+                values = table[name].str.normalize("NFC").to_numpy()
             labels, columns[name] = np.unique(values, return_inverse=True)
             if len(labels) != count:
                 shown = ", ".join(repr(label)[:30] for label in labels[:12].tolist())

@@ -180,7 +180,7 @@ class Pseudolikelihood:
         return (sums @ self.inverse).std(0, ddof=1) * share ** (self._dummies.rate - 1)
 
     def _no_maximum(self, direction: np.ndarray) -> NoEstimate:
-        names, absent = self.names[self.free], ~self.changes.any(0)[self.free]
+        names, absent = self.names[self.free], np.count_nonzero(self.changes[:, self.free], axis=0) == 0
         if absent.any():
             return _absent(names[absent][0])
         spread = np.abs(direction) * self._rows[:CHUNK, self.free].std(0)

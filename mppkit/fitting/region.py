@@ -1,6 +1,7 @@
 """Border correction: the part of the window that is far enough from its edge."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Region:
 
             self._edge = KDTree(_along(edges, border / EDGE_SAMPLES_PER_BORDER))
 
-    def holds(self, objects: np.ndarray) -> np.ndarray:
+    def holds(self, objects: Any) -> np.ndarray:
         xmin, xmax, ymin, ymax = self._window
         x, y = objects["x"], objects["y"]
         inside = np.minimum(np.minimum(x - xmin, xmax - x), np.minimum(y - ymin, ymax - y)) >= self.border

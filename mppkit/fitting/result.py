@@ -80,7 +80,7 @@ class Fit:
 
     def envelope(self, simulations: int = SIMULATIONS, seed: int | None = 0) -> "pd.DataFrame":
         """The L function at distances `r`: `observed`, and the `low`, `mean` and `high` of simulations."""
-        return envelope(self._scene, self._pattern.objects, simulations, seed)
+        return envelope(self._scene, self._pattern.objects, self._fitted.region, simulations, seed)
 
     def plot(self, ax: Any = None, simulations: int = SIMULATIONS, seed: int | None = 0) -> Any:
         """Show L(r) - r against the fitted model's envelope on matplotlib axes, and return them."""
@@ -90,14 +90,12 @@ class Fit:
             ax = plt.subplots()[1]
         curves = self.envelope(simulations, seed)
         r, centred = curves["r"], curves.sub(curves["r"], axis=0)
-        ax.fill_between(
-            r, centred["low"], centred["high"], color="0.85", label=f"range of {simulations} simulations"
-        )
-        ax.plot(r, centred["mean"], "--", color="tab:red", label="fitted model")
+        ax.fill_between(r, centred["low"], centred["high"], color="0.85", label=f"{simulations} simulations")
+        ax.plot(r, centred["mean"], "--", color="tab:red", label="their mean")
         ax.plot(r, centred["observed"], color="black", label="observed")
         ax.axhline(0, color="0.5", linewidth=0.5)
         ax.set(xlabel="distance r", ylabel="L(r) - r", xlim=(0, r.max()))
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
         return ax
 
     def save(self, path: str | Path, force: bool = False, plot: bool = False) -> None:

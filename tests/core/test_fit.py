@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
-from mppkit.fitting import fit
 from mppkit.fitting.envelope import LFunction
 from mppkit.models import (
     DiggleGratton,
@@ -39,7 +38,7 @@ def close(a, b):
 
 
 def test_a_poisson_fit_is_the_count_over_the_area():
-    result = fit(POISSON, UNIFORM, border=0.1)
+    result = mpp.fit(POISSON, UNIFORM, border=0.1)
     count = (np.abs(UNIFORM - 0.5).max(1) <= 0.4).sum()
     row = result.estimates.loc["intensity"]
     assert result.points_used == count and result.model.energy[0].beta == pytest.approx(count / 0.64)
@@ -62,7 +61,7 @@ def test_the_quadrature_converges_to_the_exact_maximum():
     areas = np.polynomial.Polynomial([1 - one - two, one, two])
     gamma = brentq(lambda g: g * areas.deriv()(g) / areas(g) - 2 / 6, 0.01, 100)
     model = POISSON.replace(energy=mpp.intensity(1) + Strauss(gamma=1, r=r), n=6)
-    intensity, strauss = fit(model, points, border=0).model.energy
+    intensity, strauss = mpp.fit(model, points, border=0).model.energy
     assert np.log([intensity.beta, strauss.gamma]) == pytest.approx(
         np.log([6 / areas(gamma), gamma]), abs=0.01
     )
@@ -76,7 +75,7 @@ def test_the_quadrature_converges_to_the_exact_maximum():
     ],
 )
 def test_the_border_follows_polygons_and_masks(window, area):
-    result = fit(POISSON.replace(window=window), UNIFORM, border=0.05, drop=True)
+    result = mpp.fit(POISSON.replace(window=window), UNIFORM, border=0.05, drop=True)
     assert result.points_used / result.model.energy[0].beta == pytest.approx(area, rel=0.01)
 
 
@@ -93,7 +92,7 @@ def test_the_border_follows_polygons_and_masks(window, area):
 )
 def test_the_truth_is_recovered_and_written_back(energy, types, periodic):
     model = mpp.Model(mpp.Point(types=types), window=SQUARE | {"periodic": periodic}, energy=energy)
-    result = fit(model, simulated(model))
+    result = mpp.fit(model, simulated(model))
     truth, written = (
         {k: w for own in mpp.Scene(m).weights for k, w in own.items()} for m in (model, result.model)
     )
@@ -112,18 +111,18 @@ def test_a_continuous_mark_of_a_users_object_is_fitted():
 
     model = mpp.Model(mpp.object_type("ball", radius=mpp.Uniform(0, 2)), window=SQUARE, energy=size)
     radii = np.random.default_rng(0).triangular(0, 0, 2, 200)
-    result = fit(model, {"x": UNIFORM[:, 0], "y": UNIFORM[:, 1], "radius": radii})
+    result = mpp.fit(model, {"x": UNIFORM[:, 0], "y": UNIFORM[:, 1], "radius": radii})
     w, beta = result.weights["size"], result.model.energy[0].beta
     assert 1 / w - 2 / math.expm1(2 * w) == pytest.approx(radii.mean(), abs=0.003)
     assert beta * -math.expm1(-2 * w) / (2 * w) == pytest.approx(200, rel=0.005)
 
 
 def test_standard_errors_match_the_spread_and_exceed_the_naive_ones(monkeypatch):
-    monkeypatch.setattr("mppkit.fitting.variance.LEAST_DUMMIES", 10_000)
+    monkeypatch.setattr("mppkit.fitting.variance.LEAST_DUMMIES", 5000)
     monkeypatch.setattr("mppkit.fitting.pseudolikelihood.TOLERANCE", 1)
     model = STRAUSS.replace(energy=mpp.intensity(600) + Strauss(gamma=0.3, r=0.05))
     chain = mpp.Chain(mpp.Scene(model), 1).advance(50_000)
-    fits = [fit(model, chain.advance(15_000).objects) for _ in range(100)]
+    fits = [mpp.fit(model, chain.advance(15_000).objects) for _ in range(100)]
     squares = np.array([(result.weights["strauss"] + math.log(0.3)) ** 2 for result in fits])
     assert z_score(squares / [result.covariance.iat[1, 1] for result in fits], 1) < 3
     assert z_score(squares / [result._fitted.inverse[1, 1] for result in fits], 1) > 3
@@ -132,12 +131,12 @@ def test_standard_errors_match_the_spread_and_exceed_the_naive_ones(monkeypatch)
 def test_the_first_guess_does_not_matter():
     points = simulated(STRAUSS)
     far = STRAUSS.replace(energy=mpp.intensity(1e-9) + 3 * Strauss(gamma=1e-5, r=0.05))
-    assert fit(far, points).weights == pytest.approx(fit(STRAUSS, points).weights, abs=1e-6)
+    assert mpp.fit(far, points).weights == pytest.approx(mpp.fit(STRAUSS, points).weights, abs=1e-6)
 
 
 def test_a_profile_finds_the_range_with_one_border():
     model = STRAUSS.replace(energy=mpp.intensity(400) + Strauss(gamma=0.2, r=0.05))
-    result = fit(model, simulated(model), profile={"r": [1e-4, 0.03, 0.04, 0.05, 0.06, 0.07]})
+    result = mpp.fit(model, simulated(model), profile={"r": [1e-4, 0.03, 0.04, 0.05, 0.06, 0.07]})
     assert (result.model.energy[1].r, result.border) == (0.05, 0.07)
     assert result.profile["log_pseudolikelihood"].isna().tolist() == [True] + [False] * 5
     assert "strauss.r = 0.05; 1 had no finite estimate" in str(result)
@@ -145,7 +144,7 @@ def test_a_profile_finds_the_range_with_one_border():
 
 def test_held_weights_stay():
     model = STRAUSS.replace(energy=[*STRAUSS.energy, Trend(by=0.25)])
-    result = fit(model, UNIFORM, hold=["strauss", "trend_y"])
+    result = mpp.fit(model, UNIFORM, hold=["strauss", "trend_y"])
     assert list(result.weights) == ["intensity", "trend_x"]
     assert (result.model.energy[1].gamma, result.model.energy[2].by) == (0.5, 0.25)
 
@@ -170,17 +169,17 @@ def test_held_weights_stay():
 )
 def test_what_cannot_be_fitted_is_explained(terms, points, options, cause):
     with pytest.raises(mpp.InputError, match=cause):
-        fit(POISSON.replace(energy=mpp.intensity(1) + terms), points, **options)
+        mpp.fit(POISSON.replace(energy=mpp.intensity(1) + terms), points, **options)
 
 
 def test_types_may_be_words_or_count_from_one():
     model = mpp.Model(mpp.Point(types=2), window=SQUARE, energy=mpp.intensity([1, 1]))
     table = pd.DataFrame(UNIFORM, columns=["X", "Y"])
     for first, second in ("off", "on"), (1, 2), (0, 1):
-        result = fit(model, table.assign(Type=[second] * 50 + [first] * 150))
+        result = mpp.fit(model, table.assign(Type=[second] * 50 + [first] * 150))
         assert result.model.energy[0].beta == pytest.approx((150, 50))
     with pytest.raises(mpp.InputError, match="2 values of type, the table 3"):
-        fit(model, table.assign(type=["on"] * 50 + ["On"] * 50 + ["off"] * 100))
+        mpp.fit(model, table.assign(type=["on"] * 50 + ["On"] * 50 + ["off"] * 100))
 
 
 @pytest.mark.parametrize("window", [SQUARE | {"periodic": True}, {"polygon": [[0, 0], [2, 0], [0, 1]]}])
@@ -193,6 +192,15 @@ def test_the_l_function_of_a_poisson_process_is_the_distance(window):
 
 def test_the_envelope_holds_the_right_model_and_not_a_wrong_one():
     points = simulated(STRAUSS.replace(energy=mpp.intensity(400) + Strauss(gamma=0.2, r=0.05)))
-    right, wrong = (fit(model, points).envelope(19).set_index("r") for model in (STRAUSS, POISSON))
+    right, wrong = (mpp.fit(model, points).envelope(19).set_index("r") for model in (STRAUSS, POISSON))
     right, wrong = right.loc[0.05:].iloc[0], wrong.loc[0.05:].iloc[0]
     assert right["low"] < right["observed"] < right["high"] and wrong["observed"] < wrong["low"]
+
+
+@pytest.mark.parametrize("n", [None, 30])
+def test_the_envelope_assumes_nothing_beyond_the_window(n):
+    """A strongly repelling process, seen through part of its window: a free edge would crowd the border."""
+    model = STRAUSS.replace(energy=mpp.intensity(2000) + Strauss(gamma=0.1, r=0.1))
+    whole = simulated(model.replace(window={"x": [-0.5, 1.5], "y": [-0.5, 1.5]}))
+    curves = mpp.fit(model.replace(n=n), whole, drop=True).envelope(19).iloc[-20:].mean()
+    assert curves["low"] < curves["observed"] < curves["high"]
