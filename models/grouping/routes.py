@@ -74,7 +74,8 @@ def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
     size, width = standard.shape
     count = math.comb(size, order)
     if width <= 2 and count > min(MAX_COMPLETE, 30**order / 20):  # else a list is the quicker
-        moments = Moments.of(standard, order, EXACT, allowed=EXACT if count <= MAX_COMPLETE else ROUGH)
+        tolerance = EXACT * min(1, size / 500)  # errors average out less over few elements
+        moments = Moments.of(standard, order, tolerance, allowed=EXACT if count <= MAX_COMPLETE else ROUGH)
         if moments:
             return moments
     return function_route(partial(spread_similarity, standard), size, order, clusters)
