@@ -7,19 +7,20 @@ settings:
 object: {type: segment, length: [5 * $scale, 16 * $scale]}
 
 energy:
-  - {type: intensity, beta: 27 / $scale ** 2}
+  - {type: intensity, beta: 23 / $scale ** 2}
   - {type: count, weight: 0.05}
   - type: ridges    # pays for each pixel of length whose evidence, from 0 to 1, is above the threshold
-    weight: 1.15 / $scale
-    threshold: 0.49 / $sensitivity ** 0.5
+    weight: 1.08 / $scale
+    threshold: 0.485 / $sensitivity ** 0.3
     polarity: $polarity
     across: 0.5 * $scale
     along: 1.5 * $scale
     flank: 2.2 * $scale
     full: 3.7
     relative: 0.72
-  - {type: free_ends, free: 7.4 / $sensitivity, single: 3.7 / $sensitivity, epsilon: 2 * $scale}
-  - {type: joints, bend: 5.7, gap: 2.1}
+    crest: 0.7
+  - {type: free_ends, weight: 1 / $sensitivity ** 0.3, free: 7.2, single: 3.6, epsilon: 2 * $scale}
+  - {type: joints, bend: 5.7, gap: 2.4}
   - {type: no_doubling, clearance: 2.5 * $scale}
 
 kernels:
@@ -30,4 +31,4 @@ kernels:
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 0.83 / $sensitivity, end: 0.15 / $sensitivity, effort: 0.45 / $scale ** 2}
+solver: {type: anneal, start: 0.81 / $sensitivity ** 0.3, end: 0.15, effort: 0.45 / $scale}

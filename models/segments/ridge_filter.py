@@ -1,36 +1,35 @@
 """Evidence for thin lines, by position and orientation."""
 
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 from scipy import ndimage
 
 ORIENTATIONS = 8
 STEP_WEIGHT = 0.7  # cancels the response on the side of a step edge
-CREST_SHARE = 0.7  # the part of its crest at which a bold line counts in full
+GROUND_MARGIN = 1.8  # noise alone gives about 1.5
 NOISE_FLOOR = 0.03  # of the strongest response, for images without noise
 
 
-class Profile(NamedTuple):
-    """The filter's three Gaussian scales, in pixels: a line's core against its flanks, averaged along it."""
+class Profile(Protocol):
+    """The fields of the `ridges` term."""
 
     across: float
     along: float
     flank: float
+    full: float
+    relative: float
+    crest: float
 
 
 def ridge_strength(
     grey: np.ndarray,
     valid: np.ndarray | None,
     profile: Profile,
-    full: float,
-    relative: float,
-    levels: dict[str, float],
+    levels: dict[str, float]
 ) -> np.ndarray:
     """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
 
-    A response counts in full once it is `full` times the local noise and `relative` times the strongest
-    lines around. A bold line is divided by its own crest, so that it is no wider than a faint one.
     The few figures of the whole image are taken from `levels`, or else measured and put there.
     """
     weight = np.ones(grey.shape, np.float32) if valid is None else valid.astype(np.float32)
@@ -40,11 +39,14 @@ def ridge_strength(
     responses = _responses(detail, profile)
     surroundings = 14 * profile.flank
     noise = _noise(responses, weight, surroundings, levels)
+    # In a dense network even that estimate is mostly the lines' own doing; the ground between them is not.
+    noise = _ground_noise(detail, weight, profile, surroundings).clip(noise / 2.5, noise)
     _discount_steps(responses, detail, noise, profile.flank)
     best = responses.max(axis=0)
     crest = ndimage.maximum_filter(best, 2 * round(2 * profile.across) + 1)
     strongest = _local_mean(ndimage.maximum_filter(best, round(surroundings)), weight, surroundings)
-    responses *= weight / np.maximum(np.maximum(full * noise, relative * strongest), CREST_SHARE * crest)
+    level = np.maximum.reduce([profile.full * noise, profile.relative * strongest, profile.crest * crest])
+    responses *= weight / level
     return np.ascontiguousarray(np.moveaxis(responses.clip(0, 1, out=responses), 0, -1))
 
 
@@ -75,7 +77,7 @@ def _directions() -> list[tuple[float, float]]:
 
 
 def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
-    margin = int(3 * max(profile))
+    margin = int(3 * max(profile.across, profile.along, profile.flank))
     # Sides that are multiples of 32 keep the transform fast.
     padded = np.pad(detail, [(margin, margin + -(n + 2 * margin) % 32) for n in detail.shape], "symmetric")
     spectrum = np.fft.rfft2(padded)
@@ -97,6 +99,14 @@ def _noise(responses: np.ndarray, weight: np.ndarray, size: float, levels: dict[
     overall = levels.setdefault("roots", (roots * weight).sum() / weight.sum())
     noise = 1.48 * np.maximum(_local_mean(roots, weight, size), 0.8 * overall) ** 2
     return np.maximum(noise, NOISE_FLOOR * levels.setdefault("strongest", responses.max()))
+
+
+def _ground_noise(detail: np.ndarray, weight: np.ndarray, profile: Profile, size: float) -> np.ndarray:
+    """A generous bound on the noise, from the spread of the darker part of the image alone."""
+    smooth = ndimage.gaussian_filter(detail, (profile.across * profile.along) ** 0.5)
+    ground = weight * (smooth < _local_mean(smooth, weight, size))
+    variance = _local_mean(smooth**2, ground, size) - _local_mean(smooth, ground, size) ** 2
+    return GROUND_MARGIN * np.sqrt(np.maximum(variance, 0))
 
 
 def _discount_steps(responses: np.ndarray, detail: np.ndarray, noise: np.ndarray, flank: float) -> None:

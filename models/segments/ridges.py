@@ -13,8 +13,9 @@ class Ridges(OrientedEvidence):
     """Rewards segments that follow a thin line, by evidence from 0 to 1.
 
     The filter compares a core of Gaussian scale `across` with flanks of scale `flank`, averaging over
-    `along`, all in pixels. The evidence is 1 where the response is both `full` times the local noise and
-    `relative` times that of the strongest lines around.
+    `along`, all in pixels. The evidence reaches 1 where the response is `full` times the local noise,
+    `relative` times that of the strongest lines around, and `crest` times the line's own peak. The last
+    keeps a bold line as narrow as a faint one.
     """
 
     polarity: Literal["bright", "dark"] = "bright"
@@ -23,6 +24,7 @@ class Ridges(OrientedEvidence):
     flank: float = Field(2.5, ge=0.3, le=500)
     full: mpp.Positive = 5.0
     relative: mpp.NonNegative = 0.0
+    crest: mpp.NonNegative = 1.0
     threshold: mpp.Finite = 0.45
 
     def lines(self, image: mpp.Image) -> np.ndarray:
@@ -30,10 +32,9 @@ class Ridges(OrientedEvidence):
         return image.grey if self.polarity == "bright" else 1 - image.grey
 
     def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
-        from mppkit.models.segments.ridge_filter import Profile, ridge_strength
+        from mppkit.models.segments.ridge_filter import ridge_strength
 
-        profile = Profile(self.across, self.along, self.flank)
-        return ridge_strength(self.lines(image), image.valid, profile, self.full, self.relative, levels)
+        return ridge_strength(self.lines(image), image.valid, self, levels)
 
     def measure(self, scene: mpp.Scene) -> np.ndarray:
         image = scene.require_image()
