@@ -38,7 +38,7 @@ def edge_drawing(image: mpp.Image) -> np.ndarray:
 
 
 def canny_edges(image: mpp.Image) -> np.ndarray:
-    return canny(image.grey, 2.5, 0.88, 0.97, use_quantiles=True, mode="nearest")
+    return canny(image.grey, 3, 0.11, 0.13, mode="nearest")
 
 
 METHODS = {

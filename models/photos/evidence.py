@@ -25,7 +25,7 @@ def resampled(planes: np.ndarray, scale: float) -> np.ndarray:
     rows, columns = cells_of(planes.shape, scale)
     box, margin = (0, 0, columns * scale, rows * scale), (0, math.ceil(scale) + 1)
     pictures = [PIL.Image.fromarray(np.pad(plane, margin, "edge")) for plane in np.moveaxis(planes, -1, 0)]
-    return np.dstack([each.resize((columns, rows), PIL.Image.Resampling.HAMMING, box) for each in pictures])
+    return np.dstack([each.resize((columns, rows), PIL.Image.Resampling.BILINEAR, box) for each in pictures])
 
 
 def ridge_edgels(probability: np.ndarray, scale: float) -> Edgels:

@@ -8,38 +8,24 @@ from mppkit.cli import app
 from mppkit.tuning import tune
 from mppkit.tuning.knobs import Knob, find_knobs
 
-PLUGIN = """
-import mppkit as mpp
-
-@mpp.unary_term
-def lit(a, image):
-    total = 0.0
-    for step in range(-4, 5):
-        total += mpp.pixel(image, a.x + step * a.cos, a.y + step * a.sin)
-    return total / 9
-
-@mpp.pair_term(reach=8)
-def crowded(a, b):
-    return 1.0
-"""
-# With this cost no segment pays, so the model as written finds nothing.
+# At this threshold no segment pays, so the model as written finds nothing.
 MODEL = """
-plugins: [terms.py]
-settings: {cost: 12, note: words}
-object: {type: segment, length: [7, 9]}
+settings: {cost: 1.2, note: words}
+object: {type: segment, length: [7, 14]}
 energy:
-  - {type: intensity, beta: 0.01}
-  - {type: count, weight: $cost}
-  - {type: lit, weight: -10}
-  - {type: crowded, weight: 20}
-solver: {type: anneal, start: 2, end: 0.1, steps: 20, sweep: 1500, draws: 1}
+  - {type: intensity, beta: 1}
+  - {type: count, weight: 0 * $cost}
+  - {type: probability, weight: 4, threshold: $cost}
+  - {type: free_ends, free: 2, single: 1}
+  - {type: joints}
+  - {type: no_doubling}
+solver: {type: anneal, start: 0.4, end: 0.1, steps: 20, sweep: 500, draws: 1}
 """
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuning")
-    (folder / "terms.py").write_text(PLUGIN)
     (folder / "model.yaml").write_text(MODEL)
     for index, row in enumerate((6, 12, 17)):
         line = np.zeros((24, 40), np.uint8)
@@ -57,7 +43,7 @@ def test_the_command_repairs_a_bad_setting_and_its_runs_can_be_scored(folder):
 
     tuned = folder / "tuned.yaml"
     report = run(
-        "tune", folder / "model.yaml", folder, "-o", tuned, "--vary", "cost=2:30", "--evaluations", 5
+        "tune", folder / "model.yaml", folder, "-o", tuned, "--vary", "cost=0.1:2", "--evaluations", 5
     )
     assert "0.000 before" in report
     assert float(report.split("before, ")[1][:5]) > 0.7
@@ -82,8 +68,8 @@ def test_settings_and_free_weights_vary_by_default(folder):
     knobs = find_knobs(folder / "model.yaml", {"cost": 3}, ())
     assert {knob.path: (knob.low, knob.start, knob.high) for knob in knobs} == {
         "cost": (0.75, 3, 12),
-        "energy.lit.weight": (-40, -10, -2.5),
-        "energy.crowded.weight": (5, 20, 80),
+        "energy.probability.weight": (1, 4, 16),
+        **{f"energy.{name}.weight": (0.25, 1, 4) for name in ("free_ends", "joints", "no_doubling")},
     }
 
 
@@ -96,8 +82,8 @@ def test_knobs_span_their_limits():
     ("vary", "cause"),
     [
         (["note"], "words"),
-        (["energy.lit.wieght"], "weight"),
-        ({"cost": (1, 2)}, "enclose"),
+        (["energy.joints.wieght"], "weight"),
+        ({"cost": (2, 3)}, "enclose"),
         (["cots"], "cots"),
     ],
 )
