@@ -25,7 +25,8 @@ def resampled(planes: np.ndarray, scale: float) -> np.ndarray:
     rows, columns = cells_of(planes.shape, scale)
     box, margin = (0, 0, columns * scale, rows * scale), (0, math.ceil(scale) + 1)
     pictures = [PIL.Image.fromarray(np.pad(plane, margin, "edge")) for plane in np.moveaxis(planes, -1, 0)]
-    return np.dstack([each.resize((columns, rows), PIL.Image.Resampling.BILINEAR, box) for each in pictures])
+    resized = [picture.resize((columns, rows), PIL.Image.Resampling.BILINEAR, box) for picture in pictures]
+    return np.dstack([np.asarray(picture) for picture in resized])
 
 
 def ridge_edgels(probability: np.ndarray, scale: float) -> Edgels:

@@ -36,7 +36,8 @@ class _Regions:
         self.totals = histograms.reshape(labels.size, -1)
         cells = np.arange(labels.size).reshape(labels.shape)
         self.borders = np.hstack([[grid[:-1].ravel(), grid[1:].ravel()] for grid in (cells, cells.T)])
-        self.lengths, self.walls = np.ones(self.borders.shape[1]), walls.ravel()[self.borders].max(axis=0)
+        self.lengths: np.ndarray = np.ones(self.borders.shape[1])
+        self.walls = walls.ravel()[self.borders].max(axis=0)
         self._relabel(labels.ravel())
 
     def _relabel(self, labels: np.ndarray) -> None:
