@@ -13,9 +13,10 @@ from mppkit.diagnostics.matching import Matcher
 
 MOST_LATE_FALL = 0.025
 SAME_OPTIMUM = 0.01
-MOST_ENERGY_GAP = 0.10
-LEAST_OVERLAP, CLOSE_OVERLAP = 0.6, 0.95
+MOST_ENERGY_GAP = 0.12
+LEAST_OVERLAP = 0.6
 HURRIED, HURRIED_PER_OBJECT, HURRIED_PER_PIXEL = 4000, 100, 0.5  # proposals
+THOROUGH_PER_OBJECT = 2000
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
 SLOWER = "raise solver.effort, or solver.sweep if that is set"
@@ -35,12 +36,13 @@ def judge(run: mpp.Run) -> Verdict:
         matcher, count = Matcher.of(run), len(results[best]["x"])
         chains["overlap"] = [matcher.overlap(results[best], other) for other in results.values()]
         overlap = float(np.delete(chains["overlap"], best).mean())
-    closely = bool(count and overlap >= CLOSE_OVERLAP and np.ptp(np.sort(chains["energy"])[:2]) <= noise)
+    proposals = _proposals(run)
+    thorough = proposals >= THOROUGH_PER_OBJECT * count and overlap >= LEAST_OVERLAP
     findings = [
         _pace(run),
-        *_effort(run, count, closely),
+        *_effort(proposals, count, reading.image_shape(run)),
         _levelled(reading.history(run, "energy"), energy.shape[1], noise),
-        _as_deep(energy.mean(axis=1), best, noise),
+        _as_deep(energy.mean(axis=1), best, noise, thorough),
         *_same_places(overlap, count),
     ]
     agreement = (
@@ -66,18 +68,22 @@ def _pace(run: mpp.Run) -> Finding:
     )
 
 
-def _effort(run: mpp.Run, count: int, agree_closely: bool) -> Iterator[Finding]:
-    """Hurried chains can agree roughly by luck, or all find nothing. So they must agree closely."""
-    if not (sweep := (reading.model_entry(run, "solver") or {}).get("sweep")):
+def _proposals(run: mpp.Run) -> int:
+    """How many each chain made while cooling, or 0 if the solver does not say."""
+    return ((reading.model_entry(run, "solver") or {}).get("sweep") or 0) * reading.warmup_length(run)
+
+
+def _effort(proposals: int, count: int, shape: tuple[int, ...]) -> Iterator[Finding]:
+    """Hurried chains can agree by luck, or all find nothing."""
+    if not proposals:
         return
-    proposals, shape = sweep * reading.warmup_length(run), reading.image_shape(run)
     least: float = HURRIED + HURRIED_PER_OBJECT * count
     if shape and not count:
         least = max(least, HURRIED_PER_PIXEL * math.prod(shape))
     yield (
-        Finding("effort", f"{proposals:,} proposals while cooling (under {least:,.0f} is hurried)")
+        Finding("effort", f"{proposals:,} proposals while cooling (limit {least:,.0f})")
         .failing_if(
-            proposals < least and not agree_closely,
+            proposals < least,
             f"it cooled too fast, in only {proposals:,} proposals",
             SLOWER,
         )
@@ -97,7 +103,8 @@ def _levelled(history: np.ndarray, draws: int, noise: float) -> Finding:
     )
 
 
-def _as_deep(energies: np.ndarray, best: int, noise: float) -> Finding:
+def _as_deep(energies: np.ndarray, best: int, noise: float, thorough: bool) -> Finding:
+    """After a thorough search with much the same result, a gap is down to a few doubtful objects."""
     if len(energies) == 1:
         problem = "one chain cannot show that the result is repeatable"
         return Finding("same energy", "one chain", "note", problem, "use --chains 2")
@@ -105,10 +112,12 @@ def _as_deep(energies: np.ndarray, best: int, noise: float) -> Finding:
     lowest, second = energies[best], np.delete(energies, best).min()
     limit = max(MOST_ENERGY_GAP * abs(lowest), noise)
     measured = f"the next best chain ends {second - lowest:+.3g} from the best (limit {limit:.3g})"
-    return Finding("same energy", measured).failing_if(
-        second - lowest > limit,
-        f"it cooled too fast, and the chains froze at different energies ({lowest:.4g} and {second:.4g})",
-        SLOWER,
+    apart = second - lowest > limit
+    problem = f"the chains froze at different energies ({lowest:.4g} and {second:.4g})"
+    return (
+        Finding("same energy", measured)
+        .failing_if(apart and not thorough, f"it cooled too fast, and {problem}", SLOWER)
+        .noting_if(apart, problem, "the report's plot of support shows which objects are in doubt")
     )
 
 

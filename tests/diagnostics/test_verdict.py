@@ -108,8 +108,10 @@ def test_cooled_too_fast(find_spots, solver, chains):
 def test_an_energy_that_still_falls_or_differs(find_spots):
     run = find_spots()
     assert failed(edited(run, "posterior", energy=np.linspace(-15, -20, 20))) == ["levelled off"]
-    apart = np.where(np.arange(2) == run.trace.attrs["result_chain"], -20, -15)[:, None]
-    assert failed(edited(run, "posterior", energy=apart)) == ["same energy"]
+    for search, problems in (run, []), (find_spots(sweep=35), ["same energy"]):
+        apart = np.where(np.arange(2) == search.trace.attrs["result_chain"], -20, -15)[:, None]
+        assert failed(edited(search, "posterior", energy=apart)) == problems
+        assert "different energies" in repr(diagnose(edited(search, "posterior", energy=apart)))
 
 
 def test_equally_good_answers_in_different_places(strauss):
