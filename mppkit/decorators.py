@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.bijection import Bijection
-from mppkit.marks import Categorical, Mark, Periodic, Uniform
+from mppkit.marks import Categorical, Mark, Periodic, Uniform, ends
 from mppkit.objects import ObjectType
 from mppkit.parts import Part
 from mppkit.spec import Array, Range
@@ -29,7 +29,7 @@ def _parameters(*functions: tuple[Callable, int]) -> dict[str, Any]:
     """pydantic fields for the arguments after each function's first few. One default serves them all."""
     fields: dict[str, Any] = {}
     for function, skip in functions:
-        for parameter in list(inspect.signature(function, eval_str=True).parameters.values())[skip:]:
+        for parameter in _further(function, skip):
             name, (kind, default) = parameter.name, _field(parameter)
             known = fields.get(name, (None, ...))[1]
             if known is ... and (name != "image" or default is not ...):
@@ -37,6 +37,20 @@ def _parameters(*functions: tuple[Callable, int]) -> dict[str, Any]:
             elif default is not ... and not np.array_equal(known, default):
                 raise InputError(f"{function.__name__}: '{name}' has two different defaults; give it once")
     return fields
+
+
+def _further(function: Callable, skip: int) -> list[inspect.Parameter]:
+    if not callable(function):
+        raise InputError(f"a part is made from a function, not from {function!r:.40}")
+    parameters = list(inspect.signature(function).parameters.values())
+    if len(parameters) < skip or any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+        raise InputError(f"{function.__name__}: it needs {skip} named argument(s) first, then its parameters")
+    # Only the parameters' annotations are read: those of the objects may name things for a type checker.
+    scope = getattr(function, "__globals__", {})
+    return [
+        p.replace(annotation=eval(p.annotation, scope)) if isinstance(p.annotation, str) else p
+        for p in parameters[skip:]
+    ]
 
 
 def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
@@ -166,11 +180,25 @@ def involution(
     )
 
 
+def _extremes(marks: dict[str, Mark], count: int = 128) -> dict[str, np.ndarray]:
+    """Objects at the origin whose uniform marks are at the ends of their ranges, in many combinations."""
+    table, rows = {"x": np.zeros(count), "y": np.zeros(count)}, np.arange(count)
+    random = np.random.default_rng(0)
+    for k, (name, law) in enumerate(marks.items()):
+        if isinstance(law, Uniform):
+            table[name] = np.where(rows >> k % 7 & 1, law.low, law.high)
+        else:
+            values = random.uniform(*ends(law), count)
+            table[name] = np.floor(values) if isinstance(law, Categorical) else values
+    return table
+
+
 def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
     """An object type with the given marks. A model file can change the range of each uniform one.
 
-    `outline(a)` gives one object's vertices as (x, y) pairs, within `extent` of its position. Without it,
-    an object with a `radius` is a circle and any other a point.
+    `outline(a)` gives one object's vertices as (x, y) pairs. Without it, an object with a `radius` is a
+    circle and any other a point. `extent`, the farthest that a vertex can be from the object's position, is
+    by default the farthest when the marks are at the ends of their ranges.
     """
     for mark, law in marks.items():
         if mark in ("x", "y", "slot", "score") or not isinstance(law, (Uniform, Periodic, Categorical)):
@@ -181,7 +209,9 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         return marks | {mark: Uniform(*getattr(self, mark)) for mark in ranges}
 
     def largest(self: Any) -> float:
-        return extent or (self.radius[1] if "radius" in ranges else 0.0)
+        if extent or outline is None:
+            return extent or (self.radius[1] if "radius" in ranges else 0.0)
+        return float(np.linalg.norm(self.outline(_extremes(self.marks())), axis=2).max())
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
         a = self.records(objects).view(np.recarray)

@@ -16,7 +16,7 @@ from mppkit.window import Bounds
 
 # Sums of symmetric terms, divided by their root sum of squares, have tails within a factor 4.5 of the
 # normal's (Pinelis, Annals of Statistics 22, 1994). A correct kernel fails under once in 2,000 checks.
-LIMIT = 5.6
+LIMIT, SUSPICIOUS = 5.6, 3.7
 JOINT_CHANCE = 2e-6
 PROPOSALS = 120_000
 ENOUGH_MOVES = 5000
@@ -70,7 +70,10 @@ class Balance:
             flows += [in_part, *(self.flow(index, setting) for setting in self.parts[1:])]
         if _rarest(sum(flow.accepted for flow in flows)) < ENOUGH_MOVES:
             best = max(flows, key=lambda flow: (_rarest(flow.accepted), flow.proposed.sum()))
-            flows.append(self.flow(index, best.setting, 15))
+            flows.append(self.flow(index, best.setting, longer=15))
+        worst = max(flows, key=_largest_score)
+        if SUSPICIOUS < _largest_score(worst) <= LIMIT:
+            flows.append(self.flow(index, worst.setting, more=8))
         proposed = sum(flow.proposed for flow in flows)
         self.changes_count |= bool(np.sum(proposed) > np.trace(proposed))
         if trip := _round_trip(kernel, flows):
@@ -79,7 +82,7 @@ class Balance:
             findings.append(finding("balance", *self._judge(kernel, flows)))
         return findings
 
-    def flow(self, index: int, setting: Setting, effort: int = 1) -> Flow:
+    def flow(self, index: int, setting: Setting, longer: int = 1, more: int = 1) -> Flow:
         """A pilot run shows where objects gather or drain; the real one tests just that pattern."""
         bench, (mean, region) = self.bench, setting
         trial = Trial(bench.scene, region, energy=(), fixed=self._fixed(setting))
@@ -89,9 +92,11 @@ class Balance:
         reserve(chain, int(3 * scattered) + 100)
         entry, part = trial.program.kernels[index].tolist()
         image = np.zeros((1, 1), np.float32) if trial.image is None else trial.image.grey
-        steps, guide = int(4 + 1.5 * mean) * effort, np.zeros((_CELLS, _CELLS))
+        steps, guide = int(4 + 1.5 * mean) * longer, np.zeros((_CELLS, _CELLS))
         for share in 0.15, 1.0:
-            counts = bench.random.poisson(scattered, bench.times(int(share * effort * PROPOSALS / steps)))
+            counts = bench.random.poisson(
+                scattered, bench.times(int(share * longer * more * PROPOSALS / steps))
+            )
             coarse = guide.reshape(_CELLS // 4, 4, _CELLS // 4, 4).sum((1, 3))
             job = Bundle(
                 entry=entry,
@@ -146,7 +151,7 @@ class Balance:
         return "ok", f"{accepted.sum():,} moves at {len(flows)} rates keep the Poisson reference"
 
     def _explain(self, kernel: mpp.Kernel, flows: list[Flow], pooled: Flow) -> str:
-        worst = max([*flows, pooled], key=lambda flow: np.abs(_scores(flow.sums)).max())
+        worst = max([*flows, pooled], key=_largest_score)
         scores = _scores(worst.sums)
         column = int(np.abs(scores).argmax())
         counting = max(flows, key=lambda flow: abs(_scores(flow.sums)[flux.GROWTH]))
@@ -192,6 +197,10 @@ def _round_trip(kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str] | N
 
 def _scores(sums: np.ndarray) -> np.ndarray:
     return sums.sum(0) / np.sqrt((sums**2).sum(0) + 1e-9)
+
+
+def _largest_score(flow: Flow) -> float:
+    return float(np.abs(_scores(flow.sums)).max())
 
 
 def _imbalance(flow: Flow) -> bool:

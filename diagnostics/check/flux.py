@@ -13,10 +13,10 @@ from mppkit.engine.primitives import call
 from mppkit.geometry import pixel
 
 RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
-BINS, OCTAVES, GAPS = 8, 10, 4
+BINS, OCTAVES, GAPS, RINGS = 8, 10, 4, 4
 
 # A row of sums has one block for the move as a whole, then one for x, for y and for each mark.
-GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, DISTANCE = 0, 1, 2, 3, 11, 14, 16
+GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, DISTANCE = 0, 1, 2, 3, 11, 14, 18
 BLOCK = DISTANCE + 3 * OCTAVES
 MEAN, DRIFT, EDGE, HISTOGRAM, GAP = 0, 1, 2, 4, 4 + BINS
 NEIGHBOUR, COMPANION, PREDECESSOR = range(3)
@@ -127,9 +127,10 @@ def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> No
     row[PLACE + 2] += sign * (pixel(job.image, a.x, a.y) - job.image_mean)
     move.n_found = 0
     nearest, least = -1, math.inf
-    for b in move.near(a.x, a.y, job.spacing):
+    for b in move.near(a.x, a.y, math.sqrt(2.0) * job.spacing):
         square = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
-        row[CROWD + (4 * square < job.spacing**2)] += sign
+        for ring in range(RINGS):
+            row[CROWD + ring] += sign * (square * (1 << ring) < 2 * job.spacing**2)
         if square < least:
             nearest, least = b.slot, square
     if nearest >= 0:

@@ -5,28 +5,40 @@ from types import FunctionType
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import types
-from numba.core.errors import NumbaError, UnsupportedBytecodeError
+from numba.core import event, types
 
 from mppkit.engine.bundle import Layout
+from mppkit.engine.explain import Failures, place
 from mppkit.engine.lowering import jitted, numba_type
 from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
+_REFUSED = [  # what the machine code calls, what the source calls it, and the cause
+    (
+        r"numba_get_\w+_random_state",
+        "random",
+        "draws unseeded random numbers: use move.uniform() or .normal()",
+    ),
+    (
+        r"numba_gil_ensure",
+        "print|objmode",
+        "cannot print or call Python in the chain: try it on its own",
+    ),
+]
 
 
 def translate(function: FunctionType, layouts: list[Layout], machine: Any, label: str) -> tuple[bytes, bool]:
     """An object file whose one symbol is `entry`, and whether another process could use it."""
-    dispatcher = jitted(function)
+    failures = Failures()
     arguments = tuple(numba_type(layout) for layout in layouts)
     try:
-        dispatcher.compile(types.float64(*arguments))
-    except (NumbaError, UnsupportedBytecodeError) as error:
-        raise CompileError(f"{label} cannot be compiled: {_explain(str(error))}") from None
+        with event.install_listener("numba:compile", failures):
+            dispatcher = jitted(function)
+            dispatcher.compile(types.float64(*arguments))
+    except Exception as error:  # numba lets errors of any class through
+        raise CompileError(f"{label} cannot be compiled: {failures.explain(function, error)}") from None
     compiled = dispatcher.overloads[arguments]
     text = compiled.library.get_llvm_str()
-    if re.search(r"numba_get_\w+_random_state", text):
-        raise CompileError(f"{label} draws unseeded random numbers: use move.uniform() or move.normal()")
 
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
     # Its loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
@@ -42,23 +54,9 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
+    called = " ".join(value.name for value in module.functions)
+    for call, names, cause in _REFUSED:
+        if re.search(call, called):
+            raise CompileError(f"{label} {cause}{place(function, names)}")
     portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
     return machine.emit_object(module), portable
-
-
-def _explain(report: str) -> str:
-    """The cause in one of numba's long reports, and the first line of the user's code that it names."""
-    report = re.sub(r"\x1b\[[0-9;]*m", "", report)
-    if "NRT required" in report:
-        cause = "compiled code cannot create arrays or lists; use tuples, or pass an array as a parameter"
-    elif field := re.search(r"Field '(\w+)' was not found in record with fields (\(.*?\))", report):
-        cause = f"the object has no '{field[1]}', only {field[2]}"
-    else:
-        lines = [line.strip() for line in report.splitlines()]
-        cause = next(line for line in lines if line and not line.startswith("Failed in"))[:200]
-    places = re.findall(r'File "([^"]+)", line (\d+):(?:\n.*){0,3}\n(.*)\n\s*\^', report)
-    theirs = [place for place in places if not re.search(r"[\\/](numba|mppkit[\\/]engine)[\\/]", place[0])]
-    if not theirs:
-        return cause
-    file, line, source = theirs[0]
-    return f"{cause} ({file}, line {line}: {source.strip()})"
