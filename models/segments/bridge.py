@@ -75,4 +75,4 @@ class Bridge(ChainKernel):
     def propose(move: mpp.Move, sizes: Sizes) -> float:
         if move.n == 0:
             return -math.inf
-        return _bridge(move, sizes) if move.uniform() < 0.5 else _unbridge(move, sizes)
+        return _bridge(move, sizes) if move.onward() else _unbridge(move, sizes)

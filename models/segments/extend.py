@@ -100,6 +100,6 @@ class Extend(ChainKernel):
     ) -> float:
         if move.n == 0:
             return -math.inf
-        if move.uniform() < 0.5:
+        if move.onward():
             return _extend(move, turn, tries, guide, greed, sizes)
         return _retract(move, turn, tries, guide, greed, sizes)

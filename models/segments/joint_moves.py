@@ -114,7 +114,7 @@ class SplitSegment(ChainKernel):
     def propose(move: mpp.Move, sizes: Sizes) -> float:
         if move.n == 0:
             return -math.inf
-        return _split(move, sizes) if move.uniform() < 0.5 else _merge(move, sizes)
+        return _split(move, sizes) if move.onward() else _merge(move, sizes)
 
 
 class Modify(mpp.Kernel):

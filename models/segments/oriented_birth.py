@@ -38,7 +38,7 @@ class OrientedBirth(mpp.Kernel):
 
     @staticmethod
     def propose(move: mpp.Move, births: mpp.BirthMap, evidence: Evidence, floor: float) -> float:
-        born = move.uniform() < 0.5
+        born = move.onward()
         if born:
             a = move.add()
             a.x, a.y = mpp.draw_position(move, births)

@@ -23,24 +23,24 @@ class Profile(Protocol):
 
 
 def ridge_strength(
-    grey: np.ndarray,
-    valid: np.ndarray | None,
-    profile: Profile,
-    levels: dict[str, float]
+    grey: np.ndarray, valid: np.ndarray | None, profile: Profile, levels: dict[str, float]
 ) -> np.ndarray:
     """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
 
     The few figures of the whole image are taken from `levels`, or else measured and put there.
     """
     weight = np.ones(grey.shape, np.float32) if valid is None else valid.astype(np.float32)
-    detail = _detail(grey, weight, profile, levels)
-    if not detail.any():
+    residue = _residue(grey, weight, profile)
+    if np.abs(residue).max() < 1e-5:
         return np.zeros((*grey.shape, ORIENTATIONS), np.float32)
-    responses = _responses(detail, profile)
-    surroundings = 14 * profile.flank
+    residue /= levels.setdefault("spread", 1.25 * np.abs(residue).sum() / weight.sum())
+    # Compressed, so that neither a bright speck nor the space between dark ones passes for a stretch of line.
+    detail = np.arcsinh(np.maximum(residue, -0.5) / 1.5)
+    responses, surroundings = _responses(detail, profile), 14 * profile.flank
     noise = _noise(responses, weight, surroundings, levels)
     # In a dense network even that estimate is mostly the lines' own doing; the ground between them is not.
     noise = _ground_noise(detail, weight, profile, surroundings).clip(noise / 2.5, noise)
+    noise = np.maximum(noise, _speckle_noise(residue, weight, profile, surroundings))
     _discount_steps(responses, detail, noise, profile.flank)
     best = responses.max(axis=0)
     crest = ndimage.maximum_filter(best, 2 * round(2 * profile.across) + 1)
@@ -57,18 +57,14 @@ def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarr
     )
 
 
-def _detail(grey: np.ndarray, weight: np.ndarray, profile: Profile, levels: dict[str, float]) -> np.ndarray:
-    """The image less its background, compressed so that a bright speck cannot pass for a stretch of line."""
+def _residue(grey: np.ndarray, weight: np.ndarray, profile: Profile) -> np.ndarray:
+    """The image less its background."""
     size = 2 * round(2 * profile.flank) + 1
     mean = _local_mean(_local_mean(grey, weight, size), weight, size)
     # The mean smears a step edge, which would leave a false line beside it. Opening and closing keep steps.
     smooth = ndimage.gaussian_filter(grey, profile.across)
     background = mean.clip(ndimage.grey_opening(smooth, size), ndimage.grey_closing(smooth, size))
-    detail = (np.where(background == mean, grey, smooth) - background) * weight
-    if np.abs(detail).max() < 1e-5:
-        return np.zeros_like(weight)
-    spread = levels.setdefault("spread", 1.25 * np.abs(detail).sum() / weight.sum())
-    return np.arcsinh(np.maximum(detail / spread, -0.5) / 1.5).astype(np.float32)
+    return (np.where(background == mean, grey, smooth) - background) * weight
 
 
 def _directions() -> list[tuple[float, float]]:
@@ -107,6 +103,12 @@ def _ground_noise(detail: np.ndarray, weight: np.ndarray, profile: Profile, size
     ground = weight * (smooth < _local_mean(smooth, weight, size))
     variance = _local_mean(smooth**2, ground, size) - _local_mean(smooth, ground, size) ** 2
     return GROUND_MARGIN * np.sqrt(np.maximum(variance, 0))
+
+
+def _speckle_noise(residue: np.ndarray, weight: np.ndarray, profile: Profile, size: float) -> np.ndarray:
+    """A floor from the dark specks that the compression hides. Gaussian noise stays well above it."""
+    darkness = np.maximum(_local_mean(np.minimum(residue, 0) ** 2, weight, size), 0)
+    return np.sqrt(darkness / (4 * np.pi * profile.across * profile.along)) / 6
 
 
 def _discount_steps(responses: np.ndarray, detail: np.ndarray, noise: np.ndarray, flank: float) -> None:
