@@ -23,6 +23,7 @@ KINDS = "object", "term", "kernel", "solver", "output"
 _parts: dict[tuple[str, str], dict[str, Any]] = {}
 _plugin_lock = threading.RLock()
 _plugin_sources: dict[Path, bytes] = {}
+_helpers: dict[str, tuple[Path, Path, bytes]] = {}  # imported beside a plugin: folder, file, source
 _provided: dict[Path, bytes] = {}
 
 
@@ -40,13 +41,14 @@ def _packages() -> list[ModuleType]:
 
 
 def _is_installed(module: str) -> bool:
-    return module.partition(".")[0] in {"mppkit", *(p.__name__.partition(".")[0] for p in _packages())}
+    installed = {plain_name(package.__name__).partition(".")[0] for package in _packages()}
+    return plain_name(module).partition(".")[0] in {"mppkit", *installed}
 
 
 def find(kind: str, name: str, plugins: Sequence[Path] = ()) -> Any:
     _packages()
     module, _, short = name.rpartition(".")
-    by_module = _parts.get((kind, short), {})
+    by_module = {plain_name(key): part for key, part in _parts.get((kind, short), {}).items()}
     own = [_module_name(path) for path in reversed(plugins)]
     ranked = [module] if module else [*own, *filter(_is_installed, by_module), *reversed(by_module)]
     for candidate in ranked:
@@ -60,11 +62,12 @@ def find(kind: str, name: str, plugins: Sequence[Path] = ()) -> Any:
 
 def file_name(part: Any, plugins: list[Path]) -> str:
     """What a model file calls this part. Adds to `plugins` the file that it needs, if any."""
+    qualified = f"{part.__module__}.{part.type_name}"
     if _is_installed(part.__module__):
-        return part.type_name
+        return part.type_name if find(part.kind, plain_name(part.type_name), plugins) is part else qualified
     source = getattr(sys.modules.get(part.__module__), "__file__", None)
     if source is None or part.__module__ == "__main__":  # loading a script as a plugin would run it again
-        return f"{part.__module__}.{part.type_name}"
+        return qualified
     if Path(source).resolve() not in plugins:
         plugins.append(Path(source).resolve())
     return part.type_name
@@ -90,6 +93,7 @@ def _module_name(path: Path) -> str:
 def provide_plugin(path: Path, source: bytes) -> None:
     """Use this source in place of the file, which may be on another machine."""
     _provided[path] = source
+    _plugin_sources.pop(path, None)
 
 
 def load_plugin(path: Path) -> None:
@@ -99,10 +103,37 @@ def load_plugin(path: Path) -> None:
             source = _provided.get(path) or path.read_bytes()
         except OSError as error:
             raise InputError(f"cannot read the plugin {path}: {error.strerror}") from None
+        _forget_stale_helpers(path.parent)
         if _plugin_sources.get(path) != source:
             _plugin_sources.pop(path, None)
             _run(path, source)
             _plugin_sources[path] = source
+
+
+def _forget_stale_helpers(folder: Path) -> None:
+    """Forget helpers that were edited, or whose name means another file in this folder."""
+    stale = [
+        home
+        for home, file, source in _helpers.values()
+        if not file.is_file()
+        or file.read_bytes() != source
+        or (home != folder and (folder / file.relative_to(home)).exists())
+    ]
+    for name in [name for name, (home, _, _) in _helpers.items() if home in stale]:
+        del _helpers[name]
+        sys.modules.pop(name, None)
+    for path in [path for path in _plugin_sources if path.parent in stale]:
+        del _plugin_sources[path]
+
+
+def _note_helpers(folder: Path, names: set[str]) -> None:
+    for name in names:
+        file, stem = (
+            getattr(sys.modules[name], "__dict__", {}).get("__file__"),
+            folder.joinpath(*name.split(".")),
+        )
+        if file in (f"{stem}.py", str(stem / "__init__.py")) and not _is_installed(name):
+            _helpers[name] = folder, Path(file), Path(file).read_bytes()
 
 
 def _run(path: Path, source: bytes) -> None:
@@ -115,6 +146,8 @@ def _run(path: Path, source: bytes) -> None:
     module.__file__ = str(path)
     linecache.checkcache(str(path))
     sys.path.insert(0, str(path.parent))
+    importlib.invalidate_caches()
+    before, setting, sys.dont_write_bytecode = set(sys.modules), sys.dont_write_bytecode, True
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
@@ -123,3 +156,5 @@ def _run(path: Path, source: bytes) -> None:
         raise InputError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())}") from error
     finally:
         sys.path.remove(str(path.parent))
+        sys.dont_write_bytecode = setting
+        _note_helpers(path.parent, set(sys.modules) - before)

@@ -45,7 +45,7 @@ class Move(State):
                 return mean + sd * u * math.sqrt(-2.0 * math.log(square) / square)
 
     def onward(self) -> bool:
-        """A fair coin for choosing between a move and its reverse, which falls as before until one is refused.
+        """A fair coin between a move and its reverse, which falls as before until a move is refused.
 
         The chain then keeps its course rather than dithering, and is still exact (it is a lifted chain).
         """
