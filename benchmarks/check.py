@@ -51,7 +51,7 @@ def alarms(options: argparse.Namespace) -> None:
     """The sound models in turn, each time with a new seed."""
     models = [item for item in sound_models().items() if item[0] != "grouping"]
     count = 0
-    for seed in range(1, options.seeds + 1):
+    for seed in range(options.first, options.first + options.seeds):
         name, model = models[seed % len(models)]
         if not (report := check_model(model, seed=seed, effort=options.effort, progress=False)):
             count += 1
@@ -79,6 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--first", type=int, default=1, help="the first seed")
     parser.add_argument("--effort", type=float, default=1.0)
     options = parser.parse_args()
     for name in options.parts:

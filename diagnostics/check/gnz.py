@@ -23,6 +23,7 @@ from mppkit.solvers.chained import ChainSolver
 OBJECTS, MOST_UNCROPPED = 150, 2000
 DRAWS, BATCHES, CANDIDATES = 300, 25, 300
 LIMIT = 4.5
+FEWEST_EVENTS = 0.3  # the two sides together
 _TEST = "GNZ"
 
 
@@ -42,6 +43,8 @@ def check_gnz(bench: Bench, changes_count: bool, crops: bool) -> list[Finding]:
     test = _Test(bench, model.n is not None or not changes_count, crops)
     try:
         outcome = test.run(1)
+        if outcome.sides.sum() < FEWEST_EVENTS:
+            outcome = test.hotter() or outcome
         suspects = np.abs(outcome.scores) > LIMIT
         if suspects.any():  # a chain that was only slow to settle does better in a longer run
             first, outcome = outcome, test.run(4)
@@ -60,7 +63,7 @@ def check_gnz(bench: Bench, changes_count: bool, crops: bool) -> list[Finding]:
         )
         return [*findings, Finding("the mix of kernels", _TEST, "fault", message)]
     where = f"T = {test.temperature:g}" + ", on a part of the window" * bool(test.trial.region)
-    if outcome.sides.sum() < 0.3:
+    if outcome.sides.sum() < FEWEST_EVENTS:
         return [
             *findings,
             Finding("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}"),
@@ -123,6 +126,15 @@ class _Test:
             if self.trial.region and not isinstance(error, RunawayError):
                 raise _NoStart from None
             raise
+
+    def hotter(self) -> _Outcome | None:
+        """The identity holds at any temperature, and a frozen chain shows nothing."""
+        self.temperature *= 4
+        try:
+            return self.run(1)
+        except RunawayError:
+            self.temperature /= 4
+            return None
 
     def run(self, length: int) -> _Outcome:
         chain, draws = self._begin(), max(self.bench.times(DRAWS), 4 * BATCHES)
