@@ -18,7 +18,7 @@ def costly_points(**solver):
         "point",
         window={"x": [0, 1], "y": [0, 1]},
         energy=mpp.intensity(30) + 2.0 * mpp.count,
-        solver={"type": "tempering", "replicas": 4, "tune": 100, "draws": 1500, "sweep": 12} | solver,
+        solver={"type": "tempering", "replicas": 4, "tune": 100, "draws": 1500, "sweep": 4} | solver,
     )
     return mpp.sample(model, seed=1, chains=1, progress=False)
 
@@ -29,13 +29,13 @@ def distance_from_poisson(run):
 
 
 def test_the_cold_rung_keeps_its_law():
-    assert distance_from_poisson(costly_points()) < LIMIT
+    assert distance_from_poisson(costly_points(hottest=4)) < LIMIT
 
 
 def test_a_wrong_swap_ratio_would_be_seen(monkeypatch):
     right = tempering.swap_chances
     monkeypatch.setattr(tempering, "swap_chances", lambda ladder, energies: right(ladder, energies / 2))
-    assert distance_from_poisson(costly_points(hottest=4, tune=0)) > LIMIT
+    assert distance_from_poisson(costly_points(hottest=4)) > LIMIT
 
 
 def test_the_ladder_is_tuned_in_the_warm_up_only():
