@@ -9,17 +9,22 @@ import mppkit as mpp
 
 
 def diagnose(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The run's folder.")],
-    report: Annotated[bool, typer.Option(help="Write report.html into the folder.")] = True,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder of one run, or a folder of runs.")
+    ],
+    report: Annotated[bool, typer.Option(help="Write report.html into each run's folder.")] = True,
 ) -> None:
     """Say whether a run can be trusted, and what to change. The exit status is 1 if it cannot."""
     from mppkit import diagnostics
+    from mppkit.diagnostics.reading import run_folders
 
-    run = mpp.load(folder)
-    verdict = diagnostics.diagnose(run)
-    typer.echo(verdict)
-    if report:
-        folder = folder.parent if folder.is_file() else folder
-        page = diagnostics.report(run, title=folder.resolve().name)
-        typer.echo(f"The report is {mpp.add_to_run(folder, 'report.html', page.encode(errors='replace'))}")
-    raise typer.Exit(0 if verdict.trusted else 1)
+    trusted = []
+    for own in run_folders(folder):
+        run = mpp.load(own)
+        verdict = diagnostics.diagnose(run)
+        trusted.append(verdict.trusted)
+        typer.echo(verdict if own in (folder, folder.parent) else f"{own.name}: {verdict.line}")
+        if report:
+            page = diagnostics.report(run, title=own.resolve().name).encode(errors="replace")
+            typer.echo(f"The report is {mpp.add_to_run(own, 'report.html', page)}")
+    raise typer.Exit(0 if all(trusted) else 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit import yaml_text
+from mppkit.folder import CHECKPOINT
 
 Source = mpp.Run | str | Path
 """A run, or the folder that it was saved in."""
@@ -17,6 +18,18 @@ ROUNDING = 1e-8
 
 def as_run(source: Source) -> mpp.Run:
     return source if isinstance(source, mpp.Run) else mpp.load(source)
+
+
+def run_folders(path: Path) -> list[Path]:
+    """The run at a path, or else those in its subfolders, unfinished ones included."""
+    if path.is_file() and path.name == "trace.nc":
+        return [path.parent]
+    if path.is_file():
+        raise mpp.InputError(f"{path} is a file; give the folder of a run")
+    names = "trace.nc", CHECKPOINT
+    if any((path / name).exists() for name in names):
+        return [path]
+    return sorted({file.parent for name in names for file in path.glob(f"[!.]*/{name}")}) or [path]
 
 
 def cools(run: mpp.Run) -> bool:
