@@ -45,10 +45,10 @@ def judge(run: mpp.Run) -> Verdict:
         _as_deep(energy.mean(axis=1), best, noise, thorough),
         *_same_places(overlap, count),
     ]
-    agreement = (
-        f"the chains agree on {overlap:.0%} of the result" if count and overlap > 0 else "the chains agree"
+    shared = f"on {overlap:.0%} of the result" if count and overlap > 0 else "in energy"
+    evidence = "the energy levelled off, " + (
+        f"and the chains agree {shared}" if len(energy) > 1 else "one chain only"
     )
-    evidence = f"the energy levelled off, {'one chain only' if len(energy) == 1 else f'and {agreement}'}"
     return Verdict(findings, evidence, chains=chains)
 
 

@@ -23,12 +23,9 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
     import PIL.Image
     import PIL.ImageDraw
 
-    from mppkit.export import overlay
-
-    run, frames, content = reading.as_run(source), [], io.BytesIO()
-    backdrop = _backdrop(run, image)
-    for caption, result in _stages(run):
-        frame = PIL.Image.fromarray(overlay(result, backdrop, tuple(run.trace.attrs["bounds"])))
+    frames, content = [], io.BytesIO()
+    for caption, pixels in _pictures(reading.as_run(source), image):
+        frame = PIL.Image.fromarray(pixels)
         frame.thumbnail((LONGER_SIDE, LONGER_SIDE), PIL.Image.Resampling.BOX)
         PIL.ImageDraw.Draw(frame).text(
             (8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black"
@@ -51,15 +48,18 @@ def _backdrop(run: mpp.Run, image: Any) -> mpp.Image | None:
     return backdrop
 
 
-def _stages(run: mpp.Run) -> Iterator[tuple[str, mpp.Result]]:
+def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:
     import pandas as pd
 
+    from mppkit.export import overlay
+
     chain, warmup = run.trace.attrs["result_chain"], "warmup_configurations" in run.trace.children
-    temperatures = reading.group(run, f"{'warmup_' * warmup}sample_stats")["temperature"][chain]
-    stored = [(draw, objects) for own, draw, objects in run.configurations(warmup) if own == chain]
-    geometry, outline = outliner(run)
-    for draw, objects in reading.evenly(stored, MOST_FRAMES):
-        moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
-        result = mpp.Result(pd.DataFrame(objects), geometry, outline(objects))
-        yield f"{moment}, {len(result.objects)} objects", result
-    yield f"result, {len(run.objects)} objects", run.result
+    if stored := [(draw, objects) for own, draw, objects in run.configurations(warmup) if own == chain]:
+        temperatures = reading.history(run, "temperature", "sample_stats")[chain]
+        (geometry, outline), backdrop = outliner(run), _backdrop(run, image)
+        for draw, objects in reading.evenly(stored, MOST_FRAMES):
+            moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
+            result = mpp.Result(pd.DataFrame(objects), geometry, outline(objects))
+            pixels = overlay(result, backdrop, tuple(run.trace.attrs["bounds"]))
+            yield f"{moment}, {len(result.objects)} objects", pixels
+    yield f"result, {len(run.objects)} objects", run.overlay()
