@@ -31,4 +31,4 @@ kernels:
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 0.81 / $sensitivity ** 0.3, end: 0.15, effort: 0.45 / $scale}
+solver: {type: anneal, start: 0.86 / $sensitivity ** 0.3, end: 0.15, effort: 0.45 / $scale}
