@@ -50,7 +50,7 @@ def thresholded(
     rises: Sequence[float] = (1,),
     sizes: Sequence[int] = (0,),
 ) -> tuple[float, float]:
-    """Cross-validated F of hysteresis from `low` to `rise` x `low`, and the response's CPU seconds an image."""
+    """Cross-validated F of hysteresis from `low` to `rise` x `low`, and the response's CPU seconds."""
     start = time.process_time()
     responses = [respond(image) for image, _ in pairs]
     seconds = (time.process_time() - start) / len(pairs)
