@@ -1,0 +1,120 @@
+"""The data term for blobs."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.blobs.geometry import ROW_HEIGHTS, ROW_WEIGHTS, ROWS, chord
+from mppkit.models.blobs.masks import BlobMasks
+from mppkit.models.blobs.shapes import Polarity, blob_type
+
+if TYPE_CHECKING:
+    from mppkit.models.blobs.evidence import Evidence
+
+RIM_POINTS = 28
+
+
+class BlobContrast(mpp.UnaryTerm):
+    """Rewards a blob for standing out from its surroundings, whatever its brightness.
+
+    `rim` is the reward for outline that runs along an edge, and `outline` the cost of any outline, each for
+    a typical blob's perimeter. `body` is the cost of covering a typical blob's area of ground, and a share
+    `fill` of that is the reward for covering blob. What lies beyond the image counts for nothing.
+    """
+
+    polarity: Polarity = "bright"
+    sensitivity: mpp.Positive = 1.0
+    body: mpp.Finite = 1.0
+    rim: mpp.Finite = 2.0
+    outline: mpp.Finite = 0.45
+    fill: mpp.NonNegative = 0.35
+
+    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+        return {"body": -self.body, "rim": -self.rim, "outline": self.outline}
+
+    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+        return self.replace(body=-weights[0], rim=-weights[1], outline=weights[2], weight=1.0)
+
+    def evidence(self, scene: mpp.Scene) -> "Evidence":
+        from mppkit.models.blobs.evidence import evidence
+
+        radius = blob_type(scene).typical_radius
+        return scene.require_image().derived(evidence, radius, self.polarity, self.sensitivity)
+
+    def birth_map(self, scene: mpp.Scene) -> np.ndarray:
+        from scipy import ndimage
+
+        depth = self.evidence(scene).depth
+        # A high power leaves little but the crests of the depth, which are the middles of blobs.
+        return (depth / np.maximum(ndimage.maximum_filter(depth, 5), 1e-6)) ** 12
+
+    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+        body, _, _, zoom = self.evidence(scene)
+        return 10 + float((body > 0).sum()) / (math.pi * (blob_type(scene).typical_radius * zoom) ** 2)
+
+    def outputs(self, scene: mpp.Scene) -> list[mpp.Output]:
+        return [BlobMasks(polarity=self.polarity)]
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        kind, (body, edges, _, zoom) = blob_type(scene), self.evidence(scene)
+        gain = (body - 1) / 2 + self.fill * (body + 1) / 2
+        return {
+            "sums": np.pad(gain.cumsum(1, dtype=np.float32), [(0, 0), (1, 0)]),
+            "edges": edges,
+            "zoom": zoom,
+            "unit_rim": kind.unit_rim(RIM_POINTS),
+            "typical": kind.typical_radius,
+            "cornered": kind.cornered,
+        }
+
+    @staticmethod
+    def statistic(
+        a: Any,
+        sums: np.ndarray,
+        edges: np.ndarray,
+        zoom: float,
+        unit_rim: np.ndarray,
+        typical: float,
+        cornered: bool,
+    ) -> tuple[float, float, float]:
+        rim, outline = _along_the_rim(a, edges, zoom, unit_rim)
+        around = 2 * math.pi * typical
+        body = _over_the_body(a, sums, zoom, cornered)
+        return body / (math.pi * typical**2), rim / around, outline / around
+
+
+def _over_the_body(a: Any, sums: np.ndarray, zoom: float, cornered: bool) -> float:
+    """The integral of a map over the blob, from the map's running sums along rows."""
+    top, bottom = max(a.y - a.height, -0.5), min(a.y + a.height, len(sums) / zoom - 0.5)
+    middle, half, total = (top + bottom) / 2, (bottom - top) / 2, 0.0
+    for k in range(ROWS):
+        y = middle + half * ROW_HEIGHTS[k]
+        left, right = chord(a, y, cornered)
+        row = min(max(int((y + 0.5) * zoom), 0), len(sums) - 1)
+        along = _sum_to(sums, row, (right + 0.5) * zoom) - _sum_to(sums, row, (left + 0.5) * zoom)
+        total += ROW_WEIGHTS[k] * along
+    return total * half / zoom
+
+
+def _sum_to(sums: np.ndarray, row: int, x: float) -> float:
+    x = min(max(x, 0.0), sums.shape[1] - 1.001)
+    cell = int(x)
+    return sums[row, cell] + (x - cell) * (sums[row, cell + 1] - sums[row, cell])
+
+
+def _along_the_rim(a: Any, edges: np.ndarray, zoom: float, unit_rim: np.ndarray) -> tuple[float, float]:
+    """How much of the outline lies on edges that face its way, and how much lies in the image at all."""
+    supported = seen = 0.0
+    for k in range(len(unit_rim)):
+        s, t, ns, nt = unit_rim[k, 0], unit_rim[k, 1], unit_rim[k, 2], unit_rim[k, 3]
+        x, y = (a.x + s * a.ux + t * a.vx + 0.5) * zoom, (a.y + s * a.uy + t * a.vy + 0.5) * zoom
+        if 0 <= x < edges.shape[1] and 0 <= y < edges.shape[0]:
+            nx, ny = ns * a.vy - nt * a.uy, nt * a.ux - ns * a.vx
+            length = math.sqrt(nx * nx + ny * ny)
+            flux = nx * edges[int(y), int(x), 0] + ny * edges[int(y), int(x), 1]
+            supported += flux * abs(flux) / length
+            seen += length
+    return supported, seen

@@ -1,0 +1,62 @@
+"""Maps of where blobs and their rims are, each place judged against the brightness close by."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+import mppkit as mpp
+from mppkit.models.blobs.relief import levels, needed_blur, odd, relief, slope
+
+# Lengths are in typical radii.
+PEAK_WINDOW, EDGE_WINDOW = 1.2, 0.6
+LEVEL = 0.42  # a body ends at this share of the peak nearby
+HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
+SHARPNESS = 4.0
+SEAM = 0.35  # how strongly a valley counts against a body
+# Whatever is fainter than both of these is no longer scaled up to full contrast.
+FAINTEST = 0.27  # of a typical blob's height
+SIGNIFICANCE = 8.0  # noise deviations
+# Nor is a slope gentler than these.
+GENTLEST = 0.4  # of the peak nearby, over one radius
+EDGE_SIGNIFICANCE = 3.0
+
+
+class Evidence(NamedTuple):
+    """Maps with `zoom` cells to a pixel."""
+
+    body: np.ndarray  # from -1 outside blobs and on the seams between them to 1 inside
+    edges: np.ndarray  # (H, W, 2) vectors that point out of blobs, of length 1 on a rim
+    depth: np.ndarray  # how far inside a body, in pixels
+    zoom: float
+
+
+def evidence(image: mpp.Image, radius: float, polarity: str, sensitivity: float) -> Evidence:
+    blur = needed_blur(image, radius, polarity)
+    height, zoom, cells = image.derived(relief, radius, polarity, blur)
+    zero, noise, typical = image.constant(levels, radius, polarity, blur)
+    height = height - np.float32(zero)
+    floor = max(FAINTEST * typical, SIGNIFICANCE * noise) / sensitivity
+    peak = np.maximum(ndimage.maximum_filter(height, odd(PEAK_WINDOW * cells)), floor)
+    dx, dy = slope(height, 1), slope(height, 0)
+
+    seams = SEAM * cells**2 * _valleys(dx, dy) / peak
+    body = np.clip(np.minimum(SHARPNESS * (height / peak - LEVEL), 1 - seams), -1, 1)
+
+    steepest = ndimage.maximum_filter(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
+    gentlest = np.maximum(GENTLEST * peak, max(floor, EDGE_SIGNIFICANCE * noise / blur)) / cells
+    scale = -1 / np.maximum(steepest, gentlest)
+    return Evidence(body, np.dstack([dx * scale, dy * scale]), _depth(body > 0) / zoom, zoom)
+
+
+def _valleys(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
+    """The larger curvature."""
+    xx, xy, yy = slope(dx, 1), slope(dx, 0), slope(dy, 0)
+    return (xx + yy) / 2 + np.sqrt(((xx - yy) / 2) ** 2 + xy**2)
+
+
+def _depth(inside: np.ndarray) -> np.ndarray:
+
+    gaps, _ = ndimage.label(~inside)
+    small = np.bincount(gaps.ravel()) < HOLE
+    return ndimage.distance_transform_edt(inside | small[gaps]).astype(np.float32)

@@ -1,0 +1,74 @@
+"""Compiled: drawing a blob near a guess at its (radius, aspect, angle), and the density of doing so.
+
+The noise has heavy tails, which keeps a move's reverse open from blobs that are far from the guess.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from mppkit.models.blobs.shapes import Blob
+
+NOISE = 0.05
+
+
+class Free(NamedTuple):
+    """Which marks can vary. The others are copied."""
+
+    radius: bool
+    aspect: bool
+    angle: bool
+
+
+def free_marks(kind: Blob) -> Free:
+    marks = kind.marks()
+    radius, aspect = (name in marks and marks[name].low < marks[name].high for name in ("radius", "aspect"))
+    return Free(radius, aspect, "angle" in marks)
+
+
+def draw_shape(move: Any, a: Any, guess: tuple[float, float, float], free: Free, aim: float = 1.0) -> None:
+    radius, aspect, angle = guess
+    if free.radius:
+        a.radius = draw_size(move, radius, NOISE)
+    if free.aspect:
+        a.aspect = draw_size(move, aspect, 2 * NOISE)
+    if free.angle:
+        a.angle = draw_turn(move, angle, aim * (1 - aspect**-3))
+
+
+def shape_density(a: Any, guess: tuple[float, float, float], free: Free, aim: float = 1.0) -> float:
+    radius, aspect, angle = guess
+    density = size_density(a.radius, radius, NOISE) if free.radius else 1.0
+    density *= size_density(a.aspect, aspect, 2 * NOISE) if free.aspect else 1.0
+    return density * (turn_density(a.angle - angle, aim * (1 - aspect**-3)) if free.angle else 1.0)
+
+
+def place_density(a: Any, x: float, y: float, radius: float) -> float:
+    return _density(a.x - x, NOISE * radius) * _density(a.y - y, NOISE * radius)
+
+
+def draw_near(move: Any, centre: float, scale: float) -> float:
+    """From Student's t with two degrees of freedom."""
+    u = move.uniform(-1.0, 1.0)
+    return centre + scale * u * math.sqrt(2 / max(1 - u * u, 1e-300))
+
+
+def _density(error: float, scale: float) -> float:
+    base = 2 + (error / scale) ** 2
+    return 1 / (scale * base * math.sqrt(base))
+
+
+def draw_size(move: Any, centre: float, scale: float) -> float:
+    return centre * math.exp(min(max(draw_near(move, 0.0, scale), -100.0), 100.0))
+
+
+def size_density(size: float, centre: float, scale: float) -> float:
+    return _density(math.log(size / centre), scale) / size
+
+
+def draw_turn(move: Any, centre: float, focus: float) -> float:
+    """From the wrapped Cauchy law of period pi, which is uniform at focus 0 and a point at focus 1."""
+    return centre + math.atan((1 - focus) / (1 + focus) * math.tan(math.pi * move.uniform(-0.5, 0.5)))
+
+
+def turn_density(error: float, focus: float) -> float:
+    return (1 - focus * focus) / (math.pi * (1 + focus * focus - 2 * focus * math.cos(2 * error)))

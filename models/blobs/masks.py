@@ -1,0 +1,42 @@
+"""Masks that follow the image rather than the fitted shapes."""
+
+import dataclasses
+
+import numpy as np
+from pydantic import Field
+
+import mppkit as mpp
+from mppkit.models.blobs.shapes import Polarity, blob_type
+
+
+class BlobMasks(mpp.Output):
+    """Draws labels.tif along each blob's real edge, and adds its `area`, `brightness` and `on_border`.
+
+    The edge is at `level` of the way from the ground round a blob up to the blob's own brightness.
+    """
+
+    polarity: Polarity = "bright"
+    level: float = Field(0.35, gt=0, lt=1)
+
+    reads_image = True
+
+    def check(self, scene: mpp.Scene) -> None:
+        blob_type(scene)
+        scene.require_image()
+
+    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+        from mppkit.models.blobs.painting import paint
+
+        kind, image, count = blob_type(scene), scene.require_image(), len(result.objects)
+        labels = paint(kind.placed(result.objects), kind, image, self.polarity, self.level)
+        inside = labels > 0
+        area = np.bincount(labels[inside] - 1, minlength=count)
+        light = np.bincount(labels[inside] - 1, image.stored[inside].mean(-1, dtype=float), count)
+        objects = result.objects.assign(
+            area=area,
+            brightness=light / np.where(area, area, np.nan),
+            on_border=np.isin(
+                np.arange(count) + 1, np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
+            ),
+        )
+        return dataclasses.replace(result, objects=objects, labels=labels)

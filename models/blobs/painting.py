@@ -1,0 +1,98 @@
+"""From fitted shapes to a label image that follows the real edges."""
+
+import math
+
+import numba
+import numpy as np
+from scipy import ndimage
+
+import mppkit as mpp
+from mppkit.models.blobs.relief import needed_blur
+from mppkit.models.blobs.shapes import Blob
+from mppkit.models.blobs.survey import signed
+
+# Distances from a blob's centre, with its outline at 1.
+CORE = 0.75  # always the blob's own
+MARGIN = 1.3  # never beyond this and one more pixel
+SURROUND = 1.6  # the ground is measured up to this and two more pixels
+
+
+def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, polarity: str, level: float) -> np.ndarray:
+    sigma = kind.typical_radius * needed_blur(image, kind.typical_radius, polarity) / 2
+    smooth = ndimage.gaussian_filter(signed(image, polarity), sigma, truncate=2.5)
+    reach = SURROUND * blobs.extent + 2
+    ends = np.column_stack([blobs.y - reach, blobs.y + reach + 1, blobs.x - reach, blobs.x + reach + 1])
+    boxes = np.clip(ends, 0, np.repeat(image.shape, 2)).astype(np.int64)
+    axes = np.column_stack([blobs[name] for name in ("x", "y", "ux", "uy", "vx", "vy", "extent")])
+    owners, distances = _nearest(axes, boxes, kind.cornered, image.shape)
+    labels = _trim(owners, distances, smooth, boxes, MARGIN + 1 / np.asarray(blobs.radius), level)
+    return labels if image.valid is None else labels * image.valid
+
+
+@numba.njit(cache=True, nogil=True)
+def _nearest(
+    axes: np.ndarray, boxes: np.ndarray, cornered: bool, shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel near a blob, the label of the nearest and the distance in that blob's own axes."""
+    owners, distances = np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
+    for i in range(len(axes)):
+        x0, y0, ux, uy, vx, vy, extent = axes[i]
+        scale, farthest = 1 / (ux * vy - uy * vx), SURROUND + 2 / extent
+        for y in range(boxes[i, 0], boxes[i, 1]):
+            for x in range(boxes[i, 2], boxes[i, 3]):
+                s, t = ((x - x0) * vy - (y - y0) * vx) * scale, ((y - y0) * ux - (x - x0) * uy) * scale
+                distance = max(abs(s), abs(t)) if cornered else math.sqrt(s * s + t * t)
+                if distance < min(distances[y, x], farthest):
+                    owners[y, x], distances[y, x] = i + 1, distance
+    return owners, distances
+
+
+def _trim(
+    owners: np.ndarray,
+    distances: np.ndarray,
+    smooth: np.ndarray,
+    boxes: np.ndarray,
+    margins: np.ndarray,
+    level: float,
+) -> np.ndarray:
+    """Cut each blob at `level` of the way from its own ground up to its own brightness."""
+    labels = np.zeros_like(owners)
+    for label, ((top, bottom, left, right), margin) in enumerate(zip(boxes, margins, strict=True), 1):
+        box = np.s_[top:bottom, left:right]
+        own, distance, grey = owners[box] == label, distances[box], smooth[box]
+        core, ground = own & (distance < CORE), grey[own & (distance > 1)]
+        if core.any() and len(ground):
+            cut = (1 - level) * _quantile(ground, 0.35) + level * _quantile(grey[core], 0.5)
+            bright = own & (distance < margin) & (grey > cut)
+            labels[box][own & _one_piece(core, bright)] = label
+        else:
+            labels[box][own & (distance <= 1)] = label
+    return labels
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """Without interpolation, and a tenth of `np.quantile`'s overhead."""
+    rank = int(share * len(values))
+    return np.partition(values, rank)[rank]
+
+
+@numba.njit(cache=True, nogil=True)
+def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
+    """The core, the bright pixels that are joined to it, and the holes that they enclose."""
+    piece = _flood(core, bright)
+    frame = ~piece
+    frame[1:-1, 1:-1] = False
+    return ~_flood(frame, ~piece)
+
+
+@numba.njit(cache=True, nogil=True)
+def _flood(seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    wet, (rows, columns) = seeds.copy(), seeds.shape
+    queue = [(y, x) for y in range(rows) for x in range(columns) if seeds[y, x]]
+    while queue:
+        row, column = queue.pop()
+        for y, x in (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1):
+            if 0 <= y < rows and 0 <= x < columns and allowed[y, x] and not wet[y, x]:
+                wet[y, x] = True
+                queue.append((y, x))
+    return wet

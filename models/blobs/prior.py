@@ -1,0 +1,44 @@
+"""A preference for blobs of the usual size and shape."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import mppkit as mpp
+from mppkit.models.blobs.shapes import blob_type
+
+
+class UsualShape(mpp.UnaryTerm):
+    """Costs for a radius above the typical one and for an aspect above 1, each by its squared logarithm."""
+
+    large: mpp.Finite = 1.0
+    long: mpp.Finite = 1.0
+
+    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+        return {"large": self.large, "long": self.long}
+
+    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+        return self.replace(large=weights[0], long=weights[1], weight=1.0)
+
+    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+        return {"typical": blob_type(scene).typical_radius}
+
+    @staticmethod
+    def statistic(a: Any, typical: float) -> tuple[float, float]:
+        return math.log(max(a.radius / typical, 1.0)) ** 2, math.log(a.aspect) ** 2
+
+
+class BlobIntensity(mpp.Intensity):
+    """The reference process's rate per typical blob's area, so that a model suits every magnification."""
+
+    beta: mpp.Positive = 1.0
+
+    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+        return {"": -math.log(self.beta / _typical_area(scene))}
+
+    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+        return self.replace(beta=math.exp(-weights[0]) * _typical_area(scene), weight=1.0)
+
+
+def _typical_area(scene: mpp.Scene) -> float:
+    return math.pi * blob_type(scene).typical_radius ** 2

@@ -1,0 +1,113 @@
+"""The image as heights above its uneven ground, and the levels by which those heights are judged.
+
+The relief is drawn on a grid on which a typical blob has the same radius whatever the image, so lengths
+here are in typical radii, and the work follows the number of blobs that could fit.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import PIL.Image
+from scipy import ndimage
+
+import mppkit as mpp
+from mppkit.models.blobs.survey import capped, pixel_noise, signed
+
+GRID_RADIUS, MOST_ZOOM = 8.0, 2.0
+BLUR, MOST_BLUR = 0.16, 0.35
+CLEAN = 20.0  # the blur widens until a typical blob stands this many noise deviations high
+GROUND_WINDOW = 6.0
+
+
+class Relief(NamedTuple):
+    height: np.ndarray
+    zoom: float  # cells to a pixel
+    radius: float  # the typical one, in cells
+
+
+class Levels(NamedTuple):
+    zero: float  # the usual height between blobs
+    noise: float
+    typical: float  # a typical blob's height above `zero`
+
+
+def relief(image: mpp.Image, radius: float, polarity: str, blur: float) -> Relief:
+    zoom = min(GRID_RADIUS / radius, MOST_ZOOM)
+    grey = signed(image, polarity)
+    grey = _resampled(
+        grey - _trend(grey), zoom
+    )  # the opening alone takes a slope up to the border for a blob
+    smooth = ndimage.gaussian_filter(grey, blur * radius * zoom, truncate=3)
+    side = odd(GROUND_WINDOW * radius * zoom)
+    ground = ndimage.uniform_filter(ndimage.grey_opening(smooth, side), side)
+    return Relief(smooth - ground, zoom, radius * zoom)
+
+
+def _resampled(grey: np.ndarray, zoom: float) -> np.ndarray:
+    rows, columns = (math.ceil(side * zoom) for side in grey.shape)
+    padded = np.pad(grey, (0, math.ceil(1 / zoom)), mode="edge")
+    box = 0, 0, columns / zoom, rows / zoom
+    return np.asarray(PIL.Image.fromarray(padded).resize((columns, rows), PIL.Image.Resampling.BICUBIC, box))
+
+
+def _trend(grey: np.ndarray) -> np.ndarray:
+    """A quadratic surface through the darker half of the image."""
+    y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in grey.shape)
+    some = np.s_[:: 1 + len(y) // 50, :: 1 + len(x) // 50]
+    u, v = (grid.ravel() for grid in np.meshgrid(x[some[1]], y[some[0]]))
+    powers, values = np.column_stack([u**0, u, v, u * u, u * v, v * v]), grey[some].ravel()
+    dark = np.ones(len(values), bool)
+    for _ in range(4):
+        c = np.linalg.lstsq(powers[dark], values[dark], rcond=1e-4)[0]
+        excess = values - powers @ c
+        dark = excess <= np.median(excess)
+    return c[0] + x * (c[1] + c[3] * x) + (y * (c[2] + c[5] * y))[:, None] + np.outer(c[4] * y, x)
+
+
+def odd(length: float) -> int:
+    return 2 * max(round((length - 1) / 2), 1) + 1
+
+
+def slope(height: np.ndarray, axis: int) -> np.ndarray:
+    return ndimage.correlate1d(height, [-0.5, 0, 0.5], axis, mode="nearest")
+
+
+def needed_blur(image: mpp.Image, radius: float, polarity: str) -> float:
+    _, noise, typical = image.constant(levels, radius, polarity, BLUR)
+    return min(BLUR * max(CLEAN * noise / typical, 1), MOST_BLUR)
+
+
+def levels(image: mpp.Image, radius: float, polarity: str, blur: float) -> Levels:
+    from skimage.filters import threshold_otsu
+
+    height, zoom, cells = image.derived(relief, radius, polarity, blur)
+    noise = _noise(height, math.hypot(blur * cells, 0.3 * max(zoom, 1)), zoom * image.derived(pixel_noise))
+    sample = height[::2, ::2].ravel()
+    roots = np.sqrt(capped(np.maximum(sample, 0), round(3 * math.pi * cells**2 / 4)))
+    high = roots > threshold_otsu(roots)
+    if not high.any():
+        return Levels(0.0, noise, 1.0)
+    zero = min(float(np.median(sample[~high])), 3 * noise)
+    return Levels(zero, noise, float(np.median(sample[high])) - zero)
+
+
+def _noise(height: np.ndarray, sigma: float, white: float) -> float:
+    """The deviation of the noise in heights that a Gaussian of `sigma` cells has smoothed."""
+    heights, slopes = height[::2, ::2].ravel(), np.hypot(slope(height, 0), slope(height, 1))[::2, ::2].ravel()
+    from_pixels = max(white / (2 * math.sqrt(math.pi) * sigma), 1e-3)
+    if _is_grain(heights, slopes):
+        # With no sign of blobs, leave room for tails that are longer than a Gaussian's.
+        return 1.5 * max(from_pixels, float(np.ptp(np.quantile(heights, [0.16, 0.84]))) / 2)
+    # Slopes see noise that neighbouring pixels share. They follow Rayleigh's law, whose low end is safe
+    # from blobs unless those fill the image.
+    from_slopes = float(np.quantile(slopes, 0.2)) * sigma / math.sqrt(-math.log(0.8))
+    return min(max(from_slopes, from_pixels), 1.5 * from_pixels)
+
+
+def _is_grain(heights: np.ndarray, slopes: np.ndarray) -> bool:
+    """Gaussian noise, however coarse, is as steep at one height as at another. Blobs are not."""
+    if len(heights) < 5:
+        return True
+    means = [part.mean() for part in np.array_split(slopes[np.argsort(heights)], 5)]
+    return max(means) < 1.25 * min(means)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import tifffile
+from scipy import ndimage
+
+import mppkit as mpp
+from benchmarks.nuclei_scenes import scene
+from mppkit.models.blobs.survey import typical_radius
+from mppkit.scoring import instance_counts
+
+IMAGE, TRUTH = scene(11, radius=7, count=25, side=128, clumping=0.6)
+
+
+def find(image, **settings):
+    return mpp.sample("nuclei", image, chains=1, seed=1, overrides=settings, progress=False)
+
+
+def discs(*rows, shape=(80, 100)):
+    """An image of (x, y, radius, brightness) discs."""
+    y, x = np.indices(shape)
+    light = np.max([level * (np.hypot(x - cx, y - cy) < radius) for cx, cy, radius, level in rows], axis=0)
+    return np.random.default_rng(0).normal(ndimage.gaussian_filter(light.astype(float), 0.8), 0.01)
+
+
+def test_touching_nuclei_are_found_measured_and_saved(tmp_path):
+    run = find(IMAGE)
+    run.save(tmp_path / "out")
+    labels, objects = tifffile.imread(tmp_path / "out" / "labels.tif"), run.objects
+    assert instance_counts(labels, TRUTH).f > 0.9
+    assert instance_counts(labels, TRUTH, iou=0.75).f > 0.8
+    assert (objects.score > 0).all()
+    assert objects.area.tolist() == np.bincount(labels.ravel())[1:].tolist()
+    assert objects.brightness[0] == pytest.approx(IMAGE[labels == 1].mean())
+    assert mpp.sample(tmp_path / "out" / "model.yaml", IMAGE, progress=False).objects.equals(objects)
+
+
+def test_gain_offset_and_polarity_change_nothing():
+    labels = find(IMAGE).result.labels
+    assert np.array_equal(find(IMAGE.astype(np.uint16) * 64 + 900).result.labels, labels)
+    assert instance_counts(find(255 - IMAGE, polarity="dark").result.labels, labels).f > 0.95
+
+
+def test_nuclei_cut_by_the_border_are_found():
+    objects = find(discs((50, 40, 10, 1), (-3, 40, 10, 1), (99, 79, 10, 1), (50, 2, 10, 1))).objects
+    assert sorted(objects.on_border) == [False, True, True, True]
+
+
+def test_a_glaring_nucleus_hides_no_others():
+    assert len(find(discs((20, 20, 8, 15), *[(x, 55, 8, 1) for x in range(10, 100, 20)])).objects) == 6
+
+
+def test_sensitivity_admits_faint_nuclei():
+    image = discs((20, 20, 8, 0.07), *[(x, 55, 8, 1) for x in range(10, 100, 20)])
+    assert [len(find(image, sensitivity=value).objects) for value in (1, 4)] == [5, 6]
+
+
+@pytest.mark.parametrize("radius", [3, 9, 24])
+def test_the_radius_is_measured(radius):
+    image, _ = scene(3, radius=radius, count=20, side=16 * radius)
+    assert typical_radius(mpp.read_image(image), "bright") == pytest.approx(radius, rel=0.2)
+
+
+random = np.random.default_rng(5)
+EMPTY = {
+    "blank": np.full((60, 60), 7),
+    "one pixel": np.ones((1, 1)),
+    "one row": random.normal(size=(1, 90)),
+    "white noise": random.normal(size=(200, 200)),
+    "rare photons": random.poisson(0.05, (200, 200)),
+    "smoothed noise": ndimage.gaussian_filter(random.normal(size=(200, 200)), 1),
+    "ramp": np.add.outer(np.arange(90), np.arange(120)),
+}
+
+
+@pytest.mark.parametrize("name", EMPTY)
+def test_nothing_is_found_in(name):
+    result = find(EMPTY[name]).result
+    assert len(result.objects) == 0
+    assert not result.labels.any()
