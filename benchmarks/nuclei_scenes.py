@@ -27,7 +27,7 @@ def scene(
     haze: float = 0.1,
     noise: float = 0.04,
 ) -> Labelled:
-    """Lumpy, grainy nuclei. A share `clumping` touch another; `unevenness` is the spread of log brightness."""
+    """Lumpy, grainy nuclei. A share `clumping` touch another; log brightness varies by `unevenness`."""
     random = np.random.default_rng(seed)
     y, x = np.mgrid[:side, :side]
     labels, depth = np.zeros((side, side), int), np.ones((side, side))
@@ -68,14 +68,15 @@ def _lumpy(random: np.random.Generator, offsets: np.ndarray) -> np.ndarray:
     return np.abs(unit) * (1 + dents)
 
 
-def generated() -> list[Labelled]:
+def generated(seed: int) -> list[Labelled]:
     return [
-        scene(1, radius=3.5, count=150),
-        scene(2, radius=5, count=80, unevenness=0.6),
-        scene(3, radius=7, count=130, clumping=0.85),
-        scene(4, radius=9, count=40, haze=0.6),
-        scene(5, radius=6, count=60, noise=0.2),
-        scene(6, radius=16, count=35, clumping=0.7),
+        scene(seed + 1, radius=3.5, count=150),
+        scene(seed + 2, radius=5, count=80, unevenness=0.6),
+        scene(seed + 3, radius=7, count=130, clumping=0.85),
+        scene(seed + 4, radius=9, count=40, haze=0.6),
+        scene(seed + 5, radius=6, count=60, noise=0.2),
+        scene(seed + 6, radius=16, count=35, clumping=0.7),
+        scene(seed + 7, radius=6, count=400, side=200, unevenness=0.2),
     ]
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mppkit.models.blobs.evidence import Evidence
 
 RIM_POINTS = 28
+SPARE_BLOBS = 10  # expected beyond those that the bodies would hold
 
 
 class BlobContrast(mpp.UnaryTerm):
@@ -22,21 +23,24 @@ class BlobContrast(mpp.UnaryTerm):
 
     `rim` is the reward for outline that runs along an edge, and `outline` the cost of any outline, each for
     a typical blob's perimeter. `body` is the cost of covering a typical blob's area of ground, and a share
-    `fill` of that is the reward for covering blob. What lies beyond the image counts for nothing.
+    `fill` of that is the reward for covering blob. `presence` is a cost for each blob. What lies beyond
+    the image counts for nothing, so a blob that the border cuts pays only its share of that.
     """
 
     polarity: Polarity = "bright"
     sensitivity: mpp.Positive = 1.0
     body: mpp.Finite = 1.0
     rim: mpp.Finite = 2.0
-    outline: mpp.Finite = 0.45
-    fill: mpp.NonNegative = 0.35
+    outline: mpp.Finite = 0.22
+    presence: mpp.Finite = 0.24
+    fill: mpp.NonNegative = 0.3
 
     def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
-        return {"body": -self.body, "rim": -self.rim, "outline": self.outline}
+        return {"body": -self.body, "rim": -self.rim, "outline": self.outline, "presence": self.presence}
 
     def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
-        return self.replace(body=-weights[0], rim=-weights[1], outline=weights[2], weight=1.0)
+        body, rim, outline, presence = weights
+        return self.replace(body=-body, rim=-rim, outline=outline, presence=presence, weight=1.0)
 
     def evidence(self, scene: mpp.Scene) -> "Evidence":
         from mppkit.models.blobs.evidence import evidence
@@ -53,7 +57,9 @@ class BlobContrast(mpp.UnaryTerm):
 
     def expected_count(self, scene: mpp.Scene, count: float) -> float:
         body, _, _, zoom = self.evidence(scene)
-        return 10 + float((body > 0).sum()) / (math.pi * (blob_type(scene).typical_radius * zoom) ** 2)
+        return SPARE_BLOBS + float((body > 0).sum()) / (
+            math.pi * (blob_type(scene).typical_radius * zoom) ** 2
+        )
 
     def outputs(self, scene: mpp.Scene) -> list[mpp.Output]:
         return [BlobMasks(polarity=self.polarity)]
@@ -79,11 +85,11 @@ class BlobContrast(mpp.UnaryTerm):
         unit_rim: np.ndarray,
         typical: float,
         cornered: bool,
-    ) -> tuple[float, float, float]:
-        rim, outline = _along_the_rim(a, edges, zoom, unit_rim)
+    ) -> tuple[float, float, float, float]:
+        rim, outline, presence = _along_the_rim(a, edges, zoom, unit_rim)
         around = 2 * math.pi * typical
         body = _over_the_body(a, sums, zoom, cornered)
-        return body / (math.pi * typical**2), rim / around, outline / around
+        return body / (math.pi * typical**2), rim / around, outline / around, presence
 
 
 def _over_the_body(a: Any, sums: np.ndarray, zoom: float, cornered: bool) -> float:
@@ -105,16 +111,22 @@ def _sum_to(sums: np.ndarray, row: int, x: float) -> float:
     return sums[row, cell] + (x - cell) * (sums[row, cell + 1] - sums[row, cell])
 
 
-def _along_the_rim(a: Any, edges: np.ndarray, zoom: float, unit_rim: np.ndarray) -> tuple[float, float]:
-    """How much of the outline lies on edges that face its way, and how much lies in the image at all."""
-    supported = seen = 0.0
+def _along_the_rim(
+    a: Any, edges: np.ndarray, zoom: float, unit_rim: np.ndarray
+) -> tuple[float, float, float]:
+    """The length of outline on edges that face its way, and the length and the share within the image."""
+    supported = seen = points = 0.0
     for k in range(len(unit_rim)):
         s, t, ns, nt = unit_rim[k, 0], unit_rim[k, 1], unit_rim[k, 2], unit_rim[k, 3]
         x, y = (a.x + s * a.ux + t * a.vx + 0.5) * zoom, (a.y + s * a.uy + t * a.vy + 0.5) * zoom
         if 0 <= x < edges.shape[1] and 0 <= y < edges.shape[0]:
             nx, ny = ns * a.vy - nt * a.uy, nt * a.ux - ns * a.vx
             length = math.sqrt(nx * nx + ny * ny)
-            flux = nx * edges[int(y), int(x), 0] + ny * edges[int(y), int(x), 1]
-            supported += flux * abs(flux) / length
+            ex, ey = edges[int(y), int(x), 0], edges[int(y), int(x), 1]
+            flux, strength = nx * ex + ny * ey, ex * ex + ey * ey
+            # The eighth power of the cosine: grain within a blob seldom faces just the right way.
+            facing = (flux * flux / (length * length * strength + 1e-30)) ** 4
+            supported += math.copysign(length * strength * facing, flux)
             seen += length
-    return supported, seen
+            points += 1
+    return supported, seen, points / len(unit_rim)

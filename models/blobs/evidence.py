@@ -13,13 +13,14 @@ PEAK_WINDOW, EDGE_WINDOW = 1.2, 0.6
 LEVEL = 0.42  # a body ends at this share of the peak nearby
 HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
 SHARPNESS = 4.0
-SEAM = 0.35  # how strongly a valley counts against a body
+SEAM = 0.3  # how strongly a valley counts against a body
 # Whatever is fainter than both of these is no longer scaled up to full contrast.
 FAINTEST = 0.27  # of a typical blob's height
 SIGNIFICANCE = 8.0  # noise deviations
 # Nor is a slope gentler than these.
 GENTLEST = 0.4  # of the peak nearby, over one radius
-EDGE_SIGNIFICANCE = 3.0
+FAINT_SLOPE = 1.5  # of the faintest height, over one radius
+EDGE_SIGNIFICANCE = 3.0  # noise deviations, over the blur
 
 
 class Evidence(NamedTuple):
@@ -44,7 +45,7 @@ def evidence(image: mpp.Image, radius: float, polarity: str, sensitivity: float)
     body = np.clip(np.minimum(SHARPNESS * (height / peak - LEVEL), 1 - seams), -1, 1)
 
     steepest = ndimage.maximum_filter(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
-    gentlest = np.maximum(GENTLEST * peak, max(floor, EDGE_SIGNIFICANCE * noise / blur)) / cells
+    gentlest = np.maximum(GENTLEST * peak, max(FAINT_SLOPE * floor, EDGE_SIGNIFICANCE * noise / blur)) / cells
     scale = -1 / np.maximum(steepest, gentlest)
     return Evidence(body, np.dstack([dx * scale, dy * scale]), _depth(body > 0) / zoom, zoom)
 

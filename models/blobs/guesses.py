@@ -26,6 +26,7 @@ def free_marks(kind: Blob) -> Free:
 
 
 def draw_shape(move: Any, a: Any, guess: tuple[float, float, float], free: Free, aim: float = 1.0) -> None:
+    """With `aim` 0 the angle is uniform. With 1, the longer the guess, the closer it keeps to its angle."""
     radius, aspect, angle = guess
     if free.radius:
         a.radius = draw_size(move, radius, NOISE)

@@ -16,7 +16,7 @@ class BlobMasks(mpp.Output):
     """
 
     polarity: Polarity = "bright"
-    level: float = Field(0.35, gt=0, lt=1)
+    level: float = Field(0.3, gt=0, lt=1)
 
     reads_image = True
 

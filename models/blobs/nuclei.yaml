@@ -7,10 +7,10 @@ settings:
 object: {type: ellipse, radius: $radius, spread: 2.5, aspect: [1, 3], polarity: $polarity}
 energy:
   - {type: blob_intensity, beta: 3000}
-  - {type: count, weight: 0.2}
-  - {type: blob_contrast, polarity: $polarity, sensitivity: $sensitivity, body: 1, rim: 2, outline: 0.45}
+  - {type: count, weight: 0.1}
+  - {type: blob_contrast, polarity: $polarity, sensitivity: $sensitivity, rim: 2, outline: 0.22, presence: 0.24}
   - {type: overlap, share: 0.7, area: 1, limit: 0.5}
-  - {type: usual_shape, large: 0.5, long: 0.2}
+  - {type: usual_shape, large: 1.6, long: 0.25}
 kernels:
   - {type: blob_birth, weight: 3}
   - {type: split_merge, weight: 2}
