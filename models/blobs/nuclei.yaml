@@ -18,4 +18,4 @@ kernels:
   - {type: perturb, marks: [radius], name: resize}
   - {type: perturb, marks: [aspect], name: stretch}
   - {type: perturb, marks: [angle], name: turn}
-solver: {type: anneal, start: 0.12, end: 0.007, steps: 60, draws: 5}
+solver: {type: anneal, start: 0.12, end: 0.007, steps: 60, draws: 5, effort: 1.3}

@@ -75,7 +75,7 @@ class Blob(mpp.ObjectType, abstract=True):
     def unit_outline(self) -> np.ndarray:
         return self.unit_rim(OUTLINE_VERTICES)[:, :2]
 
-    def placed(self, objects: Any) -> np.recarray:
+    def placed(self, objects: Any) -> Any:
         """Records with their derived geometry, from a table."""
         records = self.records(objects).view(np.recarray)
         type(self).derive(records)  # type: ignore[misc]

@@ -25,8 +25,8 @@ def pixel_noise(image: mpp.Image) -> float:
     if min(image.shape) < 3:
         return 1.0
     rough = np.abs(np.diff(np.diff(image.grey, 2, 0), 2, 1)) / 6
-    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat ground, far from Gaussian
-        return float(np.sqrt(np.square(rough).mean()))
+    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat ground, whose long tails need more room
+        return 1.4 * float(np.sqrt(np.square(rough).mean()))
     return float(rough.mean() * math.sqrt(math.pi / 2))
 
 
@@ -67,7 +67,7 @@ def _peaks(grey: np.ndarray, noise: float) -> Iterator[np.ndarray]:
 @numba.njit(cache=True, nogil=True)
 def _round_maxima(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, float, float, float]]:
     """The x, y, fractional level and height of maxima over space and scale that are not ridges."""
-    found = []
+    found: list[tuple[float, float, float, float]] = []
     for k in range(1, len(stack) - 1):
         level = stack[k]
         for y in range(1, level.shape[0] - 1):
