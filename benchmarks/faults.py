@@ -10,7 +10,7 @@ import mppkit as mpp
 Disc = mpp.object_type("planted_disc", radius=mpp.Uniform(2, 6))
 SIDE = 60.0
 SOUND, N_FOR_N_PLUS_1, SKEWED_MARK, NO_MARK_DENSITY, SKEWED_PLACE, NO_DEATHS, WHOLE_AREA = range(7)
-NO_JACOBIAN, DRIFT, CLAMPED, NEAREST_COUNT = range(1, 5)
+NO_JACOBIAN, DRIFT, CLAMPED, NEAREST_COUNT, STEERED = range(1, 6)
 WRONG_INVERSE, WRONG_DENSITY = range(2, 4)
 ASYMMETRIC, UNDEFINED, OUT_OF_BOUNDS = range(1, 4)
 
@@ -40,6 +40,8 @@ def resize(move, fault=SOUND):
     if len(near) == 0:
         return -math.inf
     a, stretch = move.replace(near[move.integer(len(near))]), move.uniform(-0.5, 0.5)
+    if fault == STEERED and move.onward():
+        stretch *= 2.0
     a.radius *= math.exp(stretch)
     a.x += move.uniform(-3.0, 3.3 if fault == DRIFT else 3.0)
     if fault == CLAMPED:
@@ -68,7 +70,7 @@ def trade(a, b, c, d, u, fault):
 
 @mpp.pair_term(reach="limit")
 def overlap(a, b, fault=SOUND, limit=12.0, table=(0.0, 0.0, 0.0, 0.0, 0.0)):
-    depth = a.radius + b.radius - mpp.distance(a, b) + 0.0 * limit
+    depth = a.radius + b.radius - mpp.distance(a, b)
     if fault == UNDEFINED:
         return math.sqrt(depth)
     if fault == OUT_OF_BOUNDS:
@@ -117,6 +119,7 @@ FAULTS = {  # the model, the guilty part, and the test that should find it
     "a step that drifts": (moved_by(resize(fault=DRIFT), n=20), RESIZE, "balance"),
     "a step clamped at the edge": (moved_by(resize(fault=CLAMPED)), RESIZE, "balance"),
     "no chance of choosing a neighbour": (moved_by(resize(fault=NEAREST_COUNT)), RESIZE, "balance"),
+    "`onward` used as a plain coin": (moved_by(resize(fault=STEERED)), RESIZE, "balance"),
     "a wrong Jacobian in an involution": (moved_by(trade(fault=NO_JACOBIAN)), TRADE, "balance"),
     "a map that is not its own inverse": (moved_by(trade(fault=WRONG_INVERSE)), TRADE, "round trip"),
     "a density that is not the draw's": (moved_by(trade(fault=WRONG_DENSITY)), TRADE, "balance"),

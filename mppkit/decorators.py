@@ -58,7 +58,9 @@ def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
     default: Any = ... if parameter.default is parameter.empty else parameter.default
     kind = parameter.annotation
     if kind is parameter.empty:
-        kind = np.ndarray if np.ndim(default) else bool if isinstance(default, bool) else int | float | Array
+        # A float stays one when it is set to a whole number, which would otherwise compile again.
+        scalar = {bool: bool, float: float | Array}.get(type(default), int | float | Array)
+        kind = np.ndarray if np.ndim(default) else scalar
     if kind is np.ndarray:
         return Array, default if default is ... else np.asarray(default)
     return kind, default

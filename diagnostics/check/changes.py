@@ -84,17 +84,17 @@ class _Test:
         return changes
 
     def alone(self) -> int:
-        objects = self.bench.anywhere(self.bench.times(10_000))
-        objects = np.concatenate([objects, self.bench.within(objects, self.reach, len(objects))])
+        plain = self.bench.anywhere(self.bench.times(10_000))
+        objects = np.concatenate([plain, self.bench.within(plain, self.reach, len(plain))])
         first, second = self.adding(objects), self.adding(objects[::-1])[::-1]
         if (wrong := _differ(first, second, _scale(first))).any():
             k = wrong.argmax()
             once, again = _shown(first[k], second[k])
             message = f"it gives {once} and then {again} for one object: it must not write to its arrays"
             raise _Fault("changes", message)
-        kept = self.holding(objects[:100]).objects
+        kept = self.holding(plain[:100]).objects
         for name in self.bench.scene.model.object.columns:
-            if not np.array_equal(kept[name], objects[: len(kept)][name]) and len(objects) > 200:
+            if not np.array_equal(kept[name], plain[:100][name]):
                 raise _Fault("changes", f"it writes to its object's '{name}'; a term may only read it")
         return len(objects)
 

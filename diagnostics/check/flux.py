@@ -16,7 +16,7 @@ RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
 BINS, OCTAVES, GAPS, RINGS = 8, 10, 4, 4
 
 # A row of sums has one block for the move as a whole, then one for x, for y and for each mark.
-GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, DISTANCE = 0, 1, 2, 3, 11, 14, 18
+GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, HEADING, DISTANCE = 0, 1, 2, 3, 11, 14, 18, 19
 BLOCK = DISTANCE + 3 * OCTAVES
 MEAN, DRIFT, EDGE, HISTOGRAM, GAP = 0, 1, 2, 4, 4 + BINS
 NEIGHBOUR, COMPANION, PREDECESSOR = range(3)
@@ -32,6 +32,7 @@ def run(chain: Any, job: Any) -> float:
                 break
             begin(move)
             move.step = job.factors[trial % len(job.factors)]
+            move.heading = 2 * move.integer(2) - 1
             log_ratio = _propose(move, job)
             if log_ratio >= 0.0 or move.uniform() < math.exp(log_ratio):
                 job.accepted[move.n_removed, move.n_added] += 1
@@ -75,6 +76,7 @@ def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:
     growth, changed = move.n_added - move.n_removed, move.n_removed + move.n_added
     fewer = move.n + min(growth, 0)
     row[GROWTH] += growth
+    row[HEADING] += move.heading * move.steered
     row[FROM_EMPTY] += growth * (fewer <= min(move.n_added, move.n_removed))
     row[WHEN_FEW] += growth * (0.5 - (fewer < job.mean))
     for k in range(len(RATIO_LEVELS)):
@@ -166,4 +168,5 @@ def meaning(column: int, axes: list[str]) -> str:
     else:
         words = {GROWTH: "the count", RATIO: "the size of its ratio", PLACE: "where objects are"}
         words |= {CROWD: "the number of neighbours", DISTANCE: "the distances between objects"}
+        words |= {HEADING: "move.onward(), which must choose between a move and its reverse"}
     return words[max(start for start in words if start <= place)]

@@ -129,7 +129,6 @@ def test_every_edit_in_a_notebook_takes_effect(notebook):
     assert energies == [8, 16, 48, 2]
 
 
-@pytest.mark.xfail(strict=True, reason="a module that a plugin imports is not read again")
 def test_every_edit_of_a_plugin_or_its_helper_takes_effect(tmp_path):
     plugin, helper, file = tmp_path / "terms.py", tmp_path / "edited_helper.py", tmp_path / "model.yaml"
     file.write_text("plugins: terms.py\nobject: d\nenergy: t\n")
