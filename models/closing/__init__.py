@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["close_run", "closed_contours"]
 
 ENDS = ["x0", "y0", "x1", "y1"]
-MAX_SEGMENTS = 200_000
+MAX_SEGMENTS = 100_000
 MAX_COUNT = 1000
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mppkit.errors import InputError
 from mppkit.models.grouping.ascent import Partition, Terms, affinity, climb
 from mppkit.models.grouping.moments import Moments
 from mppkit.models.grouping.moves import instabilities, merge, split
@@ -86,11 +87,11 @@ class Search:
             trial = yield from _relax(split(partition, cluster, directions[cluster]))
             if trial.objective > partition.objective + GAIN and len(trial.share) > self.clusters:
                 trial = yield from _relax(merge(trial, spare_last_pair=True))
-            if trial.objective > partition.objective + GAIN:
+            if trial.objective > partition.objective + GAIN and trial.trusted:
                 return trial
         for _ in range(CHALLENGERS if thorough else 0):
             trial = yield from _relax(partition.moved(self._random(partition.membership.shape[1], rng)))
-            if trial.objective > partition.objective + GAIN:
+            if trial.objective > partition.objective + GAIN and trial.trusted:
                 return trial
         return partition
 
@@ -99,7 +100,12 @@ class Search:
 
     def _settle(self, rng: np.random.Generator) -> Steps:
         start = self.current() if self.anneal else self._at_end(self._random(self.size, rng))
-        return (yield from _relax(start, self.tolerance, self.max_steps))
+        settled = yield from _relax(start, self.tolerance, self.max_steps)
+        if not settled.trusted:
+            raise InputError(
+                "the sample of tuples is too thin for clusters this small: lower the order or the clusters"
+            )
+        return settled
 
     def current(self) -> Partition:
         """The partition of all elements after the last whole stage, at the final temperature."""

@@ -13,6 +13,7 @@ import numpy as np
 from mppkit.models.grouping.routes import Route
 
 ROUNDING = 2e-14
+FEWEST_TUPLES = 4
 MEMORY = 6  # past steps from which the climb estimates the curvature
 FLOOR = -200.0  # memberships stay above exp(FLOOR), and their products clear of slow subnormal numbers
 
@@ -73,6 +74,21 @@ class Partition:
     @cached_property
     def objective(self) -> float:
         return self.similarity - self.temperature * self.information
+
+    def _thinning(self, route: Route) -> float:
+        """The share of an element's tuples that lie within the narrowest cluster."""
+        breadth = (self.share**2 / np.square(self.membership).mean(axis=1)).min()
+        return float(breadth ** (route.order - 1)) if route.sample else 1.0
+
+    @property
+    def error(self) -> float:
+        """The error of s(C; i) in the cluster where it is largest."""
+        return sum(abs(w) * route.error / np.sqrt(self._thinning(route)) for w, route in self.terms)
+
+    @property
+    def trusted(self) -> bool:
+        """False if a cluster is so narrow that a few sampled tuples make up its similarity."""
+        return all(r.sample * self._thinning(r) >= FEWEST_TUPLES for _, r in self.terms if r.sample)
 
     @cached_property
     def logits(self) -> np.ndarray:

@@ -30,7 +30,7 @@ class Iclust:
         membership_: (N, n_clusters) P(C | i), the largest cluster first.
         labels_: each row's likeliest cluster.
         objective_: <s> - T I(C; i), in natural logarithms.
-        error_: the error of s(C; i): about the largest if it is interpolated, the standard error if sampled.
+        error_: the error of s(C; i): its limit if interpolated, or a standard error if sampled.
         trace_: the solver's trace, a DataTree.
     """
 

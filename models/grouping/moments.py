@@ -5,6 +5,7 @@ of moments, and the sum over tuples a contraction of that matrix with the factor
 Tuples that repeat an element are sums of lower order, taken out by inclusion and exclusion.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -113,6 +114,7 @@ class Moments:
     second: np.ndarray
     cores: dict[Repeats, tuple[np.ndarray, np.ndarray]]
     error: float
+    sample: int = 0
 
     @classmethod
     def of(cls, standard: np.ndarray, order: int, tolerance: float, allowed: float) -> "Moments | None":
@@ -125,7 +127,8 @@ class Moments:
         first, second = [*bases, constant, constant][:2]
         tied = [repeats for repeats in _inclusion_exclusion(order) if len(repeats) > 1]
         cores = {repeats: (_core(first.nodes, repeats), _core(second.nodes, repeats)) for repeats in tied}
-        return cls(standard, order, first.weights, second.weights, cores, error)
+        # In a cluster of one element, the errors of all order! free sums can add up.
+        return cls(standard, order, first.weights, second.weights, cores, error * math.factorial(order))
 
     def sketch(self, elements: np.ndarray) -> "Moments":
         """The same similarity on some of the elements, with a few digits only and so fewer nodes."""

@@ -22,13 +22,20 @@ TupleFunction = Callable[[np.ndarray], np.ndarray]  # (order, M) element numbers
 
 
 class Route(Protocol):
-    """A symmetric similarity of `order` elements, ready to be summed. `error` is that of s(C; i)."""
+    """A symmetric similarity of `order` elements, ready to be summed.
+
+    `error` is that of s(C; i): for a sample, in a cluster of all the elements.
+    """
 
     @property
     def order(self) -> int: ...
 
     @property
     def error(self) -> float: ...
+
+    @property
+    def sample(self) -> int:
+        """How many random tuples each element is in, or 0 if none is left out."""
 
     def expected(self, within: np.ndarray) -> np.ndarray:
         """s(C; i) over tuples of distinct elements, from P(i | C). Both are (clusters, elements)."""
@@ -41,6 +48,7 @@ class Matrix:
     values: np.ndarray
     order: int = 2
     error: float = 0.0
+    sample: int = 0
 
     def expected(self, within: np.ndarray) -> np.ndarray:
         return within @ self.values
@@ -55,14 +63,15 @@ def function_route(function: TupleFunction, size: int, order: int, clusters: int
     if order == 2 and size <= MAX_MATRIX:
         return Matrix(_pairs(function, size))
     count = math.comb(size, order)
-    if count > MAX_COMPLETE:
+    work = max(1, order**2 // 16)  # a tuple's cost, where one of order 4 costs 1
+    if count * work > MAX_COMPLETE:
         needed = MIN_SUPPORT * clusters ** (order - 1) * size // order
-        if needed > MAX_SAMPLE:
+        if needed * work > MAX_SAMPLE:
             raise InputError(
                 f"a similarity of order {order} on {size:,} elements in {clusters} clusters has too many "
                 "tuples to sum or sample: lower the order, the clusters or the number of features"
             )
-        count = max(SAMPLE, needed)
+        count = max(SAMPLE // work, needed)
     from mppkit.models.grouping.tuples import tabulate
 
     return tabulate(function, size, order, count)
@@ -75,8 +84,8 @@ def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
     count = math.comb(size, order)
     if width <= 2 and count > min(MAX_COMPLETE, 30**order / 20):  # else a list is the quicker
         tolerance = EXACT * min(1, size / 500)  # errors average out less over few elements
-        moments = Moments.of(standard, order, tolerance, allowed=EXACT if count <= MAX_COMPLETE else ROUGH)
-        if moments:
+        allowed = EXACT if count <= MAX_COMPLETE else ROUGH / math.factorial(order)
+        if moments := Moments.of(standard, order, tolerance, allowed):
             return moments
     return function_route(partial(spread_similarity, standard), size, order, clusters)
 

@@ -134,12 +134,13 @@ class _Worker:
         search, end = self.search, self.search.temperatures[-1]
         if search.size:
             partition = search.current()
+            error = partition.error
             rows = self.rows if self.progress == 1 else [*self.rows[: self.settled], _row(partition)]
             membership = np.exp(padded(partition.log_membership, search.clusters))
             score = partition.affinity[partition.membership.argmax(axis=0), np.arange(search.size)]
         else:
             rows = [[end] + [0.0] * (len(self.names) - 1)]
-            membership, score = np.zeros((search.clusters, 0)), np.zeros(0)
+            membership, score, error = np.zeros((search.clusters, 0)), np.zeros(0), 0.0
         # A search that needed fewer steps at the end would have stayed where it was.
         rows = rows + rows[-1:] * sum(row[0] != end for row in ([[np.nan]] * DRAWS + rows)[-DRAWS:])
         variables = dict(zip(self.names, np.transpose(rows), strict=True))
@@ -147,7 +148,6 @@ class _Worker:
         stats["converged"] = (stats["change"] <= search.tolerance) * float(self.progress == 1)
         if self.progress == 1 and not stats["converged"][-1]:
             log.warning("An iclust chain stopped with memberships changing by %.1g.", stats["change"][-1])
-        error = sum(abs(weight) * route.error for weight, route in search.terms)
         objective = variables["objective"]
         found = {"score": score, "cluster": membership.argmax(axis=0), "membership": membership.max(axis=0)}
         return mpp.Record(

@@ -19,6 +19,7 @@ class Tuples:
     members: np.ndarray
     values: np.ndarray
     error: float
+    sample: int
 
     def expected(self, within: np.ndarray) -> np.ndarray:
         total = np.zeros(within.shape[::-1])
@@ -44,18 +45,18 @@ def _scatter(
 def tabulate(function: Callable[[np.ndarray], np.ndarray], size: int, order: int, count: int) -> Tuples:
     """Evaluate `function` on every tuple if there are at most `count`, else on about `count` of them."""
     complete = math.comb(size, order) <= count
-    members, values, seen, squares = [], [], 0, 0.0
+    members, values, seen, largest = [], [], 0, 0.0
     for batch in _all_tuples(size, order) if complete else _random_tuples(size, order, count):
         similarity = function(batch)
         kept = np.abs(similarity) > NEGLIGIBLE
         members.append(batch.T[kept].astype(np.int32))
         values.append(similarity[kept])
         seen += batch.shape[1]
-        squares += similarity @ similarity
+        largest = max(largest, np.abs(similarity).max())
     weight = math.perm(size, order) / order / seen
-    # The standard error of one element's mean similarity, from the order * seen / size tuples it is in.
-    error = 0.0 if complete else math.sqrt(squares / seen * size / (order * seen))
-    return Tuples(order, np.concatenate(members), weight * np.concatenate(values), error)
+    sample = 0 if complete else order * seen // size
+    error = largest / math.sqrt(sample) if sample else 0.0  # at least the standard error
+    return Tuples(order, np.concatenate(members), weight * np.concatenate(values), error, sample)
 
 
 def _all_tuples(size: int, order: int) -> Iterator[np.ndarray]:

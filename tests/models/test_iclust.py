@@ -54,13 +54,23 @@ def test_order_five_matches_too():
     assert_matches(routes.spread_route(features, 5, 3), features, 5)
 
 
-def test_sampled_tuples_state_their_error(monkeypatch):
-    features, within = blobs(90, 3), np.full((1, 90), 1 / 90)
-    exact = routes.spread_route(features, 3, 2).expected(within)
+def test_sampled_tuples_state_their_error_and_are_not_exploited(monkeypatch):
+    features = blobs(90, 3)
+    exact = routes.spread_route(features, 3, 2)
     monkeypatch.setattr(routes, "MAX_COMPLETE", 1000)
-    monkeypatch.setattr(routes, "SAMPLE", 20_000)
+    monkeypatch.setattr(routes, "SAMPLE", 10_000)
     sampled = routes.spread_route(features, 3, 2)
-    assert 0.5 < np.sqrt(np.mean((sampled.expected(within) - exact) ** 2)) / sampled.error < 1.2
+    fit = Iclust(3, random_state=0).fit(features)
+    within = (fit.membership_ / fit.membership_.sum(axis=0)).T
+    errors = (sampled.expected(within) - exact.expected(within))[fit.labels_, np.arange(90)]
+    assert 0.2 < np.sqrt(np.mean(errors**2)) / fit.error_ < 1
+    on_one_tuple = np.isin(np.arange(90), sampled.members[sampled.values.argmax()])
+    assert not Partition.of([(1, sampled)], T, 50.0 * np.array([on_one_tuple, ~on_one_tuple])).trusted
+
+
+def test_a_high_order_is_sampled_where_interpolation_would_be_too_rough(monkeypatch):
+    monkeypatch.setattr(routes, "SAMPLE", 1000)
+    assert routes.spread_route(blobs(100, 1), 9, 2).sample
 
 
 def test_what_cannot_be_afforded_is_refused():
