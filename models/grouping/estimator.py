@@ -61,10 +61,9 @@ class Iclust:
             copy=True
         )
         self.labels_ = run.objects["cluster"].to_numpy(copy=True)
-        self.objective_ = float(
-            run.trace["posterior"]["objective"].values[run.trace.attrs["result_chain"], -1]
-        )
-        self.error_ = float(run.trace["sample_stats"]["error"].values[0, -1])
+        last = {"chain": run.trace.attrs["result_chain"], "draw": -1}
+        self.objective_ = run.trace["posterior"].objective.isel(last).item()
+        self.error_ = run.trace["sample_stats"].error.isel(last).item()
         self.trace_, self.n_features_in_ = run.trace, rows.shape[1]
         if not run.complete:
             raise KeyboardInterrupt
