@@ -4,6 +4,7 @@ import inspect
 import math
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -218,7 +219,9 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
         a = self.records(objects).view(np.recarray)
         if outline is not None:
-            return np.array([outline(one) for one in a], float) if len(a) else np.zeros((0, 3, 2))
+            # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
+            rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
+            return np.array([outline(row) for row in rows], float) if rows else np.zeros((0, 3, 2))
         x, y, radius = a.x[:, None], a.y[:, None], a.radius[:, None]
         return np.dstack([x + radius * np.cos(_CIRCLE), y + radius * np.sin(_CIRCLE)])
 

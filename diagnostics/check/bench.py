@@ -74,7 +74,7 @@ class Bench:
 
     def label(self, part: mpp.Term | mpp.Kernel) -> str:
         """A part's kind and name. Among namesakes, its place in the model tells it apart."""
-        parts = self.scene.model.energy if part.kind == "term" else self.scene.model.kernels or ()
+        parts: Any = self.scene.model.energy if part.kind == "term" else self.scene.model.kernels
         name = part.name or part.type_name
         places = [k for k, other in enumerate(parts, 1) if (other.name or other.type_name) == name]
         place = next(k for k in places if parts[k - 1] is part)

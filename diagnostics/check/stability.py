@@ -21,16 +21,15 @@ def check_stability(bench: Bench) -> list[Finding]:
     tests = ["stability", "minimum"] if model.solver.mode == "cools" else ["stability"]
     if model.n is not None:
         return [Finding("model", test, "skipped", "n is fixed, so objects cannot pile up") for test in tests]
-    piles, faults, count = _Piles(bench), {}, 0
+    piles, faults, count = _Piles(bench), dict[str, Finding](), 0
     judges = {"stability": piles.unstable, "minimum": piles.bottomless}
     for motif in piles.motifs():
         count += 1
         small = piles.costs(motif, SMALL_PILE)
-        for test in tests:
-            if test not in faults and judges[test](small, motif):
-                faults |= (
-                    {test: fault} if (fault := judges[test](piles.costs(motif, LARGE_PILE), motif)) else {}
-                )
+        # Only a large pile tells a gain that never stops from one that saturates.
+        for test in (test for test in tests if test not in faults and judges[test](small, motif)):
+            if fault := judges[test](piles.costs(motif, LARGE_PILE), motif):
+                faults[test] = fault
         if "stability" in faults:
             return [faults["stability"]]
     passed = {"stability": f"none of {count} piles gains ever faster", "minimum": "no pile gains for ever"}
