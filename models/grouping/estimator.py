@@ -135,7 +135,9 @@ def _own_term(similarity: Any, rows: np.ndarray, order: int) -> Similarity:
             f"similarity should be 'spread', 'precomputed' or a function, not {similarity!r}"
         )
 
-    class OwnSimilarity(Similarity, abstract=True):
+    class OwnSimilarity(Similarity):
+        __module__ = "__main__"  # like a part from a script, which no model file can name
+
         def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
             return lambda tuples: similarity(*rows[tuples])
 
