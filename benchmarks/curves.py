@@ -67,7 +67,7 @@ def medium_scenes() -> list[np.ndarray]:
 
 def speed(options: argparse.Namespace) -> None:
     for name in "curves", PAPER:
-        _, seconds, proposals = anneal(mpp.load_model(name, {"solver.effort": 0.45}), medium_scenes())
+        _, seconds, proposals = anneal(mpp.load_model(name, {"solver.effort": 0.75}), medium_scenes())
         print(
             f"{Path(name).name}: {proposals / seconds / 1e6:.2f}M proposals a second, {seconds:.2f} s a chain"
         )

@@ -25,7 +25,7 @@ energy:
 
 kernels:
   - {type: oriented_birth, weight: 4}
-  - {type: extend, weight: 10}
+  - {type: extend, weight: 14}
   - {type: bridge, weight: 1}
   - {type: move_end, weight: 2}
   - {type: move_joint, weight: 1}

@@ -7,8 +7,7 @@ settings:
 object: {type: segment, length: [5 * $scale, 16 * $scale]}
 
 energy:
-  - {type: intensity, beta: 23 / $scale ** 2}
-  - {type: count, weight: 0.05}
+  - {type: intensity, beta: 21 / $scale ** 2}
   - type: ridges    # pays for each pixel of length whose evidence, from 0 to 1, is above the threshold
     weight: 1.08 / $scale
     threshold: 0.485 / $sensitivity ** 0.3
@@ -24,11 +23,11 @@ energy:
   - {type: no_doubling, clearance: 2.5 * $scale}
 
 kernels:
-  - {type: oriented_birth, weight: 2}
-  - {type: extend, weight: 10}
+  - {type: oriented_birth, weight: 5}
+  - {type: extend, weight: 45, tries: 5}
   - {type: bridge, weight: 1}
-  - {type: move_end, weight: 2}
+  - {type: move_end, weight: 3}
   - {type: move_joint, weight: 1}
   - {type: split_segment, weight: 1}
 
-solver: {type: anneal, start: 0.86 / $sensitivity ** 0.3, end: 0.15, effort: 0.45 / $scale}
+solver: {type: anneal, start: 0.86 / $sensitivity ** 0.3, end: 0.1, effort: 0.75 / $scale}

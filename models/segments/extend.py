@@ -40,7 +40,7 @@ def _extend(move: mpp.Move, spread: float, tries: int, guide: Evidence, greed: f
     alone, x, y = beside(move, a, end, sizes)
     if not alone:
         return -math.inf
-    ahead = a.angle + (0.0 if end else math.pi)
+    ahead = a.angle + (1 - end) * math.pi
     turn = length = appeal = total = 0.0
     for _ in range(tries):
         new_turn, new_length = _draw(move, spread, sizes)
@@ -68,8 +68,8 @@ def _retract(move: mpp.Move, spread: float, tries: int, guide: Evidence, greed: 
     if len(anchors) != 1 or not move.can_pick(anchors[0]):
         return -math.inf
     a, end = anchors[0], nearest_end(anchors[0], x, y)[0]
-    ahead = a.angle + (0.0 if end else math.pi)
-    turn = (b.angle + (0.0 if tip else math.pi) - ahead + math.pi) % (2 * math.pi) - math.pi
+    ahead = a.angle + (1 - end) * math.pi
+    turn = (b.angle + (1 - tip) * math.pi - ahead + math.pi) % (2 * math.pi) - math.pi
     appeal = total = _appeal(x, y, ahead + turn, b.length, guide, greed)
     for _ in range(tries - 1):
         other_turn, other_length = _draw(move, spread, sizes)

@@ -1,6 +1,7 @@
 """Plane geometry of segments, in plain Python that the chain compiles.
 
 A segment's ends are numbered: 0 is (x0, y0) and 1 is (x1, y1), which lies along (cos, sin) from the centre.
+Which end is meant is a coin toss to the processor, so these functions calculate where they could branch.
 """
 
 import math
@@ -12,19 +13,20 @@ Segment = Any  # a record with x, y, length, angle, x0, y0, x1, y1, cos and sin
 
 
 def end_point(a: Segment, end: int) -> tuple[float, float]:
-    return (a.x1, a.y1) if end else (a.x0, a.y0)
+    offset = (end - 0.5) * a.length
+    return a.x + offset * a.cos, a.y + offset * a.sin
 
 
 def outward(a: Segment, end: int) -> tuple[float, float]:
     """The unit vector that leaves the segment through this end."""
-    return (a.cos, a.sin) if end else (-a.cos, -a.sin)
+    return (2 * end - 1) * a.cos, (2 * end - 1) * a.sin
 
 
 def nearest_end(a: Segment, x: float, y: float) -> tuple[int, float]:
     """The end of `a` nearer to a point, and their squared distance."""
-    end = int((x - a.x) * a.cos + (y - a.y) * a.sin > 0)
-    ex, ey = end_point(a, end)
-    return end, (x - ex) ** 2 + (y - ey) ** 2
+    dx, dy = x - a.x, y - a.y
+    along = dx * a.cos + dy * a.sin
+    return int(along > 0), (abs(along) - a.length / 2) ** 2 + (dy * a.cos - dx * a.sin) ** 2
 
 
 def squared_distance_to(a: Segment, x: float, y: float) -> float:
@@ -43,7 +45,7 @@ def join(a: Segment, x0: float, y0: float, x1: float, y1: float) -> None:
     """Lay a new segment between two points. A density in its ends, times its length, is one in its marks."""
     a.x, a.y = (x0 + x1) / 2, (y0 + y1) / 2
     a.length = max(math.sqrt((x1 - x0) ** 2 + (y1 - y0) ** 2), 1e-300)
-    a.angle = math.atan2(y1 - y0, x1 - x0) if y1 > y0 else math.atan2(y0 - y1, x0 - x1)
+    a.angle = math.pi / 2 - math.atan((x1 - x0) / (y1 - y0 + 1e-300))
 
 
 def run_together(a: Segment, b: Segment, min_cos: float, shared: float, clearance: float) -> bool:
@@ -52,12 +54,13 @@ def run_together(a: Segment, b: Segment, min_cos: float, shared: float, clearanc
     Both distances are measured against the bisector of their directions, so the test is symmetric.
     """
     cos = a.cos * b.cos + a.sin * b.sin
-    if abs(cos) < min_cos:
-        return False
     sign = math.copysign(1.0, cos)
-    norm = math.sqrt(2 + 2 * abs(cos))
-    ux, uy = (a.cos + sign * b.cos) / norm, (a.sin + sign * b.sin) / norm
+    ux, uy = a.cos + sign * b.cos, a.sin + sign * b.sin  # at least sqrt(2) long
     along = (b.x - a.x) * ux + (b.y - a.y) * uy
+    if (a.length + b.length) * (1 + abs(cos)) / 2 - abs(along) <= 1.4 * shared or abs(cos) < min_cos:
+        return False  # the first test settles neighbours in a chain without a square root
+    norm = math.sqrt(2 + 2 * abs(cos))
+    ux, uy, along = ux / norm, uy / norm, along / norm
     half_a, half_b = a.length * norm / 4, b.length * norm / 4
     low, high = max(-half_a, along - half_b), min(half_a, along + half_b)
     if high - low <= shared:

@@ -54,7 +54,8 @@ class FreeEnds(Costs, mpp.NeighbourhoodTerm):
 def _closest_ends(a: Segment, b: Segment) -> tuple[bool, float]:
     """Whether the closest ends of two segments have the same number, and their squared distance."""
     (end0, gap0), (end1, gap1) = nearest_end(b, a.x0, a.y0), nearest_end(b, a.x1, a.y1)
-    return (end0 == 0, gap0) if gap0 < gap1 else (end1 == 1, gap1)
+    first = gap0 < gap1
+    return first & (end0 == 0) | (not first) & (end1 == 1), min(gap0, gap1)
 
 
 class DiscOverlaps(Costs, mpp.PairTerm):
@@ -94,7 +95,7 @@ class Joints(Costs, mpp.PairTerm):
         if gap >= epsilon**2:
             return 0.0, 0.0
         cos = a.cos * b.cos + a.sin * b.sin
-        return 1 + cos if opposed else 1 - cos, gap / epsilon**2
+        return 1 + (2 * opposed - 1) * cos, gap / epsilon**2
 
 
 class NoDoubling(ConnectedTerm, mpp.PairTerm):

@@ -13,17 +13,17 @@ from mppkit.models.segments.proposals import (
     ChainKernel,
     Sizes,
     attached,
-    normal_pair,
-    pair_log_density,
+    jitter,
+    jitter_log_density,
 )
 
-SPLIT_SPREAD = 0.1  # of the length: how far from the middle a segment is split
+SPLIT_SPREAD = 0.15  # of the length: how far from the middle a segment is split
 
 
 def _shift(move: mpp.Move, sizes: Sizes) -> tuple[float, float]:
     """A symmetric step. Some are long, to slide past a gap in the data or to reach another end."""
     size = sizes.epsilon * (1.5 if move.uniform() < 0.25 else min(0.5 * move.step, 1.5))
-    return move.uniform(-size, size), move.uniform(-size, size)
+    return jitter(move, size)
 
 
 def _move_end(move: mpp.Move, a: Segment, end: int, dx: float, dy: float) -> float:
@@ -68,22 +68,22 @@ def _split_log_density(
     whole: Segment, first: Segment, second: Segment, x: float, y: float, dx: float, dy: float, sizes: Sizes
 ) -> float:
     """Of splitting `whole` at (x, y), with a gap of (dx, dy) between the parts."""
-    joint = pair_log_density(x - whole.x, y - whole.y, SPLIT_SPREAD * whole.length)
-    gap = pair_log_density(dx, dy, GAP_SPREAD * sizes.epsilon)
+    joint = jitter_log_density(x - whole.x, y - whole.y, SPLIT_SPREAD * whole.length)
+    gap = jitter_log_density(dx, dy, GAP_SPREAD * sizes.epsilon)
     return joint + gap + sizes.log_width_density + math.log(first.length * second.length / whole.length)
 
 
 def _split(move: mpp.Move, sizes: Sizes) -> float:
     whole, end = move.pick(), move.integer(2)
-    x, y = normal_pair(move, SPLIT_SPREAD * whole.length)
+    x, y = jitter(move, SPLIT_SPREAD * whole.length)
     x, y = whole.x + x, whole.y + y
-    dx, dy = normal_pair(move, GAP_SPREAD * sizes.epsilon)
+    dx, dy = jitter(move, GAP_SPREAD * sizes.epsilon)
     first, second = move.replace(whole), move.add()
     (x0, y0), (x1, y1) = end_point(whole, 1 - end), end_point(whole, end)
     move.draw_marks(second)
     join(first, x0, y0, x, y)
     join(second, x + dx, y + dy, x1, y1)
-    if min(first.length, second.length) < sizes.shortest or dx * dx + dy * dy >= sizes.epsilon**2:
+    if min(first.length, second.length) < sizes.shortest:
         return -math.inf
     if len(attached(move, x, y, sizes)):
         return -math.inf

@@ -7,7 +7,7 @@ import mppkit as mpp
 from mppkit.models.segments.connected import epsilon_for, lengths
 from mppkit.models.segments.geometry import Segment, end_point, nearest_end
 
-GAP_SPREAD = 1 / 3  # of epsilon: the standard deviation of the gap that a new joint is given
+GAP_SPREAD = 0.7  # of epsilon: the widest gap of a new joint, each way; below sqrt(1/2), so it is connected
 
 
 class Sizes(NamedTuple):
@@ -35,35 +35,27 @@ def attached(move: mpp.Move, x: float, y: float, sizes: Sizes) -> Any:
     """The segments that have an end within epsilon of a point, less those that the move has removed."""
     near, count = move.near(x, y, sizes.longest / 2 + sizes.epsilon), 0
     for k in range(len(near)):
-        if nearest_end(near[k], x, y)[1] < sizes.epsilon**2:
-            near[count] = near[k]
-            count += 1
+        wanted = nearest_end(near[k], x, y)[1] < sizes.epsilon**2
+        near[count] = near[k]  # copying regardless spares a branch
+        count += wanted
     return near[:count]
 
 
-def normal_pair(move: mpp.Move, sd: float) -> tuple[float, float]:
-    """Two independent normal draws for the price of one."""
-    while True:
-        u, v = move.uniform(-1.0, 1.0), move.uniform(-1.0, 1.0)
-        square = u * u + v * v
-        if 0.0 < square < 1.0:
-            factor = sd * math.sqrt(-2.0 * math.log(square) / square)
-            return u * factor, v * factor
+def jitter(move: mpp.Move, size: float) -> tuple[float, float]:
+    return move.uniform(-size, size), move.uniform(-size, size)
 
 
-def pair_log_density(dx: float, dy: float, sd: float) -> float:
-    return -(dx * dx + dy * dy) / (2 * sd * sd) - math.log(2 * math.pi * sd * sd)
+def jitter_log_density(dx: float, dy: float, size: float) -> float:
+    return -math.log(4 * size * size) if max(abs(dx), abs(dy)) <= size + 1e-9 else -math.inf
 
 
 def beside(move: mpp.Move, a: Segment, end: int, sizes: Sizes) -> tuple[bool, float, float]:
     """A random point by an end, and whether a segment ending there would be connected to that end alone."""
-    dx, dy = normal_pair(move, GAP_SPREAD * sizes.epsilon)
+    dx, dy = jitter(move, GAP_SPREAD * sizes.epsilon)
     x, y = end_point(a, end)
-    if dx * dx + dy * dy >= sizes.epsilon**2:
-        return False, x, y
     return len(attached(move, x + dx, y + dy, sizes)) == 1, x + dx, y + dy
 
 
 def beside_log_density(a: Segment, end: int, x: float, y: float, sizes: Sizes) -> float:
     ex, ey = end_point(a, end)
-    return pair_log_density(x - ex, y - ey, GAP_SPREAD * sizes.epsilon)
+    return jitter_log_density(x - ex, y - ey, GAP_SPREAD * sizes.epsilon)

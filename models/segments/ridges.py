@@ -42,7 +42,7 @@ class Ridges(OrientedEvidence):
         return self.strength(image, {} if image.typical is None else dict(image.constant(_levels, self)))
 
     def spacing(self, scene: mpp.Scene) -> float:
-        return max(min(self.along, 2 * self.across), 1.0)
+        return max(min(self.along, 3 * self.across), 1.0)
 
 
 def _levels(image: mpp.Image, term: Ridges) -> dict[str, float]:
