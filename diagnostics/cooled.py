@@ -16,6 +16,7 @@ SAME_OPTIMUM = 0.01
 MOST_ENERGY_GAP = 0.12
 LEAST_OVERLAP = 0.6
 HURRIED, HURRIED_PER_OBJECT, HURRIED_PER_PIXEL = 4000, 100, 0.5  # proposals
+ENOUGH_FOR_NOTHING = 50_000  # births that follow the data need not visit all of a large image
 THOROUGH_PER_OBJECT = 2000
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
@@ -79,7 +80,7 @@ def _effort(proposals: int, count: int, shape: tuple[int, ...]) -> Iterator[Find
         return
     least: float = HURRIED + HURRIED_PER_OBJECT * count
     if shape and not count:
-        least = max(least, HURRIED_PER_PIXEL * math.prod(shape))
+        least = max(least, min(HURRIED_PER_PIXEL * math.prod(shape), ENOUGH_FOR_NOTHING))
     yield (
         Finding("effort", f"{proposals:,} proposals while cooling (limit {least:,.0f})")
         .failing_if(
