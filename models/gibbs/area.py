@@ -39,6 +39,7 @@ class AreaInteraction(HigherOrder, mpp.LocalTerm):
 def bare_area(a: Any, neighbours: Any, r: float) -> float:
     """The area, over r^2, of the part of the disc round `a` that no neighbour's disc covers."""
     twice, per_r = 0.0, 1.0 / r
+    nearest, ux, uy = 2.0, per_r, 0.0
     for j in range(len(neighbours)):
         b = neighbours[j]
         d = math.sqrt(squared_distance(a, b)) * per_r
@@ -48,9 +49,12 @@ def bare_area(a: Any, neighbours: Any, r: float) -> float:
             scale, inside = per_r * per_r / d, math.sqrt(1.0 - d * d / 4)
             if len(neighbours) == 1:  # no need to search for the arcs' ends
                 return 2 * _angle(0.0, d / 2) + d * inside
-            twice -= _bare_arcs(b, j, neighbours, (a.x - b.x) * scale, (a.y - b.y) * scale, inside, d)
-    twice += _bare_arcs(a, -1, neighbours, per_r, 0.0, 1.0, 0.0)
-    return (twice + _bare_arcs(a, -1, neighbours, -per_r, 0.0, 1.0, 0.0)) / 2
+            vx, vy = (a.x - b.x) * scale, (a.y - b.y) * scale
+            twice -= _bare_arcs(b, j, neighbours, vx, vy, inside, d)
+            if d < nearest:  # halving the circle through its widest cover leaves the fewest split arcs
+                nearest, ux, uy = d, -vy, vx
+    twice += _bare_arcs(a, -1, neighbours, ux, uy, 1.0, 0.0)
+    return (twice + _bare_arcs(a, -1, neighbours, -ux, -uy, 1.0, 0.0)) / 2
 
 
 def _bare_arcs(centre: Any, own: int, discs: Any, ux: float, uy: float, last: float, d: float) -> float:
@@ -62,7 +66,8 @@ def _bare_arcs(centre: Any, own: int, discs: Any, ux: float, uy: float, last: fl
     while resume < last:
         # Discs trim the arc's ends. One that splits it leaves the far part to the next round.
         start, stop, resume = resume, last, last
-        for k in range(len(discs)):
+        for other in range(len(discs) - (own >= 0)):
+            k = other + (0 <= own <= other)  # steps over the circle's own disc
             dx, dy = discs[k].x - centre.x, discs[k].y - centre.y
             if (dx == 0.0) & (dy == 0.0) & (k < own):
                 return 0.0  # of equal circles, only the first counts
