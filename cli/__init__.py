@@ -1,12 +1,21 @@
-"""The command line. Each other module here is one command: the function that has the module's name."""
+"""The command line."""
 
-import importlib
-import pkgutil
+import gc
 import sys
 from collections.abc import Sequence
 
 import typer
 
+from mppkit.cli.check import check
+from mppkit.cli.close import close
+from mppkit.cli.diagnose import diagnose
+from mppkit.cli.fit import fit
+from mppkit.cli.init import init
+from mppkit.cli.listing import listing
+from mppkit.cli.resume import resume
+from mppkit.cli.sample import sample
+from mppkit.cli.score import score
+from mppkit.cli.tune import tune
 from mppkit.errors import InputError
 
 app = typer.Typer(
@@ -15,12 +24,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _module in pkgutil.iter_modules(__path__):
-    if not _module.name.startswith("_"):
-        _command = getattr(
-            importlib.import_module(f"{__name__}.{_module.name}"), _module.name.replace("list", "list_")
-        )
-        app.command(_module.name)(_command)
+for command in sample, resume, diagnose, init, listing, check, fit, close, score, tune:
+    app.command("list" if command is listing else None)(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -29,3 +34,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2)
+
+
+def console() -> None:
+    """`main`, in a process of its own."""
+    # Collecting garbage among the libraries' objects, as they load and at exit, is a third of a short run.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -1,8 +1,9 @@
-"""The built-in models, written on the public API alone."""
+"""The built-in models, written on the public API alone. Each package lists its parts in `__all__`."""
 
-import importlib
-import pkgutil
-
-for _found in pkgutil.iter_modules(__path__):
-    _module = importlib.import_module(f"{__name__}.{_found.name}")
-    globals().update({name: getattr(_module, name) for name in getattr(_module, "__all__", ())})
+from mppkit.models.blobs import *  # noqa: F403
+from mppkit.models.closing import *  # noqa: F403
+from mppkit.models.cracks import *  # noqa: F403
+from mppkit.models.gibbs import *  # noqa: F403
+from mppkit.models.grouping import *  # noqa: F403
+from mppkit.models.photos import *  # noqa: F403
+from mppkit.models.segments import *  # noqa: F403

@@ -27,6 +27,7 @@ from mppkit.model import Model
 from mppkit.modelfile import load_model, save_model
 from mppkit.objects import ObjectType, Point, Segment, Size
 from mppkit.outputs import Output
+from mppkit.raster import open_raster
 from mppkit.result import Feature, Result
 from mppkit.run import Run, load
 from mppkit.sampling import resume, sample
@@ -102,6 +103,7 @@ __all__ = [
     "neighbourhood_term",
     "normal_log_density",
     "object_type",
+    "open_raster",
     "pair_term",
     "pixel",
     "position_density",

@@ -1,5 +1,5 @@
 """`python -m mppkit`."""
 
-from mppkit.cli import main
+from mppkit.cli import console
 
-main()
+console()

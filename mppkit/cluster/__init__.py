@@ -24,7 +24,6 @@ from mppkit.solvers import Worker
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.25
-LONG_TASK_SECONDS = 0.5
 
 log = logging.getLogger("mppkit")
 
@@ -81,7 +80,7 @@ def completed(
         while True:
             for index, job in itertools.islice(waiting, max(room - len(running), not running)):
                 if client is None:
-                    running[executor.submit(_tidily, task, model, job, each, partial(note, index))] = index
+                    running[executor.submit(task, model, job, each, partial(note, index))] = index
                 else:
                     running[executor.submit(_remotely, task, parcel, job)] = index
             if not running:
@@ -102,17 +101,7 @@ def _threads(client: Any) -> int:
 
 
 def _remotely(task: Callable[..., Any], parcel: Parcel, job: Any) -> Any:
-    return _tidily(task, parcel.open(), job, 1, lambda share: None)
-
-
-def _tidily(task: Callable[..., Any], *arguments: Any) -> Any:
-    """Free a scene's maps, which hang in reference cycles: Python counts objects, not bytes."""
-    started = time.perf_counter()
-    try:
-        return task(*arguments)
-    finally:
-        if time.perf_counter() - started > LONG_TASK_SECONDS:
-            gc.collect()
+    return task(parcel.open(), job, 1, lambda share: None)
 
 
 def drive_remotely(client: Any, scene: Scene, workers: Sequence[Worker], report: Report) -> bool:

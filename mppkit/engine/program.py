@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import weakref
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,8 @@ class Program:
     """What all the chains of one scene share. Statistics are held with the unary ones first."""
 
     def __init__(self, scene: "Scene") -> None:
-        self.scene = scene
+        # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
+        self.scene: Scene = weakref.proxy(scene)
         terms = scene.model.energy
         order = sorted(range(len(terms)), key=lambda k: not isinstance(terms[k], UnaryTerm))
         self._terms = [(terms[k], scene.weights[k]) for k in order]

@@ -9,7 +9,7 @@ import typer
 from mppkit import registry
 
 
-def list_(
+def listing(
     plugins: Annotated[
         list[Path] | None, typer.Option("--plugin", help="Run this file and list its parts too.")
     ] = None,
