@@ -30,7 +30,7 @@ class BlobBirth(mpp.Kernel):
 
     @staticmethod
     def propose(move: mpp.Move, births: mpp.BirthMap, radii: np.ndarray, zoom: float, free: Free) -> float:
-        born = move.uniform() < 0.5
+        born = move.onward()
         if born:
             a = move.add()
             a.x, a.y = mpp.draw_position(move, births)

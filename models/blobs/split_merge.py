@@ -38,7 +38,7 @@ class SplitMerge(mpp.Kernel):
 
     @staticmethod
     def propose(move: mpp.Move, free: Free, largest: float) -> float:
-        if move.uniform() < 0.5:
+        if move.onward():
             return _split(move, free, largest)
         return _merge(move, free, largest)
 
@@ -55,7 +55,7 @@ def _split(move: Any, free: Free, largest: float) -> float:
     dx, dy = s * whole.ux + t * whole.vx, s * whole.uy + t * whole.vy
     x, y = draw_near(move, whole.x, NOISE * whole.radius), draw_near(move, whole.y, NOISE * whole.radius)
     a.x, a.y, b.x, b.y = x + dx, y + dy, x - dx, y - dy
-    guess = _half_of(whole, s / offset, t / offset)
+    guess = _half_of(whole, turn)
     draw_shape(move, a, guess, free)
     draw_shape(move, b, guess, free)
     if not (move.settle(a) and move.settle(b) and _are_partners(a, b)):
@@ -105,12 +105,12 @@ def _count_partners(move: Any, a: Any, largest: float) -> int:
 def _log_split(whole: Any, a: Any, b: Any, free: Free) -> float:
     """The log density of the unordered pair of halves."""
     s, t = to_unit(whole, (a.x - b.x) / 2, (a.y - b.y) / 2)
-    offset = max(math.sqrt(s * s + t * t), 1e-12)
-    apart = size_density(offset, HALF_OFFSET, 2 * NOISE) * turn_density(math.atan2(t, s), ALONG_THE_LENGTH)
+    offset, turn = max(math.sqrt(s * s + t * t), 1e-12), math.atan2(t, s)
+    apart = size_density(offset, HALF_OFFSET, 2 * NOISE) * turn_density(turn, ALONG_THE_LENGTH)
     # From polar coordinates to the unit shape, to the image, and from (middle, offset) to two positions.
     apart /= offset * (whole.ux * whole.vy - whole.uy * whole.vx) * 4
     middle = place_density(whole, (a.x + b.x) / 2, (a.y + b.y) / 2, whole.radius)
-    guess = _half_of(whole, s / offset, t / offset)
+    guess = _half_of(whole, turn)
     return math.log(apart * middle * shape_density(a, guess, free) * shape_density(b, guess, free))
 
 
@@ -119,8 +119,9 @@ def _log_merge(whole: Any, a: Any, b: Any, free: Free) -> float:
     return math.log(place_density(whole, x, y, guess[0]) * shape_density(whole, guess, free))
 
 
-def _half_of(whole: Any, s: float, t: float) -> tuple[float, float, float]:
-    """The shape of either half, when they lie along the unit vector (s, t) in the whole blob's axes."""
+def _half_of(whole: Any, turn: float) -> tuple[float, float, float]:
+    """The shape of either half, when they lie in the direction `turn` in the whole blob's axes."""
+    s, t = math.cos(turn), math.sin(turn)
     ux, uy = HALF_ALONG * (s * whole.ux + t * whole.vx), HALF_ALONG * (s * whole.uy + t * whole.vy)
     vx, vy = HALF_ACROSS * (s * whole.vx - t * whole.ux), HALF_ACROSS * (s * whole.vy - t * whole.uy)
     aspect, angle = _elongation(ux * ux + vx * vx, ux * uy + vx * vy, uy * uy + vy * vy)
