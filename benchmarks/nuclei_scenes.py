@@ -115,8 +115,16 @@ def uneven(image: np.ndarray, labels: np.ndarray, random: np.random.Generator) -
     return _bytes(random.normal(ground + (image - ground) * gains, 0.7)), labels
 
 
+def cells(image: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> Labelled:
+    """Round the nuclei, lobes of cytoplasm a third as bright."""
+    radius = _radius(labels)
+    width = 1.5 * radius * (1 + 0.7 * _field(random, labels.shape, 1.5 * radius))
+    cytoplasm = ndimage.gaussian_filter((ndimage.distance_transform_edt(labels == 0) < width) / 3, radius / 4)
+    return _bytes(image + _contrast(image, labels) * cytoplasm), labels
+
+
 def _contrast(image: np.ndarray, labels: np.ndarray) -> float:
     return float(np.median(image[labels > 0]) - np.median(image[labels == 0]))
 
 
-DEGRADATIONS = small, dim, noisy, shaded, uneven
+DEGRADATIONS = small, dim, noisy, shaded, uneven, cells

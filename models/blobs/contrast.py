@@ -33,7 +33,7 @@ class BlobContrast(mpp.UnaryTerm):
     rim: mpp.Finite = 2.0
     outline: mpp.Finite = 0.22
     presence: mpp.Finite = 0.24
-    fill: mpp.NonNegative = 0.3
+    fill: mpp.NonNegative = 0.18
 
     def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
         return {"body": -self.body, "rim": -self.rim, "outline": self.outline, "presence": self.presence}

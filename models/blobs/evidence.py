@@ -14,8 +14,9 @@ LEVEL = 0.42  # a body ends at this share of the peak nearby
 HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
 SHARPNESS = 4.0
 SEAM = 0.3  # how strongly a valley counts against a body
+PLAIN = 0.75  # from this share of a typical blob's height, a body is certain
 # Whatever is fainter than both of these is no longer scaled up to full contrast.
-FAINTEST = 0.27  # of a typical blob's height
+FAINTEST = 0.22  # of a typical blob's height
 SIGNIFICANCE = 8.0  # noise deviations
 # Nor is a slope gentler than these.
 GENTLEST = 0.4  # of the peak nearby, over one radius
@@ -42,7 +43,9 @@ def evidence(image: mpp.Image, radius: float, polarity: str, sensitivity: float)
     dx, dy = slope(height, 1), slope(height, 0)
 
     seams = SEAM * cells**2 * _valleys(dx, dy) / peak
-    body = np.clip(np.minimum(SHARPNESS * (height / peak - LEVEL), 1 - seams), -1, 1)
+    # A dim body is doubtful, and must earn its place by its rim: it may be cytoplasm or haze.
+    certainty = np.minimum((peak * (sensitivity / (PLAIN * typical))) ** 2, 1)
+    body = np.clip(np.minimum(SHARPNESS * (height / peak - LEVEL), 1 - seams), -1, certainty)
 
     steepest = ndimage.maximum_filter(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
     gentlest = np.maximum(GENTLEST * peak, max(FAINT_SLOPE * floor, EDGE_SIGNIFICANCE * noise / blur)) / cells

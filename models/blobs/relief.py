@@ -16,7 +16,7 @@ from mppkit.models.blobs.survey import capped, pixel_noise, signed
 
 GRID_RADIUS, MOST_ZOOM = 8.0, 2.0
 BLUR, MOST_BLUR = 0.16, 0.35
-CLEAN = 20.0  # the blur widens until a typical blob stands this many noise deviations high
+CLEAN = 25.0  # the blur widens until a typical blob stands this many noise deviations high
 GROUND_WINDOW = 6.0
 
 
@@ -89,7 +89,7 @@ def levels(image: mpp.Image, radius: float, polarity: str, blur: float) -> Level
     if not high.any():
         return Levels(0.0, noise, 1.0)
     zero = min(float(np.median(sample[~high])), 3 * noise)
-    return Levels(zero, noise, float(np.median(sample[high])) - zero)
+    return Levels(zero, noise, float(np.quantile(roots[high], 0.8)) ** 2 - zero)
 
 
 def _noise(height: np.ndarray, sigma: float, white: float) -> float:

@@ -77,3 +77,14 @@ def test_nothing_is_found_in(name):
     result = find(EMPTY[name]).result
     assert len(result.objects) == 0
     assert not result.labels.any()
+
+
+def test_a_rotated_rectangle_is_measured():
+    y, x = np.indices((80, 100))
+    turned = (x - 50 + 1j * (y - 40)) * np.exp(-0.6j)
+    image = (abs(turned.real) < 18) & (abs(turned.imag) < 9)
+    (found,) = find(
+        ndimage.gaussian_filter(image * 1.0, 0.8), **{"object.type": "rectangle"}
+    ).objects.itertuples()
+    assert (found.x, found.y, found.length, found.width) == pytest.approx((50, 40, 36, 18), abs=2)
+    assert found.angle == pytest.approx(0.6, abs=0.06)
