@@ -32,8 +32,8 @@ class BlobContrast(mpp.UnaryTerm):
     body: mpp.Finite = 1.0
     rim: mpp.Finite = 2.0
     outline: mpp.Finite = 0.22
-    presence: mpp.Finite = 0.24
-    fill: mpp.NonNegative = 0.18
+    presence: mpp.Finite = 0.27
+    fill: mpp.NonNegative = 0.24
 
     def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
         return {"body": -self.body, "rim": -self.rim, "outline": self.outline, "presence": self.presence}

@@ -14,7 +14,7 @@ LEVEL = 0.42  # a body ends at this share of the peak nearby
 HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
 SHARPNESS = 4.0
 SEAM = 0.3  # how strongly a valley counts against a body
-PLAIN = 0.75  # from this share of a typical blob's height, a body is certain
+PLAIN = 0.65  # from this share of a typical blob's height, a body is certain
 # Whatever is fainter than both of these is no longer scaled up to full contrast.
 FAINTEST = 0.22  # of a typical blob's height
 SIGNIFICANCE = 8.0  # noise deviations

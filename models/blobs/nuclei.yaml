@@ -6,9 +6,11 @@ settings:
 
 object: {type: ellipse, radius: $radius, spread: 2.5, aspect: [1, 3], polarity: $polarity}
 energy:
+  # A high rate keeps clumps in pieces while the chain is hot: pieces join more easily than they part.
   - {type: blob_intensity, beta: 3000}
-  - {type: count, weight: 0.1}
-  - {type: blob_contrast, polarity: $polarity, sensitivity: $sensitivity, rim: 2, outline: 0.22, presence: 0.24}
+  - {type: count, weight: 0.07}
+  # Lower `presence` to cut clumps more readily; raise it if single nuclei fall apart.
+  - {type: blob_contrast, polarity: $polarity, sensitivity: $sensitivity, rim: 2, outline: 0.22, presence: 0.27}
   - {type: overlap, share: 0.7, area: 1, limit: 0.5}
   - {type: usual_shape, large: 1.6, long: 0.25}
 kernels:
@@ -18,4 +20,4 @@ kernels:
   - {type: perturb, marks: [radius], name: resize}
   - {type: perturb, marks: [aspect], name: stretch}
   - {type: perturb, marks: [angle], name: turn}
-solver: {type: anneal, start: 0.12, end: 0.007, steps: 60, draws: 5, effort: 1.3}
+solver: {type: anneal, start: 0.12, end: 0.007, steps: 60, draws: 5, effort: 1.5}

@@ -4,12 +4,17 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 import mppkit as mpp
 from mppkit.models.blobs.shapes import blob_type
 
 
 class UsualShape(mpp.UnaryTerm):
-    """Costs for a radius above the typical one and for an aspect above 1, each by its squared logarithm."""
+    """Costs for a radius above the typical one and for an aspect above 1, each by its squared logarithm.
+
+    The cost of the aspect fades within a radius of the image's border, where a round blob shows as a sliver.
+    """
 
     large: mpp.Finite = 1.0
     long: mpp.Finite = 1.0
@@ -21,11 +26,16 @@ class UsualShape(mpp.UnaryTerm):
         return self.replace(large=weights[0], long=weights[1], weight=1.0)
 
     def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
-        return {"typical": blob_type(scene).typical_radius}
+        return {
+            "typical": blob_type(scene).typical_radius,
+            "bounds": np.array(scene.image_bounds or scene.bounds),
+        }
 
     @staticmethod
-    def statistic(a: Any, typical: float) -> tuple[float, float]:
-        return math.log(max(a.radius / typical, 1.0)) ** 2, math.log(a.aspect) ** 2
+    def statistic(a: Any, typical: float, bounds: np.ndarray) -> tuple[float, float]:
+        clearance = min(a.x - bounds[0], bounds[1] - a.x, a.y - bounds[2], bounds[3] - a.y)
+        whole = min(max(clearance / a.radius, 0.0), 1.0)
+        return math.log(max(a.radius / typical, 1.0)) ** 2, whole * math.log(a.aspect) ** 2
 
 
 class BlobIntensity(mpp.Intensity):
