@@ -4,14 +4,14 @@ settings:
   polarity: dark  # or bright
   sensitivity: 1  # above 1 adds fainter and shorter lines; below 1 keeps only the clearest
 
-object: {type: segment, length: [5 * $scale, 16 * $scale], width: [$scale, 10 * $scale]}
+object: {type: segment, length: [5 * $scale, 22 * $scale], width: [$scale, 10 * $scale]}
 
 energy:
   - {type: intensity, beta: 14 / $scale ** 2}
   - {type: count, weight: 0.1}
   - type: ridges  # pays for each pixel of length whose evidence, from 0 to 1, is above the threshold
     weight: 1 / $scale
-    threshold: 0.36 / $sensitivity ** 0.3
+    threshold: 0.37 / $sensitivity ** 0.3
     polarity: $polarity
     across: 1.15 * $scale
     along: 3 * $scale
@@ -24,7 +24,7 @@ energy:
   - {type: no_doubling, clearance: 5.5 * $scale, angle: 0.75}
 
 kernels:
-  - {type: oriented_birth, weight: 4}
+  - {type: oriented_birth, weight: 14}
   - {type: extend, weight: 14}
   - {type: bridge, weight: 1}
   - {type: move_end, weight: 2}
@@ -34,4 +34,4 @@ kernels:
 
 outputs: [network, strokes]
 
-solver: {type: anneal, start: 0.75 / $sensitivity ** 0.3, end: 0.08, steps: 100, draws: 5, effort: 0.12 / $scale}
+solver: {type: anneal, start: 0.75 / $sensitivity ** 0.2, end: 0.08, steps: 100, draws: 5, effort: 0.12 / $scale}

@@ -41,6 +41,7 @@ def ridge_strength(
     # In a dense network even that estimate is mostly the lines' own doing; the ground between them is not.
     noise = _ground_noise(detail, weight, profile, surroundings).clip(noise / 2.5, noise)
     noise = np.maximum(noise, _speckle_noise(residue, weight, profile, surroundings))
+    noise *= np.outer(*(_mirror_gain(side, profile.across) for side in grey.shape))
     _discount_steps(responses, detail, noise, profile.flank)
     best = responses.max(axis=0)
     crest = ndimage.maximum_filter(best, 2 * round(2 * profile.across) + 1)
@@ -109,6 +110,12 @@ def _speckle_noise(residue: np.ndarray, weight: np.ndarray, profile: Profile, si
     """A floor from the dark specks that the compression hides. Gaussian noise stays well above it."""
     darkness = np.maximum(_local_mean(np.minimum(residue, 0) ** 2, weight, size), 0)
     return np.sqrt(darkness / (4 * np.pi * profile.across * profile.along)) / 6
+
+
+def _mirror_gain(side: int, across: float) -> np.ndarray:
+    """By the border a filter sees each pixel twice, once in the mirror, which raises its noise."""
+    inset = np.minimum(np.arange(side), np.arange(side)[::-1]) + 0.5
+    return np.sqrt(1 + np.exp(-((inset / (2 * across)) ** 2)))
 
 
 def _discount_steps(responses: np.ndarray, detail: np.ndarray, noise: np.ndarray, flank: float) -> None:
