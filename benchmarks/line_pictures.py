@@ -23,7 +23,7 @@ def network(seed: int = 0) -> np.ndarray:
         (y - trunk, 5, -0.3),
         (x - 70 - 10 * np.sin(y / 25), 2, -0.25),
         (np.where(y < trunk, (x - 130 + y - 80) / 1.4, np.inf), 2, -0.2),
-        (np.where(x > 100, y - 150 - 8 * np.sin(x / 20), np.inf), 2, -0.075),
+        (np.where(x > 100, y - 150 - 8 * np.sin(x / 20), np.inf), 2, -0.1),
         (y - 215 - 10 * np.sin(x / 60), 20, -0.12),
         (x - 215 + 0.1 * y, 3, 0.25),
     ]:

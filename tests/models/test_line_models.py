@@ -33,7 +33,7 @@ def grainy(lines):
 
 def test_a_broken_circle_in_clutter_is_one_closed_contour():
     image, truth = clutter.scene(0, "circle", "medium")
-    run = found("curves", image)
+    run = mpp.sample("curves", image, seed=1, progress=False)
     assert f_score(run, truth) > 0.97
     assert run.result.tables["contours"]["closed"].tolist() == [True]
     assert run.objects["score"].between(0, 1).all()
