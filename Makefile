@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # The newest other Python on this machine that gets ArviZ 1.x.
-NEWER ?= $(shell for p in python3.13 python3.12 $$HOME/.pyenv/versions/3.1[32]*/bin/python; do $$p -c '' 2>/dev/null && echo $$p && break; done)
+NEWER ?= $(shell for p in python3.13 $$HOME/.pyenv/versions/3.13*/bin/python python3.12; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 
 # Without cached bytecode, every process that the tests start would take seconds to import its libraries.
 unexport PYTHONDONTWRITEBYTECODE

@@ -1,10 +1,8 @@
 """Runs chains, images and tiles side by side: on local threads, or on the workers of a Dask client."""
 
-import gc
 import itertools
 import logging
 import threading
-import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
