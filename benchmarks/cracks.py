@@ -19,7 +19,7 @@ SENSITIVITIES = 1, 0.8, 1.25
 
 def ridge_filter(image: np.ndarray) -> np.ndarray:
     """Sato's filter in units of its own spread."""
-    response = sato(mpp.read_image(image).grey, sigmas=(2, 3), mode="reflect")
+    response = sato(mpp.read_image(image).grey, sigmas=(3.5,), mode="reflect")
     return (response - response.mean()) / response.std()
 
 

@@ -1,9 +1,14 @@
 """Evidence for thin lines, by position and orientation."""
 
-from typing import Protocol
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
+
+if TYPE_CHECKING:
+    from mppkit.models.segments.ridges import Ridges
 
 ORIENTATIONS = 8
 STEP_WEIGHT = 0.7  # cancels the response on the side of a step edge
@@ -11,42 +16,31 @@ GROUND_MARGIN = 1.8  # noise alone gives about 1.5
 NOISE_FLOOR = 0.03  # of the strongest response, for images without noise
 
 
-class Profile(Protocol):
-    """The fields of the `ridges` term."""
-
-    across: float
-    along: float
-    flank: float
-    full: float
-    relative: float
-    crest: float
-
-
 def ridge_strength(
-    grey: np.ndarray, valid: np.ndarray | None, profile: Profile, levels: dict[str, float]
+    grey: np.ndarray, valid: np.ndarray | None, term: Ridges, levels: dict[str, float]
 ) -> np.ndarray:
     """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
 
     The few figures of the whole image are taken from `levels`, or else measured and put there.
     """
     weight = np.ones(grey.shape, np.float32) if valid is None else valid.astype(np.float32)
-    residue = _residue(grey, weight, profile)
+    residue = _residue(grey, weight, term)
     if np.abs(residue).max() < 1e-5:
         return np.zeros((*grey.shape, ORIENTATIONS), np.float32)
     residue /= levels.setdefault("spread", 1.25 * np.abs(residue).sum() / weight.sum())
     # Compressed, so that neither a bright speck nor the space between dark ones passes for a stretch of line.
     detail = np.arcsinh(np.maximum(residue, -0.5) / 1.5)
-    responses, surroundings = _responses(detail, profile), 14 * profile.flank
+    responses, surroundings = _responses(detail, term), 14 * term.flank
     noise = _noise(responses, weight, surroundings, levels)
     # In a dense network even that estimate is mostly the lines' own doing; the ground between them is not.
-    noise = _ground_noise(detail, weight, profile, surroundings).clip(noise / 2.5, noise)
-    noise = np.maximum(noise, _speckle_noise(residue, weight, profile, surroundings))
-    noise *= np.outer(*(_mirror_gain(side, profile.across) for side in grey.shape))
-    _discount_steps(responses, detail, noise, profile.flank)
+    noise = _ground_noise(detail, weight, term, surroundings).clip(noise / 2.5, noise)
+    noise = np.maximum(noise, _speckle_noise(residue, weight, term, surroundings))
+    noise *= np.outer(*(_mirror_gain(side, term.across) for side in grey.shape))
+    _discount_steps(responses, detail, noise, term.flank)
     best = responses.max(axis=0)
-    crest = ndimage.maximum_filter(best, 2 * round(2 * profile.across) + 1)
+    crest = ndimage.maximum_filter(best, 2 * round(2 * term.across) + 1)
     strongest = _local_mean(ndimage.maximum_filter(best, round(surroundings)), weight, surroundings)
-    level = np.maximum.reduce([profile.full * noise, profile.relative * strongest, profile.crest * crest])
+    level = np.maximum.reduce([term.full * noise, term.relative * strongest, term.crest * crest])
     responses *= weight / level
     return np.ascontiguousarray(np.moveaxis(responses.clip(0, 1, out=responses), 0, -1))
 
@@ -58,12 +52,12 @@ def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarr
     )
 
 
-def _residue(grey: np.ndarray, weight: np.ndarray, profile: Profile) -> np.ndarray:
+def _residue(grey: np.ndarray, weight: np.ndarray, term: Ridges) -> np.ndarray:
     """The image less its background."""
-    size = 2 * round(2 * profile.flank) + 1
+    size = 2 * round(2 * term.flank) + 1
     mean = _local_mean(_local_mean(grey, weight, size), weight, size)
     # The mean smears a step edge, which would leave a false line beside it. Opening and closing keep steps.
-    smooth = ndimage.gaussian_filter(grey, profile.across)
+    smooth = ndimage.gaussian_filter(grey, term.across)
     background = mean.clip(ndimage.grey_opening(smooth, size), ndimage.grey_closing(smooth, size))
     return (np.where(background == mean, grey, smooth) - background) * weight
 
@@ -73,8 +67,8 @@ def _directions() -> list[tuple[float, float]]:
     return list(zip(np.cos(angles).tolist(), np.sin(angles).tolist(), strict=True))
 
 
-def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
-    margin = int(3 * max(profile.across, profile.along, profile.flank))
+def _responses(detail: np.ndarray, term: Ridges) -> np.ndarray:
+    margin = int(3 * max(term.across, term.along, term.flank))
     # Sides that are multiples of 32 keep the transform fast.
     padded = np.pad(detail, [(margin, margin + -(n + 2 * margin) % 32) for n in detail.shape], "symmetric")
     spectrum = np.fft.rfft2(padded)
@@ -84,8 +78,8 @@ def _responses(detail: np.ndarray, profile: Profile) -> np.ndarray:
     responses = np.empty((ORIENTATIONS, height, width), np.float32)
     for plane, (cos, sin) in zip(responses, _directions(), strict=True):
         along, across = (u * cos + v * sin) ** 2 / -2, (v * cos - u * sin) ** 2 / -2
-        core = np.exp(np.maximum(along * profile.along**2 + across * profile.across**2, -30))
-        gain = core * (1 - np.exp(np.maximum(across * profile.flank**2, -30)))
+        core = np.exp(np.maximum(along * term.along**2 + across * term.across**2, -30))
+        gain = core * (1 - np.exp(np.maximum(across * term.flank**2, -30)))
         plane[:] = np.fft.irfft2(spectrum * gain, padded.shape)[margin:, margin:][:height, :width]
     return responses
 
@@ -98,18 +92,18 @@ def _noise(responses: np.ndarray, weight: np.ndarray, size: float, levels: dict[
     return np.maximum(noise, NOISE_FLOOR * levels.setdefault("strongest", responses.max()))
 
 
-def _ground_noise(detail: np.ndarray, weight: np.ndarray, profile: Profile, size: float) -> np.ndarray:
+def _ground_noise(detail: np.ndarray, weight: np.ndarray, term: Ridges, size: float) -> np.ndarray:
     """A generous bound on the noise, from the spread of the darker part of the image alone."""
-    smooth = ndimage.gaussian_filter(detail, (profile.across * profile.along) ** 0.5)
+    smooth = ndimage.gaussian_filter(detail, (term.across * term.along) ** 0.5)
     ground = weight * (smooth < _local_mean(smooth, weight, size))
     variance = _local_mean(smooth**2, ground, size) - _local_mean(smooth, ground, size) ** 2
     return GROUND_MARGIN * np.sqrt(np.maximum(variance, 0))
 
 
-def _speckle_noise(residue: np.ndarray, weight: np.ndarray, profile: Profile, size: float) -> np.ndarray:
+def _speckle_noise(residue: np.ndarray, weight: np.ndarray, term: Ridges, size: float) -> np.ndarray:
     """A floor from the dark specks that the compression hides. Gaussian noise stays well above it."""
     darkness = np.maximum(_local_mean(np.minimum(residue, 0) ** 2, weight, size), 0)
-    return np.sqrt(darkness / (4 * np.pi * profile.across * profile.along)) / 6
+    return np.sqrt(darkness / (4 * np.pi * term.across * term.along)) / 6
 
 
 def _mirror_gain(side: int, across: float) -> np.ndarray:
