@@ -42,6 +42,11 @@ class BlobContrast(mpp.UnaryTerm):
         body, rim, outline, presence = weights
         return self.replace(body=-body, rim=-rim, outline=outline, presence=presence, weight=1.0)
 
+    def check(self, scene: mpp.Scene) -> None:
+        radius, most = blob_type(scene).typical_radius, max(*scene.require_image().shape, 100)
+        if not 0.999 < radius <= most:
+            raise mpp.InputError(f"the typical radius should be from 1 to {most} pixels, not {radius:.3g}")
+
     def evidence(self, scene: mpp.Scene) -> "Evidence":
         from mppkit.models.blobs.evidence import evidence
 

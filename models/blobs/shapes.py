@@ -15,7 +15,15 @@ _AXES = "ux", "uy", "vx", "vy", "height", "extent"
 
 
 def _auto_or(given: Any, parse: Any) -> Any:
-    return None if isinstance(given, str) and given.strip().lower() == "auto" else parse(given)
+    if not isinstance(given, str):
+        return parse(given)
+    if given.strip().lower() == "auto":
+        return None
+    try:
+        number = float(given)
+    except ValueError:
+        raise ValueError("should be auto, a number or [smallest, largest]") from None
+    return parse(number)
 
 
 class Blob(mpp.ObjectType, abstract=True):

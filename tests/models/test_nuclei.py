@@ -88,3 +88,9 @@ def test_a_rotated_rectangle_is_measured():
     ).objects.itertuples()
     assert (found.x, found.y, found.length, found.width) == pytest.approx((50, 40, 36, 18), abs=2)
     assert found.angle == pytest.approx(0.6, abs=0.06)
+
+
+@pytest.mark.parametrize("radius", [0.01, 1e9, "big"])
+def test_a_senseless_radius_is_refused(radius):
+    with pytest.raises(mpp.InputError, match="radius"):
+        find(IMAGE, radius=radius)
