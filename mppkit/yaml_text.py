@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -19,13 +20,14 @@ Place = tuple[str, ...]
 def parse(text: str) -> tuple[Any, dict[Place, int]]:
     """The values in `text`, and the line of each. Nothing in it can run code."""
     yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = MOST_NESTING + 1
     try:
         root = yaml.compose(text)
         lines = dict(_lines(root, (), iter(range(MOST_MODEL_VALUES))))
         return None if root is None else yaml.constructor.construct_document(root), lines
     except InputError:
         raise
-    except RecursionError:
+    except MaxDepthExceededError:
         raise InputError(f"it is nested more than {MOST_NESTING} deep") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)

@@ -13,7 +13,7 @@ import PIL.ImageDraw
 
 from mppkit.export.rasterise import edges, stroke
 from mppkit.image import Image
-from mppkit.result import Result
+from mppkit.result import Geometry, Result
 from mppkit.window import Bounds
 
 SMALLEST, LARGEST = 768, 2048
@@ -24,17 +24,18 @@ ON_IMAGE = np.array(
         *[(255, 80, 60), (0, 220, 255), (255, 220, 0), (80, 240, 90), (255, 90, 230)],
         *[(255, 150, 20), (110, 150, 255), (0, 245, 190), (195, 130, 255), (200, 255, 70)],
     ],
-    float,
+    np.uint8,
 )
 ON_PAPER = np.array(
     [
         *[(0, 100, 170), (213, 94, 0), (0, 158, 115), (204, 100, 167), (230, 159, 0)],
         *[(86, 180, 233), (110, 60, 170), (130, 90, 50), (150, 160, 20), (70, 70, 70)],
     ],
-    float,
+    np.uint8,
 )
 RAMP = np.array([(70, 110, 255), (220, 60, 190), (255, 130, 30), (255, 225, 0)], float)
 MARGIN = 44
+CHUNK = 100_000  # objects painted at a time, to bound memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,21 +108,27 @@ def _draw(
     spacing = math.sqrt(canvas.shape[0] * canvas.shape[1] / max(len(result.objects), 1))
     dot, line = min(max(spacing / 8, 0.5), 3.5), min(max(spacing / 12, 0.4), 1.0)
 
+    def paint(shapes: list[tuple[np.ndarray, np.ndarray]], geometry: Geometry) -> None:
+        pieces = []
+        for outlines, inks in shapes:
+            starts, ends = edges(outlines * scale + shift, geometry)
+            pieces.append((starts, ends, inks.repeat(len(starts) // len(inks), axis=0)))
+        starts, ends, inks = map(np.concatenate, zip(*pieces, strict=True))
+        stroke(canvas, starts, ends, inks, dot if geometry == "point" else line)
+
     keys = [feature.properties.get(result.colour_by or "") for feature in result.features]
     colours, feature_colours = _colours(result, keys, palette)
-    shapes = [(result.outlines, result.geometry, colours)]
+    for start in range(0, len(colours), CHUNK):
+        part = slice(start, start + CHUNK)
+        paint([(result.outlines[part], colours[part])], result.geometry)
+    shapes: dict[Geometry, list[tuple[np.ndarray, np.ndarray]]] = {"polygon": [], "line": [], "point": []}
     for feature, key, colour in zip(result.features, keys, feature_colours, strict=True):
         if key is None:
             colour = palette[0 if feature.geometry == result.geometry else 1]
-        shapes.append((np.reshape(feature.vertices, (1, -1, 2)), feature.geometry, colour[None]))
-    layers: dict[bool, list[tuple[np.ndarray, ...]]] = {}
-    for outlines, geometry, inks in shapes:
-        starts, ends = edges(outlines, geometry)
-        inks = inks.repeat(len(starts) // max(len(inks), 1), axis=0)
-        layers.setdefault(geometry == "point", []).append((starts, ends, inks))
-    for are_dots, layer in sorted(layers.items()):
-        starts, ends, inks = map(np.concatenate, zip(*layer, strict=True))
-        stroke(canvas, starts * scale + shift, ends * scale + shift, inks, dot if are_dots else line)
+        shapes[feature.geometry].append((np.reshape(feature.vertices, (1, -1, 2)), colour[None]))
+    for geometry, layer in shapes.items():
+        if layer:
+            paint(layer, geometry)
 
 
 def _colours(result: Result, keys: list[object], palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
