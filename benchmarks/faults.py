@@ -131,6 +131,7 @@ FAULTS = {  # the model, the guilty part, and the test that should find it
     "attraction without a hard core": (model(-0.01 * overlap), OVERLAP, "stability"),
     "a reward that nothing limits": (model(-1 * mpp.count, solver="anneal"), "term 'count'", "minimum"),
     "no move that changes the count": (model(kernels=["translate"]), MIX, "GNZ"),
+    "no births but by chance": (model(kernels=[births(weight=1e-9), "translate"]), MIX, "GNZ"),
     "no move that changes a mark": (model(5 * overlap, kernels=["translate"], n=30), MIX, "GNZ"),
 }
 SOUND_MODEL = model(3 * overlap, 0.2 * company, kernels=[births, resize, trade])

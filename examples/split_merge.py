@@ -25,7 +25,7 @@ def merge(b, c, a):
 
 
 @mpp.bijection(takes=1, gives=2, inverse=merge, draw=draw, log_density=log_density, within=16.0)
-def split_merge(a, b, c, u):
+def split_cells(a, b, c, u):
     """Splits a disc in two, or merges two discs that are `within` this distance."""
     dx, dy, share = u
     b.x, b.y, b.radius = a.x + (1 - share) * dx, a.y + (1 - share) * dy, a.radius * math.sqrt(share)

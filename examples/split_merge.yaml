@@ -8,4 +8,4 @@ energy:
 kernels:
   - birth_death
   - translate
-  - {type: split_merge, spread: 5}
+  - {type: split_cells, spread: 5}

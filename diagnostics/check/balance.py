@@ -12,6 +12,7 @@ from mppkit.diagnostics.check.bench import Bench, Trial, area_of, reserve
 from mppkit.diagnostics.check.report import Finding, Status
 from mppkit.engine.bundle import Bundle
 from mppkit.engine.move import MOST_CHANGED
+from mppkit.marks import Mark
 from mppkit.window import Bounds
 
 # Sums of symmetric terms, divided by their root sum of squares, have tails within a factor 4.5 of the
@@ -41,11 +42,14 @@ class Flow:
 
 
 class Balance:
-    """The kernels' tests. Afterwards it knows whether they change the count, and work in a region."""
+    """The kernels' tests. Afterwards it knows what they change, and whether they work in a region."""
 
     def __init__(self, bench: Bench) -> None:
         self.bench, self.changes_count, self.crops = bench, False, True
         scene = bench.scene
+        marks = scene.model.object.marks()
+        constant = [name for name, mark in marks.items() if _is_constant(mark)]
+        self.frozen = [name for name in scene.model.object.columns if name not in constant]
         self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
         crowding = min(math.pi * bench.length**2 / scene.area, 1.0)
         self.whole = [Setting(n) for n in (1.5, 6, 25, 100, 400) if n * crowding <= MOST_NEIGHBOURS]
@@ -76,6 +80,9 @@ class Balance:
             flows.append(self.flow(index, worst.setting, more=8))
         proposed = sum(flow.proposed for flow in flows)
         self.changes_count |= bool(np.sum(proposed) > np.trace(proposed))
+        totals = np.vstack([flow.sums[:, flux.BLOCK + flux.MEAN :: flux.BLOCK] for flow in flows])
+        changed = dict(zip(self.bench.scene.model.object.columns, np.abs(totals).max(0) > 1e-9, strict=True))
+        self.frozen = [name for name in self.frozen if not changed[name]]
         if trip := _round_trip(kernel, flows):
             findings.append(finding("round trip", *trip))
         if not trip or trip[0] != "fault":
@@ -170,6 +177,10 @@ class Balance:
         else:
             advice = "its ratio: the chances of choosing objects, the densities of the draws and the Jacobian"
         return f"it does not keep the Poisson reference: {sign}. Check {advice}"
+
+
+def _is_constant(mark: Mark) -> bool:
+    return mark == mpp.Categorical(1) or (isinstance(mark, mpp.Uniform) and mark.low == mark.high)
 
 
 def _rarest(accepted: np.ndarray | int) -> int:

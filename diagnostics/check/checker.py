@@ -105,7 +105,7 @@ def _test(bench: Bench, report: Report) -> list[Finding]:
     balance = Balance(bench)
     for index, kernel in enumerate(kernels):
         attempt(bench.label(kernel), "balance", partial(balance.check, index, kernel))
-    unless_faulty("GNZ", partial(check_gnz, bench, balance.changes_count, balance.crops))
+    unless_faulty("GNZ", partial(check_gnz, bench, balance.changes_count, balance.crops, balance.frozen))
     return findings
 
 

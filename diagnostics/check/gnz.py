@@ -33,10 +33,13 @@ class _Outcome(NamedTuple):
     chain: mpp.Chain
 
 
-def check_gnz(bench: Bench, changes_count: bool, crops: bool) -> list[Finding]:
+def check_gnz(bench: Bench, changes_count: bool, crops: bool, frozen: list[str]) -> list[Finding]:
     model = bench.scene.model
     if model.n is None and model.start is None and not changes_count:
         message = "no kernel changes the count, so the chain stays empty: add birth_death, or set n"
+        return [Finding("the mix of kernels", _TEST, "fault", message)]
+    if frozen and model.start is None and model.n != 0:
+        message = f"no kernel changes '{frozen[0]}', which keeps its first values: add translate or perturb"
         return [Finding("the mix of kernels", _TEST, "fault", message)]
     if not crops and bench.scene.size > MOST_UNCROPPED:
         return [Finding("model", _TEST, "skipped", "the window is large, and a kernel cannot work on a part")]

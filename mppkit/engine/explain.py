@@ -29,6 +29,7 @@ _CAUSES = [
     ),
     (r"Cannot bind .* due to \"TypeError: (.*?)\"", r"a call does not fit its function: \1"),
     (r"[gs]etitem\(\w* ?array\(.*?\), (\w*Tuple\([^)]*)?float", "an index must be an integer: use int()"),
+    (r"load_from_data_pointer", "a helper cannot return an object inside a tuple: return it alone"),
     (r"yield in a closure", "write this generator expression as a `for` loop"),
     (r"unsupported opcode \(IMPORT", "put the import outside the function"),
     (r"Type of variable '\$.*cannot be determined", "numba cannot follow this line; split it into two"),

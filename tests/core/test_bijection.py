@@ -7,7 +7,7 @@ import pytest
 
 import mppkit as mpp
 from benchmarks import faults
-from examples.split_merge import split_merge
+from examples.split_merge import split_cells
 from mppkit.diagnostics.check import check_model
 from tests.laws import LIMIT, summaries, z_score
 
@@ -27,7 +27,7 @@ def count_and_radii(chain):
 
 @pytest.mark.parametrize("periodic, within", [(False, 8.0), (False, math.inf), (True, math.inf)])
 def test_splits_and_merges_keep_the_poisson_law(periodic, within):
-    draws = summaries(model(split_merge(within=within), periodic=periodic), count_and_radii, sweep=300)
+    draws = summaries(model(split_cells(within=within), periodic=periodic), count_and_radii, sweep=300)
     assert z_score(draws, [4, 4 * 7]) < LIMIT
 
 

@@ -23,7 +23,7 @@ USE = """
 import numpy as np
 y, x = np.mgrid[:48, :48]
 image = sum(np.hypot(x - cx, y - cy) < r for cx, cy, r in [(15, 15, 6), (35, 30, 9)]).astype(float)
-kernels = ["birth_death", "translate", "perturb", split_merge]
+kernels = ["birth_death", "translate", "perturb", split_cells]
 solver = mpp.Anneal(start=1.5, end=0.05, steps=50)
 energy = mpp.intensity(0.1) + 10 * cell_contrast + 20 * crowding
 model = mpp.Model(Cell, energy=energy, kernels=kernels, solver=solver)
