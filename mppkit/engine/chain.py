@@ -11,7 +11,7 @@ from mppkit.engine import queries, step
 from mppkit.engine.bundle import Bundle, State
 from mppkit.engine.changes import weighted
 from mppkit.engine.move import MOST_CHANGED
-from mppkit.engine.storage import allocate, new_chain, new_grid, restrict
+from mppkit.engine.storage import allocate, clear_grid, new_chain, restrict
 from mppkit.errors import InputError, RunawayError
 from mppkit.limits import MOST_OBJECTS
 from mppkit.window import Bounds
@@ -49,6 +49,7 @@ class Chain:
         self._most_objects, self._most_crowded = (
             (max_objects,) * 2 if max_objects else _plausible_limits(scene)
         )
+        self._one_sweep = new_log([1.0], 0)
         self._extent, self._linked = scene.bounds, False
         allocate(state, self.program, 2 * _ROOM)
         if scene.model.fixed is not None:
@@ -147,7 +148,9 @@ class Chain:
 
     def advance(self, proposals: int, temperature: float = 1.0) -> "Chain":
         """Make some proposals, with no tuning."""
-        self.run(new_log([temperature], proposals), proposals)
+        plan = self._one_sweep
+        plan.temperatures[0], plan.sweep, plan.draw, plan.done = temperature, proposals, 0, 0
+        self.run(plan, proposals)
         return self
 
     def run(self, log: Bundle, budget: int) -> None:
@@ -191,7 +194,8 @@ class Chain:
             objects, memory = move.objects[: move.n_stored], state.memory[: move.n_stored]
             self.load(objects, memory, move.n_fixed, capacity=count * 3 // 2 + 2 * _ROOM)
         if not self._linked:
-            move.grid, self._linked = new_grid(self.scene, self._extent, len(move.objects)), True
+            clear_grid(move.grid, self._extent, self.scene.reach, len(move.objects))
+            self._linked = True
             self.program.call(queries.relink, move, move.grid)
 
     def load(

@@ -7,7 +7,9 @@ whole chain, depends on the stored objects alone and not on how they got there.
 import math
 from typing import Any
 
-from mppkit.engine.primitives import call
+from mppkit.engine.primitives import call, eight_bytes, lowest_bit
+
+Disc = tuple[float, float, float]
 
 
 def _clamp(position: float, cells: int) -> int:
@@ -21,14 +23,15 @@ def _cell(grid: Any, a: Any) -> int:
 
 def _link_to(grid: Any, slot: int) -> int:
     """The place in `links` that leads to a slot, or would. The cells' heads follow the slots."""
-    links, place = grid.links, grid.heads[slot]
+    links, place = grid.links, grid.first_head + grid.cells[slot]
     while links[place] > slot:
         place = links[place]
     return place
 
 
 def link(grid: Any, a: Any) -> None:
-    grid.heads[a.slot] = grid.first_head + _cell(grid, a)
+    grid.cells[a.slot] = cell = _cell(grid, a)
+    grid.occupied[cell] = 1
     place = _link_to(grid, a.slot)
     grid.links[a.slot] = grid.links[place]
     grid.links[place] = a.slot
@@ -36,6 +39,8 @@ def link(grid: Any, a: Any) -> None:
 
 def unlink(grid: Any, slot: int) -> None:
     grid.links[_link_to(grid, slot)] = grid.links[slot]
+    cell = grid.cells[slot]
+    grid.occupied[cell] = grid.links[grid.first_head + cell] >= 0
 
 
 def _span(low: float, high: float, cells: int, periodic: bool) -> tuple[int, int]:
@@ -53,51 +58,62 @@ def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added
 
     Returns where they begin. They end at `move.n_found`.
     """
-    grid = move.grid
-    links = grid.links
-    u, v = (x - grid.x) * grid.per_x, (y - grid.y) * grid.per_y
-    first_column, columns = _span(
-        u - radius * grid.per_x, u + radius * grid.per_x, grid.columns, grid.periodic
-    )
-    first_row, rows = _span(v - radius * grid.per_y, v + radius * grid.per_y, grid.rows, grid.periodic)
+    grid, disc = move.grid, (x, y, radius * radius)
+    u, du = (x - grid.x) * grid.per_x, radius * grid.per_x
+    v, dv = (y - grid.y) * grid.per_y, radius * grid.per_y
+    first_column, columns = _span(u - du, u + du, grid.columns, grid.periodic)
+    first_row, rows = _span(v - dv, v + dv, grid.rows, grid.periodic)
     start = end = move.n_found
     if start + move.n_stored + n_added >= len(move.found):
         raise ValueError("it asks for too many neighbours in one proposal")
-    # Whether a cell is empty, or an object near enough, is a coin toss to the processor. So both loops
-    # write first and then move on by 0 or 1, with no branch to mispredict.
-    queue, queued = grid.queue, 0
-    wrapped = max(first_column + columns - grid.columns, 0)
-    for row in range(first_row, first_row + rows):
-        heads = grid.first_head + (row if row < grid.rows else row - grid.rows) * grid.columns
-        queued = _enqueue(grid, heads + first_column, columns - wrapped, queued)
-        queued = _enqueue(grid, heads, wrapped, queued)
+    row = first_row
+    while rows:  # in blocks of at most 8 x 8 cells, which end where a periodic grid wraps round
+        height, column, columns_left = min(rows, 8, grid.rows - row), first_column, columns
+        while columns_left:
+            width = min(columns_left, 8, grid.columns - column)
+            end = _offer_block(move, row * grid.columns + column, height, width, end, disc, n_removed)
+            column, columns_left = (
+                column + width if column + width < grid.columns else 0,
+                columns_left - width,
+            )
+        row, rows = row + height if row + height < grid.rows else 0, rows - height
     for slot in range(move.n_stored, move.n_stored + n_added):
-        queue[queued], links[slot] = slot, -1
-        queued += 1
-    k = 0
-    while k < queued:
-        slot = queue[k]
-        queue[queued] = following = links[slot]
-        queued += following >= 0
-        move.found[end] = move.objects[slot]
-        b = move.objects[slot]
-        if grid.periodic:
-            _bring_near(move, end, x, y)
-            b = move.found[end]
-        wanted = (b.x - x) ** 2 + (b.y - y) ** 2 <= radius * radius
-        for j in range(n_removed):
-            wanted &= move.removed[j] != b.slot
-        end += wanted
-        k += 1
+        end += _offer(move, slot, end, disc, 0)
     move.n_found = end
     return start
 
 
-def _enqueue(grid: Any, first: int, count: int, queued: int) -> int:
-    for place in range(first, first + count):
-        grid.queue[queued] = head = grid.links[place]
-        queued += head >= 0
-    return queued
+def _offer_block(
+    move: Any, corner: int, height: int, width: int, end: int, disc: Disc, n_removed: int
+) -> int:
+    """Whether a cell is empty is a coin toss to the processor, so each sets a bit and takes no branch."""
+    grid, occupied = move.grid, 0
+    for row in range(height):
+        occupied |= eight_bytes(grid.occupied, corner + row * grid.columns) << row
+    occupied &= ~(-256 << 8 * (width - 1))
+    while occupied:
+        bit = lowest_bit(occupied)
+        occupied &= occupied - 1
+        slot = grid.links[grid.first_head + corner + (bit & 7) * grid.columns + (bit >> 3)]
+        while True:
+            end += _offer(move, slot, end, disc, n_removed)
+            slot = grid.links[slot]
+            if slot < 0:
+                break
+    return end
+
+
+def _offer(move: Any, slot: int, place: int, disc: Disc, n_removed: int) -> bool:
+    """Copy one object to `place`, and say whether it stays. Copying first spares a branch."""
+    x, y, squared_radius = disc
+    move.found[place] = b = move.objects[slot]
+    if move.grid.periodic:
+        _bring_near(move, place, x, y)
+        b = move.found[place]
+    wanted = (b.x - x) ** 2 + (b.y - y) ** 2 <= squared_radius
+    for k in range(n_removed):
+        wanted &= move.removed[k] != slot
+    return wanted
 
 
 def _bring_near(move: Any, place: int, x: float, y: float) -> None:

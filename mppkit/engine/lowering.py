@@ -1,6 +1,7 @@
 """Teaches numba about bundles and primitives. Imported only when something has to be compiled."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
@@ -155,6 +156,18 @@ def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         builder.store(_WORD(1), _pointer(builder, part, 0, _WORD))  # a part's first field is `failed`
         context.call_conv.return_status_propagate(builder, status)
     return result
+
+
+@_primitive(primitives.eight_bytes, lambda array, start: types.int64)
+def _eight_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    word = builder.load(builder.bitcast(builder.gep(data, [args[1]]), _WORD.as_pointer()), align=1)
+    return word if sys.byteorder == "little" else builder.bswap(word)
+
+
+@_primitive(primitives.lowest_bit, lambda bits: types.int64)
+def _lowest_bit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.cttz(args[0], cgutils.true_bit)
 
 
 @_primitive(primitives.unpack, lambda bundle: types.Tuple([kind for kind, _ in bundle.places.values()]))

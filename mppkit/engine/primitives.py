@@ -8,6 +8,16 @@ def call(entry: int, state: Any, part: int) -> float:
     raise NotImplementedError
 
 
+def eight_bytes(array: Any, start: int) -> int:
+    """Eight elements of a byte array as one integer, the first in its lowest byte."""
+    raise NotImplementedError
+
+
+def lowest_bit(bits: int) -> int:
+    """The position of the lowest bit that is set."""
+    raise NotImplementedError
+
+
 def unpack(bundle: Any) -> tuple:
     """A bundle's fields in order."""
     raise NotImplementedError

@@ -20,7 +20,6 @@ _MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
 _UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 _SPARE_NEIGHBOURS = 100_000
-CELL_IN_REACHES = 1.0
 
 
 def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
@@ -50,27 +49,28 @@ def restrict(window: Bundle, bounds: Bounds) -> None:
     window.log_area = math.log(window.area)
 
 
-def new_grid(scene: "Scene", bounds: Bounds, capacity: int) -> Bundle:
+def _new_grid(periodic: bool) -> Bundle:
+    return Bundle(
+        **dict.fromkeys(("x", "y", "width", "height", "per_x", "per_y"), 0.0),
+        **dict.fromkeys(("columns", "rows", "first_head"), 0),
+        periodic=periodic,
+        links=np.zeros(0, np.int32),  # for each slot the next in its cell, and then for each cell the first
+        occupied=np.zeros(0, np.uint8),
+        cells=np.zeros(0, np.int32),  # each slot's cell
+    )
+
+
+def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> None:
     xmin, xmax, ymin, ymax = bounds
     width, height = xmax - xmin, ymax - ymin
-    most_cells = 2 * capacity
-    side = max(scene.reach * CELL_IN_REACHES, math.sqrt(width * height / most_cells))
+    most_cells = 4 * capacity
+    side = max(reach, math.sqrt(width * height / most_cells))
     columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
-    return Bundle(
-        x=xmin,
-        y=ymin,
-        width=width,
-        height=height,
-        columns=columns,
-        rows=rows,
-        per_x=columns / width,
-        per_y=rows / height,
-        periodic=scene.model.window.periodic,
-        first_head=capacity,
-        links=np.full(capacity + columns * rows, -1, np.int32),
-        heads=np.empty(capacity, np.int32),
-        queue=np.empty(capacity + 1, np.int32),
-    )
+    grid.x, grid.y, grid.width, grid.height = xmin, ymin, width, height
+    grid.columns, grid.rows, grid.per_x, grid.per_y = columns, rows, columns / width, rows / height
+    grid.first_head, grid.links = capacity, np.full(capacity + columns * rows, -1, np.int32)
+    grid.occupied = np.zeros(columns * rows + 8, np.uint8)  # it is read eight cells at a time
+    grid.cells = np.empty(capacity, np.int32)
 
 
 def _new_move(program: "Program") -> Move:
@@ -96,7 +96,7 @@ def _new_move(program: "Program") -> Move:
         marks=marks,
         mark_log_density=-float(np.log(spans[spans > 0]).sum()),
         window=new_window(program.scene),
-        grid=new_grid(program.scene, program.scene.bounds, 1),
+        grid=_new_grid(program.scene.model.window.periodic),
         **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
     )
 

@@ -20,7 +20,7 @@ from mppkit.window import Bounds
 if TYPE_CHECKING:
     from mppkit.scene import Scene
 
-OBJECTS_PER_TILE = 3000
+OBJECTS_PER_TILE = 5000
 REACHES_PER_TILE = 12
 PROPOSALS_PER_OBJECT = 4  # sorting the objects into tiles costs about half a proposal for each
 
