@@ -1,0 +1,145 @@
+"""Every command and its Python function, on a small input and on one ten times as large.
+
+python -m benchmarks.commands [NAME ...]
+"""
+
+import contextlib
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import skimage.data
+
+import mppkit as mpp
+from benchmarks import clutter, nuclei_scenes
+from mppkit import diagnostics
+from mppkit.models import Iclust, closed_contours
+from mppkit.tables import read_table
+
+ONE = {"seed": 1, "chains": 1, "progress": False}
+FLAGS = "--seed 1 --chains 1 --force"
+Row = tuple[str, str, Callable, str | None]
+
+
+def mosaic(pieces: list[np.ndarray]) -> np.ndarray:
+    return np.vstack([np.hstack(pieces[start : start + 5]) for start in range(0, len(pieces), 5)])
+
+
+def write_images(factor: int) -> None:
+    scenes = clutter.scenes("medium", factor, first_seed=9000)
+    iio.imwrite("curves.png", mosaic([image for image, _ in scenes]))
+    iio.imwrite("truth.png", mosaic([truth for _, truth in scenes]))
+    cells = [nuclei_scenes.generated(9000 + k)[0][0][:256, :256] for k in range(factor)]
+    iio.imwrite("nuclei.png", mosaic(cells))
+    photo = skimage.data.chelsea()[:256, 100:356]
+    iio.imwrite("photo.png", mosaic([np.rot90(photo, k) for k in range(factor)]))
+    iio.imwrite("cracks.png", 255 - iio.imread("curves.png").repeat(2, 0).repeat(2, 1))
+    for folder, column in ("images", 0), ("truths", 1):
+        os.mkdir(folder)
+        for k, pair in enumerate(clutter.scenes("medium", 2 * factor, first_seed=9100)):
+            iio.imwrite(f"{folder}/{k}.png", pair[column][:64, :64])
+
+
+def rows(factor: int) -> Iterator[Row]:
+    """The name, the small input, the Python call and the command."""
+    write_images(factor)
+    images = {
+        "curves": "curves",
+        "contours": "photo",
+        "cracks": "cracks",
+        "nuclei": "nuclei",
+        "grouping": "photo",
+    }
+    for model, stem in images.items():
+        size = "128 x 128" if model == "curves" else "256 x 256"
+        command = f"sample {model} {stem}.png {FLAGS}"
+        yield f"sample {model}", size, lambda m=model, s=stem: mpp.sample(m, f"{s}.png", **ONE), command
+
+    strauss = mpp.load_model("strauss", {"window.x": [0, factor], "solver.draws": 1000})
+    mpp.save_model(strauss, "strauss.yaml")
+    points, lines = mpp.sample(strauss, output="points", **ONE), mpp.sample("curves", "curves.png", **ONE)
+    lines.save("lines")
+    yield "sample strauss", "120 points", lambda: mpp.sample(strauss, **ONE), f"sample strauss.yaml {FLAGS}"
+    yield (
+        "sample_batch",
+        "2 images",
+        lambda: mpp.sample_batch("curves", "images", "batch", force=True, **ONE),
+        f"sample curves images -o batch {FLAGS}",
+    )
+    yield "resume", "120 points, finished", lambda: mpp.resume("points", progress=False), "resume points"
+    yield "diagnose", "120 points", lambda: diagnostics.diagnose(points), "diagnose points"
+    yield (
+        "check",
+        "120 points",
+        lambda: diagnostics.check_model(strauss, progress=False),
+        "check strauss.yaml",
+    )
+    yield (
+        "fit",
+        "120 points",
+        lambda: mpp.fit(strauss, points.objects),
+        "fit strauss.yaml points/objects.csv -o fitted.yaml --force",
+    )
+    yield "close", "25 segments", lambda: closed_contours(lines.objects), "close lines --force"
+    yield "score", "128 x 128", lambda: mpp.score(lines, "truth.png"), "score lines truth.png"
+    yield (
+        "tune",
+        "2 images",
+        lambda: mpp.tune(
+            "curves", "images", "truths", vary=["sensitivity"], evaluations=4, folds=2, progress=False
+        ),
+        "tune curves images truths --vary sensitivity --evaluations 4 --folds 2 -o tuned.yaml --force",
+    )
+    features = np.random.default_rng(0).random((500 * factor, 2))
+    yield "Iclust.fit", "500 rows", lambda: Iclust(5, random_state=0).fit(features), None
+    yield "Run.save", "120 points", lambda: points.save("saved", force=True), None
+    yield "load", "120 points", lambda: mpp.load("points"), None
+    yield "probability_map", "128 x 128", lambda: diagnostics.probability_map(lines), None
+    yield "animation", "128 x 128", lambda: diagnostics.animation(lines), None
+    yield "read_image", "256 x 256", lambda: mpp.read_image("photo.png"), None
+    yield "read_table", "120 rows", lambda: read_table("points/objects.csv", ["x", "y"]), None
+    yield "init", "", lambda: mpp.load_model("curves"), "init curves"
+    yield "list", "", lambda: mpp.registry.parts("term"), "list"
+
+
+def python_seconds(call: Callable) -> float:
+    call()  # compiles and imports
+    started = time.process_time()
+    call()
+    return time.process_time() - started
+
+
+def process_seconds(*arguments: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    if done.returncode > 1 or "Traceback" in done.stderr:
+        raise RuntimeError(done.stderr)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main() -> None:
+    table: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for factor in 1, 10:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            for name, size, call, command in rows(factor):
+                if not sys.argv[1:] or name in sys.argv[1:]:
+                    seconds = f"{python_seconds(call):.2g}"
+                    whole = f"{process_seconds('-m', 'mppkit', *command.split()):.1f}" if command else ""
+                    table.setdefault((name, size), []).append((seconds, whole))
+    print("| What | Small input | Python | x 10 | Command | x 10 |\n" + "| --- " * 6 + "|")
+    for (name, size), (small, large) in table.items():
+        print(f"| `{name}` | {size} | {small[0]} | {large[0]} | {small[1]} | {large[1]} |")
+    imports = process_seconds("-c", "import numba, xarray, matplotlib.pyplot")
+    print(f"Importing numba, xarray and pyplot: {imports:.1f}")
+
+
+if __name__ == "__main__":
+    main()
