@@ -3,8 +3,10 @@
 import gc
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from mppkit.cli.check import check
 from mppkit.cli.close import close
@@ -18,7 +20,22 @@ from mppkit.cli.score import score
 from mppkit.cli.tune import tune
 from mppkit.errors import InputError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A bad option, or a path that cannot be used, is an input error like any other."""
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:
+            raise InputError(error.format_message()) from None
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise InputError(f"{error.filename}: {error.strerror}") from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Marked point processes: an unknown number of interacting objects, sampled exactly.",
     no_args_is_help=True,
     add_completion=False,

@@ -22,6 +22,8 @@ Settings = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
+Page = Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")]
+Channel = Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace results that are already there.")]
 Threads = Annotated[
     int | None, typer.Option(min=1, help="How many threads to use. Results do not depend on it.")
@@ -41,6 +43,10 @@ def overrides(settings: list[str] | None) -> dict[str, Any]:
     return changes
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
     """The closing lines of a run. An interrupted one also ends the command."""
     from mppkit.diagnostics import diagnose
@@ -49,10 +55,8 @@ def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
         typer.echo(f"Stopped early. To go on: mppkit resume {folder}")
         raise typer.Exit(INTERRUPTED)
     sizes, attrs = run.trace["posterior"].sizes, run.trace.attrs
-    chains = f"{sizes['chain']} chain{'s' * (sizes['chain'] != 1)}"
-    typer.echo(
-        f"{len(run.objects)} objects in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']})."
-    )
+    objects, chains = counted(len(run.objects), "object"), counted(sizes["chain"], "chain")
+    typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
     typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
     verdict = diagnose(run)
     typer.echo(verdict.line if verdict.trusted else f"{verdict.line} For more: mppkit diagnose {folder}")

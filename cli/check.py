@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import ModelArgument, Settings, overrides
+from mppkit.cli._shared import Channel, ModelArgument, Page, Settings, overrides
+from mppkit.errors import naming
 
 
 def check(
@@ -15,14 +16,15 @@ def check(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same report.")] = 0,
     effort: Annotated[float, typer.Option(help="Scales the number of trials.")] = 1.0,
     settings: Settings = None,
-    page: Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")] = None,
-    channel: Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")] = None,
+    page: Page = None,
+    channel: Channel = None,
 ) -> None:
     """Is this model sampled correctly? Exits with status 1, and names the part, if not."""
     from mppkit.diagnostics.check import check_model
 
     loaded = mpp.load_model(model, overrides(settings))
     picture = None if image is None else mpp.read_image(image, page, channel)
-    report = check_model(loaded, picture, seed=seed, effort=effort)
+    with naming(model):
+        report = check_model(loaded, picture, seed=seed, effort=effort)
     typer.echo(report)
     raise typer.Exit(0 if report.passed else 1)

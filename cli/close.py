@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mppkit.cli._shared import Force
+from mppkit.cli._shared import Force, counted
 
 
 def close(
@@ -17,4 +17,4 @@ def close(
     from mppkit.models.closing import close_run
 
     found = close_run(folder, count, force)["rank"].nunique()
-    typer.echo(f"{found} closed contour{'s' * (found != 1)} in {folder / 'closed.csv'}.")
+    typer.echo(f"{counted(found, 'closed contour')} in {folder / 'closed.csv'}.")

@@ -8,6 +8,7 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import Force, ModelArgument, Settings, overrides
+from mppkit.errors import naming
 from mppkit.fitting.result import destinations
 from mppkit.fitting.search import MOST_PROFILED
 
@@ -45,9 +46,10 @@ def fit(
     if image and any(file.resolve() == image.resolve() for file in files):
         raise mpp.InputError(f"the plot would replace the image {image}; choose another name")
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
-    result = mpp.fit(
-        model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes
-    )
+    with naming(model):
+        result = mpp.fit(
+            model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes
+        )
     typer.echo(result)
     if output:
         result.save(output, force, plot)

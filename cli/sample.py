@@ -1,6 +1,5 @@
 """`mppkit sample`."""
 
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,21 +12,21 @@ import typer
 import mppkit as mpp
 from mppkit.cli._shared import (
     INTERRUPTED,
+    Channel,
     Force,
     ModelArgument,
+    Page,
     Scheduler,
     Settings,
     Threads,
     overrides,
     summarise,
 )
-from mppkit.errors import CompileError, RunawayError
+from mppkit.errors import naming
 from mppkit.raster import open_raster
 
 if TYPE_CHECKING:
     import pandas as pd
-
-ABOUT_THE_MODEL = re.compile(r"(object|term|kernel|solver|output) '|the (model|window)|tile_size|n is ")
 
 
 def sample(
@@ -42,8 +41,8 @@ def sample(
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's, else a new one.")] = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4 for mcmc, 2 for anneal.")] = None,
     settings: Settings = None,
-    page: Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")] = None,
-    channel: Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")] = None,
+    page: Page = None,
+    channel: Channel = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
     animate: Annotated[bool, typer.Option("--animate", help="Also write animation.gif.")] = False,
@@ -56,7 +55,7 @@ def sample(
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
     loaded = mpp.load_model(model, overrides(settings) | given)
-    with _explained(model, force), connected(scheduler) as client:
+    with naming(model), _interruptible(force), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         if images and is_batch(images):
             describe = partial(_describe, animate=animate)
@@ -72,14 +71,10 @@ def sample(
 
 
 @contextmanager
-def _explained(model: str, force: bool) -> Iterator[None]:
-    """Name the model in errors about it, and say how to go on after Ctrl-C."""
+def _interruptible(force: bool) -> Iterator[None]:
+    """Say how to go on after Ctrl-C."""
     try:
         yield
-    except mpp.InputError as error:
-        if isinstance(error, CompileError | RunawayError) or ABOUT_THE_MODEL.match(str(error)):
-            raise mpp.InputError(f"{model}: {error}") from None
-        raise
     except KeyboardInterrupt:
         typer.echo(f"Stopped early. To go on, run the same command again{' without --force' * force}.")
         raise typer.Exit(INTERRUPTED) from None

@@ -1,4 +1,4 @@
-"""mppkit tune"""
+"""`mppkit tune`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,7 @@ import typer
 
 from mppkit.cli._shared import Force, ModelArgument, Settings, Threads, overrides
 from mppkit.cli.score import Iou, Tolerance
-from mppkit.errors import InputError
+from mppkit.errors import InputError, naming
 
 VARY = "A setting or dotted path to fit. By default, numeric settings and the weights of terms."
 
@@ -36,19 +36,20 @@ def tune(
         raise InputError(f"{output}: should be a file in a folder that exists")
     if output.exists() and not force:
         raise InputError(f"{output} exists; use --force to replace it")
-    result = tuning.tune(
-        model,
-        images,
-        truth,
-        vary=dict(map(_with_limits, vary or ())),
-        evaluations=evaluations,
-        folds=folds,
-        seed=seed,
-        tolerance=tolerance,
-        iou=iou,
-        overrides=overrides(settings),
-        threads=threads,
-    )
+    with naming(model):
+        result = tuning.tune(
+            model,
+            images,
+            truth,
+            vary=dict(map(_with_limits, vary or ())),
+            evaluations=evaluations,
+            folds=folds,
+            seed=seed,
+            tolerance=tolerance,
+            iou=iou,
+            overrides=overrides(settings),
+            threads=threads,
+        )
     typer.echo(result)
     result.save(output)
     typer.echo(f"The tuned model is in {output}.")

@@ -40,6 +40,8 @@ class Intensity(UnaryTerm):
 
     def check(self, scene: "Scene") -> None:
         types = scene.model.object.marks().get("type", Categorical(1))
+        if self.beta == ():
+            raise InputError("beta lists no rate")
         if isinstance(self.beta, tuple) and types != Categorical(len(self.beta)):
             raise InputError(
                 f"beta lists {len(self.beta)} rates, so the object needs 'types: {len(self.beta)}'"

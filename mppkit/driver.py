@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from mppkit.errors import model_at_fault
 from mppkit.progress import Report
 from mppkit.scene import Scene
 from mppkit.solvers import Worker
@@ -28,7 +29,9 @@ def workers_for(scene: Scene, chains: Sequence[int], threads: int | None = None)
     with ThreadPoolExecutor(threads or cores()) as pool:
         spread = map if threads == 1 else pool.map
         seeds = [np.random.SeedSequence(scene.model.seed, spawn_key=(chain,)) for chain in chains]
-        yield [scene.model.solver.worker(scene, seed, spread) for seed in seeds]
+        with model_at_fault():
+            workers = [scene.model.solver.worker(scene, seed, spread) for seed in seeds]
+        yield workers
 
 
 def drive(
@@ -40,6 +43,7 @@ def drive(
     """Advance the workers to their end (True) or until Ctrl-C (False). They are at rest either way."""
     stop = threading.Event()
 
+    @model_at_fault()
     def take_turn(worker: Worker) -> None:
         deadline = time.perf_counter() + ROUND_SECONDS
         while worker.progress < 1 and time.perf_counter() < deadline and not stop.is_set():

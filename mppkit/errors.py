@@ -1,17 +1,47 @@
 """The errors that mppkit raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class InputError(ValueError):
     """The user's input is at fault. The message is one line that names the cause."""
 
 
-class RunawayError(InputError):
+class ModelError(InputError):
+    """A model that was read without fault cannot be run."""
+
+
+class RunawayError(ModelError):
     """The number of objects grows without bound."""
 
 
-class CompileError(InputError):
+class CompileError(ModelError):
     """A term, kernel or object type cannot be compiled."""
 
 
 class WriteError(InputError):
     """A folder cannot be written, or the disk is full."""
+
+
+@contextmanager
+def model_at_fault(key: str = "") -> Iterator[None]:
+    """An input error raised inside is the model's, and about this key if one is given."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except InputError as error:
+        raise ModelError(f"{key}: {error}" if key else str(error)) from None
+
+
+@contextmanager
+def naming(model: object) -> Iterator[None]:
+    """Begin a `ModelError` raised inside with the model's file or built-in name, if it has one."""
+    try:
+        yield
+    except ModelError as error:
+        if isinstance(model, str | Path):
+            error.args = (f"{model}: {error}",)
+        raise

@@ -11,7 +11,7 @@ from mppkit.objects import ObjectType
 from mppkit.outputs import Output
 from mppkit.parts import DUMPER, Part, parser
 from mppkit.solvers import Mcmc, Solver
-from mppkit.spec import FilePath, Spec, Table
+from mppkit.spec import FilePath, Spec, Table, plain_name
 from mppkit.terms import Energy, Term
 from mppkit.window import Window
 
@@ -90,6 +90,13 @@ class Model(Spec):
     @classmethod
     def _default_window(cls, window: Any) -> Any:
         return {} if window is None else window
+
+    @field_validator("solver", mode="before")
+    @classmethod
+    def _default_solver(cls, solver: Any) -> Any:
+        if solver is None or isinstance(solver, dict) and "type" not in map(plain_name, solver):
+            return {"type": "mcmc", **(solver or {})}
+        return solver
 
     @model_validator(mode="after")
     def _can_move(self) -> Self:

@@ -16,6 +16,12 @@ from mppkit.spec import plain_name, suggestion
 from mppkit.yaml_text import Place
 
 FORMAT = 1
+_PLAINER = {
+    "model_type": "should be a mapping of keys to values",
+    "tuple_type": "should be a list",
+    "int_parsing_size": "should be a smaller number",
+    "string_pattern_mismatch": "should be a letter and then up to 63 letters, digits or underscores",
+}
 
 
 class ModelText(NamedTuple):
@@ -119,6 +125,9 @@ def _one_line(errors: ValidationError, lines: Mapping[Place, int], origins: Mapp
     place = tuple(plain_name(step) for step in named)
     line = next((lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in lines), 0)
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    message = _PLAINER.get(error["type"], message)
+    if error["type"] in ("less_than_equal", "greater_than_equal") and len(message) > 50:
+        message = f"{message.rpartition(' ')[0]} {next(iter(error['ctx'].values())):g}"
     if error["type"] == "missing":
         message = "is missing"
     elif error["type"] not in ("key", "value_error"):

@@ -59,7 +59,7 @@ def parse_part(kind: str, given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, str):
         given = {"type": given}
     if not isinstance(given, Mapping):
-        raise ValueError(f"should be a {kind}: its name, or a mapping with a 'type' key")
+        raise ValueError(f"should be the {kind}'s name, or a mapping with a 'type' key")
     types = [key for key in given if plain_name(key) == "type"]
     if len(types) != 1:
         raise ValueError(f"needs one 'type' key that names the {kind}")

@@ -13,7 +13,7 @@ from mppkit import folder as folders
 from mppkit.checkpoint import Checkpoint
 from mppkit.cluster import drive_remotely
 from mppkit.driver import drive, workers_for
-from mppkit.errors import InputError, WriteError
+from mppkit.errors import InputError, ModelError, model_at_fault, naming
 from mppkit.model import Model
 from mppkit.modelfile import load_model
 from mppkit.mosaic import sample_in_tiles
@@ -58,16 +58,17 @@ def sample(
     """
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
-    model, folder = load_model(model, changes), None if output is None else Path(output)
-    if run := sample_in_tiles(model, image, folder, force, threads, client, progress):
-        return run
-    scene = Scene(seeded(model), image)
-    if folder is None:
-        with workers_for(resolved(scene), range(scene.model.chains or 1), threads) as workers:
-            return _assemble(scene, workers, _drive(scene, workers, threads, client, progress))
-    with folders.claimed(folder, force):
-        Checkpoint.of(scene).write(folder / folders.CHECKPOINT)
-        return _run_in(folder, scene, (), threads, client, progress)
+    loaded, folder = load_model(model, changes), None if output is None else Path(output)
+    with naming(model):
+        if run := sample_in_tiles(loaded, image, folder, force, threads, client, progress):
+            return run
+        scene = Scene(seeded(loaded), image)
+        if folder is None:
+            with workers_for(resolved(scene), range(scene.model.chains or 1), threads) as workers:
+                return _assemble(scene, workers, _drive(scene, workers, threads, client, progress))
+        with folders.claimed(folder, force):
+            Checkpoint.of(scene).write(folder / folders.CHECKPOINT)
+            return _run_in(folder, scene, (), threads, client, progress)
 
 
 def resume(
@@ -94,7 +95,9 @@ def resume(
         checkpoint = Checkpoint.read(paths[0])
         model = checkpoint.model(folder)
         if draws is not None:
-            if draws < (before := getattr(model.solver, "draws", 0)):
+            if (before := getattr(model.solver, "draws", None)) is None:
+                raise InputError(f"the solver '{model.solver.type_name}' has no draws to extend")
+            if draws < before:
                 raise InputError(f"the run already has {before} draws; `draws` is the new total")
             model = load_model(model, {"solver.draws": draws})
         return _run_in(
@@ -110,7 +113,8 @@ def seeded(model: Model) -> Model:
 
 def resolved(scene: Scene) -> Scene:
     """Fill in the solver's automatic settings, in place."""
-    scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
+    with model_at_fault():
+        scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
     return scene
 
 
@@ -156,12 +160,13 @@ def _run_in(
             for worker, state in zip(workers, states, strict=False):
                 worker.restore(state)
             complete = _drive(scene, workers, threads, client, progress, save_state)
-    except InputError as error:
-        if not states and not isinstance(error, WriteError):
+    except ModelError:
+        if not states:
             path.unlink(missing_ok=True)  # the model is at fault, so there is nothing to resume
         raise
     save_state()
     run = _assemble(scene, workers, complete)
+    workers.clear()  # their memory is free before the files are written
     # An interrupted run shows what it has, but never in place of finished results.
     if complete or not (folder / "trace.nc").exists() or not load(folder).complete:
         with folders.staged(folder, force=True) as staging:

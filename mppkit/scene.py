@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.basic_terms import Intensity
-from mppkit.errors import CompileError, InputError
+from mppkit.errors import CompileError, InputError, ModelError, model_at_fault
 from mppkit.image import Image, read_image
 from mppkit.kernels import BirthDeath, Kernel
 from mppkit.marks import ends
@@ -38,11 +38,14 @@ class Scene:
     def __init__(self, model: Model, image: Any = None) -> None:
         self.image = None if image is None else read_image(image)
         self.bounds = model.window.bounds(self.image)
-        self._check_window(model.window)
         self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
         self._lock = threading.RLock()
-        kind = model.object.for_image(self.image)
-        self.model = model.replace(object=kind, energy=[term.for_image(self.image) for term in model.energy])
+        kind, *terms = map(self._estimated, [model.object, *model.energy])
+        self.model = model.replace(object=kind, energy=terms)
+        for key, table in ("start", model.start), ("fixed", model.fixed):
+            if table is not None:
+                with model_at_fault(key):
+                    kind.records(table)
         if model.kernels is None:
             self.model = self.model.replace(kernels=self._default_kernels())
         if model.outputs is None:
@@ -52,14 +55,9 @@ class Scene:
             with blaming(part):
                 part.check(self)
 
-    def _check_window(self, window: Window) -> None:
-        if self.image is None or self.image_bounds is None:
-            return
-        if (np.subtract(self.bounds, self.image_bounds) * [-1, 1, -1, 1] > 0.5).any():
-            rows, columns = self.image.shape
-            raise InputError(f"the window reaches beyond the image, which is {columns} x {rows} pixels")
-        if window.mask is not None and not (window.x or window.y) and window.mask.shape != self.image.shape:
-            raise InputError(f"the window's mask has shape {window.mask.shape}, the image {self.image.shape}")
+    def _estimated(self, part: Any) -> Any:
+        with blaming(part):
+            return part.for_image(self.image)
 
     def _default_kernels(self) -> list[Kernel]:
         offered = [
@@ -181,6 +179,7 @@ def blaming(part: Part) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if isinstance(error, CompileError) or str(error).startswith(f"{part.kind} '"):
+        if isinstance(error, CompileError):
             raise
-        raise InputError(f"{part.kind} '{part.type_name}': {error}") from None
+        label = f"{part.kind} '{part.type_name}': " * (not str(error).startswith(f"{part.kind} '"))
+        raise ModelError(f"{label}{error}") from None

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mppkit.errors import InputError
+from mppkit.model import Model
 from mppkit.spec import plain_name, suggestion
 from mppkit.yaml_text import Place
 
@@ -54,6 +55,8 @@ def override(values: dict, path: str, value: Any) -> Place:
     known = [plain_name(name) for name in settings] if isinstance(settings, dict) else []
     if names[0] in known:
         names.insert(0, "settings")
+    if names[0] not in (keys := [*Model.model_fields, "settings"]):
+        raise InputError(f"unknown key '{names[0]}'; {suggestion(names[0], known + keys)}")
     if names[0] == "settings" and len(names) > 1 and names[1] not in known:
         raise InputError(f"unknown setting '{names[1]}'; {suggestion(names[1], known)}")
     container: Any = values

@@ -161,6 +161,8 @@ def _read_columns(value: Any, info: ValidationInfo) -> Any:
         return {name: value[name] for name in value.dtype.names}
     if isinstance(value, Mapping):
         return {plain_name(name): column for name, column in value.items()}
+    if np.shape(value) == (0,):
+        return {"x": [], "y": []}
     if np.ndim(value) == 2 and np.shape(value)[1] == 2:
         return dict(zip("xy", np.transpose(value), strict=True))
     raise ValueError("should be a table: the path of a CSV file, named columns, or a list of [x, y]")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from mppkit.errors import InputError
+from mppkit.errors import ModelError
 from mppkit.spec import Array, Range, Spec
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Window(Spec):
         return self
 
     def bounds(self, image: "Image | None" = None) -> Bounds:
-        """(xmin, xmax, ymin, ymax)."""
+        """(xmin, xmax, ymin, ymax), once the window is known to fit the image."""
         x, y = self.x, self.y
         if self.polygon is not None and self.mask is None:
             (xmin, ymin), (xmax, ymax) = self.polygon.min(0).tolist(), self.polygon.max(0).tolist()
@@ -69,5 +69,15 @@ class Window(Spec):
         if picture is not None:
             x, y = x or (-0.5, picture.shape[1] - 0.5), y or (-0.5, picture.shape[0] - 0.5)
         if x is None or y is None:
-            raise InputError("the model needs an image, or a window such as {x: [0, 1], y: [0, 1]}")
-        return float(x[0]), float(x[1]), float(y[0]), float(y[1])
+            raise ModelError("the model needs an image, or a window such as {x: [0, 1], y: [0, 1]}")
+        bounds = float(x[0]), float(x[1]), float(y[0]), float(y[1])
+        if image is not None:
+            self._check_fit(bounds, image.shape)
+        return bounds
+
+    def _check_fit(self, bounds: Bounds, shape: tuple[int, int]) -> None:
+        (xmin, xmax, ymin, ymax), (rows, columns) = bounds, shape
+        if min(xmin, ymin) < -1 or xmax > columns or ymax > rows:
+            raise ModelError(f"the window reaches beyond the image, which is {columns} x {rows} pixels")
+        if self.mask is not None and not (self.x or self.y) and self.mask.shape != shape:
+            raise ModelError(f"the window's mask has shape {self.mask.shape}, the image {shape}")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mppkit.errors import InputError
+from mppkit.errors import ModelError
 from mppkit.image import MAX_PIXELS, Image
 from mppkit.model import Model
 from mppkit.progress import Report, progress_bar
@@ -40,7 +40,7 @@ def sample_in_tiles(
         if model.tile_size is None and pixels <= MAX_PIXELS:
             return None
         why = "tile_size is set" if model.tile_size else f"{raster.name} is too large to read at once"
-        raise InputError(f"{why}, but this model cannot be solved in tiles: {reason}") from None
+        raise ModelError(f"{why}, but this model cannot be solved in tiles: {reason}") from None
 
 
 def _raster(image: Any) -> Raster:

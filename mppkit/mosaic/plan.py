@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.errors import InputError
+from mppkit.errors import ModelError
 from mppkit.image import Image, read_image
 from mppkit.model import Model
 from mppkit.mosaic import layout
@@ -26,7 +26,7 @@ FILTER_SUPPORT = 64
 At = tuple[int, int]
 
 
-class Untileable(InputError):
+class Untileable(ModelError):
     """The model has to see the whole image at once."""
 
 
@@ -65,7 +65,7 @@ class Plan:
         # Tiles of one round must not see each other's changes, and `grid` may shrink a side by a quarter.
         least = math.ceil(4 / 3 * (2 * self.overlap + 6 * self.reach + 4))
         if model.tile_size and model.tile_size < least:
-            raise InputError(f"tile_size: should be at least {least} for this model's reach")
+            raise ModelError(f"tile_size: should be at least {least} for this model's reach")
         self.tiles = layout.grid(self.shape, model.tile_size or max(TILE_SIZE, least))
         solver = check_tileable(model)
         self.solver = solver = solver.replace(start=solver.for_scene(typical).start)
@@ -76,7 +76,6 @@ class Plan:
         whole = whole.replace(window=model.window, fixed=model.fixed)
         self.kernel_names = typical.kernel_names
         self.scene = restaged(typical, whole, bounds, None)
-        restaged(typical, whole, bounds, outline)._check_window(model.window)
         kind = whole.object
         self.pinned = np.zeros(0, kind.dtype) if model.fixed is None else kind.records(model.fixed)
 

@@ -4,8 +4,9 @@ scipy's `maximum_bipartite_matching` can take minutes on boundary pixels, and it
 slow for the inner loop of tuning and ignores distance.
 """
 
-import numba
 import numpy as np
+
+from mppkit.loops import loop
 
 
 def match_pixels(
@@ -26,7 +27,7 @@ def match_pixels(
     return _match(places, padded.ravel(), (rows * width + columns)[nearest_first], in_order)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _match(places: np.ndarray, mask: np.ndarray, offsets: np.ndarray, in_order: bool) -> np.ndarray:
     partner = np.full(len(places), -1)
     owner = np.full(len(mask), -1, np.int32)
@@ -43,7 +44,7 @@ def _match(places: np.ndarray, mask: np.ndarray, offsets: np.ndarray, in_order: 
     return partner >= 0
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _augment(
     root: int,
     places: np.ndarray,

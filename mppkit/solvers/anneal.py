@@ -48,4 +48,4 @@ def melting_temperature(scene: "Scene") -> float:
     chain = Chain(scene, seed=0).begin()
     sizes = np.abs(np.concatenate([chain.energies(chain.advance(100, 1e300).removing()) for _ in range(20)]))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    return float(f"{np.median(sizes):.3g}") if len(sizes) else 1.0
+    return float(f"{np.median(sizes).clip(1e-100, 1e100):.3g}") if len(sizes) else 1.0

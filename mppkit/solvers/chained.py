@@ -8,10 +8,10 @@ from pydantic import Field
 
 from mppkit.engine.tiles import Spread, paying_side
 from mppkit.errors import InputError
+from mppkit.kernels import Perturb, Translate
 from mppkit.limits import MOST_DRAWS, MOST_OBJECTS
 from mppkit.solvers.base import Solver, Worker
 from mppkit.solvers.recorder import Recorder
-from mppkit.spec import NonNegative
 
 if TYPE_CHECKING:
     from mppkit.scene import Scene
@@ -26,7 +26,7 @@ class ChainSolver(Solver, abstract=True):
     draws: int = Field(1000, ge=1, le=MOST_DRAWS)
     sweep: int | None = Field(None, ge=1, le=10**12)
     thin: int | None = Field(None, ge=1)
-    tile: NonNegative | None = None
+    tile: float | None = Field(None, ge=0, le=1e100)
     max_objects: int | None = Field(None, ge=1, le=MOST_OBJECTS)
 
     def default_sweep(self, scene: "Scene") -> float:
@@ -43,12 +43,16 @@ class ChainSolver(Solver, abstract=True):
             )
         if self.tile and scene.model.window.periodic:
             raise InputError("a periodic window cannot be tiled")
-        if self.tile and not (self.tile > 2 * scene.reach and scene.area / self.tile**2 < 1e6):
+        if self.tile and not (self.tile > 2 * scene.reach and self.tile > math.sqrt(scene.area / 1e6)):
             raise InputError(
                 f"tiles must be wider than two reaches ({2 * scene.reach:g}), and under a million"
             )
 
     def for_scene(self, scene: "Scene") -> Self:
+        model = scene.model
+        only_moves = all(type(k) in (Translate, Perturb) or not k.weight for k in model.kernels or ())
+        if only_moves and model.n is None and model.start is None:
+            raise InputError("kernels: none adds an object; add `birth_death`, or give `n` or `start`")
         sweep = self.sweep or round(self.default_sweep(scene))
         thin = self.thin or math.ceil(self.draws / storable_draws(scene))
         return self.replace(

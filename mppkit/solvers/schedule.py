@@ -1,13 +1,15 @@
 """Cooling schedules."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.spec import Positive, Spec
+from mppkit.spec import Spec
 
 DEFAULT_COOLING = 100.0
+
+Temperature = Annotated[float, Field(ge=1e-100, le=1e100)]
 
 
 class Schedule(Spec):
@@ -18,8 +20,8 @@ class Schedule(Spec):
     """
 
     schedule: Literal["geometric", "logarithmic"] = "geometric"
-    start: Positive | None = None
-    end: Positive | None = None
+    start: Temperature | None = None
+    end: Temperature | None = None
     steps: int = Field(200, ge=1, le=1_000_000)
 
     @model_validator(mode="after")

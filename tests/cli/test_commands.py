@@ -64,7 +64,20 @@ def test_init_prints_the_built_in_model_and_list_names_it(cli, name):
         ),
         (["sample", "strauss", "--set", "solver.draws"], "KEY=VALUE"),
         (["sample", "strauss", "--set", "energy.0.beta=1e12"], "the limit is"),
-        (["sample", "strauss", "--set", "solver.draws=1e7"], "the trace would hold"),
+        (["sample", "strauss", "--set", "solver.draws=1e7"], "strauss: the trace would hold"),
+        (["sample", "strauss", "--set", "start=[[5, 5]]"], "strauss: "),
+        (
+            ["sample", "strauss", "--set", "fixed={x: [1]}"],
+            "strauss: fixed: the table of",
+        ),
+        (["sample", "strauss", "--set", "kernels=[translate]"], "strauss: kernels: none adds"),
+        (["sample", "strauss", "--set", "solver={type: anneal, start: 1e-323}"], "equal to 1e-100, not"),
+        (["sample", "strauss", "--set", "solver.tile=1e300"], "solver.tile: should be less"),
+        (["sample", "strauss", "--set", "window=[0, 1]"], "window: should be a mapping"),
+        (["check", "strauss", "--set", "outputs=[link]"], "strauss: output 'link'"),
+        (["sample", "curves", "--set", "sensitivty=2"], "did you mean 'sensitivity'"),
+        (["sample", "strauss", "--chains", 0], "--chains"),
+        (["resume", "x" * 300], "too long"),
         (["init", "nothing"], "no built-in model"),
         (["resume", "nowhere"], "no run to resume"),
     ],
@@ -74,6 +87,16 @@ def test_bad_input_gets_one_line_and_status_2(cli, arguments, words):
     status, _, error = cli(*arguments)
     assert status == 2 and words in error and error.count("\n") == 1
     assert not Path("out").exists()
+
+
+def test_python_names_the_model_file_too():
+    with pytest.raises(mpp.InputError, match=r"^curves: the model needs an image"):
+        mpp.sample("curves")
+
+
+@pytest.mark.parametrize("solver", [None, {}, {"draws": 5}])
+def test_a_solver_without_a_type_is_mcmc(solver):
+    assert mpp.load_model("strauss", {"solver": solver}).solver == mpp.Mcmc(**solver or {})
 
 
 def command(*arguments, cache=None):
