@@ -54,7 +54,7 @@ def find(kind: str, name: str, plugins: Sequence[Path] = ()) -> Any:
     for candidate in ranked:
         if candidate in by_module:
             return by_module[candidate]
-    if module:
+    if module and short:
         raise LookupError(f"the {kind} '{short}' was defined in a script; put it in a file under 'plugins'")
     known = [other for other_kind, other in _parts if other_kind == kind]
     raise LookupError(f"unknown {kind} '{name}'; {suggestion(name, known)}")
