@@ -1,5 +1,8 @@
 """Options and messages that several commands have in common."""
 
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +10,7 @@ import typer
 
 import mppkit as mpp
 from mppkit import yaml_text
+from mppkit.folder import CHECKPOINT
 
 INTERRUPTED = 130
 
@@ -47,13 +51,25 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+@contextmanager
+def interruptible(folder: Path, force: bool = False) -> Iterator[None]:
+    """After Ctrl-C, say how to go on with the work in a folder."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if (folder / CHECKPOINT).exists():
+            typer.echo(f"Stopped early. To go on: mppkit resume {shlex.quote(str(folder))}")
+        else:
+            typer.echo(f"Stopped early. To go on, run the same command again{' without --force' * force}.")
+        raise typer.Exit(INTERRUPTED) from None
+
+
 def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
-    """The closing lines of a run. An interrupted one also ends the command."""
+    """The closing lines of a run. An interrupted one is left to `interruptible`."""
     from mppkit.diagnostics import diagnose
 
     if not run.complete:
-        typer.echo(f"Stopped early. To go on: mppkit resume {folder}")
-        raise typer.Exit(INTERRUPTED)
+        raise KeyboardInterrupt
     sizes, attrs = run.trace["posterior"].sizes, run.trace.attrs
     objects, chains = counted(len(run.objects), "object"), counted(sizes["chain"], "chain")
     typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")

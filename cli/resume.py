@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Scheduler, Threads, summarise
+from mppkit.cli._shared import Scheduler, Threads, interruptible, summarise
 
 
 def resume(
@@ -23,6 +23,6 @@ def resume(
     from mppkit.cluster import connected
 
     started = time.perf_counter()
-    with connected(scheduler) as client:
+    with interruptible(folder), connected(scheduler) as client:
         run = mpp.resume(folder, image, draws=draws, threads=threads, client=client)
-    summarise(run, folder, time.perf_counter() - started)
+        summarise(run, folder, time.perf_counter() - started)

@@ -1,8 +1,6 @@
 """`mppkit sample`."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +9,6 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import (
-    INTERRUPTED,
     Channel,
     Force,
     ModelArgument,
@@ -19,6 +16,7 @@ from mppkit.cli._shared import (
     Scheduler,
     Settings,
     Threads,
+    interruptible,
     overrides,
     summarise,
 )
@@ -55,7 +53,7 @@ def sample(
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
     loaded = mpp.load_model(model, overrides(settings) | given)
-    with naming(model), _interruptible(force), connected(scheduler) as client:
+    with naming(model), interruptible(output, force), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         if images and is_batch(images):
             describe = partial(_describe, animate=animate)
@@ -68,16 +66,6 @@ def sample(
             if animate and run.complete:
                 _animate(run, output)
             summarise(run, output, time.perf_counter() - started)
-
-
-@contextmanager
-def _interruptible(force: bool) -> Iterator[None]:
-    """Say how to go on after Ctrl-C."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        typer.echo(f"Stopped early. To go on, run the same command again{' without --force' * force}.")
-        raise typer.Exit(INTERRUPTED) from None
 
 
 def _animate(run: mpp.Run, folder: Path) -> None:

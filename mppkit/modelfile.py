@@ -69,7 +69,9 @@ def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None =
         raise InputError(f"{source}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{source}: a model file must be UTF-8 text, and comes before the images") from None
-    return parse_model(ModelText(text, {}), str(source), path.parent, overrides)
+    return parse_model(
+        ModelText(text, {}), str(source), path.parent, overrides, registry.package_holding(path)
+    )
 
 
 def _overridden(model: Model, overrides: Mapping[str, Any]) -> Model:
@@ -84,19 +86,21 @@ def _listified(value: Any) -> Any:
 
 
 def parse_model(
-    model: ModelText, label: str, folder: Path, overrides: Mapping[str, Any] | None = None
+    model: ModelText, label: str, folder: Path, overrides: Mapping[str, Any] | None = None, package: str = ""
 ) -> Model:
-    """A model from its text. Errors begin with `label`, and paths are relative to `folder`."""
+    """A model from its text. Errors begin with `label`, paths start at `folder`, and names in `package`."""
     try:
         values, lines = yaml_text.parse(model.text)
     except InputError as error:
-        raise InputError(f"{label}: {error}") from None
+        advice = "; replace its no-break spaces with plain ones" * ("\N{NO-BREAK SPACE}" in model.text)
+        raise InputError(f"{label}: {error}{advice}") from None
     if not isinstance(values, dict):
         raise InputError(f"{label}: a model file needs keys such as 'object' and 'energy'")
     version = next((values.pop(key) for key in list(values) if plain_name(key) == "format"), FORMAT)
     if version != FORMAT:
         raise InputError(f"{label}: format: this release reads format {FORMAT}, not {version!r:.20}")
-    return _validate(values, lines, label, {"folder": folder, "arrays": model.arrays}, overrides or {})
+    context = {"folder": folder, "arrays": model.arrays, "package": package}
+    return _validate(values, lines, label, context, overrides or {})
 
 
 def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, overrides: Mapping) -> Model:

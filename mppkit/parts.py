@@ -66,7 +66,7 @@ def parse_part(kind: str, given: Any, info: ValidationInfo) -> Any:
     name, context = plain_name(given[types[0]]), info.context or {}
     try:
         found = context.get("classes", {}).get((kind, name)) or registry.find(
-            kind, name, context.get("plugins", ())
+            kind, name, context.get("plugins", ()), context.get("package", "")
         )
     except LookupError as error:
         raise key_error(types[0], str(error)) from None

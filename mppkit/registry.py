@@ -45,11 +45,22 @@ def _is_installed(module: str) -> bool:
     return plain_name(module).partition(".")[0] in {"mppkit", *installed}
 
 
-def find(kind: str, name: str, plugins: Sequence[Path] = ()) -> Any:
+def package_holding(path: Path) -> str:
+    """The top-level name of the registered package that a file lies in, or ''."""
+    for package in _packages():
+        folders = getattr(package, "__path__", ())
+        if any(path.resolve().is_relative_to(Path(folder).resolve()) for folder in folders):
+            return plain_name(package.__name__).partition(".")[0]
+    return ""
+
+
+def find(kind: str, name: str, plugins: Sequence[Path] = (), package: str = "") -> Any:
+    """The part that a name means in a model file with these plugins, which lies in this package."""
     _packages()
     module, _, short = name.rpartition(".")
     by_module = {plain_name(key): part for key, part in _parts.get((kind, short), {}).items()}
     own = [_module_name(path) for path in reversed(plugins)]
+    own += [module for module in by_module if module.partition(".")[0] == package]
     ranked = [module] if module else [*own, *filter(_is_installed, by_module), *reversed(by_module)]
     for candidate in ranked:
         if candidate in by_module:

@@ -141,6 +141,15 @@ def _assemble(scene: Scene, workers: Sequence[Worker], complete: bool) -> Run:
     return run
 
 
+def _load_writers() -> None:
+    """Import now what writing results needs, which would otherwise be most of the wait after Ctrl-C."""
+    import xarray as xr
+
+    from mppkit.export.netcdf import netcdf_bytes
+
+    netcdf_bytes(xr.DataTree(xr.Dataset({"x": ("x", np.zeros(1)), "y": ("x", np.zeros(1))})))
+
+
 def _run_in(
     folder: Path,
     scene: Scene,
@@ -159,6 +168,7 @@ def _run_in(
         with workers_for(scene, range(scene.model.chains or 1), threads) as workers:
             for worker, state in zip(workers, states, strict=False):
                 worker.restore(state)
+            _load_writers()
             complete = _drive(scene, workers, threads, client, progress, save_state)
     except ModelError:
         if not states:

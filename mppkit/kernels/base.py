@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from mppkit.parts import Part
-from mppkit.spec import NonNegative
 
 
 class Kernel(Part, abstract=True):
@@ -22,5 +21,5 @@ class Kernel(Part, abstract=True):
     kind = "kernel"
     propose: ClassVar[Callable[..., Any]]
 
-    weight: NonNegative = 1.0
+    weight: float = Field(1.0, ge=0, le=1e100)
     name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -36,6 +37,17 @@ def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
     assert {"x", "y", "length", "angle", "score", "x0", "y0", "x1", "y1", "contour"} <= set(objects)
     assert len(json.loads(Path("out/objects.geojson").read_text())["features"]) > len(objects)
     assert Path("out/overlay.png").exists() and mpp.load_model("out/model.yaml").seed == 1
+
+
+@pytest.mark.parametrize("where", ["mppkit.sampling.workers_for", "mppkit.solvers.recorder.Recorder.advance"])
+def test_the_advice_after_ctrl_c_works(cli, monkeypatch, where):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(where, interrupt)
+        status, out, _ = cli("sample", "strauss", *QUICK, "-o", "my run")
+    assert status == 130 and cli(*shlex.split(out.partition("To go on: mppkit")[2]))[0] == 0
 
 
 def test_resume_extends_a_run(cli):

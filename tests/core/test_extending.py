@@ -1,5 +1,6 @@
 """A user's own parts: in scripts, notebooks, plugins and packages, and what is said when they are wrong."""
 
+import importlib
 import linecache
 import os
 import shutil
@@ -118,6 +119,22 @@ def test_the_examples_from_an_installed_package_and_after_its_removal(examples, 
     shutil.rmtree(info), shutil.rmtree(examples)
     usual = len(mpp.Chain(mpp.Scene(mpp.load_model("strauss")), 1).advance(9999).objects)
     assert int(python("-c", code.format("strauss"), folder=tmp_path)) == usual
+
+
+def test_a_package_s_model_means_its_own_namesakes(tmp_path, monkeypatch):
+    package = tmp_path / "namesakes"
+    package.mkdir()
+    (package / "__init__.py").write_text(NAMESAKES)
+    (package / "mine.yaml").write_text("object: disc")
+    (tmp_path / "other.yaml").write_text("object: disc")
+    monkeypatch.syspath_prepend(tmp_path)
+    packages = [*mpp.registry._packages(), importlib.import_module("namesakes")]
+    monkeypatch.setattr(mpp.registry, "_packages", lambda: packages)
+    model = mpp.load_model("mine")
+    assert model.object.__module__ == "namesakes"
+    assert mpp.load_model(tmp_path / "other.yaml").object.__module__.startswith("mppkit.models")
+    mpp.save_model(model, tmp_path / "saved.yaml")
+    assert mpp.load_model(tmp_path / "saved.yaml") == model
 
 
 def test_every_edit_in_a_notebook_takes_effect(notebook):

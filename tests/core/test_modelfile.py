@@ -144,3 +144,9 @@ def test_a_damaged_file_never_ends_in_a_traceback(read, edits):
         assert isinstance(read(text), mpp.Model)
     except mpp.InputError as error:
         assert "model.yaml" in str(error) and "\n" not in str(error)
+
+
+def test_a_no_break_space_is_named_as_the_cause(tmp_path):
+    (tmp_path / "pasted.yaml").write_text("object:\u00a0point\nenergy: []\n", "utf-8")
+    with pytest.raises(mpp.InputError, match="no-break space"):
+        mpp.load_model(tmp_path / "pasted.yaml")
