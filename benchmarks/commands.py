@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 
 import imageio.v3 as iio
 import numpy as np
-import skimage.data
+import skimage
 
 import mppkit as mpp
 from benchmarks import clutter, nuclei_scenes
@@ -28,6 +28,7 @@ Row = tuple[str, str, Callable, str | None]
 
 
 def mosaic(pieces: list[np.ndarray]) -> np.ndarray:
+    pieces = [skimage.util.img_as_ubyte(piece) for piece in pieces]
     return np.vstack([np.hstack(pieces[start : start + 5]) for start in range(0, len(pieces), 5)])
 
 
@@ -35,15 +36,15 @@ def write_images(factor: int) -> None:
     scenes = clutter.scenes("medium", factor, first_seed=9000)
     iio.imwrite("curves.png", mosaic([image for image, _ in scenes]))
     iio.imwrite("truth.png", mosaic([truth for _, truth in scenes]))
-    cells = [nuclei_scenes.generated(9000 + k)[0][0][:256, :256] for k in range(factor)]
+    cells = [nuclei_scenes.scene(9000 + k)[0] for k in range(factor)]
     iio.imwrite("nuclei.png", mosaic(cells))
     photo = skimage.data.chelsea()[:256, 100:356]
     iio.imwrite("photo.png", mosaic([np.rot90(photo, k) for k in range(factor)]))
-    iio.imwrite("cracks.png", 255 - iio.imread("curves.png").repeat(2, 0).repeat(2, 1))
+    iio.imwrite("cracks.png", ~iio.imread("curves.png").repeat(2, 0).repeat(2, 1))
     for folder, column in ("images", 0), ("truths", 1):
         os.mkdir(folder)
         for k, pair in enumerate(clutter.scenes("medium", 2 * factor, first_seed=9100)):
-            iio.imwrite(f"{folder}/{k}.png", pair[column][:64, :64])
+            iio.imwrite(f"{folder}/{k}.png", mosaic([pair[column][:64, :64]]))
 
 
 def rows(factor: int) -> Iterator[Row]:

@@ -33,7 +33,7 @@ def paying_side(scene: "Scene", sweep: int) -> float:
     if scene.model.window.periodic or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
         return 0.0
     side = max(REACHES_PER_TILE * scene.reach, math.sqrt(scene.area * OBJECTS_PER_TILE / scene.size))
-    return side if scene.area >= 3 * side**2 else 0.0
+    return side if scene.area >= 3 * side * side else 0.0
 
 
 class _Tile(NamedTuple):
