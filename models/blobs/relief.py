@@ -35,10 +35,10 @@ class Levels(NamedTuple):
 def relief(image: mpp.Image, radius: float, polarity: str, blur: float) -> Relief:
     zoom = min(GRID_RADIUS / radius, MOST_ZOOM)
     grey = signed(image, polarity)
-    grey = _resampled(
-        grey - _trend(grey), zoom
-    )  # the opening alone takes a slope up to the border for a blob
-    smooth = ndimage.gaussian_filter(grey, blur * radius * zoom, truncate=3)
+    # The opening alone takes a slope up to the border for a blob. But in a close-up, the trend is the blob.
+    if max(grey.shape) > GROUND_WINDOW * radius:
+        grey = grey - _trend(grey, radius)
+    smooth = ndimage.gaussian_filter(_resampled(grey, zoom), blur * radius * zoom, truncate=3)
     side = odd(GROUND_WINDOW * radius * zoom)
     ground = ndimage.uniform_filter(ndimage.grey_opening(smooth, side), side)
     return Relief(smooth - ground, zoom, radius * zoom)
@@ -51,12 +51,14 @@ def _resampled(grey: np.ndarray, zoom: float) -> np.ndarray:
     return np.asarray(PIL.Image.fromarray(padded).resize((columns, rows), PIL.Image.Resampling.BICUBIC, box))
 
 
-def _trend(grey: np.ndarray) -> np.ndarray:
+def _trend(grey: np.ndarray, radius: float) -> np.ndarray:
     """A quadratic surface through the darker half of the image."""
     y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in grey.shape)
     some = np.s_[:: 1 + len(y) // 50, :: 1 + len(x) // 50]
     u, v = (grid.ravel() for grid in np.meshgrid(x[some[1]], y[some[0]]))
-    powers, values = np.column_stack([u**0, u, v, u * u, u * v, v * v]), grey[some].ravel()
+    powers = np.column_stack([u**0, u, v, u * u, u * v, v * v])
+    # Means, for among single noisy pixels the darker half would follow the surface's own errors.
+    values = ndimage.uniform_filter(grey, odd(radius / 2))[some].ravel()
     dark = np.ones(len(values), bool)
     for _ in range(4):
         c = np.linalg.lstsq(powers[dark], values[dark], rcond=1e-4)[0]

@@ -13,6 +13,9 @@ DEFAULT_RADIUS = 8.0
 FIRST_SIGMA, LEVELS = 1.0, 3
 STEP = 2 ** (1 / LEVELS)
 SIGNIFICANCE = 6.0  # noise deviations
+CLOSE_UP = 0.15  # of the image's shorter side: the pyramid may not reach a larger radius
+TWO_LEVELS = 0.8  # the share of variance that a threshold explains; for a ramp or a glow, at most 0.75
+MEMBER = 0.025  # the response to a spot in a body, over the body's contrast; a lone disc gives 0.17
 
 
 def signed(image: mpp.Image, polarity: str) -> np.ndarray:
@@ -38,7 +41,10 @@ def capped(values: np.ndarray, few: int) -> np.ndarray:
 
 def typical_radius(image: mpp.Image, polarity: str) -> float:
     """The median radius of the image's blobs, the plainer ones counting for more."""
-    peaks = np.concatenate([np.zeros((0, 4)), *_peaks(signed(image, polarity), image.derived(pixel_noise))])
+    grey = signed(image, polarity)
+    peaks = np.concatenate([np.zeros((0, 4)), *_peaks(grey, image.derived(pixel_noise))])
+    if close_up := _close_up_radius(grey, peaks):
+        return float(f"{close_up:.3g}")
     # A slight favour to size lets a nucleus claim the bright spots within it, but not a clump its nuclei.
     peaks = peaks[np.argsort(-peaks[:, 3] * peaks[:, 2] ** 0.3, kind="stable")]
     _, _, radius, response = peaks[_unclaimed(peaks, *image.shape)].T
@@ -46,6 +52,25 @@ def typical_radius(image: mpp.Image, polarity: str) -> float:
         return DEFAULT_RADIUS
     weights = capped(response * radius**1.25, 3)
     return float(f"{np.quantile(radius, 0.5, weights=weights, method='inverted_cdf'):.3g}")
+
+
+def _close_up_radius(grey: np.ndarray, peaks: np.ndarray) -> float | None:
+    """The radius of a blob too large for the pyramid, if the image is one of plain bodies on plain ground."""
+    from skimage.filters import threshold_otsu
+
+    step = max(min(grey.shape) // 64, 1)
+    cells = ndimage.uniform_filter(grey, 2 * step + 1)[::step, ::step]
+    body = cells > threshold_otsu(cells.ravel())
+    if not body.any() or np.corrcoef(cells.ravel(), body.ravel())[0, 1] ** 2 < TWO_LEVELS:
+        return None
+    depth = step * ndimage.distance_transform_edt(ndimage.binary_fill_holes(body))
+    if not max(CLOSE_UP * min(grey.shape), DEFAULT_RADIUS) < depth.max() < min(grey.shape):
+        return None
+    # A colony shows its members. A single blob has peaks only along its rim, and faint ones in its grain.
+    x, y, radius, response = peaks.T
+    inner = depth[(y // step).astype(int), (x // step).astype(int)] > 2 * radius
+    members = inner & (response > MEMBER * (cells[body].mean() - cells[~body].mean()))
+    return None if math.pi * np.square(radius[members]).sum() > 0.05 * body.sum() * step**2 else depth.max()
 
 
 def _peaks(grey: np.ndarray, noise: float) -> Iterator[np.ndarray]:

@@ -7,6 +7,7 @@ import mppkit as mpp
 from benchmarks.nuclei_scenes import scene
 from mppkit.models.blobs.survey import typical_radius
 from mppkit.scoring import instance_counts
+from mppkit.tuning import tune
 
 IMAGE, TRUTH = scene(11, radius=7, count=25, side=128, clumping=0.6)
 
@@ -47,6 +48,30 @@ def test_nuclei_cut_by_the_border_are_found():
 
 def test_a_glaring_nucleus_hides_no_others():
     assert len(find(discs((20, 20, 8, 15), *[(x, 55, 8, 1) for x in range(10, 100, 20)])).objects) == 6
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize(("radius", "side"), [(10, 32), (60, 140), (60, 256), (60, 512)])
+def test_a_lone_nucleus_is_one_object_however_much_of_the_image_it_fills(radius, side, noise):
+    image = discs((side / 2, side / 2, radius, 1), shape=(side, side))
+    (found,) = find(np.random.default_rng(1).normal(image, noise)).objects.itertuples()
+    assert found.radius == pytest.approx(radius, rel=0.1)
+
+
+def test_a_colony_is_not_taken_for_one_large_nucleus():
+    places = [(x + y % 2 * 7, y) for x in range(20, 110, 14) for y in range(20, 110, 13)]
+    image = discs(*[(x, y, 7, 1) for x, y in places], shape=(128, 128))
+    assert typical_radius(mpp.read_image(image), "bright") == pytest.approx(7, rel=0.25)
+
+
+def test_tuning_on_label_images_recovers_faint_nuclei():
+    bright = [(x, 55, 8, 1) for x in range(10, 100, 20)]
+    image = discs((20, 20, 8, 0.07), *bright)
+    truth = ndimage.label(discs((20, 20, 8, 1), *bright) > 0.5)[0]
+    images, truths = [image, image.T], [truth, truth.T]
+    tuned = tune("nuclei", images, truths, vary={"sensitivity": (0.5, 6)}, evaluations=4, folds=2)
+    assert (tuned.before, tuned.cross_validated) == pytest.approx((10 / 11, 1))
+    assert tuned.values["sensitivity"] > 1
 
 
 def test_sensitivity_admits_faint_nuclei():
