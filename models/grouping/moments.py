@@ -104,6 +104,43 @@ def _core(nodes: np.ndarray, repeats: Repeats) -> np.ndarray:
     return np.where(core < 1e-30, 0, core)  # subnormal numbers would slow every product
 
 
+def _symmetry(nodes: int, repeats: Repeats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Tuples of nodes are alike if they differ by swaps between places of equal repeats.
+
+    Returns the flat index of one tuple of each kind, each tuple's kind, and the size of each kind.
+    """
+    shape = (nodes,) * len(repeats)
+    tuples = np.indices(shape).reshape(len(repeats), -1)
+    for size in set(repeats):
+        tuples[np.equal(repeats, size)] = np.sort(tuples[np.equal(repeats, size)], axis=0)
+    return np.unique(np.ravel_multi_index(tuple(tuples), shape), return_inverse=True, return_counts=True)
+
+
+class Cores(NamedTuple):
+    """Both features' factors as matrices, without the rows that symmetry repeats."""
+
+    first: np.ndarray  # a column for each node of the first place
+    unfold: np.ndarray  # restores its rows
+    second: np.ndarray  # a column for each node of the last place; a row counts for all of its kind
+    fold: np.ndarray  # the rows that it kept
+
+    @classmethod
+    def of(cls, first: np.ndarray, second: np.ndarray, repeats: Repeats) -> "Cores":
+        kept, unfold, _ = _symmetry(len(first), repeats[1:])
+        fold, _, counts = _symmetry(len(second), repeats[:-1])
+        opening = _core(first, repeats).reshape(len(first), -1).T[kept]
+        closing = _core(second, repeats).reshape(-1, len(second))[fold] * counts[:, None]
+        return cls(opening, unfold, closing, fold)
+
+    def contract(self, moments: list[np.ndarray]) -> np.ndarray:
+        """Sum over every place but the last, each with its own matrix of moments."""
+        nodes = len(moments[0])
+        partial = (self.first @ moments[0]).take(self.unfold, axis=0)
+        for moment in moments[1:]:
+            partial = partial.reshape(nodes, -1).T @ moment
+        return partial.reshape(nodes, -1).take(self.fold, axis=1) @ self.second
+
+
 @dataclass(frozen=True)
 class Moments:
     """s(C; i) from the interpolation weights of two features."""
@@ -112,7 +149,7 @@ class Moments:
     order: int
     first: np.ndarray
     second: np.ndarray
-    cores: dict[Repeats, tuple[np.ndarray, np.ndarray]]
+    cores: dict[Repeats, Cores]
     error: float
     sample: int = 0
 
@@ -126,7 +163,7 @@ class Moments:
         constant = Basis(np.zeros(1), np.ones((1, len(standard))), 0.0)
         first, second = [*bases, constant, constant][:2]
         tied = [repeats for repeats in _inclusion_exclusion(order) if len(repeats) > 1]
-        cores = {repeats: (_core(first.nodes, repeats), _core(second.nodes, repeats)) for repeats in tied}
+        cores = {repeats: Cores.of(first.nodes, second.nodes, repeats) for repeats in tied}
         # In a cluster of one element, the errors of all order! free sums can add up.
         return cls(standard, order, first.weights, second.weights, cores, error * math.factorial(order))
 
@@ -152,10 +189,7 @@ class Moments:
     def _fields(self, moments: np.ndarray) -> np.ndarray:
         """On the nodes, the sum over the other elements, for each number of repeats of the element i."""
         fields = np.zeros_like(moments)
-        n_first, n_second = moments.shape[1:]
-        for repeats, (partial, second) in self.cores.items():
-            for size in repeats[:-1]:
-                partial = partial.reshape(n_first, -1).T @ moments[size - 1]
-            field = partial.reshape(n_first, -1) @ second.reshape(-1, n_second)
+        for repeats, cores in self.cores.items():
+            field = cores.contract([moments[size - 1] for size in repeats[:-1]])
             fields[repeats[-1] - 1] += _inclusion_exclusion(self.order)[repeats] * field
         return fields

@@ -90,6 +90,10 @@ def test_edgels_from_a_table_and_from_probabilities(two_discs, tmp_path):
         run(two_discs.pixels[:50], edgels=str(tmp_path / "pb.png"), **paper)
 
 
+def test_edgels_from_the_contour_model(two_discs):
+    assert_each_disc_is_a_cluster(run(two_discs, edgels="contours", clusters=2, energy=["spread"]).objects)
+
+
 def test_a_window_keeps_its_own_edgels(two_discs):
     found = run(two_discs, edgels="canny", energy=["spread"], window={"x": [0, 110]}).objects
     assert len(found) and found.x.max() < 110

@@ -117,6 +117,18 @@ def test_a_move_without_its_jacobian_fails(kernel):
     assert drift_z(NoJacobian()) > LIMIT
 
 
+def test_a_modification_with_a_needless_jacobian_fails():
+    class Scaled(seg.Modify, abstract=True):
+        @staticmethod
+        def propose(move, length, angle):
+            a = move.pick()
+            moved = move.replace(a)
+            moved.length += length * (move.integer(3) - 1)
+            return math.log(moved.length / a.length) if moved.length > 0 else -math.inf
+
+    assert drift_z(Scaled()) > LIMIT
+
+
 def test_an_oriented_birth_with_a_slightly_wrong_ratio_fails():
     propose = seg.OrientedBirth.propose
 
