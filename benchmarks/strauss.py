@@ -8,7 +8,10 @@ import subprocess
 import sys
 import time
 
+import numpy as np
+
 import mppkit as mpp
+from benchmarks import clutter
 from benchmarks.spatstat import rmh_rate
 
 POINTS_PER_AREA = 120  # at beta 200, gamma 0.5 and r 0.05
@@ -35,6 +38,19 @@ def peer_rate(points: int) -> float:
     return rmh_rate(strauss, f"list(n.start={points})", min(2_000_000, 10**9 // points))
 
 
+def seconds_on_an_image(threads: int) -> float:
+    """`curves` on a 2048 x 2048 mosaic in a tenth of its steps, with its filter already applied."""
+    scenes = [image for image, _ in clutter.scenes("medium", 16, first_seed=9000)]
+    image = mpp.read_image(np.tile(np.hstack(scenes), (16, 1)))
+    options = {"seed": 1, "chains": 1, "threads": threads, "progress": False}
+    mpp.sample(
+        "curves", image, overrides={"solver.steps": 1, "solver.draws": 1, "solver.effort": 0.01}, **options
+    )
+    started = time.perf_counter()
+    mpp.sample("curves", image, overrides={"solver.steps": 20, "solver.draws": 2}, **options)
+    return time.perf_counter() - started
+
+
 def million_points() -> str:
     code = """if True:
         import resource, tempfile, mppkit as mpp
@@ -53,6 +69,8 @@ def main() -> None:
         print(f"| {points:,} | {ours / 1e6:.1f}M | {theirs / 1e3:,.0f}k | {ours / theirs:.1f} |", flush=True)
     one, two = (max(our_rate(100_000, threads, time.perf_counter) for _ in range(3)) for threads in (1, 2))
     print(f"100,000 points on two cores: {two / 1e6:.1f}M a second, {two / one:.2f} times one core")
+    one, two = seconds_on_an_image(1), seconds_on_an_image(2)
+    print(f"2048 x 2048 pixels: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f} times")
     print(million_points())
 
 

@@ -12,7 +12,7 @@ from mppkit.engine.bundle import Bundle, State
 from mppkit.engine.changes import weighted
 from mppkit.engine.move import MOST_CHANGED
 from mppkit.engine.storage import allocate, clear_grid, new_chain, restrict
-from mppkit.errors import InputError, RunawayError
+from mppkit.errors import InputError, RunawayError, model_at_fault
 from mppkit.limits import MOST_OBJECTS
 from mppkit.window import Bounds
 
@@ -96,7 +96,8 @@ class Chain:
         """Add the model's start configuration, and random objects up to its `n`."""
         model, move = self.scene.model, self.state.move
         if model.start is not None:
-            self.insert(model.start)
+            with model_at_fault("start"):
+                self.insert(model.start)
             if not math.isfinite(self.energy):
                 raise InputError("the model forbids its start configuration: the energy is not finite")
         if model.n is None:
