@@ -1,7 +1,5 @@
 """`cracks` on CrackForest, beside its own data term thresholded and scikit-image's ridge filter."""
 
-import argparse
-import time
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +8,7 @@ import numpy as np
 from skimage.filters import sato
 
 import mppkit as mpp
+from benchmarks.common import Row, data_parser, images_in, show, timed
 from benchmarks.line_peers import TOLERANCE, crests, cross_validated, thresholded
 from mppkit.scoring import Counts, boundary_counts, draw_segments
 from mppkit.scoring.boundaries import centre_lines
@@ -24,17 +23,14 @@ def ridge_filter(image: np.ndarray) -> np.ndarray:
 
 
 def ours(image: np.ndarray, truth: np.ndarray, sensitivity: float) -> tuple[Counts, float]:
-    start = time.process_time()
-    run = mpp.sample(
-        "cracks", image, chains=1, seed=1, overrides={"sensitivity": sensitivity}, progress=False
-    )
-    seconds = time.process_time() - start
+    overrides = {"sensitivity": sensitivity}
+    run, seconds = timed(mpp.sample, "cracks", image, chains=1, seed=1, overrides=overrides, progress=False)
     return boundary_counts(draw_segments(run.objects, truth.shape), truth, TOLERANCE), seconds
 
 
-def rows(data: Path) -> list[tuple[str, str, float, float]]:
-    """(data set, method, F, CPU seconds an image). The weights were set on the 1st, 3rd, ... image."""
-    files = sorted((data / "crackforest").glob("*.jpg"))
+def rows(data: Path) -> list[Row]:
+    """The weights were set on the 1st, 3rd, ... image."""
+    files = images_in(data / "crackforest", "*.jpg")
     pairs = [(iio.imread(f), centre_lines(iio.imread(f.with_name(f"{f.stem}_mask.png")))) for f in files]
     results = [[ours(*pair, sensitivity) for pair in pairs] for sensitivity in SENSITIVITIES]
     table = [[counts for counts, _ in row] for row in results]
@@ -54,12 +50,5 @@ def rows(data: Path) -> list[tuple[str, str, float, float]]:
     return [("crackforest", method, *figures) for method, figures in found.items()]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    for _, method, score, seconds in rows(parser.parse_args().data):
-        print(f"{method:56} F {score:.3f}  {seconds:.2f} s")
-
-
 if __name__ == "__main__":
-    main()
+    show(rows(data_parser(__doc__).parse_args().data))

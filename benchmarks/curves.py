@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ import numpy as np
 
 import mppkit as mpp
 from benchmarks import clutter
+from benchmarks.common import data_parser, timed
 from benchmarks.line_peers import TOLERANCE, Pairs, crests, thresholded
 from benchmarks.strauss import peer_rate
 from mppkit.scoring import Counts, boundary_counts, draw_segments
@@ -53,10 +53,7 @@ def anneal(model: mpp.Model, images: list[np.ndarray]) -> tuple[float, float, in
     for image in images:
         scene = mpp.Scene(model, image)
         solver, chain = scene.model.solver.for_scene(scene), mpp.Chain(scene, 1).advance(1)
-        start = time.process_time()
-        for temperature in solver.temperatures():
-            chain.advance(solver.sweep, temperature)
-        seconds += time.process_time() - start
+        seconds += sum(timed(chain.advance, solver.sweep, t)[1] for t in solver.temperatures())
         energies.append(chain.energy)
     return float(np.median(energies)), seconds / len(images), solver.sweep * len(solver.temperatures())
 
@@ -109,9 +106,8 @@ def command(options: argparse.Namespace) -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (quality, speed, moves, command)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--scenes", type=int, default=32, help="generated scenes of each level")
     options = parser.parse_args()
     for name in options.parts:

@@ -8,13 +8,13 @@ import json
 import math
 import resource
 import shutil
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import mppkit as mpp
+from benchmarks.common import timed
 from benchmarks.spatstat import run_r
 from mppkit.models import AreaInteraction, Geyer, Hardcore, MultitypeStrauss, Softcore, Strauss, Trend
 
@@ -39,16 +39,6 @@ COVERED = {
     "softcore": mpp.intensity(150) + Softcore(sigma=0.03, kappa=0.5),
     "multitype": mpp.intensity([200, 150]) + MultitypeStrauss(gamma=[[0.4, 0.7], [0.7, 0.5]], r=0.05),
 }
-
-
-def timed(function, repeats=1):
-    """The result, and the median CPU time."""
-    seconds = []
-    for _ in range(repeats):
-        started = time.process_time()
-        result = function()
-        seconds.append(time.process_time() - started)
-    return result, float(np.median(seconds))
 
 
 def ppm_seconds(case, file, window):
@@ -88,7 +78,7 @@ def reference(options):
             energy=[mpp.intensity([1] * types), {"type": case["model"], "gamma": 1, **fixed}],
         )
         points = pd.read_csv(file)
-        result, ours = timed(lambda: mpp.fit(model, points, border=case["border"]), 5)  # noqa: B023
+        result, ours = timed(mpp.fit, model, points, border=case["border"], repeats=5)
         coefficients = -np.array([*result.weights.values()])
         coefficients[:types] -= math.log(types)
         line = f"{case['id']:28} error {np.abs(coefficients - case['converged']).max():.4f}  {ours:.3f} s"
@@ -123,7 +113,7 @@ def size(options):
         side = [0, math.sqrt(count)]
         model = mpp.Model(mpp.Point(types=9), window={"x": side, "y": side}, energy=energy)
         points = mpp.Chain(mpp.Scene(model), 1).advance(50 * count).objects
-        result, fitting = timed(lambda: mpp.fit(model, points))  # noqa: B023
+        result, fitting = timed(mpp.fit, model, points)
         table, errors = timed(lambda: result.estimates)  # noqa: B023
         truth = [weight for own in mpp.Scene(model).weights for weight in own.values()]
         covered = ((table["weight"] - truth).abs() <= 1.96 * table["std_error"]).sum()

@@ -3,14 +3,13 @@
 python -m benchmarks.fit_boundaries [--data DIR]
 """
 
-import argparse
 import json
-from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.bsds import photographs
+from benchmarks.common import data_parser
 from mppkit.image import read_image
 from mppkit.models.photos.cues import Cues, Photograph
 from mppkit.models.photos.edgels import COEFFICIENTS, logistic
@@ -68,8 +67,7 @@ def fit_stages(images: list[np.ndarray], truths: list[list[np.ndarray]], without
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     images, truths = zip(*photographs(parser.parse_args().data, "train"), strict=True)
     empty = tuple(map(read_image, blanks()))
     images, truths = images + empty, truths + tuple([np.zeros(image.shape)] for image in empty)

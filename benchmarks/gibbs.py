@@ -5,12 +5,12 @@ python -m benchmarks.gibbs {moments,rates,ess}
 
 import argparse
 import math
-import time
 
 import numpy as np
 
 import mppkit as mpp
 from benchmarks import strauss
+from benchmarks.common import timed
 from benchmarks.spatstat import rmh_rate, run_r
 from tests.laws import z_score
 from tests.models.gibbs_reference import CASES
@@ -37,8 +37,7 @@ def timed_run(model: mpp.Model, **solver: int) -> tuple[mpp.Run, float]:
     """One chain through `sample`, and its CPU seconds."""
     model = model.replace(solver=mpp.Mcmc(**solver), chains=1, seed=1)
     mpp.sample(model.replace(solver=mpp.Mcmc(tune=0, draws=1, sweep=1)), progress=False)
-    started = time.process_time()
-    return mpp.sample(model, threads=1, progress=False), time.process_time() - started
+    return timed(mpp.sample, model, threads=1, progress=False)
 
 
 def moments() -> None:

@@ -1,9 +1,5 @@
 """Grouping and closing on photographs of one salient object: the paper's Table 1, and our defaults."""
 
-import argparse
-import time
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 from scipy import ndimage
@@ -12,6 +8,7 @@ from skimage.draw import polygon2mask
 from sklearn.cluster import SpectralClustering
 
 import mppkit as mpp
+from benchmarks.common import data_parser, images_in, timed
 from mppkit.models import Iclust, closed_contours
 from mppkit.models.grouping.routes import spread_route
 from mppkit.models.grouping.sides import lengths
@@ -21,9 +18,7 @@ ENDS = ["x0", "y0", "x1", "y1"]
 
 
 def figures(data):
-    paths = sorted((data / "bsds_figures").glob("*.jpg"))
-    if not paths:
-        raise SystemExit(f"no photographs in {data / 'bsds_figures'}: give their folder with --data")
+    paths = images_in(data / "bsds_figures", "*.jpg")
     return [(mpp.read_image(p), mpp.read_image(p.with_name(f"{p.stem}_mask.png")).grey > 0.5) for p in paths]
 
 
@@ -84,9 +79,8 @@ def table_1(image, mask):
 
 
 def defaults(image, mask):
-    began = time.process_time()
-    found = mpp.sample("grouping", image, seed=0, progress=False).objects
-    seconds, ends = time.process_time() - began, found[ENDS].to_numpy()
+    run, seconds = timed(mpp.sample, "grouping", image, seed=0, progress=False)
+    found, ends = run.objects, run.objects[ENDS].to_numpy()
     scores = grouping_scores(ends, found["cluster"], mask) | closing_scores(found, mask)
     yield "grouping", scores | {"CPU seconds": seconds}
     alone = grouping_scores(ends, np.zeros(len(ends), int), mask) | closing_scores(found[ENDS], mask)
@@ -100,8 +94,7 @@ def closing(image, mask):
 
 def main():
     experiments = {experiment.__name__: experiment for experiment in (table_1, defaults, closing)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     parser.add_argument("--only", choices=experiments)
     options = parser.parse_args()
     photographs = figures(options.data)

@@ -4,9 +4,7 @@ The photographs are every second one of bsds_figures, and some of BSDS500 with m
 The other half of bsds_figures is never read here.
 """
 
-import argparse
 import json
-from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +14,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 import mppkit as mpp
+from benchmarks.common import data_parser
 from benchmarks.grouping import figures, iou, on_outline
 from mppkit.models.grouping.figures import WEIGHTS, Figures
 from mppkit.models.grouping.sides import lengths
@@ -85,8 +84,7 @@ def training_set(data):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     source = "python -m benchmarks.grouping_fit, on 42 photographs of BSDS500 (Arbelaez et al., 2011)"
     fitted = fit(training_set(parser.parse_args().data))
     WEIGHTS.write_text(json.dumps({"source": source, "weights": fitted}, indent=1) + "\n", "utf-8")

@@ -1,13 +1,11 @@
 """Iclust's speed against a dense NumPy tensor, its growth with N, and annealing against restarts."""
 
-import argparse
 import resource
-import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import data_parser, timed
 from benchmarks.grouping import edgels, figures
 from mppkit.models import Iclust
 from mppkit.models.grouping.annealing import Search
@@ -41,13 +39,6 @@ def dense_tensor(features):
     return tensor
 
 
-def timed(function, repeats=1):
-    began = time.process_time()
-    for _ in range(repeats):
-        result = function()
-    return (time.process_time() - began) / repeats, result
-
-
 def grey_values(image):
     return edgels(image, "canny")[["darker", "lighter"]].to_numpy()
 
@@ -61,22 +52,22 @@ def resampled(data, size):
 def speed(data):
     features = resampled(data, 500)
     membership = np.random.default_rng(0).dirichlet(np.ones(CLUSTERS), 500)
-    building, tensor = timed(lambda: dense_tensor(features))
+    tensor, building = timed(dense_tensor, features)
 
     def sweep(route, repeats):
-        return timed(lambda: Partition.of([(1, route)], T, np.log(membership.T)).update, repeats)
+        return timed(lambda: Partition.of([(1, route)], T, np.log(membership.T)).update, repeats=repeats)
 
-    ours, update = sweep(spread_route(features, 3, CLUSTERS), 200)
-    literal, (_, expected) = timed(lambda: iclust_dense.sweep(tensor, membership, T), 3)
-    batched, _ = sweep(Dense(tensor), 3)
+    update, ours = sweep(spread_route(features, 3, CLUSTERS), 200)
+    (_, expected), literal = timed(iclust_dense.sweep, tensor, membership, T, repeats=3)
+    _, batched = sweep(Dense(tensor), 3)
     print(f"sweep: {ours * 1e3:.2f} ms, and within {np.abs(np.exp(update.T) - expected).max():.0e} of dense")
     print(f"  dense, a cluster at a time {literal * 1e3:.0f} ms ({literal / ours:.0f} times)")
     print(f"  dense, all clusters at once {batched * 1e3:.0f} ms ({batched / ours:.0f} times)")
     Iclust(2).fit(features[:20])  # imports
     for anneal in False, True:
-        ours, fit = timed(lambda anneal=anneal: Iclust(CLUSTERS, random_state=0, anneal=anneal).fit(features))
+        fit, ours = timed(Iclust(CLUSTERS, random_state=0, anneal=anneal).fit, features)
         search = Search([(1, Dense(tensor))], 500, CLUSTERS, np.geomspace(1, T, 12), [0], anneal)
-        dense = building + timed(lambda search=search: list(search.steps()))[0]
+        dense = building + timed(list, search.steps())[1]
         print(
             f"fit, {anneal=}: {ours:.2f} s, dense {dense:.1f} s ({dense / ours:.0f} times); "
             f"objectives {fit.objective_:.6f} and {search.current().objective:.6f}"
@@ -88,8 +79,8 @@ def growth(data):
     for size in 1000, 10_000, 100_000:
         features = resampled(data, size)
         route, within = spread_route(features, 3, CLUSTERS), np.full((CLUSTERS, size), 1 / size)
-        sweep, _ = timed(lambda route=route, within=within: route.expected(within), 300_000 // size)
-        seconds, _ = timed(lambda features=features: Iclust(CLUSTERS, random_state=0).fit(features))
+        _, sweep = timed(route.expected, within, repeats=300_000 // size)
+        _, seconds = timed(Iclust(CLUSTERS, random_state=0).fit, features)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
             f"N = {size:,}: sweep {sweep * 1e3:.1f} ms, fit {seconds:.2f} s, the process's peak {peak:.0f} MB"
@@ -110,8 +101,7 @@ def restarts(data):
 
 if __name__ == "__main__":
     experiments = {experiment.__name__: experiment for experiment in (growth, restarts, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     parser.add_argument("--only", choices=experiments)
     options = parser.parse_args()
     for name in [options.only] if options.only else experiments:

@@ -1,13 +1,13 @@
 """Line detectors without a point process, and the cross-validation that chooses their thresholds."""
 
 import itertools
-import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
+from benchmarks.common import timed
 from mppkit.models.segments.evidence import evidence_of
 from mppkit.scoring import Counts, boundary_counts
 
@@ -51,9 +51,7 @@ def thresholded(
     sizes: Sequence[int] = (0,),
 ) -> tuple[float, float]:
     """Cross-validated F of hysteresis from `low` to `rise` x `low`, and the response's CPU seconds."""
-    start = time.process_time()
-    responses = [respond(image) for image, _ in pairs]
-    seconds = (time.process_time() - start) / len(pairs)
+    responses, seconds = timed(lambda: [respond(image) for image, _ in pairs])
     table = [
         [
             boundary_counts(large_pieces(response > low, response > rise * low, size), truth, TOLERANCE)
@@ -61,4 +59,4 @@ def thresholded(
         ]
         for low, rise, size in itertools.product(lows, rises, sizes)
     ]
-    return cross_validated(table), seconds
+    return cross_validated(table), seconds / len(pairs)

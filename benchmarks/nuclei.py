@@ -1,7 +1,5 @@
 """The `nuclei` model beside a watershed: mean F1 at IoU 0.5, and CPU seconds an image."""
 
-import argparse
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,11 +8,10 @@ from scipy import ndimage
 from skimage import feature, filters, io, segmentation, transform
 
 import mppkit as mpp
+from benchmarks.common import Row, data_parser, images_in, show, timed
 from benchmarks.nuclei_scenes import DEGRADATIONS, Labelled, generated
 from mppkit.models import BlobContrast
 from mppkit.scoring import instance_counts
-
-Row = tuple[str, str, float, float]
 
 
 def ours(image: np.ndarray) -> np.ndarray:
@@ -71,7 +68,7 @@ def _cut(mask: np.ndarray) -> np.ndarray:
 
 
 def labelled(data: Path) -> list[Labelled]:
-    paths = sorted((data / "nuclei" / "images").glob("*.png"))
+    paths = images_in(data / "nuclei" / "images", "*.png")
     return [(io.imread(path), io.imread(data / "nuclei" / "labels" / path.name)) for path in paths]
 
 
@@ -87,16 +84,13 @@ def compare(name: str, cases: list[Labelled]) -> list[Row]:
     table = []
     for method, find in METHODS.items():
         find(cases[0][0])  # imports and compiles
-        started = time.process_time()
-        found = [find(image) for image, _ in cases]
-        seconds = (time.process_time() - started) / len(cases)
+        found, seconds = zip(*(timed(find, image) for image, _ in cases), strict=True)
         scores = [instance_counts(labels, truth).f for labels, (_, truth) in zip(found, cases, strict=True)]
-        table.append((name, method, float(np.mean(scores)), seconds))
+        table.append((name, method, float(np.mean(scores)), sum(seconds) / len(cases)))
     return table
 
 
 def rows(data: Path) -> list[Row]:
-    """(data set, method, mean F1, CPU seconds an image)."""
     return compare("nuclei", labelled(data))
 
 
@@ -109,10 +103,8 @@ def harder_rows(data: Path, seed: int) -> list[Row]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     parser.add_argument("--harder", action="store_true", help="add degraded copies and generated scenes")
     parser.add_argument("--seed", type=int, default=100, help="of those; the defaults were set on others")
     options = parser.parse_args()
-    for row in rows(options.data) + (harder_rows(options.data, options.seed) if options.harder else []):
-        print("{:16} {:32} {:.3f} {:6.3f} s".format(*row))
+    show(rows(options.data) + (harder_rows(options.data, options.seed) if options.harder else []))

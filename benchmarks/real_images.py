@@ -3,13 +3,9 @@
 python -m benchmarks.real_images [--data DIR]
 """
 
-import argparse
-from pathlib import Path
-
 from benchmarks import cracks, nuclei, photographs
+from benchmarks.common import data_parser, show
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    data = parser.parse_args().data
-    photographs.show([row for benchmark in (photographs, cracks, nuclei) for row in benchmark.rows(data)])
+    data = data_parser(__doc__).parse_args().data
+    show([row for benchmark in (photographs, cracks, nuclei) for row in benchmark.rows(data)])

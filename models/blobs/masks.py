@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.blobs.shapes import Polarity, blob_type
+from mppkit.models.blobs.shapes import blob_type
+from mppkit.models.pixels import Polarity
 
 
 class BlobMasks(mpp.Output):

@@ -2,14 +2,14 @@
 
 import math
 
-import numba
 import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
+from mppkit.loops import loop
 from mppkit.models.blobs.relief import needed_blur
 from mppkit.models.blobs.shapes import Blob
-from mppkit.models.blobs.survey import signed
+from mppkit.models.pixels import signed
 
 # Distances from a blob's centre, with its outline at 1.
 CORE = 0.75  # always the blob's own
@@ -29,7 +29,7 @@ def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, polarity: str, level
     return labels if image.valid is None else labels * image.valid
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _nearest(
     axes: np.ndarray, boxes: np.ndarray, cornered: bool, shape: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -76,7 +76,7 @@ def _quantile(values: np.ndarray, share: float) -> float:
     return np.partition(values, rank)[rank]
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
     """The core, the bright pixels that are joined to it, and the holes that they enclose."""
     piece = _flood(core, bright)
@@ -85,7 +85,7 @@ def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
     return ~_flood(frame, ~piece)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _flood(seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     wet, (rows, columns) = seeds.copy(), seeds.shape
     queue = [(y, x) for y in range(rows) for x in range(columns) if seeds[y, x]]

@@ -8,11 +8,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import PIL.Image
 from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.models.blobs.survey import capped, pixel_noise, signed
+from mppkit.models.blobs.survey import capped, pixel_noise
+from mppkit.models.pixels import resampled, signed
 
 GRID_RADIUS, MOST_ZOOM = 8.0, 2.0
 BLUR, MOST_BLUR = 0.16, 0.35
@@ -38,17 +38,10 @@ def relief(image: mpp.Image, radius: float, polarity: str, blur: float) -> Relie
     # The opening alone takes a slope up to the border for a blob. But in a close-up, the trend is the blob.
     if max(grey.shape) > GROUND_WINDOW * radius:
         grey = grey - _trend(grey, radius)
-    smooth = ndimage.gaussian_filter(_resampled(grey, zoom), blur * radius * zoom, truncate=3)
+    smooth = ndimage.gaussian_filter(resampled(grey, 1 / zoom, cubic=True), blur * radius * zoom, truncate=3)
     side = odd(GROUND_WINDOW * radius * zoom)
     ground = ndimage.uniform_filter(ndimage.grey_opening(smooth, side), side)
     return Relief(smooth - ground, zoom, radius * zoom)
-
-
-def _resampled(grey: np.ndarray, zoom: float) -> np.ndarray:
-    rows, columns = (math.ceil(side * zoom) for side in grey.shape)
-    padded = np.pad(grey, (0, math.ceil(1 / zoom)), mode="edge")
-    box = 0, 0, columns / zoom, rows / zoom
-    return np.asarray(PIL.Image.fromarray(padded).resize((columns, rows), PIL.Image.Resampling.BICUBIC, box))
 
 
 def _trend(grey: np.ndarray, radius: float) -> np.ndarray:

@@ -1,14 +1,14 @@
 """Discs, ellipses and rotated rectangles."""
 
 import math
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, WrapValidator, field_validator
 
 import mppkit as mpp
+from mppkit.models.pixels import Polarity
 
-Polarity = Literal["bright", "dark"]
 ESTIMATED_SPREAD = 2.5
 OUTLINE_VERTICES = 48
 _AXES = "ux", "uy", "vx", "vy", "height", "extent"

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 
-import numba
 import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
+from mppkit.loops import loop
+from mppkit.models.pixels import signed
 
 DEFAULT_RADIUS = 8.0
 FIRST_SIGMA, LEVELS = 1.0, 3
@@ -16,11 +17,6 @@ SIGNIFICANCE = 6.0  # noise deviations
 CLOSE_UP = 0.15  # of the image's shorter side: the pyramid may not reach a larger radius
 TWO_LEVELS = 0.8  # the share of variance that a threshold explains; for a ramp or a glow, at most 0.75
 MEMBER = 0.025  # the response to a spot in a body, over the body's contrast; a lone disc gives 0.17
-
-
-def signed(image: mpp.Image, polarity: str) -> np.ndarray:
-    """The grey image with its blobs bright."""
-    return image.grey if polarity == "bright" else 1 - image.grey
 
 
 def pixel_noise(image: mpp.Image) -> float:
@@ -89,7 +85,7 @@ def _peaks(grey: np.ndarray, noise: float) -> Iterator[np.ndarray]:
         base, spacing = blurred[LEVELS][::2, ::2], 2 * spacing
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _round_maxima(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, float, float, float]]:
     """The x, y, fractional level and height of maxima over space and scale that are not ridges."""
     found: list[tuple[float, float, float, float]] = []
@@ -109,7 +105,7 @@ def _round_maxima(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, fl
     return found
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _is_round(patch: np.ndarray) -> bool:
     """Whether the two curvatures of a 3 x 3 patch are within a factor of eight."""
     xx, yy = patch[1, 0] + patch[1, 2] - 2 * patch[1, 1], patch[0, 1] + patch[2, 1] - 2 * patch[1, 1]
@@ -117,7 +113,7 @@ def _is_round(patch: np.ndarray) -> bool:
     return (xx + yy) ** 2 < 10 * (xx * yy - xy * xy)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _unclaimed(peaks: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """Which peaks, taken in order, lie mostly clear of the discs of those kept before them."""
     claimed, kept = np.zeros((rows, columns), np.bool_), np.zeros(len(peaks), np.bool_)

@@ -10,7 +10,7 @@ import mppkit as mpp
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["close_run", "closed_contours"]
+__all__ = ["closed_contours"]
 
 ENDS = ["x0", "y0", "x1", "y1"]
 MAX_SEGMENTS = 100_000

@@ -1,12 +1,13 @@
 """The cycle of a directed graph with the most gain per cost, by Howard's policy iteration."""
 
-import numba
 import numpy as np
+
+from mppkit.loops import loop
 
 SLACK = 1e-9  # a relative improvement below this is rounding
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def best_cycle(tail: np.ndarray, head: np.ndarray, gain: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """The cycle's arcs in order. Costs are positive, and an arc leaves every node that one enters.
 
@@ -39,7 +40,7 @@ def best_cycle(tail: np.ndarray, head: np.ndarray, gain: np.ndarray, cost: np.nd
     return np.array(cycle)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _evaluate(
     policy: np.ndarray,
     head: np.ndarray,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.models.pixels import signed
 from mppkit.models.segments.geometry import Segment, nearest_end, squared_distance_to
 from mppkit.models.segments.interactions import Costs
 from mppkit.models.segments.ridges import Ridges
@@ -69,7 +70,7 @@ class LineWidth(mpp.UnaryTerm):
 
         ridges, limits = self._ridges(scene), scene.model.object.width  # type: ignore[attr-defined]
         strength = scene.prepared(ridges)["evidence"].values
-        grey = ridges.lines(scene.require_image())
+        grey = signed(scene.require_image(), ridges.polarity)
         widths = np.nan_to_num(log_widths(grey, strength, limits[1]), nan=np.log(limits).mean())
         return {"log_widths": widths.clip(*np.log(limits)).astype(np.float32)}
 

@@ -43,8 +43,8 @@ def from_table(path: Path, image: mpp.Image) -> np.ndarray:
 
     ends = read_table(path, ("x0", "y0", "x1", "y1")).to_numpy(float)
     middle = (ends[:, :2] + ends[:, 2:]) / 2
-    for row in np.flatnonzero(((middle < -0.5) | (middle > np.array(image.shape[::-1]) - 0.5)).any(axis=1))[
-        :1
-    ]:
-        raise mpp.InputError(f"{path}: segment {row + 1} lies outside the image; x is the column, y the row")
+    outside = ((middle < -0.5) | (middle > np.array(image.shape[::-1]) - 0.5)).any(axis=1)
+    if outside.any():
+        row = outside.argmax() + 1
+        raise mpp.InputError(f"{path}: segment {row} lies outside the image; x is the column, y the row")
     return ends

@@ -1,8 +1,9 @@
 """From edge pixels to edgels: link the pixels into chains, and fit each chain with straight pieces."""
 
-import numba
 import numpy as np
 from scipy import ndimage
+
+from mppkit.loops import loop
 
 # The eight neighbours in turning order, as (x, y).
 AROUND = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
@@ -23,7 +24,7 @@ def fit_edgels(
     return _fit(points - 1.0, starts, tolerance, max_length)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _link(free: np.ndarray, min_chain: int) -> tuple[np.ndarray, np.ndarray]:
     """Chains' pixels end to end, and where each chain starts. Uses up `free`."""
     rows, columns = np.nonzero(free)
@@ -43,7 +44,7 @@ def _link(free: np.ndarray, min_chain: int) -> tuple[np.ndarray, np.ndarray]:
     return points, np.array(starts)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _walk(free: np.ndarray, points: np.ndarray, end: int, heading: int) -> int:
     """Extend the chain that ends at `end`, as straight as it will go."""
     while True:
@@ -59,7 +60,7 @@ def _walk(free: np.ndarray, points: np.ndarray, end: int, heading: int) -> int:
             return end
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _fit(points: np.ndarray, starts: np.ndarray, tolerance: float, max_length: float) -> np.ndarray:
     """Cut each piece at its farthest pixel until it is straight, then in halves until it is short."""
     edgels = np.empty((len(points), 4))

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numba
 import numpy as np
+
+from mppkit.loops import loop
 
 BATCH = 50_000
 NEGLIGIBLE = 1e-13  # a tuple below this changes s(C; i) by less than rounding, and is not kept
@@ -28,7 +29,7 @@ class Tuples:
         return np.ascontiguousarray(total.T)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _scatter(
     members: np.ndarray, values: np.ndarray, within: np.ndarray, total: np.ndarray, places: tuple[int, ...]
 ) -> None:

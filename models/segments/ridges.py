@@ -1,11 +1,10 @@
 """The data term for thin lines that are brighter or darker than their surroundings."""
 
-from typing import Literal
-
 import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.pixels import Polarity, signed
 from mppkit.models.segments.evidence import OrientedEvidence
 
 
@@ -18,7 +17,7 @@ class Ridges(OrientedEvidence):
     keeps a bold line as narrow as a faint one.
     """
 
-    polarity: Literal["bright", "dark"] = "bright"
+    polarity: Polarity = "bright"
     across: float = Field(0.7, ge=0.1, le=100)
     along: float = Field(1.5, ge=0.1, le=300)
     flank: float = Field(2.5, ge=0.3, le=500)
@@ -27,14 +26,10 @@ class Ridges(OrientedEvidence):
     crest: mpp.NonNegative = 1.0
     threshold: mpp.Finite = 0.45
 
-    def lines(self, image: mpp.Image) -> np.ndarray:
-        """The grey image, with the lines bright."""
-        return image.grey if self.polarity == "bright" else 1 - image.grey
-
     def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
         from mppkit.models.segments.ridge_filter import ridge_strength
 
-        return ridge_strength(self.lines(image), image.valid, self, levels)
+        return ridge_strength(signed(image, self.polarity), image.valid, self, levels)
 
     def measure(self, scene: mpp.Scene) -> np.ndarray:
         image = scene.require_image()
