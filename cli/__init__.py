@@ -23,11 +23,13 @@ from mppkit.errors import InputError
 
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """A bad option, or a path that cannot be used, is an input error like any other."""
+        """A bad option, a path that cannot be used or too large a job is an input error like any other."""
         try:
             return super().invoke(ctx)
         except typer.BadParameter as error:
             raise InputError(error.format_message()) from None
+        except MemoryError:
+            raise InputError("out of memory: use fewer objects, chains or draws, or a `tile_size`") from None
         except OSError as error:
             if error.filename is None:
                 raise

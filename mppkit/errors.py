@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The user's input is at fault. The message is one line that names the cause."""
 
 
+class FieldError(InputError):
+    """A part or model was given a value that it cannot take. The message begins with the key."""
+
+
 class ModelError(InputError):
     """A model that was read without fault cannot be run."""
 

@@ -105,8 +105,12 @@ def add_to_run(folder: str | Path, name: str, content: bytes) -> Path:
 
 
 def _listed(folder: Path) -> list[str]:
-    names = (folder / _MANIFEST).read_text("utf-8").splitlines() if (folder / _MANIFEST).exists() else []
-    return [name for name in names if name == Path(name).name and (folder / name).is_file()]
+    names = (
+        (folder / _MANIFEST).read_text("utf-8", "replace").splitlines()
+        if (folder / _MANIFEST).exists()
+        else []
+    )
+    return [name for name in names if name == Path(name).name and os.path.isfile(folder / name)]
 
 
 def _list(folder: Path, names: list[str]) -> None:

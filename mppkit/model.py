@@ -66,11 +66,9 @@ class Model(Spec):
     seed: int | None = Field(None, ge=0, lt=2**63)
 
     def __init__(self, object: Any = "point", /, **fields: Any) -> None:
-        self.__pydantic_validator__.validate_python(
-            {"object": object} | fields, self_instance=self, context={}
-        )
+        super().__init__(**{"object": object} | fields)
 
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # keeps a file's context on validation
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # as in Spec
 
     @field_validator("plugins")
     @classmethod

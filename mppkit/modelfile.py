@@ -1,5 +1,6 @@
 """Reading and writing model files."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +14,10 @@ from mppkit.errors import InputError
 from mppkit.limits import MOST_MODEL_BYTES
 from mppkit.model import Model
 from mppkit.spec import plain_name, suggestion
+from mppkit.wording import one_line
 from mppkit.yaml_text import Place
 
 FORMAT = 1
-_PLAINER = {
-    "model_type": "should be a mapping of keys to values",
-    "tuple_type": "should be a list",
-    "int_parsing_size": "should be a smaller number",
-    "string_pattern_mismatch": "should be a letter and then up to 63 letters, digits or underscores",
-}
 
 
 class ModelText(NamedTuple):
@@ -58,6 +54,10 @@ def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None =
     """
     if isinstance(source, Model):
         return _overridden(source, overrides) if overrides else source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"the model should be a Model, a file or a built-in name, not {type(source).__name__}"
+        )
     try:
         path = model_path(source)
         with path.open("rb") as file:
@@ -116,36 +116,7 @@ def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, 
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
     except ValidationError as error:
-        raise InputError(f"{label}: {_one_line(error, lines, origins)}") from None
-
-
-def _one_line(errors: ValidationError, lines: Mapping[Place, int], origins: Mapping[Place, str]) -> str:
-    # Of a union's alternatives, the one that had the right type says the most.
-    first, *others = errors.errors()
-    rivals = [first, *(other for other in others if other["loc"][:3] == first["loc"][:3])]
-    error = next((rival for rival in rivals if not rival["type"].endswith(("_type", "_parsing"))), first)
-    steps = [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "key" else [])]
-    named = [step for step in steps if isinstance(step, int) or not _is_alternative(step)]
-    place = tuple(plain_name(step) for step in named)
-    line = next((lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in lines), 0)
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    message = _PLAINER.get(error["type"], message)
-    if error["type"] in ("less_than_equal", "greater_than_equal") and len(message) > 50:
-        message = f"{message.rpartition(' ')[0]} {next(iter(error['ctx'].values())):g}"
-    if error["type"] == "missing":
-        message = "is missing"
-    elif error["type"] not in ("key", "value_error"):
-        message += f", not {error['input']!r:.40}"
-    origin = next(
-        (f" (from {text})" for at, text in origins.items() if at[: len(place)] == place[: len(at)]), ""
-    )
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in named).lstrip(".")
-    return " ".join(f"{f'line {line}: ' * bool(line)}{f'{path}: ' * bool(path)}{message}{origin}".split())
-
-
-def _is_alternative(step: str) -> bool:
-    """pydantic names the branch of a union as if it were a key."""
-    return step in ("int", "float", "str", "bool") or "[" in step or step.startswith("constrained-")
+        raise InputError(f"{label}: {one_line(error, lines, origins)}") from None
 
 
 def model_text(model: Model) -> ModelText:

@@ -17,19 +17,16 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     SerializationInfo,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
-from mppkit.errors import InputError
+from mppkit.errors import FieldError, InputError
+from mppkit.wording import one_line, plain_name
 
 MOST_INLINE_VALUES = 200
-
-
-def plain_name(name: Any) -> str:
-    """A name as it is compared: letter case and the kind of dash do not matter."""
-    return str(name).strip().lower().replace("-", "_")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -48,6 +45,14 @@ class Spec(BaseModel):
     """Frozen, validated settings. Unknown keys are errors."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            self.__pydantic_validator__.validate_python(fields, self_instance=self, context={})
+        except ValidationError as error:
+            raise FieldError(one_line(error, {}, {})) from None
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # keeps a file's context on validation
 
     @model_validator(mode="before")
     @classmethod

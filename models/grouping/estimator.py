@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
 
 import mppkit as mpp
+from mppkit.errors import FieldError
 from mppkit.models.grouping.routes import TupleFunction
 from mppkit.models.grouping.similarity import Columns, Precomputed, Similarity, Spread
 from mppkit.models.grouping.solver import PAPER_TEMPERATURE, IclustSolver
@@ -90,11 +90,9 @@ class Iclust:
             return mpp.Model(
                 window=window, energy=term, solver=solver, start=start, chains=self.n_init, seed=seed
             )
-        except ValidationError as errors:
-            error = errors.errors()[0]
-            name = str(error["ctx"]["key"] if error["type"] == "key" else (*error["loc"], "X")[0])
-            message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-            raise mpp.InputError(f"{_SPELLING.get(name, name)}: {message}") from None
+        except FieldError as error:
+            name, colon, message = str(error).partition(": ")
+            raise mpp.InputError(f"{_SPELLING.get(name, name)}{colon}{message}") from None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}

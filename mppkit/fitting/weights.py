@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
-from mppkit.errors import InputError
+from mppkit.errors import FieldError, InputError
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
 from mppkit.model import Model
 from mppkit.scene import Scene
@@ -19,12 +18,12 @@ def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
         return term.with_weights(weights.tolist(), scene)
     except NotImplementedError as error:
         raise InputError(f"{error} method, or --hold") from None
-    except InputError as error:
-        cause = f"{error}; try `geyer` or `area_interaction` for clustering"
-    except (ValidationError, ArithmeticError):
+    except (FieldError, ArithmeticError):
         cause = "its parameters would be out of range; try another term"
         if np.abs(weights).max() > 700:
             cause = "that is too large a number; give a `trend` an `origin` within the window"
+    except InputError as error:
+        cause = f"{error}; try `geyer` or `area_interaction` for clustering"
     shown = ", ".join(f"{weight:.4g}" for weight in weights[np.isfinite(weights)])
     raise InputError(
         f"no valid estimate exists: '{term.type_name}' fits best with weight {shown}, but {cause}"

@@ -25,7 +25,9 @@ AXES = {
 def from_array(
     array: Any, name: str, page: int | None, channel: int | None, names: Sequence[Any] = ()
 ) -> Raster:
-    if not hasattr(array, "shape"):
+    if isinstance(array, list | tuple) and any(isinstance(item, str | Path) for item in array):
+        raise InputError("this is a list of files, not an image; `sample_batch` takes several")
+    if not hasattr(array, "shape") or hasattr(array, "iloc"):  # a DataFrame is not indexed by position
         try:
             array = np.asarray(array)
         except ValueError:

@@ -12,7 +12,7 @@ from mppkit.engine.bundle import Bundle
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
-from mppkit.limits import MOST_DRAWS
+from mppkit.limits import MOST_DRAWS, MOST_TRACE_VALUES
 from mppkit.solvers.base import Record, Worker
 from mppkit.solvers.mcmc import Mcmc
 from mppkit.solvers.recorder import Recorder
@@ -43,6 +43,11 @@ class Tempering(Mcmc):
         super().check(scene)
         if self.tile:
             raise InputError("replicas cannot be tiled")
+        # Each replica has a temperature, a rung and a swap rate at every draw.
+        if 3 * self.replicas * (self.tune + self.draws) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
+            raise InputError(
+                f"the trace would hold over {MOST_TRACE_VALUES:,} values; use fewer replicas or draws"
+            )
         if self.hottest and self.hottest <= self.temperature:
             raise InputError("'hottest' must be above 'temperature'")
 

@@ -50,6 +50,12 @@ def test_the_advice_after_ctrl_c_works(cli, monkeypatch, where):
     assert status == 130 and cli(*shlex.split(out.partition("To go on: mppkit")[2]))[0] == 0
 
 
+def test_running_out_of_memory_gets_one_line(cli, monkeypatch):
+    monkeypatch.setattr(mpp, "sample", lambda *arguments, **options: bytes(2**62))
+    status, _, error = cli("sample", "strauss")
+    assert status == 2 and "out of memory" in error and error.count("\n") == 1
+
+
 def test_resume_extends_a_run(cli):
     cli("sample", "strauss", *QUICK)
     assert cli("resume", "out", "--draws", 30)[0] == 0
@@ -90,6 +96,7 @@ def test_init_prints_the_built_in_model_and_list_names_it(cli, name):
         (["sample", "curves", "--set", "sensitivty=2"], "did you mean 'sensitivity'"),
         (["sample", "strauss", "--chains", 0], "--chains"),
         (["resume", "x" * 300], "too long"),
+        (["sample", "strauss", "--set", "solver={type: tempering, replicas: 256, draws: 1e6}"], "replicas"),
         (["init", "nothing"], "no built-in model"),
         (["resume", "nowhere"], "no run to resume"),
     ],
@@ -104,6 +111,20 @@ def test_bad_input_gets_one_line_and_status_2(cli, arguments, words):
 def test_python_names_the_model_file_too():
     with pytest.raises(mpp.InputError, match=r"^curves: the model needs an image"):
         mpp.sample("curves")
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: mpp.Model("pont"), "object.type: unknown object 'pont'; did you mean 'point'"),
+        (lambda: mpp.intensity(-1), "beta: should be greater than 0, not -1"),
+        (lambda: mpp.sample([[0, 1]], "curves"), "the model should be"),
+        (lambda: mpp.sample("curves", ["a.png", "b.png"]), "sample_batch"),
+    ],
+)
+def test_bad_input_from_python_gets_one_line(call, words):
+    with pytest.raises(mpp.InputError, match=words):
+        call()
 
 
 @pytest.mark.parametrize("solver", [None, {}, {"draws": 5}])

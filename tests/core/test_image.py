@@ -258,3 +258,9 @@ def test_the_mask_of_a_geotiff(tmp_path):
         file.write(GREY, 1)
         file.write_mask(DISC)
     np.testing.assert_array_equal(read_image(tmp_path / "a.tif").valid, DISC)
+
+
+def test_a_data_frame_is_read_as_its_values():
+    import pandas as pd
+
+    assert read_image(pd.DataFrame([[0, 1], [2, 4]])).grey.tolist() == [[0, 0.25], [0.5, 1]]
