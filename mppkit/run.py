@@ -1,6 +1,7 @@
 """A finished run: its trace and its result."""
 
 import base64
+import contextlib
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -81,7 +82,8 @@ class Run:
         from mppkit.export import overlay
 
         if self._overlay is not None:
-            return np.asarray(PIL.Image.open(io.BytesIO(self._overlay), formats=["PNG"]).convert("RGB"))
+            with contextlib.suppress(OSError, SyntaxError):  # a damaged picture is drawn again, with no image
+                return np.asarray(PIL.Image.open(io.BytesIO(self._overlay), formats=["PNG"]).convert("RGB"))
         return overlay(self.result, *self._backdrop)
 
     @property

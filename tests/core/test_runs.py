@@ -158,3 +158,9 @@ def test_a_damaged_file_is_named(tmp_path, name, action):
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:999])
     with pytest.raises(mpp.InputError, match=f"{name} is damaged"):
         action(tmp_path)
+
+
+def test_a_cut_off_overlay_is_drawn_again(tmp_path):
+    run = strauss(tmp_path)
+    (tmp_path / "overlay.png").write_bytes((tmp_path / "overlay.png").read_bytes()[:999])
+    assert np.array_equal(mpp.load(tmp_path).overlay(), run.overlay())
