@@ -45,6 +45,10 @@ def close_run(folder: str | Path, count: int = 2, force: bool = False) -> "pd.Da
     source, target = Path(folder, "objects.csv"), Path(folder, "closed.csv")
     if not source.is_file():
         raise mpp.InputError(f"{folder} holds no results: it has no objects.csv")
+    with source.open("rb") as file:
+        header = file.readline(10_000).lower()
+    if header.startswith(b"x,y") and b"x0" not in header:
+        raise mpp.InputError(f"the objects in {folder} are not segments, so there is nothing to close")
     polygons = closed_contours(source, count)
     content = polygons.to_csv(index=False, lineterminator="\n").encode()
     if not force and target.is_file() and target.read_bytes() != content:

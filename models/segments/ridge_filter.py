@@ -35,6 +35,8 @@ def ridge_strength(
     # In a dense network even that estimate is mostly the lines' own doing; the ground between them is not.
     noise = _ground_noise(detail, weight, term, surroundings).clip(noise / 2.5, noise)
     noise = np.maximum(noise, _speckle_noise(residue, weight, term, surroundings))
+    # On steep shading the residue is blank, grain and all, and what little is left would pass for lines.
+    noise = np.maximum(noise, levels.setdefault("grain", _grain(grey, term)) / levels["spread"])
     noise *= np.outer(*(_mirror_gain(side, term.across) for side in grey.shape))
     _discount_steps(responses, detail, noise, term.flank)
     best = responses.max(axis=0)
@@ -55,11 +57,21 @@ def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarr
 def _residue(grey: np.ndarray, weight: np.ndarray, term: Ridges) -> np.ndarray:
     """The image less its background."""
     size = 2 * round(2 * term.flank) + 1
+    grey, weight = _continued(grey, weight, size), np.pad(weight, size, "symmetric")
     mean = _local_mean(_local_mean(grey, weight, size), weight, size)
     # The mean smears a step edge, which would leave a false line beside it. Opening and closing keep steps.
     smooth = ndimage.gaussian_filter(grey, term.across)
     background = mean.clip(ndimage.grey_opening(smooth, size), ndimage.grey_closing(smooth, size))
-    return (np.where(background == mean, grey, smooth) - background) * weight
+    return ((np.where(background == mean, grey, smooth) - background) * weight)[size:-size, size:-size]
+
+
+def _continued(grey: np.ndarray, weight: np.ndarray, margin: int) -> np.ndarray:
+    """Add a margin that mirrors the detail but carries the slope on: a mirrored slope is a ridge."""
+    trend = _local_mean(_local_mean(grey, weight, margin), weight, margin)
+    rows, columns = (margin if side > 2 * margin + 1 else 0 for side in grey.shape)
+    inner = trend[rows : len(trend) - rows, columns : trend.shape[1] - columns]  # the rest saw the mirror
+    trend = np.pad(inner, [(rows + margin,), (columns + margin,)], "reflect", reflect_type="odd")
+    return trend + np.pad(grey - trend[margin:-margin, margin:-margin], margin, "symmetric")
 
 
 def _directions() -> list[tuple[float, float]]:
@@ -104,6 +116,12 @@ def _speckle_noise(residue: np.ndarray, weight: np.ndarray, term: Ridges, size: 
     """A floor from the dark specks that the compression hides. Gaussian noise stays well above it."""
     darkness = np.maximum(_local_mean(np.minimum(residue, 0) ** 2, weight, size), 0)
     return np.sqrt(darkness / (4 * np.pi * term.across * term.along)) / 6
+
+
+def _grain(grey: np.ndarray, term: Ridges) -> float:
+    """A floor from the response to the pixels' own white noise, by a median that lines do not move."""
+    rough = np.abs(np.diff(np.diff(grey, 2, 0), 2, 1)[::2, ::2]) / 6
+    return float(np.median(rough) / np.sqrt(4 * np.pi * term.across * term.along)) / 2 if rough.size else 0.0
 
 
 def _mirror_gain(side: int, across: float) -> np.ndarray:

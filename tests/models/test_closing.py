@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mppkit.cli import main
+from mppkit.errors import InputError
 from mppkit.models import closed_contours
+from mppkit.models.closing import close_run
 from mppkit.models.closing.cycles import best_cycle
 
 ENDS = ["x0", "y0", "x1", "y1"]
@@ -104,3 +106,9 @@ def test_the_command_writes_closed_csv_and_overwrites_only_on_request(tmp_path, 
     assert set(pd.read_csv(tmp_path / "closed.csv")["rank"]) == {1, 2}
     assert status("--count", "1", "--force") == 0
     assert set(pd.read_csv(tmp_path / "closed.csv")["rank"]) == {1}
+
+
+def test_a_run_of_points_cannot_be_closed(tmp_path):
+    (tmp_path / "objects.csv").write_text("x,y,score\n1,2,3\n")
+    with pytest.raises(InputError, match="not segments"):
+        close_run(tmp_path)

@@ -101,3 +101,11 @@ def test_evidence_ignores_gain_and_offset():
 )
 def test_ends_at_a_joint_a_side_a_crossing_and_the_border(other, loose, branch):
     assert statistics(NetworkEnds(epsilon=2), (0, 0, 10, 0), other) == [loose, branch]
+
+
+@pytest.mark.parametrize("model", ["curves", "cracks"])
+def test_shading_is_no_line_even_at_the_border(model):
+    y, x = np.indices((200, 300))
+    vignette = np.random.default_rng(0).normal(np.exp(-((x - 150) ** 2 + (y - 100) ** 2) / 2e4), 0.005)
+    for image in (x + 0.6 * y)[:64, :64], vignette:
+        assert mpp.sample(model, image, chains=1, seed=1, progress=False).objects.empty
