@@ -32,7 +32,7 @@ class BlobMasks(mpp.Output):
         labels = paint(kind.placed(result.objects), kind, image, self.polarity, self.level)
         inside = labels > 0
         area = np.bincount(labels[inside] - 1, minlength=count)
-        light = np.bincount(labels[inside] - 1, image.stored[inside].mean(-1, dtype=float), count)
+        light = np.bincount(labels[inside] - 1, image.pixels[inside].mean(-1, dtype=float), count)
         objects = result.objects.assign(
             area=area,
             brightness=light / np.where(area, area, np.nan),

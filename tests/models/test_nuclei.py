@@ -31,13 +31,14 @@ def test_touching_nuclei_are_found_measured_and_saved(tmp_path):
     assert instance_counts(labels, TRUTH, iou=0.75).f > 0.8
     assert (objects.score > 0).all()
     assert objects.area.tolist() == np.bincount(labels.ravel())[1:].tolist()
-    assert objects.brightness[0] == pytest.approx(IMAGE[labels == 1].mean())
+    assert objects.brightness[0] == pytest.approx(mpp.read_image(IMAGE).grey[labels == 1].mean())
     assert mpp.sample(tmp_path / "out" / "model.yaml", IMAGE, progress=False).objects.equals(objects)
 
 
 def test_gain_offset_and_polarity_change_nothing():
-    labels = find(IMAGE).result.labels
-    assert np.array_equal(find(IMAGE.astype(np.uint16) * 64 + 900).result.labels, labels)
+    plain, deep = find(IMAGE), find(IMAGE.astype(np.uint16) * 64 + 900)
+    labels = plain.result.labels
+    assert np.array_equal(deep.result.labels, labels) and deep.objects.equals(plain.objects)
     assert instance_counts(find(255 - IMAGE, polarity="dark").result.labels, labels).f > 0.95
 
 
