@@ -1,5 +1,6 @@
-"""Boundaries in photographs: the data terms of the `contours` model."""
+"""Boundaries in photographs: the terms of the `contours` model."""
 
+from mppkit.models.photos.retracing import Retracing
 from mppkit.models.photos.terms import Boundaries, Probability
 
-__all__ = ["Boundaries", "Probability"]
+__all__ = ["Boundaries", "Probability", "Retracing"]

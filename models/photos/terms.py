@@ -23,8 +23,8 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
     """
 
     scale: float = Field(1.0, ge=0.25, le=1000)
-    width: float = Field(1.5, ge=0.5, le=10)
-    turn: float = Field(0.55, ge=0.2, le=math.pi)
+    width: float = Field(1.3, ge=0.5, le=10)
+    turn: float = Field(0.7, ge=0.2, le=math.pi)
 
     def edgels(self, image: mpp.Image) -> "Edgels":
         """The boundary points, in cells of `scale` pixels."""

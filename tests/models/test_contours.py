@@ -1,7 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import mppkit as mpp
+from mppkit.models.photos import Retracing
 from mppkit.models.photos.evidence import ridge_edgels
 
 
@@ -24,7 +29,7 @@ def radial_error(objects, scale=1):
 @pytest.mark.parametrize("scale", [1, 2.5])
 def test_a_disc_gets_one_outline_at_any_scale(scale):
     found = contours(np.clip(0.5 - distance(int(96 * scale), scale), 0, 1), scale=scale)
-    assert found.length.sum() == pytest.approx(2 * np.pi * 30.3 * scale, rel=0.1)
+    assert found.length.sum() == pytest.approx(2 * np.pi * 30.3 * scale, rel=0.04)
     assert np.median(radial_error(found, scale)) < 0.5 * scale
     assert found.contour.nunique() <= 2
     assert found.score.between(0.2, 1).all()
@@ -59,3 +64,41 @@ def test_thin_and_broad_ridges_keep_their_value_and_give_one_centre_line(width, 
     assert len(edgels.x) == pytest.approx(90 / scale, abs=2)
     assert np.allclose((edgels.y + 0.5) * scale - 0.5, 30, atol=0.5)
     assert np.allclose(edgels.probability, 0.7)
+
+
+def segment(x, y, length, angle):
+    return SimpleNamespace(x=x, y=y, length=length, cos=np.cos(angle), sin=np.sin(angle))
+
+
+@pytest.mark.parametrize(
+    ("other", "shared"),
+    [
+        ((10, 0, 10, 0), 0),  # end to end
+        ((8.5, 0, 10, 0), 1.5),  # overlapping at the joint
+        ((0, 2, 6, 0), 6 * 0.75),  # alongside
+        ((0, 4, 6, 0), 0),
+        ((0, 0, 10, np.pi / 2), 0),  # crossing
+        ((0, 0, 10, np.pi / 3), 5 * 0.25),
+    ],
+)
+def test_retracing_is_the_shared_length(other, shared):
+    assert Retracing.statistic(segment(0, 0, 10, 0), segment(*other), 4) == pytest.approx(shared, abs=1e-9)
+
+
+SEGMENTS = st.builds(segment, st.floats(-15, 15), st.floats(-15, 15), st.floats(4, 24), st.floats(0, np.pi))
+
+
+@settings(derandomize=True, deadline=None)
+@given(SEGMENTS, SEGMENTS)
+def test_retracing_is_symmetric_bounded_and_local(a, b):
+    shared = Retracing.statistic(a, b, 4)
+    assert shared == Retracing.statistic(b, a, 4)
+    assert 0 <= shared <= min(a.length, b.length) + 1e-9
+    assert shared == 0 or np.hypot(a.x - b.x, a.y - b.y) < (a.length + b.length) / 2 + 4
+
+
+def test_a_bold_outline_is_not_paid_for_twice():
+    ring, around = np.exp(-(distance(96) ** 2) / 4), 2 * np.pi * 30.3
+    assert contours(ring, evidence="probability").length.sum() < 1.03 * around
+    unchecked = contours(ring, evidence="probability", **{"energy.retracing.weight": 0})
+    assert unchecked.length.sum() > 1.1 * around
