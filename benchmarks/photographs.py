@@ -3,9 +3,7 @@
 python -m benchmarks.photographs [--data DIR] [--split val]
 """
 
-import argparse
 import dataclasses
-import time
 from pathlib import Path
 
 import cv2
@@ -14,10 +12,10 @@ from skimage.feature import canny
 
 import mppkit as mpp
 from benchmarks.bsds import photographs
+from benchmarks.common import Row, data_parser, show, timed
 from mppkit.models.photos.edgels import find_edgels
 from mppkit.scoring import Counts, boundary_counts, draw_segments
 
-Row = tuple[str, str, float, float]
 THRESHOLD = 0.28  # This and the peers' parameters are the best that were found on the training images.
 
 
@@ -58,9 +56,8 @@ def rows(data: Path, split: str = "val") -> list[Row]:
         method(dataclasses.replace(labelled[0][0]))  # compiles and imports
     for image, truth in labelled:
         for name, method in METHODS.items():
-            fresh, began = dataclasses.replace(image), time.process_time()
-            found = method(fresh)
-            seconds[name] += (time.process_time() - began) / len(labelled)
+            found, spent = timed(method, dataclasses.replace(image))  # a copy has nothing cached
+            seconds[name] += spent / len(labelled)
             if method is contours:
                 segments += len(found)
                 found = draw_segments(found, image.shape)
@@ -71,14 +68,7 @@ def rows(data: Path, split: str = "val") -> list[Row]:
     ]
 
 
-def show(table: list[Row]) -> None:
-    print("| Images | Method | F | CPU seconds an image |\n| --- | --- | --- | --- |")
-    for images, method, score, seconds in table:
-        print(f"| {images} | {method} | {score:.3f} | {seconds:.3f} |")
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = data_parser(__doc__)
     parser.add_argument("--split", choices=["train", "val"], default="val")
     show(rows(**vars(parser.parse_args())))

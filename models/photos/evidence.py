@@ -2,31 +2,15 @@
 
 import math
 
-import numba
 import numpy as np
-import PIL.Image
 
+from mppkit.loops import fast_loop
 from mppkit.models.photos.crests import Edgels, crest_points
 from mppkit.models.photos.filters import blur, gradient
+from mppkit.models.pixels import resampled
 
 ORIENTATIONS = 8
 FAINTEST = 0.02
-
-
-def cells_of(shape: tuple[int, ...], scale: float) -> tuple[int, int]:
-    """The rows and columns of a grid of ``scale`` pixels that covers an image."""
-    return math.ceil(shape[0] / scale), math.ceil(shape[1] / scale)
-
-
-def resampled(planes: np.ndarray, scale: float) -> np.ndarray:
-    """(H, W, channels) values as means over cells of ``scale`` pixels."""
-    if scale == 1:
-        return planes
-    rows, columns = cells_of(planes.shape, scale)
-    box, margin = (0, 0, columns * scale, rows * scale), (0, math.ceil(scale) + 1)
-    pictures = [PIL.Image.fromarray(np.pad(plane, margin, "edge")) for plane in np.moveaxis(planes, -1, 0)]
-    resized = [picture.resize((columns, rows), PIL.Image.Resampling.BILINEAR, box) for picture in pictures]
-    return np.dstack([np.asarray(picture) for picture in resized])
 
 
 def ridge_edgels(probability: np.ndarray, scale: float) -> Edgels:
@@ -67,7 +51,7 @@ def oriented_map(edgels: Edgels, shape: tuple[int, int], width: float, turn: flo
     return planes
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_loop
 def _paint(
     planes: np.ndarray, x: np.ndarray, y: np.ndarray, angle: np.ndarray, values: np.ndarray, width: float
 ) -> None:

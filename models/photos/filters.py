@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-compiled = numba.njit(cache=True, nogil=True, fastmath=True)
+from mppkit.loops import fast_loop
 
 
 def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
@@ -14,7 +14,7 @@ def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
     return _convolve(np.ascontiguousarray(planes), (taps / taps.sum()).astype(np.float32), rows, columns)
 
 
-@compiled
+@fast_loop
 def _convolve(planes: np.ndarray, taps: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     height, width, depth = planes.shape
     size, margin = width * depth, len(taps) // 2 * depth
@@ -34,7 +34,7 @@ def _convolve(planes: np.ndarray, taps: np.ndarray, rows: np.ndarray, columns: n
     return out.reshape(planes.shape)
 
 
-@compiled
+@fast_loop
 def _accumulate(total: np.ndarray, values: np.ndarray, weight: np.float32) -> None:
     for index in range(len(total)):
         total[index] += weight * values[index]
@@ -47,7 +47,7 @@ def halve(planes: np.ndarray, times: int = 1) -> np.ndarray:
     return planes
 
 
-@compiled
+@fast_loop
 def _halve(planes: np.ndarray) -> np.ndarray:
     height, width, depth = planes.shape
     out = np.zeros(((height + 1) // 2, (width + 1) // 2, depth), np.float32)
@@ -65,7 +65,7 @@ def gradient(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return 0.5 * (padded[1:-1, 2:] - padded[1:-1, :-2]), 0.5 * (padded[2:, 1:-1] - padded[:-2, 1:-1])
 
 
-@compiled
+@fast_loop
 def structure_tensor(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The xx, xy and yy products of the gradient, summed over channels and scaled to a gradient's size."""
     height, width, depth = planes.shape
@@ -90,7 +90,7 @@ def structure_tensor(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return out
 
 
-@compiled
+@fast_loop
 def _add_sample(total: np.ndarray, planes: np.ndarray, x: float, y: float) -> None:
     height, width, depth = planes.shape
     x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
@@ -112,7 +112,7 @@ def _in_cells(position: np.ndarray, cell: int) -> np.ndarray:
     return (position.astype(float) + 0.5) / cell - 0.5
 
 
-@compiled
+@fast_loop
 def _sample(planes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     out = np.zeros((len(x), planes.shape[2]), np.float32)
     for index in range(len(x)):
@@ -120,7 +120,7 @@ def _sample(planes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return out
 
 
-@compiled
+@fast_loop
 def histograms(planes: np.ndarray, bins: int) -> np.ndarray:
     """Softly binned histograms of each channel's values, from 0 to 1, in cells of 2 x 2 pixels."""
     height, width, depth = planes.shape
@@ -143,7 +143,7 @@ def side_distances(
     return _side_distances(planes, _in_cells(x, cell), _in_cells(y, cell), angle.astype(float), bins)
 
 
-@compiled
+@fast_loop
 def _side_distances(
     planes: np.ndarray, x: np.ndarray, y: np.ndarray, angle: np.ndarray, bins: int
 ) -> np.ndarray:
@@ -165,7 +165,7 @@ def _side_distances(
     return out
 
 
-@compiled
+@fast_loop
 def diffuse(planes: np.ndarray, openness: np.ndarray, rounds: int) -> np.ndarray:
     """Smooth far and wide, but only as far as ``openness`` (0 to 1 at each element) lets values through."""
     height, width, _ = planes.shape

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.pixels import cells_of, resampled
 from mppkit.models.segments.evidence import OrientedEvidence
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
         raise NotImplementedError
 
     def measure(self, scene: mpp.Scene) -> np.ndarray:
-        from mppkit.models.photos.evidence import away_from_holes, cells_of, oriented_map
+        from mppkit.models.photos.evidence import away_from_holes, oriented_map
 
         image = scene.require_image()
         shape = cells_of(image.shape, self.scale)
@@ -76,6 +77,5 @@ class Probability(EdgelEvidence):
 
 def _photograph_edgels(image: mpp.Image, scale: float) -> "Edgels":
     from mppkit.models.photos.edgels import find_edgels
-    from mppkit.models.photos.evidence import resampled
 
     return find_edgels(resampled(image.pixels, scale))
