@@ -63,6 +63,7 @@ def million_points() -> str:
 
 
 def main() -> None:
+    print(million_points())  # first, because a child's peak starts from its parent's size
     print("| Points | mppkit | rmh | Ratio |\n| --- | --- | --- | --- |")
     for points in 100, 1000, 10_000, 100_000:
         ours, theirs = our_rate(points), peer_rate(points)
@@ -71,7 +72,6 @@ def main() -> None:
     print(f"100,000 points on two cores: {two / 1e6:.1f}M a second, {two / one:.2f} times one core")
     one, two = seconds_on_an_image(1), seconds_on_an_image(2)
     print(f"2048 x 2048 pixels: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f} times")
-    print(million_points())
 
 
 if __name__ == "__main__":

@@ -100,7 +100,10 @@ def _words(annotation: Any) -> list[str]:
 
 
 def _located(path: Any, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("folder", "."), Path(path).expanduser()).resolve()
+    context, path = info.context or {}, Path(path).expanduser()
+    beside = Path(context.get("folder", "."), path)
+    # A user who gives a path to an installed model does not mean the package's folder.
+    return (path if context.get("package") and not beside.exists() else beside).resolve()
 
 
 def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:

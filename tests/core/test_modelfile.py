@@ -150,3 +150,9 @@ def test_a_no_break_space_is_named_as_the_cause(tmp_path):
     (tmp_path / "pasted.yaml").write_text("object:\u00a0point\nenergy: []\n", "utf-8")
     with pytest.raises(mpp.InputError, match="no-break space"):
         mpp.load_model(tmp_path / "pasted.yaml")
+
+
+def test_a_path_given_to_a_built_in_model_starts_at_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "start.csv").write_text("x,y\n0.25,0.5\n")
+    assert mpp.load_model("strauss", {"start": "start.csv"}).start["x"].tolist() == [0.25]
