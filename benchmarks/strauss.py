@@ -39,15 +39,13 @@ def peer_rate(points: int) -> float:
 
 
 def seconds_on_an_image(threads: int) -> float:
-    """`curves` on a 2048 x 2048 mosaic in a tenth of its steps, with its filter already applied."""
+    """`curves` with its defaults on a 2048 x 2048 mosaic, the filter and the linking included."""
     scenes = [image for image, _ in clutter.scenes("medium", 16, first_seed=9000)]
-    image = mpp.read_image(np.tile(np.hstack(scenes), (16, 1)))
-    options = {"seed": 1, "chains": 1, "threads": threads, "progress": False}
-    mpp.sample(
-        "curves", image, overrides={"solver.steps": 1, "solver.draws": 1, "solver.effort": 0.01}, **options
-    )
+    mpp.sample("curves", scenes[0], progress=False)
     started = time.perf_counter()
-    mpp.sample("curves", image, overrides={"solver.steps": 20, "solver.draws": 2}, **options)
+    mpp.sample(
+        "curves", np.tile(np.hstack(scenes), (16, 1)), seed=1, chains=1, threads=threads, progress=False
+    )
     return time.perf_counter() - started
 
 
@@ -66,10 +64,13 @@ def main() -> None:
     print(million_points())  # first, because a child's peak starts from its parent's size
     print("| Points | mppkit | rmh | Ratio |\n| --- | --- | --- | --- |")
     for points in 100, 1000, 10_000, 100_000:
-        ours, theirs = our_rate(points), peer_rate(points)
-        print(f"| {points:,} | {ours / 1e6:.1f}M | {theirs / 1e3:,.0f}k | {ours / theirs:.1f} |", flush=True)
-    one, two = (max(our_rate(100_000, threads, time.perf_counter) for _ in range(3)) for threads in (1, 2))
-    print(f"100,000 points on two cores: {two / 1e6:.1f}M a second, {two / one:.2f} times one core")
+        pairs = np.array([(our_rate(points), peer_rate(points)) for _ in range(5 if points < 10_000 else 1)])
+        (ours, theirs), ratio = np.median(pairs, 0), np.median(pairs[:, 0] / pairs[:, 1])
+        print(f"| {points:,} | {ours / 1e6:.1f}M | {theirs / 1e3:,.0f}k | {ratio:.1f} |", flush=True)
+    rates = np.array(
+        [[our_rate(100_000, threads, time.perf_counter) for threads in (1, 2)] for _ in range(5)]
+    )
+    print(f"100,000 points on two cores: {np.median(rates[:, 1] / rates[:, 0]):.2f} times one core")
     one, two = seconds_on_an_image(1), seconds_on_an_image(2)
     print(f"2048 x 2048 pixels: {one:.1f} s on one core, {two:.1f} s on two, {one / two:.2f} times")
 

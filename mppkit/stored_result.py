@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from mppkit.objects import Point
 from mppkit.result import Feature, Result
 
 
@@ -27,7 +28,8 @@ def to_group(result: Result) -> xr.Dataset:
         "tables": {stem: table.to_dict("list") for stem, table in result.tables.items()},
     }
     group = xr.Dataset({name: ("object", column.to_numpy()) for name, column in numeric.items()})
-    group["_outlines"] = ("object", "vertex", "axis"), result.outlines
+    if result.geometry != "point":
+        group["_outlines"] = ("object", "vertex", "axis"), result.outlines
     group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_plain).encode(), np.uint8)
     if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
         group["_labels"] = xr.Variable(
@@ -44,7 +46,7 @@ def from_group(group: xr.Dataset) -> Result:
     return Result(
         objects=pd.DataFrame(columns),
         geometry=rest["geometry"],
-        outlines=group["_outlines"].values,
+        outlines=group["_outlines"].values if "_outlines" in group else Point().outline(columns),
         features=[
             Feature(kind, np.array(vertices), properties) for kind, vertices, properties in rest["features"]
         ],

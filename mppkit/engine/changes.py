@@ -18,11 +18,11 @@ def evaluate(chain: Any, thorough: bool) -> bool:
     move, change, memory = chain.move, chain.change, chain.memory
     chain.n_undo = 0
     for k in range(len(change)):
-        change[k] = 0.0
+        change[k] = (move.n_added - move.n_removed) * chain.constants[k]
     for slot in range(move.n_stored, move.n_stored + move.n_added):
         chain.subject = slot
         for k in range(memory.shape[1]):
-            memory[slot, k] = chain.blank_memory[k]
+            memory[slot, k] = 0.0
         for k in range(len(chain.unary)):
             call(chain.unary[k].entry, chain, chain.unary[k].part)
         for k in range(chain.n_unary):

@@ -22,14 +22,18 @@ if TYPE_CHECKING:
     from mppkit.scene import Scene
 
 
+def _is_remembered(term: Term) -> bool:
+    return isinstance(term, UnaryTerm) and callable(term.statistic)
+
+
 class Program:
-    """What all the chains of one scene share. Statistics are held with the unary ones first."""
+    """What all the chains of one scene share. Statistics are held with the remembered unary ones first."""
 
     def __init__(self, scene: "Scene") -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
         self.scene: Scene = weakref.proxy(scene)
         terms = scene.model.energy
-        order = sorted(range(len(terms)), key=lambda k: not isinstance(terms[k], UnaryTerm))
+        order = sorted(range(len(terms)), key=lambda k: not _is_remembered(terms[k]))
         self._terms = [(terms[k], scene.weights[k]) for k in order]
         names = [name for _, own in self._terms for name in own]
         self.order = np.array([names.index(name) for name in scene.statistic_names], int)
@@ -40,9 +44,9 @@ class Program:
             np.where(tempered, weights, 0),
             np.where(tempered, 0, weights),
         )
-        self.n_unary = sum(len(own) for term, own in self._terms if isinstance(term, UnaryTerm))
+        self.n_unary = sum(len(own) for term, own in self._terms if _is_remembered(term))
         self.n_totals = sum(term.totals for term in terms if isinstance(term, NeighbourhoodTerm))
-        self.blank_memory = np.zeros(self.n_unary + self.n_totals)
+        self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
         shared = [scene.reach_of(term) for term in terms if isinstance(term, (PairTerm, NeighbourhoodTerm))]
         self.shared_reach = max(shared, default=-1.0)
         self._bound: list[tuple[Part, Bundle]] = []
@@ -69,7 +73,7 @@ class Program:
             place = {"offset": offset, "size": len(own), "reach": self._reach(term)}
             offset += len(own)
             if isinstance(term, UnaryTerm) and not callable(term.statistic):
-                self.blank_memory[offset - 1] = term.statistic
+                self.constants[offset - 1] = term.statistic
                 continue
             if isinstance(term, UnaryTerm):
                 entry = entries.unary_entry(term.statistic, term.indexed)

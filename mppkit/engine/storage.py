@@ -20,6 +20,7 @@ _MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
 _UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 _SPARE_NEIGHBOURS = 100_000
+CELLS_PER_REACH = 2
 
 
 def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
@@ -63,8 +64,8 @@ def _new_grid(periodic: bool) -> Bundle:
 def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> None:
     xmin, xmax, ymin, ymax = bounds
     width, height = xmax - xmin, ymax - ymin
-    most_cells = 4 * capacity
-    side = max(reach, math.sqrt(width * height / most_cells))
+    most_cells = min(16 * capacity, 2 * capacity + 100_000)
+    side = max(reach / CELLS_PER_REACH, math.sqrt(width * height / most_cells))
     columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
     grid.x, grid.y, grid.width, grid.height = xmin, ymin, width, height
     grid.columns, grid.rows, grid.per_x, grid.per_y = columns, rows, columns / width, rows / height
@@ -122,7 +123,7 @@ def new_chain(program: "Program") -> Bundle:
         energy_weights=program.energy_weights,
         reference_weights=program.reference_weights,
         memory=np.zeros((0, 0)),  # for each object, its unary statistics and then its neighbourhood totals
-        blank_memory=program.blank_memory,
+        constants=program.constants,
         undo=np.zeros(0, _UNDO),
         cumulative=cumulative / cumulative[-1],
         steps=np.ones(len(kernels)),
@@ -136,7 +137,7 @@ def allocate(chain: Bundle, program: "Program", capacity: int) -> None:
     move.objects = np.zeros(capacity, move.blank.dtype)
     move.floats = move.objects.view(np.float64).reshape(capacity, -1)
     move.integers = move.floats.view(np.int64)
-    chain.memory = np.zeros((capacity, len(program.blank_memory)))
+    chain.memory = np.zeros((capacity, program.n_unary + program.n_totals))
     if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
         move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
         chain.undo = np.empty(program.n_totals * len(move.found), _UNDO)

@@ -65,11 +65,12 @@ class Tiling:
         outcomes = list(self.spread(lambda tile: self._solve(tile, temperature), tiles))
         rows = np.concatenate([move.floats[: move.n_fixed], *(outcome.rows for outcome in outcomes)])
         memory = np.concatenate([state.memory[: move.n_fixed], *(outcome.memory for outcome in outcomes)])
-        self.chain.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
         for outcome in outcomes:
             state.statistics[:] += outcome.statistics
             state.tally[:] += outcome.tally
             state.n_invalid += outcome.n_invalid
+        del tiles, outcomes  # a million objects should not be held three times over
+        self.chain.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
 
     def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[float, ...]], np.ndarray]:
         """Each strip's ends and live ends along one axis, and the strip that each object is in."""

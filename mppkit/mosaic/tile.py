@@ -74,7 +74,7 @@ def solve(model: Model, job: Job, threads: int, report: Report) -> dict[str, np.
 
     wider = _unmasked(scene, job.scored, job.pinned, job.found[~rescored])
     weighed = np.concatenate([objects, job.found[rescored & ~replaced]])
-    scores = scored(wider, Chain(wider).insert(weighed).objects)["score"]
+    scores = scored(Chain(wider).insert(weighed))["score"]
     return {
         "objects": objects,
         "scores": scores[: len(objects)],

@@ -105,7 +105,7 @@ class Recorder:
             "rows": self.log.rows[: self.log.draw],
             "done": np.array(self.log.done),
             "stored_counts": np.array([(draw, len(objects)) for draw, objects in self._stored.items()], int),
-            "stored": np.concatenate([self.chain.objects[:0], *self._stored.values()]),
+            "stored": np.concatenate([self.chain.fixed[:0], *self._stored.values()]),
         }
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
@@ -123,18 +123,18 @@ class Recorder:
         splits = np.cumsum([3, len(self.scene.statistic_names), len(self.scene.kernel_names)])
         (count, energy, lp), statistics, acceptance, distances = np.split(rows.T, splits)
         statistics = statistics[self.chain.program.order]
-        objects, best = self.chain.objects, self.chain.energy
+        chain, best = self.chain, self.chain.energy
         if self.solver.mode == "cools" and (
             final := [draw for draw in self._stored if draw >= self.n_warmup]
         ):
             draw = min(final, key=lambda draw: energy[draw])
-            objects, best = self._stored[draw], energy[draw]
+            chain, best = Chain(self.scene).insert(self._stored[draw]), energy[draw]
         return Record(
             variables={"n_objects": count.astype(int), "energy": energy}
             | dict(zip(self.scene.statistic_names, statistics, strict=True)),
             stats={"lp": lp, "temperature": temperatures, "acceptance": acceptance.T},
             n_warmup=n_warmup,
-            objects=scored(self.scene, objects),
+            objects=scored(chain),
             energy=best,
             axes={"acceptance": ("kernel", self.scene.kernel_names)},
             configurations=self._stored,
@@ -155,13 +155,13 @@ class Recorder:
         return only.rows, only.temperatures
 
 
-def scored(scene: "Scene", objects: np.ndarray) -> dict[str, np.ndarray]:
+def scored(chain: Chain) -> dict[str, np.ndarray]:
     """The columns of a result: the objects with their scores, and then the fixed ones."""
-    kind, chain = scene.model.object, Chain(scene).insert(objects)
-    everything, changes = np.concatenate([objects, chain.fixed]), chain.removing()
-    shares = np.split(-changes, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
+    scene, kind, losses, objects = chain.scene, chain.scene.model.object, -chain.removing(), chain.objects
+    everything = np.concatenate([objects, chain.fixed]) if len(chain.fixed) else objects
+    shares = np.split(losses, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
     offers = (term.scores(objects, share) for term, share in zip(scene.model.energy, shares, strict=False))
-    scores = next((offer for offer in offers if offer is not None), chain.energies(changes) + 0.0)
+    scores = next((offer for offer in offers if offer is not None), 0.0 - chain.energies(losses))
     columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
     columns["score"] = np.append(scores, np.full(len(chain.fixed), np.nan))
     if scene.model.fixed is not None:
