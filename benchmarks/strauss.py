@@ -24,12 +24,16 @@ def model(points: int, **solver: float) -> mpp.Model:
 
 
 def our_rate(points: int, threads: int = 1, clock=time.process_time) -> float:
-    """Through `sample`, from the empty window, with the trace and the result included."""
-    settings = model(points, draws=20, sweep=max(10 * points, 500_000))
-    mpp.sample(settings, draws=1, chains=1, progress=False)
-    started = clock()
-    mpp.sample(settings, chains=1, threads=threads, progress=False)
-    return settings.solver.draws * settings.solver.sweep / (clock() - started)
+    """Through `sample`, from the empty window. As for rmh, the time of a run of one proposal is taken off."""
+
+    def seconds(settings: mpp.Model) -> float:
+        started = clock()
+        mpp.sample(settings, chains=1, threads=threads, progress=False)
+        return clock() - started
+
+    sweep = max(10 * points, 500_000)
+    set_up = min(seconds(model(points, draws=1, sweep=1)) for _ in range(2))
+    return 20 * sweep / (seconds(model(points, draws=20, sweep=sweep)) - set_up)
 
 
 def peer_rate(points: int) -> float:
