@@ -50,7 +50,10 @@ class Balance:
         marks = scene.model.object.marks()
         constant = [name for name, mark in marks.items() if _is_constant(mark)]
         self.frozen = [name for name in scene.model.object.columns if name not in constant]
-        self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
+        try:
+            self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
+        except mpp.InputError:  # the solver refuses kernels that can add nothing, which the GNZ test reports
+            self.tiled = False
         crowding = min(math.pi * bench.length**2 / scene.area, 1.0)
         self.whole = [Setting(n) for n in (1.5, 6, 25, 100, 400) if n * crowding <= MOST_NEIGHBOURS]
         # In a large window only a region can be crowded enough for moves that need neighbours.

@@ -67,7 +67,8 @@ def test_a_network_has_its_lengths_widths_junctions_and_labels(tmp_path):
     lines = (abs(Y - 40) <= 2) | (abs(X - 30) <= 1) | (abs(X - 80.5) < 1) & (Y > 40)
     found("cracks", grainy(lines), **{"solver.effort": 0.5}).save(tmp_path / "out")
     contours = pd.read_csv(tmp_path / "out/contours.csv").sort_values("width")
-    assert contours["width"].tolist() == pytest.approx([2, 3, 5], rel=0.15)
+    # Over ten seeds, the widths have standard deviations of 4 to 7%.
+    assert contours["width"].tolist() == pytest.approx([2, 3, 5], rel=0.25)
     assert contours["length"].tolist() == pytest.approx([80, 120, 120], abs=5)
     junctions = pd.read_csv(tmp_path / "out/junctions.csv").sort_values("x")
     assert junctions["arms"].tolist() == [4, 3]
