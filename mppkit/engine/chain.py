@@ -106,11 +106,11 @@ class Chain:
             if attempt:
                 self.advance(10 * model.n)  # shaking makes room
             self._ask(queries.FILL, self.scene.random_objects(2 * model.n + 1000, self.random), until=model.n)
-            if move.n_stored - move.n_fixed >= model.n:
+            if move.n >= model.n:
                 break
-        if (count := move.n_stored - move.n_fixed) != model.n:
+        if move.n != model.n:
             raise InputError(
-                f"n is {model.n}, but {count} objects were given or found room; give a valid `start`"
+                f"n is {model.n}, but {move.n} objects were given or found room; give a valid `start`"
             )
         return self
 
@@ -120,7 +120,7 @@ class Chain:
         `without` gives, for each candidate, the index of one of `objects` that it would replace.
         """
         candidates = self.scene.model.object.records(table)
-        without = np.arange(self.state.move.n_stored - self.state.move.n_fixed)[np.asarray(without, int)]
+        without = np.arange(self.state.move.n)[np.asarray(without, int)]
         if len(without) not in (0, len(candidates)):
             raise ValueError("`without` needs one index for each candidate")
         ask = self._ask(queries.TRY_ADDING, candidates, without=without)
@@ -164,13 +164,13 @@ class Chain:
             if budget:
                 self._reserve(0)
             self.program.call(step.run, state, log)
-            self.stop_a_runaway()
+            self._stop_a_runaway()
             if log.budget == 0 or log.draw >= log.stop:
                 return
 
-    def stop_a_runaway(self) -> None:
+    def _stop_a_runaway(self) -> None:
         state = self.state
-        count = state.move.n_stored - state.move.n_fixed
+        count = state.move.n
         if count <= self._most_objects and state.crowd <= self._most_crowded:
             return
         piled = (

@@ -12,13 +12,14 @@ from mppkit.engine.primitives import call, eight_bytes, lowest_bit
 Disc = tuple[float, float, float]
 
 
-def _clamp(position: float, cells: int) -> int:
+def cell_index(position: float, cells: int) -> int:
+    """The cell that holds a position given in cells, or the nearest one."""
     return int(min(max(position, 0.0), cells - 1.0))
 
 
 def _cell(grid: Any, a: Any) -> int:
-    column = _clamp((a.x - grid.x) * grid.per_x, grid.columns)
-    return _clamp((a.y - grid.y) * grid.per_y, grid.rows) * grid.columns + column
+    column = cell_index((a.x - grid.x) * grid.per_x, grid.columns)
+    return cell_index((a.y - grid.y) * grid.per_y, grid.rows) * grid.columns + column
 
 
 def _link_to(grid: Any, slot: int) -> int:
@@ -46,8 +47,8 @@ def unlink(grid: Any, slot: int) -> None:
 def _span(low: float, high: float, cells: int, periodic: bool) -> tuple[int, int]:
     """The first cell that an interval touches, and how many."""
     if not periodic:
-        first = _clamp(low, cells)
-        return first, _clamp(high, cells) - first + 1
+        first = cell_index(low, cells)
+        return first, cell_index(high, cells) - first + 1
     if not high - low < cells - 1:
         return 0, cells
     return math.floor(low) % cells, math.floor(high) - math.floor(low) + 1

@@ -26,10 +26,6 @@ class Move(State):
         """How many objects could be picked, before this move."""
         return self.n_stored - self.n_fixed
 
-    @property
-    def n_marks(self) -> int:
-        return len(self.marks)
-
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         return low + (high - low) * _next_uniform(self.stream)
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from mppkit.engine.grid import cell_index
+
 
 def contains(window: Any, x: float, y: float) -> bool:
     if not (window.xmin <= x <= window.xmax and window.ymin <= y <= window.ymax):
@@ -13,8 +15,8 @@ def contains(window: Any, x: float, y: float) -> bool:
 
 def _in_mask(mask: Any, x: float, y: float) -> bool:
     rows, columns = mask.cells.shape
-    row = min(max(int((y - mask.y) * mask.per_y), 0), rows - 1)
-    return mask.cells[row, min(max(int((x - mask.x) * mask.per_x), 0), columns - 1)]
+    row = cell_index((y - mask.y) * mask.per_y, rows)
+    return mask.cells[row, cell_index((x - mask.x) * mask.per_x, columns)]
 
 
 def _in_polygon(vertices: Any, x: float, y: float) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mppkit.engine.grid import cell_index
 from mppkit.errors import InputError
 from mppkit.window import Bounds
 
@@ -32,14 +33,10 @@ class BirthMap(NamedTuple):
         return cls(sums, xmin, ymin, (xmax - xmin) / weights.shape[1], (ymax - ymin) / weights.shape[0])
 
 
-def _index(position: float, cells: int) -> int:
-    return int(min(max(position, 0.0), cells - 1.0))
-
-
 def _cell(births: Any, x: float, y: float) -> tuple[int, int]:
     rows, columns = births.sums.shape
-    row = _index((y - births.y) / births.cell_height, rows - 1)
-    return row, _index((x - births.x) / births.cell_width, columns - 1)
+    row = cell_index((y - births.y) / births.cell_height, rows - 1)
+    return row, cell_index((x - births.x) / births.cell_width, columns - 1)
 
 
 def _covering(births: Any, window: Any) -> tuple[int, int, int, int]:
