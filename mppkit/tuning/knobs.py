@@ -46,7 +46,7 @@ def find_knobs(
     model = load_model(source, overrides)
     resolved = model.model_dump(mode="json", context={"arrays": {}, "classes": {}})
     written = {} if isinstance(source, Model) else written_values(source, overrides)
-    own = {plain_name(name): value for name, value in (_at(written, "settings") or {}).items()}
+    own = {plain_name(name): value for name, value in (settings.look_up(written, "settings") or {}).items()}
     wanted = (
         dict(vary) if isinstance(vary, Mapping) else dict.fromkeys([vary] if isinstance(vary, str) else vary)
     )
@@ -56,7 +56,7 @@ def find_knobs(
     knobs = []
     for path, limits in wanted.items():
         name = plain_name(path).removeprefix("settings.")
-        start = own[name] if name in own else _at(resolved, path)
+        start = own[name] if name in own else settings.look_up(resolved, path)
         if not _is_number(start):
             if start is None:
                 load_model(source, {**overrides, path: 1})  # for the best message about a misspelt key
@@ -79,7 +79,7 @@ def _usual_paths(model: Model, own: Mapping[str, Any], written: dict) -> list[st
     names = [term.name or term.type_name for term in model.energy]
     for index, (term, name) in enumerate(zip(model.energy, names, strict=True)):
         path = f"energy.{name if names.count(name) == 1 else index}.weight"
-        follows_a_setting = isinstance(_at(written, path), str)
+        follows_a_setting = isinstance(settings.look_up(written, path), str)
         if _is_number(term.weight) and term.weight and term.tempered and not follows_a_setting:
             paths.append(path)
     return paths
@@ -94,14 +94,6 @@ def _limits(path: str, start: float, limits: Limits) -> tuple[float, float]:
             f"the limits of {path}, {low:g} and {high:g}, must be finite and enclose its {start:g}"
         )
     return low, high
-
-
-def _at(values: Any, path: str) -> Any:
-    """What a dotted path leads to, or None."""
-    try:
-        return settings.look_up(values, path)
-    except (InputError, KeyError):
-        return None
 
 
 def _is_number(value: Any) -> bool:
