@@ -10,8 +10,8 @@ import time
 import mppkit as mpp
 from benchmarks import faults
 from benchmarks.strauss import model as strauss_model
-from mppkit import registry
 from mppkit.diagnostics.check import check_model
+from mppkit.parts import registry
 from tests.models.gibbs_reference import CASES
 
 

@@ -106,7 +106,7 @@ def rows(factor: int) -> Iterator[Row]:
     yield "read_image", "256 x 256", lambda: mpp.read_image("photo.png"), None
     yield "read_table", "120 rows", lambda: read_table("points/objects.csv", ["x", "y"]), None
     yield "init", "", lambda: mpp.load_model("curves"), "init curves"
-    yield "list", "", lambda: mpp.registry.parts("term"), "list"
+    yield "list", "", lambda: mpp.parts.registry.parts("term"), "list"
 
 
 def python_seconds(call: Callable) -> float:

@@ -18,8 +18,8 @@ import pandas as pd
 import tifffile
 
 from benchmarks import clutter
-from mppkit.mosaic.layout import grid
-from mppkit.mosaic.plan import TILE_SIZE
+from mppkit.scale.mosaic.layout import grid
+from mppkit.scale.mosaic.plan import TILE_SIZE
 from mppkit.scoring import Counts, boundary_counts, draw_segments
 
 CELL = clutter.SIZE

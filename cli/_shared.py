@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 import mppkit as mpp
-from mppkit import yaml_text
-from mppkit.folder import CHECKPOINT
+from mppkit.runs.folder import CHECKPOINT
+from mppkit.scene import yaml_text
 
 INTERRUPTED = 130
 

@@ -7,7 +7,7 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import Channel, ModelArgument, Page, Settings, overrides
-from mppkit.errors import naming
+from mppkit.errors import citing_model
 
 
 def check(
@@ -24,7 +24,7 @@ def check(
 
     loaded = mpp.load_model(model, overrides(settings))
     picture = None if image is None else mpp.read_image(image, page, channel)
-    with naming(model):
+    with citing_model(model):
         report = check_model(loaded, picture, seed=seed, effort=effort)
     typer.echo(report)
     raise typer.Exit(0 if report.passed else 1)

@@ -8,7 +8,7 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import Force, ModelArgument, Settings, overrides
-from mppkit.errors import naming
+from mppkit.errors import citing_model
 from mppkit.fitting.result import destinations
 from mppkit.fitting.search import MOST_PROFILED
 
@@ -46,7 +46,7 @@ def fit(
     if image and any(file.resolve() == image.resolve() for file in files):
         raise mpp.InputError(f"the plot would replace the image {image}; choose another name")
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
-    with naming(model):
+    with citing_model(model):
         result = mpp.fit(
             model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes
         )

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit import registry
-from mppkit.spec import plain_name, suggestion
+from mppkit.parts import registry
+from mppkit.parts.wording import plain_name, suggestion
 
 
 def init(name: Annotated[str, typer.Argument(help="A built-in model from `mppkit list`.")]) -> None:

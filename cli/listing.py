@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mppkit import registry
+from mppkit.parts import registry
 
 
 def listing(

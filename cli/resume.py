@@ -20,7 +20,7 @@ def resume(
     threads: Threads = None,
 ) -> None:
     """Finish a run that was stopped, or extend a finished one. This runs the model's plugins."""
-    from mppkit.cluster import connected
+    from mppkit.runs.executor import connected
 
     started = time.perf_counter()
     with interruptible(folder), connected(scheduler) as client:

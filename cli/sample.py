@@ -20,8 +20,8 @@ from mppkit.cli._shared import (
     overrides,
     summarise,
 )
-from mppkit.errors import naming
-from mppkit.raster import open_raster
+from mppkit.errors import citing_model
+from mppkit.image import open_raster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,13 +47,13 @@ def sample(
     force: Force = False,
 ) -> None:
     """Run a model, on an image if it needs one, or on each of many."""
-    from mppkit.batch.names import is_batch
-    from mppkit.cluster import connected
+    from mppkit.runs.executor import connected
+    from mppkit.scale.batch.names import is_batch
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
     loaded = mpp.load_model(model, overrides(settings) | given)
-    with naming(model), interruptible(output, force), connected(scheduler) as client:
+    with citing_model(model), interruptible(output, force), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         if images and is_batch(images):
             describe = partial(_describe, animate=animate)

@@ -7,7 +7,7 @@ import typer
 
 from mppkit.cli._shared import Force, ModelArgument, Settings, Threads, overrides
 from mppkit.cli.score import Iou, Tolerance
-from mppkit.errors import InputError, naming
+from mppkit.errors import InputError, citing_model
 
 VARY = "A setting or dotted path to fit. By default, numeric settings and the weights of terms."
 
@@ -36,7 +36,7 @@ def tune(
         raise InputError(f"{output}: should be a file in a folder that exists")
     if output.exists() and not force:
         raise InputError(f"{output} exists; use --force to replace it")
-    with naming(model):
+    with citing_model(model):
         result = tuning.tune(
             model,
             images,

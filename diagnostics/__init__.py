@@ -1,9 +1,9 @@
 """Whether a run can be trusted, and what it says. Importing this loads no heavy library."""
 
+from mppkit.diagnostics.animating import animation
 from mppkit.diagnostics.check import CheckReport, check_model
-from mppkit.diagnostics.film import animation
 from mppkit.diagnostics.findings import Finding, Verdict
-from mppkit.diagnostics.page import report
+from mppkit.diagnostics.html_report import report
 from mppkit.diagnostics.plots import (
     plot_acceptance,
     plot_cooling,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
-from mppkit import yaml_text
-from mppkit.folder import CHECKPOINT
+from mppkit.runs.folder import CHECKPOINT
+from mppkit.scene import yaml_text
 
 Source = mpp.Run | str | Path
 """A run, or the folder that it was saved in."""

@@ -7,7 +7,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import typical_radius
-from mppkit.result import Geometry
+from mppkit.outputs import Geometry
 
 Columns = Mapping[str, np.ndarray]
 _CIRCLE = np.linspace(0, 2 * np.pi, 32, endpoint=False)

@@ -37,7 +37,7 @@ def probability_map(
     """
     import xarray as xr
 
-    from mppkit.export import coverage
+    from mppkit.outputs.rasterise import coverage
 
     run = reading.as_run(source)
     stored = _stored(run, draws)

@@ -41,7 +41,7 @@ def model_at_fault(key: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def naming(model: object) -> Iterator[None]:
+def citing_model(model: object) -> Iterator[None]:
     """Begin a `ModelError` raised inside with the model's file or built-in name, if it has one."""
     try:
         yield

@@ -9,17 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from mppkit import folder as folders
-from mppkit.checkpoint import Checkpoint
-from mppkit.cluster import drive_remotely
-from mppkit.driver import drive, workers_for
-from mppkit.errors import InputError, ModelError, model_at_fault, naming
-from mppkit.model import Model
-from mppkit.modelfile import load_model
-from mppkit.mosaic import sample_in_tiles
-from mppkit.progress import Report, progress_bar
-from mppkit.run import Run, assemble, load
-from mppkit.scene import Scene
+from mppkit.common.progress import Report, progress_bar
+from mppkit.errors import InputError, ModelError, citing_model, model_at_fault
+from mppkit.runs import folder as folders
+from mppkit.runs.checkpoint import Checkpoint
+from mppkit.runs.driver import drive, workers_for
+from mppkit.runs.executor import drive_remotely
+from mppkit.runs.run import Run, assemble, load
+from mppkit.scale.mosaic import sample_in_tiles
+from mppkit.scene import Model, Scene, load_model
 from mppkit.solvers import Worker
 
 log = logging.getLogger("mppkit")
@@ -59,7 +57,7 @@ def sample(
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
     loaded, folder = load_model(model, changes), None if output is None else Path(output)
-    with naming(model):
+    with citing_model(model):
         if run := sample_in_tiles(loaded, image, folder, force, threads, client, progress):
             return run
         scene = Scene(seeded(loaded), image)
@@ -145,7 +143,7 @@ def _load_writers() -> None:
     """Import now what writing results needs, which would otherwise be most of the wait after Ctrl-C."""
     import xarray as xr
 
-    from mppkit.export.netcdf import netcdf_bytes
+    from mppkit.runs.netcdf import netcdf_bytes
 
     netcdf_bytes(xr.DataTree(xr.Dataset({"x": ("x", np.zeros(1)), "y": ("x", np.zeros(1))})))
 

@@ -7,11 +7,10 @@ terms together, so their energy is measured between trial objects, whoever wrote
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.marks import Categorical
-from mppkit.model import Model
-from mppkit.scene import Scene
+from mppkit.parts import SceneView
+from mppkit.scene import Model, Scene
+from mppkit.space import Categorical, Window
 from mppkit.terms import PairTerm
-from mppkit.window import Window
 
 SITES = 100
 FORBIDDEN = 1e100
@@ -19,7 +18,7 @@ PILE_WIDTH = 1e-9  # in reaches
 DESCENT_STEPS = 30
 
 
-def piles_gain(scene: Scene, reach: float) -> bool:
+def piles_gain(scene: SceneView, reach: float) -> bool:
     """Whether some piles about `reach` apart have a negative pair energy. True proves it; False does not.
 
     From each site in turn, this moves a share of the objects to whichever site lowers the energy most.
@@ -40,12 +39,12 @@ def piles_gain(scene: Scene, reach: float) -> bool:
     return False
 
 
-def has_hard_core(scene: Scene, reach: float) -> bool:
+def has_hard_core(scene: SceneView, reach: float) -> bool:
     """Whether the pair terms forbid two like objects in one place."""
     return bool(_pair_energies(scene, reach).diagonal().min() >= FORBIDDEN)
 
 
-def _pair_energies(scene: Scene, reach: float) -> np.ndarray:
+def _pair_energies(scene: SceneView, reach: float) -> np.ndarray:
     """The energy of a pair from the piles at two random sites. The diagonal is that within a pile."""
     xmin, xmax, ymin, ymax = scene.bounds
     pairs = [term for term in scene.model.energy if isinstance(term, PairTerm)]

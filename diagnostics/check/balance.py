@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 import mppkit as mpp
+from mppkit.compiler.bundle import Bundle
 from mppkit.diagnostics.check import flux
-from mppkit.diagnostics.check.bench import Bench, Trial, area_of, reserve
-from mppkit.diagnostics.check.report import Finding, Status
-from mppkit.engine.bundle import Bundle
+from mppkit.diagnostics.check.context import Context, reserve, seeded_chain
+from mppkit.diagnostics.check.report import CheckResult, Status
 from mppkit.engine.move import MOST_CHANGED
-from mppkit.marks import Mark
-from mppkit.window import Bounds
+from mppkit.parts import Bounds
+from mppkit.parts.view import area_of
+from mppkit.space import Mark
 
 # Sums of symmetric terms, divided by their root sum of squares, have tails within a factor 4.5 of the
 # normal's (Pinelis, Annals of Statistics 22, 1994). A correct kernel fails under once in 2,000 checks.
@@ -44,9 +45,9 @@ class Flow:
 class Balance:
     """The kernels' tests. Afterwards it knows what they change, and whether they work in a region."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.changes_count, self.crops = bench, False, True
-        scene = bench.scene
+    def __init__(self, context: Context) -> None:
+        self.context, self.changes_count, self.crops = context, False, True
+        scene = context.scene
         marks = scene.model.object.marks()
         constant = [name for name, mark in marks.items() if _is_constant(mark)]
         self.frozen = [name for name in scene.model.object.columns if name not in constant]
@@ -54,16 +55,16 @@ class Balance:
             self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
         except mpp.InputError:  # the solver refuses kernels that can add nothing, which the GNZ test reports
             self.tiled = False
-        crowding = min(math.pi * bench.length**2 / scene.area, 1.0)
+        crowding = min(math.pi * context.length**2 / scene.area, 1.0)
         self.whole = [Setting(n) for n in (1.5, 6, 25, 100, 400) if n * crowding <= MOST_NEIGHBOURS]
         # In a large window only a region can be crowded enough for moves that need neighbours.
-        region = bench.square(bench.anywhere(1)[0], min((4 * bench.length) ** 2, scene.area / 2))
+        region = context.square(context.anywhere(1)[0], min((4 * context.length) ** 2, scene.area / 2))
         means = (1.5, 6, 25, 100) if 400 * crowding < 10 else (1.5, 12)
         self.parts = [Setting(n, region) for n in means]
 
-    def check(self, index: int, kernel: mpp.Kernel) -> list[Finding]:
-        def finding(test: str, status: Status, message: str) -> Finding:
-            return Finding(self.bench.label(kernel), test, status, message)
+    def check(self, index: int, kernel: mpp.Kernel) -> list[CheckResult]:
+        def finding(test: str, status: Status, message: str) -> CheckResult:
+            return CheckResult(self.context.label(kernel), test, status, message)
 
         if kernel.weight == 0:
             return [finding("balance", "skipped", "its weight is 0")]
@@ -84,7 +85,9 @@ class Balance:
         proposed = sum(flow.proposed for flow in flows)
         self.changes_count |= bool(np.sum(proposed) > np.trace(proposed))
         totals = np.vstack([flow.sums[:, flux.BLOCK + flux.MEAN :: flux.BLOCK] for flow in flows])
-        changed = dict(zip(self.bench.scene.model.object.columns, np.abs(totals).max(0) > 1e-9, strict=True))
+        changed = dict(
+            zip(self.context.scene.model.object.columns, np.abs(totals).max(0) > 1e-9, strict=True)
+        )
         self.frozen = [name for name in self.frozen if not changed[name]]
         if trip := _round_trip(kernel, flows):
             findings.append(finding("round trip", *trip))
@@ -94,18 +97,18 @@ class Balance:
 
     def flow(self, index: int, setting: Setting, longer: int = 1, more: int = 1) -> Flow:
         """A pilot run shows where objects gather or drain; the real one tests just that pattern."""
-        bench, (mean, region) = self.bench, setting
-        trial = Trial(bench.scene, region, energy=(), fixed=self._fixed(setting))
-        area, sample = area_of(region or trial.bounds), trial.random_objects(1000, bench.random)
-        scattered = mean / max(bench.inside(sample).mean(), 0.01)
-        chain = trial.chain(bench.random)
+        context, (mean, region) = self.context, setting
+        trial = context.scene.altered(region=region, energy=(), fixed=self._fixed(setting))
+        area, sample = area_of(trial.region), trial.random_objects(1000, context.random)
+        scattered = mean / max(context.inside(sample).mean(), 0.01)
+        chain = seeded_chain(trial, context.random)
         reserve(chain, int(3 * scattered) + 100)
-        entry, part = trial.program.kernels[index].tolist()
+        entry, part = chain.program.kernels[index].tolist()
         image = np.zeros((1, 1), np.float32) if trial.image is None else trial.image.grey
         steps, guide = int(4 + 1.5 * mean) * longer, np.zeros((_CELLS, _CELLS))
         for share in 0.15, 1.0:
-            counts = bench.random.poisson(
-                scattered, bench.times(int(share * longer * more * PROPOSALS / steps))
+            counts = context.random.poisson(
+                scattered, context.times(int(share * longer * more * PROPOSALS / steps))
             )
             coarse = guide.reshape(_CELLS // 4, 4, _CELLS // 4, 4).sum((1, 3))
             job = Bundle(
@@ -117,7 +120,7 @@ class Balance:
                 log_rate=math.log(scattered / area),
                 fixed_count=trial.model.n is not None,
                 factors=np.array([1.0, 0.3, 2.5]),  # tuning may scale a kernel's step by any factor
-                length=bench.length,
+                length=context.length,
                 spacing=math.sqrt(area / scattered),
                 image=image,
                 image_mean=float(image.flat[:: 1 + image.size // 10_000].mean()),
@@ -129,22 +132,22 @@ class Balance:
                 accepted=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
                 invalid=np.zeros(1, np.int64),
             )
-            trial.program.call(flux.run, chain.state, job)
+            chain.program.call(flux.run, chain.storage.state, job)
             guide = job.map - job.map.mean()
         return Flow(setting, job.sums, job.proposed, job.accepted, int(job.invalid[0]))
 
     def _fixed(self, setting: Setting) -> dict[str, np.ndarray] | None:
         """The model's fixed objects or, round a tile, objects that hold still."""
-        bench = self.bench
+        context = self.context
         if not (self.tiled and setting.region):
-            return bench.scene.model.fixed
+            return context.scene.model.fixed
         xmin, xmax, ymin, ymax = setting.region
-        wider = xmin - bench.length, xmax + bench.length, ymin - bench.length, ymax + bench.length
+        wider = xmin - context.length, xmax + context.length, ymin - context.length, ymax + context.length
         count = round(setting.mean * area_of(wider) / area_of(setting.region))
-        objects = Trial(bench.scene, wider).random_objects(count, bench.random)
+        objects = context.scene.altered(region=wider).random_objects(count, context.random)
         x, y = objects["x"], objects["y"]
-        objects = objects[bench.inside(objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))]
-        return {name: objects[name] for name in bench.scene.model.object.columns}
+        objects = objects[context.inside(objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))]
+        return {name: objects[name] for name in context.scene.model.object.columns}
 
     def _judge(self, kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str]:
         accepted, proposed = np.sum([(flow.accepted, flow.proposed) for flow in flows], 0)
@@ -152,7 +155,7 @@ class Balance:
         if any(map(_imbalance, [*flows, pooled])):
             return "fault", self._explain(kernel, flows, pooled)
         if not accepted.any():
-            if self.bench.scene.model.n is not None and proposed.any() and not np.trace(proposed):
+            if self.context.scene.model.n is not None and proposed.any() and not np.trace(proposed):
                 return "note", "never exercised: it changes the count, and n is fixed"
             why = "none of its moves was accepted" if proposed.any() else "it proposed nothing in range"
             return "note", f"never exercised: {why}, at any rate of the Poisson reference"
@@ -171,7 +174,7 @@ class Balance:
             sign = f"with {counting.setting.mean:g} objects on average, {up:,} moves raised the count "
             sign += f"and {down:,} lowered it (z = {abs(growth):.0f})"
         else:
-            what = flux.meaning(column, self.bench.scene.model.object.columns)
+            what = flux.meaning(column, self.context.scene.model.object.columns)
             sign = f"its moves and their reverses differ in {what} (z = {abs(scores[column]):.0f})"
         if isinstance(kernel, mpp.Bijection):
             advice = "that each log density is that of its draw" + ", and its Jacobian" * bool(

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import mppkit as mpp
-from mppkit.diagnostics.check.bench import Bench
-from mppkit.diagnostics.check.report import Finding
+from mppkit.diagnostics.check.context import Context, seeded_chain
+from mppkit.diagnostics.check.report import CheckResult
 
 TOLERANCE = 1e-6
 CLUSTERS = (1, 2, 3, 5, 8, 16, 32)
@@ -21,23 +21,23 @@ class _Fault(Exception):
     """Holds the name of a test and its message."""
 
 
-def check_changes(bench: Bench, term: mpp.Term) -> Iterator[Finding]:
-    test, part = _Test(bench, term), bench.label(term)
+def check_changes(context: Context, term: mpp.Term) -> Iterator[CheckResult]:
+    test, part = _Test(context, term), context.label(term)
     try:
         count = test.alone()
         if isinstance(term, mpp.UnaryTerm):
-            yield Finding(part, "changes", "ok", f"{count:,} objects give repeatable numbers")
+            yield CheckResult(part, "changes", "ok", f"{count:,} objects give repeatable numbers")
             return
-        pairs = sum(test.cluster(0, 64) for _ in range(bench.times(4)))
-        yield Finding(part, "symmetry", "ok", f"{pairs:,} pairs give the same in either order")
-        pairs = sum(test.cluster(size, 20) for size in CLUSTERS * bench.times(3))
+        pairs = sum(test.cluster(0, 64) for _ in range(context.times(4)))
+        yield CheckResult(part, "symmetry", "ok", f"{pairs:,} pairs give the same in either order")
+        pairs = sum(test.cluster(size, 20) for size in CLUSTERS * context.times(3))
     except _Fault as fault:
-        yield Finding(part, fault.args[0], "fault", fault.args[1])
+        yield CheckResult(part, fault.args[0], "fault", fault.args[1])
         return
     if test.interacted:
-        yield Finding(part, "changes", "ok", f"{pairs:,} changes in clusters agree with recomputation")
+        yield CheckResult(part, "changes", "ok", f"{pairs:,} changes in clusters agree with recomputation")
     else:
-        yield Finding(part, "changes", "note", "never exercised: no random objects interacted through it")
+        yield CheckResult(part, "changes", "note", "never exercised: no random objects interacted through it")
 
 
 def _differ(first: np.ndarray, second: np.ndarray, scale: float) -> np.ndarray:
@@ -57,35 +57,35 @@ def _shown(first: np.ndarray, second: np.ndarray) -> tuple[str, str]:
 
 
 class _Test:
-    def __init__(self, bench: Bench, term: mpp.Term) -> None:
-        self.bench, self.term, self.interacted = bench, term, False
-        self.chain = bench.bare(energy=(term,)).chain(bench.random)
-        self.empty = self.chain.save()
-        reach = bench.scene.reach_of(term)
-        self.reach = min(reach, math.sqrt(bench.scene.area)) if 0 < reach < math.inf else bench.length
+    def __init__(self, context: Context, term: mpp.Term) -> None:
+        self.context, self.term, self.interacted = context, term, False
+        self.chain = seeded_chain(context.bare(energy=(term,)), context.random)
+        self.empty = self.chain.storage.save()
+        reach = context.scene.reach_of(term)
+        self.reach = min(reach, math.sqrt(context.scene.area)) if 0 < reach < math.inf else context.length
 
     def holding(self, objects: np.ndarray) -> mpp.Chain:
-        self.chain.restore(self.empty)
+        self.chain.storage.restore(self.empty)
         return self.chain.insert(objects)
 
     def total(self, objects: np.ndarray) -> np.ndarray:
         """The statistics from scratch, in a random order."""
-        return np.array([*self.holding(self.bench.random.permutation(objects)).statistics.values()])
+        return np.array([*self.holding(self.context.random.permutation(objects)).statistics.values()])
 
     def adding(self, objects: np.ndarray) -> np.ndarray:
         changes = self.chain.adding(objects)
         gains = self.chain.energies(changes, reference=True) == -math.inf
         if (wrong := np.isnan(changes).any(1) | gains).any():
             k, others = wrong.argmax(), self.chain.objects
-            company = f" beside {self.bench.describe(others[0])}" * (len(others) == 1)
+            company = f" beside {self.context.describe(others[0])}" * (len(others) == 1)
             company += f" among {len(others)} others" * (len(others) > 1)
             value = "an energy of minus infinity" if gains[k] else "NaN"
-            raise _Fault("changes", f"it gives {value} for {self.bench.describe(objects[k])}{company}")
+            raise _Fault("changes", f"it gives {value} for {self.context.describe(objects[k])}{company}")
         return changes
 
     def alone(self) -> int:
-        plain = self.bench.anywhere(self.bench.times(10_000))
-        objects = np.concatenate([plain, self.bench.within(plain, self.reach, len(plain))])
+        plain = self.context.anywhere(self.context.times(10_000))
+        objects = np.concatenate([plain, self.context.within(plain, self.reach, len(plain))])
         first, second = self.adding(objects), self.adding(objects[::-1])[::-1]
         if (wrong := _differ(first, second, _scale(first))).any():
             k = wrong.argmax()
@@ -93,16 +93,16 @@ class _Test:
             message = f"it gives {once} and then {again} for one object: it must not write to its arrays"
             raise _Fault("changes", message)
         kept = self.holding(plain[:100]).objects
-        for name in self.bench.scene.model.object.columns:
+        for name in self.context.scene.model.object.columns:
             if not np.array_equal(kept[name], plain[:100][name]):
                 raise _Fault("changes", f"it writes to its object's '{name}'; a term may only read it")
         return len(objects)
 
     def cluster(self, size: int, probes: int) -> int:
         """Test pairs of new objects among `size` others, and return how many."""
-        bench = self.bench
-        radius = self.reach * bench.random.choice([0.3, 0.5, 0.8, 1.2])
-        pool = bench.within(bench.anywhere(1), radius, 4 * (size + probes))
+        context = self.context
+        radius = self.reach * context.random.choice([0.3, 0.5, 0.8, 1.2])
+        pool = context.within(context.anywhere(1), radius, 4 * (size + probes))
         pool, members = np.split(pool, [len(pool) * probes // (size + probes)])
         self.holding(members[:0])
         for k in range(len(members)):
@@ -113,11 +113,11 @@ class _Test:
         return count + self._without_each(members)
 
     def _either_order(self, probes: np.ndarray) -> int:
-        count, n_others, before = len(probes), len(self.chain.objects), self.chain.save()
+        count, n_others, before = len(probes), len(self.chain.objects), self.chain.storage.save()
         first = self.adding(probes)
         both = np.zeros((count, *first.shape))
         for k in range(count):
-            self.chain.restore(before)
+            self.chain.storage.restore(before)
             self.chain.insert(probes[k : k + 1])
             rest = np.arange(count) != k
             second = self.adding(probes[rest])
@@ -126,7 +126,7 @@ class _Test:
         if (wrong := _differ(both, both.swapaxes(0, 1), max(_scale(first), _scale(both)))).any():
             j, k = np.argwhere(wrong)[0]
             one, other = _shown(both[j, k], both[k, j])
-            a, b = self.bench.describe(probes[k]), self.bench.describe(probes[j])
+            a, b = self.context.describe(probes[k]), self.context.describe(probes[j])
             if isinstance(self.term, mpp.PairTerm) and not n_others:
                 raise _Fault("symmetry", f"it is not symmetric: {one} for a={a}, b={b}, but {other} for b, a")
             raise _Fault(

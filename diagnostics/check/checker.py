@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.progress import Report, progress_bar
 from mppkit.diagnostics.check.balance import Balance
-from mppkit.diagnostics.check.bench import Bench
 from mppkit.diagnostics.check.changes import check_changes
+from mppkit.diagnostics.check.context import Context
+from mppkit.diagnostics.check.generated_image import generated_image
 from mppkit.diagnostics.check.gnz import check_gnz
 from mppkit.diagnostics.check.reach import check_reach
-from mppkit.diagnostics.check.report import CheckReport, Finding
+from mppkit.diagnostics.check.report import CheckReport, CheckResult
 from mppkit.diagnostics.check.stability import check_stability
-from mppkit.diagnostics.check.stand_in import stand_in_image
 from mppkit.errors import CompileError, InputError
-from mppkit.progress import Report, progress_bar
 
 MOST_EFFORT = 1000
 
@@ -51,18 +51,18 @@ def check_model(
             f"term '{collective[0].type_name}' has no local changes, and no kernel runs, so the tests of a "
             "chain do not apply. The model is valid; `mppkit diagnose` judges a run of it"
         )
-        skipped = Finding(f"solver '{scene.model.solver.type_name}'", "all", "skipped", message)
+        skipped = CheckResult(f"solver '{scene.model.solver.type_name}'", "all", "skipped", message)
         return CheckReport((*findings, skipped))
     with progress_bar(progress, "Checking") as report, np.errstate(over="ignore"):
-        findings += _test(Bench(scene, seed, effort), report)
+        findings += _test(Context(scene, seed, effort), report)
     return CheckReport(tuple(findings))
 
 
-def _scene(model: mpp.Model, image: Any) -> tuple[mpp.Scene, list[Finding]]:
+def _scene(model: mpp.Model, image: Any) -> tuple[mpp.Scene, list[CheckResult]]:
     def compiled(image: Any) -> mpp.Scene:
         scene = mpp.Scene(model, image)
         if not any(isinstance(term, mpp.CollectiveTerm) for term in scene.model.energy):
-            _ = scene.program.kernels
+            _ = mpp.Chain(scene).program.kernels
         return scene
 
     try:
@@ -70,16 +70,16 @@ def _scene(model: mpp.Model, image: Any) -> tuple[mpp.Scene, list[Finding]]:
     except InputError as error:
         if image is not None or "needs an image" not in str(error):
             raise
-    note = Finding("model", "image", "note", "none was given, so the tests ran on a generated one")
-    return compiled(stand_in_image(model.window)), [note]
+    note = CheckResult("model", "image", "note", "none was given, so the tests ran on a generated one")
+    return compiled(generated_image(model.window)), [note]
 
 
-def _test(bench: Bench, report: Report) -> list[Finding]:
-    model, findings = bench.scene.model, list[Finding]()
+def _test(context: Context, report: Report) -> list[CheckResult]:
+    model, findings = context.scene.model, list[CheckResult]()
     kernels = model.kernels or ()
     shares = iter(np.linspace(0, 1, len(model.energy) + len(kernels) + 3)[1:].tolist())
 
-    def attempt(part: str, test: str, function: Callable[[], Iterable[Finding]]) -> None:
+    def attempt(part: str, test: str, function: Callable[[], Iterable[CheckResult]]) -> None:
         try:
             findings.extend(function())
         except InputError as error:
@@ -88,28 +88,28 @@ def _test(bench: Bench, report: Report) -> list[Finding]:
             if isinstance(error, CompileError) or not failed:
                 raise
             findings.append(
-                Finding(culprit if part == "model" else part, test, "fault", f"it raises {cause}")
+                CheckResult(culprit if part == "model" else part, test, "fault", f"it raises {cause}")
             )
         report(next(shares))
 
     def clean(*tests: str) -> bool:
         return not any(f.status == "fault" and (not tests or f.test in tests) for f in findings)
 
-    def unless_faulty(test: str, function: Callable[[], Iterable[Finding]], *causes: str) -> None:
-        skipped = [Finding("model", test, "skipped", "it needs the faults above to be mended first")]
+    def unless_faulty(test: str, function: Callable[[], Iterable[CheckResult]], *causes: str) -> None:
+        skipped = [CheckResult("model", test, "skipped", "it needs the faults above to be mended first")]
         attempt("model", test, function if clean(*causes) else lambda: skipped)
 
     for term in model.energy:
-        attempt(bench.label(term), "changes", partial(_test_term, bench, term))
-    unless_faulty("stability", partial(check_stability, bench), "changes")
-    balance = Balance(bench)
+        attempt(context.label(term), "changes", partial(_test_term, context, term))
+    unless_faulty("stability", partial(check_stability, context), "changes")
+    balance = Balance(context)
     for index, kernel in enumerate(kernels):
-        attempt(bench.label(kernel), "balance", partial(balance.check, index, kernel))
-    unless_faulty("GNZ", partial(check_gnz, bench, balance.changes_count, balance.crops, balance.frozen))
+        attempt(context.label(kernel), "balance", partial(balance.check, index, kernel))
+    unless_faulty("GNZ", partial(check_gnz, context, balance.changes_count, balance.crops, balance.frozen))
     return findings
 
 
-def _test_term(bench: Bench, term: mpp.Term) -> Iterator[Finding]:
-    yield from check_changes(bench, term)
+def _test_term(context: Context, term: mpp.Term) -> Iterator[CheckResult]:
+    yield from check_changes(context, term)
     if not isinstance(term, mpp.UnaryTerm):
-        yield check_reach(bench, term)
+        yield check_reach(context, term)

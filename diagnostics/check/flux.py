@@ -7,10 +7,10 @@ run backwards, so each row of sums is symmetric about zero, however short the ru
 import math
 from typing import Any
 
+from mppkit.compiler.primitives import call
 from mppkit.engine.changes import begin, commit
 from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC
-from mppkit.engine.primitives import call
-from mppkit.geometry import pixel
+from mppkit.space.geometry import pixel
 
 RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
 BINS, OCTAVES, GAPS, RINGS = 8, 10, 4, 4

@@ -11,14 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 import mppkit as mpp
-from mppkit.diagnostics.check.bench import Bench, Trial, area_of
-from mppkit.diagnostics.check.report import Finding
+from mppkit.diagnostics.check.context import Context, seeded_chain
+from mppkit.diagnostics.check.report import CheckResult
 from mppkit.diagnostics.check.stability import best_objects
 from mppkit.engine.chain import new_log
 from mppkit.engine.tiles import Tiling
 from mppkit.errors import InputError, RunawayError
-from mppkit.marks import ends
+from mppkit.parts.view import area_of
 from mppkit.solvers.chained import ChainSolver
+from mppkit.space import ends
 
 OBJECTS, MOST_UNCROPPED = 150, 2000
 DRAWS, BATCHES, CANDIDATES = 300, 25, 300
@@ -33,17 +34,19 @@ class _Outcome(NamedTuple):
     chain: mpp.Chain
 
 
-def check_gnz(bench: Bench, changes_count: bool, crops: bool, frozen: list[str]) -> list[Finding]:
-    model = bench.scene.model
+def check_gnz(context: Context, changes_count: bool, crops: bool, frozen: list[str]) -> list[CheckResult]:
+    model = context.scene.model
     if model.n is None and model.start is None and not changes_count:
         message = "no kernel changes the count, so the chain stays empty: add birth_death, or set n"
-        return [Finding("the mix of kernels", _TEST, "fault", message)]
+        return [CheckResult("the mix of kernels", _TEST, "fault", message)]
     if frozen and model.start is None and model.n != 0:
         message = f"no kernel changes '{frozen[0]}', which keeps its first values: add translate or perturb"
-        return [Finding("the mix of kernels", _TEST, "fault", message)]
-    if not crops and bench.scene.size > MOST_UNCROPPED:
-        return [Finding("model", _TEST, "skipped", "the window is large, and a kernel cannot work on a part")]
-    test = _Test(bench, model.n is not None or not changes_count, crops)
+        return [CheckResult("the mix of kernels", _TEST, "fault", message)]
+    if not crops and context.scene.size > MOST_UNCROPPED:
+        return [
+            CheckResult("model", _TEST, "skipped", "the window is large, and a kernel cannot work on a part")
+        ]
+    test = _Test(context, model.n is not None or not changes_count, crops)
     try:
         outcome = test.run(1)
         if outcome.sides.sum() < FEWEST_EVENTS:
@@ -53,10 +56,10 @@ def check_gnz(bench: Bench, changes_count: bool, crops: bool, frozen: list[str])
             first, outcome = outcome, test.run(4)
             suspects &= outcome.scores * np.sign(first.scores) > LIMIT
     except RunawayError as error:
-        return [Finding("model", _TEST, "fault", str(error))]
+        return [CheckResult("model", _TEST, "fault", str(error))]
     except _NoStart:
-        return [Finding("model", _TEST, "skipped", "n objects found no room in a part of the window")]
-    findings = [_recomputed(bench, outcome.chain)]
+        return [CheckResult("model", _TEST, "skipped", "n objects found no room in a part of the window")]
+    findings = [_recomputed(context, outcome.chain)]
     if suspects.any():
         k = int(np.where(suspects, np.abs(outcome.scores), 0).argmax())
         message = (
@@ -64,31 +67,33 @@ def check_gnz(bench: Bench, changes_count: bool, crops: bool, frozen: list[str])
             f"(z = {abs(outcome.scores[k]):.0f}). Each kernel keeps its balance, so together they miss some "
             "configurations or mix very slowly: add birth_death, translate or perturb"
         )
-        return [*findings, Finding("the mix of kernels", _TEST, "fault", message)]
-    where = f"T = {test.temperature:g}" + ", on a part of the window" * bool(test.trial.region)
+        return [*findings, CheckResult("the mix of kernels", _TEST, "fault", message)]
+    where = f"T = {test.temperature:g}" + ", on a part of the window" * test.cropped
     if outcome.sides.sum() < FEWEST_EVENTS:
         return [
             *findings,
-            Finding("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}"),
+            CheckResult("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}"),
         ]
     sides = f"{outcome.sides[0]:.4g} against {outcome.sides[1]:.4g}"
     swaps = ", for a fixed count" * test.swaps
     return [
         *findings,
-        Finding("model", _TEST, "ok", f"{len(test.names)} sums agree at {where}{swaps}: {sides}"),
+        CheckResult("model", _TEST, "ok", f"{len(test.names)} sums agree at {where}{swaps}: {sides}"),
     ]
 
 
-def _recomputed(bench: Bench, chain: mpp.Chain) -> Finding:
-    fresh = mpp.Chain(chain.scene).insert(bench.random.permutation(chain.objects)).statistics
-    for term, names in zip(bench.scene.model.energy, bench.scene.weights, strict=True):
+def _recomputed(context: Context, chain: mpp.Chain) -> CheckResult:
+    fresh = mpp.Chain(chain.scene).insert(context.random.permutation(chain.objects)).statistics
+    for term, names in zip(context.scene.model.energy, context.scene.weights, strict=True):
         for name in names:
             if not math.isclose(chain.statistics[name], fresh[name], rel_tol=1e-4, abs_tol=1e-4):
                 message = (
                     f"after a run it adds up to {chain.statistics[name]:.7g}; recomputed, {fresh[name]:.7g}"
                 )
-                return Finding(bench.label(term), "changes", "fault", message)
-    return Finding("model", "changes", "ok", "after a run, the running statistics agree with recomputation")
+                return CheckResult(context.label(term), "changes", "fault", message)
+    return CheckResult(
+        "model", "changes", "ok", "after a run, the running statistics agree with recomputation"
+    )
 
 
 class _NoStart(Exception):
@@ -96,8 +101,8 @@ class _NoStart(Exception):
 
 
 class _Test:
-    def __init__(self, bench: Bench, swaps: bool, crops: bool) -> None:
-        self.bench, self.swaps, scene = bench, swaps, bench.scene
+    def __init__(self, context: Context, swaps: bool, crops: bool) -> None:
+        self.context, self.swaps, scene = context, swaps, context.scene
         self.temperature, self.tile = 1.0, 0.0
         if isinstance(solver := scene.model.solver.for_scene(scene), ChainSolver):
             self.temperature = float(solver.temperatures()[0 if solver.mode == "cools" else -1])
@@ -106,27 +111,28 @@ class _Test:
             "the count",
             *(f"'{name}'" for name in scene.model.object.columns + scene.statistic_names),
         ]
-        self.trial = Trial(scene)
+        self.trial = scene
         if crops:
             self._crop()
+        self.cropped = self.trial is not scene
 
     def _crop(self) -> None:
         """Work on a part of the window that holds about OBJECTS objects, round a place that they like."""
-        bench, scene, model = self.bench, self.bench.scene, self.bench.scene.model
-        centre = best_objects(bench, bench.bare().chain(bench.random), 1)[0]
+        context, scene, model = self.context, self.context.scene, self.context.scene.model
+        centre = best_objects(context, seeded_chain(context.bare(), context.random), 1)[0]
         total = len(model.start["x"]) if self.swaps and model.n is None and model.start else scene.size
         if total > 2 * OBJECTS:
-            share = min(max(OBJECTS / total, (3 * bench.length) ** 2 / scene.area), 2 * OBJECTS / total)
+            share = min(max(OBJECTS / total, (3 * context.length) ** 2 / scene.area), 2 * OBJECTS / total)
             n = round(share * total) if self.swaps else None
-            self.trial = Trial(scene, bench.square(centre, share * scene.area), start=None, n=n)
+            self.trial = scene.altered(region=context.square(centre, share * scene.area), start=None, n=n)
 
     def _begin(self) -> mpp.Chain:
         try:
-            return self.trial.chain(
-                self.bench.random, getattr(self.trial.model.solver, "max_objects", None)
+            return seeded_chain(
+                self.trial, self.context.random, getattr(self.trial.model.solver, "max_objects", None)
             ).begin()
         except InputError as error:
-            if self.trial.region and not isinstance(error, RunawayError):
+            if self.cropped and not isinstance(error, RunawayError):
                 raise _NoStart from None
             raise
 
@@ -140,13 +146,13 @@ class _Test:
             return None
 
     def run(self, length: int) -> _Outcome:
-        chain, draws = self._begin(), max(self.bench.times(DRAWS), 4 * BATCHES)
+        chain, draws = self._begin(), max(self.context.times(DRAWS), 4 * BATCHES)
         sweep = 1000 * length
         for _ in range(2):
             chain.run(new_log([self.temperature] * (draws // 4), sweep, tune=draws), sweep * (draws // 4))
             count = max(len(chain.objects), 1)
             sweep = length * min(max(1000, 20 * count), 4000)
-        mover = Tiling(chain, self.tile) if self.tile and not self.trial.region else chain
+        mover = Tiling(chain, self.tile) if self.tile and not self.cropped else chain
         observe, rows = self._swap if self.swaps else self._birth_and_death, []
         for _ in range(draws):
             mover.advance(sweep, self.temperature)
@@ -166,7 +172,7 @@ class _Test:
 
     def _features(self, objects: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Bounded functions of objects and of what they change, one for each of `names`."""
-        box, marks = self.trial.region or self.trial.bounds, self.trial.model.object.marks()
+        box, marks = self.trial.region, self.trial.model.object.marks()
         ranges = {"x": box[:2], "y": box[2:]} | {name: ends(mark) for name, mark in marks.items()}
         shares = [(objects[name] - low) / (high - low or 1.0) for name, (low, high) in ranges.items()]
         waves = [np.cos(2 * math.pi * share + 1.0) for share in shares]
@@ -175,9 +181,9 @@ class _Test:
     def _birth_and_death(self, chain: mpp.Chain, count: int) -> np.ndarray:
         from scipy.special import expit
 
-        log_rate = math.log(count / area_of(self.trial.region or self.trial.bounds))
-        candidates = self.trial.random_objects(CANDIDATES, self.bench.random)
-        candidates = candidates[self.bench.inside(candidates)]
+        log_rate = math.log(count / area_of(self.trial.region))
+        candidates = self.trial.random_objects(CANDIDATES, self.context.random)
+        candidates = candidates[self.context.inside(candidates)]
         own, new = -chain.removing(), chain.adding(candidates)
         deaths = expit(log_rate - self._log_intensity(chain, own)) * np.isfinite(own).all(1)
         births = expit(self._log_intensity(chain, new) - log_rate) * count / CANDIDATES
@@ -189,9 +195,9 @@ class _Test:
         from scipy.special import expit
 
         objects = chain.objects
-        candidates = self.trial.random_objects(CANDIDATES * bool(len(objects)), self.bench.random)
-        candidates = candidates[self.bench.inside(candidates)]
-        without = self.bench.random.integers(len(objects) or 1, size=len(candidates))
+        candidates = self.trial.random_objects(CANDIDATES * bool(len(objects)), self.context.random)
+        candidates = candidates[self.context.inside(candidates)]
+        without = self.context.random.integers(len(objects) or 1, size=len(candidates))
         changes = chain.adding(candidates, without)
         gain = self._log_intensity(chain, changes)
         chances = expit(gain) * min(count / CANDIDATES, 1) if count > 1 else expit(gain) / CANDIDATES

@@ -5,27 +5,27 @@ import math
 import numpy as np
 
 import mppkit as mpp
-from mppkit.diagnostics.check.bench import Bench
-from mppkit.diagnostics.check.report import Finding
+from mppkit.diagnostics.check.context import Context, seeded_chain
+from mppkit.diagnostics.check.report import CheckResult
 from mppkit.errors import InputError
 
 NEGLIGIBLE_ENERGY = 0.02
 """An endless tail may be cut off where it is below this."""
 
 
-def check_reach(bench: Bench, term: mpp.Term) -> Finding:
-    part, reach = bench.label(term), bench.scene.reach_of(term)
-    by_design = Finding(part, "reach", "ok", f"it does not fade with distance, so {reach:g} is its range")
-    xmin, xmax, ymin, ymax = bench.scene.bounds
+def check_reach(context: Context, term: mpp.Term) -> CheckResult:
+    part, reach = context.label(term), context.scene.reach_of(term)
+    by_design = CheckResult(part, "reach", "ok", f"it does not fade with distance, so {reach:g} is its range")
+    xmin, xmax, ymin, ymax = context.scene.bounds
     farthest = math.hypot(xmax - xmin, ymax - ymin)
     if reach >= farthest:
-        return Finding(part, "reach", "ok", "it reaches across the window")
+        return CheckResult(part, "reach", "ok", "it reaches across the window")
     try:
-        distances, sizes, energies = _neglected(bench, term, reach, farthest)
+        distances, sizes, energies = _neglected(context, term, reach, farthest)
     except InputError:  # it relies on being shown near objects only
         return by_design
     if not sizes.any():
-        return Finding(part, "reach", "ok", f"nothing beyond {reach:g}, in {len(sizes):,} tries")
+        return CheckResult(part, "reach", "ok", f"nothing beyond {reach:g}, in {len(sizes):,} tries")
     far, close = distances >= np.quantile(distances, 0.95), distances <= np.quantile(distances, 0.5)
     if not np.isfinite(sizes[far]).all() or sizes[far].max() >= 0.25 * sizes[close].max():
         return by_design
@@ -35,9 +35,9 @@ def check_reach(bench: Bench, term: mpp.Term) -> Finding:
     ends = np.isinf(sizes).any() or (not sizes[far].any() and edge > 1e-5 * sizes.max())
     if not (ends or energies.max() > NEGLIGIBLE_ENERGY):
         message = f"its tail beyond {reach:g} is left out: an energy of up to {energies.max():.2g} a pair"
-        return Finding(part, "reach", "note", message)
+        return CheckResult(part, "reach", "note", message)
     needed = last if ends else distances[energies > NEGLIGIBLE_ENERGY].max()
-    return Finding(
+    return CheckResult(
         part,
         "reach",
         "fault",
@@ -46,24 +46,24 @@ def check_reach(bench: Bench, term: mpp.Term) -> Finding:
     )
 
 
-def _neglected(bench: Bench, term: mpp.Term, reach: float, farthest: float) -> np.ndarray:
+def _neglected(context: Context, term: mpp.Term, reach: float, farthest: float) -> np.ndarray:
     """For objects beyond the reach of tight groups: their distance, and the statistic and energy missed."""
-    plain = bench.scene.model.window.model_copy(update={"periodic": False})
-    short = bench.bare(energy=(term,), window=plain).chain(bench.random)
-    long = bench.bare(energy=(term,), window=plain, reach=math.inf).chain(bench.random)
-    empty, unit, rows = short.save(), reach or 1e-3 * farthest, [np.zeros((3, 0))]
+    plain = context.scene.model.window.model_copy(update={"periodic": False})
+    short = seeded_chain(context.bare(energy=(term,), window=plain), context.random)
+    long = seeded_chain(context.bare(energy=(term,), window=plain, reach=math.inf), context.random)
+    empty, unit, rows = short.storage.save(), reach or 1e-3 * farthest, [np.zeros((3, 0))]
     sizes = (1,) * 6 if isinstance(term, mpp.PairTerm) else (1, 1, 1, 2, 3, 6)
-    for size in sizes * bench.times(25):
-        centre = bench.anywhere(1)
-        group = bench.within(centre, reach * bench.random.choice([0.05, 0.45]), size)
+    for size in sizes * context.times(25):
+        centre = context.anywhere(1)
+        group = context.within(centre, reach * context.random.choice([0.05, 0.45]), size)
         for chain in short, long:
-            chain.restore(empty)
+            chain.storage.restore(empty)
         group = group[~np.isnan(short.adding(group)).any(1)]
         totals = [[*chain.insert(group).statistics.values()] for chain in (short, long)]
         if not len(group) or not np.isfinite(totals).all():
             continue
-        beyond = unit * np.exp(bench.random.uniform(math.log(1e-3), math.log(farthest / unit), 400))
-        others = bench.around(group[:1], reach + beyond)
+        beyond = unit * np.exp(context.random.uniform(math.log(1e-3), math.log(farthest / unit), 400))
+        others = context.around(group[:1], reach + beyond)
         declared, full = short.adding(others), long.adding(others)
         rounding = 1e-10 * np.abs(totals).max()
         with np.errstate(invalid="ignore"):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 Status = Literal["ok", "fault", "note", "skipped"]
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     """The outcome of one test on one part, such as `term 'overlap'`, or on the `model`."""
 
     part: str
@@ -19,10 +19,10 @@ class Finding(NamedTuple):
 class CheckReport:
     """Every finding, in the order of the tests. It is true if none is a fault, and prints as a table."""
 
-    findings: tuple[Finding, ...]
+    findings: tuple[CheckResult, ...]
 
     @property
-    def faults(self) -> list[Finding]:
+    def faults(self) -> list[CheckResult]:
         return [finding for finding in self.findings if finding.status == "fault"]
 
     @property

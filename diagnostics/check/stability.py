@@ -9,19 +9,21 @@ from collections.abc import Iterator
 import numpy as np
 
 import mppkit as mpp
-from mppkit.diagnostics.check.bench import Bench
-from mppkit.diagnostics.check.report import Finding
+from mppkit.diagnostics.check.context import Context, seeded_chain
+from mppkit.diagnostics.check.report import CheckResult
 
 SMALL_PILE, LARGE_PILE = (16, 32, 64, 128), (128, 256, 512, 1024)
 _JITTER = 1e-6
 
 
-def check_stability(bench: Bench) -> list[Finding]:
-    model = bench.scene.model
+def check_stability(context: Context) -> list[CheckResult]:
+    model = context.scene.model
     tests = ["stability", "minimum"] if model.solver.mode == "cools" else ["stability"]
     if model.n is not None:
-        return [Finding("model", test, "skipped", "n is fixed, so objects cannot pile up") for test in tests]
-    piles, faults, count = _Piles(bench), dict[str, Finding](), 0
+        return [
+            CheckResult("model", test, "skipped", "n is fixed, so objects cannot pile up") for test in tests
+        ]
+    piles, faults, count = _Piles(context), dict[str, CheckResult](), 0
     judges = {"stability": piles.unstable, "minimum": piles.bottomless}
     for motif in piles.motifs():
         count += 1
@@ -33,25 +35,25 @@ def check_stability(bench: Bench) -> list[Finding]:
         if "stability" in faults:
             return [faults["stability"]]
     passed = {"stability": f"none of {count} piles gains ever faster", "minimum": "no pile gains for ever"}
-    return [faults.get(test) or Finding("model", test, "ok", passed[test]) for test in tests]
+    return [faults.get(test) or CheckResult("model", test, "ok", passed[test]) for test in tests]
 
 
-def best_objects(bench: Bench, chain: mpp.Chain, count: int) -> np.ndarray:
+def best_objects(context: Context, chain: mpp.Chain, count: int) -> np.ndarray:
     """Objects of low energy on their own, by a random search that narrows."""
-    objects = bench.anywhere(bench.times(5000))
+    objects = context.anywhere(context.times(5000))
     for share in 0.3, 0.1, 0.1, 0.03, 0.03, 0:
         objects = objects[np.argsort(chain.energies(chain.adding(objects)), kind="stable")[: 10 * count]]
         if share:
-            objects = np.concatenate([objects, bench.shaken(objects.repeat(20), share)])
+            objects = np.concatenate([objects, context.shaken(objects.repeat(20), share)])
     return objects[::10]
 
 
 class _Piles:
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.terms = bench, bench.scene.model.energy
-        self.chain = bench.bare().chain(bench.random)
-        self.empty = self.chain.save()
-        owners = [k for k, own in enumerate(bench.scene.weights) for _ in own]
+    def __init__(self, context: Context) -> None:
+        self.context, self.terms = context, context.scene.model.energy
+        self.chain = seeded_chain(context.bare(), context.random)
+        self.empty = self.chain.storage.save()
+        owners = [k for k, own in enumerate(context.scene.weights) for _ in own]
         self.owned = np.arange(len(self.terms))[:, None] == np.array(owners, int)
         self.interacting = np.array([not isinstance(term, mpp.UnaryTerm) for term in self.terms], bool)
         self.tempered = np.array([term.tempered for term in self.terms], bool)
@@ -62,16 +64,19 @@ class _Piles:
 
     def motifs(self) -> Iterator[np.ndarray]:
         """Groups of 1, 2, 4 and 8 objects, each grown by the candidate that it attracts the most."""
-        bench = self.bench
-        best, ordinary = best_objects(bench, self.chain, bench.times(4)), bench.anywhere(bench.times(12))
+        context = self.context
+        best, ordinary = (
+            best_objects(context, self.chain, context.times(4)),
+            context.anywhere(context.times(12)),
+        )
         for number, seed in enumerate(np.concatenate([best, ordinary])):
             motif, heeded = np.array([seed]), self.interacting | (number < len(best))
             for size in range(1, 9):
                 if size in (1, 2, 4, 8):
                     yield motif
-                self.chain.restore(self.empty)
-                distances = bench.length * bench.random.random(500) ** (1 + number % 3)
-                candidates = bench.around(motif, distances)
+                self.chain.storage.restore(self.empty)
+                distances = context.length * context.random.random(500) ** (1 + number % 3)
+                candidates = context.around(motif, distances)
                 costs = self.by_term(self.chain.insert(motif).adding(candidates))
                 allowed = np.isfinite(costs).all(1)
                 if not allowed.any():
@@ -80,8 +85,8 @@ class _Piles:
 
     def costs(self, motif: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray | None:
         """Each term's energy for one more object as the pile doubles. None if the pile is forbidden."""
-        pile = self.bench.shaken(np.tile(motif, 4 * sizes[-1] // len(motif)), _JITTER)
-        self.chain.restore(self.empty)
+        pile = self.context.shaken(np.tile(motif, 4 * sizes[-1] // len(motif)), _JITTER)
+        self.chain.storage.restore(self.empty)
         totals = []
         for layer in np.split(pile, sizes)[:-1]:
             totals.append(self.by_term(np.array([*self.chain.insert(layer).statistics.values()])))
@@ -89,29 +94,29 @@ class _Piles:
                 return None
         return np.diff(totals, axis=0) / np.diff(sizes)[:, None]
 
-    def unstable(self, costs: np.ndarray | None, motif: np.ndarray) -> Finding | None:
+    def unstable(self, costs: np.ndarray | None, motif: np.ndarray) -> CheckResult | None:
         if costs is None:
             return None
         first, second, third = costs[:, self.interacting].sum(1)
         if not (third < 0 and third - second < min(0.9 * (second - first), 0.02 * third)):
             return None
-        return Finding(
-            self.bench.label(self.terms[(costs[2] - costs[1]).argmin()]),
+        return CheckResult(
+            self.context.label(self.terms[(costs[2] - costs[1]).argmin()]),
             "stability",
             "fault",
             f"the energy is unstable: in {self._pile(motif)}, each new object gains {-second:.3g} at first "
             f"and {-third:.3g} at twice the size. The model has no density; add a hard core, or fix n",
         )
 
-    def bottomless(self, costs: np.ndarray | None, motif: np.ndarray) -> Finding | None:
+    def bottomless(self, costs: np.ndarray | None, motif: np.ndarray) -> CheckResult | None:
         if costs is None:
             return None
         first, second, third = costs[:, self.tempered].sum(1)
         rise = max(third - second, 0.0)
         if not (third + 4 * rise < 0 and rise <= max(0.8 * (second - first), -1e-5 * third)):
             return None
-        return Finding(
-            self.bench.label(self.terms[np.where(self.tempered, costs[2], np.inf).argmin()]),
+        return CheckResult(
+            self.context.label(self.terms[np.where(self.tempered, costs[2], np.inf).argmin()]),
             "minimum",
             "fault",
             f"the energy has no minimum: in {self._pile(motif)}, each new object still gains {-third:.3g}, "
@@ -120,4 +125,4 @@ class _Piles:
 
     def _pile(self, motif: np.ndarray) -> str:
         company = f" and {len(motif) - 1} beside it" * (len(motif) > 1)
-        return f"a pile of copies of {self.bench.describe(motif[0])}{company}"
+        return f"a pile of copies of {self.context.describe(motif[0])}{company}"

@@ -16,7 +16,7 @@ USUAL_ASPECT = 1.25
 class BlobBirth(mpp.Kernel):
     """A birth or a death. Births go to the middle of what `blob_contrast` sees, with the size that fits."""
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
         term = next((term for term in scene.model.energy if isinstance(term, BlobContrast)), None)
         if term is None:

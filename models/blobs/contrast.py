@@ -36,41 +36,41 @@ class BlobContrast(mpp.UnaryTerm):
     presence: mpp.Finite = 0.27
     fill: mpp.NonNegative = 0.24
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"body": -self.body, "rim": -self.rim, "outline": self.outline, "presence": self.presence}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         body, rim, outline, presence = weights
         return self.replace(body=-body, rim=-rim, outline=outline, presence=presence, weight=1.0)
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         radius, most = blob_type(scene).typical_radius, max(*scene.require_image().shape, 100)
         if not 0.999 < radius <= most:
             raise mpp.InputError(f"the typical radius should be from 1 to {most} pixels, not {radius:.3g}")
 
-    def evidence(self, scene: mpp.Scene) -> "Evidence":
+    def evidence(self, scene: mpp.SceneView) -> "Evidence":
         from mppkit.models.blobs.evidence import evidence
 
         radius = blob_type(scene).typical_radius
         return scene.require_image().derived(evidence, radius, self.polarity, self.sensitivity)
 
-    def birth_map(self, scene: mpp.Scene) -> np.ndarray:
+    def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         from scipy import ndimage
 
         depth = self.evidence(scene).depth
         # A high power leaves little but the crests of the depth, which are the middles of blobs.
         return (depth / np.maximum(ndimage.maximum_filter(depth, 5), 1e-6)) ** 12
 
-    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         body, _, _, zoom = self.evidence(scene)
         return SPARE_BLOBS + float((body > 0).sum()) / (
             math.pi * (blob_type(scene).typical_radius * zoom) ** 2
         )
 
-    def outputs(self, scene: mpp.Scene) -> list[mpp.Output]:
+    def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
         return [BlobMasks(polarity=self.polarity)]
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind, (body, edges, _, zoom) = blob_type(scene), self.evidence(scene)
         gain = (body - 1) / 2 + self.fill * (body + 1) / 2
         return {

@@ -21,11 +21,11 @@ class BlobMasks(mpp.Output):
 
     reads_image = True
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         blob_type(scene)
         scene.require_image()
 
-    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         from mppkit.models.blobs.painting import paint
 
         kind, image, count = blob_type(scene), scene.require_image(), len(result.objects)

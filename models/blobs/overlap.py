@@ -22,16 +22,16 @@ class Overlap(mpp.PairTerm):
     area: mpp.Finite = 0.0
     limit: float = Field(1.0, ge=0, le=1)
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return 2 * blob_type(scene).extent()
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"share": self.share, "area": self.area}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(share=weights[0], area=weights[1], weight=1.0)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
         return {"cornered": kind.cornered, "typical": kind.typical_radius}
 

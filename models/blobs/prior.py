@@ -19,13 +19,13 @@ class UsualShape(mpp.UnaryTerm):
     large: mpp.Finite = 1.0
     long: mpp.Finite = 1.0
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"large": self.large, "long": self.long}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(large=weights[0], long=weights[1], weight=1.0)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         return {
             "typical": blob_type(scene).typical_radius,
             "bounds": np.array(scene.image_bounds or scene.bounds),
@@ -43,12 +43,12 @@ class BlobIntensity(mpp.Intensity):
 
     beta: mpp.Positive = 1.0
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": -math.log(self.beta / _typical_area(scene))}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(beta=math.exp(-weights[0]) * _typical_area(scene), weight=1.0)
 
 
-def _typical_area(scene: mpp.Scene) -> float:
+def _typical_area(scene: mpp.SceneView) -> float:
     return math.pi * blob_type(scene).typical_radius ** 2

@@ -94,7 +94,7 @@ class Blob(mpp.ObjectType, abstract=True):
         return np.stack([a.x + s * a.ux + t * a.vx, a.y + s * a.uy + t * a.vy], axis=-1)
 
 
-def blob_type(scene: mpp.Scene) -> Blob:
+def blob_type(scene: mpp.SceneView) -> Blob:
     """The scene's object type, for parts that serve blobs only."""
     if not isinstance(scene.model.object, Blob):
         raise mpp.InputError(f"it needs discs, ellipses or rectangles, not '{scene.model.object.type_name}'")

@@ -32,7 +32,7 @@ ALONG_THE_LENGTH = 0.6  # how strongly cuts prefer to halve the length: from 0 t
 class SplitMerge(mpp.Kernel):
     """Cuts a disc, ellipse or rectangle in two, or joins two neighbours, equally often."""
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
         return {"free": free_marks(kind), "largest": kind.radii[1]}
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppkit.models.segments.linking import Chain, close_pairs
+from mppkit.models.segments.linking import Polyline, close_pairs
 
 
 class Junction(NamedTuple):
@@ -14,7 +14,7 @@ class Junction(NamedTuple):
     chains: tuple[int, ...]
 
 
-def find_junctions(chains: list[Chain], epsilon: float) -> list[Junction]:
+def find_junctions(chains: list[Polyline], epsilon: float) -> list[Junction]:
     """Where chains cross, or one ends within `epsilon` of another. Nearby contacts are one junction."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -37,7 +37,7 @@ def find_junctions(chains: list[Chain], epsilon: float) -> list[Junction]:
     return junctions
 
 
-def _contacts(chains: list[Chain], epsilon: float) -> tuple[np.ndarray, np.ndarray]:
+def _contacts(chains: list[Polyline], epsilon: float) -> tuple[np.ndarray, np.ndarray]:
     """Points (m, 2) where two edges touch, and the chains (m, 2) of those edges."""
     corners = [chain.points @ np.array([1, 1j]) for chain in chains]
     start, stop = np.concatenate([c[:-1] for c in corners]), np.concatenate([c[1:] for c in corners])
@@ -60,7 +60,7 @@ def _contacts(chains: list[Chain], epsilon: float) -> tuple[np.ndarray, np.ndarr
     return np.column_stack([places.real, places.imag]), owners
 
 
-def _arms(chain: Chain, centre: np.ndarray, radius: float) -> int:
+def _arms(chain: Polyline, centre: np.ndarray, radius: float) -> int:
     """How many times the chain crosses the circle."""
     start, step = chain.points[:-1] - centre, np.diff(chain.points, axis=0)
     inside = np.hypot(*(chain.points - centre).T) < radius

@@ -16,7 +16,7 @@ CAP_VERTICES = 7
 class Network(Link):
     """As `link`, with junctions.csv: where polylines branch (3 `arms`) or cross (4), and which they are."""
 
-    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         import pandas as pd
 
         epsilon = epsilon_for(self, scene)
@@ -38,16 +38,14 @@ class Strokes(mpp.Output):
 
     reads_image = True
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         if not getattr(scene.model.object, "width", None):
             raise mpp.InputError("it needs segments with a 'width' range")
 
-    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
-        from mppkit.export import label_image
-
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         angle, width = (result.objects[name].to_numpy()[:, None] for name in ("angle", "width"))
         turns = angle + np.linspace(-np.pi / 2, np.pi / 2, CAP_VERTICES)
         cap = np.stack([np.cos(turns), np.sin(turns)], axis=2) * np.maximum(width, 1)[..., None] / 2
         outlines = np.concatenate([result.outlines[:, 1:] + cap, result.outlines[:, :1] - cap], axis=1)
         strokes = mpp.Result(result.objects, "polygon", outlines)
-        return dataclasses.replace(result, labels=label_image(strokes, scene.require_image().shape))
+        return dataclasses.replace(result, labels=mpp.label_image(strokes, scene.require_image().shape))

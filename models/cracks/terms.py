@@ -37,7 +37,7 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
     costs = "loose", "branch"
     totals = 2
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         prepared = super().prepare(scene)
         margin = -math.inf if scene.model.window.periodic else prepared["epsilon"]
         return prepared | {"interior": tuple(np.add(scene.bounds, [margin, -margin] * 2).tolist())}
@@ -56,16 +56,16 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
 class LineWidth(mpp.UnaryTerm):
     """The squared log ratio of a segment's width to that of the line under it, at half its contrast."""
 
-    def _ridges(self, scene: mpp.Scene) -> Ridges:
+    def _ridges(self, scene: mpp.SceneView) -> Ridges:
         found = [term for term in scene.model.energy if isinstance(term, Ridges)]
         if not found or not getattr(scene.model.object, "width", None):
             raise mpp.InputError("it needs segments with a 'width' range, and a 'ridges' term")
         return found[0]
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         self._ridges(scene)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         from mppkit.models.cracks.width_map import log_widths
 
         ridges, limits = self._ridges(scene), scene.model.object.width  # type: ignore[attr-defined]

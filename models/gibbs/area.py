@@ -22,13 +22,13 @@ class AreaInteraction(HigherOrder, mpp.LocalTerm):
     eta: mpp.Positive
     r: mpp.Positive
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return 2 * self.r
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": math.log(self.eta)}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(eta=math.exp(weights[0]), weight=1.0)
 
     @staticmethod

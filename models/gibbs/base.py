@@ -27,13 +27,13 @@ class Factor(mpp.Term, abstract=True):
     gamma: mpp.NonNegative
     r: mpp.Positive
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return self.r
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": cost(self.gamma)}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(gamma=math.exp(-weights[0]), weight=1.0)
 
 
@@ -44,7 +44,7 @@ class HigherOrder(mpp.Term, abstract=True):
     """Whether k objects in one place count about k^3. If not, they count at most a multiple of k."""
 
 
-def require_stable(term: mpp.Term, scene: mpp.Scene) -> None:
+def require_stable(term: mpp.Term, scene: mpp.SceneView) -> None:
     """Refuse a term that rewards piles of points, unless the rest of the model holds them down."""
     if scene.model.n is not None or min(_weights(term, scene)) >= 0:
         return
@@ -60,5 +60,5 @@ def require_stable(term: mpp.Term, scene: mpp.Scene) -> None:
         )
 
 
-def _weights(term: mpp.Term, scene: mpp.Scene) -> list[float]:
+def _weights(term: mpp.Term, scene: mpp.SceneView) -> list[float]:
     return [term.weight * value if term.weight else 0.0 for value in term.coefficients(scene).values()]

@@ -23,7 +23,7 @@ class Triplets(Factor, HigherOrder, mpp.LocalTerm):
 
     cubic = True
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         require_stable(self, scene)
 
     @staticmethod

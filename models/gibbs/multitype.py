@@ -32,7 +32,7 @@ class MultitypeStrauss(mpp.PairTerm):
             raise ValueError("should be a symmetric matrix, with a row and a column for each type")
         return rows
 
-    def _matrix(self, name: str, scene: mpp.Scene) -> np.ndarray:
+    def _matrix(self, name: str, scene: mpp.SceneView) -> np.ndarray:
         mark, given = scene.model.object.marks().get("type"), np.array(getattr(self, name), float)
         if not isinstance(mark, mpp.Categorical):
             raise mpp.InputError("it needs an object with types, such as {type: point, types: 2}")
@@ -40,27 +40,27 @@ class MultitypeStrauss(mpp.PairTerm):
             raise mpp.InputError(f"{name} has {len(given)} rows, but the object has {mark.count} types")
         return np.full((mark.count, mark.count), given)
 
-    def _pairs(self, scene: mpp.Scene) -> list[tuple[int, int]]:
+    def _pairs(self, scene: mpp.SceneView) -> list[tuple[int, int]]:
         return list(combinations_with_replacement(range(len(self._matrix("r", scene))), 2))
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         self._matrix("gamma", scene)
         require_stable(self, scene)
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return float(np.max(self.r))
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         gamma = self._matrix("gamma", scene)
         return {f"{i}_{j}": cost(gamma[i, j]) for i, j in self._pairs(scene)}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         gamma = self._matrix("gamma", scene)
         for (i, j), weight in zip(self._pairs(scene), weights, strict=True):
             gamma[i, j] = gamma[j, i] = math.exp(-weight)
         return self.replace(gamma=gamma.tolist(), weight=1.0)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         radii = self._matrix("r", scene)
         columns = np.zeros(radii.shape, np.int64)
         for column, (i, j) in enumerate(self._pairs(scene)):

@@ -10,7 +10,7 @@ import mppkit as mpp
 from mppkit.models.gibbs.base import Factor, is_close, require_stable, squared_distance
 
 
-def _thinned(count: float, gamma: float, r: float, scene: mpp.Scene) -> float:
+def _thinned(count: float, gamma: float, r: float, scene: mpp.SceneView) -> float:
     """Roughly what repulsion leaves of `count` points. A fitted beta can be a hundred times the density."""
     crowding = count * (1 - gamma) * min(math.pi * r * r / scene.area, 1.0)
     return count * max(math.log1p(crowding) / crowding, 0.01) if 0 < crowding < math.inf else count
@@ -21,10 +21,10 @@ class Strauss(Factor, mpp.PairTerm):
 
     statistic = staticmethod(is_close)
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         require_stable(self, scene)
 
-    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         return (
             _thinned(count, self.gamma**self.weight, self.r, scene)
             if self.gamma < 1 and self.weight > 0
@@ -37,13 +37,13 @@ class Hardcore(mpp.PairTerm):
 
     h: mpp.Positive
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return self.h
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": math.inf}
 
-    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         return _thinned(count, 0.0, self.h, scene) if self.weight else count
 
     @staticmethod
@@ -65,13 +65,13 @@ class DiggleGratton(mpp.PairTerm):
             raise ValueError("delta should be less than rho")
         return self
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return self.rho
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": -self.kappa, "core": math.inf}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(kappa=-weights[0], weight=1.0)
 
     @staticmethod
@@ -94,15 +94,15 @@ class Softcore(mpp.PairTerm):
     cutoff: mpp.Positive | None = None
     weight: mpp.NonNegative = 1.0
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return self.cutoff or math.inf
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         if weights[0] <= 0:
             raise mpp.InputError("a soft core can only repel")
         return self.replace(sigma=self.sigma * weights[0] ** (self.kappa / 2), weight=1.0)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         return {"farthest": self.reach(scene)}
 
     @staticmethod

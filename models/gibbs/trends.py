@@ -9,7 +9,7 @@ import numpy as np
 import mppkit as mpp
 
 
-def _mean_factor(logs: np.ndarray, scene: mpp.Scene) -> float:
+def _mean_factor(logs: np.ndarray, scene: mpp.SceneView) -> float:
     if scene.image is not None:  # the count is then guessed from the image's size, not from the intensity
         return 1.0
     return float(np.exp(np.minimum(logs, 690.0)).mean()) if logs.size else 0.0
@@ -22,18 +22,18 @@ class Trend(mpp.UnaryTerm):
     by: mpp.Finite = 0.0
     origin: tuple[mpp.Finite, mpp.Finite] = (0.0, 0.0)
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"x": -self.bx, "y": -self.by}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(bx=-weights[0], by=-weights[1], weight=1.0)
 
-    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         ends = np.reshape(scene.bounds, (2, 2)) - np.array(self.origin)[:, None]
         grid = np.linspace(ends[:, 0], ends[:, 1], 100) * [self.bx, self.by]
         return count * _mean_factor(self.weight * (grid[:, :1] + grid[:, 1]), scene)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         return {"x0": self.origin[0], "y0": self.origin[1]}
 
     @staticmethod
@@ -55,23 +55,23 @@ class ImageTrend(mpp.UnaryTerm):
     y: mpp.Range | None = None
     weight: mpp.NonNegative = 1.0
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": -self.b, "outside": math.inf}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         # The map stays where it was fitted, whatever window the model is given later.
         xmin, xmax, ymin, ymax = self._extent(scene)
         return self.replace(b=-weights[0], weight=1.0, x=(xmin, xmax), y=(ymin, ymax))
 
-    def expected_count(self, scene: mpp.Scene, count: float) -> float:
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         values = scene.prepared(self)["values"]
         return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)], scene)
 
-    def _extent(self, scene: mpp.Scene) -> tuple[float, ...]:
+    def _extent(self, scene: mpp.SceneView) -> tuple[float, ...]:
         bounds = (scene.image_bounds if self.map is None else None) or scene.bounds
         return *(self.x or bounds[:2]), *(self.y or bounds[2:])
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         values = np.array(scene.require_image().probability if self.map is None else self.map, float)
         xmin, xmax, ymin, ymax = extent = self._extent(scene)
         if values.ndim != 2 or not values.size or xmin == xmax or ymin == ymax:

@@ -26,7 +26,7 @@ class Colour(Similarity):
 
     scale: mpp.Positive = 40.0
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         from skimage.color import rgb2lab
 
         means = side_means(scene.require_image().pixels, columns(objects, *ENDS))
@@ -39,7 +39,7 @@ class Proximity(Similarity):
 
     scale: mpp.Positive | None = None
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         xmin, xmax, ymin, ymax = scene.bounds
         return _gaussian(columns(objects, "x", "y") / (self.scale or np.hypot(xmax - xmin, ymax - ymin) / 2))
 
@@ -49,7 +49,7 @@ class Cocircularity(Similarity):
 
     scale: mpp.Positive = 0.4
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         x, y, angle = columns(objects, "x", "y", "angle").T
 
         def misfit(i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -71,7 +71,7 @@ class Closure(Similarity):
     threshold: mpp.Positive = 0.22
     otherwise: Similarities = ()
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         from mppkit.models.grouping.figures import find_outlines
 
         outline, figure = scene.require_image().derived(find_outlines).at(columns(objects, *ENDS))

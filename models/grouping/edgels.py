@@ -33,11 +33,11 @@ class Edgel(mpp.Segment):
     def marks(self) -> dict[str, Any]:
         return super().marks() | {"darker": mpp.Uniform(0, 1), "lighter": mpp.Uniform(0, 1)}
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         if isinstance(self.source, Path) and not self.source.is_file():
             raise mpp.InputError(f"the source {self.source} is no file, nor one of {', '.join(DETECTORS)}")
 
-    def find(self, scene: mpp.Scene) -> dict[str, np.ndarray]:
+    def find(self, scene: mpp.SceneView) -> dict[str, np.ndarray]:
         """The edgels whose middle is in the window, as columns."""
         image = scene.require_image()
         ends = self._ends(image, scene)
@@ -49,7 +49,7 @@ class Edgel(mpp.Segment):
         marks = {"length": lengths(ends), "angle": angle, "darker": darker, "lighter": lighter}
         return {"x": x[keep], "y": y[keep], **marks}
 
-    def _ends(self, image: mpp.Image, scene: mpp.Scene) -> np.ndarray:
+    def _ends(self, image: mpp.Image, scene: mpp.SceneView) -> np.ndarray:
         from mppkit.models.grouping import detectors
 
         if self.source in ("outlines", "boundaries"):
@@ -68,7 +68,7 @@ class Edgel(mpp.Segment):
         return detectors.from_probability(Path(self.source), image, self.threshold)
 
 
-def _inside(x: np.ndarray, y: np.ndarray, scene: mpp.Scene) -> np.ndarray:
+def _inside(x: np.ndarray, y: np.ndarray, scene: mpp.SceneView) -> np.ndarray:
     window, (xmin, xmax, ymin, ymax) = scene.model.window, scene.bounds
     inside = (xmin <= x) & (x <= xmax) & (ymin <= y) & (y <= ymax)
     if window.polygon is not None:

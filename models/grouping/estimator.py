@@ -136,7 +136,7 @@ def _own_term(similarity: Any, rows: np.ndarray, order: int) -> Similarity:
     class OwnSimilarity(Similarity):
         __module__ = "__main__"  # like a part from a script, which no model file can name
 
-        def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+        def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
             return lambda tuples: similarity(*rows[tuples])
 
     term = OwnSimilarity(order=order)

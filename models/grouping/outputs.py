@@ -13,7 +13,7 @@ class Clusters(mpp.Output):
 
     epsilon: mpp.Positive = 2.5
 
-    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         if result.geometry != "line":
             return replace(result, colour_by="cluster")
         clusters = result.objects["cluster"].to_numpy()

@@ -29,22 +29,22 @@ class Similarity(mpp.CollectiveTerm, abstract=True):
     any_order: ClassVar[bool] = True
     """False if `function` takes tuples of its own order only."""
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         """A symmetric function from an (order, M) array of object numbers to M similarities."""
         raise NotImplementedError
 
-    def route(self, objects: Columns, scene: mpp.Scene, clusters: int) -> Route:
+    def route(self, objects: Columns, scene: mpp.SceneView, clusters: int) -> Route:
         """How to sum over tuples. Override it where there is a quicker way than listing them."""
         function = self.function(objects, scene, self.order)
         return function_route(function, len(objects["x"]), self.order, clusters)
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": -1.0}
 
-    def outputs(self, scene: mpp.Scene) -> list[mpp.Output]:
+    def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
         return [Clusters()]
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         if not getattr(scene.model.solver, "clusters", None):
             raise mpp.InputError("a similarity needs the solver 'iclust'")
 
@@ -58,7 +58,7 @@ Similarities = Annotated[tuple[Annotated[Similarity, parser("term"), DUMPER], ..
 
 
 def product_of(
-    factors: tuple[Similarity, ...], objects: Columns, scene: mpp.Scene, order: int
+    factors: tuple[Similarity, ...], objects: Columns, scene: mpp.SceneView, order: int
 ) -> TupleFunction:
     for factor in factors:
         if not factor.any_order and factor.order != order:
@@ -83,7 +83,7 @@ class Product(Similarity):
 
     of: Annotated[Similarities, Field(min_length=1)]
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         return product_of(self.of, objects, scene, order)
 
 
@@ -93,10 +93,10 @@ class Spread(Similarity):
     order: int = Field(3, ge=2, le=MAX_ORDER)
     features: tuple[str, ...] = Field(("darker", "lighter"), min_length=1)
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         return partial(spread_similarity, standardise(columns(objects, *self.features), order))
 
-    def route(self, objects: Columns, scene: mpp.Scene, clusters: int) -> Route:
+    def route(self, objects: Columns, scene: mpp.SceneView, clusters: int) -> Route:
         return spread_route(columns(objects, *self.features), self.order, clusters)
 
 
@@ -124,11 +124,11 @@ class Precomputed(Similarity):
             raise mpp.InputError("the matrix is not symmetric")
         return (values + values.T) / 2
 
-    def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+    def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         values = self._values(objects)
         return lambda pairs: values[pairs[0], pairs[1]]
 
-    def route(self, objects: Columns, scene: mpp.Scene, clusters: int) -> Route:
+    def route(self, objects: Columns, scene: mpp.SceneView, clusters: int) -> Route:
         return Matrix(self._values(objects))
 
 
@@ -146,7 +146,7 @@ def similarity_term(similarity: Callable[..., np.ndarray]) -> Similarity:
         order: int = Field(arity, ge=arity, le=arity)
         any_order = False
 
-        def function(self, objects: Columns, scene: mpp.Scene, order: int) -> TupleFunction:
+        def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
             records = np.rec.fromarrays(
                 list(objects.values()), [(name, c.dtype) for name, c in objects.items()]
             )

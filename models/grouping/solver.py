@@ -42,7 +42,7 @@ class IclustSolver(mpp.Solver, mpp.Schedule):
     tolerance: mpp.Positive = 1e-10
     max_iterations: int = Field(5000, ge=1, le=1_000_000)
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         if others := [term.type_name for term in scene.model.energy if not isinstance(term, Similarity)]:
             raise mpp.InputError(f"it reads only similarities, and '{others[0]}' is not one")
         if not scene.model.energy:
@@ -54,10 +54,10 @@ class IclustSolver(mpp.Solver, mpp.Schedule):
         if scene.model.fixed is not None or scene.model.n is not None:
             raise mpp.InputError("it groups the objects that it is given, and takes neither 'fixed' nor 'n'")
 
-    def for_scene(self, scene: mpp.Scene) -> Self:
+    def for_scene(self, scene: mpp.SceneView) -> Self:
         return self.replace(start=self.start or max(1.0, self.end))
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         """The objects and the routes to their similarities, which all chains share."""
         objects = _objects(scene)
         if len(objects["x"]) * self.clusters > MAX_MEMBERSHIPS:
@@ -69,7 +69,7 @@ class IclustSolver(mpp.Solver, mpp.Schedule):
                 terms.append((term.weight, term.route(objects, scene, self.clusters)))
         return {"objects": objects, "terms": terms}
 
-    def worker(self, scene: mpp.Scene, seed: np.random.SeedSequence, spread: Any) -> mpp.Worker:
+    def worker(self, scene: mpp.SceneView, seed: np.random.SeedSequence, spread: Any) -> mpp.Worker:
         objects, terms = (scene.prepared(self)[name] for name in ("objects", "terms"))
         search = Search(
             terms,
@@ -84,7 +84,7 @@ class IclustSolver(mpp.Solver, mpp.Schedule):
         return _Worker(search, objects, scene.statistic_names)
 
 
-def _objects(scene: mpp.Scene) -> dict[str, np.ndarray]:
+def _objects(scene: mpp.SceneView) -> dict[str, np.ndarray]:
     kind, start = scene.model.object, scene.model.start
     if start is None:
         assert isinstance(kind, Edgel)

@@ -26,10 +26,10 @@ class Retracing(mpp.PairTerm):
 
     within: mpp.Positive = 3.0
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return lengths(scene)[1] + self.within
 
     @staticmethod

@@ -31,7 +31,7 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
         """The boundary points, in cells of `scale` pixels."""
         raise NotImplementedError
 
-    def measure(self, scene: mpp.Scene) -> np.ndarray:
+    def measure(self, scene: mpp.SceneView) -> np.ndarray:
         from mppkit.models.photos.evidence import away_from_holes, oriented_map
 
         image = scene.require_image()
@@ -42,10 +42,10 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
         edgels = away_from_holes(self.edgels(image), image.valid, self.scale)
         return oriented_map(edgels, shape, self.width, self.turn)
 
-    def cell_size(self, scene: mpp.Scene) -> float:
+    def cell_size(self, scene: mpp.SceneView) -> float:
         return self.scale
 
-    def spacing(self, scene: mpp.Scene) -> float:
+    def spacing(self, scene: mpp.SceneView) -> float:
         return 1.7
 
 

@@ -7,14 +7,14 @@ import mppkit as mpp
 DEFAULT_EPSILON = 2.5
 
 
-def lengths(scene: mpp.Scene) -> tuple[float, float]:
+def lengths(scene: mpp.SceneView) -> tuple[float, float]:
     """The shortest and the longest that the model's segments can be."""
     if not isinstance(scene.model.object, mpp.Segment):
         raise mpp.InputError(f"it needs 'object: segment', not '{scene.model.object.type_name}'")
     return scene.model.object.length
 
 
-def epsilon_for(part: Any, scene: mpp.Scene) -> float:
+def epsilon_for(part: Any, scene: mpp.SceneView) -> float:
     """The distance within which two ends are connected: the part's own, or the first that a term gives."""
     half = lengths(scene)[0] / 2
     terms = [term for term in scene.model.energy if isinstance(term, ConnectedTerm)]
@@ -29,11 +29,11 @@ class ConnectedTerm(mpp.Term, abstract=True):
 
     epsilon: mpp.Positive | None = None
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         return lengths(scene)[1] + epsilon_for(self, scene)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         return {"epsilon": epsilon_for(self, scene)}

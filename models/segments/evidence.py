@@ -68,23 +68,23 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
 
     threshold: mpp.Finite = 0.0
 
-    def measure(self, scene: mpp.Scene) -> np.ndarray:
+    def measure(self, scene: mpp.SceneView) -> np.ndarray:
         """(rows, columns, K): the evidence for a line through each cell, in the direction k pi / K."""
         raise NotImplementedError
 
-    def cell_size(self, scene: mpp.Scene) -> float:
+    def cell_size(self, scene: mpp.SceneView) -> float:
         """The side of the evidence's cells in pixels. The first cell's corner is the image's."""
         return 1.0
 
-    def spacing(self, scene: mpp.Scene) -> float:
+    def spacing(self, scene: mpp.SceneView) -> float:
         """The most cells between two samples. Evidence that is smooth along its lines can afford more."""
         return 1.0
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
         scene.require_image()
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         values = np.ascontiguousarray(self.measure(scene), np.float32)
         if min(values.shape[:2]) < 2:
             values = np.pad(values, [(0, 1), (0, 1), (0, 0)], "edge")
@@ -92,7 +92,7 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
         evidence = Evidence(values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold))
         return {"evidence": evidence, "right": columns - 0.5, "bottom": rows - 0.5}
 
-    def kernels(self, scene: mpp.Scene) -> list[mpp.Kernel]:
+    def kernels(self, scene: mpp.SceneView) -> list[mpp.Kernel]:
         from mppkit.models.segments.oriented_birth import OrientedBirth
 
         return [OrientedBirth(weight=2)]
@@ -108,7 +108,7 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
         return (evidence.threshold - mean) * a.length
 
 
-def evidence_of(scene: mpp.Scene) -> tuple[float, Evidence]:
+def evidence_of(scene: mpp.SceneView) -> tuple[float, Evidence]:
     """The weight and the evidence of the model's first `OrientedEvidence` term, or 0 and a blank."""
     for term in scene.model.energy:
         if isinstance(term, OrientedEvidence):

@@ -88,7 +88,7 @@ class Extend(ChainKernel):
     tries: int = Field(6, ge=1, le=1000)
     greed: mpp.NonNegative = 1.5
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         weight, evidence = evidence_of(scene)
         guide = evidence._replace(spacing=2 * evidence.spacing)  # a rough reading is enough to choose by
         choice = {"guide": guide, "greed": self.greed * weight, "tries": self.tries if weight else 1}

@@ -51,7 +51,7 @@ class Fitness(mpp.UnaryTerm, abstract=True):
             raise ValueError(f"'t2' ({self.t2:g}) should be above 't1' ({self.t1:g})")
         return self
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
         scene.require_image()
 
@@ -63,7 +63,7 @@ class MeanAlong(Fitness):
     t2: mpp.Finite = 0.9
     blur: float = Field(0.0, ge=0, le=100)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         from scipy import ndimage
 
         # Rescaled so that a line one pixel wide keeps its brightness.
@@ -71,7 +71,7 @@ class MeanAlong(Fitness):
         grey = ndimage.gaussian_filter(scene.require_image().grey, self.blur) / np.float32(peak)
         return {"grey": np.minimum(grey, 1)}
 
-    def birth_map(self, scene: mpp.Scene) -> np.ndarray:
+    def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         return scene.require_image().grey
 
     @staticmethod
@@ -90,7 +90,7 @@ class WelchContrast(Fitness):
     depth: int = Field(4, ge=1, le=1000)
     floor: mpp.Positive = 0.02
 
-    def birth_map(self, scene: mpp.Scene) -> np.ndarray:
+    def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         dy, dx = np.gradient(np.pad(scene.require_image().grey, 1, "edge"))
         return np.hypot(dx, dy)[1:-1, 1:-1]
 

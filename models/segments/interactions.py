@@ -20,16 +20,16 @@ class Costs(ConnectedTerm, abstract=True):
 
     costs: ClassVar[tuple[str, ...]]
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {name: getattr(self, name) for name in self.costs}
 
-    def with_weights(self, weights: Sequence[float], scene: mpp.Scene) -> Self:
+    def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(weight=1.0, **dict(zip(self.costs, weights, strict=True)))
 
-    def kernels(self, scene: mpp.Scene) -> list[mpp.Kernel]:
+    def kernels(self, scene: mpp.SceneView) -> list[mpp.Kernel]:
         return [Extend(weight=4), Bridge(), MoveEnd(weight=2), MoveJoint(weight=2), SplitSegment()]
 
-    def outputs(self, scene: mpp.Scene) -> list[mpp.Output]:
+    def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
         return [Link()]
 
 
@@ -104,14 +104,14 @@ class NoDoubling(ConnectedTerm, mpp.PairTerm):
     clearance: mpp.Positive = 2.5
     angle: float = Field(0.7, gt=0, le=math.pi / 2)
 
-    def coefficients(self, scene: mpp.Scene) -> dict[str, float]:
+    def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": math.inf}
 
-    def reach(self, scene: mpp.Scene) -> float:
+    def reach(self, scene: mpp.SceneView) -> float:
         # The middle of the shared stretch lies at least epsilon / 2 inside each segment.
         return lengths(scene)[1] - epsilon_for(self, scene) + self.clearance
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         return super().prepare(scene) | {"min_cos": math.cos(self.angle)}
 
     @staticmethod

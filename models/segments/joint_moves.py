@@ -123,7 +123,7 @@ class Modify(mpp.Kernel):
     length: mpp.Positive = 2.0
     angle: mpp.Positive = math.pi / 12
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
 
     @staticmethod

@@ -6,7 +6,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.models.segments.connected import epsilon_for
-from mppkit.models.segments.linking import Chain, chain_ids, link
+from mppkit.models.segments.linking import Polyline, chain_ids, link
 
 
 class Link(mpp.Output):
@@ -17,14 +17,14 @@ class Link(mpp.Output):
 
     epsilon: mpp.Positive | None = None
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 
-    def apply(self, result: mpp.Result, scene: mpp.Scene) -> mpp.Result:
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         return with_chains(result, link(result.outlines, epsilon_for(self, scene)))
 
 
-def with_chains(result: mpp.Result, chains: list[Chain]) -> mpp.Result:
+def with_chains(result: mpp.Result, chains: list[Polyline]) -> mpp.Result:
     import pandas as pd
 
     objects, ids = result.objects, chain_ids(chains)

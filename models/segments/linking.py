@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Chain(NamedTuple):
+class Polyline(NamedTuple):
     segments: np.ndarray  # indices, in order along the chain
     points: np.ndarray  # (len(segments) + 1, 2); a closed chain ends on its first point
     closed: bool
@@ -19,7 +19,7 @@ class Chain(NamedTuple):
         return float(np.hypot(*np.diff(self.points, axis=0).T).sum())
 
 
-def link(ends: np.ndarray, epsilon: float) -> list[Chain]:
+def link(ends: np.ndarray, epsilon: float) -> list[Polyline]:
     """Join ends closer than `epsilon` into chains, longest first.
 
     Where more than two ends meet, the straightest pairs are joined, so chains run through crossings.
@@ -36,7 +36,7 @@ def link(ends: np.ndarray, epsilon: float) -> list[Chain]:
     return sorted(chains, key=lambda chain: -chain.length)
 
 
-def chain_ids(chains: list[Chain]) -> np.ndarray:
+def chain_ids(chains: list[Polyline]) -> np.ndarray:
     """The index of each segment's chain."""
     ids = np.empty(sum(len(chain.segments) for chain in chains), int)
     for index, chain in enumerate(chains):
@@ -73,10 +73,10 @@ def _mates(points: np.ndarray, epsilon: float) -> np.ndarray:
     return mates
 
 
-def _follow(start: int, mates: np.ndarray, points: np.ndarray) -> Chain:
+def _follow(start: int, mates: np.ndarray, points: np.ndarray) -> Polyline:
     entries = [start]
     while (entry := int(mates[entries[-1] ^ 1])) not in (-1, start):
         entries.append(entry)
     corners = np.array([*entries, entries[-1] ^ 1])
     partners = np.where(mates[corners] < 0, corners, mates[corners])
-    return Chain(corners[:-1] // 2, (points[corners] + points[partners]) / 2, entry == start)
+    return Polyline(corners[:-1] // 2, (points[corners] + points[partners]) / 2, entry == start)

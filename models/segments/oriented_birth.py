@@ -22,11 +22,11 @@ class OrientedBirth(mpp.Kernel):
 
     floor: float = Field(0.05, gt=0, le=1)
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         if not any(isinstance(term, OrientedEvidence) for term in scene.model.energy):
             raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         evidence = evidence_of(scene)[1]
         rows, columns, bins = evidence.values.shape
         best = np.full((rows, columns), evidence.threshold, np.float32)

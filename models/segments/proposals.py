@@ -22,10 +22,10 @@ class ChainKernel(mpp.Kernel, abstract=True):
 
     epsilon: mpp.Positive | None = None
 
-    def check(self, scene: mpp.Scene) -> None:
+    def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 
-    def prepare(self, scene: mpp.Scene) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         width = getattr(scene.model.object, "width", None)
         log_density = -math.log(width[1] - width[0]) if width else 0.0
         return {"sizes": Sizes(epsilon_for(self, scene), *lengths(scene), log_density)}

@@ -31,12 +31,12 @@ class Ridges(OrientedEvidence):
 
         return ridge_strength(signed(image, self.polarity), image.valid, self, levels)
 
-    def measure(self, scene: mpp.Scene) -> np.ndarray:
+    def measure(self, scene: mpp.SceneView) -> np.ndarray:
         image = scene.require_image()
         # The tiles of a huge image share its levels, or an empty tile would make lines of its faintest marks.
         return self.strength(image, {} if image.typical is None else dict(image.constant(_levels, self)))
 
-    def spacing(self, scene: mpp.Scene) -> float:
+    def spacing(self, scene: mpp.SceneView) -> float:
         return max(min(self.along, 3 * self.across), 1.0)
 
 

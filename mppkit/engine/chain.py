@@ -1,25 +1,19 @@
 """One configuration and the random stream that moves it."""
 
-import ctypes
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from mppkit.common.limits import MOST_OBJECTS
+from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine import queries, step
-from mppkit.engine.bundle import Bundle, State
 from mppkit.engine.changes import weighted
-from mppkit.engine.move import MOST_CHANGED
-from mppkit.engine.storage import allocate, clear_grid, new_chain, restrict
+from mppkit.engine.storage import Storage
 from mppkit.errors import InputError, RunawayError, model_at_fault
-from mppkit.limits import MOST_OBJECTS
-from mppkit.window import Bounds
+from mppkit.parts import SceneView
+from mppkit.parts.view import area_of
 
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
-
-_ROOM = 2 * MOST_CHANGED
 _FILL_ATTEMPTS = 30
 
 
@@ -37,44 +31,34 @@ class Chain:
     `scene.statistic_names`.
     """
 
-    def __init__(self, scene: "Scene", seed: Any = None, max_objects: int | None = None) -> None:
-        self.scene, self.program = scene, scene.program
-        self.state = state = new_chain(self.program)
-        state.unary, state.interactions = self.program.unary, self.program.interactions
-        state.move.derive_entry, state.move.derive_part = self.program.derive
-        self.random = np.random.Generator(np.random.SFC64(seed))
-        stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
-        state.move.stream = np.ctypeslib.as_array(stream)
+    def __init__(self, scene: SceneView, seed: Any = None, max_objects: int | None = None) -> None:
+        self.scene, self.storage = scene, Storage(scene, seed)
+        self.program, self.random = self.storage.program, self.storage.random
         self.max_objects = max_objects
         self._most_objects, self._most_crowded = (
             (max_objects,) * 2 if max_objects else _plausible_limits(scene)
         )
         self._one_sweep = new_log([1.0], 0)
-        self._extent, self._linked = scene.bounds, False
-        allocate(state, self.program, 2 * _ROOM)
-        if scene.model.fixed is not None:
-            self._ask(queries.INSERT, scene.model.object.records(scene.model.fixed))
-            state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
 
     @property
     def objects(self) -> np.ndarray:
         """A copy of the free objects' records."""
-        move = self.state.move
+        move = self.storage.state.move
         return move.objects[move.n_fixed : move.n_stored].copy()
 
     @property
     def fixed(self) -> np.ndarray:
-        return self.state.move.objects[: self.state.move.n_fixed].copy()
+        return self.storage.state.move.objects[: self.storage.state.move.n_fixed].copy()
 
     @property
     def statistics(self) -> dict[str, float]:
-        values = self.state.statistics[self.program.order].tolist()
+        values = self.storage.state.statistics[self.program.order].tolist()
         return dict(zip(self.scene.statistic_names, values, strict=True))
 
     @property
     def energy(self) -> float:
         """The running energy. It leaves out terms that are not tempered."""
-        return float(weighted(self.state.energy_weights, self.state.statistics))
+        return float(weighted(self.storage.state.energy_weights, self.storage.state.statistics))
 
     def energies(self, changes: np.ndarray, reference: bool = False) -> np.ndarray:
         """The energy of each row of statistics; with `reference`, minus the log density at T = 1."""
@@ -86,7 +70,7 @@ class Chain:
 
     def insert(self, table: Any) -> "Chain":
         """Add objects whatever their energy. On a new chain, this recomputes a configuration from scratch."""
-        ask = self._ask(queries.INSERT, self.scene.model.object.records(table))
+        ask = self.storage.ask(queries.INSERT, self.scene.model.object.records(table))
         if not ask.allowed.all():
             row = int(np.argmin(ask.allowed)) + 1
             raise InputError(f"object {row} lies outside the window, or has a mark out of range")
@@ -94,7 +78,7 @@ class Chain:
 
     def begin(self) -> "Chain":
         """Add the model's start configuration, and random objects up to its `n`."""
-        model, move = self.scene.model, self.state.move
+        model, move = self.scene.model, self.storage.state.move
         if model.start is not None:
             with model_at_fault("start"):
                 self.insert(model.start)
@@ -105,7 +89,9 @@ class Chain:
         for attempt in range(_FILL_ATTEMPTS):
             if attempt:
                 self.advance(10 * model.n)  # shaking makes room
-            self._ask(queries.FILL, self.scene.random_objects(2 * model.n + 1000, self.random), until=model.n)
+            self.storage.ask(
+                queries.FILL, self.scene.random_objects(2 * model.n + 1000, self.random), until=model.n
+            )
             if move.n >= model.n:
                 break
         if move.n != model.n:
@@ -120,32 +106,17 @@ class Chain:
         `without` gives, for each candidate, the index of one of `objects` that it would replace.
         """
         candidates = self.scene.model.object.records(table)
-        without = np.arange(self.state.move.n)[np.asarray(without, int)]
+        without = np.arange(self.storage.state.move.n)[np.asarray(without, int)]
         if len(without) not in (0, len(candidates)):
             raise ValueError("`without` needs one index for each candidate")
-        ask = self._ask(queries.TRY_ADDING, candidates, without=without)
+        ask = self.storage.ask(queries.TRY_ADDING, candidates, without=without)
         ask.changes[~ask.allowed] = np.nan
         return ask.changes[:, self.program.order]
 
     def removing(self) -> np.ndarray:
         """What the statistics would gain without each free object."""
-        self._reserve(0)  # which also numbers the objects
-        return self._ask(queries.TRY_REMOVING, self.objects).changes[:, self.program.order]
-
-    def _ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
-        self._reserve(len(objects) if action == queries.INSERT else until)
-        changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
-        ask = Bundle(
-            action=action,
-            until=until,
-            without=np.asarray(without, int),
-            objects=objects,
-            changes=changes,
-            allowed=allowed,
-        )
-        self.program.call(queries.query, self.state, ask)
-        self.state.crowd = 0
-        return ask
+        self.storage.reserve(0)  # which also numbers the objects
+        return self.storage.ask(queries.TRY_REMOVING, self.objects).changes[:, self.program.order]
 
     def advance(self, proposals: int, temperature: float = 1.0) -> "Chain":
         """Make some proposals, with no tuning."""
@@ -156,20 +127,20 @@ class Chain:
 
     def run(self, log: Bundle, budget: int) -> None:
         """Follow a plan from `new_log` for at most `budget` proposals."""
-        state = self.state
+        state = self.storage.state
         if not len(state.kernels):
             state.kernels = self.program.kernels
         log.budget, state.most_crowded = budget, self._most_crowded
         while True:
             if budget:
-                self._reserve(0)
+                self.storage.reserve(0)
             self.program.call(step.run, state, log)
             self._stop_a_runaway()
             if log.budget == 0 or log.draw >= log.stop:
                 return
 
     def _stop_a_runaway(self) -> None:
-        state = self.state
+        state = self.storage.state
         count = state.move.n
         if count <= self._most_objects and state.crowd <= self._most_crowded:
             return
@@ -187,55 +158,11 @@ class Chain:
             "or raise solver.max_objects if this is meant"
         )
 
-    def _reserve(self, more: int) -> None:
-        """Make sure of room for a move after `more` objects, and of an up-to-date grid."""
-        state, move = self.state, self.state.move
-        count = move.n_stored + more
-        if count + MOST_CHANGED >= len(move.objects):
-            objects, memory = move.objects[: move.n_stored], state.memory[: move.n_stored]
-            self.load(objects, memory, move.n_fixed, capacity=count * 3 // 2 + 2 * _ROOM)
-        if not self._linked:
-            clear_grid(move.grid, self._extent, self.scene.reach, len(move.objects))
-            self._linked = True
-            self.program.call(queries.relink, move, move.grid)
 
-    def load(
-        self, objects: np.ndarray, memory: np.ndarray, n_fixed: int, capacity: int | None = None
-    ) -> None:
-        """Take over objects together with what the terms remember about them. Evaluates nothing."""
-        state, move, count = self.state, self.state.move, len(objects)
-        allocate(state, self.program, capacity or count * 5 // 4 + 2 * _ROOM)
-        move.objects[:count], state.memory[:count] = objects, memory
-        move.n_stored, move.n_fixed, self._linked = count, n_fixed, False
-
-    def confine(self, extent: Bounds, active: Bounds) -> None:
-        """Before a `load`: the objects lie in `extent`, and may change only within `active`."""
-        self._extent = extent
-        restrict(self.state.move.window, active)
-
-    def save(self) -> dict[str, np.ndarray]:
-        """Everything that the chain's future depends on."""
-        state, move = self.state, self.state.move
-        return {
-            "objects": move.objects[: move.n_stored].copy(),
-            "memory": state.memory[: move.n_stored].copy(),
-            "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid, state.heading]),
-            "random": move.stream.copy(),
-            **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
-        }
-
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        n_fixed, capacity, self.state.n_invalid, self.state.heading = saved["sizes"].tolist()
-        self.load(saved["objects"], saved["memory"], n_fixed, capacity)
-        self.state.move.stream[:] = saved["random"]
-        for name in "statistics", "steps", "tally":
-            getattr(self.state, name)[:] = saved[name]
-
-
-def _plausible_limits(scene: "Scene") -> tuple[int, int]:
+def _plausible_limits(scene: SceneView) -> tuple[int, int]:
     """More objects than this, in all or within reach of one, mean that the count is running away."""
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
-    share = min(math.pi * max(reaches, default=0.0) ** 2 / scene.area, 1.0)
+    share = min(math.pi * max(reaches, default=0.0) ** 2 / area_of(scene.region), 1.0)
     given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table and "x" in table)
     size = min(scene.size + given, MOST_OBJECTS)
     return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

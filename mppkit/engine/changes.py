@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+from mppkit.compiler.primitives import call
 from mppkit.engine.entries import note_crowd
 from mppkit.engine.grid import gather, link, unlink
-from mppkit.engine.primitives import call
+
+UNSIGNED_INDICES = True
 
 
 def begin(move: Any) -> None:

@@ -7,8 +7,9 @@ whole chain, depends on the stored objects alone and not on how they got there.
 import math
 from typing import Any
 
-from mppkit.engine.primitives import call, eight_bytes, lowest_bit
+from mppkit.compiler.primitives import call, eight_bytes, lowest_bit
 
+UNSIGNED_INDICES = True
 Disc = tuple[float, float, float]
 
 

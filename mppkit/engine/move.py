@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.engine.bundle import State
+from mppkit.compiler.bundle import State
 from mppkit.engine.grid import derive, gather
 from mppkit.engine.window import contains
 
+UNSIGNED_INDICES = True
 MOST_CHANGED = 16
 CONTINUOUS, PERIODIC, CATEGORICAL = range(3)
 FIRST_MARK = 3  # an object's record is x, y, slot, the marks, then derived geometry

@@ -1,103 +1,91 @@
-"""Lays a scene's parts out for the compiled chain, and builds each chain's storage."""
+"""A scene's parts, compiled and laid out for the chain."""
 
 import inspect
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mppkit.compiler.bundle import Bundle, bundled
+from mppkit.compiler.cache import Entry, compiled
 from mppkit.engine import entries
-from mppkit.engine.bundle import Bundle, bundled
-from mppkit.engine.compiler import Entry, compiled
-from mppkit.engine.storage import CALLS, new_chain
+from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.errors import InputError
-from mppkit.parts import Part
-from mppkit.scene import blaming
-from mppkit.terms import LocalTerm, NeighbourhoodTerm, PairTerm, Term, UnaryTerm
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
-
-
-def _is_remembered(term: Term) -> bool:
-    return isinstance(term, UnaryTerm) and callable(term.statistic)
+from mppkit.parts import Part, SceneView, blaming
 
 
 class Program:
     """What all the chains of one scene share. Statistics are held with the remembered unary ones first."""
 
-    def __init__(self, scene: "Scene") -> None:
+    def __init__(self, scene: SceneView) -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
-        self.scene: Scene = weakref.proxy(scene)
-        terms = scene.model.energy
-        order = sorted(range(len(terms)), key=lambda k: not _is_remembered(terms[k]))
-        self._terms = [(terms[k], scene.weights[k]) for k in order]
-        names = [name for _, own in self._terms for name in own]
+        self.scene: SceneView = weakref.proxy(scene)
+        terms = [
+            _Term(term, own, _binding(term))
+            for term, own in zip(scene.model.energy, scene.weights, strict=True)
+        ]
+        terms.sort(key=lambda term: not term.is_remembered)
+        names = [name for term in terms for name in term.weights]
         self.order = np.array([names.index(name) for name in scene.statistic_names], int)
         """Where each of the scene's statistics is held."""
-        weights = np.array([weight for _, own in self._terms for weight in own.values()])
-        tempered = np.array([term.tempered for term, own in self._terms for _ in own], bool)
-        self.energy_weights, self.reference_weights = (
-            np.where(tempered, weights, 0),
-            np.where(tempered, 0, weights),
-        )
-        self.n_unary = sum(len(own) for term, own in self._terms if _is_remembered(term))
-        self.n_totals = sum(term.totals for term in terms if isinstance(term, NeighbourhoodTerm))
+        weights = np.array([weight for term in terms for weight in term.weights.values()])
+        tempered = np.array([term.part.tempered for term in terms for _ in term.weights], bool)
+        self.energy_weights = np.where(tempered, weights, 0)
+        self.reference_weights = np.where(tempered, 0, weights)
+        self.n_unary = sum(len(term.weights) for term in terms if term.is_remembered)
+        self.n_totals = sum(term.binding.totals for term in terms)
         self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
-        shared = [scene.reach_of(term) for term in terms if isinstance(term, (PairTerm, NeighbourhoodTerm))]
+        shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
         self.shared_reach = max(shared, default=-1.0)
         self._bound: list[tuple[Part, Bundle]] = []
         self._entries: dict[Callable, Entry] = {}
-        self._sample = new_chain(self)
-        self.unary, self.interactions = self._bind_terms()
+        self._sample = self.new_state()
+        self.unary, self.interactions = self._bind_terms(terms)
         kind = scene.model.object
-        self.derive = (
-            self._bind(kind, entries.derive_entry(kind.derive), kind.derive, 1) if kind.derive else (0, 0)
-        )
+        self.derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
 
     @cached_property
     def kernels(self) -> np.ndarray:
         """Compiled only once a chain is to move."""
         kernels = self.scene.model.kernels or ()
-        return np.array(
-            [self._bind(k, entries.kernel_entry(k.propose), k.propose, 1) for k in kernels], CALLS
-        )
+        return np.array([self._bind_to_move(k, entries.kernel_entry, k.propose) for k in kernels], CALLS)
 
-    def _bind_terms(self) -> tuple[np.ndarray, np.ndarray]:
-        unary, interactions = [], []
+    def new_state(self) -> Bundle:
+        """A chain's state, with no room for objects yet and no entries."""
+        shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants"
+        return new_chain(self.scene, {name: getattr(self, name) for name in shared})
+
+    def _bind_terms(self, terms: list["_Term"]) -> tuple[np.ndarray, np.ndarray]:
+        unary, interactions = list[tuple[int, int]](), list[tuple[int, int]]()
         offset, column = 0, self.n_unary
-        for term, own in self._terms:
-            place = {"offset": offset, "size": len(own), "reach": self._reach(term)}
-            offset += len(own)
-            if isinstance(term, UnaryTerm) and not callable(term.statistic):
-                self.constants[offset - 1] = term.statistic
-                continue
-            if isinstance(term, UnaryTerm):
-                entry = entries.unary_entry(term.statistic, term.indexed)
-                unary.append(self._bind(term, entry, term.statistic, 1, **place))
-                continue
-            if isinstance(term, NeighbourhoodTerm):
-                entry = entries.neighbourhood_entry(
-                    term.statistic, term.indexed, term.contribution, term.totals
+        for term in terms:
+            (entry, functions, _, totals), size = term.binding, len(term.weights)
+            if callable(entry):
+                place = {"offset": offset, "size": size, "column": column, "totals": totals}
+                call = self._bind(
+                    term.part, entry, functions, self._sample, reach=self._reach(term.part), **place
                 )
-                extra = self._arguments(term, term.contribution, 2)
-                place |= {"column": column, "totals": term.totals, "contribution_arguments": extra}  # type: ignore[dict-item]
-                column += term.totals
-            elif isinstance(term, PairTerm):
-                entry = entries.pair_entry(term.statistic, term.indexed)
-            elif isinstance(term, LocalTerm):
-                entry = entries.local_entry(term.statistic, term.indexed)
+                (unary if term.is_remembered else interactions).append(call)
             else:
-                raise InputError(
-                    f"term '{term.type_name}' cannot be sampled by a chain; choose another solver"
-                )
-            interactions.append(self._bind(term, entry, term.statistic, 2, **place))
+                self.constants[offset + size - 1] = entry
+            offset, column = offset + size, column + totals
         return np.array(unary, CALLS), np.array(interactions, CALLS)
 
-    def _reach(self, term: Term) -> float:
+    def _bind_to_move(self, part: Part, wrap: Callable, function: Callable) -> tuple[int, int]:
+        return self._bind(part, wrap(function), {"arguments": (function, 1)}, self._sample.move)
+
+    def _bind(
+        self, part: Part, entry: Callable, functions: Mapping, state: Bundle, **place: Any
+    ) -> tuple[int, int]:
+        arguments = {field: self._arguments(part, *call) for field, call in functions.items()}
+        bundle = Bundle(failed=False, **arguments, **place)
+        self._bound.append((part, bundle))
+        return compiled(entry, state, bundle, f"{part.kind} '{part.type_name}'").address, bundle.address
+
+    def _reach(self, term: Part) -> float:
         reach = self.scene.reach_of(term)
         xmin, xmax, ymin, ymax = self.scene.bounds
         if self.scene.model.window.periodic and min(xmax - xmin, ymax - ymin) / 2 < reach < math.inf:
@@ -120,14 +108,6 @@ class Program:
             except TypeError as error:
                 raise InputError(str(error)) from None
 
-    def _bind(
-        self, part: Part, entry: Callable, function: Callable, skip: int, **place: Any
-    ) -> tuple[int, int]:
-        bundle = Bundle(failed=False, arguments=self._arguments(part, function, skip), **place)
-        self._bound.append((part, bundle))
-        state = self._sample if isinstance(part, Term) else self._sample.move
-        return compiled(entry, state, bundle, f"{part.kind} '{part.type_name}'").address, bundle.address
-
     def call(self, function: Callable, first: Bundle, second: Bundle) -> None:
         """Run one of the engine's entries. An exception inside a part is reported under its name."""
         if function not in self._entries:
@@ -142,3 +122,18 @@ class Program:
                     cause = f"{type(error).__name__}: {error}"
                     raise InputError(f"{part.kind} '{part.type_name}' failed with {cause}") from None
             raise
+
+
+class _Term(NamedTuple):
+    part: Any
+    weights: dict[str, float]
+    binding: entries.Binding
+
+    @property
+    def is_remembered(self) -> bool:
+        return self.binding.neighbours == "none" and callable(self.binding.entry)
+
+
+def _binding(term: Any) -> entries.Binding:
+    with blaming(term):
+        return term.binding()

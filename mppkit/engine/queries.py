@@ -6,6 +6,7 @@ from typing import Any
 from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
 from mppkit.engine.grid import derive, link
 
+UNSIGNED_INDICES = True
 INSERT, FILL, TRY_ADDING, TRY_REMOVING = range(4)
 
 

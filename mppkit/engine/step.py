@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.compiler.primitives import call
 from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
 from mppkit.engine.move import MOST_CHANGED
-from mppkit.engine.primitives import call
 
+UNSIGNED_INDICES = True
 PROPOSED, TRIED, ACCEPTED = range(3)
 TARGET_ACCEPTANCE = 0.3
 STEP_RANGE = 0.01, 100.0

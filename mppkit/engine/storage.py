@@ -1,143 +1,107 @@
-"""The bundles that the compiled chain works on."""
+"""The memory behind a chain: it grows, is laid out in a grid, and can be saved and restored."""
 
-import math
-from typing import TYPE_CHECKING
+import ctypes
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from mppkit.engine.bundle import Bundle, State
-from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
-from mppkit.marks import Categorical, Periodic, Uniform, ends
-from mppkit.objects import ObjectType
-from mppkit.window import Bounds
+from mppkit.compiler.bundle import Bundle
+from mppkit.engine import queries
+from mppkit.engine.bundles import UNDO, clear_grid, restrict
+from mppkit.engine.move import MOST_CHANGED
+from mppkit.engine.program import Program
+from mppkit.parts import Bounds, SceneView
 
-if TYPE_CHECKING:
-    from mppkit.engine.program import Program
-    from mppkit.scene import Scene
-
-CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
-_MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
-_UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
-_KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
+_ROOM = 2 * MOST_CHANGED
 _SPARE_NEIGHBOURS = 100_000
-CELLS_PER_REACH = 2
 
 
-def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
-    cells = np.ones((1, 1), bool) if cells is None else cells
-    xmin, xmax, ymin, ymax = bounds
-    per_x, per_y = cells.shape[1] / (xmax - xmin), cells.shape[0] / (ymax - ymin)
-    return Bundle(cells=cells, x=xmin, y=ymin, per_x=per_x, per_y=per_y)
+class Storage:
+    """Owns `state`, the bundle that compiled code works on. It starts with the model's fixed objects."""
 
+    def __init__(self, scene: SceneView, seed: Any) -> None:
+        self.program = program = scene.derived(Program)
+        self.state = state = program.new_state()
+        state.unary, state.interactions = program.unary, program.interactions
+        state.move.derive_entry, state.move.derive_part = program.derive
+        self.random = np.random.Generator(np.random.SFC64(seed))
+        stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
+        state.move.stream = np.ctypeslib.as_array(stream)
+        self._extent = scene.bounds if scene.model.window.periodic else scene.region
+        self._reach, self._linked = scene.reach, False
+        self._allocate(2 * _ROOM)
+        if scene.model.fixed is not None:
+            self.ask(queries.INSERT, scene.model.object.records(scene.model.fixed))
+            state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
 
-def new_window(scene: "Scene") -> Bundle:
-    window, valid = scene.model.window, None if scene.image is None else scene.image.valid
-    bundle = Bundle(
-        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area", "log_area"), 0.0),
-        plain=window.mask is None and window.polygon is None and valid is None,
-        mask=_mask(window.mask, scene.bounds),
-        valid=_mask(valid, scene.image_bounds or scene.bounds),
-        polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
-    )
-    restrict(bundle, scene.bounds)
-    return bundle
+    def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
+        """Put one of the `queries` about each of the objects."""
+        self.reserve(len(objects) if action == queries.INSERT else until)
+        changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
+        ask = Bundle(
+            action=action,
+            until=until,
+            without=np.asarray(without, int),
+            objects=objects,
+            changes=changes,
+            allowed=allowed,
+        )
+        self.program.call(queries.query, self.state, ask)
+        self.state.crowd = 0
+        return ask
 
+    def reserve(self, more: int) -> None:
+        """Make sure of room for a move after `more` objects, and of an up-to-date grid."""
+        state, move = self.state, self.state.move
+        count = move.n_stored + more
+        if count + MOST_CHANGED >= len(move.objects):
+            objects, memory = move.objects[: move.n_stored], state.memory[: move.n_stored]
+            self.load(objects, memory, move.n_fixed, capacity=count * 3 // 2 + 2 * _ROOM)
+        if not self._linked:
+            clear_grid(move.grid, self._extent, self._reach, len(move.objects))
+            self._linked = True
+            self.program.call(queries.relink, move, move.grid)
 
-def restrict(window: Bundle, bounds: Bounds) -> None:
-    xmin, xmax, ymin, ymax = bounds
-    window.xmin, window.xmax, window.ymin, window.ymax = bounds
-    window.area = (xmax - xmin) * (ymax - ymin)
-    window.log_area = math.log(window.area)
+    def load(
+        self, objects: np.ndarray, memory: np.ndarray, n_fixed: int, capacity: int | None = None
+    ) -> None:
+        """Take over objects together with what the terms remember about them. Evaluates nothing."""
+        state, move, count = self.state, self.state.move, len(objects)
+        self._allocate(capacity or count * 5 // 4 + 2 * _ROOM)
+        move.objects[:count], state.memory[:count] = objects, memory
+        move.n_stored, move.n_fixed, self._linked = count, n_fixed, False
 
+    def confine(self, extent: Bounds, active: Bounds) -> None:
+        """Before a `load`: the objects lie in `extent`, and may change only within `active`."""
+        self._extent = extent
+        restrict(self.state.move.window, active)
 
-def _new_grid(periodic: bool) -> Bundle:
-    return Bundle(
-        **dict.fromkeys(("x", "y", "width", "height", "per_x", "per_y"), 0.0),
-        **dict.fromkeys(("columns", "rows", "first_head"), 0),
-        periodic=periodic,
-        links=np.zeros(0, np.int32),  # for each slot the next in its cell, and then for each cell the first
-        occupied=np.zeros(0, np.uint8),
-        cells=np.zeros(0, np.int32),  # each slot's cell
-    )
+    def save(self) -> dict[str, np.ndarray]:
+        """Everything that the chain's future depends on."""
+        state, move = self.state, self.state.move
+        return {
+            "objects": move.objects[: move.n_stored].copy(),
+            "memory": state.memory[: move.n_stored].copy(),
+            "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid, state.heading]),
+            "random": move.stream.copy(),
+            **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
+        }
 
+    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
+        n_fixed, capacity, self.state.n_invalid, self.state.heading = saved["sizes"].tolist()
+        self.load(saved["objects"], saved["memory"], n_fixed, capacity)
+        self.state.move.stream[:] = saved["random"]
+        for name in "statistics", "steps", "tally":
+            getattr(self.state, name)[:] = saved[name]
 
-def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> None:
-    xmin, xmax, ymin, ymax = bounds
-    width, height = xmax - xmin, ymax - ymin
-    most_cells = min(16 * capacity, 2 * capacity + 100_000)
-    side = max(reach / CELLS_PER_REACH, math.sqrt(width * height / most_cells))
-    columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
-    grid.x, grid.y, grid.width, grid.height = xmin, ymin, width, height
-    grid.columns, grid.rows, grid.per_x, grid.per_y = columns, rows, columns / width, rows / height
-    grid.first_head, grid.links = capacity, np.full(capacity + columns * rows, -1, np.int32)
-    grid.occupied = np.zeros(columns * rows + 8, np.uint8)  # it is read eight cells at a time
-    grid.cells = np.empty(capacity, np.int32)
-
-
-def _new_move(program: "Program") -> Move:
-    kind: ObjectType = program.scene.model.object
-    marks = np.array([(_KINDS[type(mark)], *ends(mark)) for mark in kind.marks().values()], _MARKS)
-    spans = marks["high"] - marks["low"]
-    blank = np.zeros(1, kind.dtype)
-    for name, low in zip(kind.marks(), marks["low"], strict=True):
-        blank[name] = low
-    return Move(
-        **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found", "heading"), 0),
-        steered=False,
-        void=False,
-        stream=np.zeros(4, np.uint64),
-        step=1.0,
-        objects=blank,
-        floats=np.zeros((1, 1)),  # the same memory as `objects`, for marks by number
-        integers=np.zeros((1, 1), np.int64),
-        found=blank,
-        blank=blank,
-        removed=np.zeros(MOST_CHANGED, np.int64),
-        scratch=np.zeros((64, 64)),  # for a kernel, within one proposal
-        marks=marks,
-        mark_log_density=-float(np.log(spans[spans > 0]).sum()),
-        window=new_window(program.scene),
-        grid=_new_grid(program.scene.model.window.periodic),
-        **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
-    )
-
-
-def new_chain(program: "Program") -> Bundle:
-    """A chain with no room for objects yet, and no parts."""
-    kernels = program.scene.model.kernels or ()
-    cumulative = np.cumsum([kernel.weight for kernel in kernels])
-    n_statistics = len(program.energy_weights)
-    return State(
-        move=_new_move(program),
-        **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
-        heading=1,
-        sign=1.0,
-        crowd=0,
-        most_crowded=2**62,
-        temperature=1.0,
-        fixed_count=program.scene.model.n is not None,
-        n_unary=program.n_unary,
-        shared_reach=program.shared_reach,
-        **dict.fromkeys(("unary", "interactions", "kernels"), np.zeros(0, CALLS)),
-        **{name: np.zeros(n_statistics) for name in ("statistics", "change", "costs")},
-        energy_weights=program.energy_weights,
-        reference_weights=program.reference_weights,
-        memory=np.zeros((0, 0)),  # for each object, its unary statistics and then its neighbourhood totals
-        constants=program.constants,
-        undo=np.zeros(0, _UNDO),
-        cumulative=cumulative / cumulative[-1],
-        steps=np.ones(len(kernels)),
-        tally=np.zeros((3, len(kernels)), np.int64),
-    )
-
-
-def allocate(chain: Bundle, program: "Program", capacity: int) -> None:
-    """Give the chain empty storage. Its scratch arrays are sized for the worst case but barely touched."""
-    move = chain.move
-    move.objects = np.zeros(capacity, move.blank.dtype)
-    move.floats = move.objects.view(np.float64).reshape(capacity, -1)
-    move.integers = move.floats.view(np.int64)
-    chain.memory = np.zeros((capacity, program.n_unary + program.n_totals))
-    if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
-        move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
-        chain.undo = np.empty(program.n_totals * len(move.found), _UNDO)
+    def _allocate(self, capacity: int) -> None:
+        """Start with empty arrays. Those for scratch are sized for the worst case but barely touched."""
+        state, move, program = self.state, self.state.move, self.program
+        move.objects = np.zeros(capacity, move.blank.dtype)
+        move.floats = move.objects.view(np.float64).reshape(capacity, -1)
+        move.integers = move.floats.view(np.int64)
+        state.memory = np.zeros((capacity, program.n_unary + program.n_totals))
+        if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
+            move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
+            state.undo = np.empty(program.n_totals * len(move.found), UNDO)

@@ -10,15 +10,13 @@ import math
 import queue
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.window import Bounds
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
+from mppkit.parts import Bounds, SceneView
+from mppkit.parts.view import area_of
 
 OBJECTS_PER_TILE = 5000
 REACHES_PER_TILE = 12
@@ -28,12 +26,13 @@ Spread = Callable[[Callable, Iterable], Iterable]
 """Like `map`, perhaps on several threads."""
 
 
-def paying_side(scene: "Scene", sweep: int) -> float:
+def paying_side(scene: SceneView, sweep: int) -> float:
     """The side of the tiles, or 0 where tiling would not pay."""
     if scene.model.window.periodic or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
         return 0.0
-    side = max(REACHES_PER_TILE * scene.reach, math.sqrt(scene.area * OBJECTS_PER_TILE / scene.size))
-    return side if scene.area >= 3 * side * side else 0.0
+    area = area_of(scene.region)
+    side = max(REACHES_PER_TILE * scene.reach, math.sqrt(area * OBJECTS_PER_TILE / scene.size))
+    return side if area >= 3 * side * side else 0.0
 
 
 class _Tile(NamedTuple):
@@ -60,7 +59,7 @@ class Tiling:
         self._idle: queue.SimpleQueue[Chain] = queue.SimpleQueue()
 
     def advance(self, proposals: int, temperature: float) -> None:
-        state, move = self.chain.state, self.chain.state.move
+        state, move = self.chain.storage.state, self.chain.storage.state.move
         tiles = sorted(self._cut(proposals), key=lambda tile: -tile.proposals)
         outcomes = list(self.spread(lambda tile: self._solve(tile, temperature), tiles))
         rows = np.concatenate([move.floats[: move.n_fixed], *(outcome.rows for outcome in outcomes)])
@@ -70,11 +69,11 @@ class Tiling:
             state.tally[:] += outcome.tally
             state.n_invalid += outcome.n_invalid
         del tiles, outcomes  # a million objects should not be held three times over
-        self.chain.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
+        self.chain.storage.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
 
     def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[float, ...]], np.ndarray]:
         """Each strip's ends and live ends along one axis, and the strip that each object is in."""
-        move, reach = self.chain.state.move, self.chain.scene.reach
+        move, reach = self.chain.storage.state.move, self.chain.scene.reach
         first = low + self.chain.random.random() * self.side
         ends = pairwise([low, *np.arange(first, high, self.side).tolist(), high])
         strips = [(a, b, a + reach * (a > low), b - reach * (b < high)) for a, b in ends]
@@ -82,7 +81,7 @@ class Tiling:
         return strips, index.clip(0, len(strips) - 1).astype(np.int32)  # type: ignore[return-value]
 
     def _cut(self, proposals: int) -> list[_Tile]:
-        xmin, xmax, ymin, ymax = self.chain.scene.bounds
+        xmin, xmax, ymin, ymax = self.chain.scene.region
         (columns, column), (rows, row) = self._strips("x", xmin, xmax), self._strips("y", ymin, ymax)
         boxes = [((*c[:2], *r[:2]), (*c[2:], *r[2:])) for r in rows for c in columns]
         homes = row * len(columns) + column
@@ -94,15 +93,15 @@ class Tiling:
         return [_Tile(*box, *rest) for box, *rest in zip(boxes, members, shares, seeds, strict=True)]  # type: ignore
 
     def _solve(self, tile: _Tile, temperature: float) -> _Outcome:
-        whole = self.chain.state
+        whole = self.chain.storage.state
         x, y = whole.move.floats.take(tile.members, 0).T[:2]
         fixed = tile.members < whole.move.n_fixed
         still = fixed | (x < tile.live[0]) | (x > tile.live[1]) | (y < tile.live[2]) | (y > tile.live[3])
         members, n_fixed = np.concatenate([tile.members[still], tile.members[~still]]), int(fixed.sum())
 
         worker = self._worker(tile)
-        part = worker.state
-        worker.load(whole.move.objects.take(members), whole.memory.take(members, 0), int(still.sum()))
+        part = worker.storage.state
+        worker.storage.load(whole.move.objects.take(members), whole.memory.take(members, 0), int(still.sum()))
         if tile.proposals:
             worker.advance(tile.proposals, temperature)
         whole.memory[members[:n_fixed]] = part.memory[:n_fixed]
@@ -122,9 +121,11 @@ class Tiling:
             worker = self._idle.get_nowait()
         except queue.Empty:
             worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
-        worker.state.move.stream[:] = tile.seed
-        worker.state.heading = 1 if tile.seed[3] & 1 else -1
-        worker.confine(tile.extent, tile.live if tile.proposals else tile.extent)
-        worker.state.steps[:] = self.chain.state.steps
-        worker.state.statistics[:] = worker.state.tally[:] = worker.state.n_invalid = 0
+        worker.storage.state.move.stream[:] = tile.seed
+        worker.storage.state.heading = 1 if tile.seed[3] & 1 else -1
+        worker.storage.confine(tile.extent, tile.live if tile.proposals else tile.extent)
+        worker.storage.state.steps[:] = self.chain.storage.state.steps
+        worker.storage.state.statistics[:] = worker.storage.state.tally[:] = (
+            worker.storage.state.n_invalid
+        ) = 0
         return worker

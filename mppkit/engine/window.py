@@ -4,6 +4,8 @@ from typing import Any
 
 from mppkit.engine.grid import cell_index
 
+UNSIGNED_INDICES = True
+
 
 def contains(window: Any, x: float, y: float) -> bool:
     if not (window.xmin <= x <= window.xmax and window.ymin <= y <= window.ymax):

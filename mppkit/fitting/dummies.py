@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from mppkit.marks import Categorical, ends
 from mppkit.objects import ObjectType
-from mppkit.window import Bounds
+from mppkit.parts import Bounds
+from mppkit.space import Categorical, ends
 
 CHUNK = 2**14  # rows of statistics that stay in the processor's cache
 MOST_STRATA = 100

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mppkit.basic_terms import Count
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.fitting.region import Region, finite_range
-from mppkit.model import Model
 from mppkit.objects import Point
-from mppkit.scene import Scene
+from mppkit.scene import Model, Scene
+from mppkit.terms import Count
 
 if TYPE_CHECKING:
     import pandas as pd

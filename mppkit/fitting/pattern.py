@@ -9,8 +9,8 @@ import numpy as np
 
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
-from mppkit.marks import Categorical, Uniform
 from mppkit.scene import Scene
+from mppkit.space import Categorical, Uniform
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mppkit.basic_terms import Intensity
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.fitting.dummies import CHUNK, Dummies
 from mppkit.fitting.newton import Objective, Unbounded, flat_direction
 from mppkit.fitting.pattern import Pattern, counted
 from mppkit.fitting.region import Region
+from mppkit.parts.wording import plain_name, suggestion
 from mppkit.scene import Scene
-from mppkit.spec import plain_name, suggestion
-from mppkit.terms import Term
+from mppkit.terms import Intensity, Term
 
 BLOCKS = 8  # each refinement comes in blocks, whose disagreement measures the quadrature's error
 TOLERANCE = 0.0025

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
+from mppkit.parts import Bounds
 from mppkit.scene import Scene
 from mppkit.terms import NeighbourhoodTerm
-from mppkit.window import Bounds
 
 EDGE_SAMPLES_PER_BORDER = 30  # distances to the edge are then right to 1 part in 7,000
 MOST_EDGE_SAMPLES = 1_000_000

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mppkit.atomic import replacing
+from mppkit.common.atomic import replacing
 from mppkit.errors import InputError, WriteError
 from mppkit.fitting.envelope import envelope
 from mppkit.fitting.pattern import Pattern
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
 from mppkit.fitting.variance import covariance
 from mppkit.fitting.weights import parameter
-from mppkit.model import Model
-from mppkit.modelfile import model_text
-from mppkit.scene import Scene
+from mppkit.scene import Model, Scene
+from mppkit.scene.modelfile import model_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.basic_terms import Count, Intensity
 from mppkit.errors import InputError
 from mppkit.fitting.pattern import read_pattern
 from mppkit.fitting.pseudolikelihood import NoEstimate, Pseudolikelihood
 from mppkit.fitting.region import Region, finite_range
 from mppkit.fitting.result import Fit
 from mppkit.fitting.weights import fitted_scene
-from mppkit.model import Model
-from mppkit.modelfile import load_model
-from mppkit.scene import Scene
-from mppkit.spec import plain_name
+from mppkit.parts.wording import plain_name
+from mppkit.scene import Model, Scene, load_model
+from mppkit.terms import Count, Intensity
 
 MOST_PROFILED = 1000
 

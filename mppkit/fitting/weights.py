@@ -7,8 +7,7 @@ import numpy as np
 
 from mppkit.errors import FieldError, InputError
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
-from mppkit.model import Model
-from mppkit.scene import Scene
+from mppkit.scene import Model, Scene
 from mppkit.stability import piles_gain
 from mppkit.terms import PairTerm, Term, UnaryTerm
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from mppkit.parts import Part
+from mppkit.parts.functions import define_part, fields_of, subclass_with
 
 
 class Kernel(Part, abstract=True):
@@ -23,3 +24,9 @@ class Kernel(Part, abstract=True):
 
     weight: float = Field(1.0, ge=0, le=1e100)
     name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+
+
+def kernel(propose: Callable) -> Any:
+    """A kernel from `propose(move, ...)`, which returns the log of the proposal ratio. See `Kernel`."""
+    base = subclass_with(Kernel, propose.__name__, propose.__module__, {"propose": staticmethod(propose)})
+    return define_part(base, propose.__doc__, fields_of((propose, 1)))

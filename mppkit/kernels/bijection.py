@@ -3,19 +3,17 @@
 import inspect
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
+from mppkit.compiler.primitives import as_floats
 from mppkit.engine.move import Move
-from mppkit.engine.primitives import as_floats
 from mppkit.errors import InputError
 from mppkit.kernels.base import Kernel
 from mppkit.kernels.jacobian import MOST, NEW, OLD, TRIAL, inherit, numerical_jacobian, round_trip
 from mppkit.kernels.partners import choose, log_chance_back, settle_together
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
+from mppkit.parts import SceneView
 
 Function = Callable[..., Any]
 
@@ -57,7 +55,7 @@ class Bijection(Kernel, abstract=True):
         leading = zip(roles, [*out, *back, out[-1]], strict=True)
         return {role: (getattr(cls, role), names) for role, names in leading if getattr(cls, role, None)}
 
-    def check(self, scene: "Scene") -> None:
+    def check(self, scene: SceneView) -> None:
         if not (0 <= self.takes <= MOST and 0 <= self.gives <= MOST and self.takes + self.gives):
             raise InputError(f"it can take and give up to {MOST} objects, not {self.takes} and {self.gives}")
         if self.inverse is None and (self.takes != self.gives or self.draw_back):

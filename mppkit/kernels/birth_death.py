@@ -1,7 +1,7 @@
 """Adding or removing one object."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -9,10 +9,8 @@ from pydantic import Field
 from mppkit.engine.move import Move
 from mppkit.kernels.base import Kernel
 from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
-from mppkit.spec import word_or_array
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
+from mppkit.parts import SceneView
+from mppkit.parts.fields import word_or_array
 
 _LOGS = np.log(np.arange(1, 4097))  # a logarithm is a tenth of the time of a cheap proposal
 
@@ -27,7 +25,7 @@ class BirthDeath(Kernel):
     map: Annotated[Any, *word_or_array("auto", "uniform")] = "auto"
     floor: float = Field(0.1, gt=0, le=1)
 
-    def prepare(self, scene: "Scene") -> dict[str, Any]:
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
         if not isinstance(self.map, str):
             return {"births": BirthMap.of(self.map, scene.bounds, self.floor), "mapped": True}
         offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")

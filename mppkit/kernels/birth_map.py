@@ -7,7 +7,7 @@ import numpy as np
 
 from mppkit.engine.grid import cell_index
 from mppkit.errors import InputError
-from mppkit.window import Bounds
+from mppkit.parts import Bounds
 
 
 class BirthMap(NamedTuple):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from mppkit.compiler.primitives import as_floats, nudged, reals
 from mppkit.engine.grid import derive
 from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC, Move
-from mppkit.engine.primitives import as_floats, nudged, reals
 
 MOST = MOST_CHANGED // 4
 NEW, OLD, TRIAL, SHIFTED = range(0, MOST_CHANGED, MOST)  # groups of the free slots after the stored objects

@@ -1,16 +1,15 @@
 """Changing one mark of one object."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
 from mppkit.kernels.base import Kernel
-from mppkit.spec import Positive, suggestion
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
+from mppkit.parts import SceneView
+from mppkit.parts.fields import Positive
+from mppkit.parts.wording import suggestion
 
 
 class Perturb(Kernel):
@@ -19,7 +18,7 @@ class Perturb(Kernel):
     marks: tuple[str, ...] | None = None
     step: Positive = 0.1
 
-    def prepare(self, scene: "Scene") -> dict[str, Any]:
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
         known = list(scene.model.object.marks())
         if not known:
             raise InputError("the object has no marks to perturb")

@@ -1,13 +1,11 @@
 """Shifting one object."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mppkit.engine.move import Move
 from mppkit.kernels.base import Kernel
-from mppkit.spec import Positive
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
+from mppkit.parts import SceneView
+from mppkit.parts.fields import Positive
 
 
 class Translate(Kernel):
@@ -15,7 +13,7 @@ class Translate(Kernel):
 
     step: Positive | None = None
 
-    def prepare(self, scene: "Scene") -> dict[str, Any]:
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
         xmin, xmax, ymin, ymax = scene.bounds
         side = min(xmax - xmin, ymax - ymin)
         natural = scene.model.object.extent() / 4 or scene.reach or side

@@ -17,7 +17,7 @@ from mppkit.scoring.truth import as_instances, as_lines, find_truths, read_truth
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mppkit.result import Result
+    from mppkit.outputs import Result
 
 ENDS = ("x0", "y0", "x1", "y1")
 
@@ -101,7 +101,7 @@ def _from_folder(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
 
 
 def _from_result(result: Result, shape: tuple[int, int]) -> tuple[pd.DataFrame, np.ndarray | None]:
-    from mppkit.export import label_image
+    from mppkit.outputs.rasterise import label_image
 
     if set(ENDS) <= set(result.objects):
         return result.objects, None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.raster import open_raster
+from mppkit.image import open_raster
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *LOSSY_SUFFIXES)

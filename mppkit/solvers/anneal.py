@@ -1,17 +1,15 @@
 """Simulated annealing."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
+from mppkit.common.limits import MOST_DRAWS
 from mppkit.engine.chain import Chain
-from mppkit.limits import MOST_DRAWS
+from mppkit.parts import SceneView
 from mppkit.solvers.chained import ChainSolver, storable_draws
 from mppkit.solvers.schedule import Schedule
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
 
 STORED_STEPS = 40
 
@@ -28,22 +26,22 @@ class Anneal(Schedule, ChainSolver):
     draws: int = Field(20, ge=1, le=MOST_DRAWS)
     effort: float = Field(1.0, gt=0, le=1e6)
 
-    def default_sweep(self, scene: "Scene") -> float:
+    def default_sweep(self, scene: SceneView) -> float:
         return max(self.effort * max(1000, 40 * scene.size), 1)
 
-    def for_scene(self, scene: "Scene") -> Self:
+    def for_scene(self, scene: SceneView) -> Self:
         start = self.start or max(melting_temperature(scene), self.end or 0)
         return super().for_scene(scene).replace(start=start)
 
     def temperatures(self) -> np.ndarray:
         return np.pad(self.cooling(), (0, self.draws - 1), mode="edge")
 
-    def stored_warmup(self, scene: "Scene") -> list[int]:
+    def stored_warmup(self, scene: SceneView) -> list[int]:
         count = min(STORED_STEPS, storable_draws(scene) // 2)
         return np.linspace(0, self.steps - 1, count).astype(int).tolist()
 
 
-def melting_temperature(scene: "Scene") -> float:
+def melting_temperature(scene: SceneView) -> float:
     """The typical size of one object's energy in a chain too hot to feel it."""
     chain = Chain(scene, seed=0).begin()
     sizes = np.abs(np.concatenate([chain.energies(chain.advance(100, 1e300).removing()) for _ in range(20)]))

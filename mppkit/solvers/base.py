@@ -2,15 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
-from mppkit.parts import Part
-
-if TYPE_CHECKING:
-    from mppkit.engine.tiles import Spread
-    from mppkit.scene import Scene
+from mppkit.engine.tiles import Spread
+from mppkit.parts import Part, SceneView
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,10 @@ class Solver(Part, abstract=True):
     """The result is chain 0's when it samples, and the lowest in energy when it cools."""
     default_chains: ClassVar[int] = 4
 
-    def for_scene(self, scene: "Scene") -> Self:
+    def for_scene(self, scene: SceneView) -> Self:
         """This solver with its automatic settings filled in."""
         return self
 
-    def worker(self, scene: "Scene", seed: np.random.SeedSequence, spread: "Spread") -> Worker:
+    def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         """A new chain. `spread` is a `map` that may use several threads."""
         raise NotImplementedError

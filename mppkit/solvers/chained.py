@@ -1,20 +1,18 @@
 """What the solvers that run a Markov chain have in common."""
 
 import math
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
+from mppkit.common.limits import MOST_DRAWS, MOST_OBJECTS
 from mppkit.engine.tiles import Spread, paying_side
 from mppkit.errors import InputError
 from mppkit.kernels import Perturb, Translate
-from mppkit.limits import MOST_DRAWS, MOST_OBJECTS
+from mppkit.parts import SceneView
 from mppkit.solvers.base import Solver, Worker
 from mppkit.solvers.recorder import Recorder
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
 
 MOST_STORED_DRAWS = 250
 MOST_STORED_OBJECTS = 1_000_000
@@ -29,14 +27,14 @@ class ChainSolver(Solver, abstract=True):
     tile: float | None = Field(None, ge=0, le=1e100)
     max_objects: int | None = Field(None, ge=1, le=MOST_OBJECTS)
 
-    def default_sweep(self, scene: "Scene") -> float:
+    def default_sweep(self, scene: SceneView) -> float:
         return max(1000, 10 * scene.size)
 
     def temperatures(self) -> np.ndarray:
         """The temperature of each draw, the warm-up included."""
         raise NotImplementedError
 
-    def check(self, scene: "Scene") -> None:
+    def check(self, scene: SceneView) -> None:
         if scene.size > MOST_OBJECTS:
             raise InputError(
                 f"the intensity asks for {scene.size:.3g} objects; the limit is {MOST_OBJECTS:,}"
@@ -48,7 +46,7 @@ class ChainSolver(Solver, abstract=True):
                 f"tiles must be wider than two reaches ({2 * scene.reach:g}), and under a million"
             )
 
-    def for_scene(self, scene: "Scene") -> Self:
+    def for_scene(self, scene: SceneView) -> Self:
         model = scene.model
         only_moves = all(type(k) in (Translate, Perturb) or not k.weight for k in model.kernels or ())
         if only_moves and model.n is None and model.start is None:
@@ -59,13 +57,13 @@ class ChainSolver(Solver, abstract=True):
             sweep=sweep, thin=thin, tile=paying_side(scene, sweep) if self.tile is None else self.tile
         )
 
-    def worker(self, scene: "Scene", seed: np.random.SeedSequence, spread: Spread) -> Worker:
+    def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         return Recorder(self, scene, seed, spread)
 
-    def stored_warmup(self, scene: "Scene") -> list[int]:
+    def stored_warmup(self, scene: SceneView) -> list[int]:
         """The warm-up draws whose objects are stored."""
         return []
 
 
-def storable_draws(scene: "Scene") -> int:
+def storable_draws(scene: SceneView) -> int:
     return int(np.clip(MOST_STORED_OBJECTS / max(scene.size, 1), 1, MOST_STORED_DRAWS))

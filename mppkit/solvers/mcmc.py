@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import Field
 
-from mppkit.limits import MOST_DRAWS
+from mppkit.common.limits import MOST_DRAWS
+from mppkit.parts.fields import Positive
 from mppkit.solvers.chained import ChainSolver
-from mppkit.spec import Positive
 
 
 class Mcmc(ChainSolver):

@@ -3,39 +3,34 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from mppkit.engine.bundle import Bundle
+from mppkit.common.limits import MOST_TRACE_VALUES
+from mppkit.compiler.bundle import Bundle
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
-from mppkit.limits import MOST_TRACE_VALUES
+from mppkit.parts import SceneView
 from mppkit.solvers.base import Record
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
-    from mppkit.solvers.chained import ChainSolver
 
 N_PROBES = 12
 BATCH_SECONDS = 0.05
 TILED_BATCH = 1_000_000
 
 
-def _probes(scene: "Scene") -> np.ndarray:
+def _probes(scene: SceneView) -> np.ndarray:
     """Points spread evenly over the window, by the additive recurrence of the plastic number."""
     shares = (0.5 + np.arange(N_PROBES)[:, None] * [0.7548776662, 0.5698402910]) % 1
-    xmin, xmax, ymin, ymax = scene.bounds
+    xmin, xmax, ymin, ymax = scene.region
     return shares * [xmax - xmin, ymax - ymin] + [xmin, ymin]
 
 
 class Recorder:
     """Follows the solver's temperatures, in batches short enough to interrupt."""
 
-    def __init__(
-        self, solver: "ChainSolver", scene: "Scene", seed: np.random.SeedSequence, spread: Spread
-    ) -> None:
+    def __init__(self, solver: Any, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> None:
         self.solver, self.scene = solver, scene
         self.chain = Chain(scene, seed, solver.max_objects).begin()
         self.tiling = Tiling(self.chain, solver.tile, spread) if solver.tile else None
@@ -52,7 +47,7 @@ class Recorder:
             tune=self.n_warmup,
             rows=np.zeros(shape),
             probes=_probes(scene),
-            diagonal=math.dist(scene.bounds[::2], scene.bounds[1::2]),
+            diagonal=math.dist(scene.region[::2], scene.region[1::2]),
         )
         thin = solver.thin or 1
         thinned = range(self.n_warmup + thin - 1, len(temperatures), thin)
@@ -101,7 +96,7 @@ class Recorder:
 
     def state(self) -> dict[str, np.ndarray]:
         return {
-            **self.chain.save(),
+            **self.chain.storage.save(),
             "rows": self.log.rows[: self.log.draw],
             "done": np.array(self.log.done),
             "stored_counts": np.array([(draw, len(objects)) for draw, objects in self._stored.items()], int),
@@ -109,7 +104,7 @@ class Recorder:
         }
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.chain.restore(state)
+        self.chain.storage.restore(state)
         self.log.draw, self.log.done = len(state["rows"]), int(state["done"])
         self.log.rows[: self.log.draw] = state["rows"]
         draws, counts = state["stored_counts"].reshape(-1, 2).T
@@ -140,7 +135,7 @@ class Recorder:
             configurations=self._stored,
             probes=self.log.probes,
             distances=distances.T,
-            n_invalid=self.chain.state.n_invalid,
+            n_invalid=self.chain.storage.state.n_invalid,
         )
 
     def _draws_so_far(self) -> tuple[np.ndarray, np.ndarray]:

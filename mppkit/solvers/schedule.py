@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.spec import Spec
+from mppkit.parts.spec import Spec
 
 DEFAULT_COOLING = 100.0
 

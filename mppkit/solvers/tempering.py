@@ -3,23 +3,21 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from mppkit.engine.bundle import Bundle
+from mppkit.common.limits import MOST_DRAWS, MOST_TRACE_VALUES
+from mppkit.compiler.bundle import Bundle
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
-from mppkit.limits import MOST_DRAWS, MOST_TRACE_VALUES
+from mppkit.parts import SceneView
+from mppkit.parts.fields import Positive
 from mppkit.solvers.base import Record, Worker
 from mppkit.solvers.mcmc import Mcmc
 from mppkit.solvers.recorder import Recorder
-from mppkit.spec import Positive
-
-if TYPE_CHECKING:
-    from mppkit.scene import Scene
 
 TARGET_SWAP_RATE = 0.4
 ROUNDS_PER_DRAW = 4
@@ -39,7 +37,7 @@ class Tempering(Mcmc):
     replicas: int = Field(8, ge=2, le=256)
     hottest: Positive | None = None
 
-    def check(self, scene: "Scene") -> None:
+    def check(self, scene: SceneView) -> None:
         super().check(scene)
         if self.tile:
             raise InputError("replicas cannot be tiled")
@@ -51,10 +49,10 @@ class Tempering(Mcmc):
         if self.hottest and self.hottest <= self.temperature:
             raise InputError("'hottest' must be above 'temperature'")
 
-    def for_scene(self, scene: "Scene") -> Self:
+    def for_scene(self, scene: SceneView) -> Self:
         return super().for_scene(scene).replace(tile=0.0)
 
-    def worker(self, scene: "Scene", seed: np.random.SeedSequence, spread: Spread) -> Worker:
+    def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         return _Ladder(self, scene, seed, spread)
 
 
@@ -69,7 +67,7 @@ class _Ladder(Recorder):
     solver: Tempering
 
     def __init__(
-        self, solver: Tempering, scene: "Scene", seed: np.random.SeedSequence, spread: Spread
+        self, solver: Tempering, scene: SceneView, seed: np.random.SeedSequence, spread: Spread
     ) -> None:
         super().__init__(solver, scene, seed, spread)
         seeds = seed.spawn(solver.replicas - 1)
@@ -127,7 +125,7 @@ class _Ladder(Recorder):
         for k in range(self.round % 2, len(chances), 2):
             if self.chain.random.random() < chances[k]:
                 # Step sizes and their tallies belong to the rung, not to the configuration.
-                low, high = chains[k].state, chains[k + 1].state
+                low, high = chains[k].storage.state, chains[k + 1].storage.state
                 low.steps, high.steps, low.tally, high.tally = high.steps, low.steps, high.tally, low.tally
                 chains[k], chains[k + 1] = chains[k + 1], chains[k]
         self.chain, *self.hot = chains
@@ -138,7 +136,7 @@ class _Ladder(Recorder):
             **{
                 f"{k}.{name}": value
                 for k, chain in enumerate(self.hot)
-                for name, value in chain.save().items()
+                for name, value in chain.storage.save().items()
             },
             "places": np.array([(log.draw, log.done) for log in self.logs]),
             "round": np.array(self.round),
@@ -150,7 +148,9 @@ class _Ladder(Recorder):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
         for k, chain in enumerate(self.hot):
-            chain.restore({key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")})
+            chain.storage.restore(
+                {key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")}
+            )
         for log, place in zip(self.logs, state["places"], strict=True):
             log.draw, log.done = place
         self.round, self.gaps = int(state["round"]), state["gaps"].copy()
@@ -165,5 +165,5 @@ class _Ladder(Recorder):
             record,
             stats={**record.stats, "swap_rate": self.swap_rates[:draws], "ladder": self.ladders[:draws]},
             axes={**record.axes, "swap_rate": ("pair", rungs[:-1]), "ladder": ("replica", rungs)},
-            n_invalid=sum(chain.state.n_invalid for chain in [self.chain, *self.hot]),
+            n_invalid=sum(chain.storage.state.n_invalid for chain in [self.chain, *self.hot]),
         )

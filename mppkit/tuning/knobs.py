@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mppkit import settings, yaml_text
 from mppkit.errors import InputError
-from mppkit.model import Model
-from mppkit.modelfile import load_model, model_path
-from mppkit.spec import plain_name
+from mppkit.parts.wording import plain_name
+from mppkit.scene import Model, load_model, settings, yaml_text
+from mppkit.scene.modelfile import model_path
 
 Source = Model | str | Path
 Limits = tuple[float, float] | None

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from mppkit import yaml_text
-from mppkit.driver import cores
+from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import InputError
-from mppkit.model import Model
-from mppkit.modelfile import ModelText, load_model, save_model
-from mppkit.progress import Report, progress_bar
+from mppkit.runs.driver import cores
+from mppkit.scene import Model, load_model, save_model, yaml_text
+from mppkit.scene.modelfile import ModelText
 from mppkit.scoring.truth import labelled_images
 from mppkit.tuning.knobs import Knob, Limits, Source, find_knobs, written_values
 from mppkit.tuning.trials import Trials

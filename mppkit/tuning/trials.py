@@ -7,9 +7,8 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image import read_image
-from mppkit.model import Model
-from mppkit.modelfile import load_model
 from mppkit.sampling import sample
+from mppkit.scene import Model, load_model
 from mppkit.scoring import Counts, score
 from mppkit.scoring.truth import read_truth
 from mppkit.tuning.knobs import Source

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
-from mppkit import registry
 from mppkit.cli import main
+from mppkit.parts import registry
 
 ROOT = Path(__file__).parents[2]
 QUICK = ["--set", "solver.draws=20", "--set", "solver.tune=0"]

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mppkit as mpp
-from mppkit.batch.names import folder_names, images_in
 from mppkit.cli import main
+from mppkit.scale.batch.names import folder_names, images_in
 from tests import discs
 
 IMAGE = discs.picture(48)[0]

@@ -40,7 +40,7 @@ def test_a_given_jacobian_is_used(fault, right):
 
 def test_a_map_that_does_not_come_back_is_refused_and_counted():
     chain = mpp.Chain(mpp.Scene(model(faults.trade(fault=faults.WRONG_INVERSE))), 1).advance(20_000)
-    assert chain.state.n_invalid > 1000 and chain.state.tally[2, 1] == 0
+    assert chain.storage.state.n_invalid > 1000 and chain.storage.state.tally[2, 1] == 0
 
 
 def coin_and_shift(move, a):

@@ -117,7 +117,7 @@ def test_infinite_and_undefined_energies_are_refused(value):
     a = chain.objects
     assert len(a) > 5 and a["x"].max() <= 0.5
     assert chain.statistics == pytest.approx(defined(a) | {"poisoned": 0, "poisoned_pair": 0}, abs=1e-8)
-    assert (chain.state.n_invalid > 0) == (value != math.inf)
+    assert (chain.storage.state.n_invalid > 0) == (value != math.inf)
 
 
 def test_an_infinite_weight_is_a_hard_constraint():

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.measure import points_in_poly
 
-from mppkit.export import coverage, label_image, overlay, write_result
 from mppkit.image import read_image
-from mppkit.result import Feature, Result
+from mppkit.outputs import Feature, Result
+from mppkit.outputs.files import write_result
+from mppkit.outputs.picture import overlay
+from mppkit.outputs.rasterise import coverage, label_image
 
 BLANK = read_image(np.zeros((48, 64)))
 BOUNDS = (-0.5, 63.5, -0.5, 47.5)

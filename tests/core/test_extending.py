@@ -128,8 +128,8 @@ def test_a_package_s_model_means_its_own_namesakes(tmp_path, monkeypatch):
     (package / "mine.yaml").write_text("object: disc")
     (tmp_path / "other.yaml").write_text("object: disc")
     monkeypatch.syspath_prepend(tmp_path)
-    packages = [*mpp.registry._packages(), importlib.import_module("namesakes")]
-    monkeypatch.setattr(mpp.registry, "_packages", lambda: packages)
+    packages = [*mpp.parts.registry._packages(), importlib.import_module("namesakes")]
+    monkeypatch.setattr(mpp.parts.registry, "_packages", lambda: packages)
     model = mpp.load_model("mine")
     assert model.object.__module__ == "namesakes"
     assert mpp.load_model(tmp_path / "other.yaml").object.__module__.startswith("mppkit.models")
@@ -159,7 +159,7 @@ def test_every_edit_of_a_plugin_or_its_helper_takes_effect(tmp_path):
 
 
 def test_namesakes_of_built_in_parts_leave_the_built_in_models_alone(notebook, tmp_path):
-    built_in = {name: mpp.load_model(name) for name in mpp.registry.models()}
+    built_in = {name: mpp.load_model(name) for name in mpp.parts.registry.models()}
     cells = notebook(NAMESAKES)
     script = mpp.Model(cells.Disc, energy=2.0 * cells.overlap + cells.strauss)
     assert energy(script) == energy(mpp.load_model(script, {"seed": 1})) == 15

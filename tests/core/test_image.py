@@ -11,8 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mppkit.errors import InputError
-from mppkit.image import read_image
-from mppkit.raster import open_raster
+from mppkit.image import open_raster, read_image
 
 RNG = np.random.default_rng(0)
 GREY = RNG.integers(7, 240, (40, 56), dtype=np.uint8)

@@ -5,9 +5,9 @@ import tifffile
 from scipy.spatial import KDTree
 
 import mppkit as mpp
-from mppkit import mosaic
-from mppkit.mosaic import survey
-from mppkit.raster import open_raster
+from mppkit.image import open_raster
+from mppkit.scale import mosaic
+from mppkit.scale.mosaic import survey
 from tests import discs
 
 IMAGE, CENTRES = discs.picture(384)

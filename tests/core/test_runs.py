@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 
 import mppkit as mpp
-from mppkit import driver
+from mppkit.runs import driver
 
 PLUGIN = """
 from pathlib import Path
@@ -99,7 +99,7 @@ def test_a_killed_process_resumes_to_the_same_trace(tmp_path, how):
     options = {"seed": 3, "chains": 2, "tune": 10, "draws": 3000}
     expected = strauss(**options)
     code = f"""if True:
-        import signal, time, mppkit as mpp, mppkit.driver as driver
+        import signal, time, mppkit as mpp, mppkit.runs.driver as driver
         signal.signal(signal.SIGINT, signal.default_int_handler)
         driver.CHECKPOINT_SECONDS, driver.CHECKPOINT_SHARE, driver.ROUND_SECONDS = 0, 1, 0.01
         def report(share):

@@ -6,7 +6,7 @@ import scipy.io
 import tifffile
 
 from mppkit.errors import InputError
-from mppkit.result import Result
+from mppkit.outputs import Result
 from mppkit.scoring import Counts, pair_runs, score, score_table
 
 SEGMENTS = pd.DataFrame({"x": 15, "y": [8, 24], "x0": 5, "y0": [8, 24], "x1": 24, "y1": [8, 24]})

@@ -1,0 +1,65 @@
+"""An animation of a run."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.diagnostics import reading
+from mppkit.diagnostics.shapes import outliner
+
+MOST_FRAMES = 40
+LONGER_SIDE = 640
+FRAME_MS, LAST_FRAME_MS = 150, 2500
+
+
+def animation(source: reading.Source, image: Any = None) -> bytes:
+    """A GIF of the result's chain as it cooled, or of its stored draws, ending on the result.
+
+    A saved run does not hold its `image`: pass it to have it behind the objects.
+    """
+    import PIL.Image
+    import PIL.ImageDraw
+
+    frames, content = [], io.BytesIO()
+    for caption, pixels in _pictures(reading.as_run(source), image):
+        frame = PIL.Image.fromarray(pixels)
+        frame.thumbnail((LONGER_SIDE, LONGER_SIDE), PIL.Image.Resampling.BOX)
+        PIL.ImageDraw.Draw(frame).text(
+            (8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black"
+        )
+        frames.append(frame.quantize(method=PIL.Image.Quantize.FASTOCTREE))
+    durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
+    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    return content.getvalue()
+
+
+def _backdrop(run: mpp.Run, image: Any) -> mpp.Image | None:
+    shape = reading.image_shape(run)
+    if image is None:
+        if run.scene:
+            return run.scene.image
+        image = np.zeros(shape, np.uint8) if shape else None
+    backdrop = None if image is None else mpp.read_image(image)
+    if backdrop is not None and backdrop.shape != shape:
+        raise mpp.InputError(f"the image has shape {backdrop.shape}, and the run's had {shape or 'none'}")
+    return backdrop
+
+
+def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:
+    import pandas as pd
+
+    from mppkit.outputs.picture import overlay
+
+    chain, warmup = run.trace.attrs["result_chain"], "warmup_configurations" in run.trace.children
+    if stored := [(draw, objects) for own, draw, objects in run.configurations(warmup) if own == chain]:
+        temperatures = reading.history(run, "temperature", "sample_stats")[chain]
+        (geometry, outline), backdrop = outliner(run), _backdrop(run, image)
+        for draw, objects in reading.evenly(stored, MOST_FRAMES):
+            moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
+            result = mpp.Result(pd.DataFrame(objects), geometry, outline(objects))
+            pixels = overlay(result, backdrop, tuple(run.trace.attrs["bounds"]))
+            yield f"{moment}, {len(result.objects)} objects", pixels
+    yield f"result, {len(run.objects)} objects", run.overlay()

@@ -1,0 +1,130 @@
+"""Marked point processes: composable energies, exact reversible-jump samplers and ArviZ traces."""
+
+from . import image, parts, scene, scoring, tuning
+from .engine.chain import Chain
+from .engine.move import Move
+from .errors import InputError
+from .fitting import Fit, fit
+from .image import Image, open_raster, read_image
+from .kernels import BirthDeath, Kernel, Perturb, Translate
+from .kernels.base import kernel
+from .kernels.bijection import Bijection, normal_log_density, uniform_log_density
+from .kernels.birth_map import BirthMap, draw_position, position_density
+from .kernels.from_maps import bijection, involution
+from .objects import ObjectType, Point, Segment, Size, object_type
+from .outputs import Feature, Output, Result
+from .outputs.rasterise import label_image
+from .parts import SceneView
+from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
+from .runs.folder import add_to_run
+from .runs.run import Run, load
+from .sampling import resume, sample
+from .scale.batch import sample_batch
+from .scene import Model, Scene, load_model, save_model
+from .scoring import score
+from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
+from .space import Categorical, Periodic, Uniform, Window
+from .space.geometry import distance, lens_area, pixel
+from .terms import (
+    CollectiveTerm,
+    Count,
+    Intensity,
+    LocalTerm,
+    NeighbourhoodTerm,
+    PairTerm,
+    Term,
+    UnaryTerm,
+    count,
+    intensity,
+    local_term,
+    neighbourhood_term,
+    pair_term,
+    unary_term,
+)
+from .tuning import tune
+
+__all__ = [
+    "Anneal",
+    "Array",
+    "Bijection",
+    "BirthDeath",
+    "BirthMap",
+    "Categorical",
+    "Chain",
+    "CollectiveTerm",
+    "Count",
+    "Feature",
+    "FilePath",
+    "Finite",
+    "Fit",
+    "Image",
+    "InputError",
+    "Intensity",
+    "Kernel",
+    "LocalTerm",
+    "Mcmc",
+    "Model",
+    "Move",
+    "NeighbourhoodTerm",
+    "NonNegative",
+    "ObjectType",
+    "Output",
+    "PairTerm",
+    "Periodic",
+    "Perturb",
+    "Point",
+    "Positive",
+    "Range",
+    "Record",
+    "Result",
+    "Run",
+    "Scene",
+    "SceneView",
+    "Schedule",
+    "Segment",
+    "Size",
+    "Solver",
+    "Table",
+    "Tempering",
+    "Term",
+    "Translate",
+    "UnaryTerm",
+    "Uniform",
+    "Window",
+    "Worker",
+    "add_to_run",
+    "bijection",
+    "count",
+    "distance",
+    "draw_position",
+    "fit",
+    "intensity",
+    "involution",
+    "kernel",
+    "label_image",
+    "lens_area",
+    "load",
+    "load_model",
+    "local_term",
+    "neighbourhood_term",
+    "normal_log_density",
+    "object_type",
+    "open_raster",
+    "pair_term",
+    "pixel",
+    "position_density",
+    "read_image",
+    "resume",
+    "sample",
+    "sample_batch",
+    "save_model",
+    "score",
+    "tune",
+    "image",
+    "parts",
+    "scene",
+    "scoring",
+    "tuning",
+    "unary_term",
+    "uniform_log_density",
+]

@@ -1,0 +1,1 @@
+"""Plain Python to cached machine code. The only place that knows numba's internals."""

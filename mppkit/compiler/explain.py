@@ -1,0 +1,114 @@
+"""Turns numba's long reports into one line: the cause, and the user's line of code."""
+
+import dis
+import linecache
+import re
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from numba.core import event
+from numba.core.ir import Loc
+
+from mppkit.compiler.sources import is_ours, python_function, references
+
+_ALLOCATES = "compiled code cannot create arrays or lists; use tuples, or pass an array as a parameter"
+_CAUSES = [
+    (r"NRT required|function (array|arange|linspace|(zeros|ones|empty|full)(_like)?)[> ]", _ALLOCATES),
+    (r"it must return a number .*, not (none|Optional)", "it must return a number on every path"),
+    (r"it must return a number ", "it must return a number or a tuple of numbers"),
+    (r"Field '(\w+)' was not found in record", r"the object has no '\1'"),
+    (r"Cannot resolve setattr: \(Record.*\)\.(\w+) =", r"the object has no '\1'"),
+    (r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", r"compiled code has no \2.\1"),
+    (r"Unknown attribute '(\w+)' of type Move", r"a move has no '\1'"),
+    (
+        r"(?:Untyped global name|assigned to variable) '(\w+)'",
+        r"compiled code cannot use '\1': only numbers, tuples, arrays and plain functions",
+    ),
+    (r"Cannot bind .* due to \"TypeError: (.*?)\"", r"a call does not fit its function: \1"),
+    (r"[gs]etitem\(\w* ?array\(.*?\), (\w*Tuple\([^)]*)?float", "an index must be an integer: use int()"),
+    (r"load_from_data_pointer", "a helper cannot return an object inside a tuple: return it alone"),
+    (r"yield in a closure", "write this generator expression as a `for` loop"),
+    (r"unsupported opcode \(IMPORT", "put the import outside the function"),
+    (r"Type of variable '\$.*cannot be determined", "numba cannot follow this line; split it into two"),
+    (r">>> implementation\(Move", "these arguments do not fit the move's method"),
+    (r"(?s)No implementation of function.*?>>> (.*?)\n", r"compiled code has no \1"),
+]
+
+
+class Failures(event.Listener):
+    """Notes which functions fail to compile. A helper fails before its caller."""
+
+    def __init__(self) -> None:
+        self.errors: dict[FunctionType, BaseException] = {}
+
+    def on_start(self, event: Any) -> None:
+        pass
+
+    def on_end(self, event: Any) -> None:
+        function = event.data["dispatcher"].py_func
+        if not event._exc_details:  # `is_failed` has it the wrong way round
+            self.errors.pop(function, None)  # an earlier failure was a guess at its types
+        elif python_function(function) and not is_ours(function):
+            self.errors.setdefault(function, event._exc_details[1])
+
+    def explain(self, entry: FunctionType, error: BaseException) -> str:
+        if not self.errors:
+            return _cause(error) + place(entry)
+        function, error = next(iter(self.errors.items()))
+        own = {line for *_, line in function.__code__.co_lines()}
+        file = function.__code__.co_filename
+        lines = [loc.line for loc in _locations(error) if loc.filename == file and loc.line in own]
+        lines += map(int, re.findall(rf"{re.escape(file)} \((\d+)\)", str(error)))
+        return _cause(error) + _line(function, lines[0] if lines else function.__code__.co_firstlineno)
+
+
+def place(entry: FunctionType, names: str = "") -> str:
+    """The first line of the user's code under `entry` that uses one of `names`, else where it begins."""
+    theirs = [function for function in _callees(entry, set()) if not is_ours(function)]
+    for function in theirs:
+        for step in dis.get_instructions(function):
+            if names and isinstance(step.argval, str) and re.fullmatch(names, step.argval) and step.positions:
+                return _line(function, step.positions.lineno or 0)
+    return _line(theirs[0], theirs[0].__code__.co_firstlineno) if theirs else ""
+
+
+def _callees(function: FunctionType, seen: set[FunctionType]) -> Iterator[FunctionType]:
+    seen.add(function)
+    yield function
+    for _, value in references(function):
+        if (callee := python_function(value)) and callee not in seen:
+            yield from _callees(callee, seen)
+
+
+def _locations(error: BaseException | None) -> Iterator[Loc]:
+    """Where numba was, innermost first. Some errors say so; for the others, its own frames do."""
+    while error is not None:
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        holders = [frame.f_locals.get(name) for frame in reversed(frames) for name in ("constraint", "self")]
+        for holder in error, *holders:
+            if isinstance(loc := getattr(holder, "__dict__", {}).get("loc"), Loc):
+                yield loc
+        error = error.__context__
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, KeyError):  # how numba says that a record lacks a field
+        return f"the object has no {error}"
+    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    report = re.sub(r"Record\((\[\(.*?\)\], \d+, True|.*?;\d+;True)\)", "Record()", report)
+    report = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", report)
+    for pattern, cause in _CAUSES:
+        if found := re.search(pattern, report):
+            return found.expand(cause).replace("Record()", "object")[:200]
+    lines = (line.strip() for line in report.splitlines())
+    first = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
+    return first.replace("Record()", "object")[:200]
+
+
+def _line(function: FunctionType, number: int) -> str:
+    file = function.__code__.co_filename
+    source = linecache.getline(file, number).strip()
+    return f" ({Path(file).name}, line {number}, in {function.__name__}{f': {source[:120]}' * bool(source)})"

@@ -1,0 +1,93 @@
+"""numba's compiler, cut down to produce LLVM IR for code that manages no memory."""
+
+import copy
+import operator
+from typing import Any
+
+from numba.core import ir, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler_machinery import register_pass
+from numba.core.ir_utils import find_const, guard
+from numba.core.typed_passes import NopythonTypeInference
+
+from mppkit.compiler.sources import has_unsigned_indices
+
+
+class _IrOnly(JITCodeLibrary):
+    """Skips optimising and generating code for each function: `translate` does both once for an entry."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        codegen = copy.copy(codegen)
+        codegen.set_env = lambda name, environment: None
+        super().__init__(codegen, name)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _multiply_out_squares(function: Any) -> None:
+    """numba computes `x ** 2` in a loop, and we do not unroll loops."""
+    for block in function.blocks.values():
+        for expression in block.find_exprs("binop"):
+            if expression.fn is operator.pow and repr(guard(find_const, function, expression.rhs)) == "2":
+                expression.fn, expression.rhs = operator.mul, expression.lhs
+                expression.static_rhs = expression.static_lhs
+
+
+def _unsign_indices(signatures: Any) -> None:
+    """The engine never counts from an array's end, and allowing for that is a tenth of its instructions."""
+    for node, signature in list(signatures.items()):
+        if isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem"):
+            array, index, *value = signature.args
+            members = index.types if isinstance(index, types.BaseTuple) else (index,)  # type: ignore[attr-defined]
+            if isinstance(array, types.Array) and all(
+                isinstance(member, types.Integer) for member in members
+            ):
+                index = types.UniTuple(types.uint64, len(members)) if members != (index,) else types.uint64
+                del signatures[node]
+                signatures[node] = signature.replace(args=(array, index, *value))
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _InferWithViews(NopythonTypeInference):
+    """Lets a function return an array. Every array here is a view of memory that Python keeps alive."""
+
+    _name = "mppkit_type_inference"
+
+    def run_pass(self, state: Any) -> bool:
+        _multiply_out_squares(state.func_ir)
+        context = state.targetctx
+        state.targetctx = context.subtarget(enable_nrt=True)
+        try:
+            super().run_pass(state)
+        finally:
+            state.targetctx = context
+        if has_unsigned_indices(state.func_id.func):
+            _unsign_indices(state.calltypes)
+        return True
+
+
+class _Pipeline(CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        self.state.library = _IrOnly(self.state.targetctx.codegen(), "mppkit")
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        swap = {NopythonTypeInference: _InferWithViews}
+        pipeline.passes = [(swap.get(stage, stage), label) for stage, label in pipeline.passes]
+        pipeline.finalize()
+        return [pipeline]
+
+
+OPTIONS = {
+    "pipeline_class": _Pipeline,
+    "_nrt": False,  # without numba's runtime, no references are counted, and nothing can allocate
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}

@@ -1,0 +1,62 @@
+"""From a Python function to optimised machine code, or to a short message that says why not."""
+
+import re
+from types import FunctionType
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba.core import event, types
+
+from mppkit.compiler.bundle import Layout
+from mppkit.compiler.explain import Failures, place
+from mppkit.compiler.lowering import jitted, numba_type
+from mppkit.errors import CompileError
+
+_ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
+_REFUSED = [  # what the machine code calls, what the source calls it, and the cause
+    (
+        r"numba_get_\w+_random_state",
+        "random",
+        "draws unseeded random numbers: use move.uniform() or .normal()",
+    ),
+    (
+        r"numba_gil_ensure",
+        "print|objmode",
+        "cannot print or call Python in the chain: try it on its own",
+    ),
+]
+
+
+def translate(function: FunctionType, layouts: list[Layout], machine: Any, label: str) -> tuple[bytes, bool]:
+    """An object file whose one symbol is `entry`, and whether another process could use it."""
+    failures = Failures()
+    arguments = tuple(numba_type(layout) for layout in layouts)
+    try:
+        with event.install_listener("numba:compile", failures):
+            dispatcher = jitted(function)
+            dispatcher.compile(types.float64(*arguments))
+    except Exception as error:  # numba lets errors of any class through
+        raise CompileError(f"{label} cannot be compiled: {failures.explain(function, error)}") from None
+    compiled = dispatcher.overloads[arguments]
+    text = compiled.library.get_llvm_str()
+
+    # With everything else private, LLVM inlines freely and no two entries can clash over a name.
+    # Its loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
+    plain_loops = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
+    module = llvm.parse_assembly(re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text))
+    for value in [*module.functions, *module.global_variables]:
+        if value.name == compiled.fndesc.llvm_func_name:
+            value.name = "entry"
+        elif not value.is_declaration and not value.name.startswith(_ADDRESS):
+            value.linkage = "private"
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.loop_vectorization = options.loop_unrolling = False
+    options.inlining_threshold = 1000
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    called = " ".join(value.name for value in module.functions)
+    for call, names, cause in _REFUSED:
+        if re.search(call, called):
+            raise CompileError(f"{label} {cause}{place(function, names)}")
+    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
+    return machine.emit_object(module), portable

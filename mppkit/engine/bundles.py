@@ -1,0 +1,122 @@
+"""The bundles that the compiled chain works on."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle, State
+from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
+from mppkit.parts import Bounds, SceneView
+from mppkit.parts.view import area_of
+from mppkit.space import Categorical, Periodic, Uniform, ends
+
+CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
+_MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
+UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
+_KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
+CELLS_PER_REACH = 2
+
+
+def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
+    cells = np.ones((1, 1), bool) if cells is None else cells
+    xmin, xmax, ymin, ymax = bounds
+    per_x, per_y = cells.shape[1] / (xmax - xmin), cells.shape[0] / (ymax - ymin)
+    return Bundle(cells=cells, x=xmin, y=ymin, per_x=per_x, per_y=per_y)
+
+
+def new_window(scene: SceneView) -> Bundle:
+    window, valid = scene.model.window, None if scene.image is None else scene.image.valid
+    bundle = Bundle(
+        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area", "log_area"), 0.0),
+        plain=window.mask is None and window.polygon is None and valid is None,
+        mask=_mask(window.mask, scene.bounds),
+        valid=_mask(valid, scene.image_bounds or scene.bounds),
+        polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
+    )
+    restrict(bundle, scene.region)
+    return bundle
+
+
+def restrict(window: Bundle, bounds: Bounds) -> None:
+    window.xmin, window.xmax, window.ymin, window.ymax = bounds
+    window.area = area_of(bounds)
+    window.log_area = math.log(window.area)
+
+
+def _new_grid(periodic: bool) -> Bundle:
+    return Bundle(
+        **dict.fromkeys(("x", "y", "width", "height", "per_x", "per_y"), 0.0),
+        **dict.fromkeys(("columns", "rows", "first_head"), 0),
+        periodic=periodic,
+        links=np.zeros(0, np.int32),  # for each slot the next in its cell, and then for each cell the first
+        occupied=np.zeros(0, np.uint8),
+        cells=np.zeros(0, np.int32),  # each slot's cell
+    )
+
+
+def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> None:
+    xmin, xmax, ymin, ymax = bounds
+    width, height = xmax - xmin, ymax - ymin
+    most_cells = min(16 * capacity, 2 * capacity + 100_000)
+    side = max(reach / CELLS_PER_REACH, math.sqrt(width * height / most_cells))
+    columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
+    grid.x, grid.y, grid.width, grid.height = xmin, ymin, width, height
+    grid.columns, grid.rows, grid.per_x, grid.per_y = columns, rows, columns / width, rows / height
+    grid.first_head, grid.links = capacity, np.full(capacity + columns * rows, -1, np.int32)
+    grid.occupied = np.zeros(columns * rows + 8, np.uint8)  # it is read eight cells at a time
+    grid.cells = np.empty(capacity, np.int32)
+
+
+def _new_move(scene: SceneView) -> Move:
+    kind = scene.model.object
+    marks = np.array([(_KINDS[type(mark)], *ends(mark)) for mark in kind.marks().values()], _MARKS)
+    spans = marks["high"] - marks["low"]
+    blank = np.zeros(1, kind.dtype)
+    for name, low in zip(kind.marks(), marks["low"], strict=True):
+        blank[name] = low
+    return Move(
+        **dict.fromkeys(("n_stored", "n_fixed", "n_removed", "n_added", "n_found", "heading"), 0),
+        steered=False,
+        void=False,
+        stream=np.zeros(4, np.uint64),
+        step=1.0,
+        objects=blank,
+        floats=np.zeros((1, 1)),  # the same memory as `objects`, for marks by number
+        integers=np.zeros((1, 1), np.int64),
+        found=blank,
+        blank=blank,
+        removed=np.zeros(MOST_CHANGED, np.int64),
+        scratch=np.zeros((64, 64)),  # for a kernel, within one proposal
+        marks=marks,
+        mark_log_density=-float(np.log(spans[spans > 0]).sum()),
+        window=new_window(scene),
+        grid=_new_grid(scene.model.window.periodic),
+        **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
+    )
+
+
+def new_chain(scene: SceneView, shared: Mapping[str, Any]) -> Bundle:
+    """A chain with no room for objects yet, and no parts."""
+    kernels = scene.model.kernels or ()
+    cumulative = np.cumsum([kernel.weight for kernel in kernels])
+    n_statistics = len(shared["constants"])
+    return State(
+        move=_new_move(scene),
+        **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
+        **shared,
+        heading=1,
+        sign=1.0,
+        crowd=0,
+        most_crowded=2**62,
+        temperature=1.0,
+        fixed_count=scene.model.n is not None,
+        **dict.fromkeys(("unary", "interactions", "kernels"), np.zeros(0, CALLS)),
+        **{name: np.zeros(n_statistics) for name in ("statistics", "change", "costs")},
+        memory=np.zeros((0, 0)),  # for each object, its unary statistics and then its neighbourhood totals
+        undo=np.zeros(0, UNDO),
+        cumulative=cumulative / cumulative[-1],
+        steps=np.ones(len(kernels)),
+        tally=np.zeros((3, len(kernels)), np.int64),
+    )

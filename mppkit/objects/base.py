@@ -1,0 +1,86 @@
+"""What an object type is."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import AfterValidator
+
+from mppkit.errors import InputError
+from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
+from mppkit.outputs import Geometry
+from mppkit.parts import Part
+from mppkit.parts.fields import Range
+from mppkit.space import Categorical, Mark
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _positive(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] <= 0:
+        raise ValueError("should be greater than 0")
+    return bounds
+
+
+Size = Annotated[Range, AfterValidator(_positive)]
+"""A range of positive lengths."""
+
+
+class ObjectType(Part, abstract=True):
+    """What the objects are. Compiled code sees each as a record: `a.x`, `a.y`, its marks and `derived`."""
+
+    kind = "object"
+    geometry: ClassVar[Geometry] = "point"
+    derived: ClassVar[tuple[str, ...]] = ()
+    """Fields that the compiled function `derive(a, ...)` fills in once for each object."""
+    exported: ClassVar[tuple[str, ...]] = ()
+    """The derived fields that tables show."""
+    derive: ClassVar[Callable[..., None] | None] = None
+
+    def marks(self) -> dict[str, Mark]:
+        return {}
+
+    def extent(self) -> float:
+        """The farthest that an outline can be from its object's position."""
+        return 0.0
+
+    def outline(self, objects: Any) -> np.ndarray:
+        """(n, k, 2) vertices from the columns `x`, `y` and the marks."""
+        return np.column_stack([objects["x"], objects["y"]])[:, None]
+
+    def kernels(self) -> list[Kernel]:
+        """The moves of a model that names none."""
+        moves = [BirthDeath(weight=2), Translate()]
+        return [*moves, Perturb()] if self.marks() else moves
+
+    @property
+    def columns(self) -> list[str]:
+        """The fields that define an object."""
+        return ["x", "y", *self.marks()]
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The record. `slot` tells two objects apart within one proposal."""
+        marks = [
+            (name, "i8" if isinstance(mark, Categorical) else "f8") for name, mark in self.marks().items()
+        ]
+        derived = [(name, "f8") for name in self.derived]
+        return np.dtype([("x", "f8"), ("y", "f8"), ("slot", "i8"), *marks, *derived], align=True)
+
+    def records(self, table: "Mapping[str, Any] | pd.DataFrame | np.ndarray") -> np.ndarray:
+        """Records from a table with `x`, `y` and the marks. Derived fields are not filled in."""
+        if isinstance(table, np.ndarray) and table.dtype == self.dtype:
+            return table.copy()
+        present = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
+        if missing := [name for name in self.columns if name not in present]:
+            raise InputError(f"the table of objects has no column '{missing[0]}'")
+        records = np.zeros(len(table["x"]), self.dtype)
+        for name in self.columns:
+            values = np.asarray(table[name], float)
+            if values.shape != records.shape or not np.isfinite(values).all():
+                raise InputError(f"the column '{name}' needs one finite number for each object")
+            records[name] = values
+            if (records[name] != values).any():
+                raise InputError(f"the column '{name}' needs whole numbers")
+        return records

@@ -1,0 +1,67 @@
+"""An object type from a name and its marks."""
+
+import math
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from mppkit.errors import InputError
+from mppkit.objects.base import ObjectType
+from mppkit.parts.fields import Range
+from mppkit.parts.functions import define_part, subclass_with
+from mppkit.space import Categorical, Mark, Periodic, Uniform, ends
+
+_CIRCLE = np.linspace(0, 2 * math.pi, 32, endpoint=False)
+
+
+def _extremes(marks: dict[str, Mark], count: int = 128) -> dict[str, np.ndarray]:
+    """Objects at the origin whose uniform marks are at the ends of their ranges, in many combinations."""
+    table, rows = {"x": np.zeros(count), "y": np.zeros(count)}, np.arange(count)
+    random = np.random.default_rng(0)
+    for k, (name, law) in enumerate(marks.items()):
+        if isinstance(law, Uniform):
+            table[name] = np.where(rows >> k % 7 & 1, law.low, law.high)
+        else:
+            values = random.uniform(*ends(law), count)
+            table[name] = np.floor(values) if isinstance(law, Categorical) else values
+    return table
+
+
+def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
+    """An object type with the given marks. A model file can change the range of each uniform one.
+
+    `outline(a)` gives one object's vertices as (x, y) pairs. Without it, an object with a `radius` is a
+    circle and any other a point. `extent`, the farthest that a vertex can be from the object's position, is
+    by default the farthest when the marks are at the ends of their ranges.
+    """
+    for mark, law in marks.items():
+        if mark in ("x", "y", "slot", "score") or not isinstance(law, (Uniform, Periodic, Categorical)):
+            raise InputError(f"{name}: '{mark}' must be a new name given a Uniform, Periodic or Categorical")
+    ranges = {mark: (Range, (law.low, law.high)) for mark, law in marks.items() if isinstance(law, Uniform)}
+
+    def current_marks(self: ObjectType) -> dict[str, Mark]:
+        return marks | {mark: Uniform(*getattr(self, mark)) for mark in ranges}
+
+    def largest(self: Any) -> float:
+        if extent or outline is None:
+            return extent or (self.radius[1] if "radius" in ranges else 0.0)
+        return float(np.linalg.norm(self.outline(_extremes(self.marks())), axis=2).max())
+
+    def outlines(self: ObjectType, objects: Any) -> np.ndarray:
+        a = self.records(objects).view(np.recarray)
+        if outline is not None:
+            # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
+            rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
+            return np.array([outline(row) for row in rows], float) if rows else np.zeros((0, 3, 2))
+        x, y, radius = a.x[:, None], a.y[:, None], a.radius[:, None]
+        return np.dstack([x + radius * np.cos(_CIRCLE), y + radius * np.sin(_CIRCLE)])
+
+    members: dict[str, Any] = {"marks": current_marks, "extent": largest}
+    if outline is not None or "radius" in marks:
+        members |= {"outline": outlines, "geometry": "polygon"}
+    return define_part(
+        subclass_with(ObjectType, name, sys._getframe(1).f_globals["__name__"], members), None, ranges
+    )

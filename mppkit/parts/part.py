@@ -1,0 +1,92 @@
+"""Parts are what a model is made of. Defining one registers it under its name."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, ValidationInfo
+
+from mppkit.image import Image
+from mppkit.parts import registry
+from mppkit.parts.spec import Spec, key_error
+from mppkit.parts.view import SceneView
+from mppkit.parts.wording import plain_name
+
+
+class Part(Spec):
+    """An object type, term, kernel, solver or output. Its fields are its keys in a model file.
+
+    A subclass is registered under its name in snake case, or under `type_name` if it sets one. Declare
+    a base for other parts with `class Base(Part, abstract=True)`.
+    """
+
+    kind: ClassVar[str]
+    type_name: ClassVar[str]
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        super().__init_subclass__()
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if "type_name" not in vars(cls):
+            cls.type_name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        if not options.get("abstract"):
+            registry.register(cls)
+
+    def __call__(self, **changes: Any) -> Self:
+        """A copy with other parameters: `overlap(margin=2)`."""
+        return self.replace(**changes)
+
+    def for_image(self, image: Image | None) -> Self:
+        """This part with whatever it estimates from the image filled in."""
+        return self
+
+    def check(self, scene: SceneView) -> None:
+        """Raise `InputError` if this part makes no sense in `scene.model`."""
+
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        """Arguments for this part's compiled functions, by name, beyond its fields."""
+        return {}
+
+
+def parse_part(kind: str, given: Any, info: ValidationInfo) -> Any:
+    """A part from its name, from `{type: name, ...}`, or as it is."""
+    if isinstance(given, type) and issubclass(given, Part):
+        given = given()
+    if isinstance(given, Part) and given.kind == kind:
+        return given
+    if isinstance(given, str):
+        given = {"type": given}
+    if not isinstance(given, Mapping):
+        raise ValueError(f"should be the {kind}'s name, or a mapping with a 'type' key")
+    types = [key for key in given if plain_name(key) == "type"]
+    if len(types) != 1:
+        raise ValueError(f"needs one 'type' key that names the {kind}")
+    name, context = plain_name(given[types[0]]), info.context or {}
+    try:
+        found = context.get("classes", {}).get((kind, name)) or registry.find(
+            kind, name, context.get("plugins", ()), context.get("package", "")
+        )
+    except LookupError as error:
+        raise key_error(types[0], str(error)) from None
+    return found.model_validate({k: v for k, v in given.items() if k != types[0]}, context=info.context)
+
+
+def dump_part(part: Part, info: SerializationInfo) -> dict[str, Any]:
+    context = info.context or {}
+    name = registry.file_name(type(part), context.get("plugins", []))
+    context.get("classes", {})[part.kind, plain_name(name)] = type(part)
+    fields = type(part).model_fields
+    values = part.model_dump(context=context)
+    shown = {
+        key: value for key, value in values.items() if value is not None or fields[key].default is not None
+    }
+    return {"type": name, **shown}
+
+
+def parser(kind: str) -> BeforeValidator:
+    """For a field that holds a part: `Annotated[Kernel, parser("kernel"), DUMPER]`."""
+    return BeforeValidator(lambda given, info: parse_part(kind, given, info))
+
+
+DUMPER = PlainSerializer(dump_part)

@@ -1,0 +1,79 @@
+"""The base of everything that a model file can say."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args, get_origin
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from mppkit.errors import FieldError
+from mppkit.parts.wording import one_line, plain_name, suggestion
+
+
+def key_error(key: Any, message: str) -> PydanticCustomError:
+    """An error about one key of the mapping under validation."""
+    return PydanticCustomError("key", "{message}", {"key": str(key), "message": message})
+
+
+class Spec(BaseModel):
+    """Frozen, validated settings. Unknown keys are errors."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            self.__pydantic_validator__.validate_python(fields, self_instance=self, context={})
+        except ValidationError as error:
+            raise FieldError(one_line(error, {}, {})) from None
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # keeps a file's context on validation
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_it(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        names = {plain_name(name): name for name in cls.model_fields}
+        values: dict[str, Any] = {}
+        for key, value in given.items():
+            name = key if key in cls.model_fields else names.get(plain_name(key))
+            if name is None:
+                raise key_error(key, f"unknown key '{key}'; {suggestion(plain_name(key), names)}")
+            if name in values:
+                raise key_error(key, f"'{name}' is given twice")
+            annotation = cls.model_fields[name].annotation
+            if isinstance(value, bool) and annotation in (int, float):
+                raise key_error(key, f"should be a number, not {value}")
+            if isinstance(value, float) and math.isnan(value):
+                raise key_error(key, "should be a number, not NaN")
+            if isinstance(value, str):
+                value = next(
+                    (word for word in _words(annotation) if plain_name(word) == plain_name(value)), value
+                )
+            values[name] = value
+        return values
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed."""
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def __eq__(self, other: object) -> bool:
+        # pydantic's own comparison cannot handle arrays.
+        return (
+            isinstance(other, Spec) and type(other) is type(self) and self.model_dump() == other.model_dump()
+        )
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def _words(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [word for word in get_args(annotation) if isinstance(word, str)]
+    return [word for option in get_args(annotation) for word in _words(option)]

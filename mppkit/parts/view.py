@@ -1,0 +1,63 @@
+"""What a part may ask of the scene that it is used in."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol, Self, TypeVar
+
+import numpy as np
+
+from mppkit.errors import CompileError, InputError, ModelError
+from mppkit.image import Image
+
+Bounds = tuple[float, float, float, float]
+"""A rectangle's (xmin, xmax, ymin, ymax)."""
+
+T = TypeVar("T")
+
+
+class SceneView(Protocol):
+    """The side of a `Scene` that parts and the engine see. `Scene` documents each member."""
+
+    model: Any
+    image: Image | None
+    bounds: Bounds
+    region: Bounds
+
+    @property
+    def image_bounds(self) -> Bounds | None: ...
+    @property
+    def area(self) -> float: ...
+    @property
+    def size(self) -> float: ...
+    @property
+    def reach(self) -> float: ...
+    @property
+    def weights(self) -> list[dict[str, float]]: ...
+    @property
+    def statistic_names(self) -> list[str]: ...
+    @property
+    def kernel_names(self) -> list[str]: ...
+    def require_image(self) -> Image: ...
+    def reach_of(self, term: Any) -> float: ...
+    def prepared(self, part: Any) -> dict[str, Any]: ...
+    def derived(self, function: Callable[["SceneView"], T]) -> T: ...
+    def altered(
+        self, *, region: Bounds | None = None, reach: float | None = None, **changes: Any
+    ) -> Self: ...
+    def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray: ...
+
+
+def area_of(bounds: Bounds) -> float:
+    return (bounds[1] - bounds[0]) * (bounds[3] - bounds[2])
+
+
+@contextmanager
+def blaming(part: Any) -> Iterator[None]:
+    """Name the part in an input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, CompileError):
+            raise
+        label = f"{part.kind} '{part.type_name}': " * (not str(error).startswith(f"{part.kind} '"))
+        raise ModelError(f"{label}{error}") from None

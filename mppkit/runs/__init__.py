@@ -1,0 +1,1 @@
+"""One run: drive it, store it, resume it, load it."""

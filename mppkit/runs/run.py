@@ -1,0 +1,192 @@
+"""A finished run: its trace and its result."""
+
+import base64
+import contextlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.errors import InputError
+from mppkit.image import Image
+from mppkit.outputs import Result
+from mppkit.parts import Bounds
+from mppkit.runs import folder as folders
+from mppkit.scene import Scene, blaming
+from mppkit.scene.modelfile import ModelText, model_text
+from mppkit.solvers import Record
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """What `sample` returns and `load` reads back.
+
+    Attributes:
+        trace: a DataTree in ArviZ's schema.
+        result: the objects with their outlines and all that the model's outputs derived.
+        scene: the resolved model and its image. None for a loaded run, which runs no plugin.
+    """
+
+    trace: "xr.DataTree"
+    result: Result
+    scene: Scene | None = None
+    _model: ModelText | None = None
+    _overlay: bytes | None = None
+
+    @property
+    def objects(self) -> "pd.DataFrame":
+        """The lowest energy of all chains when annealing, else chain 0's last draw."""
+        return self.result.objects
+
+    @property
+    def complete(self) -> bool:
+        """False if the run was interrupted."""
+        return bool(self.trace.attrs["complete"])
+
+    def configurations(self, warmup: bool = False) -> Iterator[tuple[int, int, dict[str, np.ndarray]]]:
+        """The chain, the draw and the objects' columns, for each stored draw."""
+        name = "warmup_configurations" if warmup else "configurations"
+        if name not in self.trace.children:
+            return
+        group = {str(key): variable.values for key, variable in self.trace[name].data_vars.items()}
+        chains, draws, counts = (group.pop(f"stored_{key}").tolist() for key in ("chain", "draw", "count"))
+        for chain, draw, count, end in zip(chains, draws, counts, np.cumsum(counts), strict=True):
+            yield chain, draw, {key: values[end - count : end] for key, values in group.items()}
+
+    def configuration(self, chain: int = 0, draw: int = -1, warmup: bool = False) -> "pd.DataFrame":
+        """One stored draw's objects. A negative `draw` counts back through the stored ones."""
+        import pandas as pd
+
+        stored = {at: columns for own, at, columns in self.configurations(warmup) if own == chain}
+        if -len(stored) <= draw < 0:
+            draw = list(stored)[draw]
+        if draw not in stored:
+            nearest = f"the nearest is {min(stored, key=lambda at: abs(at - draw))}" if stored else "none is"
+            raise InputError(
+                f"draw {draw} of chain {chain} is not stored; {nearest} (see the solver's `thin`)"
+            )
+        return pd.DataFrame(stored[draw])
+
+    def overlay(self) -> np.ndarray:
+        """The result drawn over the image, as RGB pixels."""
+        import PIL.Image
+
+        from mppkit.outputs.picture import overlay
+
+        if self._overlay is not None:
+            with contextlib.suppress(OSError, SyntaxError):  # a damaged picture is drawn again, with no image
+                return np.asarray(PIL.Image.open(io.BytesIO(self._overlay), formats=["PNG"]).convert("RGB"))
+        return overlay(self.result, *self._backdrop)
+
+    @property
+    def _backdrop(self) -> tuple[Image | None, Bounds]:
+        return self.scene.image if self.scene else None, tuple(self.trace.attrs["bounds"])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Show the overlay on matplotlib axes, and return them."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots()[1]
+        ax.imshow(self.overlay())
+        ax.set_axis_off()
+        return ax
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Write the results. Earlier ones are replaced only with `force`."""
+        with folders.claimed(Path(folder), force), folders.staged(Path(folder), force) as staging:
+            self.write(staging)
+
+    def write(self, folder: Path) -> None:
+        """Write the files straight into a folder, with none of `save`'s care."""
+        from mppkit.outputs.files import write_result
+        from mppkit.runs.netcdf import netcdf_bytes
+        from mppkit.runs.stored_result import to_group
+
+        write_result(self.result, folder, *self._backdrop)
+        if self._overlay is not None:
+            (folder / "overlay.png").write_bytes(self._overlay)
+        if self._model is not None:
+            self._model.write(folder / "model.yaml")
+        stored = self.trace.copy()
+        stored["result"] = to_group(self.result)
+        # HDF5 does not survive a full disk, so it only ever writes to memory.
+        (folder / "trace.nc").write_bytes(netcdf_bytes(stored))
+
+    def __repr__(self) -> str:
+        sizes, attrs = self.trace["posterior"].sizes, self.trace.attrs
+        shape = f"{sizes['chain']} x {sizes['draw']} draws{'' if self.complete else ', interrupted'}"
+        return f"<Run: {len(self.objects)} objects; {attrs['solver']}, {shape}; seed {attrs['seed']}>"
+
+    def _repr_html_(self) -> str:
+        import html
+
+        import PIL.Image
+
+        picture = io.BytesIO()
+        PIL.Image.fromarray(self.overlay()).save(picture, "PNG")
+        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        return (
+            f'<p>{html.escape(repr(self)[1:-1])}</p><img src="{source}" width="480" alt="overlay">'
+            f"{self.objects.to_html(max_rows=6, float_format='{:.4g}'.format)}"
+        )
+
+
+def assemble(scene: Scene, records: Sequence[Record], complete: bool = True) -> Run:
+    """A run from its chains' records."""
+    import pandas as pd
+
+    from mppkit.runs.trace import build_trace
+
+    kind, cools = scene.model.object, scene.model.solver.mode == "cools"
+    best = int(np.argmin([record.energy for record in records])) if cools else 0
+    result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
+    for output in scene.model.outputs or ():
+        with blaming(output):
+            result = output.apply(result, scene)
+    model = model_text(scene.model)
+    facts: dict[str, Any] = {
+        "seed": scene.model.seed,
+        "model": model.text,
+        "complete": int(complete),
+        "result_chain": best,
+    }
+    if scene.image is not None:
+        facts |= {"image_digest": scene.image.digest, "image_shape": np.array(scene.image.shape)}
+    return Run(build_trace(scene, records, facts), result, scene, model)
+
+
+def load(folder: str | Path) -> Run:
+    """A saved run, from its folder or its trace.nc. This never runs a plugin."""
+    import xarray as xr
+
+    from mppkit.runs.stored_result import from_group
+    from mppkit.runs.trace import FORMAT
+
+    path = Path(folder) if Path(folder).is_file() else Path(folder, "trace.nc")
+    if not path.is_file():
+        unfinished = path.with_name(folders.CHECKPOINT).exists()
+        advice = "its run is unfinished, so `mppkit resume` it" if unfinished else "it has no trace.nc"
+        raise InputError(f"{folder} holds no results: {advice}")
+    try:
+        trace = xr.load_datatree(path, engine="h5netcdf")
+        if trace.attrs["format_version"] > FORMAT:
+            raise InputError(f"{path} has format {trace.attrs['format_version']}; upgrade mppkit to read it")
+        result, text = from_group(trace["result"].to_dataset()), trace.attrs["model"]
+        beside = [path.with_name(name) for name in re.findall(r"array-[0-9a-f]{16}\.npy", text)]
+        arrays = {file.name: np.load(file) for file in beside if file.is_file()}
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not a trace from mppkit ({error!r:.80})") from None
+    picture = path.with_name("overlay.png")
+    overlay = picture.read_bytes() if picture.is_file() else None
+    return Run(trace.drop_nodes("result"), result, None, ModelText(text, arrays), overlay)

@@ -1,0 +1,97 @@
+"""The trace: the chains' records as an xarray DataTree in ArviZ's schema."""
+
+import importlib.metadata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mppkit.scene import Scene
+from mppkit.solvers import Record
+
+FORMAT = 1
+
+
+def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str, Any]) -> xr.DataTree:
+    """Unequal chains are cut to the shortest after the warm-up, and padded with NaN within it."""
+    n_draws = min(len(record.variables["energy"]) - record.n_warmup for record in records)
+    kept = [slice(record.n_warmup, record.n_warmup + n_draws) for record in records]
+    warmup = [slice(0, record.n_warmup) for record in records]
+    groups = {}
+    for prefix, spans in ("", kept), ("warmup_", warmup):
+        if not any(span.stop for span in spans):
+            continue
+        axes = records[0].axes
+        groups[f"{prefix}posterior"] = _draws([record.variables for record in records], spans, axes)
+        groups[f"{prefix}sample_stats"] = _draws([record.stats for record in records], spans, axes)
+        if any(
+            span.start <= draw < span.stop
+            for r, span in zip(records, spans, strict=True)
+            for draw in r.configurations
+        ):
+            groups[f"{prefix}configurations"] = _configurations(scene, records, spans)
+    if (probes := records[0].probes) is not None:
+        distances: list[Any] = [{"distance": record.distances} for record in records]
+        groups["probes"] = _draws(distances, kept, {"distance": ("probe", range(len(probes)))}).assign_coords(
+            x=("probe", probes[:, 0]), y=("probe", probes[:, 1])
+        )
+    attrs = {
+        "format_version": FORMAT,
+        "inference_library": "mppkit",
+        "inference_library_version": importlib.metadata.version("mppkit"),
+        "solver": scene.model.solver.type_name,
+        "mode": scene.model.solver.mode,
+        "bounds": np.array(scene.bounds),
+        "n_invalid": sum(record.n_invalid for record in records),
+        **attributes,
+    }
+    groups["posterior"].attrs = attrs  # ArviZ shows a group's attributes, and some tools drop the root's
+    _describe_weights(scene, groups)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+
+def _describe_weights(scene: Scene, groups: Mapping[str, xr.Dataset]) -> None:
+    """A statistic times its `weight` is its share of the energy, if it is `tempered`."""
+    for term, weights in zip(scene.model.energy, scene.weights, strict=True):
+        for name in weights.keys() & groups["posterior"].keys():
+            groups["posterior"][name].attrs = {"weight": weights[name], "tempered": int(term.tempered)}
+
+
+def _draws(chains: Sequence[Mapping[str, np.ndarray]], spans: Sequence[slice], axes: Mapping) -> xr.Dataset:
+    length = max(span.stop - span.start for span in spans)
+    variables, coords = {}, {"chain": np.arange(len(chains)), "draw": np.arange(length)}
+    for name in chains[0]:
+        dims = ["chain", "draw"]
+        if name in axes:
+            dims.append(axes[name][0])
+            coords[axes[name][0]] = np.array(axes[name][1])
+        pieces = [
+            _padded(np.asarray(chain[name])[span], length) for chain, span in zip(chains, spans, strict=True)
+        ]
+        variables[name] = dims, np.stack(pieces)
+    return xr.Dataset(variables, coords)
+
+
+def _padded(values: np.ndarray, length: int) -> np.ndarray:
+    if len(values) == length:
+        return values
+    return np.concatenate([values, np.full((length - len(values), *values.shape[1:]), np.nan)])
+
+
+def _configurations(scene: Scene, records: Sequence[Record], spans: Sequence[slice]) -> xr.Dataset:
+    """A contiguous ragged array: `stored_count` says how many of the objects belong to each stored draw."""
+    stored = [
+        (chain, draw - span.start, objects)
+        for chain, (record, span) in enumerate(zip(records, spans, strict=True))
+        for draw, objects in sorted(record.configurations.items())
+        if span.start <= draw < span.stop
+    ]
+    chains, draws, tables = zip(*stored, strict=True)
+    index = {"stored_chain": chains, "stored_draw": draws, "stored_count": [len(table) for table in tables]}
+    kind = scene.model.object
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in kind.columns}
+    return xr.Dataset(
+        {name: ("stored", np.array(values)) for name, values in index.items()}
+        | {name: ("object", values) for name, values in columns.items()}
+    )

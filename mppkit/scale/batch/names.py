@@ -1,0 +1,101 @@
+"""Which images a batch holds, and what each one's folder is called."""
+
+import glob
+import hashlib
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from mppkit.errors import InputError
+from mppkit.image.opening import is_zarr
+
+SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".svs", ".bmp", ".gif", ".pbm", ".pgm", ".ppm"),
+    *(".pnm", ".webp", ".jp2", ".avif", ".npy"),
+}
+SUMMARY = "summary.csv"
+LONGEST_NAME = 200
+
+
+def is_batch(sources: Sequence[str | Path]) -> bool:
+    """Several files, a folder or a pattern, however many images that turns out to be."""
+    return len(sources) > 1 or any(_is_folder(Path(one)) or _is_pattern(one) for one in sources)
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not is_zarr(path)
+
+
+def _is_pattern(source: str | Path) -> bool:
+    return any(sign in str(source) for sign in "*?[") and not os.path.exists(source)
+
+
+def images_in(sources: Iterable[str | Path]) -> list[Path]:
+    """Every file that is named, and the images in each folder or pattern. None comes twice."""
+    found: dict[Path, None] = {}
+    for source in sources:
+        if _is_pattern(source):
+            matches = [Path(match) for match in glob.glob(os.path.expanduser(source), recursive=True)]
+            paths = [path for match in matches for path in _listing(match)]
+        elif _is_folder(Path(source)):
+            paths = _listing(Path(source))
+        else:
+            found[Path(os.path.abspath(source))] = None
+            continue
+        if not (images := sorted(filter(_is_image, paths))):
+            hint = f"; for its subfolders, give '{Path(source, '**')}'" if any(map(_is_folder, paths)) else ""
+            raise InputError(f"{source}: no images found{hint}")
+        found |= dict.fromkeys(Path(os.path.abspath(path)) for path in images)
+    return list(found)
+
+
+def _listing(path: Path) -> list[Path]:
+    try:
+        return list(path.iterdir()) if _is_folder(path) else [path]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _is_image(path: Path) -> bool:
+    """Not hidden files, nor what an earlier run wrote."""
+    if path.name.startswith("."):
+        return False
+    if path.is_dir():
+        return is_zarr(path) and not is_zarr(path.parent)
+    is_result = path.name in ("overlay.png", "labels.tif") or path.match("array-*.npy")
+    return path.suffix.lower() in SUFFIXES and not (is_result and path.with_name("trace.nc").exists())
+
+
+def folder_names(images: Sequence[Path]) -> list[str]:
+    """The stems. Images that would share one add their extension, their folders, or at last a hash."""
+    names = [path.stem for path in images]
+    for longer in _with_folders, _with_extension, _with_hash:
+        counts = Counter(map(_folded, [SUMMARY, "", ".", "..", *names]))
+        clashing = [k for k, name in enumerate(names) if counts[_folded(name)] > 1 or _is_too_long(name)]
+        root = Path(os.path.commonpath([images[k].parent for k in clashing] or [Path()]))
+        for k in clashing:
+            names[k] = longer(images[k].relative_to(root))
+    return names
+
+
+def _folded(name: str) -> str:
+    """As the file systems of Windows and macOS compare names."""
+    return unicodedata.normalize("NFC", name).casefold().rstrip(". ")
+
+
+def _is_too_long(name: str) -> bool:
+    return len(os.fsencode(name)) > LONGEST_NAME
+
+
+def _with_folders(path: Path) -> str:
+    return "_".join([*path.parent.parts, path.stem])
+
+
+def _with_extension(path: Path) -> str:
+    return f"{_with_folders(path)}_{path.suffix[1:]}"
+
+
+def _with_hash(path: Path) -> str:
+    return f"{path.stem[:40]}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"

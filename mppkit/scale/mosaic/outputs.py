@@ -1,0 +1,107 @@
+"""Outputs that look at the image, applied a tile at a time."""
+
+import zlib
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mppkit.common.progress import Report
+from mppkit.errors import InputError
+from mppkit.image import Image
+from mppkit.outputs import Output, Result
+from mppkit.scale.mosaic.crop import Maps, columns_of, maps_of, moved, with_maps
+from mppkit.scale.mosaic.layout import Box
+from mppkit.scale.mosaic.plan import Plan
+from mppkit.scene import Model, Scene
+
+
+@dataclass(frozen=True)
+class TiledLabels:
+    """A label image kept as compressed tiles. Index it with two slices, or make it an array."""
+
+    shape: tuple[int, int]
+    tiles: dict[Box, bytes] = field(default_factory=dict)
+
+    def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
+        box = Box(*region[0].indices(self.shape[0])[:2], *region[1].indices(self.shape[1])[:2])
+        labels = np.zeros(box.shape, np.uint32)
+        for tile, packed in self.tiles.items():
+            if min((shared := tile & box).shape) > 0:
+                values = np.frombuffer(zlib.decompress(packed), np.uint32).reshape(tile.shape)
+                labels[shared.within(box).slices] = values[shared.within(tile).slices]
+        return labels
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
+
+
+def apply_in_tiles(step: Output, result: Result, plan: Plan, spread: Any) -> Result:
+    """Each tile shows the output the objects on and around it, and keeps what it says of its own."""
+    whole, kind, tiles = plan.scene.model, plan.model.object, list(plan.tiles)
+    records = kind.records(result.objects)
+    rows = _rows_by_tile(records, plan)
+
+    def job(at: tuple[int, int]) -> tuple[int, Image, Maps, Result]:
+        crop = plan.crop(at)
+        columns = columns_of(kind, moved(records[rows[at]], -crop.left, -crop.top))
+        table = result.objects.iloc[rows[at]].reset_index(drop=True).assign(**columns)
+        outlines = result.outlines[rows[at]] - (crop.left, crop.top)
+        local = Result(table, result.geometry, outlines, colour_by=result.colour_by)
+        return (
+            (whole.outputs or ()).index(step),
+            plan.survey.read(crop),
+            maps_of(whole, plan.shape, crop),
+            local,
+        )
+
+    tables, features, labels, outlines = {}, {}, TiledLabels(plan.shape), {}
+    owned = {at: plan.tiles[at].holds(_clipped(records[rows[at]], plan.shape)) for at in tiles}
+    with closing(spread(_apply, plan.model, map(job, tiles), len(tiles), report=lambda share: None)) as ends:
+        for index, future in ends:
+            at, local = tiles[index], future.result()
+            own, core, crop = owned[at], plan.tiles[at], plan.crop(at)
+            if len(local.objects) != len(own):
+                raise InputError("it must keep every row to be applied tile by tile")
+            tables[at] = local.objects[own].set_axis(rows[at][own])
+            outlines[at] = local.outlines[own] + (crop.left, crop.top)
+            placed = [replace(f, vertices=f.vertices + (crop.left, crop.top)) for f in local.features]
+            features[at] = [f for f in placed if core.holds(dict(zip("xy", f.vertices[0], strict=True)))]
+            if local.labels is not None:
+                numbers = np.append(0, rows[at] + 1).astype(np.uint32)
+                labels.tiles[core] = zlib.compress(
+                    numbers[local.labels[core.within(crop).slices]].tobytes(), 1
+                )
+    table = pd.concat([tables[at] for at in tiles])
+    positions = {name: result.objects[name] for name in ("x", "y", *kind.exported)}
+    return replace(
+        result,
+        objects=table.sort_index().assign(**positions),
+        geometry=local.geometry,
+        outlines=np.concatenate([outlines[at] for at in tiles])[np.argsort(table.index)],
+        features=[*result.features, *(feature for at in tiles for feature in features[at])],
+        colour_by=local.colour_by,
+        labels=labels if labels.tiles else result.labels,  # type: ignore[arg-type]
+    )
+
+
+def _clipped(records: np.ndarray, shape: tuple[int, int]) -> dict[str, np.ndarray]:
+    """Fixed objects may lie beyond the image; the nearest tile looks after them."""
+    return {"x": records["x"].clip(0, shape[1] - 1), "y": records["y"].clip(0, shape[0] - 1)}
+
+
+def _rows_by_tile(records: np.ndarray, plan: Plan) -> dict[tuple[int, int], np.ndarray]:
+    inside, rows = pd.DataFrame(_clipped(records, plan.shape)), {}
+    for at in plan.tiles:
+        crop = plan.crop(at)
+        if at[1] == 0:
+            band = inside[crop._replace(right=plan.shape[1]).holds(inside)]
+        rows[at] = band.index[crop.holds(band)].to_numpy()
+    return rows
+
+
+def _apply(model: Model, job: tuple[int, Image, Maps, Result], threads: int, report: Report) -> Result:
+    index, image, maps, result = job
+    return (model.outputs or ())[index].apply(result, Scene(with_maps(model, maps), image))

@@ -1,0 +1,113 @@
+"""A model: objects, an energy, and how to explore it."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from mppkit.common.limits import MOST_CHAINS, MOST_OBJECTS, MOST_PARTS
+from mppkit.kernels import Kernel
+from mppkit.objects import ObjectType
+from mppkit.outputs import Output
+from mppkit.parts import DUMPER, Part, parser, registry
+from mppkit.parts.fields import FilePath, Table
+from mppkit.parts.spec import Spec
+from mppkit.parts.wording import plain_name
+from mppkit.solvers import Mcmc, Solver
+from mppkit.space import Window
+from mppkit.terms import Energy, Term
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, (str, dict, Part, type)) else given
+
+
+def _flattened(given: Any) -> Any:
+    given = [given] if isinstance(given, Energy) else _listed(given or [])
+    if not isinstance(given, (list, tuple)):
+        return given
+    return [term for item in given for term in (item if isinstance(item, Energy) else [item])]
+
+
+_MANY = Field(max_length=MOST_PARTS), BeforeValidator(_listed)
+Terms = Annotated[
+    tuple[Annotated[Term, parser("term"), DUMPER], ...],
+    Field(max_length=MOST_PARTS),
+    BeforeValidator(_flattened),
+]
+Kernels = Annotated[tuple[Annotated[Kernel, parser("kernel"), DUMPER], ...], *_MANY]
+Outputs = Annotated[tuple[Annotated[Output, parser("output"), DUMPER], ...], *_MANY]
+
+
+class Model(Spec):
+    """The density exp(-energy / T) against a Poisson process of `object`s on `window`.
+
+    Attributes:
+        plugins: Python files that define parts. Validating the model runs them.
+        kernels: the moves. By default, those that the object type and the terms bring.
+        outputs: what to derive from the result. By default, those that the terms bring.
+        n: keeps the number of objects at this value.
+        start: the first configuration. By default it is empty.
+        fixed: objects that interact with the others but never change. They may lie outside the window.
+        tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default
+            only huge images are; with 0, none is.
+    """
+
+    plugins: Annotated[tuple[FilePath, ...], BeforeValidator(_listed)] = ()
+    object: Annotated[ObjectType, parser("object"), DUMPER]
+    window: Window = Field(default_factory=Window)
+    energy: Terms = ()
+    kernels: Kernels | None = None
+    solver: Annotated[Solver, parser("solver"), DUMPER] = Field(default_factory=Mcmc)
+    outputs: Outputs | None = None
+    n: int | None = Field(None, ge=0, le=MOST_OBJECTS)
+    start: Table | None = None
+    fixed: Table | None = None
+    tile_size: int | None = Field(None, ge=0)
+    chains: int | None = Field(None, ge=1, le=MOST_CHAINS)
+    seed: int | None = Field(None, ge=0, lt=2**63)
+
+    def __init__(self, object: Any = "point", /, **fields: Any) -> None:
+        super().__init__(**{"object": object} | fields)
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # as in Spec
+
+    @field_validator("plugins")
+    @classmethod
+    def _load_plugins(cls, paths: Any, info: ValidationInfo) -> Any:
+        for path in paths:
+            registry.load_plugin(path)
+        _remember(info, plugins=paths)
+        return paths
+
+    @field_validator("object")
+    @classmethod
+    def _tell_the_tables(cls, object: ObjectType, info: ValidationInfo) -> ObjectType:
+        _remember(info, object=object)
+        return object
+
+    @field_validator("window", mode="before")
+    @classmethod
+    def _default_window(cls, window: Any) -> Any:
+        return {} if window is None else window
+
+    @field_validator("solver", mode="before")
+    @classmethod
+    def _default_solver(cls, solver: Any) -> Any:
+        if solver is None or isinstance(solver, dict) and "type" not in map(plain_name, solver):
+            return {"type": "mcmc", **(solver or {})}
+        return solver
+
+    @model_validator(mode="after")
+    def _can_move(self) -> Self:
+        if self.kernels is not None and not any(kernel.weight > 0 for kernel in self.kernels):
+            raise ValueError("'kernels' needs a kernel with a weight above 0; leave it out for the defaults")
+        return self
+
+    def parts(self) -> list[Part]:
+        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ())]
+
+
+def _remember(info: ValidationInfo, **facts: Any) -> None:
+    """Pass what one field says on to the fields that follow it."""
+    if info.context is not None:
+        info.context.update(facts)

@@ -1,0 +1,136 @@
+"""Reading and writing model files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from mppkit.common.atomic import replacing
+from mppkit.common.limits import MOST_MODEL_BYTES
+from mppkit.errors import InputError
+from mppkit.parts import registry
+from mppkit.parts.wording import one_line, plain_name, suggestion
+from mppkit.scene import settings, yaml_text
+from mppkit.scene.model import Model
+from mppkit.scene.yaml_text import Place
+
+FORMAT = 1
+
+
+class ModelText(NamedTuple):
+    """A model as YAML, with the large arrays that the text names as files beside it."""
+
+    text: str
+    arrays: Mapping[str, np.ndarray]
+
+    def write(self, path: Path) -> None:
+        for name, array in self.arrays.items():
+            with replacing(path.with_name(name)) as file:
+                np.save(file, array)
+        with replacing(path) as file:
+            file.write(self.text.encode())
+
+
+def model_path(source: str | Path) -> Path:
+    """The file that a path or a built-in model's name means."""
+    if Path(source).is_file():
+        return Path(source)
+    built_in = registry.models()
+    if plain_name(source) in built_in:
+        return built_in[plain_name(source)]
+    if Path(source).suffix or Path(source).exists():
+        raise InputError(f"{source}: no such model file")
+    raise InputError(f"{source}: no such file or built-in model; {suggestion(plain_name(source), built_in)}")
+
+
+def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None = None) -> Model:
+    """A model from a YAML file or a built-in name. A file's `plugins` are run.
+
+    `overrides` maps dotted paths, such as `solver.draws` or `energy.strauss.gamma`, or the names of the
+    file's settings, to new values. They also apply to a `Model`.
+    """
+    if isinstance(source, Model):
+        return _overridden(source, overrides) if overrides else source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"the model should be a Model, a file or a built-in name, not {type(source).__name__}"
+        )
+    try:
+        path = model_path(source)
+        with path.open("rb") as file:
+            content = file.read(MOST_MODEL_BYTES + 1)
+        if len(content) > MOST_MODEL_BYTES:
+            raise InputError(f"{source}: a model file may have at most {MOST_MODEL_BYTES:,} bytes")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{source}: a model file must be UTF-8 text, and comes before the images") from None
+    return parse_model(
+        ModelText(text, {}), str(source), path.parent, overrides, registry.package_holding(path)
+    )
+
+
+def _overridden(model: Model, overrides: Mapping[str, Any]) -> Model:
+    context: dict[str, Any] = {"arrays": {}, "classes": {}}
+    return _validate(_listified(model.model_dump(context=context)), {}, "the model", context, overrides)
+
+
+def _listified(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _listified(item) for key, item in value.items()}
+    return [_listified(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def parse_model(
+    model: ModelText, label: str, folder: Path, overrides: Mapping[str, Any] | None = None, package: str = ""
+) -> Model:
+    """A model from its text. Errors begin with `label`, paths start at `folder`, and names in `package`."""
+    try:
+        values, lines = yaml_text.parse(model.text)
+    except InputError as error:
+        advice = "; replace its no-break spaces with plain ones" * ("\N{NO-BREAK SPACE}" in model.text)
+        raise InputError(f"{label}: {error}{advice}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{label}: a model file needs keys such as 'object' and 'energy'")
+    version = next((values.pop(key) for key in list(values) if plain_name(key) == "format"), FORMAT)
+    if version != FORMAT:
+        raise InputError(f"{label}: format: this release reads format {FORMAT}, not {version!r:.20}")
+    context = {"folder": folder, "arrays": model.arrays, "package": package}
+    return _validate(values, lines, label, context, overrides or {})
+
+
+def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, overrides: Mapping) -> Model:
+    for path, value in overrides.items():
+        try:
+            place = settings.override(values, path, value)
+        except InputError as error:
+            raise InputError(f"{label}: cannot set {path}: {error}") from None
+        lines = {key: line for key, line in lines.items() if key[: len(place)] != place} | {place: 0}
+    try:
+        values, origins = settings.substitute(values)
+        return Model.model_validate(values, context=context)
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
+    except ValidationError as error:
+        raise InputError(f"{label}: {one_line(error, lines, origins)}") from None
+
+
+def model_text(model: Model) -> ModelText:
+    context: dict[str, Any] = {"arrays": {}, "plugins": list(model.plugins)}
+    values = model.model_dump(context=context)
+    values["plugins"] = [str(path) for path in context["plugins"]] or None
+    values["window"] = {key: value for key, value in values["window"].items() if value} or None
+    shown = {key: value for key, value in values.items() if value is not None}
+    return ModelText(yaml_text.write({"format": FORMAT, **shown}), context["arrays"])
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    """Write a model file, with any large arrays as .npy files beside it."""
+    try:
+        model_text(model).write(Path(path))
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

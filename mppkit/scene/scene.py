@@ -1,0 +1,186 @@
+"""A model together with its image: everything that parts may ask about."""
+
+import copy
+import math
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from mppkit.errors import InputError, model_at_fault
+from mppkit.image import Image, read_image
+from mppkit.kernels import BirthDeath, Kernel
+from mppkit.parts import Bounds, Part, blaming
+from mppkit.parts.view import area_of
+from mppkit.scene.model import Model
+from mppkit.space import Window, ends
+from mppkit.terms import Intensity, Term
+
+T = TypeVar("T")
+PIXELS_PER_OBJECT = 100
+_RESERVED = "n_objects", "energy", "chain", "draw"
+
+
+class Scene:
+    """A checked model with its defaults filled in for one image, or for none.
+
+    Attributes:
+        model: the model, with its estimates, kernels and outputs filled in.
+        image: the `Image`, or None.
+        bounds: the window's (xmin, xmax, ymin, ymax).
+        region: the part of that rectangle in which objects may lie: all of it, except in a tile.
+    """
+
+    def __init__(self, model: Model, image: Any = None) -> None:
+        self.image = None if image is None else read_image(image)
+        self.bounds = self.region = model.window.bounds(self.image)
+        self._original: Scene | None = None
+        self._reach: float | None = None
+        self._derived: dict[Callable, Any] = {}
+        self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
+        self._lock = threading.RLock()
+        kind, *terms = map(self._estimated, [model.object, *model.energy])
+        self.model = model.replace(object=kind, energy=terms)
+        for key, table in ("start", model.start), ("fixed", model.fixed):
+            if table is not None:
+                with model_at_fault(key):
+                    kind.records(table)
+        if model.kernels is None:
+            self.model = self.model.replace(kernels=self._default_kernels())
+        if model.outputs is None:
+            outputs = [output for term in self.model.energy for output in term.outputs(self)]
+            self.model = self.model.replace(outputs=list(dict.fromkeys(outputs)))
+        for part in self.model.parts():
+            with blaming(part):
+                part.check(self)
+
+    def _estimated(self, part: Any) -> Any:
+        with blaming(part):
+            return part.for_image(self.image)
+
+    def _default_kernels(self) -> list[Kernel]:
+        offered = [
+            *self.model.object.kernels(),
+            *(k for term in self.model.energy for k in term.kernels(self)),
+        ]
+        kernels = list(dict.fromkeys(offered))
+        return [k for k in kernels if self.model.n is None or not isinstance(k, BirthDeath)]
+
+    @property
+    def image_bounds(self) -> Bounds | None:
+        return None if self.image is None else Window().bounds(self.image)
+
+    def require_image(self) -> Image:
+        if self.image is None:
+            raise InputError("it needs an image")
+        return self.image
+
+    @property
+    def area(self) -> float:
+        """The area of the window's rectangle."""
+        return area_of(self.bounds)
+
+    @cached_property
+    def rate(self) -> float:
+        """The reference process's objects per unit area, by the `intensity` terms."""
+        terms = [term for term in self.model.energy if isinstance(term, Intensity)]
+        costs = sum(term.weight * np.array([*term.coefficients(self).values()]) for term in terms)
+        return float(np.exp(-np.maximum(costs, -700.0)).mean())
+
+    @cached_property
+    def size(self) -> float:
+        """A rough count of objects, by which default efforts scale."""
+        if self.model.n is not None:
+            return self.model.n
+        area = area_of(self.region)
+        count = self.rate * area if self.image is None else area / PIXELS_PER_OBJECT
+        for term in self.model.energy:
+            with blaming(term):
+                count = term.expected_count(self, count)
+        return count
+
+    @cached_property
+    def reach(self) -> float:
+        """The longest reach of any term."""
+        return max((self.reach_of(term) for term in self.model.energy), default=0.0)
+
+    def reach_of(self, term: Term) -> float:
+        with blaming(term):
+            reach = float(term.reach(self._original or self)) if self._reach is None else self._reach
+            if not reach >= 0:
+                raise InputError(f"its reach cannot be {reach}")
+        return reach
+
+    def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """Records that are uniform on the region, with marks from the reference distribution."""
+        records = np.zeros(count, self.model.object.dtype)
+        ranges = {"x": self.region[:2], "y": self.region[2:]}
+        for name, (low, high) in (
+            ranges | {k: ends(mark) for k, mark in self.model.object.marks().items()}
+        ).items():
+            records[name] = random.uniform(low, high, count)
+        return records
+
+    def prepared(self, part: Part) -> dict[str, Any]:
+        """What `part.prepare` returns, computed once."""
+        with self._lock:
+            if id(part) not in self._prepared:
+                with blaming(part):
+                    self._prepared[id(part)] = part, part.prepare(self._original or self)
+            return self._prepared[id(part)][1]
+
+    def derived(self, function: Callable[[Any], T]) -> T:
+        """`function(scene)`, computed once for all the chains that ask."""
+        with self._lock:
+            if function not in self._derived:
+                self._derived[function] = function(self)
+            return self._derived[function]
+
+    def altered(self, *, region: Bounds | None = None, reach: float | None = None, **changes: Any) -> Self:
+        """A copy with other fields of the model, another region, or one `reach` for every term.
+
+        Nothing is validated or checked, and parts keep what they prepare for the original, and its `size`.
+        """
+        other = copy.copy(self)
+        other.model, other.region = self.model.model_copy(update=changes), region or self.region
+        other._original, other._reach, other._derived = self._original or self, reach, {}
+        vars(other).update(size=self.size, reach=max(map(other.reach_of, other.model.energy), default=0.0))
+        vars(other).pop("weights", None)
+        return other
+
+    @cached_property
+    def weights(self) -> list[dict[str, float]]:
+        """For each term, the energy per unit of each of its statistics, by its name in the trace."""
+        taken, weights = set(_RESERVED), []
+        for term, name in zip(self.model.energy, _distinct(self.model.energy), strict=True):
+            with blaming(term):
+                own = {
+                    f"{name}_{label}" if label else name: term.weight * value
+                    if term.weight and value
+                    else 0.0
+                    for label, value in term.coefficients(self).items()
+                }
+                if clash := taken.intersection(own):
+                    raise InputError(f"the name '{min(clash)}' is taken; give the term another `name`")
+                if not all(weight > -math.inf for weight in own.values()):
+                    raise InputError("its weight makes the energy minus infinity or NaN")
+            taken.update(own)
+            weights.append(own)
+        return weights
+
+    @property
+    def statistic_names(self) -> list[str]:
+        return [name for own in self.weights for name in own]
+
+    @property
+    def kernel_names(self) -> list[str]:
+        return _distinct(self.model.kernels or ())
+
+
+def _distinct(parts: Sequence[Term | Kernel]) -> list[str]:
+    names = [part.name or part.type_name for part in parts]
+    return [
+        f"{name}_{names[:k].count(name) + 1}" if name in names[:k] else name for k, name in enumerate(names)
+    ]

@@ -1,0 +1,26 @@
+"""Energy terms. Each kind has a file with its class, its compiled entry and its decorator."""
+
+from mppkit.terms.base import CollectiveTerm, Energy, Term
+from mppkit.terms.counting import Count, Intensity, count, intensity
+from mppkit.terms.local import LocalTerm, local_term
+from mppkit.terms.neighbourhood import NeighbourhoodTerm, neighbourhood_term
+from mppkit.terms.pair import PairTerm, pair_term
+from mppkit.terms.unary import UnaryTerm, unary_term
+
+__all__ = [
+    "CollectiveTerm",
+    "Count",
+    "Energy",
+    "Intensity",
+    "LocalTerm",
+    "NeighbourhoodTerm",
+    "PairTerm",
+    "Term",
+    "UnaryTerm",
+    "count",
+    "intensity",
+    "local_term",
+    "neighbourhood_term",
+    "pair_term",
+    "unary_term",
+]

@@ -1,0 +1,144 @@
+"""What a term is: a named statistic of the configuration, times a weight."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from mppkit.engine.entries import Binding
+from mppkit.errors import InputError
+from mppkit.kernels import Kernel
+from mppkit.outputs import Output
+from mppkit.parts import Part, SceneView
+from mppkit.parts.functions import define_part, fields_of, subclass_with
+
+
+class _Algebra:
+    """`+`, `-` and `*` for terms and their sums."""
+
+    __array_ufunc__ = None  # makes a NumPy number on the left leave the product to us
+
+    def __add__(self, other: Any) -> "Energy":
+        return Energy(_terms(self) + _terms(other)) if isinstance(other, _Algebra) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Energy":
+        return Energy(_terms(self)) if other == 0 else NotImplemented  # sum() starts from 0
+
+    def __mul__(self, factor: float) -> Self:
+        if not isinstance(factor, Real):
+            return NotImplemented
+        scaled = tuple(term.replace(weight=term.weight * factor) for term in _terms(self))
+        return Energy(scaled) if isinstance(self, Energy) else scaled[0]  # type: ignore[return-value]
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Self:
+        return self * -1
+
+    def __sub__(self, other: Any) -> "Energy":
+        return self + -other
+
+
+def _terms(energy: Any) -> tuple["Term", ...]:
+    return energy.terms if isinstance(energy, Energy) else (energy,)
+
+
+@dataclass(frozen=True)
+class Energy(_Algebra):
+    """A sum of terms."""
+
+    terms: tuple["Term", ...]
+
+    def __iter__(self) -> Iterator["Term"]:
+        return iter(self.terms)
+
+
+class Term(_Algebra, Part, abstract=True):
+    """The energy of a term is `weight` times the sum of its coefficients times its statistics.
+
+    The compiled function `statistic` returns a number, or a tuple with one for each coefficient. Its
+    arguments after the objects are filled by name from `prepare`, from the fields, or, for `image`, with
+    the grey image. Return `math.inf` to forbid a configuration.
+    """
+
+    kind = "term"
+    tempered: ClassVar[bool] = True
+    """False for a term that belongs to the reference process and not to the energy."""
+    indexed: ClassVar[bool] = False
+    """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
+
+    weight: float = Field(1.0, gt=-math.inf)
+    name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+
+    def binding(self) -> Binding:
+        """How the compiled chain evaluates this kind of term."""
+        raise InputError("it cannot be sampled by a chain; choose another solver")
+
+    def coefficients(self, scene: SceneView) -> dict[str, float]:
+        """Each statistic's energy per unit, by the label that follows the term's name in the trace."""
+        return {"": 1.0}
+
+    def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
+        """This term with the given energy per unit of each statistic, as a fit finds them."""
+        coefficients = list(self.coefficients(scene).values())
+        if len(coefficients) != 1:
+            raise NotImplementedError(f"{self.type_name} has several coefficients: it needs a `with_weights`")
+        return self.replace(weight=weights[0] / coefficients[0])
+
+    def reach(self, scene: SceneView) -> float:
+        """The distance between positions beyond which objects do not interact through this term."""
+        return math.inf
+
+    def expected_count(self, scene: SceneView, count: float) -> float:
+        """Revise a rough guess at the number of objects, by which default efforts and limits scale."""
+        return count
+
+    def scores(self, objects: np.ndarray, statistics: np.ndarray) -> np.ndarray | None:
+        """Each object's `score`, given what this term's statistics would lose without it.
+
+        The first term that answers decides. If none does, the score is the energy's rise without the object.
+        """
+        return None
+
+    def birth_map(self, scene: SceneView) -> np.ndarray | None:
+        """Where new objects are worth proposing: a non-negative array with the image's shape."""
+        return None
+
+    def kernels(self, scene: SceneView) -> list[Kernel]:
+        """Moves to add to the object type's own, in a model that names none."""
+        return []
+
+    def outputs(self, scene: SceneView) -> list[Output]:
+        """Outputs for a model that names none."""
+        return []
+
+
+class CollectiveTerm(Term, abstract=True):
+    """A function of tuples of objects at any distance, for solvers that do not run a chain."""
+
+
+Reach = float | str | Callable[..., float]
+
+
+def term_from(base: Any, statistic: Callable, objects: int, reach: Reach | None, **members: Any) -> Any:
+    contributions = [(members["contribution"].__func__, 2)] if "contribution" in members else []
+    fields = fields_of(*contributions, (statistic, objects))
+    wanted = inspect.signature(reach).parameters if callable(reach) else [reach] * isinstance(reach, str)
+    if unknown := [name for name in wanted if name not in (*fields, "extent")]:
+        raise InputError(f"{statistic.__name__}: its reach needs '{unknown[0]}', not one of its parameters")
+
+    def reach_of(term: Part, scene: SceneView) -> float:
+        known = dict(term) | {"extent": scene.model.object.extent()}
+        if callable(reach):
+            return reach(*[known[str(name)] for name in wanted])
+        return known[reach] if isinstance(reach, str) else reach  # type: ignore[return-value]
+
+    members |= {"statistic": staticmethod(statistic)} | ({} if reach is None else {"reach": reach_of})
+    return define_part(
+        subclass_with(base, statistic.__name__, statistic.__module__, members), statistic.__doc__, fields
+    )

@@ -1,0 +1,41 @@
+"""Terms that are given by their change when an object joins its neighbours."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.engine.entries import Binding, adder, note_crowd
+from mppkit.engine.grid import gather
+from mppkit.terms.base import Reach, Term, term_from
+
+UNSIGNED_INDICES = True
+
+
+class LocalTerm(Term, abstract=True):
+    """A statistic given by its change, `statistic(a, neighbours, ...)`, when `a` joins its neighbours."""
+
+    statistic: ClassVar[Callable[..., Any]]
+
+    def binding(self) -> Binding:
+        entry = local_entry(self.statistic, self.indexed)
+        return Binding(entry, {"arguments": (self.statistic, 2)}, neighbours="own")
+
+
+def local_term(*, reach: Reach) -> Callable[[Callable], Any]:
+    """A term from `statistic(a, neighbours, ...)`, the change when `a` joins the objects within reach."""
+    return lambda statistic: term_from(LocalTerm, statistic, 2, reach)
+
+
+def local_entry(statistic: Callable, indexed: bool) -> Callable:
+    add = adder(indexed)
+
+    def entry(chain: Any, part: Any) -> float:
+        a = chain.move.objects[chain.subject]
+        chain.move.n_found = chain.n_neighbours
+        start = gather(chain.move, a.x, a.y, part.reach, chain.n_gone, chain.n_come)
+        neighbours = chain.move.found[start : chain.move.n_found]
+        note_crowd(chain, len(neighbours), part.reach)
+        add(chain.change, part, as_floats(statistic(a, neighbours, *unpack(part.arguments))), chain.sign)
+        return 0.0
+
+    return entry

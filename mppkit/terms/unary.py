@@ -1,0 +1,40 @@
+"""Terms that sum over single objects."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.engine.entries import Binding, adder
+from mppkit.parts import SceneView
+from mppkit.terms.base import Term, term_from
+
+UNSIGNED_INDICES = True
+
+
+class UnaryTerm(Term, abstract=True):
+    """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered."""
+
+    statistic: ClassVar[Any]  # a function, or a number that is the same for every object
+
+    def reach(self, scene: SceneView) -> float:
+        return 0.0
+
+    def binding(self) -> Binding:
+        entry = unary_entry(self.statistic, self.indexed) if callable(self.statistic) else self.statistic
+        return Binding(entry, {"arguments": (self.statistic, 1)}, neighbours="none")
+
+
+def unary_term(statistic: Callable) -> Any:
+    """A term from `statistic(a, ...)`. An argument called `image` gets the grey image, from 0 to 1."""
+    return term_from(UnaryTerm, statistic, 1, None)
+
+
+def unary_entry(statistic: Callable, indexed: bool) -> Callable:
+    add = adder(indexed)
+
+    def entry(chain: Any, part: Any) -> float:
+        value = statistic(chain.move.objects[chain.subject], *unpack(part.arguments))
+        add(chain.memory[chain.subject], part, as_floats(value), 1.0)
+        return 0.0
+
+    return entry
