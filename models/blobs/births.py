@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.models.blobs.blob import blob_type
 from mppkit.models.blobs.contrast import BlobContrast
 from mppkit.models.blobs.guesses import Free, draw_shape, free_marks, shape_density
-from mppkit.models.blobs.shapes import blob_type
 
 USUAL_ASPECT = 1.25
 

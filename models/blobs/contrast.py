@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 import mppkit as mpp
+from mppkit.models.blobs.blob import blob_type
 from mppkit.models.blobs.geometry import ROW_HEIGHTS, ROW_WEIGHTS, ROWS, chord
 from mppkit.models.blobs.masks import BlobMasks
-from mppkit.models.blobs.shapes import blob_type
 from mppkit.models.pixels import Polarity
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ The noise has heavy tails, which keeps a move's reverse open from blobs that are
 import math
 from typing import Any, NamedTuple
 
-from mppkit.models.blobs.shapes import Blob
+from mppkit.models.blobs.blob import Blob
 
 NOISE = 0.05
 

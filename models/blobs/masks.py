@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.blobs.shapes import blob_type
+from mppkit.models.blobs.blob import blob_type
 from mppkit.models.pixels import Polarity
 
 

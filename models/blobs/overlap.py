@@ -7,8 +7,8 @@ from typing import Any, Self
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.blobs.blob import blob_type
 from mppkit.models.blobs.geometry import shared_area
-from mppkit.models.blobs.shapes import blob_type
 
 
 class Overlap(mpp.PairTerm):

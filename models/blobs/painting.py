@@ -7,8 +7,8 @@ from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.loops import loop
+from mppkit.models.blobs.blob import Blob
 from mppkit.models.blobs.relief import needed_blur
-from mppkit.models.blobs.shapes import Blob
 from mppkit.models.pixels import signed
 
 # Distances from a blob's centre, with its outline at 1.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.blobs.shapes import blob_type
+from mppkit.models.blobs.blob import blob_type
 
 
 class UsualShape(mpp.UnaryTerm):

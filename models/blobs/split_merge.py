@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import mppkit as mpp
+from mppkit.models.blobs.blob import blob_type
 from mppkit.models.blobs.geometry import to_unit
 from mppkit.models.blobs.guesses import (
     NOISE,
@@ -21,7 +22,6 @@ from mppkit.models.blobs.guesses import (
     size_density,
     turn_density,
 )
-from mppkit.models.blobs.shapes import blob_type
 
 PARTNER_REACH = 1.5  # times the sum of the two radii
 HALF_OFFSET = 0.48  # of each half from the centre, in the whole blob's axes

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mppkit.errors import InputError
+import mppkit as mpp
 from mppkit.models.grouping.ascent import Partition, Terms, affinity, climb
 from mppkit.models.grouping.moments import Moments
 from mppkit.models.grouping.moves import instabilities, merge, split
@@ -102,7 +102,7 @@ class Search:
         start = self.current() if self.anneal else self._at_end(self._random(self.size, rng))
         settled = yield from _relax(start, self.tolerance, self.max_steps)
         if not settled.trusted:
-            raise InputError(
+            raise mpp.InputError(
                 "the sample of tuples is too thin for clusters this small: lower the order or the clusters"
             )
         return settled

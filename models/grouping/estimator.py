@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 import mppkit as mpp
-from mppkit.errors import FieldError
 from mppkit.models.grouping.routes import TupleFunction
 from mppkit.models.grouping.similarity import Columns, Precomputed, Similarity, Spread
 from mppkit.models.grouping.solver import PAPER_TEMPERATURE, IclustSolver
@@ -90,7 +89,7 @@ class Iclust:
             return mpp.Model(
                 window=window, energy=term, solver=solver, start=start, chains=self.n_init, seed=seed
             )
-        except FieldError as error:
+        except mpp.InputError as error:
             name, colon, message = str(error).partition(": ")
             raise mpp.InputError(f"{_SPELLING.get(name, name)}{colon}{message}") from None
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mppkit.errors import InputError
+import mppkit as mpp
 from mppkit.models.grouping.moments import EXACT, Moments
 from mppkit.models.grouping.spread import spread_similarity, standardise
 
@@ -67,7 +67,7 @@ def function_route(function: TupleFunction, size: int, order: int, clusters: int
     if count * work > MAX_COMPLETE:
         needed = MIN_SUPPORT * clusters ** (order - 1) * size // order
         if needed * work > MAX_SAMPLE:
-            raise InputError(
+            raise mpp.InputError(
                 f"a similarity of order {order} on {size:,} elements in {clusters} clusters has too many "
                 "tuples to sum or sample: lower the order, the clusters or the number of features"
             )
@@ -93,12 +93,12 @@ def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
 def _checked(function: TupleFunction, tuples: np.ndarray) -> np.ndarray:
     values = np.asarray(function(tuples), float)
     if values.shape != tuples.shape[1:]:
-        raise InputError(
+        raise mpp.InputError(
             f"a similarity should give one number for each of {tuples.shape[1]} tuples, not {values.shape}"
         )
     if not np.isfinite(values).all():
         culprit = tuples[:, np.isfinite(values).argmin()].tolist()
-        raise InputError(f"the similarity of the elements {culprit} is NaN or infinite")
+        raise mpp.InputError(f"the similarity of the elements {culprit} is NaN or infinite")
     return values
 
 
@@ -109,7 +109,7 @@ def _check_symmetry(function: TupleFunction, size: int, order: int) -> None:
     values = function(tuples)
     for reordered in np.roll(tuples, 1, axis=0), tuples[[1, 0, *range(2, order)]]:
         if np.abs(function(reordered) - values).max() > 1e-5 * np.abs(values).max():
-            raise InputError("a similarity must not depend on the order of its arguments")
+            raise mpp.InputError("a similarity must not depend on the order of its arguments")
 
 
 def _pairs(function: TupleFunction, size: int) -> np.ndarray:

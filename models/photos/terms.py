@@ -8,7 +8,7 @@ from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.pixels import cells_of, resampled
-from mppkit.models.segments.evidence import OrientedEvidence
+from mppkit.models.segments.oriented_term import OrientedEvidence
 
 if TYPE_CHECKING:
     from mppkit.models.photos.crests import Edgels

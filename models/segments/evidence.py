@@ -1,4 +1,4 @@
-"""A data term that reads evidence by position and orientation."""
+"""Evidence by position and orientation, and how compiled code reads it."""
 
 import math
 from typing import Any, NamedTuple
@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.segments.connected import lengths
-from mppkit.models.segments.geometry import Segment
 
 
 class Evidence(NamedTuple):
@@ -17,6 +15,9 @@ class Evidence(NamedTuple):
     per_pixel: float  # cells to a pixel
     spacing: float  # the most pixels between two samples
     threshold: float
+
+
+BLANK = Evidence(np.zeros((2, 2, 1), np.float32), 1.0, math.inf, 0.0)
 
 
 def in_cells(evidence: Evidence, x: float, y: float) -> tuple[float, float]:
@@ -55,62 +56,9 @@ def _bilinear(evidence: np.ndarray, top: Any, left: Any, k: Any, u: float, v: fl
     return above + v * (below - above)
 
 
-def inside(a: Segment, right: float, bottom: float) -> bool:
-    """Whether both ends are on an image that reaches to `right` and `bottom`."""
-    return min(a.x0, a.y0, a.x1, a.y1) >= -0.5 and max(a.x0, a.x1) <= right and max(a.y0, a.y1) <= bottom
-
-
-class OrientedEvidence(mpp.UnaryTerm, abstract=True):
-    """Minus the integral, along each segment, of the evidence less `threshold`. Ends stay on the image.
-
-    A subclass defines `measure`. A segment's score is its mean evidence.
-    """
-
-    threshold: mpp.Finite = 0.0
-
-    def measure(self, scene: mpp.SceneView) -> np.ndarray:
-        """(rows, columns, K): the evidence for a line through each cell, in the direction k pi / K."""
-        raise NotImplementedError
-
-    def cell_size(self, scene: mpp.SceneView) -> float:
-        """The side of the evidence's cells in pixels. The first cell's corner is the image's."""
-        return 1.0
-
-    def spacing(self, scene: mpp.SceneView) -> float:
-        """The most cells between two samples. Evidence that is smooth along its lines can afford more."""
-        return 1.0
-
-    def check(self, scene: mpp.SceneView) -> None:
-        lengths(scene)
-        scene.require_image()
-
-    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        values = np.ascontiguousarray(self.measure(scene), np.float32)
-        if min(values.shape[:2]) < 2:
-            values = np.pad(values, [(0, 1), (0, 1), (0, 0)], "edge")
-        cell, (rows, columns) = self.cell_size(scene), scene.require_image().shape
-        evidence = Evidence(values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold))
-        return {"evidence": evidence, "right": columns - 0.5, "bottom": rows - 0.5}
-
-    def kernels(self, scene: mpp.SceneView) -> list[mpp.Kernel]:
-        from mppkit.models.segments.oriented_birth import OrientedBirth
-
-        return [OrientedBirth(weight=2)]
-
-    def scores(self, objects: Any, statistics: np.ndarray) -> np.ndarray:
-        return self.threshold - statistics[:, 0] / objects["length"]
-
-    @staticmethod
-    def statistic(a: Segment, evidence: Evidence, right: float, bottom: float) -> float:
-        if not inside(a, right, bottom):
-            return math.inf
-        mean = mean_evidence(evidence, a.x0, a.y0, a.x1, a.y1, a.length, a.angle)
-        return (evidence.threshold - mean) * a.length
-
-
 def evidence_of(scene: mpp.SceneView) -> tuple[float, Evidence]:
-    """The weight and the evidence of the model's first `OrientedEvidence` term, or 0 and a blank."""
+    """The weight and the evidence of the model's first `OrientedEvidence` term, or 0 and `BLANK`."""
     for term in scene.model.energy:
-        if isinstance(term, OrientedEvidence):
-            return term.weight, scene.prepared(term)["evidence"]
-    return 0.0, Evidence(np.zeros((2, 2, 1), np.float32), 1.0, math.inf, 0.0)
+        if isinstance(evidence := scene.prepared(term).get("evidence"), Evidence):
+            return term.weight, evidence
+    return 0.0, BLANK

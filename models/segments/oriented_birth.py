@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.segments.evidence import Evidence, OrientedEvidence, evidence_of, in_cells
+from mppkit.models.segments.evidence import BLANK, Evidence, evidence_of, in_cells
 
 
 def _appeal(evidence: float, threshold: float) -> float:
@@ -22,12 +22,10 @@ class OrientedBirth(mpp.Kernel):
 
     floor: float = Field(0.05, gt=0, le=1)
 
-    def check(self, scene: mpp.SceneView) -> None:
-        if not any(isinstance(term, OrientedEvidence) for term in scene.model.energy):
-            raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
-
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         evidence = evidence_of(scene)[1]
+        if evidence is BLANK:
+            raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
         rows, columns, bins = evidence.values.shape
         best = np.full((rows, columns), evidence.threshold, np.float32)
         for k in range(bins):  # several times faster than a maximum along the short last axis

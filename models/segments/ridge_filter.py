@@ -1,14 +1,9 @@
 """Evidence for thin lines, by position and orientation."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-
-if TYPE_CHECKING:
-    from mppkit.models.segments.ridges import Ridges
 
 ORIENTATIONS = 8
 STEP_WEIGHT = 0.7  # cancels the response on the side of a step edge
@@ -16,8 +11,19 @@ GROUND_MARGIN = 1.8  # noise alone gives about 1.5
 NOISE_FLOOR = 0.03  # of the strongest response, for images without noise
 
 
+class Settings(NamedTuple):
+    """The filter's scales and levels, which `Ridges` explains."""
+
+    across: float
+    along: float
+    flank: float
+    full: float
+    relative: float
+    crest: float
+
+
 def ridge_strength(
-    grey: np.ndarray, valid: np.ndarray | None, term: Ridges, levels: dict[str, float]
+    grey: np.ndarray, valid: np.ndarray | None, term: Settings, levels: dict[str, float]
 ) -> np.ndarray:
     """How much each pixel looks like a bright line of each direction: (H, W, ORIENTATIONS), from 0 to 1.
 
@@ -54,7 +60,7 @@ def _local_mean(values: np.ndarray, weight: np.ndarray, size: float) -> np.ndarr
     )
 
 
-def _residue(grey: np.ndarray, weight: np.ndarray, term: Ridges) -> np.ndarray:
+def _residue(grey: np.ndarray, weight: np.ndarray, term: Settings) -> np.ndarray:
     """The image less its background."""
     size = 2 * round(2 * term.flank) + 1
     grey, weight = _continued(grey, weight, size), np.pad(weight, size, "symmetric")
@@ -79,7 +85,7 @@ def _directions() -> list[tuple[float, float]]:
     return list(zip(np.cos(angles).tolist(), np.sin(angles).tolist(), strict=True))
 
 
-def _responses(detail: np.ndarray, term: Ridges) -> np.ndarray:
+def _responses(detail: np.ndarray, term: Settings) -> np.ndarray:
     margin = int(3 * max(term.across, term.along, term.flank))
     # Sides that are multiples of 32 keep the transform fast.
     padded = np.pad(detail, [(margin, margin + -(n + 2 * margin) % 32) for n in detail.shape], "symmetric")
@@ -104,7 +110,7 @@ def _noise(responses: np.ndarray, weight: np.ndarray, size: float, levels: dict[
     return np.maximum(noise, NOISE_FLOOR * levels.setdefault("strongest", responses.max()))
 
 
-def _ground_noise(detail: np.ndarray, weight: np.ndarray, term: Ridges, size: float) -> np.ndarray:
+def _ground_noise(detail: np.ndarray, weight: np.ndarray, term: Settings, size: float) -> np.ndarray:
     """A generous bound on the noise, from the spread of the darker part of the image alone."""
     smooth = ndimage.gaussian_filter(detail, (term.across * term.along) ** 0.5)
     ground = weight * (smooth < _local_mean(smooth, weight, size))
@@ -112,13 +118,13 @@ def _ground_noise(detail: np.ndarray, weight: np.ndarray, term: Ridges, size: fl
     return GROUND_MARGIN * np.sqrt(np.maximum(variance, 0))
 
 
-def _speckle_noise(residue: np.ndarray, weight: np.ndarray, term: Ridges, size: float) -> np.ndarray:
+def _speckle_noise(residue: np.ndarray, weight: np.ndarray, term: Settings, size: float) -> np.ndarray:
     """A floor from the dark specks that the compression hides. Gaussian noise stays well above it."""
     darkness = np.maximum(_local_mean(np.minimum(residue, 0) ** 2, weight, size), 0)
     return np.sqrt(darkness / (4 * np.pi * term.across * term.along)) / 6
 
 
-def _grain(grey: np.ndarray, term: Ridges) -> float:
+def _grain(grey: np.ndarray, term: Settings) -> float:
     """A floor from the response to the pixels' own white noise, by a median that lines do not move."""
     rough = np.abs(np.diff(np.diff(grey, 2, 0), 2, 1)[::2, ::2]) / 6
     return float(np.median(rough) / np.sqrt(4 * np.pi * term.across * term.along)) / 2 if rough.size else 0.0

@@ -5,7 +5,7 @@ from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.pixels import Polarity, signed
-from mppkit.models.segments.evidence import OrientedEvidence
+from mppkit.models.segments.oriented_term import OrientedEvidence
 
 
 class Ridges(OrientedEvidence):
@@ -27,9 +27,10 @@ class Ridges(OrientedEvidence):
     threshold: mpp.Finite = 0.45
 
     def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
-        from mppkit.models.segments.ridge_filter import ridge_strength
+        from mppkit.models.segments.ridge_filter import Settings, ridge_strength
 
-        return ridge_strength(signed(image, self.polarity), image.valid, self, levels)
+        settings = Settings(*(getattr(self, name) for name in Settings._fields))
+        return ridge_strength(signed(image, self.polarity), image.valid, settings, levels)
 
     def measure(self, scene: mpp.SceneView) -> np.ndarray:
         image = scene.require_image()

@@ -1,0 +1,94 @@
+"""What discs, ellipses and rectangles have in common."""
+
+import math
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, WrapValidator
+
+import mppkit as mpp
+from mppkit.models.pixels import Polarity
+
+ESTIMATED_SPREAD = 2.5
+OUTLINE_VERTICES = 48
+
+
+def _auto_or(given: Any, parse: Any) -> Any:
+    if not isinstance(given, str):
+        return parse(given)
+    if given.strip().lower() == "auto":
+        return None
+    try:
+        number = float(given)
+    except ValueError:
+        raise ValueError("should be auto, a number or [smallest, largest]") from None
+    return parse(number)
+
+
+class Blob(mpp.ObjectType, abstract=True):
+    """A shape whose `radius` is that of the disc with the same area.
+
+    `radius` is a range, one number, or `auto` to measure the image's blobs of this `polarity`. A number or
+    a measurement becomes the range from radius / `spread` to radius * `spread`.
+    """
+
+    radius: Annotated[mpp.Size | None, WrapValidator(_auto_or)] = None
+    spread: float | None = Field(None, ge=1, le=100)
+    polarity: Polarity = "bright"
+
+    geometry = "polygon"
+    cornered: ClassVar[bool] = False
+
+    def for_image(self, image: mpp.Image | None) -> Self:
+        if self.radius is None:
+            if image is None:
+                raise mpp.InputError(f"object '{self.type_name}': without an image, it needs a radius")
+            from mppkit.models.blobs.survey import typical_radius
+
+            typical, spread = image.constant(typical_radius, self.polarity), self.spread or ESTIMATED_SPREAD
+        elif self.spread and self.radius[0] == self.radius[1]:
+            typical, spread = self.radius[0], self.spread
+        else:
+            return self
+        return self.replace(radius=(typical / spread, typical * spread), spread=None)
+
+    @property
+    def radii(self) -> tuple[float, float]:
+        """The range of radii. Until an image settles `auto`, any."""
+        return self.radius or (1e-3, 1e6)
+
+    @property
+    def typical_radius(self) -> float:
+        return math.sqrt(self.radii[0] * self.radii[1])
+
+    def marks(self) -> dict[str, Any]:
+        return {"radius": mpp.Uniform(*self.radii)}
+
+    def extent(self) -> float:
+        return self.radii[1]
+
+    def unit_rim(self, count: int) -> np.ndarray:
+        """Evenly spaced points on the unit shape: rows of x, y and the outward normal times the spacing."""
+        turns = np.exp(2j * np.pi * (np.arange(count) + 0.5) / count)
+        points = np.column_stack([turns.real, turns.imag])
+        return np.hstack([points, points * 2 * np.pi / count])
+
+    def unit_outline(self) -> np.ndarray:
+        return self.unit_rim(OUTLINE_VERTICES)[:, :2]
+
+    def placed(self, objects: Any) -> Any:
+        """Records with their derived geometry, from a table."""
+        records = self.records(objects).view(np.recarray)
+        type(self).derive(records)  # type: ignore[misc]
+        return records
+
+    def outline(self, objects: Any) -> np.ndarray:
+        a, (s, t) = self.placed(objects)[:, None], self.unit_outline().T
+        return np.stack([a.x + s * a.ux + t * a.vx, a.y + s * a.uy + t * a.vy], axis=-1)
+
+
+def blob_type(scene: mpp.SceneView) -> Blob:
+    """The scene's object type, for parts that serve blobs only."""
+    if not isinstance(scene.model.object, Blob):
+        raise mpp.InputError(f"it needs discs, ellipses or rectangles, not '{scene.model.object.type_name}'")
+    return scene.model.object
