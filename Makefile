@@ -7,7 +7,7 @@ NEWER ?= $(shell for p in python3.13 $$HOME/.pyenv/versions/3.13*/bin/python pyt
 # Without cached bytecode, every process that the tests start would take seconds to import its libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint lowest wheel
 
 demo: $(VENV)/installed
 	$(BIN)/mppkit sample curves examples/curves.png -o out/demo --seed 1 --force
@@ -24,6 +24,10 @@ lint: $(VENV)/installed
 # Builds the wheel from the sdist, installs it elsewhere (on a newer Python if there is one) and tries it there.
 wheel: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash .ci/wheel $(or $(NEWER),$(PYTHON))
+
+# Tries the lowest version of every dependency.
+lowest: $(VENV)/installed
+	PATH="$(abspath $(BIN)):$$PATH" bash .ci/lowest $(PYTHON)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

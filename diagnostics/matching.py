@@ -40,7 +40,7 @@ class Matcher:
             return centres, np.arange(len(centres))
         spans = np.asarray(objects["length"], float) * np.exp(1j * np.asarray(objects["angle"], float))
         counts = np.ceil(np.abs(spans) / self.tolerance).clip(1, 1000).astype(int)
-        owners, steps = _runs(counts)
+        owners, steps = mpp.ragged_range(counts)
         return centres[owners] + spans[owners] * ((steps + 0.5) / counts[owners] - 0.5), owners
 
     def found(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
@@ -53,7 +53,7 @@ class Matcher:
         others, among = others[order], among[order]
         for row in -1 << 32, 0, 1 << 32:
             first = np.searchsorted(others, cells + row - 1)
-            point, step = _runs(np.searchsorted(others, cells + row + 2) - first)
+            point, step = mpp.ragged_range(np.searchsorted(others, cells + row + 2) - first)
             found[point[np.abs(points[point] - among[first[point] + step]) <= self.tolerance]] = True
         return found
 
@@ -87,9 +87,3 @@ def _usual_tolerance(run: mpp.Run, lines: bool) -> float:
     # A fifth of the spacing matches one point in eight by chance.
     spacing = math.sqrt((xmax - xmin) * (ymax - ymin) / max(len(run.objects), 1))
     return min(spacing / 5, POINT_TOLERANCE * diagonal)
-
-
-def _runs(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every (i, j) with j < counts[i]."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]

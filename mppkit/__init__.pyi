@@ -1,8 +1,10 @@
 """Marked point processes: composable energies, exact reversible-jump samplers and ArviZ traces."""
 
 from . import image, parts, scene, scoring, tuning
+from .common.ragged import ragged_range
 from .engine.chain import Chain
 from .engine.move import Move
+from .engine.window import inside
 from .errors import InputError
 from .fitting import Fit, fit
 from .image import Image, open_raster, read_image
@@ -98,6 +100,7 @@ __all__ = [
     "distance",
     "draw_position",
     "fit",
+    "inside",
     "intensity",
     "involution",
     "kernel",
@@ -113,6 +116,7 @@ __all__ = [
     "pair_term",
     "pixel",
     "position_density",
+    "ragged_range",
     "read_image",
     "resume",
     "sample",

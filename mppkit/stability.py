@@ -1,65 +1,95 @@
-"""Whether attraction between pairs lets objects pile up without limit.
+"""Whether attraction lets objects pile up without limit. Ruelle's stability asks for energy >= -B n.
 
-If piles of k objects gain energy like k^2, the density has no finite integral. That depends on all the pair
-terms together, so their energy is measured between trial objects, whoever wrote them.
+A pile is many near-copies of a motif: a few objects that attract one another. A hard core, however small,
+stops it. Otherwise, what each further object adds to the energy shows where the pile is going. That depends
+on all the terms together, so it is measured, whoever wrote them.
 """
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
+from mppkit.engine.window import inside
 from mppkit.parts import SceneView
-from mppkit.scene import Model, Scene
 from mppkit.space import Categorical, Window
-from mppkit.terms import PairTerm
+from mppkit.terms import UnaryTerm
 
-SITES = 100
-FORBIDDEN = 1e100
-PILE_WIDTH = 1e-9  # in reaches
-DESCENT_STEPS = 30
+SEEDS, CANDIDATES, JITTER = 12, 500, 1e-6
+SMALL_PILE, LARGE_PILE = (16, 32, 64, 128), (128, 256, 512, 1024)
 
 
 def piles_gain(scene: SceneView, reach: float) -> bool:
-    """Whether some piles about `reach` apart have a negative pair energy. True proves it; False does not.
-
-    From each site in turn, this moves a share of the objects to whichever site lowers the energy most.
-    """
-    energies = _pair_energies(scene, reach)
-    rounding, own = 1e-9 * min(energies.min(), 0), energies.diagonal()
-    for start in np.flatnonzero(own < FORBIDDEN):
-        field, value = energies[start], own[start]
-        for _ in range(DESCENT_STEPS):
-            if value < rounding:
-                return True
-            slopes, curvatures = value - field, value - 2 * field + own
-            shares = np.clip(slopes / np.maximum(curvatures, 1e-100), 0, 1)
-            gains = shares * (2 * slopes - shares * curvatures)
-            if gains[best := gains.argmax()] <= 0:
-                break
-            field, value = field + shares[best] * (energies[best] - field), value - gains[best]
-    return False
+    """Whether some pile about `reach` wide gains ever more with each object. False proves nothing."""
+    terms = [term for term in scene.model.energy if not isinstance(term, UnaryTerm)]
+    piles = Piles(scene.altered(energy=terms, window=Window()), reach, np.random.default_rng(0))
+    types = scene.model.object.marks().get("type")
+    seeds = scene.random_objects(max(SEEDS, getattr(types, "count", 0)), piles.random)
+    if isinstance(types, Categorical):
+        seeds["type"] = np.arange(len(seeds)) % types.count
+    motifs = piles.motifs(seeds[inside(piles.scene, seeds)], piles.interacting)
+    return any(piles.judged(motif, piles.unstable) is not None for motif in motifs)
 
 
-def has_hard_core(scene: SceneView, reach: float) -> bool:
-    """Whether the pair terms forbid two like objects in one place."""
-    return bool(_pair_energies(scene, reach).diagonal().min() >= FORBIDDEN)
+class Piles:
+    """Builds piles of a scene's objects, which interact over about `length`, and measures them by term."""
+
+    def __init__(self, scene: SceneView, length: float, random: np.random.Generator) -> None:
+        self.scene, self.random = scene.altered(n=None, start=None, fixed=None), random
+        self.length = min(length, scene.area**0.5)
+        self.interacting = np.array([not isinstance(term, UnaryTerm) for term in scene.model.energy], bool)
+        self._owned = np.eye(len(scene.weights)).repeat([len(own) for own in scene.weights], axis=1) > 0
+
+    def motifs(self, seeds: np.ndarray, heeded: np.ndarray) -> Iterator[np.ndarray]:
+        """Groups of 1, 2, 4 and 8 objects, each grown by the candidate that the `heeded` terms like best."""
+        for number, motif in enumerate(seeds[:, None]):
+            chain = Chain(self.scene, 0)
+            for size in range(1, 9):
+                if size in (1, 2, 4, 8):
+                    yield motif
+                distances = self.length * self.random.random(CANDIDATES) ** (1 + number % 3)
+                candidates = around(self.scene, self.random.choice(motif, CANDIDATES), distances, self.random)
+                costs = self._by_term(chain, chain.insert(motif[-1:]).adding(candidates))
+                if not (allowed := inside(self.scene, candidates) & np.isfinite(costs).all(1)).any():
+                    break
+                motif = np.append(motif, candidates[allowed][costs[allowed][:, heeded].sum(1).argmin()])
+
+    def judged(self, motif: np.ndarray, faulty: Callable[[np.ndarray], bool]) -> np.ndarray | None:
+        """Each term's energy for one more object as a pile doubles three times, if that is `faulty`."""
+        for sizes in (
+            SMALL_PILE,
+            LARGE_PILE,
+        ):  # only a large pile tells an endless gain from one that saturates
+            chain, totals = Chain(self.scene, 0), []
+            for layer in np.split(self._pile(motif, 4 * sizes[-1]), sizes)[:-1]:
+                totals.append(self._by_term(chain, np.array([*chain.insert(layer).statistics.values()])))
+                if not len(layer) or not np.isfinite(totals[-1]).all():
+                    return None
+            if not faulty(costs := np.diff(totals, axis=0) / np.diff(sizes)[:, None]):
+                return None
+        return costs
+
+    def unstable(self, costs: np.ndarray) -> bool:
+        first, second, third = costs[:, self.interacting].sum(1)
+        return third < 0 and third - second < min(0.9 * (second - first), 0.02 * third)
+
+    def _pile(self, motif: np.ndarray, size: int) -> np.ndarray:
+        pile = np.resize(motif, size)
+        others = around(self.scene, pile, self.length * self.random.random(size), self.random)
+        for name in self.scene.model.object.columns:
+            if pile.dtype[name].kind == "f":
+                pile[name] += JITTER * (others[name] - pile[name])
+        return pile[inside(self.scene, pile)]
+
+    def _by_term(self, chain: Chain, statistics: np.ndarray) -> np.ndarray:
+        return chain.energies(np.where(self._owned, statistics[..., None, :], 0), reference=True)
 
 
-def _pair_energies(scene: SceneView, reach: float) -> np.ndarray:
-    """The energy of a pair from the piles at two random sites. The diagonal is that within a pile."""
-    xmin, xmax, ymin, ymax = scene.bounds
-    pairs = [term for term in scene.model.energy if isinstance(term, PairTerm)]
-    # Fixing n spares the trial model the very test that it serves.
-    model = Model(scene.model.object, window=Window(x=(xmin, xmax), y=(ymin, ymax)), energy=pairs, n=1)
-    trial, random = Scene(model, scene.image), np.random.default_rng(0)
-    reach = min(reach, (xmax - xmin) / 3, (ymax - ymin) / 3)
-    sites, spread = trial.random_objects(SITES, random), reach * random.uniform(size=SITES)
-    for axis, middle in ("x", (xmin + xmax) / 2), ("y", (ymin + ymax) / 2):
-        sites[axis] = middle + spread * random.uniform(-1, 1, SITES)
-    if isinstance(types := model.object.marks().get("type"), Categorical):
-        sites["type"] = np.arange(SITES) % types.count
-    beside = sites.copy()
-    beside["x"] += PILE_WIDTH * reach
-    chains = (Chain(trial, 0).insert(site) for site in sites[:, None])
-    energies = np.array([chain.energies(chain.adding(beside)) for chain in chains])
-    energies = np.nan_to_num(energies, nan=FORBIDDEN, posinf=FORBIDDEN)
-    return (energies + energies.T) / 2
+def around(
+    scene: SceneView, centres: np.ndarray, distances: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A random object at the given distance from each centre, perhaps outside the window."""
+    objects, angles = scene.random_objects(len(centres), random), random.uniform(0, 2 * np.pi, len(centres))
+    objects["x"] = centres["x"] + distances * np.cos(angles)
+    objects["y"] = centres["y"] + distances * np.sin(angles)
+    return objects

@@ -9,7 +9,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.compiler.bundle import Bundle
 from mppkit.diagnostics.check import flux
-from mppkit.diagnostics.check.context import Context, reserve, seeded_chain
+from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult, Status
 from mppkit.engine.move import MOST_CHANGED
 from mppkit.parts import Bounds
@@ -98,12 +98,12 @@ class Balance:
     def flow(self, index: int, setting: Setting, longer: int = 1, more: int = 1) -> Flow:
         """A pilot run shows where objects gather or drain; the real one tests just that pattern."""
         context, (mean, region) = self.context, setting
-        trial = context.scene.altered(region=region, energy=(), fixed=self._fixed(setting))
+        trial = context.scene.altered(region=region, fixed=self._fixed(setting))
         area, sample = area_of(trial.region), trial.random_objects(1000, context.random)
-        scattered = mean / max(context.inside(sample).mean(), 0.01)
-        chain = seeded_chain(trial, context.random)
-        reserve(chain, int(3 * scattered) + 100)
-        entry, part = chain.program.kernels[index].tolist()
+        scattered = mean / max(mpp.inside(trial, sample).mean(), 0.01)
+        chain = seeded_chain(trial.altered(energy=(mpp.intensity(scattered / area),)), context.random)
+        chain.storage.reserve(int(3 * scattered) + 100)
+        chain.advance(0)  # binds the kernels
         image = np.zeros((1, 1), np.float32) if trial.image is None else trial.image.grey
         steps, guide = int(4 + 1.5 * mean) * longer, np.zeros((_CELLS, _CELLS))
         for share in 0.15, 1.0:
@@ -112,13 +112,10 @@ class Balance:
             )
             coarse = guide.reshape(_CELLS // 4, 4, _CELLS // 4, 4).sum((1, 3))
             job = Bundle(
-                entry=entry,
-                part=part,
+                kernel=index,
                 counts=counts,
                 steps=steps,
                 mean=float(mean),
-                log_rate=math.log(scattered / area),
-                fixed_count=trial.model.n is not None,
                 factors=np.array([1.0, 0.3, 2.5]),  # tuning may scale a kernel's step by any factor
                 length=context.length,
                 spacing=math.sqrt(area / scattered),
@@ -146,7 +143,9 @@ class Balance:
         count = round(setting.mean * area_of(wider) / area_of(setting.region))
         objects = context.scene.altered(region=wider).random_objects(count, context.random)
         x, y = objects["x"], objects["y"]
-        objects = objects[context.inside(objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))]
+        objects = objects[
+            mpp.inside(context.scene, objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))
+        ]
         return {name: objects[name] for name in context.scene.model.object.columns}
 
     def _judge(self, kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str]:

@@ -10,18 +10,13 @@ import mppkit as mpp
 from mppkit.errors import InputError
 from mppkit.parts import Bounds
 from mppkit.space import ends
+from mppkit.stability import around
 
 
-def seeded_chain(scene: mpp.Scene, random: np.random.Generator, max_objects: int | None = None) -> mpp.Chain:
+def seeded_chain(
+    scene: mpp.SceneView, random: np.random.Generator, max_objects: int | None = None
+) -> mpp.Chain:
     return mpp.Chain(scene, random.integers(2**63), max_objects)
-
-
-def reserve(chain: mpp.Chain, room: int = 64) -> None:
-    """Lay a chain's storage and grid out again, with room for so many more objects."""
-    state, move = chain.storage.state, chain.storage.state.move
-    stored = slice(move.n_stored)
-    chain.storage.load(move.objects[stored], state.memory[stored], move.n_fixed, move.n_stored + room)
-    chain.removing()
 
 
 class Context:
@@ -29,7 +24,6 @@ class Context:
 
     def __init__(self, scene: mpp.Scene, seed: int, effort: float) -> None:
         self.scene, self.random, self.effort = scene, np.random.default_rng(seed), effort
-        self._empty = seeded_chain(self.bare(energy=(mpp.count,)), self.random)
 
     def bare(self, **changes: Any) -> mpp.Scene:
         """The model without its given objects or count."""
@@ -55,50 +49,44 @@ class Context:
         longest = max((length for length in lengths if length < math.inf), default=0.0)
         return min(longest or side / math.sqrt(max(self.scene.size, 16)), side)
 
-    def inside(self, objects: np.ndarray) -> np.ndarray:
-        """Which objects are in the window, with their marks in range."""
-        return ~np.isnan(self._empty.adding(objects)[:, 0])
-
     def anywhere(self, count: int) -> np.ndarray:
         """Up to `count` objects of the reference process."""
         for tries in count, 30 * count, 1_000_000:
             objects = self.scene.random_objects(tries, self.random)
-            objects = objects[self.inside(objects)]
+            objects = objects[mpp.inside(self.scene, objects)]
             if len(objects) >= count / 2:
                 break
         if not len(objects):
             raise InputError("the window has no room for objects")
         return objects[:count]
 
-    def varied(self, count: int) -> np.ndarray:
-        """Objects with no position yet. Half have marks near the ends of their ranges, where faults hide."""
-        objects = self.scene.random_objects(count, self.random)
+    def around(self, centres: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Those in the window of new objects at these distances from randomly chosen centres.
+
+        Half have marks near the ends of their ranges, where faults hide.
+        """
+        count = len(distances)
+        objects = around(self.scene, self.random.choice(centres, count), distances, self.random)
         for name, mark in self.scene.model.object.marks().items():
             if isinstance(mark, mpp.Uniform):
                 shares = self.random.beta(0.3, 0.3, count).clip(1e-6, 1 - 1e-6)
                 extreme = self.random.random(count) < 0.5
                 objects[name][extreme] = (mark.low + shares * (mark.high - mark.low))[extreme]
-        return objects
-
-    def around(self, centres: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        """Those in the window of new objects at these distances from randomly chosen centres."""
-        objects, centres = self.varied(len(distances)), self.random.choice(centres, len(distances))
-        angles = self.random.uniform(0, 2 * math.pi, len(distances))
-        objects["x"] = centres["x"] + distances * np.cos(angles)
-        objects["y"] = centres["y"] + distances * np.sin(angles)
-        return objects[self.inside(objects)]
+        return objects[mpp.inside(self.scene, objects)]
 
     def within(self, centres: np.ndarray, radius: float, count: int) -> np.ndarray:
         return self.around(centres, radius * np.sqrt(self.random.random(count)))
 
     def shaken(self, objects: np.ndarray, share: float) -> np.ndarray:
-        """Those in range of copies whose positions and continuous marks are off by up to this share."""
+        """Those in the window of copies whose positions and continuous marks are off by up to this share."""
         objects = objects.copy()
         marks = self.scene.model.object.marks()
         spans = {name: np.ptp(ends(mark)) for name, mark in marks.items() if objects.dtype[name].kind == "f"}
         for name, span in ({"x": self.length, "y": self.length} | spans).items():
             objects[name] += self.random.uniform(-share, share, len(objects)) * span
-        return objects[self.inside(objects)]
+            if isinstance(mark := marks.get(name), mpp.Uniform):
+                objects[name] = objects[name].clip(mark.low, mark.high)
+        return objects[mpp.inside(self.scene, objects)]
 
     def square(self, centre: Any, area: float) -> Bounds:
         """A part of the window's rectangle with about this area, round an object."""

@@ -7,9 +7,9 @@ run backwards, so each row of sums is symmetric about zero, however short the ru
 import math
 from typing import Any
 
-from mppkit.compiler.primitives import call
-from mppkit.engine.changes import begin, commit
+from mppkit.engine.changes import begin, commit, set_costs
 from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC
+from mppkit.engine.step import accepts, in_range, log_odds, propose
 from mppkit.space.geometry import pixel
 
 RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
@@ -24,19 +24,23 @@ NEIGHBOUR, COMPANION, PREDECESSOR = range(3)
 
 def run(chain: Any, job: Any) -> float:
     move = chain.move
+    set_costs(chain, 1.0)
     for trial in range(len(job.counts)):
+        chain.steps[job.kernel] = job.factors[trial % len(job.factors)]
         _scatter(chain, job.counts[trial])
         row = job.sums[trial % len(job.sums)]
         for _ in range(job.steps):
             if move.n_stored + MOST_CHANGED >= len(move.objects):
                 break
-            begin(move)
-            move.step = job.factors[trial % len(job.factors)]
-            move.heading = 2 * move.integer(2) - 1
-            log_ratio = _propose(move, job)
-            if log_ratio >= 0.0 or move.uniform() < math.exp(log_ratio):
+            chain.heading = 2 * move.integer(2) - 1
+            log_ratio = propose(chain, job.kernel)
+            if log_ratio == -math.inf or not in_range(move):
+                continue
+            job.proposed[move.n_removed, move.n_added] += 1
+            job.invalid[0] += not math.isfinite(log_ratio)
+            if accepts(chain, job.kernel, log_ratio):
                 job.accepted[move.n_removed, move.n_added] += 1
-                _observe(move, job, row, log_ratio)
+                _observe(move, job, row, log_odds(chain, log_ratio))
                 commit(chain)
     return 0.0
 
@@ -54,22 +58,6 @@ def _scatter(chain: Any, count: int) -> None:
             if not move.settle(a):
                 continue
         commit(chain)
-
-
-def _propose(move: Any, job: Any) -> float:
-    """The log of the acceptance ratio under the Poisson process."""
-    log_ratio = call(job.entry, move, job.part)
-    growth = move.n_added - move.n_removed
-    if move.void or move.n_added + move.n_removed == 0 or log_ratio == -math.inf:
-        return -math.inf
-    for slot in range(move.n_stored, move.n_stored + move.n_added):
-        if not move.settle(move.objects[slot]):
-            return -math.inf
-    job.proposed[move.n_removed, move.n_added] += 1
-    job.invalid[0] += not math.isfinite(log_ratio)
-    if (job.fixed_count and growth != 0) or not math.isfinite(log_ratio):
-        return -math.inf
-    return log_ratio + growth * (move.mark_log_density + job.log_rate)
 
 
 def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:

@@ -183,7 +183,7 @@ class _Test:
 
         log_rate = math.log(count / area_of(self.trial.region))
         candidates = self.trial.random_objects(CANDIDATES, self.context.random)
-        candidates = candidates[self.context.inside(candidates)]
+        candidates = candidates[mpp.inside(self.trial, candidates)]
         own, new = -chain.removing(), chain.adding(candidates)
         deaths = expit(log_rate - self._log_intensity(chain, own)) * np.isfinite(own).all(1)
         births = expit(self._log_intensity(chain, new) - log_rate) * count / CANDIDATES
@@ -196,7 +196,7 @@ class _Test:
 
         objects = chain.objects
         candidates = self.trial.random_objects(CANDIDATES * bool(len(objects)), self.context.random)
-        candidates = candidates[self.context.inside(candidates)]
+        candidates = candidates[mpp.inside(self.trial, candidates)]
         without = self.context.random.integers(len(objects) or 1, size=len(candidates))
         changes = chain.adding(candidates, without)
         gain = self._log_intensity(chain, changes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import Delaunay
 
+import mppkit as mpp
 from mppkit.models.closing.cycles import best_cycle
 
 REFINEMENTS = 2  # a piece that the triangulation still misses after so many halvings is a tiny gap
@@ -62,8 +63,7 @@ class Mesh:
 def _cut(ends: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each segment in so many equal pieces, and the segment that each piece is from."""
     counts = counts.clip(1, MAX_PIECES).astype(int)
-    parent = np.repeat(np.arange(len(ends)), counts)
-    rank = np.arange(len(parent)) - np.repeat(np.cumsum(counts) - counts, counts)
+    parent, rank = mpp.ragged_range(counts)
     along = np.stack([rank, rank, rank + 1, rank + 1], axis=1) / counts[parent, None]
     return np.tile(ends[parent, :2], 2) * (1 - along) + np.tile(ends[parent, 2:], 2) * along, parent
 

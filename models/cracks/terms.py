@@ -11,13 +11,13 @@ from mppkit.models.segments.geometry import Segment, nearest_end, squared_distan
 from mppkit.models.segments.interactions import Costs
 from mppkit.models.segments.ridges import Ridges
 
-JOINED = 1024.0  # an end's total counts the ends that it joins in this unit, and the sides it touches in ones
+JOINED = 1024  # an end's total counts the ends that it joins in this unit, and the sides it touches in ones
 
 
-def _contact(b: Segment, x: float, y: float, epsilon: float) -> float:
+def _contact(b: Segment, x: float, y: float, epsilon: float) -> int:
     if squared_distance_to(b, x, y) >= epsilon**2:
-        return 0.0
-    return JOINED if nearest_end(b, x, y)[1] < epsilon**2 else 1.0
+        return 0
+    return JOINED if nearest_end(b, x, y)[1] < epsilon**2 else 1
 
 
 def _kind_of_end(x: float, y: float, total: float, interior: Any) -> tuple[int, int]:
@@ -43,7 +43,7 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
         return prepared | {"interior": tuple(np.add(scene.bounds, [margin, -margin] * 2).tolist())}
 
     @staticmethod
-    def contribution(a: Segment, b: Segment, epsilon: float) -> tuple[float, float]:
+    def contribution(a: Segment, b: Segment, epsilon: float) -> tuple[int, int]:
         return _contact(b, a.x0, a.y0, epsilon), _contact(b, a.x1, a.y1, epsilon)
 
     @staticmethod

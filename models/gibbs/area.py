@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import HigherOrder, squared_distance
+from mppkit.models.gibbs.base import squared_distance
 
 
-class AreaInteraction(HigherOrder, mpp.LocalTerm):
+class AreaInteraction(mpp.LocalTerm):
     """Multiplies the density by `eta` for each disc's worth of overlap among discs of radius `r`.
 
     The statistic is the area of the discs' union, in discs, less their number. The window does not clip them.

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import mppkit as mpp
-from mppkit.stability import has_hard_core, piles_gain
+from mppkit.stability import piles_gain
 
 
 def squared_distance(a: Any, b: Any) -> float:
@@ -37,28 +37,11 @@ class Factor(mpp.Term, abstract=True):
         return self.replace(gamma=math.exp(-weights[0]), weight=1.0)
 
 
-class HigherOrder(mpp.Term, abstract=True):
-    """A term beyond pairs that knows how its statistic grows as objects pile up."""
-
-    cubic: ClassVar[bool] = False
-    """Whether k objects in one place count about k^3. If not, they count at most a multiple of k."""
-
-
 def require_stable(term: mpp.Term, scene: mpp.SceneView) -> None:
     """Refuse a term that rewards piles of points, unless the rest of the model holds them down."""
-    if scene.model.n is not None or min(_weights(term, scene)) >= 0:
-        return
-    higher = [other for other in scene.model.energy if not isinstance(other, (mpp.UnaryTerm, mpp.PairTerm))]
-    known = [other for other in higher if isinstance(other, HigherOrder)]
-    if len(known) < len(higher):
-        return  # an unknown term may do it; a run stops if it does not
-    cubic, reach = sum(_weights(other, scene)[0] for other in known if other.cubic), term.reach(scene)
-    if (cubic < 0 and not has_hard_core(scene, reach)) or (cubic == 0 and piles_gain(scene, reach)):
+    rewards = any(term.weight * value < 0 for value in term.coefficients(scene).values())
+    if rewards and scene.model.n is None and piles_gain(scene, term.reach(scene)):
         raise mpp.InputError(
             "with gamma above 1, points pile up without limit; "
             "add a `hardcore` term, fix their number with `n`, or use `geyer` for clustering"
         )
-
-
-def _weights(term: mpp.Term, scene: mpp.SceneView) -> list[float]:
-    return [term.weight * value if term.weight else 0.0 for value in term.coefficients(scene).values()]

@@ -3,10 +3,10 @@
 from typing import Any
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import Factor, HigherOrder, is_close, require_stable
+from mppkit.models.gibbs.base import Factor, is_close, require_stable
 
 
-class Geyer(Factor, HigherOrder, mpp.NeighbourhoodTerm):
+class Geyer(Factor, mpp.NeighbourhoodTerm):
     """Each point multiplies the density by `gamma` for each neighbour within `r`, up to `sat` of them."""
 
     sat: mpp.NonNegative
@@ -18,10 +18,8 @@ class Geyer(Factor, HigherOrder, mpp.NeighbourhoodTerm):
         return min(total, sat)
 
 
-class Triplets(Factor, HigherOrder, mpp.LocalTerm):
+class Triplets(Factor, mpp.LocalTerm):
     """Multiplies the density by `gamma` for each three points that are all within `r` of each other."""
-
-    cubic = True
 
     def check(self, scene: mpp.SceneView) -> None:
         require_stable(self, scene)

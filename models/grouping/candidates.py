@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage, sparse
 
+import mppkit as mpp
 from mppkit.models.closing.mesh import Mesh
 from mppkit.models.grouping.appearance import Appearance
 
@@ -67,8 +68,8 @@ class Proposer:
         """Green's theorem as a matrix: from running sums along rows, to each arc's share of their total."""
         height, width = self.shape
         counts = np.ceil(self.length / CELL).astype(int)
-        arc = np.repeat(np.arange(len(counts)), counts)
-        along = (np.arange(len(arc)) - np.repeat(counts.cumsum() - counts, counts) + 0.5) / counts[arc]
+        arc, rank = mpp.ragged_range(counts)
+        along = (rank + 0.5) / counts[arc]
         start, end = self.mesh.points[self.mesh.tail[arc]], self.mesh.points[self.mesh.head[arc]]
         x, y = (start + (end - start) * along[:, None]).T / CELL
         column, right = np.divmod((x + 0.5).clip(0, width - 1e-6), 1)

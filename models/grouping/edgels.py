@@ -42,7 +42,7 @@ class Edgel(mpp.Segment):
         image = scene.require_image()
         ends = self._ends(image, scene)
         x, y = (ends[:, :2] + ends[:, 2:]).T / 2
-        keep = (lengths(ends) > 0) & _inside(x, y, scene)
+        keep = (lengths(ends) > 0) & mpp.inside(scene, {"x": x, "y": y})
         ends = ends[keep]
         darker, lighter = darker_first(side_means(image.grey[..., None], ends, self.square))[..., 0].T
         angle = np.arctan2(ends[:, 3] - ends[:, 1], ends[:, 2] - ends[:, 0]) % np.pi
@@ -66,17 +66,3 @@ class Edgel(mpp.Segment):
         if suffix in (".csv", ".tsv", ".txt"):
             return detectors.from_table(Path(self.source), image)
         return detectors.from_probability(Path(self.source), image, self.threshold)
-
-
-def _inside(x: np.ndarray, y: np.ndarray, scene: mpp.SceneView) -> np.ndarray:
-    window, (xmin, xmax, ymin, ymax) = scene.model.window, scene.bounds
-    inside = (xmin <= x) & (x <= xmax) & (ymin <= y) & (y <= ymax)
-    if window.polygon is not None:
-        from skimage.measure import points_in_poly
-
-        inside &= points_in_poly(np.column_stack([x, y]), window.polygon)
-    for mask, bounds in (window.mask, scene.bounds), (scene.require_image().valid, scene.image_bounds):
-        if mask is not None and bounds is not None:
-            rows = np.interp(y, bounds[2:], (0, mask.shape[0] - 1e-9)).astype(int)
-            inside &= mask[rows, np.interp(x, bounds[:2], (0, mask.shape[1] - 1e-9)).astype(int)]
-    return inside

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+import mppkit as mpp
+
 
 class Polyline(NamedTuple):
     segments: np.ndarray  # indices, in order along the chain
@@ -55,8 +57,8 @@ def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarr
     columns = (keys[:, None] + stride * np.arange(-1, 2)).ravel()
     first = np.searchsorted(keys[order], columns - 1)
     counts = np.searchsorted(keys[order], columns + 1, side="right") - first
-    i = np.repeat(np.arange(len(columns)) // 3, counts)
-    j = order[np.arange(counts.sum()) + np.repeat(first + counts - counts.cumsum(), counts)]
+    column, rank = mpp.ragged_range(counts)
+    i, j = column // 3, order[first[column] + rank]
     keep = (i < j) & (np.hypot(*(points[i] - points[j]).T) < radius)
     return i[keep], j[keep]
 

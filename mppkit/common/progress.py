@@ -17,8 +17,7 @@ def progress_bar(wanted: bool | Report, label: str) -> Iterator[Report]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)
-    ) as bar:
+    shown = console.is_terminal or console.is_jupyter
+    with Progress(console=console, transient=True, disable=not shown) as bar:
         task = bar.add_task(escape(label), total=1.0)
         yield lambda share: bar.update(task, completed=share)

@@ -78,6 +78,10 @@ class State(Bundle):
     """A bundle whose numbers compiled code may change. In any other, only the arrays' contents can."""
 
 
+class Shared(Bundle):
+    """A bundle whose arrays many chains use at once, so that compiled code may only read them."""
+
+
 def _kind(name: str, value: Any) -> Any:
     if isinstance(value, Bundle):
         return value.layout
@@ -99,4 +103,4 @@ def bundled(values: Mapping[str, Any]) -> Bundle:
             return bundled(value)
         return np.asarray(value) if isinstance(value, (list, tuple)) else value
 
-    return Bundle(**{name: convert(value) for name, value in values.items()})
+    return Shared(**{name: convert(value) for name, value in values.items()})

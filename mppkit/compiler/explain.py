@@ -15,7 +15,11 @@ from numba.core.ir import Loc
 from mppkit.compiler.sources import is_ours, python_function, references
 
 _ALLOCATES = "compiled code cannot create arrays or lists; use tuples, or pass an array as a parameter"
+_SHARED = "all chains share this array, so it is read-only; a kernel may write to move.scratch"
+_UNKNOWN = r"compiled code cannot use '\1': only numbers, tuples, arrays and plain functions"
 _CAUSES = [
+    (r"Cannot modify readonly array|setitem\(readonly array", _SHARED),
+    (r"^'NoneType' object has no attribute 'args'$", _SHARED),  # how numba fails on `array += 1`
     (r"NRT required|function (array|arange|linspace|(zeros|ones|empty|full)(_like)?)[> ]", _ALLOCATES),
     (r"it must return a number .*, not (none|Optional)", "it must return a number on every path"),
     (r"it must return a number ", "it must return a number or a tuple of numbers"),
@@ -23,10 +27,7 @@ _CAUSES = [
     (r"Cannot resolve setattr: \(Record.*\)\.(\w+) =", r"the object has no '\1'"),
     (r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", r"compiled code has no \2.\1"),
     (r"Unknown attribute '(\w+)' of type Move", r"a move has no '\1'"),
-    (
-        r"(?:Untyped global name|assigned to variable) '(\w+)'",
-        r"compiled code cannot use '\1': only numbers, tuples, arrays and plain functions",
-    ),
+    (r"(?:Untyped global name|assigned to variable) '(\w+)'", _UNKNOWN),
     (r"Cannot bind .* due to \"TypeError: (.*?)\"", r"a call does not fit its function: \1"),
     (r"[gs]etitem\(\w* ?array\(.*?\), (\w*Tuple\([^)]*)?float", "an index must be an integer: use int()"),
     (r"load_from_data_pointer", "a helper cannot return an object inside a tuple: return it alone"),
@@ -49,10 +50,10 @@ class Failures(event.Listener):
 
     def on_end(self, event: Any) -> None:
         function = event.data["dispatcher"].py_func
-        if not event._exc_details:  # `is_failed` has it the wrong way round
+        if not (raised := getattr(event, "_exc_details", None)):  # `is_failed` has it the wrong way round
             self.errors.pop(function, None)  # an earlier failure was a guess at its types
         elif python_function(function) and not is_ours(function):
-            self.errors.setdefault(function, event._exc_details[1])
+            self.errors.setdefault(function, raised[1])
 
     def explain(self, entry: FunctionType, error: BaseException) -> str:
         if not self.errors:

@@ -24,7 +24,7 @@ from numba.extending import (
 )
 
 from mppkit.compiler import primitives
-from mppkit.compiler.bundle import ArrayKind, Layout, State, public_members
+from mppkit.compiler.bundle import ArrayKind, Layout, Shared, State, public_members
 from mppkit.compiler.pipeline import OPTIONS
 from mppkit.compiler.sources import fingerprint, is_ours, python_function, references
 
@@ -66,7 +66,8 @@ def _redirect(function: FunctionType, copy: FunctionType) -> FunctionType:
 class BundleType(types.Type):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.places = {name: (numba_type(kind), word) for name, kind, word in layout.fields}
+        shared = issubclass(layout.owner, Shared)
+        self.places = {name: (numba_type(kind, shared), word) for name, kind, word in layout.fields}
         super().__init__(layout.owner.__name__)
 
     @property
@@ -78,11 +79,11 @@ class BundleType(types.Type):
         return f"{self.name}{self._code}", ()  # type: ignore[attr-defined]
 
 
-def numba_type(kind: Any) -> Any:
+def numba_type(kind: Any, shared: bool = False) -> Any:
     if isinstance(kind, Layout):
         return _type_class(kind.owner)(kind)
     if isinstance(kind, ArrayKind):
-        return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C")
+        return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C", readonly=shared)
     return _SCALARS[kind]
 
 
@@ -150,9 +151,8 @@ def _primitive(function: Callable, typer: Callable) -> Callable:
 @_primitive(primitives.call, lambda entry, state, part: types.float64)
 def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     pointers = types.voidptr, types.voidptr
-    entry = builder.inttoptr(
-        args[0], context.call_conv.get_function_type(types.float64, pointers).as_pointer()
-    )
+    kind = context.call_conv.get_function_type(types.float64, pointers)
+    entry = builder.inttoptr(args[0], kind.as_pointer())
     part = builder.inttoptr(args[2], cgutils.voidptr_t)
     status, result = context.call_conv.call_function(builder, entry, types.float64, pointers, [args[1], part])
     with cgutils.if_unlikely(builder, status.is_error):
@@ -179,22 +179,6 @@ def _unpack(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.make_tuple(builder, signature.return_type, values)
 
 
-def _floats_type(value: Any) -> Any:
-    kinds = value.types if isinstance(value, types.BaseTuple) else [value]  # type: ignore[attr-defined]
-    if not all(isinstance(kind, (types.Integer, types.Float, types.Boolean)) for kind in kinds):
-        raise numba.TypingError(f"it must return a number or a tuple of numbers on every path, not {value}")
-    return types.UniTuple(types.float64, len(kinds))
-
-
-@_primitive(primitives.as_floats, _floats_type)
-def _as_floats(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kinds, values = signature.args, args
-    if isinstance(kinds[0], types.BaseTuple):
-        kinds, values = kinds[0], cgutils.unpack_tuple(builder, args[0])
-    floats = [context.cast(builder, v, kind, types.float64) for v, kind in zip(values, kinds, strict=True)]
-    return context.make_tuple(builder, signature.return_type, floats)
-
-
 def _members(kind: Any) -> list[Any]:
     return list(kind) if isinstance(kind, types.BaseTuple) else [kind]  # type: ignore[call-overload]
 
@@ -207,11 +191,26 @@ def _unpacked(builder: Any, kind: Any, value: Any) -> list[Any]:
     return cgutils.unpack_tuple(builder, value, len(kind)) if isinstance(kind, types.BaseTuple) else [value]
 
 
+def _floats_type(value: Any) -> Any:
+    if not all(isinstance(kind, (types.Integer, types.Float, types.Boolean)) for kind in _members(value)):
+        raise numba.TypingError(f"it must return a number or a tuple of numbers on every path, not {value}")
+    return types.UniTuple(types.float64, len(_members(value)))
+
+
+def _floats(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    members = zip(_unpacked(builder, *signature.args, *args), _members(*signature.args), strict=True)
+    return [context.cast(builder, *member, types.float64) for member in members]
+
+
+@_primitive(primitives.as_floats, _floats_type)
+def _as_floats(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return context.make_tuple(builder, signature.return_type, _floats(context, builder, signature, args))
+
+
 @_primitive(primitives.reals, lambda values: types.UniTuple(types.float64, 1 + len(_real_members(values))))
 def _reals(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind = signature.args[0]
-    values = _unpacked(builder, kind, args[0])
-    floats = [context.cast(builder, values[k], _members(kind)[k], types.float64) for k in _real_members(kind)]
+    members = _floats(context, builder, signature, args)
+    floats = [members[k] for k in _real_members(*signature.args)]
     return context.make_tuple(builder, signature.return_type, [ir.DoubleType()(0.0), *floats])
 
 

@@ -47,9 +47,7 @@ def _unsign_indices(signatures: Any) -> None:
         if isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem"):
             array, index, *value = signature.args
             members = index.types if isinstance(index, types.BaseTuple) else (index,)  # type: ignore[attr-defined]
-            if isinstance(array, types.Array) and all(
-                isinstance(member, types.Integer) for member in members
-            ):
+            if isinstance(array, types.Array) and all(isinstance(k, types.Integer) for k in members):
                 index = types.UniTuple(types.uint64, len(members)) if members != (index,) else types.uint64
                 del signatures[node]
                 signatures[node] = signature.replace(args=(array, index, *value))

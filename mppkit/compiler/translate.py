@@ -1,5 +1,6 @@
 """From a Python function to optimised machine code, or to a short message that says why not."""
 
+import contextlib
 import re
 from types import FunctionType
 from typing import Any
@@ -14,16 +15,8 @@ from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
 _REFUSED = [  # what the machine code calls, what the source calls it, and the cause
-    (
-        r"numba_get_\w+_random_state",
-        "random",
-        "draws unseeded random numbers: use move.uniform() or .normal()",
-    ),
-    (
-        r"numba_gil_ensure",
-        "print|objmode",
-        "cannot print or call Python in the chain: try it on its own",
-    ),
+    ("_random_state", "random", "draws unseeded random numbers: use move.uniform() or .normal()"),
+    (r"numba_gil_ensure", "print|objmode", "cannot print or call Python in the chain: try it on its own"),
 ]
 
 
@@ -36,7 +29,10 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
             dispatcher = jitted(function)
             dispatcher.compile(types.float64(*arguments))
     except Exception as error:  # numba lets errors of any class through
-        raise CompileError(f"{label} cannot be compiled: {failures.explain(function, error)}") from None
+        cause = str(error)
+        with contextlib.suppress(Exception):  # the explanation reads numba's internals, which may change
+            cause = failures.explain(function, error)
+        raise CompileError(f"{label} cannot be compiled: {cause}") from None
     compiled = dispatcher.overloads[arguments]
     text = compiled.library.get_llvm_str()
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.window import new_window
 from mppkit.parts import Bounds, SceneView
-from mppkit.parts.view import area_of
 from mppkit.space import Categorical, Periodic, Uniform, ends
 
 CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
@@ -17,32 +17,6 @@ _MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
 UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
-
-
-def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
-    cells = np.ones((1, 1), bool) if cells is None else cells
-    xmin, xmax, ymin, ymax = bounds
-    per_x, per_y = cells.shape[1] / (xmax - xmin), cells.shape[0] / (ymax - ymin)
-    return Bundle(cells=cells, x=xmin, y=ymin, per_x=per_x, per_y=per_y)
-
-
-def new_window(scene: SceneView) -> Bundle:
-    window, valid = scene.model.window, None if scene.image is None else scene.image.valid
-    bundle = Bundle(
-        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area", "log_area"), 0.0),
-        plain=window.mask is None and window.polygon is None and valid is None,
-        mask=_mask(window.mask, scene.bounds),
-        valid=_mask(valid, scene.image_bounds or scene.bounds),
-        polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
-    )
-    restrict(bundle, scene.region)
-    return bundle
-
-
-def restrict(window: Bundle, bounds: Bounds) -> None:
-    window.xmin, window.xmax, window.ymin, window.ymax = bounds
-    window.area = area_of(bounds)
-    window.log_area = math.log(window.area)
 
 
 def _new_grid(periodic: bool) -> Bundle:
@@ -110,7 +84,6 @@ def new_chain(scene: SceneView, shared: Mapping[str, Any]) -> Bundle:
         sign=1.0,
         crowd=0,
         most_crowded=2**62,
-        temperature=1.0,
         fixed_count=scene.model.n is not None,
         **dict.fromkeys(("unary", "interactions", "kernels"), np.zeros(0, CALLS)),
         **{name: np.zeros(n_statistics) for name in ("statistics", "change", "costs")},

@@ -35,9 +35,7 @@ class Chain:
         self.scene, self.storage = scene, Storage(scene, seed)
         self.program, self.random = self.storage.program, self.storage.random
         self.max_objects = max_objects
-        self._most_objects, self._most_crowded = (
-            (max_objects,) * 2 if max_objects else _plausible_limits(scene)
-        )
+        self._most_objects, self._most_crowded = _limits(scene, max_objects)
         self._one_sweep = new_log([1.0], 0)
 
     @property
@@ -62,18 +60,19 @@ class Chain:
 
     def energies(self, changes: np.ndarray, reference: bool = False) -> np.ndarray:
         """The energy of each row of statistics; with `reference`, minus the log density at T = 1."""
-        weights = (self.program.energy_weights + reference * self.program.reference_weights)[
-            self.program.order
-        ]
+        weights = self.program.energy_weights + (self.program.reference_weights if reference else 0.0)
         with np.errstate(invalid="ignore"):
-            return (np.where(changes == 0, 0, weights) * changes).sum(-1)
+            return (np.where(changes == 0, 0, weights[self.program.order]) * changes).sum(-1)
 
     def insert(self, table: Any) -> "Chain":
-        """Add objects whatever their energy. On a new chain, this recomputes a configuration from scratch."""
-        ask = self.storage.ask(queries.INSERT, self.scene.model.object.records(table))
-        if not ask.allowed.all():
-            row = int(np.argmin(ask.allowed)) + 1
-            raise InputError(f"object {row} lies outside the window, or has a mark out of range")
+        """Add objects whatever their energy: all or, after an error, none."""
+        objects, before = self.scene.model.object.records(table), self.storage.save()
+        try:
+            for row in np.flatnonzero(~self.storage.ask(queries.INSERT, objects).allowed)[:1]:
+                raise InputError(f"object {row + 1} lies outside the window, or has a mark out of range")
+        except InputError:
+            self.storage.restore(before)
+            raise
         return self
 
     def begin(self) -> "Chain":
@@ -82,16 +81,15 @@ class Chain:
         if model.start is not None:
             with model_at_fault("start"):
                 self.insert(model.start)
-            if not math.isfinite(self.energy):
+            if not math.isfinite(self.energies(np.array([*self.statistics.values()]), reference=True)):
                 raise InputError("the model forbids its start configuration: the energy is not finite")
         if model.n is None:
             return self
         for attempt in range(_FILL_ATTEMPTS):
             if attempt:
                 self.advance(10 * model.n)  # shaking makes room
-            self.storage.ask(
-                queries.FILL, self.scene.random_objects(2 * model.n + 1000, self.random), until=model.n
-            )
+            candidates = self.scene.random_objects(2 * model.n + 1000, self.random)
+            self.storage.ask(queries.FILL, candidates, until=model.n)
             if move.n >= model.n:
                 break
         if move.n != model.n:
@@ -144,9 +142,7 @@ class Chain:
         count = state.move.n
         if count <= self._most_objects and state.crowd <= self._most_crowded:
             return
-        piled = (
-            f", {state.crowd} of them within one object's reach" if state.crowd > self._most_crowded else ""
-        )
+        piled = f", {state.crowd} of them within one object's reach" * (state.crowd > self._most_crowded)
         gains = self.energies(np.diag(list(self.statistics.values())))
         if gains.size and gains.min() < 0:
             name = self.scene.statistic_names[int(gains.argmin())]
@@ -159,8 +155,10 @@ class Chain:
         )
 
 
-def _plausible_limits(scene: SceneView) -> tuple[int, int]:
+def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
     """More objects than this, in all or within reach of one, mean that the count is running away."""
+    if asked:
+        return asked, asked
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
     share = min(math.pi * max(reaches, default=0.0) ** 2 / area_of(scene.region), 1.0)
     given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table and "x" in table)

@@ -59,6 +59,11 @@ def _interact(chain: Any, j: int) -> None:
         call(chain.interactions[k].entry, chain, chain.interactions[k].part)
 
 
+def set_costs(chain: Any, temperature: float) -> None:
+    for k in range(len(chain.costs)):
+        chain.costs[k] = chain.energy_weights[k] / temperature + chain.reference_weights[k]
+
+
 def weighted(weights: Any, statistics: Any) -> float:
     """A dot product in which an infinite weight on a zero statistic counts for nothing."""
     total = 0.0
@@ -66,6 +71,17 @@ def weighted(weights: Any, statistics: Any) -> float:
         weight, statistic = weights[k], statistics[k]
         total += (weight if statistic != 0.0 else 0.0) * statistic
     return total
+
+
+def remember(chain: Any, slot: int, column: int, value: float) -> None:
+    """Set a number in an object's memory, so that `forget` can put it back."""
+    if slot != chain.subject:  # the subject's own changes only while it is new
+        if chain.n_undo == len(chain.undo):
+            raise ValueError("an object has too many neighbours")
+        undo = chain.undo[chain.n_undo]
+        undo.slot, undo.column, undo.value = slot, column, chain.memory[slot, column]
+        chain.n_undo += 1
+    chain.memory[slot, column] = value
 
 
 def forget(chain: Any) -> None:

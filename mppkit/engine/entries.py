@@ -22,26 +22,33 @@ class Binding(NamedTuple):
             how many arguments come before them.
         neighbours: `none` for a value that is computed once for each object and remembered; `shared` to
             find them in `move.found`, gathered once for all such terms; `own` to gather them itself.
-        totals: how many numbers it keeps for each object, from `part.column` of `chain.memory` on.
+        memory: how many numbers it keeps for each object, from `part.column` of `chain.memory` on.
     """
 
     entry: Callable | float
     functions: Mapping[str, tuple[Callable, int]]
     neighbours: Literal["none", "shared", "own"] = "shared"
-    totals: int = 0
+    memory: int = 0
 
 
-def _add_each(into: Any, part: Any, values: Any, sign: float) -> None:
+def _counted(part: Any, value: float) -> float:
+    """A term of weight 0 is still recorded, but for its infinite values: it forbids nothing."""
+    return 0.0 if part.off and not math.isfinite(value) else value
+
+
+def _add_each(into: Any, part: Any, statistic: Any, sign: float) -> None:
+    values = as_floats(statistic)
     if len(values) != part.size:
         raise ValueError("its statistic must return one value for each of its coefficients")
     for k in range(len(values)):
-        into[part.offset + k] += sign * values[k]
+        into[part.offset + k] += sign * _counted(part, values[k])
 
 
-def _add_indexed(into: Any, part: Any, values: Any, sign: float) -> None:
+def _add_indexed(into: Any, part: Any, statistic: Any, sign: float) -> None:
+    values = as_floats(statistic)
     if len(values) != 2 or not 0 <= values[0] < part.size:
         raise ValueError("its statistic must return the index of one of its coefficients, and a value")
-    into[part.offset + int(values[0])] += sign * values[len(values) - 1]
+    into[part.offset + int(values[0])] += sign * _counted(part, values[len(values) - 1])
 
 
 def adder(indexed: bool) -> Callable:

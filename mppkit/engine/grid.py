@@ -74,10 +74,8 @@ def gather(move: Any, x: float, y: float, radius: float, n_removed: int, n_added
         while columns_left:
             width = min(columns_left, 8, grid.columns - column)
             end = _offer_block(move, row * grid.columns + column, height, width, end, disc, n_removed)
-            column, columns_left = (
-                column + width if column + width < grid.columns else 0,
-                columns_left - width,
-            )
+            column = column + width if column + width < grid.columns else 0
+            columns_left -= width
         row, rows = row + height if row + height < grid.rows else 0, rows - height
     for slot in range(move.n_stored, move.n_stored + n_added):
         end += _offer(move, slot, end, disc, 0)

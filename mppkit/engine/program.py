@@ -16,6 +16,8 @@ from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.errors import InputError
 from mppkit.parts import Part, SceneView, blaming
 
+Call = tuple[int, int]  # the addresses of an entry and of its part
+
 
 class Program:
     """What all the chains of one scene share. Statistics are held with the remembered unary ones first."""
@@ -23,10 +25,7 @@ class Program:
     def __init__(self, scene: SceneView) -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
         self.scene: SceneView = weakref.proxy(scene)
-        terms = [
-            _Term(term, own, _binding(term))
-            for term, own in zip(scene.model.energy, scene.weights, strict=True)
-        ]
+        terms = list(map(_Term.of, scene.model.energy, scene.weights))
         terms.sort(key=lambda term: not term.is_remembered)
         names = [name for term in terms for name in term.weights]
         self.order = np.array([names.index(name) for name in scene.statistic_names], int)
@@ -36,7 +35,7 @@ class Program:
         self.energy_weights = np.where(tempered, weights, 0)
         self.reference_weights = np.where(tempered, 0, weights)
         self.n_unary = sum(len(term.weights) for term in terms if term.is_remembered)
-        self.n_totals = sum(term.binding.totals for term in terms)
+        self.n_kept = sum(term.binding.memory for term in terms)
         self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
         shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
         self.shared_reach = max(shared, default=-1.0)
@@ -59,27 +58,23 @@ class Program:
         return new_chain(self.scene, {name: getattr(self, name) for name in shared})
 
     def _bind_terms(self, terms: list["_Term"]) -> tuple[np.ndarray, np.ndarray]:
-        unary, interactions = list[tuple[int, int]](), list[tuple[int, int]]()
+        unary, interactions = list[Call](), list[Call]()
         offset, column = 0, self.n_unary
         for term in terms:
-            (entry, functions, _, totals), size = term.binding, len(term.weights)
+            (entry, functions, _, kept), size, weight = term.binding, len(term.weights), term.part.weight
             if callable(entry):
-                place = {"offset": offset, "size": size, "column": column, "totals": totals}
-                call = self._bind(
-                    term.part, entry, functions, self._sample, reach=self._reach(term.part), **place
-                )
+                place = {"offset": offset, "size": size, "column": column, "reach": self._reach(term.part)}
+                call = self._bind(term.part, entry, functions, self._sample, place | {"off": not weight})
                 (unary if term.is_remembered else interactions).append(call)
             else:
                 self.constants[offset + size - 1] = entry
-            offset, column = offset + size, column + totals
+            offset, column = offset + size, column + kept
         return np.array(unary, CALLS), np.array(interactions, CALLS)
 
-    def _bind_to_move(self, part: Part, wrap: Callable, function: Callable) -> tuple[int, int]:
-        return self._bind(part, wrap(function), {"arguments": (function, 1)}, self._sample.move)
+    def _bind_to_move(self, part: Part, wrap: Callable, function: Callable) -> Call:
+        return self._bind(part, wrap(function), {"arguments": (function, 1)}, self._sample.move, {})
 
-    def _bind(
-        self, part: Part, entry: Callable, functions: Mapping, state: Bundle, **place: Any
-    ) -> tuple[int, int]:
+    def _bind(self, part: Part, entry: Callable, functions: Mapping, state: Bundle, place: dict) -> Call:
         arguments = {field: self._arguments(part, *call) for field, call in functions.items()}
         bundle = Bundle(failed=False, **arguments, **place)
         self._bound.append((part, bundle))
@@ -129,11 +124,11 @@ class _Term(NamedTuple):
     weights: dict[str, float]
     binding: entries.Binding
 
+    @classmethod
+    def of(cls, term: Any, weights: dict[str, float]) -> "_Term":
+        with blaming(term):
+            return cls(term, weights, term.binding())
+
     @property
     def is_remembered(self) -> bool:
         return self.binding.neighbours == "none" and callable(self.binding.entry)
-
-
-def _binding(term: Any) -> entries.Binding:
-    with blaming(term):
-        return term.binding()

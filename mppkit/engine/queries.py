@@ -3,19 +3,20 @@
 import math
 from typing import Any
 
-from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
+from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
 from mppkit.engine.grid import derive, link
 
 UNSIGNED_INDICES = True
-INSERT, FILL, TRY_ADDING, TRY_REMOVING = range(4)
+FIX, INSERT, FILL, TRY_ADDING, TRY_REMOVING = range(5)
 
 
 def query(chain: Any, ask: Any) -> float:
     """Write each object's change of the statistics to `ask.changes`, and whether it is in range.
 
-    INSERT keeps every object. FILL keeps those with a finite energy, until there are `ask.until`.
+    FIX keeps every object, INSERT those in range, and FILL those that no term forbids, up to `ask.until`.
     """
     move = chain.move
+    set_costs(chain, 1.0)
     for k in range(len(ask.objects)):
         if ask.action == FILL and move.n >= ask.until:
             break
@@ -30,14 +31,13 @@ def query(chain: Any, ask: Any) -> float:
             move.objects[slot].slot = slot
             ask.allowed[k] = move.settle(move.objects[slot])
             if not ask.allowed[k]:
-                if ask.action != INSERT:
+                if ask.action != FIX:
                     continue
                 derive(move, slot)
         evaluate(chain, True)
         for column in range(ask.changes.shape[1]):
             ask.changes[k, column] = chain.change[column]
-        possible = math.isfinite(weighted(chain.energy_weights, chain.change))
-        if ask.action == INSERT or (ask.action == FILL and possible):
+        if ask.action < FILL or (ask.action == FILL and math.isfinite(weighted(chain.costs, chain.change))):
             commit(chain)
         else:
             forget(chain)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.primitives import call
-from mppkit.engine.changes import begin, commit, evaluate, forget, weighted
+from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
 from mppkit.engine.move import MOST_CHANGED
 
 UNSIGNED_INDICES = True
@@ -22,49 +22,61 @@ def step(chain: Any) -> None:
         for k in range(len(chain.kernels) - 1):
             kernel += choice >= chain.cumulative[k]
     chain.tally[PROPOSED, kernel] += 1
-    begin(move)
-    move.step, move.heading = chain.steps[kernel], chain.heading
-    log_ratio = call(chain.kernels[kernel].entry, move, chain.kernels[kernel].part)
-    if _accepts(chain, kernel, log_ratio):
+    if accepts(chain, kernel, propose(chain, kernel)):
         chain.tally[ACCEPTED, kernel] += 1
         commit(chain)
     elif move.steered:
         chain.heading = -chain.heading
 
 
-def _accepts(chain: Any, kernel: int, log_ratio: float) -> bool:
+def propose(chain: Any, kernel: int) -> float:
+    """Let a kernel build a move, and return its log ratio: minus infinity if it has none to offer."""
     move = chain.move
-    growth = move.n_added - move.n_removed
-    if move.void or move.n_added + move.n_removed == 0 or (chain.fixed_count and growth != 0):
+    begin(move)
+    move.step, move.heading = chain.steps[kernel], chain.heading
+    log_ratio = call(chain.kernels[kernel].entry, move, chain.kernels[kernel].part)
+    return -math.inf if move.void or move.n_added + move.n_removed == 0 else log_ratio
+
+
+def accepts(chain: Any, kernel: int, log_ratio: float) -> bool:
+    move = chain.move
+    if chain.fixed_count and move.n_added != move.n_removed:
         return False
     if not math.isfinite(log_ratio):
         chain.n_invalid += log_ratio != -math.inf
         return False
     chain.tally[TRIED, kernel] += 1
-    for slot in range(move.n_stored, move.n_stored + move.n_added):
-        if not move.settle(move.objects[slot]):
-            return False
+    if not in_range(move):
+        return False
     u = move.uniform()
     if not evaluate(chain, False):
         return False
-    cost = weighted(chain.costs, chain.change)
-    if not math.isfinite(cost):
-        chain.n_invalid += not cost > 0.0
-    elif _log_is_below(u, log_ratio + growth * move.mark_log_density - cost):
+    odds = log_odds(chain, log_ratio)
+    if not math.isfinite(odds):
+        chain.n_invalid += not odds < 0.0
+    elif _log_is_below(u, odds):
         return True
     forget(chain)
     return False
+
+
+def in_range(move: Any) -> bool:
+    slot, end = move.n_stored, move.n_stored + move.n_added
+    while slot < end and move.settle(move.objects[slot]):
+        slot += 1
+    return slot == end
+
+
+def log_odds(chain: Any, log_ratio: float) -> float:
+    """The log of an evaluated move's acceptance ratio."""
+    marks = (chain.move.n_added - chain.move.n_removed) * chain.move.mark_log_density
+    return log_ratio + marks - weighted(chain.costs, chain.change)
 
 
 def _log_is_below(u: float, level: float) -> bool:
     """Exactly log(u) < level. A float's bits give its logarithm to within 0.06, which mostly settles it."""
     rough = np.float64(u).view(np.int64) * (math.log(2.0) * 2.0**-52) + (0.03 - 1023.0 * math.log(2.0))
     return (math.log(u) if abs(rough - level) < 0.031 else rough) < level
-
-
-def _set_costs(chain: Any) -> None:
-    for k in range(len(chain.costs)):
-        chain.costs[k] = chain.energy_weights[k] / chain.temperature + chain.reference_weights[k]
 
 
 def run(chain: Any, log: Any) -> float:
@@ -75,8 +87,7 @@ def run(chain: Any, log: Any) -> float:
     """
     move = chain.move
     while log.draw < log.stop:
-        chain.temperature = log.temperatures[log.draw]
-        _set_costs(chain)
+        set_costs(chain, log.temperatures[log.draw])
         while log.done < log.sweep:
             full = move.n_stored + MOST_CHANGED >= len(move.objects)
             if log.budget == 0 or full or chain.crowd > chain.most_crowded:

@@ -8,9 +8,10 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle
 from mppkit.engine import queries
-from mppkit.engine.bundles import UNDO, clear_grid, restrict
+from mppkit.engine.bundles import UNDO, clear_grid
 from mppkit.engine.move import MOST_CHANGED
 from mppkit.engine.program import Program
+from mppkit.engine.window import restrict
 from mppkit.parts import Bounds, SceneView
 
 _ROOM = 2 * MOST_CHANGED
@@ -32,21 +33,15 @@ class Storage:
         self._reach, self._linked = scene.reach, False
         self._allocate(2 * _ROOM)
         if scene.model.fixed is not None:
-            self.ask(queries.INSERT, scene.model.object.records(scene.model.fixed))
+            self.ask(queries.FIX, scene.model.object.records(scene.model.fixed))
             state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
 
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         """Put one of the `queries` about each of the objects."""
-        self.reserve(len(objects) if action == queries.INSERT else until)
+        self.reserve(len(objects) if action < queries.FILL else until)
         changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
-        ask = Bundle(
-            action=action,
-            until=until,
-            without=np.asarray(without, int),
-            objects=objects,
-            changes=changes,
-            allowed=allowed,
-        )
+        question = {"action": action, "objects": objects, "until": until, "without": np.asarray(without, int)}
+        ask = Bundle(**question, changes=changes, allowed=allowed)
         self.program.call(queries.query, self.state, ask)
         self.state.crowd = 0
         return ask
@@ -63,9 +58,7 @@ class Storage:
             self._linked = True
             self.program.call(queries.relink, move, move.grid)
 
-    def load(
-        self, objects: np.ndarray, memory: np.ndarray, n_fixed: int, capacity: int | None = None
-    ) -> None:
+    def load(self, objects: np.ndarray, memory: np.ndarray, n_fixed: int, capacity: int = 0) -> None:
         """Take over objects together with what the terms remember about them. Evaluates nothing."""
         state, move, count = self.state, self.state.move, len(objects)
         self._allocate(capacity or count * 5 // 4 + 2 * _ROOM)
@@ -90,7 +83,12 @@ class Storage:
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
         n_fixed, capacity, self.state.n_invalid, self.state.heading = saved["sizes"].tolist()
-        self.load(saved["objects"], saved["memory"], n_fixed, capacity)
+        objects, memory = saved["objects"], saved["memory"]
+        if memory.shape[1] != self.state.memory.shape[1]:  # a checkpoint of 0.1.0, whose totals were rounded
+            self.load(objects[:0], self.state.memory[:0], 0)
+            self.ask(queries.FIX, objects)
+            memory = self.state.memory[: len(objects)]
+        self.load(objects, memory, n_fixed, capacity)
         self.state.move.stream[:] = saved["random"]
         for name in "statistics", "steps", "tally":
             getattr(self.state, name)[:] = saved[name]
@@ -101,7 +99,7 @@ class Storage:
         move.objects = np.zeros(capacity, move.blank.dtype)
         move.floats = move.objects.view(np.float64).reshape(capacity, -1)
         move.integers = move.floats.view(np.int64)
-        state.memory = np.zeros((capacity, program.n_unary + program.n_totals))
+        state.memory = np.zeros((capacity, program.n_unary + program.n_kept))
         if len(move.found) < 2 * capacity + _SPARE_NEIGHBOURS:
             move.found = np.empty(2 * (capacity + _SPARE_NEIGHBOURS), move.blank.dtype)
-            state.undo = np.empty(program.n_totals * len(move.found), UNDO)
+            state.undo = np.empty(program.n_kept * len(move.found), UNDO)

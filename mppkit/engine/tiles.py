@@ -106,13 +106,8 @@ class Tiling:
             worker.advance(tile.proposals, temperature)
         whole.memory[members[:n_fixed]] = part.memory[:n_fixed]
         free = slice(n_fixed, part.move.n_stored)
-        outcome = _Outcome(
-            part.move.floats[free],
-            part.memory[free],
-            part.statistics.copy(),
-            part.tally.copy(),
-            part.n_invalid,
-        )
+        totals = part.statistics.copy(), part.tally.copy(), part.n_invalid
+        outcome = _Outcome(part.move.floats[free], part.memory[free], *totals)
         self._idle.put(worker)
         return outcome
 
@@ -121,11 +116,9 @@ class Tiling:
             worker = self._idle.get_nowait()
         except queue.Empty:
             worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
-        worker.storage.state.move.stream[:] = tile.seed
-        worker.storage.state.heading = 1 if tile.seed[3] & 1 else -1
         worker.storage.confine(tile.extent, tile.live if tile.proposals else tile.extent)
-        worker.storage.state.steps[:] = self.chain.storage.state.steps
-        worker.storage.state.statistics[:] = worker.storage.state.tally[:] = (
-            worker.storage.state.n_invalid
-        ) = 0
+        state = worker.storage.state
+        state.move.stream[:], state.heading = tile.seed, 1 if tile.seed[3] & 1 else -1
+        state.steps[:] = self.chain.storage.state.steps
+        state.statistics[:] = state.tally[:] = state.n_invalid = 0
         return worker

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.engine.chain import Chain
+from mppkit.engine.window import inside
 from mppkit.errors import InputError
 from mppkit.fitting.region import Region, finite_range
-from mppkit.objects import Point
-from mppkit.scene import Model, Scene
-from mppkit.terms import Count
+from mppkit.scene import Scene
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,15 +42,15 @@ def _given_the_border(scene: Scene, objects: np.ndarray, region: Region) -> tupl
     The fit assumes nothing about what lies beyond the window. Simulating a free edge would: it crowds or
     thins the border, and makes a good model look wrong.
     """
-    model, inside = scene.model, np.ones(len(objects), bool)
+    model, inner = scene.model, np.ones(len(objects), bool)
     if region.border and not model.window.periodic:
         mask = _raster(scene) & region.holds(_cells(scene)).reshape(RASTER, RASTER)
         model = model.replace(window=model.window.replace(x=scene.bounds[:2], y=scene.bounds[2:], mask=mask))
-        inside = _in_window(Scene(model, scene.image), objects)
-    fixed = np.concatenate([Chain(scene, 0).fixed, objects[~inside]])
-    free = objects[inside] if model.n is not None else objects[:0]
+        inner = inside(Scene(model, scene.image), objects)
+    fixed = np.concatenate([Chain(scene, 0).fixed, objects[~inner]])
+    free = objects[inner] if model.n is not None else objects[:0]
     model = model.replace(fixed=fixed, start=free, n=None if model.n is None else len(free))
-    return Scene(model, scene.image), objects[~inside]
+    return Scene(model, scene.image), objects[~inner]
 
 
 class LFunction:
@@ -61,21 +60,19 @@ class LFunction:
         self._low = np.array(scene.bounds[::2])
         self._sides = np.array(scene.bounds[1::2]) - self._low
         self._periodic = scene.model.window.periodic
-        inside = _raster(scene)
-        self._area = inside.mean() * scene.area
+        raster = _raster(scene)
+        self._area = raster.mean() * scene.area
         telling = max(2 * finite_range(scene), math.sqrt(NEIGHBOURS_SHOWN * self._area / count / math.pi))
         self.distances = np.linspace(0, min(telling, self._sides.min() / 4), DISTANCES + 1)
-        self._shares = 1.0 if self._periodic else self._overlaps(inside)
+        self._shares = 1.0 if self._periodic else self._overlaps(raster)
 
-    def _overlaps(self, inside: np.ndarray) -> np.ndarray:
+    def _overlaps(self, raster: np.ndarray) -> np.ndarray:
         """The share of the window that it has in common with itself when shifted by each distance."""
         from scipy.ndimage import map_coordinates
 
-        overlaps = np.fft.irfft2(np.abs(np.fft.rfft2(inside, (2 * RASTER,) * 2, (0, 1))) ** 2) / inside.sum()
-        angles, middles = (
-            np.linspace(0, math.pi, 90, endpoint=False),
-            self.distances[1:] - self.distances[1] / 2,
-        )
+        overlaps = np.fft.irfft2(np.abs(np.fft.rfft2(raster, (2 * RASTER,) * 2, (0, 1))) ** 2) / raster.sum()
+        angles = np.linspace(0, math.pi, 90, endpoint=False)
+        middles = self.distances[1:] - self.distances[1] / 2
         rows = np.outer(middles, np.sin(angles)) * RASTER / self._sides[1]
         columns = np.outer(middles, np.cos(angles)) * RASTER / self._sides[0]
         return np.maximum(map_coordinates(overlaps, [rows, columns], order=1, mode="grid-wrap").mean(1), 1e-9)
@@ -98,9 +95,4 @@ def _cells(scene: Scene) -> dict[str, np.ndarray]:
 
 
 def _raster(scene: Scene) -> np.ndarray:
-    return _in_window(scene, _cells(scene)).reshape(RASTER, RASTER)
-
-
-def _in_window(scene: Scene, positions: Any) -> np.ndarray:
-    empty = Chain(Scene(Model(Point(), window=scene.model.window, energy=Count(), n=0), scene.image), 0)
-    return np.isfinite(empty.adding(positions)[:, 0])
+    return inside(scene, _cells(scene)).reshape(RASTER, RASTER)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.engine.chain import Chain
+from mppkit.engine.window import inside
 from mppkit.errors import InputError
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Uniform
@@ -29,9 +30,7 @@ def read_pattern(source: Any, scene: Scene, drop: bool) -> Pattern:
     """Objects outside the window and repeated ones are refused or, with `drop`, left out."""
     objects, notes = _records(source, scene)
     xmin, xmax, ymin, ymax = scene.bounds
-    x, y = objects["x"], objects["y"]
-    outside = (x < xmin) | (x > xmax) | (y < ymin) | (y > ymax)
-    outside |= np.isnan(Chain(scene, 0).adding(objects)).all(1)
+    outside = ~inside(scene, objects) | np.isnan(Chain(scene, 0).adding(objects)).all(1)
     marks = " or with a mark out of range" if set(scene.model.object.marks()) - {"type"} else ""
     faults = {
         f"outside the window (x {xmin:g} to {xmax:g}, y {ymin:g} to {ymax:g}){marks}": outside,
@@ -83,9 +82,8 @@ def _records(source: Any, scene: Scene) -> tuple[np.ndarray, list[str]]:
             if len(labels) != count:
                 shown = ", ".join(repr(label)[:30] for label in labels[:12].tolist())
                 raise InputError(f"the model has {count} values of {name}, the table {len(labels)}: {shown}")
-            notes.append(
-                ", ".join(f"{name} {k} is {label!r}" for k, label in enumerate(labels.tolist())) + "."
-            )
+            meanings = (f"{name} {k} is {label!r}" for k, label in enumerate(labels.tolist()))
+            notes.append(f"{', '.join(meanings)}.")
     return kind.records(columns), notes
 
 

@@ -43,7 +43,9 @@ class Pseudolikelihood:
         self.scene, self.region, self.names = scene, region, np.array(scene.statistic_names)
         self.weights = np.array([weight for own in scene.weights for weight in own.values()])
         self.free = _free(scene, hold)
-        self.chain = Chain(scene, 0).insert(pattern.objects)
+        # A weight of 0 switches a term off, but here it may be only a first guess.
+        terms = [t if t.weight or not self.free[span].any() else t(weight=1) for t, span in spans(scene)]
+        self.chain = Chain(scene.altered(energy=terms), 0).insert(pattern.objects)
         changes = -self.chain.removing()
         self.forbidding = np.zeros(len(self.weights), bool)
         """The statistics that were infinite for some trial object."""
@@ -112,10 +114,8 @@ class Pseudolikelihood:
         self.n_dummies += BLOCKS * self._block_size
         starts = range(first, self.n_dummies, CHUNK)
         rows, counts, blocks = zip(*(self._chunk(start, first) for start in starts), strict=True)
-        self._rows, self._counts = (
-            np.concatenate([self._rows, *rows]),
-            np.concatenate([self._counts, *counts]),
-        )
+        self._rows = np.concatenate([self._rows, *rows])
+        self._counts = np.concatenate([self._counts, *counts])
         self._blocks = np.concatenate(blocks)
 
     def _chunk(self, start: int, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -133,11 +133,9 @@ class Pseudolikelihood:
         return rows[allowed], counts[kept[allowed]], blocks[kept[allowed]]
 
     def _objective(self) -> Objective:
-        mass = (
-            self._counts * np.exp(-self.energies(self._rows, ~self.free)) * self.region.area / self.n_dummies
-        )
+        mass = self._counts * np.exp(-self.energies(self._rows, ~self.free))
         rows = self._rows if self.free.all() else self._rows[:, self.free]
-        return Objective(self.changes.sum(0)[self.free], rows, mass)
+        return Objective(self.changes.sum(0)[self.free], rows, mass * self.region.area / self.n_dummies)
 
     def _keep_identifiable(self) -> None:
         """Hold the statistics of a term that never change, and refuse those that change only together."""

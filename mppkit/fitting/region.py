@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.common.ragged import ragged_range
 from mppkit.errors import InputError
 from mppkit.parts import Bounds
 from mppkit.scene import Scene
@@ -74,6 +75,5 @@ def _along(edges: np.ndarray, spacing: float) -> np.ndarray:
     starts, steps = edges[:, 0], edges[:, 1] - edges[:, 0]
     lengths = np.hypot(*steps.T)
     counts = (lengths / max(spacing, lengths.sum() / MOST_EDGE_SAMPLES)).astype(int) + 2
-    edge = np.repeat(np.arange(len(edges)), counts)
-    shares = (np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]) / (counts[edge] - 1)
-    return starts[edge] + shares[:, None] * steps[edge]
+    edge, rank = ragged_range(counts)
+    return starts[edge] + (rank / (counts[edge] - 1))[:, None] * steps[edge]

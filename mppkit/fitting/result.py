@@ -35,17 +35,10 @@ class Fit:
     """
 
     def __init__(
-        self,
-        model: Model,
-        scene: Scene,
-        pattern: Pattern,
-        fitted: Pseudolikelihood,
-        profile: list[dict[str, Any]],
+        self, model: Model, scene: Scene, pattern: Pattern, fitted: Pseudolikelihood, profile: list[dict]
     ) -> None:
         self.model, self.border, self.points_used = model, fitted.region.border, len(fitted.used)
-        self.weights = dict(
-            zip(fitted.names[fitted.free].tolist(), fitted.weights[fitted.free].tolist(), strict=True)
-        )
+        self.weights = {str(fitted.names[k]): float(fitted.weights[k]) for k in np.flatnonzero(fitted.free)}
         self.log_pseudolikelihood = fitted.value
         self._scene, self._pattern, self._fitted, self._profile = scene, pattern, fitted, profile
 
@@ -127,9 +120,7 @@ class Fit:
 
     def __repr__(self) -> str:
         fitted = self._fitted
-        table = self.estimates.drop(columns="quadrature_error").rename(
-            columns={"low": "2.5%", "high": "97.5%"}
-        )
+        table = self.estimates.rename(columns={"low": "2.5%", "high": "97.5%"})
         held = fitted.names[~fitted.free & np.isfinite(fitted.weights)]
         lines = [
             f"Fitted to {self.points_used:,} of {len(self._pattern.objects):,} points "
@@ -137,7 +128,7 @@ class Fit:
             *self._pattern.notes,
             *self._profile_notes(),
             *([f"Not estimated: {', '.join(held)}."] if len(held) else []),
-            table.to_string(float_format="{:.5g}".format, na_rep="-"),
+            table.drop(columns="quadrature_error").to_string(float_format="{:.5g}".format, na_rep="-"),
         ]
         return "\n".join(lines)
 
@@ -158,7 +149,5 @@ def destinations(path: Path, force: bool, plot: bool) -> list[Path]:
     files = [path, path.with_suffix(".png")][: 1 + plot]
     for file in files:
         if file.is_dir() or (file.exists() and not force):
-            raise InputError(
-                f"{file} exists; choose another name{'' if file.is_dir() else ', or use --force'}"
-            )
+            raise InputError(f"{file} exists; choose another name" + ", or use --force" * file.is_file())
     return files

@@ -45,9 +45,7 @@ def _excess(fitted: Pseudolikelihood, trials: np.ndarray, owners: np.ndarray) ->
     own, beside = fitted.changes[owners], fitted.chain.adding(trials)
     instead = fitted.chain.adding(trials, without=fitted.used[owners]) + own
     with_owner, without = (areas * np.exp(-fitted.energies(rows)) for rows in (beside, instead))
-    own, beside, instead = (
-        np.where(np.isfinite(rows), rows, 0)[:, fitted.free] for rows in (own, beside, instead)
-    )
+    own, beside, instead = np.nan_to_num([own, beside, instead], posinf=0, neginf=0)[..., fitted.free]
     difference = beside - instead
     return (own.T * (without - with_owner)) @ instead + (difference.T * with_owner) @ difference
 

@@ -9,7 +9,7 @@ from mppkit.errors import FieldError, InputError
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood, spans
 from mppkit.scene import Model, Scene
 from mppkit.stability import piles_gain
-from mppkit.terms import PairTerm, Term, UnaryTerm
+from mppkit.terms import PairTerm, Term
 
 
 def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
@@ -43,7 +43,8 @@ def fitted_scene(model: Model, fitted: Pseudolikelihood) -> tuple[Model, Scene]:
                 f"'{name}' would reward what it should forbid; give its hard core a term of its own"
             )
         scene = Scene(model, scene.image)
-        _require_stable(scene, fitted)
+        if model.n is None:
+            _require_stable(scene, fitted)
     except InputError as error:
         raise InputError(f"no valid estimate exists: at the best fit, {error}") from None
     return model, scene
@@ -51,13 +52,9 @@ def fitted_scene(model: Model, fitted: Pseudolikelihood) -> tuple[Model, Scene]:
 
 def _require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
     """The check for pair terms that have none of their own."""
-    if scene.model.n is not None or not all(isinstance(t, (UnaryTerm, PairTerm)) for t in scene.model.energy):
-        return
     for term, span in spans(scene):
-        attracts = (
-            isinstance(term, PairTerm) and (fitted.changes[:, span] * np.sign(fitted.weights[span]) < 0).any()
-        )
-        if attracts and piles_gain(scene, scene.reach_of(term)):
+        attracts = (fitted.changes[:, span] * np.sign(fitted.weights[span]) < 0).any()
+        if isinstance(term, PairTerm) and attracts and piles_gain(scene, scene.reach_of(term)):
             raise InputError(
                 f"'{term.type_name}' lets objects pile up without limit; "
                 "add a `hardcore` term, or fix their number with `n`"
@@ -77,12 +74,8 @@ def parameter(term: Term, weights: np.ndarray, k: int, margin: float, scene: Sce
     best, ends = values(0.0), [values(-margin), values(margin)]
     name = next((name for end in ends for name in end if end[name] != best.get(name)), None)
     if name not in best:
-        return {
-            "parameter": "weight",
-            "value": weights[k],
-            "low": weights[k] - margin,
-            "high": weights[k] + margin,
-        }
+        name, best = "weight", {"weight": weights[k]}
+        ends = [{name: weights[k] - margin}, {name: weights[k] + margin}]
     low, high = (end.get(name, np.nan) for end in ends)
     if low > best[name] or high < best[name]:
         low, high = high, low

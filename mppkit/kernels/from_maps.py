@@ -23,17 +23,11 @@ def bijection(
     within: float = math.inf,
 ) -> Callable[[Callable], Any]:
     """A kernel from a map of `takes` objects and a random draw to `gives` objects. See `Bijection`."""
-    functions = {
-        "inverse": inverse,
-        "draw": draw,
-        "log_density": log_density,
-        "draw_back": draw_back,
-        "log_density_back": log_density_back,
-        "log_jacobian": log_jacobian,
-    }
+    out = {"draw": draw, "log_density": log_density, "log_jacobian": log_jacobian}
+    back = {"inverse": inverse, "draw_back": draw_back, "log_density_back": log_density_back}
 
     def decorate(forward: Callable) -> Any:
-        given = {role: staticmethod(f) for role, f in (functions | {"forward": forward}).items() if f}
+        given = {role: staticmethod(f) for role, f in {"forward": forward, **out, **back}.items() if f}
         members = {"takes": takes, "gives": gives, **given}
         behaviour = subclass_with(Bijection, forward.__name__, forward.__module__, members)
         fields = fields_of(*[(f, len(leading)) for f, leading in behaviour.functions().values()])
@@ -51,12 +45,5 @@ def involution(
     within: float = math.inf,
 ) -> Callable[[Callable], Any]:
     """A kernel from a map that is its own inverse. It returns the draw that would undo it."""
-    return bijection(
-        takes=objects,
-        gives=objects,
-        inverse=None,
-        draw=draw,
-        log_density=log_density,
-        log_jacobian=log_jacobian,
-        within=within,
-    )
+    functions = {"draw": draw, "log_density": log_density, "log_jacobian": log_jacobian}
+    return bijection(takes=objects, gives=objects, inverse=None, within=within, **functions)

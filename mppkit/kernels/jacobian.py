@@ -39,9 +39,8 @@ def _wrapped(gap: float, period: float) -> float:
 def inherit(move: Move, source: int, n_sources: int, target: int, n_targets: int) -> None:
     """Start each target as a copy of its counterpart among the sources, or of the last."""
     for k in range(n_targets):
-        move.objects[target + k] = (
-            move.objects[source + min(k, n_sources - 1)] if n_sources else move.blank[0]
-        )
+        origin = move.objects[source + min(k, n_sources - 1)] if n_sources else move.blank[0]
+        move.objects[target + k] = origin
         move.objects[target + k].slot = target + k
 
 

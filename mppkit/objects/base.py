@@ -62,9 +62,7 @@ class ObjectType(Part, abstract=True):
     @property
     def dtype(self) -> np.dtype:
         """The record. `slot` tells two objects apart within one proposal."""
-        marks = [
-            (name, "i8" if isinstance(mark, Categorical) else "f8") for name, mark in self.marks().items()
-        ]
+        marks = [(name, "i8" if isinstance(law, Categorical) else "f8") for name, law in self.marks().items()]
         derived = [(name, "f8") for name in self.derived]
         return np.dtype([("x", "f8"), ("y", "f8"), ("slot", "i8"), *marks, *derived], align=True)
 

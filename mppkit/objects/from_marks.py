@@ -62,6 +62,5 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     members: dict[str, Any] = {"marks": current_marks, "extent": largest}
     if outline is not None or "radius" in marks:
         members |= {"outline": outlines, "geometry": "polygon"}
-    return define_part(
-        subclass_with(ObjectType, name, sys._getframe(1).f_globals["__name__"], members), None, ranges
-    )
+    module = sys._getframe(1).f_globals["__name__"]
+    return define_part(subclass_with(ObjectType, name, module, members), None, ranges)

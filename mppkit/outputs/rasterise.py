@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from mppkit.common.ragged import ragged_range
 from mppkit.outputs.result import Geometry, Result
 
 CHUNK = 2**18
@@ -38,7 +39,7 @@ def numbered(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, int]) -
     if geometry != "polygon":
         starts, ends = edges(outlines, geometry)
         steps = np.ceil(np.abs(ends - starts).max(axis=1)).astype(int)
-        edge, step = _counting(steps + 1)
+        edge, step = ragged_range(steps + 1)
         points = starts[edge] + (ends - starts)[edge] * (step / np.maximum(steps, 1)[edge])[:, None]
         x, y = np.floor(points + 0.5).astype(int).T
         inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
@@ -64,22 +65,16 @@ def edges(outlines: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndar
     return outlines[:, :-1].reshape(-1, 2), outlines[:, 1:].reshape(-1, 2)
 
 
-def _counting(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair (i, j) with j < counts[i]."""
-    index = np.repeat(np.arange(len(counts)), counts)
-    return index, np.arange(len(index)) - (np.cumsum(counts) - counts)[index]
-
-
 def _interiors(polygons: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The polygon, row and column of each covered pixel, by scan lines and the even-odd rule."""
     (x0, y0), (x1, y1) = (ends.T for ends in edges(polygons, "polygon"))
     top, bottom = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)
-    edge, step = _counting(bottom - top)
+    edge, step = ragged_range(bottom - top)
     owner, row = edge // polygons.shape[1], top[edge] + step
     crossing = x0[edge] + (x1 - x0)[edge] * (row - y0[edge]) / (y1 - y0)[edge]
     column = np.ceil(crossing).clip(0, shape[1]).astype(int)
     enter, leave = np.lexsort((column, row, owner)).reshape(-1, 2).T
-    span, step = _counting(column[leave] - column[enter])
+    span, step = ragged_range(column[leave] - column[enter])
     return owner[enter][span], row[enter][span], column[enter][span] + step
 
 
@@ -108,7 +103,7 @@ def stroke(
     # Cover in the top byte, then the colour: so the line that covers a pixel most gets it.
     ink, packed = np.zeros(height * width, np.uint32), colours.astype(np.uint32) @ [1, 2**8, 2**16]
     for lines in np.array_split(np.arange(len(counts)), 1 + counts.sum() * side**2 // CHUNK):
-        line, piece = _counting(counts[lines])
+        line, piece = ragged_range(counts[lines])
         line = lines[line]
         start = starts[line] + spans[line] * piece[:, None]
         corner = np.ceil(np.minimum(start, start + spans[line]) - reach)
@@ -120,8 +115,6 @@ def stroke(
         marks = (np.minimum(cover[which, cell], 1) * 255).astype(int) << 24 | packed[line[which]]
         np.maximum.at(ink, (y * width + x)[inside].astype(int), marks[inside].astype(np.uint32))
     inked = np.flatnonzero(ink)
-    rgba, rgb = (
-        ink[inked].astype("<u4").view(np.uint8).reshape(-1, 4).astype(np.float32),
-        canvas.reshape(-1, 3),
-    )
+    rgba = ink[inked].astype("<u4").view(np.uint8).reshape(-1, 4).astype(np.float32)
+    rgb = canvas.reshape(-1, 3)
     rgb[inked] = rgb[inked] + (rgba[:, :3] - rgb[inked]) * (rgba[:, 3:] / 255) + 0.5

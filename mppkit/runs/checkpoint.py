@@ -73,7 +73,7 @@ class Checkpoint:
     def read(cls, path: Path) -> "Checkpoint":
         groups: dict[str, dict[str, np.ndarray]] = {}
         try:
-            with np.load(path) as content:
+            with path.open("rb") as file, np.load(file) as content:
                 for key in content:
                     group, _, name = key.partition("/")
                     groups.setdefault(group, {})[name] = content[key]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
+from mppkit.outputs.rasterise import coverage
 from mppkit.scoring.counts import Counts
 
 DIAGONAL_SHARE = 0.0075
@@ -57,14 +58,4 @@ def draw_segments(segments: Any, shape: tuple[int, ...]) -> np.ndarray:
     """A mask of the pixels under segments: a table with x0, y0, x1 and y1, or an (N, 4) array of them."""
     if not isinstance(segments, np.ndarray):
         segments = np.column_stack([segments[name] for name in ("x0", "y0", "x1", "y1")])
-    ends = np.asarray(segments, float).reshape(-1, 2, 2)
-    start, span = ends[:, 0], ends[:, 1] - ends[:, 0]
-    # Two samples to a pixel along the longer axis leave no gaps; thinning removes the doubled corners.
-    steps = np.maximum(np.ceil(2 * np.abs(span).max(axis=1)), 1).astype(int)
-    owner = np.repeat(np.arange(len(ends)), steps + 1)
-    along = (np.arange(len(owner)) - np.searchsorted(owner, owner)) / steps[owner]
-    x, y = np.floor(start[owner] + along[:, None] * span[owner] + 0.5).astype(int).T
-    inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
-    mask = np.zeros(shape[:2], bool)
-    mask[y[inside], x[inside]] = True
-    return mask
+    return coverage(np.reshape(segments, (-1, 2, 2)), "line", (shape[0], shape[1]))

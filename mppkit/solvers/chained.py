@@ -53,9 +53,8 @@ class ChainSolver(Solver, abstract=True):
             raise InputError("kernels: none adds an object; add `birth_death`, or give `n` or `start`")
         sweep = self.sweep or round(self.default_sweep(scene))
         thin = self.thin or math.ceil(self.draws / storable_draws(scene))
-        return self.replace(
-            sweep=sweep, thin=thin, tile=paying_side(scene, sweep) if self.tile is None else self.tile
-        )
+        tile = paying_side(scene, sweep) if self.tile is None else self.tile
+        return self.replace(sweep=sweep, thin=thin, tile=tile)
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         return Recorder(self, scene, seed, spread)

@@ -72,10 +72,8 @@ class _Ladder(Recorder):
         super().__init__(solver, scene, seed, spread)
         seeds = seed.spawn(solver.replicas - 1)
         self.hot = [Chain(scene, seed, solver.max_objects).begin() for seed in seeds]
-        self.logs = [
-            self.log,
-            *(new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds),
-        ]
+        hot_logs = [new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds]
+        self.logs = [self.log, *hot_logs]
         self.gaps = self._fitted(np.full(len(seeds), FIRST_GAP if solver.tune else UNTUNED_GAP))
         self.rounds = min(ROUNDS_PER_DRAW, self.log.sweep)
         self.round = 0  # how many have begun
@@ -131,13 +129,10 @@ class _Ladder(Recorder):
         self.chain, *self.hot = chains
 
     def state(self) -> dict[str, np.ndarray]:
+        saved = enumerate(chain.storage.save() for chain in self.hot)
         return {
             **super().state(),
-            **{
-                f"{k}.{name}": value
-                for k, chain in enumerate(self.hot)
-                for name, value in chain.storage.save().items()
-            },
+            **{f"{k}.{name}": value for k, own in saved for name, value in own.items()},
             "places": np.array([(log.draw, log.done) for log in self.logs]),
             "round": np.array(self.round),
             "gaps": self.gaps.copy(),
@@ -148,9 +143,8 @@ class _Ladder(Recorder):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
         for k, chain in enumerate(self.hot):
-            chain.storage.restore(
-                {key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")}
-            )
+            own = {key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")}
+            chain.storage.restore(own)
         for log, place in zip(self.logs, state["places"], strict=True):
             log.draw, log.done = place
         self.round, self.gaps = int(state["round"]), state["gaps"].copy()

@@ -139,6 +139,5 @@ def term_from(base: Any, statistic: Callable, objects: int, reach: Reach | None,
         return known[reach] if isinstance(reach, str) else reach  # type: ignore[return-value]
 
     members |= {"statistic": staticmethod(statistic)} | ({} if reach is None else {"reach": reach_of})
-    return define_part(
-        subclass_with(base, statistic.__name__, statistic.__module__, members), statistic.__doc__, fields
-    )
+    behaviour = subclass_with(base, statistic.__name__, statistic.__module__, members)
+    return define_part(behaviour, statistic.__doc__, fields)

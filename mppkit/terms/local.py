@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder, note_crowd
 from mppkit.engine.grid import gather
 from mppkit.terms.base import Reach, Term, term_from
@@ -35,7 +35,7 @@ def local_entry(statistic: Callable, indexed: bool) -> Callable:
         start = gather(chain.move, a.x, a.y, part.reach, chain.n_gone, chain.n_come)
         neighbours = chain.move.found[start : chain.move.n_found]
         note_crowd(chain, len(neighbours), part.reach)
-        add(chain.change, part, as_floats(statistic(a, neighbours, *unpack(part.arguments))), chain.sign)
+        add(chain.change, part, statistic(a, neighbours, *unpack(part.arguments)), chain.sign)
         return 0.0
 
     return entry

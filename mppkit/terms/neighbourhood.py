@@ -1,17 +1,15 @@
 """Terms in which each object counts by a total over its neighbours."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
-
-from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.compiler.primitives import as_floats, reals, unpack
+from mppkit.engine.changes import remember
 from mppkit.engine.entries import Binding, adder, within
 from mppkit.terms.base import Reach, Term, term_from
 
 UNSIGNED_INDICES = True
-# Contributions are rounded to this grain, so that adding and taking away leaves no residue in a total.
-_GRAIN = 2.0**40
 
 
 class NeighbourhoodTerm(Term, abstract=True):
@@ -27,7 +25,7 @@ class NeighbourhoodTerm(Term, abstract=True):
     def binding(self) -> Binding:
         entry = neighbourhood_entry(self.statistic, self.indexed, self.contribution, self.totals)
         functions = {"arguments": (self.statistic, 2), "contribution_arguments": (self.contribution, 2)}
-        return Binding(entry, functions, totals=self.totals)
+        return Binding(entry, functions, memory=3 * self.totals)
 
 
 def neighbourhood_term(contribution: Callable, *, reach: Reach, totals: int = 1) -> Callable[[Callable], Any]:
@@ -37,12 +35,24 @@ def neighbourhood_term(contribution: Callable, *, reach: Reach, totals: int = 1)
 
 
 def neighbourhood_entry(statistic: Callable, indexed: bool, contribution: Callable, totals: int) -> Callable:
+    """An object's memory holds its totals, then what rounding took from each, then their numbers of parts."""
     add = adder(indexed)
     read = _one_total if totals == 1 else _all_totals
 
     def count(chain: Any, part: Any, a: Any, sign: float) -> None:
-        total = read(chain, part, a.slot)
-        add(chain.change, part, as_floats(statistic(a, total, *unpack(part.arguments))), sign)
+        total = read(chain.memory[a.slot], part.column, totals)
+        add(chain.change, part, statistic(a, total, *unpack(part.arguments)), sign)
+
+    def shift(chain: Any, part: Any, slot: int, given: Any) -> None:
+        values = as_floats(given)
+        if len(values) != totals:
+            raise ValueError("its contribution must return as many values as its `totals` says")
+        for k in range(totals):
+            column, value = part.column + k, chain.sign * values[k]
+            if len(reals(given)) == 1:  # integers add up exactly
+                remember(chain, slot, column, chain.memory[slot, column] + value)
+            elif value != 0.0:
+                _add_exactly(chain, slot, column, totals, value)
 
     def entry(chain: Any, part: Any) -> float:
         a, found = chain.move.objects[chain.subject], chain.move.found
@@ -50,26 +60,25 @@ def neighbourhood_entry(statistic: Callable, indexed: bool, contribution: Callab
             b = found[k]
             if not within(a, b, part.reach):
                 continue
-            to_b = as_floats(contribution(b, a, *unpack(part.contribution_arguments)))
-            if not _is_zero(to_b):
+            to_b = contribution(b, a, *unpack(part.contribution_arguments))
+            if not _is_zero(as_floats(to_b)):
                 count(chain, part, b, -1.0)
-                _shift_totals(chain, part, b.slot, to_b, True)
+                shift(chain, part, b.slot, to_b)
                 count(chain, part, b, 1.0)
             if chain.sign > 0:
-                to_a = as_floats(contribution(a, b, *unpack(part.contribution_arguments)))
-                _shift_totals(chain, part, a.slot, to_a, False)
+                shift(chain, part, a.slot, contribution(a, b, *unpack(part.contribution_arguments)))
         count(chain, part, a, chain.sign)
         return 0.0
 
     return entry
 
 
-def _one_total(chain: Any, part: Any, slot: int) -> Any:
-    return chain.memory[slot, part.column]
+def _one_total(memory: Any, column: int, totals: int) -> Any:
+    return memory[column]
 
 
-def _all_totals(chain: Any, part: Any, slot: int) -> Any:
-    return chain.memory[slot, part.column : part.column + part.totals]
+def _all_totals(memory: Any, column: int, totals: int) -> Any:
+    return memory[column : column + totals]
 
 
 def _is_zero(values: Any) -> bool:
@@ -79,15 +88,17 @@ def _is_zero(values: Any) -> bool:
     return zero
 
 
-def _shift_totals(chain: Any, part: Any, slot: int, values: Any, undoable: bool) -> None:
-    if len(values) != part.totals:
-        raise ValueError("its contribution must return as many values as its `totals` says")
-    for k in range(len(values)):
-        column = part.column + k
-        if undoable:
-            if chain.n_undo == len(chain.undo):
-                raise ValueError("an object has too many neighbours")
-            undo = chain.undo[chain.n_undo]
-            undo.slot, undo.column, undo.value = slot, column, chain.memory[slot, column]
-            chain.n_undo += 1
-        chain.memory[slot, column] += chain.sign * np.rint(values[k] * _GRAIN) / _GRAIN
+def _add_exactly(chain: Any, slot: int, column: int, stride: int, value: float) -> None:
+    """Sum in twice a float's digits, so that a total is its parts' rounded sum whatever came and went."""
+    memory, parts = chain.memory[slot], chain.memory[slot, column + 2 * stride] + chain.sign
+    total, lost = _sum_and_error(memory[column], value)
+    total, lost = _sum_and_error(total, lost + memory[column + stride]) if parts else (0.0, 0.0)
+    for k, new in enumerate((total, lost, parts)):
+        remember(chain, slot, column + k * stride, new)
+
+
+def _sum_and_error(a: float, b: float) -> tuple[float, float]:
+    """Knuth's two-sum."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b) if math.isfinite(total) else 0.0

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder, within
 from mppkit.terms.base import Reach, Term, term_from
 
@@ -34,9 +34,7 @@ def pair_entry(statistic: Callable, indexed: bool) -> Callable:
         a, found = chain.move.objects[chain.subject], chain.move.found
         for k in range(chain.n_neighbours):
             if within(a, found[k], part.reach):
-                add(
-                    chain.change, part, as_floats(statistic(a, found[k], *unpack(part.arguments))), chain.sign
-                )
+                add(chain.change, part, statistic(a, found[k], *unpack(part.arguments)), chain.sign)
         return 0.0
 
     return entry

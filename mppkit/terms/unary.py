@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder
 from mppkit.parts import SceneView
 from mppkit.terms.base import Term, term_from
@@ -34,7 +34,7 @@ def unary_entry(statistic: Callable, indexed: bool) -> Callable:
 
     def entry(chain: Any, part: Any) -> float:
         value = statistic(chain.move.objects[chain.subject], *unpack(part.arguments))
-        add(chain.memory[chain.subject], part, as_floats(value), 1.0)
+        add(chain.memory[chain.subject], part, value, 1.0)
         return 0.0
 
     return entry

@@ -46,10 +46,8 @@ def find_knobs(
     resolved = model.model_dump(mode="json", context={"arrays": {}, "classes": {}})
     written = {} if isinstance(source, Model) else written_values(source, overrides)
     own = {plain_name(name): value for name, value in (settings.look_up(written, "settings") or {}).items()}
-    wanted = (
-        dict(vary) if isinstance(vary, Mapping) else dict.fromkeys([vary] if isinstance(vary, str) else vary)
-    )
-    wanted = wanted or dict.fromkeys(_usual_paths(model, own, written))
+    vary = [vary] if isinstance(vary, str) else vary or _usual_paths(model, own, written)
+    wanted = dict(vary) if isinstance(vary, Mapping) else dict.fromkeys(vary)
     if not 0 < len(wanted) <= MOST_KNOBS:
         raise InputError(f"tuning varies from 1 to {MOST_KNOBS} numbers, not {len(wanted)}")
     knobs = []

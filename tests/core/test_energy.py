@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import mppkit as mpp
 from mppkit.errors import RunawayError
+from mppkit.stability import piles_gain
 
 SQUARE = {"x": [0, 1], "y": [0, 1]}
 
@@ -157,3 +158,94 @@ def test_lens_area_is_the_integral_of_the_shared_chord(r, s, d):
 def test_pixel_interpolates_a_plane_and_repeats_its_edge(x, y):
     plane = np.arange(5.0) + 10 * np.arange(3.0)[:, None]
     assert mpp.pixel(plane, x, y) == pytest.approx(np.clip(x, 0, 4) + 10 * np.clip(y, 0, 2))
+
+
+def shared_area(a, b, r):
+    return mpp.lens_area(r, r, mpp.distance(a, b))
+
+
+@mpp.neighbourhood_term(shared_area, reach=lambda r: 2 * r)
+def covered(a, total, r=1.0):
+    return total / (math.pi * r * r)
+
+
+@pytest.mark.parametrize("r", [1e-12, 1e-7, 1.0, 1e9])
+def test_neighbourhood_totals_hold_in_any_unit(r):
+    chain = chain_of(
+        energy=covered(r=r), window={"x": [0, 10 * r], "y": [0, 10 * r]}, start=[[4 * r, 5 * r]], n=1
+    )
+    assert chain.insert({"x": [5 * r], "y": [5 * r]}).energy == pytest.approx(4 / 3 - 3**0.5 / math.pi)
+
+
+def steep(a, b, power):
+    return (0.01 / mpp.distance(a, b)) ** power
+
+
+@mpp.neighbourhood_term(steep, reach=0.08)
+def untouched(a, total, power=6.0):
+    return total == 0
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+@pytest.mark.parametrize("power", [1.0, 6.0, 60.0])
+def test_neighbours_that_came_and_went_leave_no_residue(power, periodic):
+    energy = mpp.intensity(60) + 0.1 * untouched(power=power)
+    chain = chain_of(energy=energy, window=SQUARE | {"periodic": periodic}).advance(200_000)
+    fresh = mpp.Chain(chain.scene).insert(chain.objects)
+    assert chain.statistics == fresh.statistics and chain.statistics["untouched"] > 0
+    if power < 60 and not periodic:
+        assert np.array_equal(chain.storage.save()["memory"][:, 0], fresh.storage.save()["memory"][:, 0])
+
+
+@pytest.mark.parametrize("value", [math.inf, math.nan])
+def test_a_weight_of_zero_switches_a_term_off(value):
+    terms = [0 * term.model_copy(update={"value": 1.0}) for term in (poisoned, poisoned_pair)]
+    off = [term.model_copy(update={"value": value}) for term in terms]
+    plain, finite, chain = (chain_of(energy=[ENERGY, *more]).advance(20_000) for more in ([], terms, off))
+    assert np.array_equal(chain.objects, plain.objects) and chain.energy == pytest.approx(plain.energy)
+    assert chain.storage.state.n_invalid == 0 == chain.statistics["poisoned"]
+    assert finite.statistics["poisoned"] == (plain.objects["x"] > 0.5).sum()
+
+
+@pytest.mark.parametrize("x, words", [(5.0, "object 2 lies outside"), (0.95, "IndexError")])
+def test_a_refused_insert_keeps_nothing(x, words):
+    energy = ENERGY + looked_up(table=np.zeros(9))
+    chain, twin = (chain_of(energy=energy, start=[[0.5, 0.5]]) for _ in range(2))
+    with pytest.raises(mpp.InputError, match=words):
+        chain.insert({"x": [0.52, x, 0.4], "y": [0.5] * 3})
+    assert chain.statistics == twin.statistics and np.array_equal(chain.objects, twin.objects)
+    assert np.array_equal(chain.removing(), twin.removing())
+
+
+class Core(mpp.PairTerm):
+    """A hard core in the reference process."""
+
+    tempered = False
+
+    def reach(self, scene):
+        return 0.1
+
+    @staticmethod
+    def statistic(a, b):
+        return 1.0
+
+
+def test_the_first_configuration_obeys_untempered_constraints():
+    assert chain_of(energy=math.inf * Core(), n=30).statistics == {"core": 0}
+    with pytest.raises(mpp.InputError, match="forbids its start"):
+        chain_of(energy=math.inf * Core(), start=[[0.5, 0.5], [0.55, 0.5]])
+
+
+def test_an_untempered_core_holds_attraction_down():
+    unstable = mpp.Scene(mpp.Model(window=SQUARE, energy=-1 * closeness))
+    assert piles_gain(unstable, 0.2)
+    assert not piles_gain(unstable.altered(energy=[-1 * closeness, math.inf * Core()]), 0.2)
+
+
+def test_inside_knows_the_rectangle_the_polygon_the_mask_and_the_image():
+    image = np.ones((10, 10))
+    image[5, 5] = np.nan
+    window = {"x": [0, 8], "y": [0, 8], "polygon": [[0, 0], [12, 0], [0, 12]], "mask": [[1, 0], [1, 1]]}
+    points = {"x": [1, -1, 7, 6, 5, 4.2, np.nan], "y": [1, 1, 7, 1, 5, 6, 1]}
+    found = mpp.inside(mpp.Scene(mpp.Model(window=window), image), points)
+    assert np.flatnonzero(found).tolist() == [0, 5]

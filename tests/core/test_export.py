@@ -43,7 +43,8 @@ def test_every_file_holds_the_result(tmp_path):
     assert last["geometry"] == {"type": "LineString", "coordinates": [[0, 1], [2, 3]]}
     assert last["properties"] == {"id": 4, "gap": None}
     assert tifffile.imread(tmp_path / "labels.tif")[[20, 30, 0], [10, 40, 0]].tolist() == [1, 2, 0]
-    assert PIL.Image.open(tmp_path / "overlay.png").size == (768, 576)
+    with PIL.Image.open(tmp_path / "overlay.png") as picture:
+        assert picture.size == (768, 576)
 
 
 @pytest.mark.parametrize("image", [BLANK, None])

@@ -214,3 +214,41 @@ def test_a_missing_return_is_explained(notebook):
     cells = notebook("@mpp.unary_term\ndef mine(a):\n    if a.x > 0:\n        return 1.0\n")
     with pytest.raises(CompileError, match="must return a number on every path .*in mine"):
         energy(mpp.Model(cells.D, energy=cells.mine))
+
+
+@pytest.mark.parametrize(
+    "line", ["v[0] += 1", "v[1:][0] = 2", "v[:] = 0", "v += 1", "v.fill(0)", "v.sort()", "image[0, 0] = 1"]
+)
+def test_arrays_that_chains_share_cannot_be_written(notebook, line):
+    cells = notebook(f"@mpp.unary_term\ndef mine(a, v, image):\n    {line}\n    return 0.0\n")
+    with pytest.raises(CompileError, match="read-?only"):
+        energy(mpp.Model(cells.D, energy=cells.mine(v=np.ones(3))), np.eye(21))
+
+
+def test_numbas_own_report_stands_in_for_an_explanation_that_fails(notebook, monkeypatch):
+    monkeypatch.setattr("mppkit.compiler.explain._locations", None)
+    cells = notebook("@mpp.unary_term\ndef mine(a):\n    return unknown\n")
+    with pytest.raises(CompileError, match="(?s)term 'mine' cannot be compiled: Failed in.*unknown"):
+        energy(mpp.Model(cells.D, energy=cells.mine))
+
+
+def test_a_damaged_cache_is_mended_and_a_warm_process_imports_no_numba(tmp_path, monkeypatch):
+    script = (
+        "import sys, mppkit as mpp\n"
+        "scene = mpp.Scene(mpp.Model(window={'x': [0, 1], 'y': [0, 1]}))\n"
+        "print(*mpp.inside(scene, {'x': [0.5, 2], 'y': [0.5, 0.5]}), 'numba' in sys.modules)"
+    )
+    monkeypatch.setenv("MPPKIT_CACHE", str(tmp_path / "cache"))
+    assert python("-c", script, folder=tmp_path) == "True False True\n"
+    (entry,) = (tmp_path / "cache").iterdir()
+    code = entry.read_bytes()
+    for damaged in code[: len(code) // 2], code[:200] + bytes(64) + code[264:]:
+        entry.write_bytes(damaged + b"?")
+        assert python("-c", script, folder=tmp_path) == "True False True\n"
+    assert python("-c", script, folder=tmp_path) == "True False False\n"
+
+
+def test_a_warm_run_imports_no_numba(tmp_path):
+    script = "import sys, mppkit as mpp; mpp.sample('strauss', draws=2); print('numba' in sys.modules)"
+    python("-c", script, folder=tmp_path)
+    assert python("-c", script, folder=tmp_path) == "False\n"
