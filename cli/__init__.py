@@ -1,62 +1,37 @@
-"""The command line."""
+"""The command line. Importing this loads nothing heavy, so that Ctrl-C is in hand from the start."""
 
 import gc
+import os
+import signal
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-import typer
-from typer.core import TyperGroup
-
-from mppkit.cli.check import check
-from mppkit.cli.close import close
-from mppkit.cli.diagnose import diagnose
-from mppkit.cli.fit import fit
-from mppkit.cli.init import init
-from mppkit.cli.listing import listing
-from mppkit.cli.resume import resume
-from mppkit.cli.sample import sample
-from mppkit.cli.score import score
-from mppkit.cli.tune import tune
 from mppkit.errors import InputError
 
-
-class _Commands(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        """A bad option, a path that cannot be used or too large a job is an input error like any other."""
-        try:
-            return super().invoke(ctx)
-        except typer.BadParameter as error:
-            raise InputError(error.format_message()) from None
-        except MemoryError:
-            raise InputError("out of memory: use fewer objects, chains or draws, or a `tile_size`") from None
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise InputError(f"{error.filename}: {error.strerror}") from None
-
-
-app = typer.Typer(
-    cls=_Commands,
-    help="Marked point processes: an unknown number of interacting objects, sampled exactly.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for command in sample, resume, diagnose, init, listing, check, fit, close, score, tune:
-    app.command("list" if command is listing else None)(command)
+INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    from mppkit.cli.app import app
+
     try:
         app(arguments, prog_name="mppkit")
     except InputError as error:
-        typer.echo(f"error: {error}", err=True)
+        print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
 
 
 def console() -> None:
     """`main`, in a process of its own."""
+
+    def interrupt(*where: object) -> None:
+        # Libraries turn an interrupt into errors of any kind, or report it from a finaliser and go on.
+        sys.excepthook = lambda *raised: os._exit(INTERRUPTED)
+        sys.unraisablehook = lambda raised: None
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)
     # Collecting garbage among the libraries' objects, as they load and at exit, is a third of a short run.
     gc.set_threshold(200_000)
     try:

@@ -1,5 +1,6 @@
 """Options and messages that several commands have in common."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,8 @@ from typing import Annotated, Any
 import typer
 
 import mppkit as mpp
-from mppkit.runs.folder import CHECKPOINT
+from mppkit.runs.store import CHECKPOINT
 from mppkit.scene import yaml_text
-
-INTERRUPTED = 130
 
 ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A YAML file, or a built-in model from `mppkit list`.")
@@ -29,6 +28,7 @@ Scheduler = Annotated[
 Page = Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")]
 Channel = Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace results that are already there.")]
+Animate = Annotated[bool, typer.Option("--animate", help="Also write animation.gif.")]
 Threads = Annotated[
     int | None, typer.Option(min=1, help="How many threads to use. Results do not depend on it.")
 ]
@@ -52,27 +52,18 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def interruptible(folder: Path, force: bool = False) -> Iterator[None]:
+def interruptible(folder: Path) -> Iterator[None]:
     """After Ctrl-C, say how to go on with the work in a folder."""
+
+    def written_at() -> int | None:
+        return (folder / CHECKPOINT).stat().st_mtime_ns if os.path.exists(folder / CHECKPOINT) else None
+
+    before = written_at()
     try:
         yield
     except KeyboardInterrupt:
-        if (folder / CHECKPOINT).exists():
+        if written_at() not in (None, before):
             typer.echo(f"Stopped early. To go on: mppkit resume {shlex.quote(str(folder))}")
         else:
-            typer.echo(f"Stopped early. To go on, run the same command again{' without --force' * force}.")
-        raise typer.Exit(INTERRUPTED) from None
-
-
-def summarise(run: mpp.Run, folder: Path, seconds: float) -> None:
-    """The closing lines of a run. An interrupted one is left to `interruptible`."""
-    from mppkit.diagnostics import diagnose
-
-    if not run.complete:
-        raise KeyboardInterrupt
-    sizes, attrs = run.trace["posterior"].sizes, run.trace.attrs
-    objects, chains = counted(len(run.objects), "object"), counted(sizes["chain"], "chain")
-    typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
-    typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
-    verdict = diagnose(run)
-    typer.echo(verdict.line if verdict.trusted else f"{verdict.line} For more: mppkit diagnose {folder}")
+            typer.echo("Stopped early. To go on, run the same command again.")
+        raise typer.Exit(130) from None

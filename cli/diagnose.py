@@ -13,6 +13,7 @@ def diagnose(
         Path, typer.Argument(metavar="DIR", help="The folder of one run, or a folder of runs.")
     ],
     report: Annotated[bool, typer.Option(help="Write report.html into each run's folder.")] = True,
+    force: Annotated[bool, typer.Option("--force", help="Replace a report.html that is not ours.")] = False,
 ) -> None:
     """Say whether a run can be trusted, and what to change. The exit status is 1 if it cannot."""
     from mppkit import diagnostics
@@ -26,5 +27,5 @@ def diagnose(
         typer.echo(verdict if own in (folder, folder.parent) else f"{own.name}: {verdict.line}")
         if report:
             page = diagnostics.report(run, title=own.resolve().name).encode(errors="replace")
-            typer.echo(f"The report is {mpp.add_to_run(own, 'report.html', page)}")
+            typer.echo(f"The report is {mpp.add_to_run(own, 'report.html', page, force)}")
     raise typer.Exit(0 if all(trusted) else 1)

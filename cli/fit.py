@@ -8,6 +8,7 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import Force, ModelArgument, Settings, overrides
+from mppkit.common.atomic import refuse_inputs
 from mppkit.errors import citing_model
 from mppkit.fitting.result import destinations
 from mppkit.fitting.search import MOST_PROFILED
@@ -43,9 +44,9 @@ def fit(
 ) -> None:
     """Estimate a model's weights from a table of points."""
     files = destinations(output, force, plot) if output else []
-    if image and any(file.resolve() == image.resolve() for file in files):
-        raise mpp.InputError(f"the plot would replace the image {image}; choose another name")
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
+    loaded = mpp.load_model(model, changes)
+    refuse_inputs(files, [*loaded.sources(), *loaded.files(), points, *filter(None, [image])])
     with citing_model(model):
         result = mpp.fit(
             model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes

@@ -1,13 +1,15 @@
 """`mppkit resume`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Scheduler, Threads, interruptible, summarise
+from mppkit.cli._shared import Animate, Scheduler, Threads, interruptible
+from mppkit.cli._summaries import describe, summarise
 
 
 def resume(
@@ -18,11 +20,16 @@ def resume(
     image: Annotated[Path | None, typer.Option(help="Where the image is now, if it has moved.")] = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
+    animate: Animate = False,
+    force: Annotated[bool, typer.Option("--force", help="Also replace results that were edited.")] = False,
 ) -> None:
-    """Finish a run that was stopped, or extend a finished one. This runs the model's plugins."""
+    """Finish a run, a mosaic or a batch that was stopped, or extend a run. This runs the model's plugins."""
     from mppkit.runs.executor import connected
 
     started = time.perf_counter()
     with interruptible(folder), connected(scheduler) as client:
-        run = mpp.resume(folder, image, draws=draws, threads=threads, client=client)
-        summarise(run, folder, time.perf_counter() - started)
+        closing = partial(describe, animate=animate, force=force)
+        outcome = mpp.resume(
+            folder, image, draws=draws, force=force, describe=closing, threads=threads, client=client
+        )
+        summarise(outcome, folder, time.perf_counter() - started, closing)

@@ -3,12 +3,13 @@
 import time
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import (
+    Animate,
     Channel,
     Force,
     ModelArgument,
@@ -18,13 +19,10 @@ from mppkit.cli._shared import (
     Threads,
     interruptible,
     overrides,
-    summarise,
 )
+from mppkit.cli._summaries import describe, summarise
 from mppkit.errors import citing_model
 from mppkit.image import open_raster
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def sample(
@@ -43,52 +41,23 @@ def sample(
     channel: Channel = None,
     threads: Threads = None,
     scheduler: Scheduler = None,
-    animate: Annotated[bool, typer.Option("--animate", help="Also write animation.gif.")] = False,
+    animate: Animate = False,
     force: Force = False,
 ) -> None:
     """Run a model, on an image if it needs one, or on each of many."""
     from mppkit.runs.executor import connected
-    from mppkit.scale.batch.names import is_batch
+    from mppkit.scale.batch_names import is_batch
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
     loaded = mpp.load_model(model, overrides(settings) | given)
-    with citing_model(model), interruptible(output, force), connected(scheduler) as client:
+    with citing_model(model), interruptible(output), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
+        closing = partial(describe, animate=animate, force=force)
         if images and is_batch(images):
-            describe = partial(_describe, animate=animate)
-            summary = mpp.sample_batch(
-                loaded, images, page=page, channel=channel, describe=describe, **options
+            outcome = mpp.sample_batch(
+                loaded, images, page=page, channel=channel, describe=closing, **options
             )
-            _summarise_batch(summary, output, time.perf_counter() - started)
         else:
-            run = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
-            if animate and run.complete:
-                _animate(run, output)
-            summarise(run, output, time.perf_counter() - started)
-
-
-def _animate(run: mpp.Run, folder: Path) -> None:
-    from mppkit.diagnostics import animation
-
-    mpp.add_to_run(folder, "animation.gif", animation(run))
-
-
-def _describe(run: mpp.Run, folder: Path, animate: bool) -> dict[str, Any]:
-    from mppkit.diagnostics import diagnose
-
-    if animate:
-        _animate(run, folder)
-    verdict = diagnose(run)
-    return {"trusted": verdict.trusted, "verdict": verdict.line}
-
-
-def _summarise_batch(summary: "pd.DataFrame", folder: Path, seconds: float) -> None:
-    counts = ", ".join(f"{count} {status}" for status, count in summary["status"].value_counts().items())
-    typer.echo(f"Images: {counts}. {summary['objects'].sum()} objects in {seconds:.1f} s.")
-    typer.echo(f"Results are in {folder}; see {folder / 'summary.csv'}.")
-    failed = summary[summary["status"] == "failed"]
-    for row in failed.itertuples():
-        typer.echo(f"error: {row.image}: {row.error}", err=True)
-    if len(failed):
-        raise typer.Exit(2)
+            outcome = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
+        summarise(outcome, output, time.perf_counter() - started, closing)

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+import mppkit as mpp
 from mppkit.cli._shared import Force, ModelArgument, Settings, Threads, overrides
 from mppkit.cli.score import Iou, Tolerance
+from mppkit.common.atomic import refuse_inputs
 from mppkit.errors import InputError, citing_model
 
 VARY = "A setting or dotted path to fit. By default, numeric settings and the weights of terms."
@@ -36,6 +38,10 @@ def tune(
         raise InputError(f"{output}: should be a file in a folder that exists")
     if output.exists() and not force:
         raise InputError(f"{output} exists; use --force to replace it")
+    loaded = mpp.load_model(model, overrides(settings))
+    refuse_inputs(
+        [output], [*loaded.sources(), *loaded.files(), *images.glob("*"), *(truth or images).glob("*")]
+    )
     with citing_model(model):
         result = tuning.tune(
             model,

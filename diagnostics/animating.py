@@ -39,8 +39,8 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
 def _backdrop(run: mpp.Run, image: Any) -> mpp.Image | None:
     shape = reading.image_shape(run)
     if image is None:
-        if run.scene:
-            return run.scene.image
+        if run.backdrop is not None:
+            return run.backdrop
         image = np.zeros(shape, np.uint8) if shape else None
     backdrop = None if image is None else mpp.read_image(image)
     if backdrop is not None and backdrop.shape != shape:

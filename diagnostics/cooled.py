@@ -71,7 +71,8 @@ def _pace(run: mpp.Run) -> Finding:
 
 def _proposals(run: mpp.Run) -> int:
     """How many each chain made while cooling, or 0 if the solver does not say."""
-    return ((reading.model_entry(run, "solver") or {}).get("sweep") or 0) * reading.warmup_length(run)
+    sweep = run.trace.attrs.get("sweep") or (reading.model_entry(run, "solver") or {}).get("sweep")
+    return int(sweep or 0) * reading.warmup_length(run)
 
 
 def _effort(proposals: int, count: int, shape: tuple[int, ...]) -> Iterator[Finding]:

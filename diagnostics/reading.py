@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
-from mppkit.runs.folder import CHECKPOINT
+from mppkit.runs.store import CHECKPOINT
 from mppkit.scene import yaml_text
 
 Source = mpp.Run | str | Path
@@ -27,9 +27,8 @@ def run_folders(path: Path) -> list[Path]:
     if path.is_file():
         raise mpp.InputError(f"{path} is a file; give the folder of a run")
     names = "trace.nc", CHECKPOINT
-    if any((path / name).exists() for name in names):
-        return [path]
-    return sorted({file.parent for name in names for file in path.glob(f"[!.]*/{name}")}) or [path]
+    inside = {file.parent for name in names for file in path.glob(f"[!.]*/{name}")}
+    return sorted(inside) if inside and not (path / "trace.nc").exists() else [path]
 
 
 def cools(run: mpp.Run) -> bool:

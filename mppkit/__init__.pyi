@@ -18,8 +18,8 @@ from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import SceneView
 from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
-from .runs.folder import add_to_run
 from .runs.run import Run, load
+from .runs.store import add_to_run
 from .sampling import resume, sample
 from .scale.batch import sample_batch
 from .scene import Model, Scene, load_model, save_model

@@ -25,6 +25,10 @@ class CompileError(ModelError):
     """A term, kernel or object type cannot be compiled."""
 
 
+class ClusterError(InputError):
+    """A Dask cluster is lost, or cannot do the work."""
+
+
 class WriteError(InputError):
     """A folder cannot be written, or the disk is full."""
 

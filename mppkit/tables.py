@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import itertools
 import re
 import unicodedata
@@ -60,13 +61,18 @@ def read_table(
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_as_text, table.columns))
-        for start in range(0, len(table), CHUNK):
-            columns = [_written(column) for _, column in table.iloc[start : start + CHUNK].items()]
-            writer.writerows(zip(*columns, strict=True))
+    path.write_bytes(table_bytes(table))
+
+
+def table_bytes(table: pd.DataFrame) -> bytes:
+    """As a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    file = io.TextIOWrapper(content := io.BytesIO(), "utf-8", "backslashreplace", "", write_through=True)
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_as_text, table.columns))
+    for start in range(0, len(table), CHUNK):
+        columns = [_written(column) for _, column in table.iloc[start : start + CHUNK].items()]
+        writer.writerows(zip(*columns, strict=True))
+    return content.getvalue()
 
 
 def _written(column: pd.Series) -> list[Any]:

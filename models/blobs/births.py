@@ -16,6 +16,8 @@ USUAL_ASPECT = 1.25
 class BlobBirth(mpp.Kernel):
     """A birth or a death. Births go to the middle of what `blob_contrast` sees, with the size that fits."""
 
+    knows_crops = True
+
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
         term = next((term for term in scene.model.energy if isinstance(term, BlobContrast)), None)
@@ -37,7 +39,11 @@ class BlobBirth(mpp.Kernel):
         else:
             a = move.pick()
             move.remove(a)
-        guess = mpp.pixel(radii, (a.x + 0.5) * zoom - 0.5, (a.y + 0.5) * zoom - 0.5), USUAL_ASPECT, 0.0
+        guess = (
+            mpp.pixel(radii, (a.x - births.x) * zoom - 0.5, (a.y - births.y) * zoom - 0.5),
+            USUAL_ASPECT,
+            0.0,
+        )
         if move.void:
             return -math.inf
         if born:

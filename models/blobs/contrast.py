@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 RIM_POINTS = 28
 SPARE_BLOBS = 10  # expected beyond those that the bodies would hold
+
+
+class Grid(NamedTuple):
+    """Where the evidence lies: its cells to a pixel, and the first cell's corner."""
+
+    zoom: float
+    x: float
+    y: float
 
 
 class BlobContrast(mpp.UnaryTerm):
@@ -35,6 +43,8 @@ class BlobContrast(mpp.UnaryTerm):
     outline: mpp.Finite = 0.22
     presence: mpp.Finite = 0.27
     fill: mpp.NonNegative = 0.24
+
+    knows_crops = True
 
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"body": -self.body, "rim": -self.rim, "outline": self.outline, "presence": self.presence}
@@ -76,7 +86,7 @@ class BlobContrast(mpp.UnaryTerm):
         return {
             "sums": np.pad(gain.cumsum(1, dtype=np.float32), [(0, 0), (1, 0)]),
             "edges": edges,
-            "zoom": zoom,
+            "grid": Grid(zoom, *(scene.image_bounds or scene.bounds)[::2]),
             "unit_rim": kind.unit_rim(RIM_POINTS),
             "typical": kind.typical_radius,
             "cornered": kind.cornered,
@@ -87,28 +97,30 @@ class BlobContrast(mpp.UnaryTerm):
         a: Any,
         sums: np.ndarray,
         edges: np.ndarray,
-        zoom: float,
+        grid: Grid,
         unit_rim: np.ndarray,
         typical: float,
         cornered: bool,
     ) -> tuple[float, float, float, float]:
-        rim, outline, presence = _along_the_rim(a, edges, zoom, unit_rim)
+        rim, outline, presence = _along_the_rim(a, edges, grid, unit_rim)
         around = 2 * math.pi * typical
-        body = _over_the_body(a, sums, zoom, cornered)
+        body = _over_the_body(a, sums, grid, cornered)
         return body / (math.pi * typical**2), rim / around, outline / around, presence
 
 
-def _over_the_body(a: Any, sums: np.ndarray, zoom: float, cornered: bool) -> float:
+def _over_the_body(a: Any, sums: np.ndarray, grid: Grid, cornered: bool) -> float:
     """The integral of a map over the blob, from the map's running sums along rows."""
-    top, bottom = max(a.y - a.height, -0.5), min(a.y + a.height, len(sums) / zoom - 0.5)
+    top, bottom = max(a.y - a.height, grid.y), min(a.y + a.height, len(sums) / grid.zoom + grid.y)
     middle, half, total = (top + bottom) / 2, (bottom - top) / 2, 0.0
     for k in range(ROWS):
         y = middle + half * ROW_HEIGHTS[k]
         left, right = chord(a, y, cornered)
-        row = min(max(int((y + 0.5) * zoom), 0), len(sums) - 1)
-        along = _sum_to(sums, row, (right + 0.5) * zoom) - _sum_to(sums, row, (left + 0.5) * zoom)
+        row = min(max(int((y - grid.y) * grid.zoom), 0), len(sums) - 1)
+        along = _sum_to(sums, row, (right - grid.x) * grid.zoom) - _sum_to(
+            sums, row, (left - grid.x) * grid.zoom
+        )
         total += ROW_WEIGHTS[k] * along
-    return total * half / zoom
+    return total * half / grid.zoom
 
 
 def _sum_to(sums: np.ndarray, row: int, x: float) -> float:
@@ -117,14 +129,15 @@ def _sum_to(sums: np.ndarray, row: int, x: float) -> float:
     return sums[row, cell] + (x - cell) * (sums[row, cell + 1] - sums[row, cell])
 
 
-def _along_the_rim(
-    a: Any, edges: np.ndarray, zoom: float, unit_rim: np.ndarray
-) -> tuple[float, float, float]:
+def _along_the_rim(a: Any, edges: np.ndarray, grid: Grid, unit_rim: np.ndarray) -> tuple[float, float, float]:
     """The length of outline on edges that face its way, and the length and the share within the image."""
     supported = seen = points = 0.0
     for k in range(len(unit_rim)):
         s, t, ns, nt = unit_rim[k, 0], unit_rim[k, 1], unit_rim[k, 2], unit_rim[k, 3]
-        x, y = (a.x + s * a.ux + t * a.vx + 0.5) * zoom, (a.y + s * a.uy + t * a.vy + 0.5) * zoom
+        x, y = (
+            (a.x + s * a.ux + t * a.vx - grid.x) * grid.zoom,
+            (a.y + s * a.uy + t * a.vy - grid.y) * grid.zoom,
+        )
         if 0 <= x < edges.shape[1] and 0 <= y < edges.shape[0]:
             nx, ny = ns * a.vy - nt * a.uy, nt * a.ux - ns * a.vx
             length = math.sqrt(nx * nx + ny * ny)

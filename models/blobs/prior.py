@@ -19,6 +19,8 @@ class UsualShape(mpp.UnaryTerm):
     large: mpp.Finite = 1.0
     long: mpp.Finite = 1.0
 
+    knows_crops = True
+
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"large": self.large, "long": self.long}
 

@@ -53,5 +53,5 @@ def close_run(folder: str | Path, count: int = 2, force: bool = False) -> "pd.Da
     content = polygons.to_csv(index=False, lineterminator="\n").encode()
     if not force and target.is_file() and target.read_bytes() != content:
         raise mpp.InputError(f"{folder} already holds another closed.csv: use --force to replace it")
-    mpp.add_to_run(folder, target.name, content)
+    mpp.add_to_run(folder, target.name, content, force)
     return polygons

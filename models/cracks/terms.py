@@ -56,6 +56,8 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
 class LineWidth(mpp.UnaryTerm):
     """The squared log ratio of a segment's width to that of the line under it, at half its contrast."""
 
+    knows_crops = True
+
     def _ridges(self, scene: mpp.SceneView) -> Ridges:
         found = [term for term in scene.model.energy if isinstance(term, Ridges)]
         if not found or not getattr(scene.model.object, "width", None):
@@ -72,7 +74,7 @@ class LineWidth(mpp.UnaryTerm):
         strength = scene.prepared(ridges)["evidence"].values
         grey = signed(scene.require_image(), ridges.polarity)
         widths = np.nan_to_num(log_widths(grey, strength, limits[1]), nan=np.log(limits).mean())
-        return {"log_widths": widths.clip(*np.log(limits)).astype(np.float32)}
+        return {"log_widths": scene.placed(widths.clip(*np.log(limits)).astype(np.float32))}
 
     @staticmethod
     def statistic(a: Segment, log_widths: np.ndarray) -> float:

@@ -37,6 +37,12 @@ class Edgel(mpp.Segment):
         if isinstance(self.source, Path) and not self.source.is_file():
             raise mpp.InputError(f"the source {self.source} is no file, nor one of {', '.join(DETECTORS)}")
 
+    def files(self) -> list[Path]:
+        if not any(path.suffix.lower() in (".yaml", ".yml") and path.is_file() for path in super().files()):
+            return super().files()
+        inner = mpp.load_model(self.source)
+        return [*inner.sources(), *(() if isinstance(inner.object, Edgel) else inner.files())]
+
     def find(self, scene: mpp.SceneView) -> dict[str, np.ndarray]:
         """The edgels whose middle is in the window, as columns."""
         image = scene.require_image()

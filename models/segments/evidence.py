@@ -15,6 +15,8 @@ class Evidence(NamedTuple):
     per_pixel: float  # cells to a pixel
     spacing: float  # the most pixels between two samples
     threshold: float
+    left: float = -0.5  # the first cell's corner
+    top: float = -0.5
 
 
 BLANK = Evidence(np.zeros((2, 2, 1), np.float32), 1.0, math.inf, 0.0)
@@ -23,7 +25,7 @@ BLANK = Evidence(np.zeros((2, 2, 1), np.float32), 1.0, math.inf, 0.0)
 def in_cells(evidence: Evidence, x: float, y: float) -> tuple[float, float]:
     """A position on the evidence's grid, far enough inside it to interpolate."""
     rows, columns, _ = evidence.values.shape
-    x, y = (x + 0.5) * evidence.per_pixel - 0.5, (y + 0.5) * evidence.per_pixel - 0.5
+    x, y = (x - evidence.left) * evidence.per_pixel - 0.5, (y - evidence.top) * evidence.per_pixel - 0.5
     return min(max(x, 0.0), columns - 1.000001), min(max(y, 0.0), rows - 1.000001)
 
 

@@ -88,6 +88,8 @@ class Extend(ChainKernel):
     tries: int = Field(6, ge=1, le=1000)
     greed: mpp.NonNegative = 1.5
 
+    knows_crops = True
+
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         weight, evidence = evidence_of(scene)
         guide = evidence._replace(spacing=2 * evidence.spacing)  # a rough reading is enough to choose by

@@ -22,6 +22,8 @@ class OrientedBirth(mpp.Kernel):
 
     floor: float = Field(0.05, gt=0, le=1)
 
+    knows_crops = True
+
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         evidence = evidence_of(scene)[1]
         if evidence is BLANK:
@@ -30,7 +32,8 @@ class OrientedBirth(mpp.Kernel):
         best = np.full((rows, columns), evidence.threshold, np.float32)
         for k in range(bins):  # several times faster than a maximum along the short last axis
             np.maximum(best, evidence.values[..., k], out=best)
-        bounds = -0.5, columns / evidence.per_pixel - 0.5, -0.5, rows / evidence.per_pixel - 0.5
+        left, top = evidence.left, evidence.top
+        bounds = left, left + columns / evidence.per_pixel, top, top + rows / evidence.per_pixel
         births = mpp.BirthMap.of((best - evidence.threshold) ** 2, bounds, self.floor)
         return {"births": births, "evidence": evidence}
 

@@ -12,9 +12,10 @@ from mppkit.models.segments.geometry import Segment
 from mppkit.models.segments.oriented_birth import OrientedBirth
 
 
-def inside(a: Segment, right: float, bottom: float) -> bool:
-    """Whether both ends are on an image that reaches to `right` and `bottom`."""
-    return min(a.x0, a.y0, a.x1, a.y1) >= -0.5 and max(a.x0, a.x1) <= right and max(a.y0, a.y1) <= bottom
+def inside(a: Segment, left: float, top: float, right: float, bottom: float) -> bool:
+    """Whether both ends are on an image with these edges."""
+    across = left <= min(a.x0, a.x1) and max(a.x0, a.x1) <= right
+    return across and top <= min(a.y0, a.y1) and max(a.y0, a.y1) <= bottom
 
 
 class OrientedEvidence(mpp.UnaryTerm, abstract=True):
@@ -24,6 +25,8 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
     """
 
     threshold: mpp.Finite = 0.0
+
+    knows_crops = True
 
     def measure(self, scene: mpp.SceneView) -> np.ndarray:
         """(rows, columns, K): the evidence for a line through each cell, in the direction k pi / K."""
@@ -45,9 +48,11 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
         values = np.ascontiguousarray(self.measure(scene), np.float32)
         if min(values.shape[:2]) < 2:
             values = np.pad(values, [(0, 1), (0, 1), (0, 0)], "edge")
-        cell, (rows, columns) = self.cell_size(scene), scene.require_image().shape
-        evidence = Evidence(values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold))
-        return {"evidence": evidence, "right": columns - 0.5, "bottom": rows - 0.5}
+        cell, (left, right, top, bottom) = self.cell_size(scene), scene.image_bounds or scene.bounds
+        evidence = Evidence(
+            values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold), left, top
+        )
+        return {"evidence": evidence, "right": right, "bottom": bottom}
 
     def kernels(self, scene: mpp.SceneView) -> list[mpp.Kernel]:
         return [OrientedBirth(weight=2)]
@@ -57,7 +62,7 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
 
     @staticmethod
     def statistic(a: Segment, evidence: Evidence, right: float, bottom: float) -> float:
-        if not inside(a, right, bottom):
+        if not inside(a, evidence.left, evidence.top, right, bottom):
             return math.inf
         mean = mean_evidence(evidence, a.x0, a.y0, a.x1, a.y1, a.length, a.angle)
         return (evidence.threshold - mean) * a.length

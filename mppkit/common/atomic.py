@@ -1,17 +1,22 @@
-"""Files that are either whole or not there."""
+"""Writing files: whole or not at all, and never over a command's own inputs."""
 
+import itertools
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from mppkit.errors import InputError, WriteError
+
+PARTIAL = ".partial-"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside `path`, and take its place only once everything is on disk."""
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}")
+    partial = path.with_name(PARTIAL + uuid.uuid4().hex)
     try:
         with partial.open("wb") as file:
             yield file
@@ -20,3 +25,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(place: str | Path) -> Iterator[None]:
+    """Report a full disk or a folder that cannot be written as the user's to fix."""
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(f"cannot write to {place}: {error.strerror or error}") from None
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Under any name: by a link, or in other letter case on a disk that ignores it."""
+    present = [path for path in outputs if os.path.exists(path)]
+    for path, source in itertools.product(present, filter(os.path.exists, inputs) if present else ()):
+        if path.samefile(source):
+            raise InputError(f"{path} is an input of this command: choose another place for the output")

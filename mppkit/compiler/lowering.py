@@ -33,6 +33,12 @@ _SCALARS = {float: types.float64, int: types.int64, bool: types.boolean}
 _dispatchers: dict[str, Any] = {}
 
 
+def forget_users_functions() -> None:
+    """numba keeps what it compiled by the types of the arguments, but a module's contents can change."""
+    for key in [key for key, dispatcher in _dispatchers.items() if not is_ours(dispatcher.py_func)]:
+        del _dispatchers[key]
+
+
 def jitted(function: FunctionType) -> Any:
     """A numba dispatcher for a plain function, and for all that it calls, as they are right now."""
     key = f"{function.__code__.co_filename}{function.__code__.co_firstlineno}{fingerprint(function)}"

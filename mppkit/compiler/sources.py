@@ -1,20 +1,25 @@
 """What a plain Python function refers to, and a fingerprint of all that would be compiled into it."""
 
+import contextlib
 import dis
 import enum
 import hashlib
+import sys
+import sysconfig
 import uuid
-from collections.abc import Iterator
-from functools import cache
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
+from pathlib import Path
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 # numba has its own version of these modules' functions.
 _NATIVE = ("builtins", "cmath", "math", "numba", "numpy", "operator", "random", "scipy")
+_WRAPPED = "__func__", "__self__", "fget", "func", "args", "keywords"
 _THIS_PROCESS = uuid.uuid4().hex
-_OURS: dict[FunctionType, str] = {}  # only users' functions change while a process runs
+_OURS: dict[Any, str] = {}  # only users' functions change while a process runs
 
 
 def _is_native(module: str | None) -> bool:
@@ -59,36 +64,6 @@ def references(function: FunctionType) -> Iterator[tuple[tuple[str, ...], Any]]:
         yield name[:depth], value
 
 
-def fingerprint(value: Any, trusting: str | None = None) -> str:
-    """A hash that changes with a function's code, its helpers' code and every constant that they read.
-
-    Functions of the package `trusting` count by name alone.
-    """
-    local: dict[FunctionType, str] = {}
-
-    def visit(value: Any) -> str:
-        if isinstance(value, CodeType):
-            return visit(
-                (value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount)
-            )
-        if isinstance(value, tuple):
-            return f"{getattr(value, '_fields', '')}{[visit(item) for item in value]}"
-        function = python_function(value)
-        if function is None or (function.__module__ or "").partition(".")[0] == trusting:
-            return _describe(value)
-        seen = _OURS if is_ours(function) and not function.__closure__ else local
-        if function not in seen and function not in local:
-            local[function] = "recursion"
-            read = [(name, visit(found)) for name, found in references(function)]
-            own = visit(
-                (is_ours(function), has_unsigned_indices(function), function.__code__, function.__defaults__)
-            )
-            seen[function] = hashlib.sha256(f"{own}{read}".encode()).hexdigest()
-        return seen.get(function) or local[function]
-
-    return visit(value)
-
-
 def is_ours(function: FunctionType) -> bool:
     return (function.__module__ or "").startswith("mppkit.")
 
@@ -98,21 +73,81 @@ def has_unsigned_indices(function: FunctionType) -> bool:
     return bool(function.__globals__.get("UNSIGNED_INDICES"))
 
 
-def _describe(value: Any) -> str:
-    if isinstance(value, np.ndarray):
+@cache
+def is_library(file: str | Path | None) -> bool:
+    """Whether a module's file is Python's, ours or an installed package's, and so not edited."""
+    path, ours = Path(file or "/").resolve(), Path(__file__).resolve().parents[1]
+    homes = Path(sysconfig.get_path("stdlib")).resolve(), ours, *(inner.resolve() for inner in ours.iterdir())
+    return bool({"site-packages", "dist-packages"} & {*path.parts}) or any(map(path.is_relative_to, homes))
+
+
+def fingerprint(value: Any, known: Collection[str] | None = None) -> str:
+    """A hash that changes with a function's code, its helpers' code and every value that they read.
+
+    If `known` lists files whose content is hashed elsewhere, their code and the libraries' counts by name.
+    """
+    local: dict[Any, str] = {}
+
+    def by_name(module: str | None) -> bool:
+        file = getattr(sys.modules.get(module or ""), "__file__", None)
+        elsewhere = known is not None and file and (is_library(file) or str(Path(file).resolve()) in known)
+        return bool(elsewhere) or _is_native(module) or module in sys.builtin_module_names
+
+    def contents(value: Any) -> Any:
+        if isinstance(value, ModuleType | type):
+            own = {} if by_name(getattr(value, "__module__", value.__name__)) else dict(vars(value))
+            shown = {k: v for k, v in own.items() if not k.startswith(("__", "_abc")) or python_function(v)}
+            return value.__name__, getattr(value, "_fields", ()), shown, getattr(value, "__bases__", ())
+        if by_name(value.__module__):
+            return value.__qualname__, [cell.cell_contents for cell in value.__closure__ or ()]
+        code = is_ours(value), has_unsigned_indices(value), value.__code__
+        return code, value.__defaults__, value.__kwdefaults__, list(references(value))
+
+    def visit(value: Any) -> str:
+        value = python_function(value) or value
+        if isinstance(value, CodeType):
+            value = value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount
+        if isinstance(value, Mapping):
+            return visit(list(value.items()))
+        if isinstance(value, tuple | list | set | frozenset):
+            items = [visit(item) for item in value]
+            return f"{getattr(value, '_fields', '')}{items if isinstance(value, Sequence) else sorted(items)}"
+        if isinstance(value, staticmethod | classmethod | property | cached_property | MethodType | partial):
+            return visit([getattr(value, name, None) for name in _WRAPPED])
+        if not isinstance(value, FunctionType | ModuleType | type) or isinstance(value, enum.EnumType):
+            return _describe(value) or _opaque(value, visit, known is not None)
+        lasts = known is None and isinstance(value, FunctionType) and is_ours(value) and not value.__closure__
+        if value not in local and not (lasts and value in _OURS):
+            local[value] = "recursion"
+            (_OURS if lasts else local)[value] = hashlib.sha256(visit(contents(value)).encode()).hexdigest()
+        return (lasts and _OURS.get(value)) or local[value]
+
+    return hashlib.sha256(visit(value).encode()).hexdigest()
+
+
+def _describe(value: Any) -> str | None:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return f"{value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
     if isinstance(value, enum.EnumType):
         return repr(value.__members__)
-    if isinstance(value, type):
-        shape = getattr(value, "_fields", ""), getattr(value, "_field_defaults", "")
-        return f"{value.__module__}.{value.__qualname__}{shape}"
-    if isinstance(value, (ModuleType, FunctionType, BuiltinFunctionType, np.ufunc)):
-        return f"{getattr(value, '__module__', '')}.{value.__name__}"
     if value is None or isinstance(
-        value, (int, float, complex, str, bytes, frozenset, np.generic, enum.Enum)
+        value, int | float | complex | str | bytes | np.generic | enum.Enum | Path
     ):
         return repr(value)
-    if _is_native(getattr(value, "__module__", None)) and hasattr(value, "__name__"):
-        return f"{value.__module__}.{value.__name__}"
-    # We cannot see inside it, so code that uses it is never taken from an earlier process.
+    native = isinstance(value, BuiltinFunctionType | np.ufunc) or _is_native(
+        getattr(value, "__module__", None)
+    )
+    return (
+        f"{getattr(value, '__module__', '')}.{value.__name__}"
+        if native and hasattr(value, "__name__")
+        else None
+    )
+
+
+def _opaque(value: Any, visit: Callable[[Any], str], runs_as_python: bool) -> str:
+    """What we cannot see inside is never taken for the same as anything of an earlier process."""
+    if runs_as_python:
+        with contextlib.suppress(Exception):  # pickling can raise anything
+            inside = getattr(value, "__wrapped__", None) or value.__reduce_ex__(2)
+            return visit([type(value), inside if callable(inside) else inside[1:3]])
     return f"{_THIS_PROCESS}{id(value)}"

@@ -10,7 +10,7 @@ from numba.core import event, types
 
 from mppkit.compiler.bundle import Layout
 from mppkit.compiler.explain import Failures, place
-from mppkit.compiler.lowering import jitted, numba_type
+from mppkit.compiler.lowering import forget_users_functions, jitted, numba_type
 from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
@@ -23,6 +23,7 @@ _REFUSED = [  # what the machine code calls, what the source calls it, and the c
 def translate(function: FunctionType, layouts: list[Layout], machine: Any, label: str) -> tuple[bytes, bool]:
     """An object file whose one symbol is `entry`, and whether another process could use it."""
     failures = Failures()
+    forget_users_functions()
     arguments = tuple(numba_type(layout) for layout in layouts)
     try:
         with event.install_listener("numba:compile", failures):

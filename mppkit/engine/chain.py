@@ -116,6 +116,11 @@ class Chain:
         self.storage.reserve(0)  # which also numbers the objects
         return self.storage.ask(queries.TRY_REMOVING, self.objects).changes[:, self.program.order]
 
+    def losses(self) -> np.ndarray:
+        """What each statistic, and in a last column the energy, would lose without each free object."""
+        losses = -self.removing()
+        return np.column_stack([losses, self.energies(losses)])
+
     def advance(self, proposals: int, temperature: float = 1.0) -> "Chain":
         """Make some proposals, with no tuning."""
         plan = self._one_sweep
@@ -161,6 +166,6 @@ def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
         return asked, asked
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
     share = min(math.pi * max(reaches, default=0.0) ** 2 / area_of(scene.region), 1.0)
-    given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table and "x" in table)
+    given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table is not None)
     size = min(scene.size + given, MOST_OBJECTS)
     return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

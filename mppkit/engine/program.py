@@ -88,12 +88,12 @@ class Program:
         return reach
 
     def _arguments(self, part: Part, function: Callable, skip: int) -> Bundle:
-        known = dict(part) | self.scene.prepared(part)
+        known = self.scene.arguments(part)
         values = {}
         with blaming(part):
             for name, parameter in list(inspect.signature(function).parameters.items())[skip:]:
                 if name == "image" and name not in known:
-                    values[name] = self.scene.require_image().grey
+                    values[name] = self.scene.placed(self.scene.require_image().grey)
                 elif name in known or parameter.default is not parameter.empty:
                     values[name] = known.get(name, parameter.default)
                 else:

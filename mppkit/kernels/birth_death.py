@@ -25,6 +25,8 @@ class BirthDeath(Kernel):
     map: Annotated[Any, *word_or_array("auto", "uniform")] = "auto"
     floor: float = Field(0.1, gt=0, le=1)
 
+    knows_crops = True
+
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         if not isinstance(self.map, str):
             return {"births": BirthMap.of(self.map, scene.bounds, self.floor), "mapped": True}

@@ -27,7 +27,10 @@ def _located(path: Any, info: ValidationInfo) -> Path:
     context, path = info.context or {}, Path(path).expanduser()
     beside = Path(context.get("folder", "."), path)
     # A user who gives a path to an installed model does not mean the package's folder.
-    return (path if context.get("package") and not beside.exists() else beside).resolve()
+    path = (path if context.get("package") and not beside.exists() else beside).resolve()
+    if path not in context.setdefault("sources", []):
+        context["sources"].append(path)
+    return path
 
 
 def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:

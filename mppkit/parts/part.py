@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, ValidationInfo
@@ -22,6 +23,8 @@ class Part(Spec):
 
     kind: ClassVar[str]
     type_name: ClassVar[str]
+    knows_crops: ClassVar[bool] = False
+    """True if `prepare` allows for the image being a crop at `scene.image_bounds`, as in a mosaic's tile."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
@@ -36,6 +39,14 @@ class Part(Spec):
     def __call__(self, **changes: Any) -> Self:
         """A copy with other parameters: `overlap(margin=2)`."""
         return self.replace(**changes)
+
+    def files(self) -> list[Path]:
+        """The files that this part reads as it runs. Their content belongs to a run's identity."""
+        values = [
+            item for _, value in self for item in (value if isinstance(value, tuple | list) else [value])
+        ]
+        inner = [path for value in values if isinstance(value, Part) for path in value.files()]
+        return [value for value in values if isinstance(value, Path)] + inner
 
     def for_image(self, image: Image | None) -> Self:
         """This part with whatever it estimates from the image filled in."""

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
     ConfigDict,
+    PrivateAttr,
     ValidationError,
     model_validator,
 )
@@ -26,9 +28,15 @@ class Spec(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
 
+    _sources: list[Path] = PrivateAttr([])
+    """The files that were read to fill in the fields."""
+
+    def model_post_init(self, context: Any) -> None:
+        self._sources = (context or {}).get("sources", [])
+
     def __init__(self, /, **fields: Any) -> None:
         try:
-            self.__pydantic_validator__.validate_python(fields, self_instance=self, context={})
+            self.__pydantic_validator__.validate_python(fields, self_instance=self, context={"sources": []})
         except ValidationError as error:
             raise FieldError(one_line(error, {}, {})) from None
 
@@ -61,7 +69,9 @@ class Spec(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+        other = type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+        other._sources += self._sources
+        return other
 
     def __eq__(self, other: object) -> bool:
         # pydantic's own comparison cannot handle arrays.

@@ -1,17 +1,18 @@
-"""Runs a scene's chains on threads, pausing for progress, checkpoints and Ctrl-C."""
+"""Advances a scene's chains in turns, pausing for progress, checkpoints and Ctrl-C."""
 
-import os
-import threading
+import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
-from mppkit.common.progress import Report
+from mppkit.common.cores import cores
 from mppkit.errors import model_at_fault
-from mppkit.scene import Scene
+from mppkit.runs.executor import Executor, Means
+from mppkit.scene import Model, Scene
 from mppkit.solvers import Worker
 
 ROUND_SECONDS = 0.25
@@ -19,50 +20,73 @@ CHECKPOINT_SECONDS = 3.0
 CHECKPOINT_SHARE = 0.015
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def seeded(model: Model, seed: int | None = None) -> Model:
+    """The model with its seed and its number of chains decided."""
+    seed = next(given for given in (model.seed, seed, secrets.randbits(31)) if given is not None)
+    return model.replace(seed=seed, chains=model.chains or model.solver.default_chains)
+
+
+def resolved(scene: Scene) -> Scene:
+    """Fill in the solver's automatic settings, in place."""
+    with model_at_fault():
+        scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
+    return scene
 
 
 @contextmanager
-def workers_for(scene: Scene, chains: Sequence[int], threads: int | None = None) -> Iterator[list[Worker]]:
-    """Workers for some chains of a resolved scene. Chain k has the same stream whichever others run."""
+def workers_for(scene: Scene, threads: int | None, chains: Sequence[int] = ()) -> Iterator[list[Worker]]:
+    """Workers for a resolved scene's chains, or some. Chain k has the same stream whichever others run."""
     with ThreadPoolExecutor(threads or cores()) as pool:
-        spread = map if threads == 1 else pool.map
-        seeds = [np.random.SeedSequence(scene.model.seed, spawn_key=(chain,)) for chain in chains]
+        spread, model = map if threads == 1 else pool.map, scene.model
+        seeds = [
+            np.random.SeedSequence(model.seed, spawn_key=(k,)) for k in chains or range(model.chains or 1)
+        ]
         with model_at_fault():
-            workers = [scene.model.solver.worker(scene, seed, spread) for seed in seeds]
+            workers = [model.solver.worker(scene, seed, spread) for seed in seeds]
         yield workers
 
 
 def drive(
-    workers: Sequence[Worker],
-    threads: int | None = None,
-    report: Report | None = None,
-    checkpoint: Callable[[], None] | None = None,
+    scene: Scene, workers: Sequence[Worker], means: Means, save: Callable[[], None] = lambda: None
 ) -> bool:
     """Advance the workers to their end (True) or until Ctrl-C (False). They are at rest either way."""
-    stop = threading.Event()
+    due, local = time.perf_counter() + CHECKPOINT_SECONDS, means.client is None
 
-    @model_at_fault()
-    def take_turn(worker: Worker) -> None:
-        deadline = time.perf_counter() + ROUND_SECONDS
-        while worker.progress < 1 and time.perf_counter() < deadline and not stop.is_set():
-            worker.advance()
+    def report(_: float) -> None:
+        means.report(sum(worker.progress for worker in workers) / len(workers))
 
-    due = time.perf_counter() + CHECKPOINT_SECONDS
     # A few more threads than cores keep every core busy whatever the number of chains.
-    with ThreadPoolExecutor(threads or 2 * cores()) as pool:
+    with Executor(scene, means._replace(threads=means.threads or 2 * cores())) as executor:
         try:
-            while unfinished := [worker for worker in workers if worker.progress < 1]:
-                if checkpoint and (began := time.perf_counter()) > due:
-                    checkpoint()
+            while chains := [k for k, worker in enumerate(workers) if worker.progress < 1]:
+                if (began := time.perf_counter()) > due:
+                    save()
                     due = began + max(CHECKPOINT_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
-                for turn in wait([pool.submit(take_turn, worker) for worker in unfinished]).done:
-                    turn.result()
-                if report:
-                    report(sum(worker.progress for worker in workers) / len(workers))
+                jobs = (workers[k] if local else (k, workers[k].state()) for k in chains)
+                for index, turn in executor.completed(
+                    _turn if local else _remote_turn, jobs, len(chains), report
+                ):
+                    if state := turn.result():
+                        workers[chains[index]].restore(state)
         except KeyboardInterrupt:
             return False
-        finally:
-            stop.set()
     return True
+
+
+def _turn(scene: Scene, worker: Worker, means: Means, seconds: float = 0.0) -> None:
+    deadline = time.perf_counter() + (seconds or ROUND_SECONDS)
+    with model_at_fault():
+        while worker.progress < 1 and time.perf_counter() < deadline:
+            means.report(0.0)  # raises once the run is stopped
+            worker.advance()
+
+
+def _remote_turn(scene: Scene, job: tuple[int, Mapping[str, Any]], means: Means) -> dict[str, np.ndarray]:
+    """Long enough to be worth sending the state, and to change it: some workers keep whole stages only."""
+    began, (chain, state) = time.perf_counter(), job
+    with workers_for(scene, means.threads, [chain]) as [worker]:
+        worker.restore(state)
+        before, seconds = worker.progress, max(CHECKPOINT_SECONDS, 10 * (time.perf_counter() - began))
+        while worker.progress == before:
+            _turn(scene, worker, means, seconds)
+        return worker.state()

@@ -1,28 +1,35 @@
 """Runs chains, images and tiles side by side: on local threads, or on the workers of a Dask client."""
 
+import importlib.metadata
 import itertools
 import logging
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mppkit.common.cores import cores
 from mppkit.common.progress import Report
-from mppkit.errors import InputError
-from mppkit.image import Image
-from mppkit.runs.driver import cores, drive, workers_for
-from mppkit.runs.packed_model import PackedModel
+from mppkit.errors import ClusterError, InputError
+from mppkit.runs.packed_model import PackedModel, require_version
 from mppkit.scene import Model, Scene
-from mppkit.solvers import Worker
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.25
 
 log = logging.getLogger("mppkit")
+
+
+class Means(NamedTuple):
+    """What a run may use, none of which changes its result. `report` is told the share that is done."""
+
+    threads: int | None = None
+    client: Any = None
+    report: Report = lambda share: None
 
 
 @contextmanager
@@ -35,6 +42,9 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs an extra: pip install 'mppkit[dask]'") from None
+    logging.getLogger("distributed").setLevel(
+        logging.CRITICAL + 1
+    )  # a lost scheduler is reported once, by us
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
@@ -43,82 +53,76 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def completed(
-    task: Callable[..., Any],
-    model: Model,
-    jobs: Iterable[Any],
-    count: int,
-    *,
-    client: Any = None,
-    threads: int | None = None,
-    report: Report,
-) -> Generator[tuple[int, Future], None, None]:
-    """Run `task(model, job, threads, report)` for each of `count` jobs, and yield each as it ends.
+class Executor:
+    """Runs `task(shared, job, means)` for many jobs. Leaving it stops them, and waits for local ones."""
 
-    Jobs are taken from the iterable only as there is room, so it may read images that would not all fit
-    in memory. Close the iterator to stop the rest. Dask runs a job again if its worker dies.
-    """
-    stop, shares = threading.Event(), np.zeros(count)
-
-    def note(index: int, share: float) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt  # Ctrl-C itself reaches the main thread only.
-        shares[index] = share
-
-    if client is None:
-        room = max(min(threads or cores(), count), 1)
-        executor, each = ThreadPoolExecutor(room), (threads or cores()) // room
-    else:
-        executor, packed, room = client.get_executor(pure=False), PackedModel.of(model), 2 * _threads(client)
-        if not room:
+    def __init__(self, shared: Model | Scene, means: Means) -> None:
+        self.shared, self.client, self.threads = shared, means.client, means.threads or cores()
+        self._stop = threading.Event()
+        if self.client is None:
+            self._pool = ThreadPoolExecutor(self.threads)
+            return
+        self._pool, self._packed = self.client.get_executor(pure=False), PackedModel.of(shared)
+        with self._scheduler():  # another version may not even be able to unpack a job
+            versions = self.client.run(partial(importlib.metadata.version, "mppkit"), on_error="return")
+        for version in versions.values():
+            require_version(self._packed.version, version if isinstance(version, str) else "none")
+        if not versions:
             log.warning("Waiting for the first worker to join the scheduler.")
-    waiting, running = enumerate(jobs), dict[Future, int]()
-    try:
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self._stop.set()
+        if self.client is None or self.client.status == "running":
+            self._pool.shutdown(wait=self.client is None)  # Dask's executor cancels what it does not wait for
+
+    def completed(
+        self, task: Callable[..., Any], jobs: Iterable[Any], count: int, report: Report
+    ) -> Iterator[tuple[int, Future]]:
+        """Yield each of up to `count` jobs as it ends. Dask runs a job again if its worker dies.
+
+        Jobs are taken only as there is room, so the iterable may read more images than fit in memory.
+        """
+        shares, waiting, running = np.zeros(count), enumerate(jobs), dict[Future, int]()
+
+        def tell(index: int, share: float) -> None:
+            if self._stop.is_set():
+                raise KeyboardInterrupt  # Ctrl-C itself reaches the main thread only.
+            shares[index] = share
+
         while True:
-            for index, job in itertools.islice(waiting, max(room - len(running), not running)):
-                if client is None:
-                    running[executor.submit(task, model, job, each, partial(note, index))] = index
-                else:
-                    running[executor.submit(_remotely, task, packed, job)] = index
-            if not running:
-                return
-            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+            with self._scheduler():
+                room = self.threads if self.client is None else 2 * sum(self.client.nthreads().values())
+                for index, job in itertools.islice(waiting, max(room - len(running), not running)):
+                    if self.client is None:
+                        means = Means(max(room // count, 1), None, partial(tell, index))
+                        running[self._pool.submit(task, self.shared, job, means)] = index
+                    else:
+                        running[self._pool.submit(_remotely, task, self._packed, job)] = index
+                if not running:
+                    return
+                done = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
+                for future in done:
+                    if isinstance(error := future.exception(), CancelledError):
+                        raise error
+            for future in done:
                 shares[running[future]] = 1
                 yield running.pop(future), future
             report(float(shares.mean()))
-            if client is not None:
-                room = 2 * _threads(client)  # workers come and go
-    finally:
-        stop.set()
-        executor.shutdown(wait=client is None)  # Dask's executor cancels what it does not wait for
 
-
-def _threads(client: Any) -> int:
-    return sum(client.nthreads().values())
+    @contextmanager
+    def _scheduler(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask has no one class for a lost connection.
+            if self.client is None or isinstance(error, InputError):
+                raise
+            if not isinstance(error, CancelledError | OSError) and self.client.status == "running":
+                raise
+            raise ClusterError("the Dask scheduler was lost; run the same command again to go on") from None
 
 
 def _remotely(task: Callable[..., Any], packed: PackedModel, job: Any) -> Any:
-    return task(packed.open(), job, 1, lambda share: None)
-
-
-def drive_remotely(client: Any, scene: Scene, workers: Sequence[Worker], report: Report) -> bool:
-    """Like `drive`, with each chain on a Dask worker. After Ctrl-C, only the chains that ended have moved."""
-    jobs = ((scene.image, chain, worker.state()) for chain, worker in enumerate(workers))
-    try:
-        for chain, future in completed(
-            _finish, scene.model, jobs, len(workers), client=client, report=report
-        ):
-            workers[chain].restore(future.result())
-    except KeyboardInterrupt:
-        return False
-    return True
-
-
-def _finish(
-    model: Model, job: tuple[Image | None, int, Mapping[str, np.ndarray]], threads: int, report: Report
-) -> dict[str, np.ndarray]:
-    image, chain, state = job
-    with workers_for(Scene(model, image), [chain], threads) as [worker]:
-        worker.restore(state)
-        drive([worker], threads, report)
-        return worker.state()
+    return task(packed.open(), job, Means(threads=1))

@@ -1,24 +1,26 @@
-"""A model packed for another process, together with the user's code that it needs."""
+"""A model or a scene packed for another process, together with the user's code that it needs."""
 
-import hashlib
 import importlib
-import os
+import importlib.metadata
 import pickle
 import sys
 import tempfile
 import threading
+import uuid
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from mppkit.errors import ClusterError
 from mppkit.parts import registry
-from mppkit.scene import Model
+from mppkit.runs.identity import users_modules
+from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
 
 _lock = threading.Lock()
-_known: dict[str, Model] = {}
-"""The model that this process last packed or opened, by its packed's key."""
+_known: dict[str, Model | Scene] = {}
+"""What this process last packed or opened, by its key."""
 
 
 @dataclass(frozen=True)
@@ -26,69 +28,70 @@ class PackedModel:
     """Only ever sent to the user's own workers; it is never stored."""
 
     key: str
+    version: str
     text: ModelText
     plugins: dict[Path, bytes]
-    helpers: dict[str, bytes]
+    helpers: dict[Path, bytes]
     """The modules that plugins import from their own folders, by relative path."""
     classes: bytes
     """The parts that a script or notebook defined, pickled."""
+    data: tuple[Any, ...]
+    """What makes a scene of the model, if it was one."""
 
     @classmethod
-    def of(cls, model: Model) -> "PackedModel":
+    def of(cls, shared: Model | Scene) -> "PackedModel":
         import cloudpickle
 
-        plugins, helpers = users_files(model)
-        context: dict[str, Any] = {"classes": {}}
-        model.model_dump(context=context)
+        model, data = (shared.model, (shared.image,)) if isinstance(shared, Scene) else (shared, ())
+        context: dict[str, Any] = {"classes": {}, "plugins": list(model.plugins)}
+        model.model_dump(context=context)  # adds the modules that define its other parts
         classes = cloudpickle.dumps([part for (_, name), part in context["classes"].items() if "." in name])
-        text = model_text(model)
-        key = hashlib.sha256(repr((text.text, plugins, helpers)).encode() + classes).hexdigest()
-        _remember(key, model)  # for workers that are threads of this very process
-        return cls(key, text, plugins, helpers, classes)
+        plugins = {path: path.read_bytes() for path in context["plugins"]}
+        beside = {
+            path: folder for path, folder in users_modules(model).items() if path.is_relative_to(folder)
+        }
+        helpers = {path.relative_to(beside[path]): path.read_bytes() for path in beside.keys() - plugins}
+        key, version = uuid.uuid4().hex, importlib.metadata.version("mppkit")
+        _remember(key, shared)  # for workers that are threads of this very process
+        return cls(key, version, model_text(model), plugins, helpers, classes, data)
 
-    def open(self) -> Model:
+    def open(self) -> Model | Scene:
+        require_version(self.version, importlib.metadata.version("mppkit"))
         with _lock:
-            if (model := _known.get(self.key)) is None:
+            if (shared := _known.get(self.key)) is None:
                 self._install_helpers()
                 for path, source in self.plugins.items():
                     registry.provide_plugin(path, source)
                 for part in pickle.loads(self.classes):
                     registry.register(part)
-                _remember(self.key, model := parse_model(self.text, "the model", Path()))
-            return model
+                model = parse_model(self.text, "the model", Path())
+                _remember(self.key, shared := Scene(model, *self.data) if self.data else model)
+            return shared
 
     def _install_helpers(self) -> None:
-        if not self.helpers:
-            return
-        folder = Path(_scratch().name, self.key[:16])
+        folder = Path(_scratch().name, self.key)
         for name, source in self.helpers.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(source)
             # A worker outlives edits to the user's code.
-            sys.modules.pop(".".join(Path(name).with_suffix("").parts).removesuffix(".__init__"), None)
-        sys.path.insert(0, str(folder))
-        importlib.invalidate_caches()
+            sys.modules.pop(".".join(name.with_suffix("").parts).removesuffix(".__init__"), None)
+        if self.helpers:
+            sys.path.insert(0, str(folder))
+            importlib.invalidate_caches()
 
 
-def _remember(key: str, model: Model) -> None:
+def require_version(ours: str, theirs: str) -> None:
+    if theirs != ours:
+        raise ClusterError(
+            f"a Dask worker has mppkit version {theirs}, not {ours}: install the same one on it"
+        )
+
+
+def _remember(key: str, shared: Model | Scene) -> None:
     _known.clear()
-    _known[key] = model
+    _known[key] = shared
 
 
 @cache
 def _scratch() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory(prefix="mppkit-")
-
-
-def users_files(model: Model) -> tuple[dict[Path, bytes], dict[str, bytes]]:
-    """The sources of a model's plugins, and of the modules that were imported from beside them."""
-    paths = list(model.plugins)
-    model.model_dump(context={"plugins": paths})  # adds the modules that define its other parts
-    helpers = {}
-    for folder in sorted({path.parent for path in paths if "site-packages" not in path.parts}):
-        for name, module in sorted(sys.modules.copy().items()):
-            file, stem = getattr(module, "__dict__", {}).get("__file__"), name.replace(".", os.sep)
-            for relative in f"{stem}.py", os.path.join(stem, "__init__.py"):
-                if file == os.path.join(folder, relative) and name.partition(".")[0] != "mppkit":
-                    helpers[relative] = Path(file).read_bytes()
-    return {path: path.read_bytes() for path in paths}, helpers

@@ -3,8 +3,8 @@
 import base64
 import contextlib
 import io
-import re
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,9 +13,9 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image import Image
-from mppkit.outputs import Result
+from mppkit.outputs import Output, Result
 from mppkit.parts import Bounds
-from mppkit.runs import folder as folders
+from mppkit.runs.store import CHECKPOINT, TRACE, Store
 from mppkit.scene import Scene, blaming
 from mppkit.scene.modelfile import ModelText, model_text
 from mppkit.solvers import Record
@@ -23,6 +23,8 @@ from mppkit.solvers import Record
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+log = logging.getLogger("mppkit")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +35,7 @@ class Run:
         trace: a DataTree in ArviZ's schema.
         result: the objects with their outlines and all that the model's outputs derived.
         scene: the resolved model and its image. None for a loaded run, which runs no plugin.
+        backdrop: what the overlay is drawn on: the `Image`, the `Preview` of a huge one, or None.
     """
 
     trace: "xr.DataTree"
@@ -40,6 +43,11 @@ class Run:
     scene: Scene | None = None
     _model: ModelText | None = None
     _overlay: bytes | None = None
+    backdrop: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Like a loaded run, an unpickled one has no scene: that would need the user's code."""
+        return Run, (self.trace, self.result, None, self._model, self._overlay, self.backdrop)
 
     @property
     def objects(self) -> "pd.DataFrame":
@@ -88,7 +96,7 @@ class Run:
 
     @property
     def _backdrop(self) -> tuple[Image | None, Bounds]:
-        return self.scene.image if self.scene else None, tuple(self.trace.attrs["bounds"])
+        return self.backdrop, tuple(self.trace.attrs["bounds"])
 
     def plot(self, ax: Any = None) -> Any:
         """Show the overlay on matplotlib axes, and return them."""
@@ -102,8 +110,10 @@ class Run:
 
     def save(self, folder: str | Path, force: bool = False) -> None:
         """Write the results. Earlier ones are replaced only with `force`."""
-        with folders.claimed(Path(folder), force), folders.staged(Path(folder), force) as staging:
-            self.write(staging)
+        with Store(folder, force, filter(None, [self.backdrop and self.backdrop.path])) as store:
+            store.require_vacant()
+            store.publish(self.write)
+            store.abandon()
 
     def write(self, folder: Path) -> None:
         """Write the files straight into a folder, with none of `save`'s care."""
@@ -140,53 +150,51 @@ class Run:
         )
 
 
-def assemble(scene: Scene, records: Sequence[Record], complete: bool = True) -> Run:
-    """A run from its chains' records."""
+def assemble(
+    scene: Scene,
+    records: Sequence[Record],
+    complete: bool = True,
+    image: Any = None,
+    facts: Mapping[str, Any] = {},
+    apply: Callable[[Output, Result], Result] | None = None,
+) -> Run:
+    """A run from its chains' records. A mosaic has its own `image`, `facts` and way to `apply` an output."""
     import pandas as pd
 
     from mppkit.runs.trace import build_trace
 
-    kind, cools = scene.model.object, scene.model.solver.mode == "cools"
+    kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
     for output in scene.model.outputs or ():
         with blaming(output):
-            result = output.apply(result, scene)
+            result = apply(output, result) if apply else output.apply(result, scene)
     model = model_text(scene.model)
-    facts: dict[str, Any] = {
+    known: dict[str, Any] = {
         "seed": scene.model.seed,
         "model": model.text,
         "complete": int(complete),
         "result_chain": best,
     }
-    if scene.image is not None:
-        facts |= {"image_digest": scene.image.digest, "image_shape": np.array(scene.image.shape)}
-    return Run(build_trace(scene, records, facts), result, scene, model)
+    if image is not None:
+        known |= {"image_shape": np.array(image.shape), **(facts or {"image_digest": image.digest})}
+    trace = build_trace(scene, records, known)
+    if count := trace.attrs["n_invalid"]:
+        log.warning("%d proposals were refused because a term or kernel gave NaN or an infinite gain.", count)
+    if not complete:
+        log.warning("Interrupted: the run holds only the draws made so far.")
+    return Run(trace, result, scene, model, backdrop=image)
 
 
 def load(folder: str | Path) -> Run:
     """A saved run, from its folder or its trace.nc. This never runs a plugin."""
-    import xarray as xr
+    from mppkit.runs.stored_result import read_trace
 
-    from mppkit.runs.stored_result import from_group
-    from mppkit.runs.trace import FORMAT
-
-    path = Path(folder) if Path(folder).is_file() else Path(folder, "trace.nc")
+    path = Path(folder) if Path(folder).is_file() else Path(folder, TRACE)
     if not path.is_file():
-        unfinished = path.with_name(folders.CHECKPOINT).exists()
+        unfinished = path.with_name(CHECKPOINT).exists()
         advice = "its run is unfinished, so `mppkit resume` it" if unfinished else "it has no trace.nc"
         raise InputError(f"{folder} holds no results: {advice}")
-    try:
-        trace = xr.load_datatree(path, engine="h5netcdf")
-        if trace.attrs["format_version"] > FORMAT:
-            raise InputError(f"{path} has format {trace.attrs['format_version']}; upgrade mppkit to read it")
-        result, text = from_group(trace["result"].to_dataset()), trace.attrs["model"]
-        beside = [path.with_name(name) for name in re.findall(r"array-[0-9a-f]{16}\.npy", text)]
-        arrays = {file.name: np.load(file) for file in beside if file.is_file()}
-    except InputError:
-        raise
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is not a trace from mppkit ({error!r:.80})") from None
     picture = path.with_name("overlay.png")
-    overlay = picture.read_bytes() if picture.is_file() else None
-    return Run(trace.drop_nodes("result"), result, None, ModelText(text, arrays), overlay)
+    trace, result, model = read_trace(path)
+    return Run(trace, result, None, model, picture.read_bytes() if picture.is_file() else None)

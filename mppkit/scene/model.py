@@ -1,5 +1,6 @@
 """A model: objects, an energy, and how to explore it."""
 
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -105,6 +106,14 @@ class Model(Spec):
 
     def parts(self) -> list[Part]:
         return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ())]
+
+    def files(self) -> list[Path]:
+        """The files that the parts read as they run."""
+        return [path for part in self.parts() for path in part.files()]
+
+    def sources(self) -> list[Path]:
+        """The files that the model was made from: its own, its plugins, its tables and its arrays."""
+        return [path for spec in (self, self.window, *self.parts()) for path in spec._sources]
 
 
 def _remember(info: ValidationInfo, **facts: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from mppkit.common.atomic import replacing
+from mppkit.common.atomic import replacing, writing
 from mppkit.common.limits import MOST_MODEL_BYTES
 from mppkit.errors import InputError
 from mppkit.parts import registry
@@ -28,9 +28,9 @@ class ModelText(NamedTuple):
 
     def write(self, path: Path) -> None:
         for name, array in self.arrays.items():
-            with replacing(path.with_name(name)) as file:
+            with writing(path), replacing(path.with_name(name)) as file:
                 np.save(file, array)
-        with replacing(path) as file:
+        with writing(path), replacing(path) as file:
             file.write(self.text.encode())
 
 
@@ -69,13 +69,15 @@ def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None =
         raise InputError(f"{source}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{source}: a model file must be UTF-8 text, and comes before the images") from None
-    return parse_model(
+    model = parse_model(
         ModelText(text, {}), str(source), path.parent, overrides, registry.package_holding(path)
     )
+    model._sources.append(path)
+    return model
 
 
 def _overridden(model: Model, overrides: Mapping[str, Any]) -> Model:
-    context: dict[str, Any] = {"arrays": {}, "classes": {}}
+    context: dict[str, Any] = {"arrays": {}, "classes": {}, "sources": model.sources()}
     return _validate(_listified(model.model_dump(context=context)), {}, "the model", context, overrides)
 
 
@@ -99,7 +101,7 @@ def parse_model(
     version = next((values.pop(key) for key in list(values) if plain_name(key) == "format"), FORMAT)
     if version != FORMAT:
         raise InputError(f"{label}: format: this release reads format {FORMAT}, not {version!r:.20}")
-    context = {"folder": folder, "arrays": model.arrays, "package": package}
+    context = {"folder": folder, "arrays": model.arrays, "package": package, "sources": []}
     return _validate(values, lines, label, context, overrides or {})
 
 
@@ -130,7 +132,4 @@ def model_text(model: Model) -> ModelText:
 
 def save_model(model: Model, path: str | Path) -> None:
     """Write a model file, with any large arrays as .npy files beside it."""
-    try:
-        model_text(model).write(Path(path))
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    model_text(model).write(Path(path))

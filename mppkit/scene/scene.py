@@ -9,11 +9,13 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from mppkit.engine.chain import Chain
 from mppkit.errors import InputError, model_at_fault
 from mppkit.image import Image, read_image
 from mppkit.kernels import BirthDeath, Kernel
 from mppkit.parts import Bounds, Part, blaming
 from mppkit.parts.view import area_of
+from mppkit.scene.crop import Crop
 from mppkit.scene.model import Model
 from mppkit.space import Window, ends
 from mppkit.terms import Intensity, Term
@@ -31,11 +33,13 @@ class Scene:
         image: the `Image`, or None.
         bounds: the window's (xmin, xmax, ymin, ymax).
         region: the part of that rectangle in which objects may lie: all of it, except in a tile.
+        crop: for a mosaic's tile, where in the whole image its pixels lie.
     """
 
-    def __init__(self, model: Model, image: Any = None) -> None:
+    def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
         self.image = None if image is None else read_image(image)
-        self.bounds = self.region = model.window.bounds(self.image)
+        self.crop, self.bounds = crop, model.window.bounds(crop or self.image)  # type: ignore[arg-type]
+        self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None
         self._reach: float | None = None
         self._derived: dict[Callable, Any] = {}
@@ -58,7 +62,7 @@ class Scene:
 
     def _estimated(self, part: Any) -> Any:
         with blaming(part):
-            return part.for_image(self.image)
+            return part.for_image(self.image and (self.image.typical or self.image))
 
     def _default_kernels(self) -> list[Kernel]:
         offered = [
@@ -70,7 +74,10 @@ class Scene:
 
     @property
     def image_bounds(self) -> Bounds | None:
-        return None if self.image is None else Window().bounds(self.image)
+        """The rectangle that the pixels of `image` cover."""
+        if self.image is None:
+            return None
+        return self.crop.bounds if self.crop else Window().bounds(self.image)
 
     def require_image(self) -> Image:
         if self.image is None:
@@ -130,6 +137,21 @@ class Scene:
                 with blaming(part):
                     self._prepared[id(part)] = part, part.prepare(self._original or self)
             return self._prepared[id(part)][1]
+
+    def placed(self, value: Any) -> Any:
+        """An array with a value for each pixel of `image`, to be indexed by the objects' coordinates."""
+        return self.crop.placed(value) if self.crop else value
+
+    def arguments(self, part: Part) -> dict[str, Any]:
+        """The values for the arguments of a part's compiled functions: its fields, and what it prepares."""
+        prepared = self.prepared(part).items()
+        return dict(part) | {
+            name: value if part.knows_crops else self.placed(value) for name, value in prepared
+        }
+
+    def placed_objects(self, table: Any) -> np.ndarray:
+        """Records with their derived geometry filled in, wherever they lie."""
+        return Chain(self.altered(energy=(), fixed=table)).fixed
 
     def derived(self, function: Callable[[Any], T]) -> T:
         """`function(scene)`, computed once for all the chains that ask."""

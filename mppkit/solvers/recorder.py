@@ -129,7 +129,7 @@ class Recorder:
             | dict(zip(self.scene.statistic_names, statistics, strict=True)),
             stats={"lp": lp, "temperature": temperatures, "acceptance": acceptance.T},
             n_warmup=n_warmup,
-            objects=scored(chain),
+            objects=scored(self.scene, chain.objects, chain.losses(), chain.fixed),
             energy=best,
             axes={"acceptance": ("kernel", self.scene.kernel_names)},
             configurations=self._stored,
@@ -150,15 +150,16 @@ class Recorder:
         return only.rows, only.temperatures
 
 
-def scored(chain: Chain) -> dict[str, np.ndarray]:
-    """The columns of a result: the objects with their scores, and then the fixed ones."""
-    scene, kind, losses, objects = chain.scene, chain.scene.model.object, -chain.removing(), chain.objects
-    everything = np.concatenate([objects, chain.fixed]) if len(chain.fixed) else objects
-    shares = np.split(losses, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
-    offers = (term.scores(objects, share) for term, share in zip(scene.model.energy, shares, strict=False))
-    scores = next((offer for offer in offers if offer is not None), 0.0 - chain.energies(losses))
+def scored(
+    scene: SceneView, objects: np.ndarray, losses: np.ndarray, fixed: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The columns of a result: the objects with their scores, by `Chain.losses`, and then the fixed ones."""
+    kind, everything = scene.model.object, np.concatenate([objects, fixed]) if len(fixed) else objects
+    *shares, energies = np.split(losses, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
+    offers = (term.scores(objects, share) for term, share in zip(scene.model.energy, shares, strict=True))
+    scores = next((offer for offer in offers if offer is not None), 0.0 - energies[:, 0])
     columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
-    columns["score"] = np.append(scores, np.full(len(chain.fixed), np.nan))
+    columns["score"] = np.append(scores, np.full(len(fixed), np.nan))
     if scene.model.fixed is not None:
         columns["fixed"] = np.arange(len(everything)) >= len(objects)
     return columns

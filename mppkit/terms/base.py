@@ -94,6 +94,10 @@ class Term(_Algebra, Part, abstract=True):
         """The distance between positions beyond which objects do not interact through this term."""
         return math.inf
 
+    def influence(self, scene: SceneView) -> float:
+        """How far away an object can be and still change the cost of adding another."""
+        return scene.reach_of(self)
+
     def expected_count(self, scene: SceneView, count: float) -> float:
         """Revise a rough guess at the number of objects, by which default efforts and limits scale."""
         return count

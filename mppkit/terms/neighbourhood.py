@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from mppkit.compiler.primitives import as_floats, reals, unpack
 from mppkit.engine.changes import remember
 from mppkit.engine.entries import Binding, adder, within
+from mppkit.parts import SceneView
 from mppkit.terms.base import Reach, Term, term_from
 
 UNSIGNED_INDICES = True
@@ -21,6 +22,9 @@ class NeighbourhoodTerm(Term, abstract=True):
     statistic: ClassVar[Callable[..., Any]]
     contribution: ClassVar[Callable[..., Any]]
     totals: ClassVar[int] = 1
+
+    def influence(self, scene: SceneView) -> float:
+        return 2 * scene.reach_of(self)
 
     def binding(self) -> Binding:
         entry = neighbourhood_entry(self.statistic, self.indexed, self.contribution, self.totals)

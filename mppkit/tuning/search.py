@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.common.cores import cores
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import InputError
-from mppkit.runs.driver import cores
 from mppkit.scene import Model, load_model, save_model, yaml_text
 from mppkit.scene.modelfile import ModelText
 from mppkit.scoring.truth import labelled_images
@@ -56,10 +56,7 @@ class Tuning:
         ):
             return save_model(self.model, path)  # which keeps relative paths pointing at their files
         values = written_values(self.source, {**self.overrides, **self.values})
-        try:
-            ModelText(yaml_text.write(values), {}).write(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        ModelText(yaml_text.write(values), {}).write(path)
 
 
 def tune(

@@ -39,7 +39,9 @@ def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
     assert Path("out/overlay.png").exists() and mpp.load_model("out/model.yaml").seed == 1
 
 
-@pytest.mark.parametrize("where", ["mppkit.sampling.workers_for", "mppkit.solvers.recorder.Recorder.advance"])
+@pytest.mark.parametrize(
+    "where", ["mppkit.scale.one_image.load_writers", "mppkit.solvers.recorder.Recorder.advance"]
+)
 def test_the_advice_after_ctrl_c_works(cli, monkeypatch, where):
     def interrupt(*arguments):
         raise KeyboardInterrupt

@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mppkit as mpp
-from mppkit.cli import app
+from mppkit.cli.app import app
 from mppkit.tuning import tune
 from mppkit.tuning.knobs import Knob, find_knobs
 

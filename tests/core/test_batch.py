@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import mppkit as mpp
 from mppkit.cli import main
-from mppkit.scale.batch.names import folder_names, images_in
+from mppkit.scale.batch_names import folder_names, images_in
 from tests import discs
 
 IMAGE = discs.picture(48)[0]
@@ -99,3 +99,23 @@ def test_no_two_images_share_a_folder(paths):
     names = folder_names(paths)
     assert len({name.lower() for name in names} - {"summary.csv", "", ".", ".."}) == len(paths)
     assert all("/" not in name and len(name) <= 255 for name in names)
+
+
+def test_resume_finishes_a_batch_and_then_leaves_it_alone(monkeypatch):
+    def full(*arguments):
+        raise OSError(28, "No space left on device")
+
+    mpp.save_model(discs.model(), "model.yaml")
+    with monkeypatch.context() as patch, pytest.raises(mpp.InputError, match="No space"):
+        patch.setattr(mpp.Run, "write", full)
+        statuses("model.yaml")
+    assert mpp.resume("out")["status"].tolist() == ["done", "done"]
+    assert mpp.resume("out")["objects"].tolist() == [4, 2]
+    assert statuses("model.yaml") == ["skipped", "skipped"]
+
+
+def test_a_batch_never_reads_what_a_run_wrote():
+    mpp.sample(discs.model(), IMAGE, output="scans/out")
+    mpp.add_to_run("scans/out", "animation.gif", b"GIF")
+    PIL.Image.fromarray(IMAGE).save("scans/out/mine.png")
+    assert [path.name for path in images_in(["scans/out"])] == ["mine.png"]

@@ -1,5 +1,6 @@
 """Real scheduler and worker processes, on the loopback interface."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -12,10 +13,18 @@ import xarray as xr
 
 import mppkit as mpp
 from mppkit.cli import main
+from mppkit.runs import driver
+from mppkit.runs.checkpoint import Checkpoint
+from mppkit.runs.packed_model import PackedModel
 from tests import discs
 
 distributed = pytest.importorskip("distributed")
 
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 PLUGIN = """
 import mppkit as mpp
 from cluster_test_helper import WEIGHT
@@ -37,12 +46,7 @@ seed: 1
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workers")
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with distributed.LocalCluster(n_workers=0, **options) as cluster, distributed.Client(cluster) as client:
+    with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster, distributed.Client(cluster) as client:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
         environment = os.environ | {"PYTHONPATH": str(Path(mpp.__file__).parents[1])}
@@ -56,12 +60,12 @@ def client(tmp_path_factory):
                 worker.wait()
 
 
-def files(folder):
+def files(folder, without=()):
     """Their bytes, but of a trace its content: HDF5 does not always lay that out alike."""
     return {
         path.relative_to(folder): Trace(path) if path.suffix == ".nc" else path.read_bytes()
         for path in Path(folder).rglob("*")
-        if path.is_file()
+        if path.is_file() and path.name not in (".written.json", *without)
     }
 
 
@@ -111,6 +115,39 @@ def test_tiles_through_the_command(client, tmp_path):
     assert files(tmp_path / "remote") == files(tmp_path / "local")
 
 
+def test_chains_on_a_cluster_are_checkpointed(client, tmp_path, monkeypatch):
+    def kill(share):
+        if any(len(state["rows"]) for state in Checkpoint.read(tmp_path / "checkpoint.npz").states):
+            raise SystemExit
+
+    monkeypatch.setattr(driver, "CHECKPOINT_SHARE", 1)
+    options = {"seed": 1, "chains": 1, "draws": 100_000, "overrides": {"solver.sweep": 100_000}}
+    with pytest.raises(SystemExit):
+        mpp.sample("strauss", output=tmp_path, client=client, progress=kill, **options)
+    assert 0 < len(Checkpoint.read(tmp_path / "checkpoint.npz").states[0]["rows"]) < 10_000
+
+
+def test_a_worker_of_another_version_is_refused(client, monkeypatch):
+    packed = PackedModel.of(mpp.load_model("strauss"))
+    with pytest.raises(mpp.InputError, match="has mppkit version .*, not 9.9"):
+        client.submit(PackedModel.open, dataclasses.replace(packed, version="9.9")).result()
+    monkeypatch.setattr(PackedModel, "of", lambda model: dataclasses.replace(packed, version="9.9"))
+    with pytest.raises(mpp.InputError, match="not 9.9"):
+        mpp.sample("strauss", client=client)
+
+
+def test_a_lost_scheduler_is_one_line_and_the_same_call_finishes(tmp_path):
+    def lose(share):
+        cluster.close()
+
+    options = {"seed": 1, "draws": 20, "tune": 0, "output": tmp_path}
+    cluster = distributed.LocalCluster(n_workers=0, **LOOPBACK)
+    with distributed.Client(cluster, timeout=1, set_as_default=False) as client:
+        with pytest.raises(mpp.InputError, match="scheduler was lost"):
+            mpp.sample("strauss", client=client, progress=lose, **options)
+        assert mpp.sample("strauss", **options).complete
+
+
 def test_a_batch_survives_a_killed_worker(client, tmp_path):
     for k in range(3):
         PIL.Image.fromarray(discs.picture(32 + 16 * k)[0]).save(tmp_path / f"{k}.png")
@@ -119,4 +156,4 @@ def test_a_batch_survives_a_killed_worker(client, tmp_path):
     (tmp_path / "die").touch()
     mpp.sample_batch(tmp_path / "m.yaml", tmp_path, tmp_path / "remote", client=client)
     assert len(client.nthreads()) == 1
-    assert files(tmp_path / "remote") == files(tmp_path / "local")
+    assert files(tmp_path / "remote", ["state.npz"]) == files(tmp_path / "local", ["state.npz"])

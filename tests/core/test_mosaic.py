@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import tifffile
 from scipy.spatial import KDTree
 
 import mppkit as mpp
+from mppkit.diagnostics import diagnose
 from mppkit.image import open_raster
 from mppkit.scale import mosaic
 from mppkit.scale.mosaic import survey
@@ -12,6 +15,19 @@ from tests import discs
 
 IMAGE, CENTRES = discs.picture(384)
 MODEL = discs.model(tile_size=128, seed=1)
+
+
+class Prepared(mpp.UnaryTerm):
+    how: str = "local"
+
+    def prepare(self, scene):
+        grey = scene.require_image().grey
+        values = {"halved": grey[::2, ::2], "centred": grey - grey.cumsum(1) / 9}.get(self.how, 1 - grey)
+        return {"values": values, "level": float(grey.mean()) if self.how == "mean" else 0.5}
+
+    @staticmethod
+    def statistic(a, values, level, image):
+        return values[int(a.y + 0.5), int(a.x + 0.5)] - level + mpp.pixel(image, a.x, a.y) * a.x / 999
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +49,16 @@ def test_every_disc_is_found_once_also_on_the_borders(run):
 def test_energy_and_scores_are_those_of_the_whole_image():
     # Left warm and crowded, so that objects interact across every border.
     solver = {"type": "anneal", "start": 10, "end": 10, "steps": 3, "draws": 1}
-    model = MODEL.replace(solver=solver, energy=mpp.intensity(0.03) + discs.dark_spot + 0.1 * discs.spacing)
+    coarse = {"type": "image_trend", "map": [[0, 1, 2], [3, 2, 1]]}
+    by_place = [
+        Prepared(),
+        {"type": "trend", "bx": 0.01},
+        coarse,
+        {"type": "geyer", "gamma": 2, "r": 6, "sat": 2},
+    ]
+    model = MODEL.replace(
+        solver=solver, energy=[mpp.intensity(0.02), discs.dark_spot, 0.1 * discs.spacing, *by_place]
+    )
     run = mpp.sample(model, IMAGE)
     whole = mpp.Chain(mpp.Scene(model, IMAGE)).insert(run.objects)
     last = run.trace.posterior.isel(chain=0, draw=-1)
@@ -83,7 +108,8 @@ def test_outputs_that_read_the_image(tmp_path):
     assert labels[at].tolist() == list(range(1, np.count_nonzero(labels) + 1))
 
 
-def test_a_stopped_run_goes_on_from_its_finished_tiles(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("how", ["again", "resume", "damaged"])
+def test_a_stopped_run_goes_on_from_its_finished_tiles(run, tmp_path, monkeypatch, how):
     def stop(share):
         if share > 0.7:
             raise KeyboardInterrupt
@@ -92,9 +118,15 @@ def test_a_stopped_run_goes_on_from_its_finished_tiles(run, tmp_path, monkeypatc
         mpp.sample(MODEL, IMAGE, output=tmp_path, progress=stop)
     solved, solve = [], mosaic.tile.solve
     monkeypatch.setattr(mosaic.tile, "solve", lambda *job: solved.append(1) or solve(*job))
-    again = mpp.sample(MODEL.replace(seed=None), IMAGE, output=tmp_path)
+    if how == "damaged":
+        next(tmp_path.glob(".tiles*/0-0.npz")).write_bytes(b"PK")
+    again = (
+        mpp.resume(tmp_path, IMAGE)
+        if how == "resume"
+        else mpp.sample(MODEL.replace(seed=None), IMAGE, output=tmp_path)
+    )
     pd.testing.assert_frame_equal(again.objects, run.objects)
-    assert 0 < len(solved) <= 3
+    assert 0 < len(solved) <= 3 + (how == "damaged")
     assert not list(tmp_path.glob(".tiles*"))
 
 
@@ -102,8 +134,10 @@ def test_a_stopped_run_goes_on_from_its_finished_tiles(run, tmp_path, monkeypatc
     ("changes", "reason"),
     [
         ({"solver": "mcmc"}, "anneal"),
-        ({"energy": [discs.dark_spot, {"type": "trend", "bx": 0.01}]}, "position"),
         ({"tile_size": 50}, "at least"),
+        ({"energy": Prepared(how="mean")}, "'level' of term 'prepared' differs"),
+        ({"energy": Prepared(how="halved")}, "'values' of term 'prepared' differs"),
+        ({"energy": Prepared(how="centred")}, "more of the image"),
     ],
 )
 def test_what_cannot_be_tiled_is_refused(changes, reason):
@@ -115,3 +149,20 @@ def test_large_images_are_tiled_where_the_model_allows(monkeypatch):
     monkeypatch.setattr(mosaic, "TILED_ABOVE", 1000)
     assert "n_tiles" in mpp.sample(discs.model(), IMAGE[:64, :64]).trace.attrs
     assert "n_tiles" not in mpp.sample(discs.model(n=3), IMAGE[:64, :64]).trace.attrs
+
+
+def test_a_mosaic_gets_every_check_of_the_verdict():
+    hurried = mpp.load_model(MODEL, {"solver.effort": 0.002, "chains": 2})
+    tiled, whole = (diagnose(mpp.sample(hurried.replace(tile_size=side), IMAGE)) for side in (128, 0))
+    assert [finding.name for finding in tiled.findings] == [finding.name for finding in whole.findings]
+    assert "effort" in [problem.name for problem in tiled.problems]
+
+
+def test_large_objects_keep_tiles_small():
+    image = np.broadcast_to(np.uint8(0), (3 * 1024,) * 2)
+    plan = mosaic.plan_for(mpp.load_model("nuclei", {"radius": 40, "seed": 1}), open_raster(image), print)
+    assert len(plan.tiles) == 9 and max(plan.crop((1, 1)).shape) < 2500
+
+
+def test_a_run_in_tiles_can_be_pickled(run):
+    assert np.array_equal(pickle.loads(pickle.dumps(run)).overlay(), run.overlay())

@@ -1,51 +1,43 @@
 """Anneals an image that is too large for memory tile by tile, each tile given its neighbours' objects."""
 
-from pathlib import Path
-from typing import Any
+import math
+from typing import TYPE_CHECKING
 
-from mppkit.common.progress import Report, progress_bar
+from mppkit.common.progress import Report
 from mppkit.errors import ModelError
-from mppkit.image import Image, Raster, open_raster
+from mppkit.image import Image, Raster
 from mppkit.image.stretched import MAX_PIXELS
-from mppkit.runs.run import Run
+from mppkit.scale.mosaic.locality import Untileable, check_tileable
 from mppkit.scene import Model
+
+if TYPE_CHECKING:
+    from mppkit.scale.mosaic.plan import Plan
 
 TILED_ABOVE = 2**23
 """The pixels from which tiles are the default: a model's maps of a larger image take gigabytes."""
 
 
-def sample_in_tiles(
-    model: Model,
-    image: Any,
-    output: Path | None,
-    force: bool,
-    threads: int | None,
-    client: Any,
-    progress: bool | Report,
-) -> Run | None:
-    """The run, or None if this image is to be solved in one piece."""
-    if image is None or model.tile_size == 0:
+def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | None":
+    """The tiles, or None if this image is to be solved in one piece."""
+    pixels = math.prod(image.shape)
+    if model.tile_size == 0 or (model.tile_size is None and pixels <= TILED_ABOVE):
         return None
-    raster = _raster(image)
-    pixels = raster.shape[0] * raster.shape[1]
-    if model.tile_size is None and pixels <= TILED_ABOVE:
-        return None
-    from mppkit.scale.mosaic.plan import Untileable
-    from mppkit.scale.mosaic.solving import solve_all
+    from mppkit.scale.mosaic.plan import Plan
+    from mppkit.scale.mosaic.survey import Survey
 
     try:
-        with progress_bar(progress, "Sampling tiles") as report:
-            return solve_all(model, raster, output, force, threads, client, report)
+        check_tileable(model)
+        return Plan(model, Survey.of(_raster(image), report))
     except Untileable as reason:
         if model.tile_size is None and pixels <= MAX_PIXELS:
             return None
-        why = "tile_size is set" if model.tile_size else f"{raster.name} is too large to read at once"
-        raise ModelError(f"{why}, but this model cannot be solved in tiles: {reason}") from None
+        why = "tile_size is set" if model.tile_size else f"{_raster(image).name} is too large to read at once"
+        raise ModelError(f"{why}, but {reason}") from None
 
 
-def _raster(image: Any) -> Raster:
-    if not isinstance(image, Image):
-        return open_raster(image)
+def _raster(image: Image | Raster) -> Raster:
+    if isinstance(image, Raster):
+        return image
     valid = image.valid
     return Raster(
         str(image.path or "the image"),

@@ -9,6 +9,8 @@ import numpy as np
 
 from mppkit.parts import Bounds
 
+At = tuple[int, int]
+"""A tile's row and column."""
 ALIGNMENT = 16
 """Tiles are read from multiples of this, so that image pyramids line up from one to the next."""
 

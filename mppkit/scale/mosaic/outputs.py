@@ -1,18 +1,16 @@
 """Outputs that look at the image, applied a tile at a time."""
 
 import zlib
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mppkit.common.progress import Report
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
-from mppkit.scale.mosaic.crop import Maps, columns_of, maps_of, moved, with_maps
+from mppkit.runs.executor import Executor, Means
 from mppkit.scale.mosaic.layout import Box
 from mppkit.scale.mosaic.plan import Plan
 from mppkit.scene import Model, Scene
@@ -38,42 +36,42 @@ class TiledLabels:
         return np.asarray(self[:, :], dtype)
 
 
-def apply_in_tiles(step: Output, result: Result, plan: Plan, spread: Any) -> Result:
-    """Each tile shows the output the objects on and around it, and keeps what it says of its own."""
-    whole, kind, tiles = plan.scene.model, plan.model.object, list(plan.tiles)
+def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor) -> Result:
+    """Each tile shows the output the objects on and around it, and keeps what it says of its own.
+
+    Outputs index the pixels in Python, so they get the objects in the coordinates of the tile's crop.
+    """
+    if not step.reads_image:
+        return step.apply(result, plan.scene)
+    whole, kind, tiles = plan.scene.model, plan.scene.model.object, list(plan.tiles)
     records = kind.records(result.objects)
     rows = _rows_by_tile(records, plan)
 
-    def job(at: tuple[int, int]) -> tuple[int, Image, Maps, Result]:
+    def job(at: tuple[int, int]) -> tuple[int, Image, Result]:
         crop = plan.crop(at)
-        columns = columns_of(kind, moved(records[rows[at]], -crop.left, -crop.top))
+        moved = records[rows[at]]
+        moved["x"], moved["y"] = moved["x"] - crop.left, moved["y"] - crop.top
+        moved = plan.scene.placed_objects(moved)
+        columns = {name: moved[name] for name in [*kind.columns, *kind.exported]}
         table = result.objects.iloc[rows[at]].reset_index(drop=True).assign(**columns)
         outlines = result.outlines[rows[at]] - (crop.left, crop.top)
         local = Result(table, result.geometry, outlines, colour_by=result.colour_by)
-        return (
-            (whole.outputs or ()).index(step),
-            plan.survey.read(crop),
-            maps_of(whole, plan.shape, crop),
-            local,
-        )
+        return (whole.outputs or ()).index(step), plan.survey.read(crop), local
 
     tables, features, labels, outlines = {}, {}, TiledLabels(plan.shape), {}
     owned = {at: plan.tiles[at].holds(_clipped(records[rows[at]], plan.shape)) for at in tiles}
-    with closing(spread(_apply, plan.model, map(job, tiles), len(tiles), report=lambda share: None)) as ends:
-        for index, future in ends:
-            at, local = tiles[index], future.result()
-            own, core, crop = owned[at], plan.tiles[at], plan.crop(at)
-            if len(local.objects) != len(own):
-                raise InputError("it must keep every row to be applied tile by tile")
-            tables[at] = local.objects[own].set_axis(rows[at][own])
-            outlines[at] = local.outlines[own] + (crop.left, crop.top)
-            placed = [replace(f, vertices=f.vertices + (crop.left, crop.top)) for f in local.features]
-            features[at] = [f for f in placed if core.holds(dict(zip("xy", f.vertices[0], strict=True)))]
-            if local.labels is not None:
-                numbers = np.append(0, rows[at] + 1).astype(np.uint32)
-                labels.tiles[core] = zlib.compress(
-                    numbers[local.labels[core.within(crop).slices]].tobytes(), 1
-                )
+    for index, future in executor.completed(_apply, map(job, tiles), len(tiles), lambda share: None):
+        at, local = tiles[index], future.result()
+        own, core, crop = owned[at], plan.tiles[at], plan.crop(at)
+        if len(local.objects) != len(own):
+            raise InputError("it must keep every row to be applied tile by tile")
+        tables[at] = local.objects[own].set_axis(rows[at][own])
+        outlines[at] = local.outlines[own] + (crop.left, crop.top)
+        placed = [replace(f, vertices=f.vertices + (crop.left, crop.top)) for f in local.features]
+        features[at] = [f for f in placed if core.holds(dict(zip("xy", f.vertices[0], strict=True)))]
+        if local.labels is not None:
+            numbers = np.append(0, rows[at] + 1).astype(np.uint32)
+            labels.tiles[core] = zlib.compress(numbers[local.labels[core.within(crop).slices]].tobytes(), 1)
     table = pd.concat([tables[at] for at in tiles])
     positions = {name: result.objects[name] for name in ("x", "y", *kind.exported)}
     return replace(
@@ -102,6 +100,6 @@ def _rows_by_tile(records: np.ndarray, plan: Plan) -> dict[tuple[int, int], np.n
     return rows
 
 
-def _apply(model: Model, job: tuple[int, Image, Maps, Result], threads: int, report: Report) -> Result:
-    index, image, maps, result = job
-    return (model.outputs or ())[index].apply(result, Scene(with_maps(model, maps), image))
+def _apply(model: Model, job: tuple[int, Image, Result], means: Means) -> Result:
+    index, image, result = job
+    return (model.outputs or ())[index].apply(result, Scene(model.replace(window=None, fixed=None), image))

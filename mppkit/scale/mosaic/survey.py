@@ -15,6 +15,7 @@ from mppkit.image.stretched import read_region
 from mppkit.outputs.picture import Preview, reduced, reduction
 from mppkit.scale.mosaic.layout import Box
 
+SURVEY_SHARE = 0.02  # of the progress bar
 BLOCK = 1024
 """The side of what is read at a time, and of the typical part."""
 
@@ -48,18 +49,20 @@ class Survey:
             contrasts.append(filled * values[::3, ::3].std(axis=(0, 1), dtype=float).max())
             if filled:
                 ranges.append(Levels.of(values))
-            report(done / len(blocks) / 2)
+            report(SURVEY_SHARE * done / len(blocks) / 2)
         levels = functools.reduce(operator.or_, ranges) if ranges else Levels.of(values)
         background = np.zeros((-(-height // factor), -(-width // factor), 3), np.uint8)
         for done, block in enumerate(blocks):
             small = reduced(read_region(raster, *block.slices, levels), factor)
             background[block.top // factor :, block.left // factor :][: len(small), : small.shape[1]] = small
-            report((1 + done / len(blocks)) / 2)
+            report(SURVEY_SHARE * (1 + done / len(blocks)) / 2)
         box, preview = blocks[_typical(np.array(contrasts))], Preview(raster.shape, raster.path, background)
         return cls(raster, levels, box, read_region(raster, *box.slices, levels), preview, digest.hexdigest())
 
     def read(self, box: Box) -> Image:
         """Part of the image, on the scale of the whole."""
+        if box == self.typical_box:
+            return self.typical
         return dataclasses.replace(read_region(self.raster, *box.slices, self.levels), typical=self.typical)
 
 

@@ -1,90 +1,88 @@
 """The work on one tile. It needs nothing but its job, so it runs on any thread or machine."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from mppkit.common.progress import Report
 from mppkit.engine.chain import Chain
 from mppkit.image import Image
-from mppkit.runs.driver import drive, workers_for
-from mppkit.scale.mosaic.crop import Maps, restaged, with_maps
+from mppkit.parts.view import area_of
+from mppkit.runs.driver import drive, resolved, workers_for
+from mppkit.runs.executor import Means
 from mppkit.scale.mosaic.layout import Box
+from mppkit.scale.mosaic.locality import require_constants
 from mppkit.scene import Model, Scene
-from mppkit.solvers.recorder import scored
-from mppkit.space import Window
+from mppkit.scene.crop import Crop
 
 
 @dataclass(frozen=True)
 class Job:
-    """All in the coordinates of `image`, which reaches well beyond the tile.
+    """All in the whole image's coordinates. `image` holds the pixels of `crop`, well beyond the tile.
 
     Attributes:
+        core, box: the tile, and where its objects may lie.
         found: the objects that earlier tiles left here. Those in `box` are replaced; the rest hold still.
-        scored: where the objects' scores can change. It holds `box`.
         pinned: the model's own fixed objects.
-        sweep: the proposals for each draw, if the user chose them.
     """
 
     image: Image
-    maps: Maps
-    window: Window
+    crop: Crop
+    core: Box
     box: Box
-    scored: Box
     found: np.ndarray
     pinned: np.ndarray
     seed: int
-    sweep: int | None
+    constants: list[tuple[str, str]]
 
 
-def solve(model: Model, job: Job, threads: int, report: Report) -> dict[str, np.ndarray]:
+def solve(model: Model, job: Job, means: Means) -> dict[str, np.ndarray]:
     """Anneal the tile, given its neighbours' objects.
 
-    Returns the new `objects` and their `scores`, the `rescored` neighbours' scores, and this tile's share
-    of the trace.
+    Returns the new `objects` and their `losses`; how those of the neighbours have `shifted`; each chain's
+    own `last` objects in the core; and this tile's share of the trace's `sums`.
     """
-    replaced, rescored = job.box.holds(job.found), job.scored.holds(job.found)
-    model = with_maps(model, job.maps).replace(
-        window=job.window,
-        fixed=np.concatenate([job.pinned, job.found[~replaced]]),
-        seed=job.seed,
-        solver=model.solver.replace(sweep=job.sweep),
-    )
-    scene = Scene(model, job.image)
-    scene.model = scene.model.replace(solver=model.solver.for_scene(scene))
-    with workers_for(scene, range(model.chains or 1), threads) as workers:
-        if not drive(workers, threads, report):
+    replaced, area = job.box.holds(job.found), area_of(job.crop.region)
+    held, scene = job.found[~replaced], Scene(model, job.image, job.crop)
+    require_constants(scene, job.constants)
+    solver: Any = model.solver
+    solver = solver.replace(sweep=solver.sweep and math.ceil(solver.sweep * area / scene.area))
+    scene = resolved(scene.altered(fixed=np.concatenate([job.pinned, held]), seed=job.seed, solver=solver))
+    solver = scene.model.solver
+    with workers_for(scene, means.threads) as workers:
+        if not drive(scene, workers, means):
             raise KeyboardInterrupt
         records = [worker.record() for worker in workers]
-    best = min(records, key=lambda record: record.energy).objects
-    objects = model.object.records(best)[~best["fixed"]]
+    results = [model.object.records(record.objects)[~record.objects["fixed"]] for record in records]
+    objects = results[int(np.argmin([record.energy for record in records]))]
 
     # The draws count the overlap with earlier tiles again. Taking off what they had found there makes
     # the tiles add up to the whole image exactly; while cooling there is only the share to go by.
-    old = Chain(_unmasked(scene, job.scored, job.pinned, job.found[~replaced])).insert(job.found[replaced])
+    old = Chain(scene).insert(job.found[replaced])
     before = {"n_objects": replaced.sum(), "energy": old.energy, **old.statistics}
     before["lp"] = -old.energies(np.array([*old.statistics.values()]), reference=True)
-    share = max(1 - replaced.sum() / max(len(objects), 1), 0)
-    draws = {}
+    share, sums = max(1 - replaced.sum() / max(len(objects), 1), 0), {}
     for name, value in before.items():
         values = np.array([{**record.variables, **record.stats}[name] for record in records], float)
         cooling = np.arange(values.shape[1]) < records[0].n_warmup
-        draws[f"draws/{name}"] = np.where(cooling, values * share, values - value)
+        sums[f"draws/{name}"] = np.where(cooling, values * share, values - value)
 
-    wider = _unmasked(scene, job.scored, job.pinned, job.found[~rescored])
-    weighed = np.concatenate([objects, job.found[rescored & ~replaced]])
-    scores = scored(Chain(wider).insert(weighed))["score"]
+    wider = scene.altered(region=job.crop.bounds, fixed=job.pinned)
+    after = Chain(wider).insert(np.concatenate([held, objects]))
+    losses, earlier = (
+        after.losses(),
+        Chain(wider).insert(np.concatenate([held, job.found[replaced]])).losses(),
+    )
+    with np.errstate(invalid="ignore"):  # a neighbour's own data may lie beyond the crop, but they cancel
+        shifted = np.nan_to_num(losses[: len(held)] - earlier[: len(held)])
     return {
-        "objects": objects,
-        "scores": scores[: len(objects)],
-        "rescored": scores[len(objects) : len(weighed)],
+        "objects": after.objects[len(held) :],
+        "losses": losses[len(held) :],
+        "shifted": shifted,
+        **{f"last/{k}": own[job.core.holds(own)] for k, own in enumerate(results)},
         "acceptance": np.array([record.stats["acceptance"] for record in records]),
         "n_invalid": np.array(sum(record.n_invalid for record in records)),
-        **draws,
+        "sweep": np.array(solver.sweep * job.core.area / job.box.area),
+        **sums,
     }
-
-
-def _unmasked(scene: Scene, box: Box, *fixed: np.ndarray) -> Scene:
-    """A scene in which to weigh given objects anywhere in a box."""
-    model = scene.model.replace(window=None, fixed=np.concatenate(fixed))
-    return restaged(scene, model, box.bounds, replace(scene.require_image(), valid=None))

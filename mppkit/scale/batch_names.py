@@ -5,17 +5,18 @@ import hashlib
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from mppkit.errors import InputError
 from mppkit.image.opening import is_zarr
+from mppkit.runs.store import SUMMARY, Store
 
 SUFFIXES = {
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".svs", ".bmp", ".gif", ".pbm", ".pgm", ".ppm"),
     *(".pnm", ".webp", ".jp2", ".avif", ".npy"),
 }
-SUMMARY = "summary.csv"
 LONGEST_NAME = 200
 
 
@@ -35,6 +36,7 @@ def _is_pattern(source: str | Path) -> bool:
 def images_in(sources: Iterable[str | Path]) -> list[Path]:
     """Every file that is named, and the images in each folder or pattern. None comes twice."""
     found: dict[Path, None] = {}
+    written = cache(lambda folder: Store(folder).written())
     for source in sources:
         if _is_pattern(source):
             matches = [Path(match) for match in glob.glob(os.path.expanduser(source), recursive=True)]
@@ -44,7 +46,7 @@ def images_in(sources: Iterable[str | Path]) -> list[Path]:
         else:
             found[Path(os.path.abspath(source))] = None
             continue
-        if not (images := sorted(filter(_is_image, paths))):
+        if not (images := sorted(path for path in paths if _is_image(path, written))):
             hint = f"; for its subfolders, give '{Path(source, '**')}'" if any(map(_is_folder, paths)) else ""
             raise InputError(f"{source}: no images found{hint}")
         found |= dict.fromkeys(Path(os.path.abspath(path)) for path in images)
@@ -58,14 +60,13 @@ def _listing(path: Path) -> list[Path]:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _is_image(path: Path) -> bool:
+def _is_image(path: Path, written: Callable[[Path], Container[str]]) -> bool:
     """Not hidden files, nor what an earlier run wrote."""
     if path.name.startswith("."):
         return False
     if path.is_dir():
         return is_zarr(path) and not is_zarr(path.parent)
-    is_result = path.name in ("overlay.png", "labels.tif") or path.match("array-*.npy")
-    return path.suffix.lower() in SUFFIXES and not (is_result and path.with_name("trace.nc").exists())
+    return path.suffix.lower() in SUFFIXES and path.name not in written(path.parent)
 
 
 def folder_names(images: Sequence[Path]) -> list[str]:

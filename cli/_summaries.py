@@ -1,0 +1,45 @@
+"""How `sample` and `resume` end."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import mppkit as mpp
+from mppkit.cli._shared import counted
+
+
+def describe(run: mpp.Run, folder: Path, animate: bool, force: bool) -> dict[str, Any]:
+    """Write the animation if it is wanted, and give the verdict as columns of a batch's summary."""
+    from mppkit.diagnostics import animation, diagnose
+
+    if animate:
+        mpp.add_to_run(folder, "animation.gif", animation(run), force)
+    verdict = diagnose(run)
+    return {"trusted": verdict.trusted, "verdict": verdict.line}
+
+
+def summarise(outcome: Any, folder: Path, seconds: float, describe: Callable) -> None:
+    """The closing lines of a run or a batch. An interrupted one is left to `interruptible`."""
+    if not isinstance(outcome, mpp.Run):
+        return _summarise_batch(outcome, folder, seconds)
+    if not outcome.complete:
+        raise KeyboardInterrupt
+    sizes, attrs = outcome.trace["posterior"].sizes, outcome.trace.attrs
+    objects, chains = counted(len(outcome.objects), "object"), counted(sizes["chain"], "chain")
+    typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
+    typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
+    row = describe(outcome, folder)
+    typer.echo(row["verdict"] + f" For more: mppkit diagnose {folder}" * (not row["trusted"]))
+
+
+def _summarise_batch(summary: Any, folder: Path, seconds: float) -> None:
+    counts = ", ".join(f"{count} {status}" for status, count in summary["status"].value_counts().items())
+    typer.echo(f"Images: {counts}. {summary['objects'].sum()} objects in {seconds:.1f} s.")
+    typer.echo(f"Results are in {folder}; see {folder / 'summary.csv'}.")
+    failed = summary[summary["status"] == "failed"]
+    for row in failed.itertuples():
+        typer.echo(f"error: {row.image}: {row.error}", err=True)
+    if len(failed):
+        raise typer.Exit(2)

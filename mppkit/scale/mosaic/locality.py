@@ -1,0 +1,68 @@
+"""Whether a model means the same in a tile as in the whole image."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.sources import fingerprint
+from mppkit.errors import ModelError
+from mppkit.parts import Part
+from mppkit.scene import Model, Scene
+from mppkit.solvers import Anneal
+
+TOLERANCE = 1e-3  # of a map's range
+
+
+class Untileable(ModelError):
+    """The model has to see the whole image at once."""
+
+    def __str__(self) -> str:
+        return f"this model cannot be solved in tiles: {self.args[0]}"
+
+
+def check_tileable(model: Model) -> None:
+    """What rules tiles out before the image is even looked at."""
+    if not isinstance(model.solver, Anneal):
+        raise Untileable("only the solver 'anneal' can")
+    if model.n is not None or model.start is not None or model.window.periodic:
+        raise Untileable("it has an 'n', a 'start' or a periodic window")
+
+
+def _prepared(scene: Scene) -> Iterator[tuple[str, Any]]:
+    """What the parts that know nothing of tiles hand to the chain."""
+    parts: list[Part] = [scene.model.object, *scene.model.energy, *(scene.model.kernels or ())]
+    for part in parts:
+        for name, value in {} if part.knows_crops else scene.prepared(part).items():
+            yield f"'{name}' of {part.kind} '{part.type_name}'", value
+
+
+def constants(scene: Scene) -> list[tuple[str, str]]:
+    """Fingerprints of all that has to be the same in every tile."""
+    assert scene.crop is not None
+    weights = "a term's weight or reach", (scene.weights, list(map(scene.reach_of, scene.model.energy)))
+    values = [
+        weights,
+        *((name, None if scene.crop.pixel_axis(v) is not None else v) for name, v in _prepared(scene)),
+    ]
+    return [(name, fingerprint(value)) for name, value in values]
+
+
+def require_constants(scene: Scene, expected: list[tuple[str, str]]) -> None:
+    for (name, found), (_, known) in zip(constants(scene), expected, strict=False):
+        if found != known:
+            raise Untileable(f"{name} differs from tile to tile; take such figures from `image.constant`")
+
+
+def require_same_maps(scene: Scene, other: Scene, shared: tuple[slice, ...]) -> None:
+    """Maps that were prepared from two crops must agree on the `shared` pixels, far from either's cuts."""
+    assert scene.crop is not None and other.crop is not None
+    for (name, ours), (_, theirs) in zip(_prepared(scene), _prepared(other), strict=True):
+        if (axis := scene.crop.pixel_axis(ours)) is not None:
+            index = (slice(None),) * axis + shared
+            a, b = (
+                np.nan_to_num(s.placed(v)[index].astype(np.float32))
+                for s, v in [(scene, ours), (other, theirs)]
+            )
+            if np.abs(a - b).max() > TOLERANCE * np.ptp(a) + 1e-6 * np.abs(a).max():
+                raise Untileable(f"{name} depends on more of the image than the pixels close by")
