@@ -42,9 +42,7 @@ def connected(address: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs an extra: pip install 'mppkit[dask]'") from None
-    logging.getLogger("distributed").setLevel(
-        logging.CRITICAL + 1
-    )  # a lost scheduler is reported once, by us
+    logging.getLogger("distributed.client").disabled = True  # a lost scheduler is reported once, by us
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:

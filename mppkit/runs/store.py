@@ -79,6 +79,7 @@ class Store:
 
     def require_vacant(self) -> None:
         """A new run takes the place of another, finished or not, only by force."""
+        refuse_inputs([] if self.force else [self.folder / name for name in RESULTS], self.inputs)
         if self.checkpoint.exists() and not self.force:
             advice = "`mppkit resume` it, or start again with --force"
             raise InputError(f"{self.folder} holds an unfinished run of another model or image: {advice}")
