@@ -13,7 +13,7 @@ from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run
 from mppkit.runs.store import CHECKPOINT, FINAL_STATE, SUMMARY, Store
 from mppkit.scale.batch import Describe, resume_batch
-from mppkit.scale.one_image import Job, as_source, inputs_of, request_key, resume_in, sample_in
+from mppkit.scale.one_image import Job, resume_in
 from mppkit.scene import Model, load_model
 
 
@@ -49,14 +49,13 @@ def sample(
     """
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
-    loaded, source = load_model(model, changes), as_source(image)
+    loaded = load_model(model, changes)
     with citing_model(model), progress_bar(progress, "Sampling") as report:
-        means = Means(threads, client, report)
+        job = Job(loaded if output is not None else seeded(loaded), image, Means(threads, client, report))
         if output is None:
-            return Job(seeded(loaded), source, means).run()
-        identity = Identity.of(loaded)
-        with Store(output, force, [*loaded.sources(), *inputs_of(identity, source)]) as store:
-            return sample_in(store, loaded, source, means, identity, request_key(identity, source))
+            return job.run()
+        with Store(output, force, [*loaded.sources(), *job.inputs]) as store:
+            return job.begin_in(store, Identity.of(loaded))
 
 
 def resume(

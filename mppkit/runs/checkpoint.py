@@ -58,6 +58,7 @@ class Checkpoint:
     def of(cls, model: Model, identity: Identity, **facts: Any) -> "Checkpoint":
         text = model_text(model)
         known = {"model": text.text, "seed": model.seed, "files": identity.files, "code": identity.code}
+        known["model_key"] = identity.key
         return cls({"format": FORMAT, **known, **facts}, text.arrays)
 
     def write(self, path: Path) -> None:

@@ -1,6 +1,7 @@
 """A DataTree as the bytes of a NetCDF file."""
 
 import io
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,7 @@ def netcdf_bytes(tree: "xr.DataTree") -> bytes:
     return buffer.getvalue()
 
 
+@cache
 def load_writers() -> None:
     """Import now what writing results needs, which would otherwise be most of the wait after Ctrl-C."""
     import xarray as xr

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +17,7 @@ from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run, load
 from mppkit.runs.store import CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, Store
 from mppkit.scale.batch_names import folder_names, images_in
-from mppkit.scale.one_image import Job, request_key, sample_in, unfinished
+from mppkit.scale.one_image import Job, unfinished
 from mppkit.scene import Model, load_model
 
 if TYPE_CHECKING:
@@ -28,12 +29,15 @@ _ROW = ".summary-row.json"
 Describe = Callable[[Run, Path], Mapping[str, Any]]
 
 
-class _Task(NamedTuple):
-    image: Path
-    store: Store
-    facts: Mapping[str, Any]  # the batch's
+class _Batch(NamedTuple):
+    """`renews` lets a batch that was begun by force replace unedited results also when it is resumed."""
+
     identity: Identity
     describe: Describe | None
+    page: int | None
+    channel: int | None
+    any_seed: bool
+    renews: bool
 
 
 def sample_batch(
@@ -78,18 +82,15 @@ def sample_batch(
             _stored(place / name) for place in [store.folder, *places] for name in (CHECKPOINT, FINAL_STATE)
         )
         seeds = (run.facts["seed"] for run in stored if run and run.facts.get("model_key") == identity.key)
-        facts: dict[str, Any] = {
-            "images": list(map(str, paths)),
-            "page": page,
-            "channel": channel,
-            "renews": force,
-        }
-        facts |= {"kind": "batch", "model_key": identity.key, "any_seed": model.seed is None and not force}
-        model = seeded(model, next(seeds, None) if facts["any_seed"] else None)
+        batch = _Batch(
+            identity, describe, page, channel, any_seed=model.seed is None and not force, renews=force
+        )
+        model = seeded(model, next(seeds, None) if batch.any_seed else None)
         store.require_replaceable([SUMMARY])
         store.abandon()
+        facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
-        return _run_all(store, model, facts, identity, describe, Means(threads, client, report))
+        return _run_all(store, model, paths, batch, Means(threads, client, report))
 
 
 def resume_batch(
@@ -101,34 +102,19 @@ def resume_batch(
         if SUMMARY not in store.written():
             raise InputError(f"{store.folder} holds no run to resume")
         return pd.read_csv(store.folder / SUMMARY, dtype={"objects": "Int64", "seed": "Int64"})
-    model, identity = earlier.model(store.folder)
+    (model, identity), facts = earlier.model(store.folder), earlier.facts
     store.require_replaceable([SUMMARY])
-    store.inputs |= {Path(path).resolve() for path in [*identity.files, *earlier.facts["images"]]}
-    return _run_all(
-        store, model, earlier.facts, identity._replace(key=earlier.facts["model_key"]), describe, means
-    )
+    batch = _Batch(identity._replace(key=facts["model_key"]), describe, *facts["options"])
+    return _run_all(store, model, list(map(Path, facts["images"])), batch, means)
 
 
-def _run_all(
-    store: Store,
-    model: Model,
-    facts: Mapping[str, Any],
-    identity: Identity,
-    describe: Describe | None,
-    means: Means,
-) -> "pd.DataFrame":
-    paths, shared = list(map(Path, facts["images"])), {**facts, "images": None}
-    places, inputs = [store.folder.resolve() / name for name in folder_names(paths)], dict[Path, list[Path]]()
-    for path in store.inputs:
-        inputs.setdefault(path.parent, []).append(path)
-    tasks = (
-        _Task(path, Store(place, store.force, inputs.get(place, ())), shared, identity, describe)
-        for path, place in zip(paths, places, strict=True)
-    )
-    rows = [
-        {"image": str(path), "folder": place.name, "status": "waiting"}
-        for path, place in zip(paths, places, strict=True)
-    ]
+def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means: Means) -> "pd.DataFrame":
+    images, inputs = dict(zip(folder_names(paths), paths, strict=True)), defaultdict[Path, list](list)
+    for path in {*store.inputs, *map(Path.resolve, paths)}:
+        inputs[path.parent].append(path)
+    places = [store.folder.resolve() / name for name in images]
+    tasks = ((batch, images[place.name], Store(place, store.force, inputs[place])) for place in places)
+    rows = [{"image": str(path), "folder": name, "status": "waiting"} for name, path in images.items()]
     try:
         with Executor(model, means) as executor:
             for index, future in executor.completed(_process, tasks, len(rows), means.report):
@@ -137,6 +123,29 @@ def _run_all(
         summary = _write_summary(rows, store)
     store.abandon()
     return summary
+
+
+def _process(model: Model, task: tuple[_Batch, Path, Store], means: Means) -> dict[str, Any]:
+    """Safe to run again after being killed at any point."""
+    (batch, image, store), run, same = task, None, False
+    raster = open_raster(image, batch.page, batch.channel)
+    job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means)
+    with store:
+        done = None if store.force else _stored(store.final_state)
+        if done and done.answers(job.key(batch.identity), job.model.seed):
+            job.model = model.replace(seed=done.facts["seed"])
+            same = not (done.facts["prepared"] and job.difference(done))
+        store.renews = same or batch.renews
+        if not (same and all((store.folder / name).exists() for name in store.written().keys() & RESULTS)):
+            run = job.begin_in(store, batch.identity, model.seed)
+    if run and not run.complete:
+        raise KeyboardInterrupt
+    if run or not (store.folder / _ROW).exists():
+        shown = run or load(store.folder)
+        row = {"objects": len(shown.objects), "seed": shown.trace.attrs["seed"]}
+        row |= batch.describe(shown, store.folder) if batch.describe else {}
+        store.add(_ROW, json.dumps(row, default=lambda number: number.item()).encode())
+    return {"status": "done" if run else "skipped", **json.loads((store.folder / _ROW).read_bytes())}
 
 
 def _outcome(future: Any, image: Path) -> dict[str, Any]:
@@ -154,39 +163,6 @@ def _stored(path: Path) -> Checkpoint | None:
     with contextlib.suppress(InputError):
         return Checkpoint.read(path, facts_only=True)
     return None
-
-
-def _process(model: Model, task: _Task, means: Means) -> dict[str, Any]:
-    """Safe to run again after being killed at any point."""
-    (image, store, facts, identity, describe), run = task, None
-    raster = open_raster(image, facts["page"], facts["channel"])
-    key, seed = request_key(identity, raster), None if facts["any_seed"] else model.seed
-    with store:
-        done = None if store.force else _stored(store.final_state)
-        same = False
-        if done and done.answers(key, seed):
-            model = model.replace(seed=done.facts["seed"])
-            same = (
-                not done.facts["prepared"]
-                or Job(model, raster, means).facts()["prepared"] == done.facts["prepared"]
-            )
-        store.renews = same or facts["renews"]
-        if not (same and all((store.folder / name).exists() for name in store.written().keys() & RESULTS)):
-            run = sample_in(store, model.replace(seed=seed), raster, means, identity, key, model.seed)
-            if not run.complete:
-                raise KeyboardInterrupt
-    status = "done" if run else "skipped"
-    with contextlib.suppress(OSError, ValueError):
-        if not run:
-            return {"status": status, **json.loads((store.folder / _ROW).read_bytes())}
-    run = run or load(store.folder)
-    row = {
-        "objects": len(run.objects),
-        "seed": run.trace.attrs["seed"],
-        **(describe(run, store.folder) if describe else {}),
-    }
-    Store(store.folder, force=True).add(_ROW, json.dumps(row, default=lambda number: number.item()).encode())
-    return {"status": status, **row}
 
 
 def _write_summary(rows: list[dict[str, Any]], store: Store) -> "pd.DataFrame":
