@@ -4,11 +4,12 @@ A parameter switches each fault on, so that all of them share a few compiled par
 """
 
 import math
+from functools import partial
 
 import mppkit as mpp
 
 Disc = mpp.object_type("planted_disc", radius=mpp.Uniform(2, 6))
-SIDE = 60.0
+SIDES = 600.0, 60.0, 32.0  # on a line, in the plane and in a volume
 SOUND, N_FOR_N_PLUS_1, SKEWED_MARK, NO_MARK_DENSITY, SKEWED_PLACE, NO_DEATHS, WHOLE_AREA = range(7)
 NO_JACOBIAN, DRIFT, CLAMPED, NEAREST_COUNT, STEERED = range(1, 6)
 WRONG_INVERSE, WRONG_DENSITY = range(2, 4)
@@ -18,16 +19,15 @@ ASYMMETRIC, UNDEFINED, OUT_OF_BOUNDS = range(1, 4)
 @mpp.kernel
 def births(move, fault=SOUND):
     window = move.window
-    area = SIDE**2 if fault == WHOLE_AREA else window.area
+    area = SIDES[move.dimensions - 1] ** move.dimensions if fault == WHOLE_AREA else window.area
     marks = 0.0 if fault == NO_MARK_DENSITY else move.mark_log_density
     if move.uniform() < 0.5 and fault != NO_DEATHS:
         move.remove(move.pick())
         return math.log(move.n / area) + marks
     a, low, high = move.add(), move.marks[0].low, move.marks[0].high
-    a.x = window.xmin + (window.xmax - window.xmin) * move.uniform() ** (
-        1.2 if fault == SKEWED_PLACE else 1.0
-    )
-    a.y = move.uniform(window.ymin, window.ymax)
+    mpp.place(a, move.anywhere())
+    if fault == SKEWED_PLACE:
+        a.x = window.xmin + (window.xmax - window.xmin) * move.uniform() ** 1.2
     a.radius = low + (high - low) * move.uniform() ** (1.2 if fault == SKEWED_MARK else 1.0)
     return -math.log((max(move.n, 1) if fault == N_FOR_N_PLUS_1 else move.n + 1) / area) - marks
 
@@ -36,7 +36,7 @@ def births(move, fault=SOUND):
 def resize(move, fault=SOUND):
     """Scales the radius of a random object's random neighbour, itself included, and shifts it."""
     first = move.pick()
-    near = move.near(first.x, first.y, 8.0 if fault == NEAREST_COUNT else 0.0)
+    near = move.near(mpp.position(first), 8.0 if fault == NEAREST_COUNT else 0.0)
     if len(near) == 0:
         return -math.inf
     a, stretch = move.replace(near[move.integer(len(near))]), move.uniform(-0.5, 0.5)
@@ -84,14 +84,11 @@ def company(a, neighbours, most=math.inf):
     return min(len(neighbours), most)
 
 
-def model(*terms, kernels=None, **fields):
-    energy = [mpp.intensity(0.01), *terms]
-    window = {"x": [0, SIDE], "y": [0, SIDE]}
+def model(*terms, kernels=None, dimensions=2, **fields):
+    side = SIDES[dimensions - 1]
+    energy = [mpp.intensity(36 / side**dimensions), *terms]
+    window = dict.fromkeys("xyz"[:dimensions], [0, side])
     return mpp.Model(Disc, **{"window": window, "energy": energy, "kernels": kernels} | fields)
-
-
-def moved_by(kernel, **fields):
-    return model(kernels=["birth_death", kernel], **fields)
 
 
 def contour_paper():
@@ -108,30 +105,48 @@ def contour_paper():
 BIRTHS, RESIZE, TRADE = "kernel 'births'", "kernel 'resize'", "kernel 'trade'"
 OVERLAP, MIX, TILED = "term 'overlap'", "the mix of kernels", {"type": "mcmc", "tile": 30}
 
-FAULTS = {  # the model, the guilty part, and the test that should find it
-    "n for n + 1": (moved_by(births(fault=N_FOR_N_PLUS_1)), BIRTHS, "balance"),
-    "a wrong mark density": (moved_by(births(fault=SKEWED_MARK)), BIRTHS, "balance"),
-    "no mark density": (moved_by(births(fault=NO_MARK_DENSITY)), BIRTHS, "balance"),
-    "a wrong density of positions": (moved_by(births(fault=SKEWED_PLACE)), BIRTHS, "balance"),
-    "births without deaths": (moved_by(births(fault=NO_DEATHS)), BIRTHS, "round trip"),
-    "the whole window's area in a tile": (moved_by(births(fault=WHOLE_AREA), solver=TILED), BIRTHS, "tiles"),
-    "a missing Jacobian": (moved_by(resize(fault=NO_JACOBIAN)), RESIZE, "balance"),
-    "a step that drifts": (moved_by(resize(fault=DRIFT), n=20), RESIZE, "balance"),
-    "a step clamped at the edge": (moved_by(resize(fault=CLAMPED)), RESIZE, "balance"),
-    "no chance of choosing a neighbour": (moved_by(resize(fault=NEAREST_COUNT)), RESIZE, "balance"),
-    "`onward` used as a plain coin": (moved_by(resize(fault=STEERED)), RESIZE, "balance"),
-    "a wrong Jacobian in an involution": (moved_by(trade(fault=NO_JACOBIAN)), TRADE, "balance"),
-    "a map that is not its own inverse": (moved_by(trade(fault=WRONG_INVERSE)), TRADE, "round trip"),
-    "a density that is not the draw's": (moved_by(trade(fault=WRONG_DENSITY)), TRADE, "balance"),
-    "a reach 4% too short": (model(overlap(limit=11.5)), OVERLAP, "reach"),
-    "an asymmetric pair term": (model(overlap(fault=ASYMMETRIC)), OVERLAP, "symmetry"),
-    "a term that gives NaN": (model(overlap(fault=UNDEFINED)), OVERLAP, "changes"),
-    "an index out of bounds": (model(overlap(fault=OUT_OF_BOUNDS)), OVERLAP, "changes"),
-    "a local change of no energy": (model(company(most=2.0)), "term 'company'", "changes"),
-    "attraction without a hard core": (model(-0.01 * overlap), OVERLAP, "stability"),
-    "a reward that nothing limits": (model(-1 * mpp.count, solver="anneal"), "term 'count'", "minimum"),
-    "no move that changes the count": (model(kernels=["translate"]), MIX, "GNZ"),
-    "no births but by chance": (model(kernels=[births(weight=1e-9), "translate"]), MIX, "GNZ"),
-    "no move that changes a mark": (model(5 * overlap, kernels=["translate"], n=30), MIX, "GNZ"),
-}
-SOUND_MODEL = model(3 * overlap, 0.2 * company, kernels=[births, resize, trade])
+
+def planted(dimensions):
+    """For each fault: the model, the guilty part, and the test that should find it."""
+    plain = partial(model, dimensions=dimensions)
+
+    def moved_by(kernel, **fields):
+        return plain(kernels=["birth_death", kernel], **fields)
+
+    return {
+        "n for n + 1": (moved_by(births(fault=N_FOR_N_PLUS_1)), BIRTHS, "balance"),
+        "a wrong mark density": (moved_by(births(fault=SKEWED_MARK)), BIRTHS, "balance"),
+        "no mark density": (moved_by(births(fault=NO_MARK_DENSITY)), BIRTHS, "balance"),
+        "a wrong density of positions": (moved_by(births(fault=SKEWED_PLACE)), BIRTHS, "balance"),
+        "births without deaths": (moved_by(births(fault=NO_DEATHS)), BIRTHS, "round trip"),
+        "the whole window's area in a tile": (
+            moved_by(births(fault=WHOLE_AREA), solver=TILED),
+            BIRTHS,
+            "tiles",
+        ),
+        "a missing Jacobian": (moved_by(resize(fault=NO_JACOBIAN)), RESIZE, "balance"),
+        "a step that drifts": (moved_by(resize(fault=DRIFT), n=20), RESIZE, "balance"),
+        "a step clamped at the edge": (moved_by(resize(fault=CLAMPED)), RESIZE, "balance"),
+        "no chance of choosing a neighbour": (moved_by(resize(fault=NEAREST_COUNT)), RESIZE, "balance"),
+        "`onward` used as a plain coin": (moved_by(resize(fault=STEERED)), RESIZE, "balance"),
+        "a wrong Jacobian in an involution": (moved_by(trade(fault=NO_JACOBIAN)), TRADE, "balance"),
+        "a map that is not its own inverse": (moved_by(trade(fault=WRONG_INVERSE)), TRADE, "round trip"),
+        "a density that is not the draw's": (moved_by(trade(fault=WRONG_DENSITY)), TRADE, "balance"),
+        "a reach 4% too short": (plain(overlap(limit=11.5)), OVERLAP, "reach"),
+        "an asymmetric pair term": (plain(overlap(fault=ASYMMETRIC)), OVERLAP, "symmetry"),
+        "a term that gives NaN": (plain(overlap(fault=UNDEFINED)), OVERLAP, "changes"),
+        "an index out of bounds": (plain(overlap(fault=OUT_OF_BOUNDS)), OVERLAP, "changes"),
+        "a local change of no energy": (plain(company(most=2.0)), "term 'company'", "changes"),
+        "attraction without a hard core": (plain(-0.01 * overlap), OVERLAP, "stability"),
+        "a reward that nothing limits": (plain(-1 * mpp.count, solver="anneal"), "term 'count'", "minimum"),
+        "no move that changes the count": (plain(kernels=["translate"]), MIX, "GNZ"),
+        "no births but by chance": (plain(kernels=[births(weight=1e-9), "translate"]), MIX, "GNZ"),
+        "no move that changes a mark": (plain(5 * overlap, kernels=["translate"], n=30), MIX, "GNZ"),
+    }
+
+
+def sound(dimensions):
+    return model(3 * overlap, 0.2 * company, kernels=[births, resize, trade], dimensions=dimensions)
+
+
+FAULTS = planted(2)

@@ -4,6 +4,7 @@ Lines are compared point by point, since a curve can be cut into segments in man
 compared by position. This is numpy alone, so that a verdict waits for no import.
 """
 
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.diagnostics import reading
+from mppkit.parts.view import ranges_of, side_of, sides_of
 
 LINE_TOLERANCE = 0.0075  # of the diagonal, as in boundary benchmarks
 POINT_TOLERANCE = 0.03
 LEAST_PIXELS = 2.0
+_STRIDES = np.array([1, 2**21, 2**42])  # cells that share a number only cost a comparison
 
 
 @dataclass(frozen=True)
@@ -25,36 +28,43 @@ class Matcher:
 
     lines: bool
     tolerance: float
+    axes: str = "xy"
 
     @classmethod
     def of(cls, run: mpp.Run, tolerance: float | None = None) -> "Matcher":
-        lines = run.result.geometry == "line" and {"length", "angle"} <= set(run.objects)
+        axes = "".join(ranges_of(run.trace.attrs["bounds"]))
+        lines = axes == "xy" and run.result.geometry == "line" and {"length", "angle"} <= set(run.objects)
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise mpp.InputError(f"the tolerance must be a positive distance, not {tolerance}")
-        return cls(lines, tolerance or _usual_tolerance(run, lines))
+        return cls(lines, tolerance or _usual_tolerance(run, lines), axes)
 
     def places(self, objects: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        """Points as complex numbers, and the object that each belongs to."""
-        centres = np.asarray(objects["x"], float) + 1j * np.asarray(objects["y"], float)
+        """(n, axes) points, and the object that each belongs to."""
+        centres = np.column_stack([objects[axis] for axis in self.axes]).astype(float)
         if not self.lines:
             return centres, np.arange(len(centres))
-        spans = np.asarray(objects["length"], float) * np.exp(1j * np.asarray(objects["angle"], float))
-        counts = np.ceil(np.abs(spans) / self.tolerance).clip(1, 1000).astype(int)
+        length, angle = np.asarray(objects["length"], float), np.asarray(objects["angle"], float)
+        counts = np.ceil(length / self.tolerance).clip(1, 1000).astype(int)
         owners, steps = mpp.ragged_range(counts)
-        return centres[owners] + spans[owners] * ((steps + 0.5) / counts[owners] - 0.5), owners
+        spans = np.column_stack([length * np.cos(angle), length * np.sin(angle)])[owners]
+        return centres[owners] + spans * ((steps + 0.5) / counts[owners] - 0.5)[:, None], owners
 
     def found(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Which of the points have one of `among` nearby, by way of a sorted grid of cells."""
         found = np.zeros(len(points), bool)
         if not (len(points) and len(among)):
             return found
-        cells, others = self._cells(points, among[0]), self._cells(among, among[0])
+        strides = _STRIDES[: len(self.axes)]
+        cells, others = (
+            np.floor((p - among[0]) / self.tolerance).astype(int) @ strides for p in (points, among)
+        )
         order = np.argsort(others)
         others, among = others[order], among[order]
-        for row in -1 << 32, 0, 1 << 32:
+        for row in map(sum, itertools.product(*((-stride, 0, stride) for stride in strides[1:]))):
             first = np.searchsorted(others, cells + row - 1)
             point, step = mpp.ragged_range(np.searchsorted(others, cells + row + 2) - first)
-            found[point[np.abs(points[point] - among[first[point] + step]) <= self.tolerance]] = True
+            gaps = points[point] - among[first[point] + step]
+            found[point[np.einsum("ij,ij->i", gaps, gaps) <= self.tolerance**2]] = True
         return found
 
     def overlap(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
@@ -62,10 +72,6 @@ class Matcher:
         ours, theirs = self.places(a)[0], self.places(b)[0]
         found = np.concatenate([self.found(ours, theirs), self.found(theirs, ours)])
         return float(found.mean()) if len(found) else 1.0
-
-    def _cells(self, points: np.ndarray, origin: complex) -> np.ndarray:
-        scaled = (points - origin) / self.tolerance
-        return (np.floor(scaled.imag).astype(np.int64) << 32) + np.floor(scaled.real).astype(np.int64)
 
 
 def typical_radius(run: mpp.Run) -> float:
@@ -77,13 +83,12 @@ def typical_radius(run: mpp.Run) -> float:
 
 
 def _usual_tolerance(run: mpp.Run, lines: bool) -> float:
-    xmin, xmax, ymin, ymax = run.trace.attrs["bounds"]
-    diagonal, radius = math.hypot(xmax - xmin, ymax - ymin), typical_radius(run)
+    sides = sides_of(run.trace.attrs["bounds"])
+    diagonal, radius = math.hypot(*sides), typical_radius(run)
     least = LEAST_PIXELS if reading.image_shape(run) else 0.0
     if lines:
         return max(min(LINE_TOLERANCE * diagonal, radius or math.inf), least)
     if radius:
         return max(radius / 2, least)
-    # A fifth of the spacing matches one point in eight by chance.
-    spacing = math.sqrt((xmax - xmin) * (ymax - ymin) / max(len(run.objects), 1))
-    return min(spacing / 5, POINT_TOLERANCE * diagonal)
+    room = math.prod(sides) / max(len(run.objects), 1) / 8  # which matches one point in eight by chance
+    return min(side_of(room / mpp.ball_volume(1.0, len(sides)), len(sides)), POINT_TOLERANCE * diagonal)

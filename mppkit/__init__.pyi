@@ -2,6 +2,7 @@
 
 from . import image, parts, scene, scoring, tuning
 from .common.ragged import ragged_range
+from .compiler.primitives import per_axis, place, position
 from .engine.chain import Chain
 from .engine.move import Move
 from .engine.window import inside
@@ -13,7 +14,7 @@ from .kernels.base import kernel
 from .kernels.bijection import Bijection, normal_log_density, uniform_log_density
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
-from .objects import ObjectType, Point, Segment, Size, object_type
+from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import SceneView
@@ -26,7 +27,7 @@ from .scene import Model, Scene, load_model, save_model
 from .scoring import score
 from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
 from .space import Categorical, Periodic, Uniform, Window
-from .space.geometry import distance, lens_area, pixel
+from .space.geometry import ball_volume, distance, lens_area, lens_volume, pixel, squared_distance
 from .terms import (
     CollectiveTerm,
     Count,
@@ -86,6 +87,7 @@ __all__ = [
     "Segment",
     "Size",
     "Solver",
+    "Sphere",
     "Table",
     "Tempering",
     "Term",
@@ -95,6 +97,7 @@ __all__ = [
     "Window",
     "Worker",
     "add_to_run",
+    "ball_volume",
     "bijection",
     "count",
     "distance",
@@ -106,6 +109,7 @@ __all__ = [
     "kernel",
     "label_image",
     "lens_area",
+    "lens_volume",
     "load",
     "load_model",
     "local_term",
@@ -114,7 +118,10 @@ __all__ = [
     "object_type",
     "open_raster",
     "pair_term",
+    "per_axis",
     "pixel",
+    "place",
+    "position",
     "position_density",
     "ragged_range",
     "read_image",
@@ -123,6 +130,7 @@ __all__ = [
     "sample_batch",
     "save_model",
     "score",
+    "squared_distance",
     "tune",
     "image",
     "parts",

@@ -12,6 +12,7 @@ import numpy as np
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
 from mppkit.parts import SceneView
+from mppkit.parts.view import side_of
 from mppkit.space import Categorical, Window
 from mppkit.terms import UnaryTerm
 
@@ -36,7 +37,7 @@ class Piles:
 
     def __init__(self, scene: SceneView, length: float, random: np.random.Generator) -> None:
         self.scene, self.random = scene.altered(n=None, start=None, fixed=None), random
-        self.length = min(length, scene.area**0.5)
+        self.length = min(length, side_of(scene.area, scene.dimensions))
         self.interacting = np.array([not isinstance(term, UnaryTerm) for term in scene.model.energy], bool)
         self._owned = np.eye(len(scene.weights)).repeat([len(own) for own in scene.weights], axis=1) > 0
 
@@ -89,7 +90,10 @@ def around(
     scene: SceneView, centres: np.ndarray, distances: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """A random object at the given distance from each centre, perhaps outside the window."""
-    objects, angles = scene.random_objects(len(centres), random), random.uniform(0, 2 * np.pi, len(centres))
-    objects["x"] = centres["x"] + distances * np.cos(angles)
-    objects["y"] = centres["y"] + distances * np.sin(angles)
+    objects = scene.random_objects(len(centres), random)
+    directions = random.normal(size=(scene.dimensions, len(centres)))
+    for axis, share in zip(
+        scene.model.object.axes, directions / np.linalg.norm(directions, axis=0), strict=True
+    ):
+        objects[axis] = centres[axis] + distances * share
     return objects

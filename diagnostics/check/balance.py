@@ -1,6 +1,5 @@
 """Does each kernel, on its own, keep the Poisson reference in detailed balance?"""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ JOINT_CHANCE = 2e-6
 PROPOSALS = 120_000
 ENOUGH_MOVES = 5000
 MOST_NEIGHBOURS = 40
-_ROWS, _CELLS = 1000, 32
+_ROWS, _CELLS = 1000, (64, 32, 12)  # the cells along each axis of a map, by the number of axes
 
 
 class Setting(NamedTuple):
@@ -55,10 +54,12 @@ class Balance:
             self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
         except mpp.InputError:  # the solver refuses kernels that can add nothing, which the GNZ test reports
             self.tiled = False
-        crowding = min(math.pi * context.length**2 / scene.area, 1.0)
+        crowding = min(mpp.ball_volume(context.length, scene.dimensions) / scene.area, 1.0)
         self.whole = [Setting(n) for n in (1.5, 6, 25, 100, 400) if n * crowding <= MOST_NEIGHBOURS]
         # In a large window only a region can be crowded enough for moves that need neighbours.
-        region = context.square(context.anywhere(1)[0], min((4 * context.length) ** 2, scene.area / 2))
+        region = context.box(
+            context.anywhere(1)[0], min((4 * context.length) ** scene.dimensions, scene.area / 2)
+        )
         means = (1.5, 6, 25, 100) if 400 * crowding < 10 else (1.5, 12)
         self.parts = [Setting(n, region) for n in means]
 
@@ -104,13 +105,14 @@ class Balance:
         chain = seeded_chain(trial.altered(energy=(mpp.intensity(scattered / area),)), context.random)
         chain.storage.reserve(int(3 * scattered) + 100)
         chain.advance(0)  # binds the kernels
-        image = np.zeros((1, 1), np.float32) if trial.image is None else trial.image.grey
-        steps, guide = int(4 + 1.5 * mean) * longer, np.zeros((_CELLS, _CELLS))
+        axes = trial.dimensions
+        image = np.zeros((1,) * axes, np.float32) if trial.image is None else trial.image.grey
+        steps, guide = int(4 + 1.5 * mean) * longer, np.zeros((_CELLS[axes - 1],) * axes)
         for share in 0.15, 1.0:
             counts = context.random.poisson(
                 scattered, context.times(int(share * longer * more * PROPOSALS / steps))
             )
-            coarse = guide.reshape(_CELLS // 4, 4, _CELLS // 4, 4).sum((1, 3))
+            coarse = guide.reshape((len(guide) // 4, 4) * axes).sum(tuple(range(1, 2 * axes, 2)))
             job = Bundle(
                 kernel=index,
                 counts=counts,
@@ -118,12 +120,12 @@ class Balance:
                 mean=float(mean),
                 factors=np.array([1.0, 0.3, 2.5]),  # tuning may scale a kernel's step by any factor
                 length=context.length,
-                spacing=math.sqrt(area / scattered),
+                spacing=context.side(area / scattered),
                 image=image,
                 image_mean=float(image.flat[:: 1 + image.size // 10_000].mean()),
                 map=np.zeros_like(guide),
                 fine_guide=guide,
-                coarse_guide=np.kron(coarse, np.ones((4, 4))),
+                coarse_guide=np.kron(coarse, np.ones((4,) * axes)),
                 sums=np.zeros((min(len(counts), _ROWS), flux.BLOCK * (1 + len(trial.model.object.columns)))),
                 proposed=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
                 accepted=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
@@ -138,14 +140,11 @@ class Balance:
         context = self.context
         if not (self.tiled and setting.region):
             return context.scene.model.fixed
-        xmin, xmax, ymin, ymax = setting.region
-        wider = xmin - context.length, xmax + context.length, ymin - context.length, ymax + context.length
+        wider = tuple(np.add(setting.region, [-context.length, context.length] * context.scene.dimensions))
         count = round(setting.mean * area_of(wider) / area_of(setting.region))
         objects = context.scene.altered(region=wider).random_objects(count, context.random)
-        x, y = objects["x"], objects["y"]
-        objects = objects[
-            mpp.inside(context.scene, objects) & ((x < xmin) | (x > xmax) | (y < ymin) | (y > ymax))
-        ]
+        in_tile = mpp.inside(context.scene.altered(region=setting.region), objects)
+        objects = objects[mpp.inside(context.scene, objects) & ~in_tile]
         return {name: objects[name] for name in context.scene.model.object.columns}
 
     def _judge(self, kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str]:

@@ -62,7 +62,7 @@ class _Test:
         self.chain = seeded_chain(context.bare(energy=(term,)), context.random)
         self.empty = self.chain.storage.save()
         reach = context.scene.reach_of(term)
-        self.reach = min(reach, math.sqrt(context.scene.area)) if 0 < reach < math.inf else context.length
+        self.reach = min(reach, context.side(context.scene.area)) if 0 < reach < math.inf else context.length
 
     def holding(self, objects: np.ndarray) -> mpp.Chain:
         self.chain.storage.restore(self.empty)

@@ -71,7 +71,7 @@ def _scene(model: mpp.Model, image: Any) -> tuple[mpp.Scene, list[CheckResult]]:
         if image is not None or "needs an image" not in str(error):
             raise
     note = CheckResult("model", "image", "note", "none was given, so the tests ran on a generated one")
-    return compiled(generated_image(model.window)), [note]
+    return compiled(generated_image(model)), [note]
 
 
 def _test(context: Context, report: Report) -> list[CheckResult]:

@@ -9,6 +9,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.errors import InputError
 from mppkit.parts import Bounds
+from mppkit.parts.view import ranges_of, side_of
 from mppkit.space import ends
 from mppkit.stability import around
 
@@ -29,6 +30,9 @@ class Context:
         """The model without its given objects or count."""
         return self.scene.altered(**{"n": None, "start": None, "fixed": None} | changes)
 
+    def side(self, area: float) -> float:
+        return side_of(area, self.scene.dimensions)
+
     def times(self, count: int) -> int:
         return math.ceil(count * self.effort)
 
@@ -43,11 +47,11 @@ class Context:
     @cached_property
     def length(self) -> float:
         """The distance over which this model's objects have to do with one another."""
-        model, side = self.scene.model, math.sqrt(self.scene.area)
+        model, side = self.scene.model, self.side(self.scene.area)
         lengths = [2 * model.object.extent(), *map(self.scene.reach_of, model.energy)]
         lengths += [kernel.within for kernel in model.kernels or () if isinstance(kernel, mpp.Bijection)]
         longest = max((length for length in lengths if length < math.inf), default=0.0)
-        return min(longest or side / math.sqrt(max(self.scene.size, 16)), side)
+        return min(longest or self.side(self.scene.area / max(self.scene.size, 16)), side)
 
     def anywhere(self, count: int) -> np.ndarray:
         """Up to `count` objects of the reference process."""
@@ -75,27 +79,28 @@ class Context:
         return objects[mpp.inside(self.scene, objects)]
 
     def within(self, centres: np.ndarray, radius: float, count: int) -> np.ndarray:
-        return self.around(centres, radius * np.sqrt(self.random.random(count)))
+        return self.around(centres, radius * self.random.random(count) ** (1 / self.scene.dimensions))
 
     def shaken(self, objects: np.ndarray, share: float) -> np.ndarray:
         """Those in the window of copies whose positions and continuous marks are off by up to this share."""
         objects = objects.copy()
         marks = self.scene.model.object.marks()
         spans = {name: np.ptp(ends(mark)) for name, mark in marks.items() if objects.dtype[name].kind == "f"}
-        for name, span in ({"x": self.length, "y": self.length} | spans).items():
+        for name, span in (dict.fromkeys(self.scene.model.object.axes, self.length) | spans).items():
             objects[name] += self.random.uniform(-share, share, len(objects)) * span
             if isinstance(mark := marks.get(name), mpp.Uniform):
                 objects[name] = objects[name].clip(mark.low, mark.high)
         return objects[mpp.inside(self.scene, objects)]
 
-    def square(self, centre: Any, area: float) -> Bounds:
-        """A part of the window's rectangle with about this area, round an object."""
-        xmin, xmax, ymin, ymax = self.scene.bounds
-        height = min(max(math.sqrt(area), area / (xmax - xmin)), ymax - ymin)
-        width = min(area / height, xmax - xmin)
-        x = float(min(max(centre["x"] - width / 2, xmin), xmax - width))
-        y = float(min(max(centre["y"] - height / 2, ymin), ymax - height))
-        return x, x + width, y, y + height
+    def box(self, centre: Any, area: float) -> Bounds:
+        """A part of the window's box with about this area, round an object, and as square as fits."""
+        ranges = ranges_of(self.scene.bounds)
+        for k, axis in enumerate(sorted(ranges, key=lambda axis: np.ptp(ranges[axis]))):
+            low, high = ranges[axis]
+            side = min(side_of(area, len(ranges) - k), high - low)
+            start = float(min(max(centre[axis] - side / 2, low), high - side))
+            ranges[axis], area = (start, start + side), area / side
+        return sum(ranges.values(), ())
 
     def describe(self, a: Any) -> str:
         return f"({', '.join(f'{name}={a[name]:.4g}' for name in self.scene.model.object.columns)})"

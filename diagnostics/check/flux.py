@@ -7,15 +7,17 @@ run backwards, so each row of sums is symmetric about zero, however short the ru
 import math
 from typing import Any
 
+from mppkit.compiler.primitives import per_axis, place, position, summed
 from mppkit.engine.changes import begin, commit, set_costs
-from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC
+from mppkit.engine.grid import nearest_image
+from mppkit.engine.move import CATEGORICAL, MOST_CHANGED, PERIODIC
 from mppkit.engine.step import accepts, in_range, log_odds, propose
-from mppkit.space.geometry import pixel
+from mppkit.space.geometry import pixel, squared_distance, squared_gap
 
 RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
 BINS, OCTAVES, GAPS, RINGS = 8, 10, 4, 4
 
-# A row of sums has one block for the move as a whole, then one for x, for y and for each mark.
+# A row of sums has one block for the move as a whole, then one for each coordinate and each mark.
 GROWTH, FROM_EMPTY, WHEN_FEW, RATIO, PLACE, CROWD, HEADING, DISTANCE = 0, 1, 2, 3, 11, 14, 18, 19
 BLOCK = DISTANCE + 3 * OCTAVES
 MEAN, DRIFT, EDGE, HISTOGRAM, GAP = 0, 1, 2, 4, 4 + BINS
@@ -46,14 +48,14 @@ def run(chain: Any, job: Any) -> float:
 
 
 def _scatter(chain: Any, count: int) -> None:
-    move, window = chain.move, chain.move.window
+    move = chain.move
     for k in range(-move.n, count):
         begin(move)
         if k < 0:
             move.remove(move.objects[move.n_stored - 1])
         else:
             a = move.add()
-            a.x, a.y = move.uniform(window.xmin, window.xmax), move.uniform(window.ymin, window.ymax)
+            place(a, move.anywhere())
             move.draw_marks(a)
             if not move.settle(a):
                 continue
@@ -87,13 +89,11 @@ def _changed(move: Any, j: int) -> tuple[int, float]:
 
 
 def _share(move: Any, slot: int, axis: int) -> float:
-    """How far along its range x, y or a mark is."""
-    window = move.window
-    if axis == 0:
-        return (move.floats[slot, 0] - window.xmin) / (window.xmax - window.xmin)
-    if axis == 1:
-        return (move.floats[slot, 1] - window.ymin) / (window.ymax - window.ymin)
-    mark, column = move.marks[axis - 2], FIRST_MARK + axis - 2
+    """How far along its range a coordinate or a mark is."""
+    if axis < move.dimensions:
+        low, high = move.window.low[axis], move.window.high[axis]
+        return (move.floats[slot, axis] - low) / (high - low)
+    mark, column = move.marks[axis - move.dimensions], axis + 1
     value = move.integers[slot, column] + 0.5 if mark.kind == CATEGORICAL else move.floats[slot, column]
     return (value - mark.low) / (mark.high - mark.low) if mark.high > mark.low else 0.5
 
@@ -102,23 +102,27 @@ def _bin(share: float, bins: int) -> int:
     return int(min(share * bins, bins - 1.0)) if share > 0.0 else 0
 
 
+def _bin_along(x: float, low: float, high: float, bins: int) -> int:
+    return _bin((x - low) / (high - low), bins)
+
+
 def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> None:
-    for axis in range(2 + len(move.marks)):
+    for axis in range(move.dimensions + len(move.marks)):
         share, block = _share(move, slot, axis), BLOCK * (1 + axis)
         row[block + MEAN] += sign * (share - 0.5)
         row[block + HISTOGRAM + _bin(share, BINS)] += sign
         if abs(share - 0.5) > 0.4999:
             row[block + EDGE + (share > 0.5)] += sign
-    a, cells = move.objects[slot], len(job.map)
-    cell = _bin(_share(move, slot, 1), cells), _bin(_share(move, slot, 0), cells)
+    at = position(move.objects[slot])
+    cell = per_axis(_bin_along, at, move.window.low, move.window.high, len(job.map))
     job.map[cell] += sign
     row[PLACE] += sign * job.fine_guide[cell]
     row[PLACE + 1] += sign * job.coarse_guide[cell]
-    row[PLACE + 2] += sign * (pixel(job.image, a.x, a.y) - job.image_mean)
+    row[PLACE + 2] += sign * (pixel(job.image, at) - job.image_mean)
     move.n_found = 0
     nearest, least = -1, math.inf
-    for b in move.near(a.x, a.y, math.sqrt(2.0) * job.spacing):
-        square = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
+    for b in move.near(at, math.sqrt(2.0) * job.spacing):
+        square = squared_distance(b, at)
         for ring in range(RINGS):
             row[CROWD + ring] += sign * (square * (1 << ring) < 2 * job.spacing**2)
         if square < least:
@@ -127,27 +131,29 @@ def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> No
         _observe_pair(move, job, row, slot, nearest, NEIGHBOUR, sign)
 
 
+def _offset(x: float, origin: float, side: float, periodic: bool) -> float:
+    return (nearest_image(x, origin, side) if periodic else x) - origin
+
+
 def _observe_pair(move: Any, job: Any, row: Any, slot: int, other: int, role: int, sign: float) -> None:
-    dx, dy = move.floats[slot, 0] - move.floats[other, 0], move.floats[slot, 1] - move.floats[other, 1]
-    if move.grid.periodic:
-        dx -= move.grid.width * math.floor(dx / move.grid.width + 0.5)
-        dy -= move.grid.height * math.floor(dy / move.grid.height + 0.5)
-    distance = math.hypot(dx, dy)
+    here, there, grid = position(move.objects[slot]), position(move.objects[other]), move.grid
+    offset = per_axis(_offset, here, there, grid.sides, grid.periodic)
+    distance = math.sqrt(summed(per_axis(squared_gap, offset, 0.0)))
     octave = _bin(math.log2(3.1 * job.length / distance) / OCTAVES, OCTAVES)
     row[DISTANCE + role * OCTAVES + octave] += sign
-    for axis in range(2 + len(move.marks)):
+    for axis in range(move.dimensions + len(move.marks)):
         block, gap = BLOCK * (1 + axis), _share(move, slot, axis) - _share(move, other, axis)
-        if move.grid.periodic if axis < 2 else move.marks[axis - 2].kind == PERIODIC:
+        if move.grid.periodic if axis < len(offset) else move.marks[axis - len(offset)].kind == PERIODIC:
             gap -= math.floor(gap + 0.5)
         if role == PREDECESSOR and abs(gap) > 1e-9 and abs(abs(gap) - 0.5) > 1e-9:
             row[block + DRIFT] += math.copysign(1.0, gap)
-        size = abs(dx if axis == 0 else dy) / distance if axis < 2 else math.sqrt(abs(gap))
+        size = abs(offset[axis]) / distance if axis < len(offset) else math.sqrt(abs(gap))
         row[block + GAP + role * GAPS + _bin(0.987 * size, GAPS)] += sign  # round gaps miss the bins' edges
 
 
 def meaning(column: int, axes: list[str]) -> str:
     """What a column of the sums follows, in words."""
-    block, place = divmod(column, BLOCK)
+    block, within = divmod(column, BLOCK)
     if block:
         name = f"'{axes[block - 1]}'"
         words = {MEAN: f"the values of {name}", DRIFT: f"the direction in which {name} moves"}
@@ -157,4 +163,4 @@ def meaning(column: int, axes: list[str]) -> str:
         words = {GROWTH: "the count", RATIO: "the size of its ratio", PLACE: "where objects are"}
         words |= {CROWD: "the number of neighbours", DISTANCE: "the distances between objects"}
         words |= {HEADING: "move.onward(), which must choose between a move and its reverse"}
-    return words[max(start for start in words if start <= place)]
+    return words[max(start for start in words if start <= within)]

@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from mppkit.space import Window
+import mppkit as mpp
+from mppkit.parts.view import ranges_of
 
-SIDE, LONGEST_SIDE = 128, 2048
+SIDES, LONGEST_SIDES = (512, 128, 64), (2**22, 2048, 160)  # on a line, in the plane and in a volume
 
 
-def generated_image(window: Window) -> np.ndarray:
-    """Bright and dark discs and rings in noise, large enough for the window."""
-    shape = np.array((SIDE, SIDE) if window.mask is None else window.mask.shape)
-    if window.polygon is not None or (window.x and window.y):
-        _, xmax, _, ymax = window.bounds()
-        shape = np.ceil([ymax + 0.5, xmax + 0.5]).clip(32, LONGEST_SIDE).astype(int)
-    random = np.random.default_rng(0)
-    y, x = np.mgrid[:SIDE, :SIDE]
-    picture = np.zeros((SIDE, SIDE))
+def generated_image(model: mpp.Model) -> np.ndarray:
+    """Bright and dark balls and shells in noise, large enough for the window."""
+    window, axes = model.window, model.dimensions or 2
+    side, ranges = SIDES[axes - 1], [window.x, window.y, window.z][:axes]
+    shape = np.array((side,) * axes if window.mask is None else window.mask.shape)
+    if window.polygon is not None:
+        ranges = [*ranges_of(window.bounds()).values()]
+    for k, ends in enumerate(ranges[::-1]):
+        if ends:
+            shape[k] = np.clip(np.ceil(ends[1] + 0.5), 32, LONGEST_SIDES[axes - 1])
+    random, picture = np.random.default_rng(0), np.zeros((side,) * axes)
     for k in range(12):
-        beyond = np.hypot(x - random.uniform(0, SIDE), y - random.uniform(0, SIDE)) - random.uniform(5, 11)
+        offsets = [along - random.uniform(0, side) for along in np.indices(picture.shape, sparse=True)[::-1]]
+        beyond = np.sqrt(sum(offset**2 for offset in offsets)) - random.uniform(5, 11)
         shade = np.exp(-0.5 * (beyond - 25) ** 2) if k < 4 else 0.5 - 0.5 * np.tanh(beyond)
         picture += shade * (-0.3 if k % 4 == 0 else 0.4)
-    picture = np.tile(picture, -(-shape // SIDE))[: shape[0], : shape[1]]
+    picture = np.tile(picture, -(-shape // side))[tuple(map(slice, shape))]
     return (0.35 + picture + random.normal(0, 0.03, shape)).clip(0, 1)

@@ -17,7 +17,7 @@ from mppkit.diagnostics.check.stability import best_objects
 from mppkit.engine.chain import new_log
 from mppkit.engine.tiles import Tiling
 from mppkit.errors import InputError, RunawayError
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, ranges_of
 from mppkit.solvers.chained import ChainSolver
 from mppkit.space import ends
 
@@ -122,9 +122,12 @@ class _Test:
         centre = best_objects(context, seeded_chain(context.bare(), context.random), 1)[0]
         total = len(model.start["x"]) if self.swaps and model.n is None and model.start else scene.size
         if total > 2 * OBJECTS:
-            share = min(max(OBJECTS / total, (3 * context.length) ** 2 / scene.area), 2 * OBJECTS / total)
+            share = min(
+                max(OBJECTS / total, (3 * context.length) ** scene.dimensions / scene.area),
+                2 * OBJECTS / total,
+            )
             n = round(share * total) if self.swaps else None
-            self.trial = scene.altered(region=context.square(centre, share * scene.area), start=None, n=n)
+            self.trial = scene.altered(region=context.box(centre, share * scene.area), start=None, n=n)
 
     def _begin(self) -> mpp.Chain:
         try:
@@ -173,7 +176,7 @@ class _Test:
     def _features(self, objects: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Bounded functions of objects and of what they change, one for each of `names`."""
         box, marks = self.trial.region, self.trial.model.object.marks()
-        ranges = {"x": box[:2], "y": box[2:]} | {name: ends(mark) for name, mark in marks.items()}
+        ranges = ranges_of(box) | {name: ends(mark) for name, mark in marks.items()}
         shares = [(objects[name] - low) / (high - low or 1.0) for name, (low, high) in ranges.items()]
         waves = [np.cos(2 * math.pi * share + 1.0) for share in shares]
         return np.column_stack([np.ones(len(objects)), *waves, np.tanh(np.nan_to_num(changes))])

@@ -8,6 +8,7 @@ import mppkit as mpp
 from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
 from mppkit.errors import InputError
+from mppkit.parts.view import sides_of
 
 NEGLIGIBLE_ENERGY = 0.02
 """An endless tail may be cut off where it is below this."""
@@ -16,8 +17,7 @@ NEGLIGIBLE_ENERGY = 0.02
 def check_reach(context: Context, term: mpp.Term) -> CheckResult:
     part, reach = context.label(term), context.scene.reach_of(term)
     by_design = CheckResult(part, "reach", "ok", f"it does not fade with distance, so {reach:g} is its range")
-    xmin, xmax, ymin, ymax = context.scene.bounds
-    farthest = math.hypot(xmax - xmin, ymax - ymin)
+    farthest = math.hypot(*sides_of(context.scene.bounds))
     if reach >= farthest:
         return CheckResult(part, "reach", "ok", "it reaches across the window")
     try:
@@ -68,7 +68,9 @@ def _neglected(context: Context, term: mpp.Term, reach: float, farthest: float) 
         rounding = 1e-10 * np.abs(totals).max()
         with np.errstate(invalid="ignore"):
             missed = np.where(np.isclose(full, declared, rtol=1e-9, atol=rounding), 0.0, full - declared)
-        distances = np.hypot(others["x"][:, None] - group["x"], others["y"][:, None] - group["y"])
+        distances = np.linalg.norm(
+            [others[x][:, None] - group[x] for x in context.scene.model.object.axes], axis=0
+        )
         nearest_missed = np.where(distances > reach, distances, np.inf).min(1)
         row = [nearest_missed, np.abs(missed).max(1), np.abs(long.energies(missed, reference=True))]
         rows.append(np.array(row)[:, np.isfinite(declared).all(1) & np.isfinite(nearest_missed)])

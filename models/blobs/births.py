@@ -40,7 +40,7 @@ class BlobBirth(mpp.Kernel):
             a = move.pick()
             move.remove(a)
         guess = (
-            mpp.pixel(radii, (a.x - births.x) * zoom - 0.5, (a.y - births.y) * zoom - 0.5),
+            mpp.pixel(radii, (a.x - births.low[0]) * zoom - 0.5, (a.y - births.low[1]) * zoom - 0.5),
             USUAL_ASPECT,
             0.0,
         )

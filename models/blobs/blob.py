@@ -36,6 +36,7 @@ class Blob(mpp.ObjectType, abstract=True):
     spread: float | None = Field(None, ge=1, le=100)
     polarity: Polarity = "bright"
 
+    works_in = (2,)
     geometry = "polygon"
     cornered: ClassVar[bool] = False
 

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import squared_distance
 
 
 class AreaInteraction(mpp.LocalTerm):
@@ -21,6 +20,8 @@ class AreaInteraction(mpp.LocalTerm):
 
     eta: mpp.Positive
     r: mpp.Positive
+
+    works_in = (2,)
 
     def reach(self, scene: mpp.SceneView) -> float:
         return 2 * self.r
@@ -42,7 +43,7 @@ def bare_area(a: Any, neighbours: Any, r: float) -> float:
     nearest, ux, uy = 2.0, per_r, 0.0
     for j in range(len(neighbours)):
         b = neighbours[j]
-        d = math.sqrt(squared_distance(a, b)) * per_r
+        d = mpp.distance(a, b) * per_r
         if d == 0.0:
             return 0.0
         if d < 2.0:

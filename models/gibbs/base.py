@@ -8,12 +8,8 @@ import mppkit as mpp
 from mppkit.stability import piles_gain
 
 
-def squared_distance(a: Any, b: Any) -> float:
-    return (a.x - b.x) ** 2 + (a.y - b.y) ** 2
-
-
 def is_close(a: Any, b: Any, r: float) -> bool:
-    return squared_distance(a, b) <= r * r
+    return mpp.squared_distance(a, b) <= r * r
 
 
 def cost(factor: float) -> float:

@@ -7,12 +7,12 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 import mppkit as mpp
-from mppkit.models.gibbs.base import Factor, is_close, require_stable, squared_distance
+from mppkit.models.gibbs.base import Factor, is_close, require_stable
 
 
 def _thinned(count: float, gamma: float, r: float, scene: mpp.SceneView) -> float:
     """Roughly what repulsion leaves of `count` points. A fitted beta can be a hundred times the density."""
-    crowding = count * (1 - gamma) * min(math.pi * r * r / scene.area, 1.0)
+    crowding = count * (1 - gamma) * min(mpp.ball_volume(r, scene.dimensions) / scene.area, 1.0)
     return count * max(math.log1p(crowding) / crowding, 0.01) if 0 < crowding < math.inf else count
 
 
@@ -85,7 +85,7 @@ class DiggleGratton(mpp.PairTerm):
 class Softcore(mpp.PairTerm):
     """Each pair costs (`sigma` / d)^(2 / `kappa`), at any distance d unless a `cutoff` is given.
 
-    At a density of lambda points, a cut-off R leaves out about
+    In the plane, at a density of lambda points, a cut-off R leaves out about
     lambda pi R^2 (sigma / R)^(2 / kappa) kappa / (1 - kappa) of the energy of adding a point.
     """
 
@@ -109,5 +109,5 @@ class Softcore(mpp.PairTerm):
     def statistic(a: Any, b: Any, sigma: float, kappa: float, farthest: float) -> float:
         if not is_close(a, b, farthest):
             return 0.0
-        squared = squared_distance(a, b)
+        squared = mpp.squared_distance(a, b)
         return math.exp(math.log(sigma * sigma / squared) / kappa) if squared else math.inf

@@ -1,10 +1,13 @@
 """Intensities that vary over the window."""
 
 import math
+import operator
 from collections.abc import Sequence
-from typing import Any, Self
+from functools import reduce
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import BeforeValidator
 
 import mppkit as mpp
 
@@ -16,36 +19,46 @@ def _mean_factor(logs: np.ndarray, scene: mpp.SceneView) -> float:
 
 
 class Trend(mpp.UnaryTerm):
-    """Multiplies the intensity by exp(`bx` x + `by` y), with x and y measured from `origin`."""
+    """Multiplies the intensity by exp(`bx` x + `by` y + `bz` z), measured from `origin`."""
 
     bx: mpp.Finite = 0.0
     by: mpp.Finite = 0.0
-    origin: tuple[mpp.Finite, mpp.Finite] = (0.0, 0.0)
+    bz: mpp.Finite | None = None
+    origin: Annotated[tuple[mpp.Finite, ...], BeforeValidator(lambda at: np.ravel(at).tolist())] | None = None
+
+    def check(self, scene: mpp.SceneView) -> None:
+        axes = scene.model.object.axes
+        for axis in "yz":
+            if getattr(self, f"b{axis}") and axis not in axes:
+                raise mpp.InputError(f"b{axis} is given, but the window has no {axis}")
+        if self.origin is not None and len(self.origin) != len(axes):
+            raise mpp.InputError(f"its origin should be [{', '.join(axes)}]")
 
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
-        return {"x": -self.bx, "y": -self.by}
+        return {axis: -(getattr(self, f"b{axis}") or 0.0) for axis in scene.model.object.axes}
 
     def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
-        return self.replace(bx=-weights[0], by=-weights[1], weight=1.0)
+        return self.replace(weight=1.0, **{f"b{axis}": -w for axis, w in zip("xyz", weights, strict=False)})
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        ends = np.reshape(scene.bounds, (2, 2)) - np.array(self.origin)[:, None]
-        grid = np.linspace(ends[:, 0], ends[:, 1], 100) * [self.bx, self.by]
-        return count * _mean_factor(self.weight * (grid[:, :1] + grid[:, 1]), scene)
+        low, high = np.reshape(scene.bounds, (-1, 2)).T - scene.prepared(self)["start"]
+        logs = np.linspace(low, high, 100) * [-cost for cost in self.coefficients(scene).values()]
+        return count * _mean_factor(self.weight * reduce(np.add.outer, logs.T), scene)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        return {"x0": self.origin[0], "y0": self.origin[1]}
+        self.check(scene)
+        return {"start": self.origin or (0.0,) * scene.dimensions}
 
     @staticmethod
-    def statistic(a: Any, x0: float, y0: float) -> tuple[float, float]:
-        return a.x - x0, a.y - y0
+    def statistic(a: Any, start: np.ndarray) -> tuple[float, ...]:
+        return mpp.per_axis(operator.sub, mpp.position(a), start)
 
 
 class ImageTrend(mpp.UnaryTerm):
     """Multiplies the intensity by exp(`b` v), or with `log` by v^`b`, where v is the pixel under the point.
 
-    The pixels are those of `map`, stretched over `x` and `y` (default: the window's), row 0 at the lowest y;
-    or else those of the run's image. No point lies off the map, on NaN or, with `log`, on a zero.
+    The pixels are those of `map`, stretched over `x`, `y` and `z` (default: the window's) from their lowest
+    ends; or else those of the run's image. No point lies off the map, on NaN or, with `log`, on a zero.
     """
 
     b: mpp.Finite = 1.0
@@ -53,6 +66,7 @@ class ImageTrend(mpp.UnaryTerm):
     map: mpp.Array | None = None
     x: mpp.Range | None = None
     y: mpp.Range | None = None
+    z: mpp.Range | None = None
     weight: mpp.NonNegative = 1.0
 
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
@@ -60,33 +74,39 @@ class ImageTrend(mpp.UnaryTerm):
 
     def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         # The map stays where it was fitted, whatever window the model is given later.
-        xmin, xmax, ymin, ymax = self._extent(scene)
-        return self.replace(b=-weights[0], weight=1.0, x=(xmin, xmax), y=(ymin, ymax))
+        ranges = dict(zip("xyz", self._ranges(scene), strict=False))
+        return self.replace(b=-weights[0], weight=1.0, **ranges)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         values = scene.prepared(self)["values"]
         return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)], scene)
 
-    def _extent(self, scene: mpp.SceneView) -> tuple[float, ...]:
+    def _ranges(self, scene: mpp.SceneView) -> list[tuple[float, ...]]:
         bounds = (scene.image_bounds if self.map is None else None) or scene.bounds
-        return *(self.x or bounds[:2]), *(self.y or bounds[2:])
+        return [
+            own or bounds[2 * k : 2 * k + 2]
+            for k, own in enumerate((self.x, self.y, self.z)[: scene.dimensions])
+        ]
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         values = np.array(scene.require_image().probability if self.map is None else self.map, float)
-        xmin, xmax, ymin, ymax = extent = self._extent(scene)
-        if values.ndim != 2 or not values.size or xmin == xmax or ymin == ymax:
-            raise mpp.InputError("its map should have rows and columns, and cover some area")
+        low, high = np.array(self._ranges(scene), float).T
+        if values.ndim != scene.dimensions or not values.size or (low == high).any():
+            raise mpp.InputError(f"its map should have the window's {scene.dimensions} axes, and some size")
         if self.log:
             if (values < 0).any():
                 raise mpp.InputError("with `log`, its map cannot have negative values")
             values = np.log(np.where(values > 0, values, np.nan))
-        return {"values": values, "extent": np.array(extent)}
+        return {"values": values, "low": low, "high": high}
 
     @staticmethod
-    def statistic(a: Any, values: np.ndarray, extent: np.ndarray) -> tuple[float, float]:
-        u, v = (a.x - extent[0]) / (extent[1] - extent[0]), (a.y - extent[2]) / (extent[3] - extent[2])
-        if not (0.0 <= u <= 1.0 and 0.0 <= v <= 1.0):
-            return 0.0, 1.0
-        rows, columns = values.shape
-        value = values[min(int(v * rows), rows - 1), min(int(u * columns), columns - 1)]
+    def statistic(a: Any, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
+        cell = mpp.per_axis(_cell, mpp.position(a), low, high, values.shape[::-1])
+        value = values[cell[::-1]] if min(cell) >= 0 else math.nan
         return (value, 0.0) if math.isfinite(value) else (0.0, 1.0)
+
+
+def _cell(x: float, low: float, high: float, cells: int) -> int:
+    """The cell that holds a coordinate, or -1."""
+    share = (x - low) / (high - low)
+    return min(int(share * cells), cells - 1) if 0.0 <= share <= 1.0 else -1

@@ -12,6 +12,11 @@ class ArrayKind(NamedTuple):
     ndim: int
 
 
+class TupleKind(NamedTuple):
+    member: type
+    length: int
+
+
 class Layout(NamedTuple):
     """The type of a bundle: its class, and each field's name, kind and first word."""
 
@@ -30,7 +35,7 @@ def public_members(owner: type) -> dict[str, Any]:
 
 
 class Bundle:
-    """A C struct of numbers, arrays and other bundles, read and written as attributes on both sides.
+    """A C struct of numbers, tuples, arrays and other bundles, which both sides see as attributes.
 
     An array is held as its address and shape, so compiled code counts no references.
     """
@@ -43,7 +48,7 @@ class Bundle:
         for name, value in values.items():
             kind = _kind(name, value)
             fields.append((name, kind, size))
-            size += 1 + kind.ndim if isinstance(kind, ArrayKind) else 1
+            size += 1 + kind.ndim if isinstance(kind, ArrayKind) else getattr(kind, "length", 1)
         # The spare words keep two threads' bundles off one cache line.
         words = np.zeros(size + 16, np.int64)
         vars(self).update(
@@ -67,6 +72,9 @@ class Bundle:
         if isinstance(kind, ArrayKind):
             value = vars(self)[name] = np.ascontiguousarray(value, kind.dtype)
             self._words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
+        elif isinstance(kind, TupleKind):
+            vars(self)[name] = tuple(map(kind.member, value))
+            (self._floats if kind.member is float else self._words)[word : word + kind.length] = value
         elif isinstance(kind, Layout):
             vars(self)[name] = value
             self._words[word] = value.address
@@ -85,6 +93,8 @@ class Shared(Bundle):
 def _kind(name: str, value: Any) -> Any:
     if isinstance(value, Bundle):
         return value.layout
+    if isinstance(value, tuple):
+        return TupleKind(_kind(name, value[0]), len(value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufV":
         return ArrayKind(value.dtype, value.ndim)
     for kind, numpy_kind in (bool, np.bool_), (int, np.integer), (float, np.floating):

@@ -23,6 +23,7 @@ _CAUSES = [
     (r"NRT required|function (array|arange|linspace|(zeros|ones|empty|full)(_like)?)[> ]", _ALLOCATES),
     (r"it must return a number .*, not (none|Optional)", "it must return a number on every path"),
     (r"it must return a number ", "it must return a number or a tuple of numbers"),
+    (r"it needs one coordinate for each axis[\w ]*|it needs an object or a position", r"\g<0>"),
     (r"Field '(\w+)' was not found in record", r"the object has no '\1'"),
     (r"Cannot resolve setattr: \(Record.*\)\.(\w+) =", r"the object has no '\1'"),
     (r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'", r"compiled code has no \2.\1"),

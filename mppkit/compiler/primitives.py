@@ -1,6 +1,55 @@
-"""Operations that exist only in compiled code. `lowering` gives them their meaning."""
+"""Operations that `intrinsics` builds into compiled code. Those on positions also run as plain Python.
 
+A position is a tuple of one to three floats, x first. Its length is known when code is compiled, so what is
+written once over positions costs no more than if it were written out for each axis.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import Any
+
+import numpy as np
+
+
+def position(a: Any) -> tuple[float, ...]:
+    """An object's (x,), (x, y) or (x, y, z). A position is returned as it is."""
+    if isinstance(a, tuple):
+        return a
+    fields = a.dtype.names if hasattr(a, "dtype") else vars(a)
+    return tuple(getattr(a, axis) for axis in axes_among(fields))
+
+
+def axes_among(fields: Iterable[str]) -> list[str]:
+    """The coordinates among a record's fields. After `slot`, a `z` is a mark."""
+    leading = set(takewhile(lambda name: name != "slot", fields))
+    return [axis for axis in "xyz" if axis in leading]
+
+
+def place(a: Any, at: tuple[float, ...]) -> None:
+    """Set an object's position."""
+    for axis, value in zip("xyz", at, strict=False):
+        setattr(a, axis, value)
+
+
+def per_axis(function: Callable, *arguments: Any) -> tuple:
+    """`function` for each axis in turn, given that axis's member of each tuple or array, and the rest whole.
+
+    >>> per_axis(lambda end, start, share: share * (end - start), (4.0, 6.0), (0.0, 4.0), 0.5)
+    (2.0, 1.0)
+    """
+    (count,) = {len(argument) for argument in arguments if isinstance(argument, tuple)}
+    columns = [value if isinstance(value, tuple | np.ndarray) else [value] * count for value in arguments]
+    return tuple(map(function, *columns))
+
+
+def summed(values: tuple) -> Any:
+    """The sum of a tuple, without a loop."""
+    return sum(values)
+
+
+def flat(*values: Any) -> tuple[float, ...]:
+    """Numbers and positions as one tuple of floats, leaving out any None."""
+    return tuple(x for value in values if value is not None for x in np.atleast_1d(value).tolist())
 
 
 def call(entry: int, state: Any, part: int) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from numba.core import event, types
 
+import mppkit.compiler.intrinsics  # noqa: F401  (it registers them with numba)
 from mppkit.compiler.bundle import Layout
 from mppkit.compiler.explain import Failures, place
 from mppkit.compiler.lowering import forget_users_functions, jitted, numba_type

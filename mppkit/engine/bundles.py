@@ -10,6 +10,7 @@ from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
 from mppkit.engine.window import new_window
 from mppkit.parts import Bounds, SceneView
+from mppkit.parts.view import side_of, sides_of
 from mppkit.space import Categorical, Periodic, Uniform, ends
 
 CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
@@ -19,10 +20,11 @@ _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
 
 
-def _new_grid(periodic: bool) -> Bundle:
+def _new_grid(dimensions: int, periodic: bool) -> Bundle:
     return Bundle(
-        **dict.fromkeys(("x", "y", "width", "height", "per_x", "per_y"), 0.0),
-        **dict.fromkeys(("columns", "rows", "first_head"), 0),
+        **dict.fromkeys(("low", "sides", "per_unit"), (0.0,) * dimensions),
+        shape=(0,) * dimensions,  # cells along each axis, x first
+        first_head=0,
         periodic=periodic,
         links=np.zeros(0, np.int32),  # for each slot the next in its cell, and then for each cell the first
         occupied=np.zeros(0, np.uint8),
@@ -31,15 +33,15 @@ def _new_grid(periodic: bool) -> Bundle:
 
 
 def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> None:
-    xmin, xmax, ymin, ymax = bounds
-    width, height = xmax - xmin, ymax - ymin
-    most_cells = min(16 * capacity, 2 * capacity + 100_000)
-    side = max(reach / CELLS_PER_REACH, math.sqrt(width * height / most_cells))
-    columns, rows = (min(max(int(length / side), 1), most_cells) for length in (width, height))
-    grid.x, grid.y, grid.width, grid.height = xmin, ymin, width, height
-    grid.columns, grid.rows, grid.per_x, grid.per_y = columns, rows, columns / width, rows / height
-    grid.first_head, grid.links = capacity, np.full(capacity + columns * rows, -1, np.int32)
-    grid.occupied = np.zeros(columns * rows + 8, np.uint8)  # it is read eight cells at a time
+    grid.low, grid.sides = bounds[::2], sides_of(bounds)
+    most_cells, longest_first = min(16 * capacity, 2 * capacity + 100_000), sorted(grid.sides, reverse=True)
+    # A box may be thinner than a cell, and then has more of them along its other axes.
+    least = (side_of(math.prod(longest_first[:k]) / most_cells, k) for k in range(1, len(grid.sides) + 1))
+    side = max(reach / CELLS_PER_REACH, *least)
+    grid.shape = [max(int(length / side), 1) for length in grid.sides]
+    grid.per_unit, count = np.divide(grid.shape, grid.sides), math.prod(grid.shape)
+    grid.first_head, grid.links = capacity, np.full(capacity + count, -1, np.int32)
+    grid.occupied = np.zeros(count + 8, np.uint8)  # it is read eight cells at a time
     grid.cells = np.empty(capacity, np.int32)
 
 
@@ -66,7 +68,7 @@ def _new_move(scene: SceneView) -> Move:
         marks=marks,
         mark_log_density=-float(np.log(spans[spans > 0]).sum()),
         window=new_window(scene),
-        grid=_new_grid(scene.model.window.periodic),
+        grid=_new_grid(scene.dimensions, scene.model.window.periodic),
         **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
     )
 

@@ -13,6 +13,7 @@ from mppkit.engine.storage import Storage
 from mppkit.errors import InputError, RunawayError, model_at_fault
 from mppkit.parts import SceneView
 from mppkit.parts.view import area_of
+from mppkit.space.geometry import ball_volume
 
 _FILL_ATTEMPTS = 30
 
@@ -165,7 +166,7 @@ def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
     if asked:
         return asked, asked
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
-    share = min(math.pi * max(reaches, default=0.0) ** 2 / area_of(scene.region), 1.0)
+    share = min(ball_volume(max(reaches, default=0.0), scene.dimensions) / area_of(scene.region), 1.0)
     given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table is not None)
     size = min(scene.size + given, MOST_OBJECTS)
     return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

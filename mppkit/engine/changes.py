@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mppkit.compiler.primitives import call
+from mppkit.compiler.primitives import call, position
 from mppkit.engine.entries import note_crowd
 from mppkit.engine.grid import gather, link, unlink
 
@@ -51,8 +51,7 @@ def _interact(chain: Any, j: int) -> None:
         chain.subject, chain.sign = move.n_stored + chain.n_come, 1.0
     move.n_found = 0
     if chain.shared_reach >= 0.0:
-        a = move.objects[chain.subject]
-        gather(move, a.x, a.y, chain.shared_reach, chain.n_gone, chain.n_come)
+        gather(move, position(move.objects[chain.subject]), chain.shared_reach, chain.n_gone, chain.n_come)
         chain.n_neighbours = move.n_found
         note_crowd(chain, chain.n_neighbours, chain.shared_reach)
     for k in range(len(chain.interactions)):

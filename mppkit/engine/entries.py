@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from mppkit.compiler.primitives import as_floats, unpack
+from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
 
@@ -56,7 +57,7 @@ def adder(indexed: bool) -> Callable:
 
 
 def within(a: Any, b: Any, reach: float) -> bool:
-    return (b.x - a.x) ** 2 + (b.y - a.y) ** 2 <= reach * reach
+    return squared_distance(a, b) <= reach * reach
 
 
 def note_crowd(chain: Any, n_neighbours: int, reach: float) -> None:

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.bundle import State
-from mppkit.engine.grid import derive, gather
+from mppkit.compiler.primitives import flat, per_axis, place, position
+from mppkit.engine.grid import Position, derive, gather
 from mppkit.engine.window import contains
 
 UNSIGNED_INDICES = True
 MOST_CHANGED = 16
 CONTINUOUS, PERIODIC, CATEGORICAL = range(3)
-FIRST_MARK = 3  # an object's record is x, y, slot, the marks, then derived geometry
 
 
 class Move(State):
     """The first argument of a kernel's `propose`. Its methods work in compiled code only.
 
-    `move.step` is this kernel's tuned step factor. `move.window` has `xmin`, `xmax`, `ymin`, `ymax`,
-    `area` and `log_area`: the rectangle in which objects may change now, which may be one tile.
+    `move.step` is this kernel's tuned step factor. `move.window` is the box in which objects may change
+    now, which may be one tile. It has the corners `low` and `high`, their coordinates `xmin`, `xmax` and so
+    on, and `area` and `log_area`, which are a length on a line and a volume in a volume.
     """
 
     @property
@@ -27,8 +28,17 @@ class Move(State):
         """How many objects could be picked, before this move."""
         return self.n_stored - self.n_fixed
 
+    @property
+    def dimensions(self) -> int:
+        return len(self.grid.low)
+
+    @property
+    def first_mark(self) -> int:
+        """Its column in a record, which holds the position, `slot`, the marks, then derived geometry."""
+        return len(self.grid.low) + 1
+
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        return low + (high - low) * _next_uniform(self.stream)
+        return _uniform(self, low, high)
 
     def integer(self, count: int) -> int:
         """One of 0, ..., count - 1."""
@@ -40,6 +50,10 @@ class Move(State):
             square = u * u + v * v
             if 0.0 < square < 1.0:
                 return mean + sd * u * math.sqrt(-2.0 * math.log(square) / square)
+
+    def anywhere(self) -> Position:
+        """A position that is uniform on the box of `window`."""
+        return per_axis(_uniform, self, self.window.low, self.window.high)
 
     def onward(self) -> bool:
         """A fair coin between a move and its reverse, which falls as before until a move is refused.
@@ -62,9 +76,13 @@ class Move(State):
         """False for an object that is fixed, or held still at the edge of a tile."""
         return a.slot >= self.n_fixed
 
-    def near(self, x: float, y: float, radius: float) -> Any:
-        """The objects with centres within `radius`, less those removed so far and without those added."""
-        start = gather(self, float(x), float(y), float(radius), self.n_removed, 0)
+    def near(self, x: Any, y: Any = None, z: Any = None, radius: Any = None) -> Any:
+        """The objects with centres within a radius, less those removed so far and without those added.
+
+        The radius follows a position or its coordinates: `near(mpp.position(a), 2.0)`, `near(x, y, 2.0)`.
+        """
+        given = flat(x, y, z, radius)
+        start = gather(self, given[:-1], given[-1], self.n_removed, 0)
         return self.found[start : self.n_found]
 
     def remove(self, a: Any) -> None:
@@ -100,18 +118,18 @@ class Move(State):
         for k in range(len(self.marks)):
             mark = self.marks[k]
             if mark.kind == CATEGORICAL:
-                self.integers[new.slot, FIRST_MARK + k] = self.integer(int(mark.high))
+                self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
             else:
-                self.floats[new.slot, FIRST_MARK + k] = self.uniform(mark.low, mark.high)
+                self.floats[new.slot, self.first_mark + k] = self.uniform(mark.low, mark.high)
         return self.mark_log_density
 
     def nudge_mark(self, new: Any, k: int, share: float) -> None:
         """Shift mark k of a new object by up to `share` of its range, or redraw a category. Symmetric."""
         mark = self.marks[k]
         if mark.kind == CATEGORICAL:
-            self.integers[new.slot, FIRST_MARK + k] = self.integer(int(mark.high))
+            self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
         else:
-            self.floats[new.slot, FIRST_MARK + k] += self.uniform(-share, share) * (mark.high - mark.low)
+            self.floats[new.slot, self.first_mark + k] += self.uniform(-share, share) * (mark.high - mark.low)
 
     def settle(self, new: Any) -> bool:
         """Wrap a new object's periodic values and derive its geometry. False if it is out of range.
@@ -120,18 +138,24 @@ class Move(State):
         """
         grid = self.grid
         if grid.periodic:
-            new.x, new.y = _wrap(new.x, grid.x, grid.width), _wrap(new.y, grid.y, grid.height)
-        allowed = contains(self.window, new.x, new.y)
+            place(new, per_axis(_wrap, position(new), grid.low, grid.sides))
+        allowed = contains(self.window, position(new))
         for k in range(len(self.marks)):
-            mark, value = self.marks[k], self.floats[new.slot, FIRST_MARK + k]
+            mark, value = self.marks[k], self.floats[new.slot, self.first_mark + k]
             if mark.kind == CATEGORICAL:
-                value = self.integers[new.slot, FIRST_MARK + k] + 0.5
+                value = self.integers[new.slot, self.first_mark + k] + 0.5
             elif mark.kind == PERIODIC:
-                value = self.floats[new.slot, FIRST_MARK + k] = _wrap(value, mark.low, mark.high - mark.low)
+                value = self.floats[new.slot, self.first_mark + k] = _wrap(
+                    value, mark.low, mark.high - mark.low
+                )
             allowed &= mark.low <= value <= mark.high
         if allowed:
             derive(self, new.slot)
         return allowed
+
+
+def _uniform(move: Move, low: float, high: float) -> float:
+    return low + (high - low) * _next_uniform(move.stream)
 
 
 def _next_uniform(stream: np.ndarray) -> float:

@@ -15,6 +15,7 @@ from mppkit.engine import entries
 from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.errors import InputError
 from mppkit.parts import Part, SceneView, blaming
+from mppkit.parts.view import sides_of
 
 Call = tuple[int, int]  # the addresses of an entry and of its part
 
@@ -25,7 +26,7 @@ class Program:
     def __init__(self, scene: SceneView) -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
         self.scene: SceneView = weakref.proxy(scene)
-        terms = list(map(_Term.of, scene.model.energy, scene.weights))
+        terms = [_Term.of(*given, scene) for given in zip(scene.model.energy, scene.weights, strict=True)]
         terms.sort(key=lambda term: not term.is_remembered)
         names = [name for term in terms for name in term.weights]
         self.order = np.array([names.index(name) for name in scene.statistic_names], int)
@@ -82,8 +83,7 @@ class Program:
 
     def _reach(self, term: Part) -> float:
         reach = self.scene.reach_of(term)
-        xmin, xmax, ymin, ymax = self.scene.bounds
-        if self.scene.model.window.periodic and min(xmax - xmin, ymax - ymin) / 2 < reach < math.inf:
+        if self.scene.model.window.periodic and min(sides_of(self.scene.bounds)) / 2 < reach < math.inf:
             raise InputError(f"term '{term.type_name}' reaches {reach:g}, over half of the periodic window")
         return reach
 
@@ -125,9 +125,9 @@ class _Term(NamedTuple):
     binding: entries.Binding
 
     @classmethod
-    def of(cls, term: Any, weights: dict[str, float]) -> "_Term":
+    def of(cls, term: Any, weights: dict[str, float], scene: SceneView) -> "_Term":
         with blaming(term):
-            return cls(term, weights, term.binding())
+            return cls(term, weights, term.binding(scene))
 
     @property
     def is_remembered(self) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.compiler.primitives import call
+from mppkit.compiler.primitives import call, per_axis, position, summed
 from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
 from mppkit.engine.move import MOST_CHANGED
+from mppkit.space.geometry import squared_gap
 
 UNSIGNED_INDICES = True
 PROPOSED, TRIED, ACCEPTED = range(3)
@@ -118,9 +119,9 @@ def _record(chain: Any, log: Any) -> None:
         row[place + k] = chain.tally[ACCEPTED, k] / max(chain.tally[PROPOSED, k], 1)
     place += len(chain.kernels)
     for k in range(len(log.probes)):
-        x, y, nearest = log.probes[k, 0], log.probes[k, 1], log.diagonal**2
+        probe, nearest = log.probes[k], log.diagonal**2
         for slot in range(move.n_fixed, move.n_stored):
-            nearest = min(nearest, (move.objects[slot].x - x) ** 2 + (move.objects[slot].y - y) ** 2)
+            nearest = min(nearest, summed(per_axis(squared_gap, position(move.objects[slot]), probe)))
         row[place + k] = math.sqrt(nearest)
 
 

@@ -10,13 +10,13 @@ import math
 import queue
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
 from mppkit.parts import Bounds, SceneView
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 
 OBJECTS_PER_TILE = 5000
 REACHES_PER_TILE = 12
@@ -31,8 +31,10 @@ def paying_side(scene: SceneView, sweep: int) -> float:
     if scene.model.window.periodic or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
         return 0.0
     area = area_of(scene.region)
-    side = max(REACHES_PER_TILE * scene.reach, math.sqrt(area * OBJECTS_PER_TILE / scene.size))
-    return side if area >= 3 * side * side else 0.0
+    side = max(
+        REACHES_PER_TILE * scene.reach, side_of(area * OBJECTS_PER_TILE / scene.size, scene.dimensions)
+    )
+    return side if side <= side_of(area / 3, scene.dimensions) else 0.0
 
 
 class _Tile(NamedTuple):
@@ -71,32 +73,35 @@ class Tiling:
         del tiles, outcomes  # a million objects should not be held three times over
         self.chain.storage.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
 
-    def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[float, ...]], np.ndarray]:
+    def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[Bounds, Bounds]], np.ndarray]:
         """Each strip's ends and live ends along one axis, and the strip that each object is in."""
         move, reach = self.chain.storage.state.move, self.chain.scene.reach
         first = low + self.chain.random.random() * self.side
         ends = pairwise([low, *np.arange(first, high, self.side).tolist(), high])
-        strips = [(a, b, a + reach * (a > low), b - reach * (b < high)) for a, b in ends]
         index = (move.objects[axis][: move.n_stored] - (first - self.side)) / self.side
-        return strips, index.clip(0, len(strips) - 1).astype(np.int32)  # type: ignore[return-value]
+        strips: list = [((a, b), (a + reach * (a > low), b - reach * (b < high))) for a, b in ends]
+        return strips, index.clip(0, len(strips) - 1).astype(np.int32)
 
     def _cut(self, proposals: int) -> list[_Tile]:
-        xmin, xmax, ymin, ymax = self.chain.scene.region
-        (columns, column), (rows, row) = self._strips("x", xmin, xmax), self._strips("y", ymin, ymax)
-        boxes = [((*c[:2], *r[:2]), (*c[2:], *r[2:])) for r in rows for c in columns]
-        homes = row * len(columns) + column
+        boxes: list[tuple[Bounds, Bounds]] = [((), ())]
+        homes: Any = 0
+        for axis, ends in ranges_of(self.chain.scene.region).items():
+            strips, index = self._strips(axis, *ends)
+            homes += index * len(boxes)
+            boxes = [(extent + whole, live + inner) for whole, inner in strips for extent, live in boxes]
         order = np.argsort(homes.astype(np.min_scalar_type(len(boxes))), kind="stable")
         members = np.split(order, np.bincount(homes, minlength=len(boxes)).cumsum()[:-1])
-        areas = np.cumsum([max(live[1] - live[0], 0) * max(live[3] - live[2], 0) for _, live in boxes])
+        areas = np.cumsum([math.prod(max(side, 0) for side in sides_of(live)) for _, live in boxes])
         shares = np.diff(np.round(areas / (areas[-1] or 1) * proposals), prepend=0).astype(int).tolist()
         seeds = self.chain.random.bit_generator.random_raw((len(boxes), 4))
         return [_Tile(*box, *rest) for box, *rest in zip(boxes, members, shares, seeds, strict=True)]  # type: ignore
 
     def _solve(self, tile: _Tile, temperature: float) -> _Outcome:
         whole = self.chain.storage.state
-        x, y = whole.move.floats.take(tile.members, 0).T[:2]
-        fixed = tile.members < whole.move.n_fixed
-        still = fixed | (x < tile.live[0]) | (x > tile.live[1]) | (y < tile.live[2]) | (y > tile.live[3])
+        columns = whole.move.floats.take(tile.members, 0).T
+        still = fixed = tile.members < whole.move.n_fixed
+        for x, (low, high) in zip(columns, ranges_of(tile.live).values(), strict=False):
+            still = still | (x < low) | (x > high)
         members, n_fixed = np.concatenate([tile.members[still], tile.members[~still]]), int(fixed.sum())
 
         worker = self._worker(tile)

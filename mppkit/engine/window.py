@@ -7,77 +7,84 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle, Shared
 from mppkit.compiler.cache import Entry, compiled
-from mppkit.engine.grid import cell_index
-from mppkit.errors import InputError
+from mppkit.compiler.primitives import per_axis, summed
+from mppkit.engine.grid import Position, cell_along
 from mppkit.parts import Bounds, SceneView
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, sides_of
 
 UNSIGNED_INDICES = True
 
 
 def inside(scene: SceneView, objects: Any) -> np.ndarray:
-    """Which rows of a table with `x` and `y` lie in the scene's window, and on its image's valid pixels."""
+    """Which rows of a table of positions lie in the scene's window, and on its image's valid pixels."""
     window, entry = scene.derived(_asking)
-    ask = _question(objects["x"], objects["y"])
-    if ask.x.shape != ask.y.shape:
-        raise InputError("the columns 'x' and 'y' should be equally long")
+    ask = _question(np.column_stack([objects[axis] for axis in scene.model.object.axes]))
     entry(window, ask)
     return ask.inside
 
 
-def _question(x: Any, y: Any) -> Bundle:
-    return Bundle(x=np.asarray(x, float), y=np.asarray(y, float), inside=np.zeros(len(x), bool))
+def _question(positions: np.ndarray) -> Bundle:
+    return Bundle(positions=positions.astype(float), inside=np.zeros(len(positions), bool))
 
 
 def _asking(scene: SceneView) -> tuple[Bundle, Entry]:
     window = new_window(scene)
-    return window, compiled(_answer, window, _question([], []), "the window")
+    return window, compiled(_answer, window, _question(np.zeros((0, 0))), "the window")
 
 
 def _answer(window: Any, ask: Any) -> float:
     for k in range(len(ask.inside)):
-        ask.inside[k] = contains(window, ask.x[k], ask.y[k])
+        ask.inside[k] = contains(window, per_axis(_second, window.low, ask.positions[k]))
     return 0.0
+
+
+def _second(first: float, second: float) -> float:
+    return second
 
 
 def new_window(scene: SceneView) -> Bundle:
     window, valid = scene.model.window, None if scene.image is None else scene.image.valid
-    bundle = Shared(
-        **dict.fromkeys(("xmin", "xmax", "ymin", "ymax", "area", "log_area"), 0.0),
+    return Shared(
+        **_measures(scene.region),
         plain=window.mask is None and window.polygon is None and valid is None,
         mask=_mask(window.mask, scene.bounds),
         valid=_mask(valid, scene.image_bounds or scene.bounds),
         polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
     )
-    restrict(bundle, scene.region)
-    return bundle
 
 
 def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
-    cells = np.ones((1, 1), bool) if cells is None else cells
-    xmin, xmax, ymin, ymax = bounds
-    per_x, per_y = cells.shape[1] / (xmax - xmin), cells.shape[0] / (ymax - ymin)
-    return Shared(cells=cells, x=xmin, y=ymin, per_x=per_x, per_y=per_y)
+    cells = np.ones((1,) * (len(bounds) // 2), bool) if cells is None else cells
+    per_unit = np.divide(cells.shape[::-1], sides_of(bounds))
+    return Shared(cells=cells, low=tuple(map(float, bounds[::2])), per_unit=tuple(per_unit))
+
+
+def _measures(bounds: Bounds) -> dict[str, Any]:
+    bounds, area = tuple(map(float, bounds)), float(area_of(bounds))
+    named = dict(zip(("xmin", "xmax", "ymin", "ymax", "zmin", "zmax"), bounds, strict=False))
+    return {"low": bounds[::2], "high": bounds[1::2], "area": area, "log_area": math.log(area), **named}
 
 
 def restrict(window: Bundle, bounds: Bounds) -> None:
-    window.xmin, window.xmax, window.ymin, window.ymax = bounds
-    window.area = area_of(bounds)
-    window.log_area = math.log(window.area)
+    for name, value in _measures(bounds).items():
+        setattr(window, name, value)
 
 
-def contains(window: Any, x: float, y: float) -> bool:
-    if not (window.xmin <= x <= window.xmax and window.ymin <= y <= window.ymax):
+def contains(window: Any, at: Position) -> bool:
+    if summed(per_axis(_between, at, window.low, window.high)) < len(at):
         return False
     if window.plain:
         return True
-    return _in_mask(window.mask, x, y) and _in_mask(window.valid, x, y) and _in_polygon(window.polygon, x, y)
+    x, y = (at + (0.0,))[:2]  # a line has no polygon
+    return _in_mask(window.mask, at) and _in_mask(window.valid, at) and _in_polygon(window.polygon, x, y)
 
 
-def _in_mask(mask: Any, x: float, y: float) -> bool:
-    rows, columns = mask.cells.shape
-    row = cell_index((y - mask.y) * mask.per_y, rows)
-    return mask.cells[row, cell_index((x - mask.x) * mask.per_x, columns)]
+def _between(x: float, low: float, high: float) -> bool:
+    return (low <= x) & (x <= high)
+
+
+def _in_mask(mask: Any, at: Position) -> bool:
+    return mask.cells[per_axis(cell_along, at, mask.low, mask.per_unit, mask.cells.shape[::-1])[::-1]]
 
 
 def _in_polygon(vertices: Any, x: float, y: float) -> bool:

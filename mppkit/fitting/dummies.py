@@ -6,6 +6,7 @@ import numpy as np
 
 from mppkit.objects import ObjectType
 from mppkit.parts import Bounds
+from mppkit.parts.view import ranges_of
 from mppkit.space import Categorical, ends
 
 CHUNK = 2**14  # rows of statistics that stay in the processor's cache
@@ -22,7 +23,7 @@ class Dummies:
     def __init__(self, kind: ObjectType, bounds: Bounds) -> None:
         self._dtype = kind.dtype
         self._counts: dict[str, int] = {}
-        self._axes: dict[str, tuple[float, ...]] = {"x": bounds[:2], "y": bounds[2:]}
+        self._axes = ranges_of(bounds)
         for name, mark in kind.marks().items():
             if isinstance(mark, Categorical) and self.strata * mark.count <= MOST_STRATA:
                 self._counts[name] = mark.count

@@ -10,6 +10,7 @@ import numpy as np
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
+from mppkit.parts.view import ranges_of
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Uniform
 
@@ -29,11 +30,11 @@ class Pattern:
 def read_pattern(source: Any, scene: Scene, drop: bool) -> Pattern:
     """Objects outside the window and repeated ones are refused or, with `drop`, left out."""
     objects, notes = _records(source, scene)
-    xmin, xmax, ymin, ymax = scene.bounds
+    box = ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in ranges_of(scene.bounds).items())
     outside = ~inside(scene, objects) | np.isnan(Chain(scene, 0).adding(objects)).all(1)
     marks = " or with a mark out of range" if set(scene.model.object.marks()) - {"type"} else ""
     faults = {
-        f"outside the window (x {xmin:g} to {xmax:g}, y {ymin:g} to {ymax:g}){marks}": outside,
+        f"outside the window ({box}){marks}": outside,
         "repeated": _repeats(objects, scene.model.object.columns) & ~outside,
     }
     rows = np.arange(1, len(objects) + 1)

@@ -36,7 +36,7 @@ def fit(
 
     Args:
         model: a model, a model file or a built-in name. Its weights are only a first guess.
-        points: a CSV file or a table with `x`, `y` and the marks, or an array with those columns.
+        points: a CSV file or a table with the coordinates and the marks, or an array with those columns.
         image: the image, if the model needs one.
         border: objects nearer than this to the window's edge count only as neighbours. By default it is the
             range of the interaction, or 0 in a periodic window.

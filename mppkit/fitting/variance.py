@@ -16,6 +16,7 @@ import numpy as np
 from mppkit.fitting.dummies import CHUNK, Dummies
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
 from mppkit.fitting.region import ranges
+from mppkit.parts.view import ranges_of
 
 LEAST_DUMMIES, LEAST_PER_POINT = 2**16, 16
 
@@ -24,7 +25,7 @@ def covariance(fitted: Pseudolikelihood) -> np.ndarray:
     """Of the free weights."""
     if not any(ranges(fitted.scene)):
         return fitted.inverse
-    dummies = Dummies(fitted.scene.model.object, (-1, 1, -1, 1))
+    dummies = Dummies(fitted.scene.model.object, (-1, 1) * fitted.scene.dimensions)
     wanted = max(LEAST_DUMMIES, LEAST_PER_POINT * len(fitted.used))
     each = math.ceil(wanted / len(fitted.used) / dummies.strata) * dummies.strata
     total, excess = each * len(fitted.used), np.zeros(fitted.inverse.shape)
@@ -38,7 +39,7 @@ def covariance(fitted: Pseudolikelihood) -> np.ndarray:
 
 
 def _excess(fitted: Pseudolikelihood, trials: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The integrand, summed over trial objects that are first moved from (-1, 1)^2 to round their owners."""
+    """The integrand, summed over trial objects that are first moved from round 0 to round their owners."""
     areas = _place(fitted, trials, fitted.used[owners])
     inside = fitted.region.holds(trials)
     trials, owners, areas = trials[inside], owners[inside], areas[inside]
@@ -55,7 +56,7 @@ def _place(fitted: Pseudolikelihood, trials: np.ndarray, owners: np.ndarray) -> 
     scene, reach = fitted.scene, max(ranges(fitted.scene))
     power = 1 if reach < math.inf else 3  # an endless interaction is still strongest near by
     areas, objects = np.ones(len(trials)), fitted.chain.objects
-    for axis, (low, high) in ("x", scene.bounds[:2]), ("y", scene.bounds[2:]):
+    for axis, (low, high) in ranges_of(scene.bounds).items():
         half = min(reach, (high - low) / (1 + scene.model.window.periodic))
         stretch = half * np.abs(trials[axis]) ** (power - 1)
         areas *= 2 * power * stretch

@@ -151,7 +151,7 @@ def _attempt(there: _Direction, back: _Direction, jacobian: Function, is_inverse
     def attempt(move: Move, within: float, given: Any) -> float:
         old, new, trial = move.n_stored + OLD, move.n_stored + NEW, move.n_stored + TRIAL
         if move.grid.periodic:  # farther partners have no one nearest image
-            within = min(within, move.grid.width / 2, move.grid.height / 2)
+            within = min(within, min(move.grid.sides) / 2)
         log_chance = choose(move, old, takes, within)
         if move.void:
             return -math.inf

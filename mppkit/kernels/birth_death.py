@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from mppkit.compiler.primitives import place, position
 from mppkit.engine.move import Move
 from mppkit.kernels.base import Kernel
 from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
@@ -33,7 +34,7 @@ class BirthDeath(Kernel):
         offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")
         weights = next((offer for offer in offers if offer is not None), None)
         if weights is None:
-            return {"births": BirthMap.of(np.ones((1, 1)), scene.bounds), "mapped": False}
+            return {"births": BirthMap.of(np.ones((1,) * scene.dimensions), scene.bounds), "mapped": False}
         return {
             "births": BirthMap.of(weights, scene.image_bounds or scene.bounds, self.floor),
             "mapped": True,
@@ -41,18 +42,15 @@ class BirthDeath(Kernel):
 
     @staticmethod
     def propose(move: Move, births: BirthMap, mapped: bool) -> float:
-        window = move.window
         if move.onward():
             a, count, sign = move.add(), move.n + 1, -1.0
-            if mapped:
-                a.x, a.y = draw_position(move, births)
-            else:
-                a.x, a.y = move.uniform(window.xmin, window.xmax), move.uniform(window.ymin, window.ymax)
+            place(a, draw_position(move, births) if mapped else move.anywhere())
             move.draw_marks(a)
         else:
             a, count, sign = move.pick(), move.n, 1.0
             move.remove(a)
         if mapped:
-            return sign * (math.log(count * position_density(move, births, a.x, a.y)) + move.mark_log_density)
+            density = position_density(move, births, position(a))
+            return sign * (math.log(count * density) + move.mark_log_density)
         log_count = _LOGS[count - 1] if 0 < count <= len(_LOGS) else math.log(count)
-        return sign * (log_count - window.log_area + move.mark_log_density)
+        return sign * (log_count - move.window.log_area + move.mark_log_density)

@@ -6,7 +6,7 @@ from typing import Any
 
 from mppkit.compiler.primitives import as_floats, nudged, reals
 from mppkit.engine.grid import derive
-from mppkit.engine.move import CATEGORICAL, FIRST_MARK, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.move import CATEGORICAL, MOST_CHANGED, PERIODIC, Move
 
 MOST = MOST_CHANGED // 4
 NEW, OLD, TRIAL, SHIFTED = range(0, MOST_CHANGED, MOST)  # groups of the free slots after the stored objects
@@ -15,17 +15,20 @@ _EPSILON = 2.0**-52
 
 
 def _axis(move: Move, k: int) -> tuple[int, float, float]:
-    """For x, y and then each mark: its column, its typical size (0 if it is not continuous), its period."""
-    if k < 2:
-        period = move.grid.width if k == 0 else move.grid.height
-        return k, _spacing(move), period if move.grid.periodic else 0.0
-    mark = move.marks[k - 2]
+    """For each coordinate and then each mark: its column, its typical size (0 if discrete) and its period."""
+    if k < move.dimensions:
+        return k, _spacing(move), move.grid.sides[k] if move.grid.periodic else 0.0
+    mark = move.marks[k - move.dimensions]
     span = 0.0 if mark.kind == CATEGORICAL else mark.high - mark.low
-    return FIRST_MARK + k - 2, span, span if mark.kind == PERIODIC else 0.0
+    return k + 1, span, span if mark.kind == PERIODIC else 0.0
+
+
+def _count(move: Move) -> int:
+    return move.dimensions + len(move.marks)
 
 
 def _spacing(move: Move) -> float:
-    return math.sqrt(move.window.area / (move.n + 100))
+    return (move.window.area / (move.n + 100)) ** (1 / move.dimensions)
 
 
 def _size(move: Move, drawn: float) -> float:
@@ -51,13 +54,13 @@ def round_trip(move: Move, old: int, again: int, count: int, u: Any, u_again: An
         raise ValueError("each map must return what the opposite direction draws, integers as integers")
     close = True
     for j in range(count):
-        for k in range(2 + len(move.marks)):
+        for k in range(_count(move)):
             column, size, period = _axis(move, k)
             if size:
                 gap = _wrapped(move.floats[again + j, column] - move.floats[old + j, column], period)
                 close &= abs(gap) <= TOLERANCE * size
             differs = move.integers[again + j, column] != move.integers[old + j, column]
-            if k >= 2 and move.marks[k - 2].kind == CATEGORICAL and differs:
+            if k >= move.dimensions and move.marks[k - move.dimensions].kind == CATEGORICAL and differs:
                 return -math.inf
     drawn_all, found_all = (0.0,) + drawn, (0.0,) + found
     for k in range(len(drawn_all)):
@@ -68,10 +71,10 @@ def round_trip(move: Move, old: int, again: int, count: int, u: Any, u_again: An
 def _flatten(move: Move, row: int, slot: int, count: int, drawn: Any) -> int:
     """Write the continuous numbers to a row of the scratch array, with their periods in the last row."""
     scratch, place = move.scratch, 0
-    if count * (2 + len(move.marks)) + len(drawn) > len(scratch) - 2:
+    if count * _count(move) + len(drawn) > len(scratch) - 2:
         raise ValueError("it has too many numbers for a numerical Jacobian; give it a `log_jacobian`")
     for j in range(count):
-        for k in range(2 + len(move.marks)):
+        for k in range(_count(move)):
             column, size, period = _axis(move, k)
             if size:
                 scratch[row, place], scratch[-1, place] = move.floats[slot + j, column], period
@@ -110,10 +113,10 @@ def numerical_jacobian(apply: Callable, takes: int, gives: int) -> Callable:
 
     def jacobian(move: Move, old: int, new: int, u: Any, given: Any) -> float:
         shifted, scratch, drawn, window = move.n_stored + SHIFTED, move.scratch, reals(u), move.window
-        farthest = max(abs(window.xmin), abs(window.xmax), abs(window.ymin), abs(window.ymax))
+        farthest = max(-min(window.low), max(window.high))
         share = math.sqrt(_EPSILON * (1.0 + farthest / _spacing(move)))  # balances rounding and curvature
         inherit(move, old, takes, shifted, takes)
-        size, axes, row = _flatten(move, 0, shifted, takes, drawn), 2 + len(move.marks), 0
+        size, axes, row = _flatten(move, 0, shifted, takes, drawn), _count(move), 0
         if image(move, -2, u, given) != size:
             raise ValueError("its objects and draws must hold as many continuous numbers after as before")
         for place in range(takes * axes + len(drawn) - 1):

@@ -1,9 +1,12 @@
 """Compiled: choosing an ordered group of objects, and the chance of choosing the new ones in return."""
 
 import math
+import operator
 
+from mppkit.compiler.primitives import per_axis, place, position
 from mppkit.engine.grid import derive
 from mppkit.engine.move import Move
+from mppkit.space.geometry import squared_distance
 
 
 def choose(move: Move, slot: int, count: int, within: float) -> float:
@@ -13,7 +16,7 @@ def choose(move: Move, slot: int, count: int, within: float) -> float:
         if k == 0 or within == math.inf:  # picking one object twice voids the move
             a, choices = move.pick(), move.n
         else:
-            near = move.near(move.objects[slot].x, move.objects[slot].y, within)
+            near = move.near(position(move.objects[slot]), within)
             move.void |= len(near) == 0
             if move.void:
                 break
@@ -31,10 +34,9 @@ def log_chance_back(move: Move, slot: int, count: int, within: float) -> float:
     if count < 2 or within == math.inf:
         return -count * math.log(max(n, 1))
     a, ways = move.objects[slot], float(n)
-    others = len(move.near(a.x, a.y, within))
+    others = len(move.near(position(a), within))
     for k in range(1, count):
-        b = move.objects[slot + k]
-        if (b.x - a.x) ** 2 + (b.y - a.y) ** 2 > within * within:
+        if squared_distance(a, move.objects[slot + k]) > within * within:
             return -math.inf
         ways *= others + count - k
     return -math.log(ways)
@@ -45,13 +47,13 @@ def settle_together(move: Move, slot: int, count: int) -> bool:
     if count == 0:
         return True
     a = move.objects[slot]
-    x, y = a.x, a.y
+    unwrapped = position(a)
     for k in range(count):
         b = move.objects[slot + k]
-        dx, dy = b.x - x, b.y - y
+        offset = per_axis(operator.sub, position(b), unwrapped)
         if not move.settle(b):
             return False
         if move.grid.periodic and k > 0:
-            b.x, b.y = a.x + dx, a.y + dy
+            place(b, per_axis(operator.add, position(a), offset))
             derive(move, slot + k)
     return True

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from mppkit.compiler.primitives import per_axis, place, position
 from mppkit.engine.move import Move
 from mppkit.kernels.base import Kernel
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Positive
+from mppkit.parts.view import sides_of
 
 
 class Translate(Kernel):
@@ -14,14 +16,16 @@ class Translate(Kernel):
     step: Positive | None = None
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
-        xmin, xmax, ymin, ymax = scene.bounds
-        side = min(xmax - xmin, ymax - ymin)
-        natural = scene.model.object.extent() / 4 or scene.reach or side
-        return {"step": self.step or min(natural, side / 4), "longest": max(xmax - xmin, ymax - ymin)}
+        sides = sides_of(scene.bounds)
+        natural = scene.model.object.extent() / 4 or scene.reach or min(sides)
+        return {"step": self.step or min(natural, min(sides) / 4), "longest": max(sides)}
 
     @staticmethod
     def propose(move: Move, step: float, longest: float) -> float:
-        a, step = move.replace(move.pick()), min(step * move.step, longest)
-        a.x += move.uniform(-step, step)
-        a.y += move.uniform(-step, step)
+        a = move.replace(move.pick())
+        place(a, per_axis(_shifted, position(a), move, min(step * move.step, longest)))
         return 0.0
+
+
+def _shifted(x: float, move: Move, step: float) -> float:
+    return x + move.uniform(-step, step)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from mppkit.errors import InputError
 from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
@@ -27,8 +27,27 @@ Size = Annotated[Range, AfterValidator(_positive)]
 """A range of positive lengths."""
 
 
+_TURNS = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_UNIT_OUTLINES = (
+    np.array([[-1.0], [1.0]]),
+    np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]),
+    np.eye(4, 3, -1),
+)
+ROUND_GEOMETRIES: tuple[Geometry, ...] = "line", "polygon", "ellipsoid"
+
+
+def round_outlines(centres: np.ndarray, radii: Any) -> np.ndarray:
+    """Round (n, 1, axes) centres: an interval's ends, a circle, or a sphere's centre and three poles."""
+    return centres + np.reshape(np.asarray(radii), (-1, 1, 1)) * _UNIT_OUTLINES[centres.shape[2] - 1]
+
+
 class ObjectType(Part, abstract=True):
-    """What the objects are. Compiled code sees each as a record: `a.x`, `a.y`, its marks and `derived`."""
+    """What the objects are. Compiled code sees each as a record: its coordinates, marks and `derived`.
+
+    `dimensions` is the number of axes. By default the window decides it, or else the data.
+    """
+
+    dimensions: int | None = Field(None, ge=1, le=3)
 
     kind = "object"
     geometry: ClassVar[Geometry] = "point"
@@ -46,8 +65,8 @@ class ObjectType(Part, abstract=True):
         return 0.0
 
     def outline(self, objects: Any) -> np.ndarray:
-        """(n, k, 2) vertices from the columns `x`, `y` and the marks."""
-        return np.column_stack([objects["x"], objects["y"]])[:, None]
+        """(n, k, axes) vertices from the columns of coordinates and marks."""
+        return np.column_stack([objects[axis] for axis in self.axes])[:, None]
 
     def kernels(self) -> list[Kernel]:
         """The moves of a model that names none."""
@@ -55,19 +74,24 @@ class ObjectType(Part, abstract=True):
         return [*moves, Perturb()] if self.marks() else moves
 
     @property
+    def axes(self) -> str:
+        """The names of the coordinates: x, xy or xyz. Until a scene settles them, the plane's if it may."""
+        return "xyz"[: self.dimensions or (2 if 2 in self.works_in else self.works_in[0])]
+
+    @property
     def columns(self) -> list[str]:
         """The fields that define an object."""
-        return ["x", "y", *self.marks()]
+        return [*self.axes, *self.marks()]
 
     @property
     def dtype(self) -> np.dtype:
         """The record. `slot` tells two objects apart within one proposal."""
         marks = [(name, "i8" if isinstance(law, Categorical) else "f8") for name, law in self.marks().items()]
         derived = [(name, "f8") for name in self.derived]
-        return np.dtype([("x", "f8"), ("y", "f8"), ("slot", "i8"), *marks, *derived], align=True)
+        return np.dtype([*((axis, "f8") for axis in self.axes), ("slot", "i8"), *marks, *derived], align=True)
 
     def records(self, table: "Mapping[str, Any] | pd.DataFrame | np.ndarray") -> np.ndarray:
-        """Records from a table with `x`, `y` and the marks. Derived fields are not filled in."""
+        """Records from a table of coordinates and marks. Derived fields are not filled in."""
         if isinstance(table, np.ndarray) and table.dtype == self.dtype:
             return table.copy()
         present = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()

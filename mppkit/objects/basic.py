@@ -1,4 +1,4 @@
-"""Points and line segments."""
+"""Points, line segments and spheres."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mppkit.kernels import BirthDeath, Kernel
-from mppkit.objects.base import ObjectType, Size
+from mppkit.objects.base import ObjectType, Size, round_outlines
 from mppkit.space import Categorical, Mark, Periodic, Uniform
 
 
@@ -30,6 +30,7 @@ class Segment(ObjectType):
     length: Size = (9.0, 17.0)
     width: Size | None = None
 
+    works_in = (2,)
     geometry = "line"
     derived = "x0", "y0", "x1", "y1", "cos", "sin"
     exported = "x0", "y0", "x1", "y1"
@@ -51,3 +52,21 @@ class Segment(ObjectType):
         a = self.records(objects).view(np.recarray)
         self.derive(a)
         return np.column_stack([a.x0, a.y0, a.x1, a.y1]).reshape(-1, 2, 2)
+
+
+class Sphere(ObjectType):
+    """A ball in a volume, with a `radius`: a range, or one number."""
+
+    radius: Size
+
+    works_in = (3,)
+    geometry = "ellipsoid"
+
+    def marks(self) -> dict[str, Mark]:
+        return {"radius": Uniform(*self.radius)}
+
+    def extent(self) -> float:
+        return self.radius[1]
+
+    def outline(self, objects: Any) -> np.ndarray:
+        return round_outlines(super().outline(objects), objects["radius"])

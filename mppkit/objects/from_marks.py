@@ -1,6 +1,5 @@
 """An object type from a name and its marks."""
 
-import math
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -9,19 +8,17 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.objects.base import ObjectType
+from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, round_outlines
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.space import Categorical, Mark, Periodic, Uniform, ends
 
-_CIRCLE = np.linspace(0, 2 * math.pi, 32, endpoint=False)
 
-
-def _extremes(marks: dict[str, Mark], count: int = 128) -> dict[str, np.ndarray]:
+def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
     """Objects at the origin whose uniform marks are at the ends of their ranges, in many combinations."""
-    table, rows = {"x": np.zeros(count), "y": np.zeros(count)}, np.arange(count)
+    table, rows = {axis: np.zeros(count) for axis in kind.axes}, np.arange(count)
     random = np.random.default_rng(0)
-    for k, (name, law) in enumerate(marks.items()):
+    for k, (name, law) in enumerate(kind.marks().items()):
         if isinstance(law, Uniform):
             table[name] = np.where(rows >> k % 7 & 1, law.low, law.high)
         else:
@@ -33,8 +30,9 @@ def _extremes(marks: dict[str, Mark], count: int = 128) -> dict[str, np.ndarray]
 def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
     """An object type with the given marks. A model file can change the range of each uniform one.
 
-    `outline(a)` gives one object's vertices as (x, y) pairs. Without it, an object with a `radius` is a
-    circle and any other a point. `extent`, the farthest that a vertex can be from the object's position, is
+    `outline(a)` gives one object's vertices: the two ends on a line, a polygon's corners in the plane, a
+    convex solid's in a volume. Without it, an object with a `radius` is round and any other a point.
+    `extent`, the farthest that a vertex can be from the object's position, is
     by default the farthest when the marks are at the ends of their ranges.
     """
     for mark, law in marks.items():
@@ -48,19 +46,29 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     def largest(self: Any) -> float:
         if extent or outline is None:
             return extent or (self.radius[1] if "radius" in ranges else 0.0)
-        return float(np.linalg.norm(self.outline(_extremes(self.marks())), axis=2).max())
+        return float(np.linalg.norm(self.outline(_extremes(self)), axis=2).max())
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
-        a = self.records(objects).view(np.recarray)
-        if outline is not None:
-            # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
-            rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
-            return np.array([outline(row) for row in rows], float) if rows else np.zeros((0, 3, 2))
-        x, y, radius = a.x[:, None], a.y[:, None], a.radius[:, None]
-        return np.dstack([x + radius * np.cos(_CIRCLE), y + radius * np.sin(_CIRCLE)])
+        a, count = self.records(objects), len(self.axes)
+        if outline is None:
+            return round_outlines(ObjectType.outline(self, a), a["radius"])
+        # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
+        rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
+        try:
+            vertices = np.array([outline(row) for row in rows] or np.zeros((0, count + 1, count)), float)
+        except AttributeError as error:
+            raise InputError(f"{name}: its outline reads '{error.name}', which the object lacks") from None
+        if count == 1 and vertices.ndim == 2:
+            return vertices[..., None]
+        if vertices.shape[2:] != (count,):
+            raise InputError(f"{name}: its outline should give ({', '.join(self.axes)}) for each vertex")
+        return vertices
+
+    def geometry(self: ObjectType) -> str:
+        return "solid" if outline and len(self.axes) == 3 else ROUND_GEOMETRIES[len(self.axes) - 1]
 
     members: dict[str, Any] = {"marks": current_marks, "extent": largest}
     if outline is not None or "radius" in marks:
-        members |= {"outline": outlines, "geometry": "polygon"}
+        members |= {"outline": outlines, "geometry": property(geometry)}
     module = sys._getframe(1).f_globals["__name__"]
     return define_part(subclass_with(ObjectType, name, module, members), None, ranges)

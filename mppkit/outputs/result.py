@@ -11,7 +11,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-Geometry = Literal["point", "line", "polygon"]
+Geometry = Literal["point", "line", "polygon", "ellipsoid", "solid"]
 
 
 @dataclass(frozen=True, eq=False)

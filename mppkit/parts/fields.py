@@ -83,11 +83,15 @@ def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:
 
 
 def _read_columns(value: Any, info: ValidationInfo) -> Any:
+    context = info.context or {}
+    axes = tuple("xyz"[: context.get("dimensions") or 0])
     if isinstance(value, (str, Path)):
         from mppkit.tables import read_table
 
-        kind = (info.context or {}).get("object")
-        value = read_table(_located(value, info), ("x", "y"), tuple(kind.marks()) if kind else ())
+        marks = tuple(context["object"].marks()) if "object" in context else ()
+        # Until the data settle the axes, any but x may be missing.
+        optional = marks if axes else dict.fromkeys(("y", "z", *marks))
+        value = read_table(_located(value, info), axes or ("x",), tuple(optional))
     if hasattr(value, "select_dtypes"):
         return {plain_name(name): column.to_numpy() for name, column in value.select_dtypes("number").items()}
     if isinstance(value, np.ndarray) and value.dtype.names:
@@ -95,10 +99,12 @@ def _read_columns(value: Any, info: ValidationInfo) -> Any:
     if isinstance(value, Mapping):
         return {plain_name(name): column for name, column in value.items()}
     if np.shape(value) == (0,):
-        return {"x": [], "y": []}
-    if np.ndim(value) == 2 and np.shape(value)[1] == 2:
-        return dict(zip("xy", np.transpose(value), strict=True))
-    raise ValueError("should be a table: the path of a CSV file, named columns, or a list of [x, y]")
+        return dict.fromkeys(axes or "xyz", [])
+    rows = np.reshape(value, (-1, 1)) if np.ndim(value) == 1 else np.asarray(value)
+    if rows.ndim == 2 and rows.shape[1] in ((len(axes),) if axes else (1, 2, 3)):
+        return dict(zip("xyz", rows.T, strict=False))
+    names = ", ".join(axes or "xy")
+    raise ValueError(f"should be a table: the path of a CSV file, named columns, or a list of [{names}]")
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -129,7 +135,7 @@ Array = Annotated[np.ndarray, PlainValidator(_read_array), PlainSerializer(_writ
 
 
 Table = Annotated[dict[str, Array], BeforeValidator(_read_columns)]
-"""Named columns: a DataFrame, a mapping, a list of [x, y], or the path of a CSV file."""
+"""Named columns: a DataFrame, a mapping, a list of positions, or the path of a CSV file."""
 
 
 FilePath = Annotated[Path, AfterValidator(_located), PlainSerializer(str)]

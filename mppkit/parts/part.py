@@ -25,6 +25,8 @@ class Part(Spec):
     type_name: ClassVar[str]
     knows_crops: ClassVar[bool] = False
     """True if `prepare` allows for the image being a crop at `scene.image_bounds`, as in a mosaic's tile."""
+    works_in: ClassVar[tuple[int, ...]] = 1, 2, 3
+    """The numbers of axes for which this part makes sense."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()

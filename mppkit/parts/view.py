@@ -1,5 +1,6 @@
 """What a part may ask of the scene that it is used in."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol, Self, TypeVar
@@ -9,8 +10,8 @@ import numpy as np
 from mppkit.errors import CompileError, InputError, ModelError
 from mppkit.image import Image
 
-Bounds = tuple[float, float, float, float]
-"""A rectangle's (xmin, xmax, ymin, ymax)."""
+Bounds = tuple[float, ...]
+"""A box's (xmin, xmax), (xmin, xmax, ymin, ymax) or (xmin, xmax, ymin, ymax, zmin, zmax)."""
 
 T = TypeVar("T")
 
@@ -25,6 +26,8 @@ class SceneView(Protocol):
 
     @property
     def image_bounds(self) -> Bounds | None: ...
+    @property
+    def dimensions(self) -> int: ...
     @property
     def area(self) -> float: ...
     @property
@@ -49,8 +52,23 @@ class SceneView(Protocol):
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray: ...
 
 
+def ranges_of(bounds: Bounds) -> dict[str, tuple[float, float]]:
+    """The ends of each axis, by its name."""
+    return dict(zip("xyz", zip(bounds[::2], bounds[1::2], strict=True), strict=False))
+
+
+def sides_of(bounds: Bounds) -> tuple[float, ...]:
+    return tuple(high - low for low, high in ranges_of(bounds).values())
+
+
 def area_of(bounds: Bounds) -> float:
-    return (bounds[1] - bounds[0]) * (bounds[3] - bounds[2])
+    """A box's length, area or volume."""
+    return math.prod(sides_of(bounds))
+
+
+def side_of(area: float, dimensions: int) -> float:
+    """The side of the interval, square or cube of this size."""
+    return (area, math.sqrt(area), math.cbrt(area))[dimensions - 1]
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
     if (probes := records[0].probes) is not None:
         distances: list[Any] = [{"distance": record.distances} for record in records]
         groups["probes"] = _draws(distances, kept, {"distance": ("probe", range(len(probes)))}).assign_coords(
-            x=("probe", probes[:, 0]), y=("probe", probes[:, 1])
+            {axis: ("probe", values) for axis, values in zip("xyz", probes.T, strict=False)}
         )
     attrs = {
         "format_version": FORMAT,

@@ -83,13 +83,19 @@ class Model(Spec):
     @field_validator("object")
     @classmethod
     def _tell_the_tables(cls, object: ObjectType, info: ValidationInfo) -> ObjectType:
-        _remember(info, object=object)
+        _remember(info, object=object, dimensions=_dimensions(object, Window()))
         return object
 
     @field_validator("window", mode="before")
     @classmethod
     def _default_window(cls, window: Any) -> Any:
         return {} if window is None else window
+
+    @field_validator("window")
+    @classmethod
+    def _tell_the_axes(cls, window: Window, info: ValidationInfo) -> Window:
+        _remember(info, dimensions=_dimensions(info.data.get("object"), window))
+        return window
 
     @field_validator("solver", mode="before")
     @classmethod
@@ -104,6 +110,11 @@ class Model(Spec):
             raise ValueError("'kernels' needs a kernel with a weight above 0; leave it out for the defaults")
         return self
 
+    @property
+    def dimensions(self) -> int | None:
+        """The number of axes, by the object type or the window. None if it is for the data to say."""
+        return _dimensions(self.object, self.window)
+
     def parts(self) -> list[Part]:
         return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ())]
 
@@ -114,6 +125,12 @@ class Model(Spec):
     def sources(self) -> list[Path]:
         """The files that the model was made from: its own, its plugins, its tables and its arrays."""
         return [path for spec in (self, self.window, *self.parts()) for path in spec._sources]
+
+
+def _dimensions(kind: ObjectType | None, window: Window) -> int | None:
+    if kind and (kind.dimensions or len(kind.works_in) == 1):
+        return len(kind.axes)
+    return window.dimensions
 
 
 def _remember(info: ValidationInfo, **facts: Any) -> None:

@@ -10,18 +10,20 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.errors import InputError, model_at_fault
+from mppkit.errors import InputError, ModelError, model_at_fault
 from mppkit.image import Image, read_image
 from mppkit.kernels import BirthDeath, Kernel
+from mppkit.objects import ObjectType
 from mppkit.parts import Bounds, Part, blaming
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, ranges_of
 from mppkit.scene.crop import Crop
 from mppkit.scene.model import Model
 from mppkit.space import Window, ends
 from mppkit.terms import Intensity, Term
 
 T = TypeVar("T")
-PIXELS_PER_OBJECT = 100
+PIXELS_APART = 10
+_SPACES = "on a line", "in the plane", "in a volume"
 _RESERVED = "n_objects", "energy", "chain", "draw"
 
 
@@ -31,8 +33,8 @@ class Scene:
     Attributes:
         model: the model, with its estimates, kernels and outputs filled in.
         image: the `Image`, or None.
-        bounds: the window's (xmin, xmax, ymin, ymax).
-        region: the part of that rectangle in which objects may lie: all of it, except in a tile.
+        bounds: the window's (xmin, xmax), followed by (ymin, ymax) and (zmin, zmax) if it has those axes.
+        region: the part of that box in which objects may lie: all of it, except in a tile.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
     """
 
@@ -45,7 +47,9 @@ class Scene:
         self._derived: dict[Callable, Any] = {}
         self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
         self._lock = threading.RLock()
-        kind, *terms = map(self._estimated, [model.object, *model.energy])
+        for part in model.parts():
+            self._require_works(part)
+        kind, *terms = map(self._estimated, [self._with_axes(model.object), *model.energy])
         self.model = model.replace(object=kind, energy=terms)
         for key, table in ("start", model.start), ("fixed", model.fixed):
             if table is not None:
@@ -59,6 +63,20 @@ class Scene:
         for part in self.model.parts():
             with blaming(part):
                 part.check(self)
+
+    def _require_works(self, part: Part) -> None:
+        if self.dimensions not in part.works_in:
+            spaces = " or ".join(_SPACES[count - 1] for count in part.works_in)
+            raise ModelError(
+                f"{part.kind} '{part.type_name}' works only {spaces}, not {_SPACES[self.dimensions - 1]}"
+            )
+
+    def _with_axes(self, kind: ObjectType) -> ObjectType:
+        if kind.dimensions not in (None, self.dimensions):
+            raise ModelError(f"the object has {kind.dimensions} dimensions, but the window {self.dimensions}")
+        if self.dimensions == 3 and "z" in kind.marks():
+            raise ModelError(f"object '{kind.type_name}': in a volume, a mark cannot be called 'z'")
+        return kind if len(kind.axes) == self.dimensions else kind.replace(dimensions=self.dimensions)
 
     def _estimated(self, part: Any) -> Any:
         with blaming(part):
@@ -85,8 +103,12 @@ class Scene:
         return self.image
 
     @property
+    def dimensions(self) -> int:
+        return len(self.bounds) // 2
+
+    @property
     def area(self) -> float:
-        """The area of the window's rectangle."""
+        """The length, area or volume of the window's box."""
         return area_of(self.bounds)
 
     @cached_property
@@ -102,7 +124,7 @@ class Scene:
         if self.model.n is not None:
             return self.model.n
         area = area_of(self.region)
-        count = self.rate * area if self.image is None else area / PIXELS_PER_OBJECT
+        count = self.rate * area if self.image is None else area / PIXELS_APART**self.dimensions
         for term in self.model.energy:
             with blaming(term):
                 count = term.expected_count(self, count)
@@ -123,10 +145,8 @@ class Scene:
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Records that are uniform on the region, with marks from the reference distribution."""
         records = np.zeros(count, self.model.object.dtype)
-        ranges = {"x": self.region[:2], "y": self.region[2:]}
-        for name, (low, high) in (
-            ranges | {k: ends(mark) for k, mark in self.model.object.marks().items()}
-        ).items():
+        marks = {name: ends(mark) for name, mark in self.model.object.marks().items()}
+        for name, (low, high) in (ranges_of(self.region) | marks).items():
             records[name] = random.uniform(low, high, count)
         return records
 

@@ -18,11 +18,11 @@ class Record:
         variables: the draws for `posterior`, with `n_objects` and `energy` among them.
         stats: the draws for `sample_stats`, with `lp` and `temperature` among them.
         n_warmup: how many draws are tuning or cooling.
-        objects: the chain's result as columns: `x`, `y`, the marks, `score` and any others.
+        objects: the chain's result as columns: the coordinates, the marks, `score` and any others.
         energy: the result's energy.
         axes: for an array with a second axis, that axis's name and labels.
         configurations: stored objects as records, by the index of their draw.
-        probes: (k, 2) fixed points, and `distances`, from each to the nearest object at each draw.
+        probes: (k, axes) fixed points, and `distances`, from each to the nearest object at each draw.
         n_invalid: how many proposals were refused for a NaN or minus infinite energy.
     """
 

@@ -11,6 +11,7 @@ from mppkit.engine.tiles import Spread, paying_side
 from mppkit.errors import InputError
 from mppkit.kernels import Perturb, Translate
 from mppkit.parts import SceneView
+from mppkit.parts.view import side_of
 from mppkit.solvers.base import Solver, Worker
 from mppkit.solvers.recorder import Recorder
 
@@ -41,7 +42,9 @@ class ChainSolver(Solver, abstract=True):
             )
         if self.tile and scene.model.window.periodic:
             raise InputError("a periodic window cannot be tiled")
-        if self.tile and not (self.tile > 2 * scene.reach and self.tile > math.sqrt(scene.area / 1e6)):
+        if self.tile and not (
+            self.tile > 2 * scene.reach and self.tile > side_of(scene.area / 1e6, scene.dimensions)
+        ):
             raise InputError(
                 f"tiles must be wider than two reaches ({2 * scene.reach:g}), and under a million"
             )

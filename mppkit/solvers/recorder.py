@@ -13,18 +13,19 @@ from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
+from mppkit.parts.view import sides_of
 from mppkit.solvers.base import Record
 
 N_PROBES = 12
+_PROBE_STEPS = [0.6180339887], [0.7548776662, 0.5698402910], [0.8191725134, 0.6710436067, 0.5497004779]
 BATCH_SECONDS = 0.05
 TILED_BATCH = 1_000_000
 
 
 def _probes(scene: SceneView) -> np.ndarray:
-    """Points spread evenly over the window, by the additive recurrence of the plastic number."""
-    shares = (0.5 + np.arange(N_PROBES)[:, None] * [0.7548776662, 0.5698402910]) % 1
-    xmin, xmax, ymin, ymax = scene.region
-    return shares * [xmax - xmin, ymax - ymin] + [xmin, ymin]
+    """Points spread evenly over the window, by the additive recurrence of the golden ratio or its kin."""
+    shares = (0.5 + np.arange(N_PROBES)[:, None] * _PROBE_STEPS[scene.dimensions - 1]) % 1
+    return shares * sides_of(scene.region) + scene.region[::2]
 
 
 class Recorder:

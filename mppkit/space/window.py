@@ -1,5 +1,6 @@
 """Where objects may be."""
 
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
@@ -13,19 +14,21 @@ from mppkit.parts.spec import Spec
 
 
 class Window(Spec):
-    """A rectangle, cut down by a polygon or a mask. It holds the objects' positions, not their outlines.
+    """A box of one to three axes, cut down by a mask or, in the plane, by a polygon.
 
-    `x` and `y` default to the polygon's box, else the image, else the mask's own pixels. The mask is
-    stretched over the rectangle, row 0 at the lowest y, and is inside wherever it is not zero.
+    It holds the objects' positions, not their outlines. The ranges default to the polygon's box, else the
+    image, else the mask's own pixels. The mask is stretched over the box, indexed [z, y, x] from the lowest
+    ends, and is inside wherever it is not zero.
     """
 
     x: Range | None = None
     y: Range | None = None
+    z: Range | None = None
     polygon: Array | None = None
     mask: Array | None = None
     periodic: bool = False
 
-    @field_validator("x", "y")
+    @field_validator("x", "y", "z")
     @classmethod
     def _not_empty(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
         if ends and not ends[1] - ends[0] > 1e-100:
@@ -47,35 +50,47 @@ class Window(Spec):
     def _is_a_picture(cls, mask: np.ndarray | None) -> np.ndarray | None:
         if mask is None:
             return None
-        if mask.ndim != 2 or mask.size == 0:
-            raise ValueError("should have rows and columns")
+        if mask.ndim > 3 or mask.size == 0:
+            raise ValueError("should have one to three axes, none of them empty")
         return np.nan_to_num(mask) != 0
 
     @model_validator(mode="after")
-    def _periodic_is_plain(self) -> Self:
+    def _is_one_shape(self) -> Self:
         if self.periodic and (self.mask is not None or self.polygon is not None):
             raise ValueError("a periodic window must be a plain rectangle")
+        if self.polygon is not None and (self.z or (self.mask is not None and self.mask.ndim != 2)):
+            raise ValueError("a polygon is only for the plane")
+        if self.mask is not None and any((self.x, self.y, self.z)[self.mask.ndim :]):
+            raise ValueError(f"the mask has {self.mask.ndim} axes, fewer than the window")
         return self
 
+    @property
+    def dimensions(self) -> int | None:
+        """The number of axes, or None if an image may bring more than are named."""
+        if self.mask is not None:
+            return self.mask.ndim
+        return 3 if self.z else 2 if self.polygon is not None or (self.x and self.y) else None
+
     def bounds(self, image: Image | None = None) -> Bounds:
-        """(xmin, xmax, ymin, ymax), once the window is known to fit the image."""
-        x, y = self.x, self.y
-        if self.polygon is not None and self.mask is None:
-            (xmin, ymin), (xmax, ymax) = self.polygon.min(0).tolist(), self.polygon.max(0).tolist()
-            x, y = x or (xmin, xmax), y or (ymin, ymax)
+        """The lowest and highest x, and then y and z if it has them, once it is known to fit the image."""
         picture = image if image is not None else self.mask
-        if picture is not None:
-            x, y = x or (-0.5, picture.shape[1] - 0.5), y or (-0.5, picture.shape[0] - 0.5)
-        if x is None or y is None:
+        defaults = [] if picture is None else [(-0.5, size - 0.5) for size in picture.shape[::-1]]
+        if self.polygon is not None and self.mask is None:
+            defaults = list(zip(self.polygon.min(0), self.polygon.max(0), strict=True))
+        ranges = [own or default for own, default in zip_longest((self.x, self.y, self.z), defaults)]
+        count = sum(ends is not None for ends in ranges)
+        if not count or None in ranges[:count]:
             raise ModelError("the model needs an image, or a window such as {x: [0, 1], y: [0, 1]}")
-        bounds = float(x[0]), float(x[1]), float(y[0]), float(y[1])
+        bounds = tuple(float(end) for ends in ranges[:count] for end in ends)
         if image is not None:
             self._check_fit(bounds, image.shape)
         return bounds
 
-    def _check_fit(self, bounds: Bounds, shape: tuple[int, int]) -> None:
-        (xmin, xmax, ymin, ymax), (rows, columns) = bounds, shape
-        if min(xmin, ymin) < -1 or xmax > columns or ymax > rows:
-            raise ModelError(f"the window reaches beyond the image, which is {columns} x {rows} pixels")
-        if self.mask is not None and not (self.x or self.y) and self.mask.shape != shape:
+    def _check_fit(self, bounds: Bounds, shape: tuple[int, ...]) -> None:
+        size = " x ".join(map(str, shape[::-1]))
+        if len(bounds) != 2 * len(shape):
+            raise ModelError(f"the window has {len(bounds) // 2} axes, but the image is {size} pixels")
+        if min(bounds[::2]) < -1 or np.greater(bounds[1::2], shape[::-1]).any():
+            raise ModelError(f"the window reaches beyond the image, which is {size} pixels")
+        if self.mask is not None and not (self.x or self.y or self.z) and self.mask.shape != shape:
             raise ModelError(f"the window's mask has shape {self.mask.shape}, the image {shape}")

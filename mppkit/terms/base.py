@@ -75,7 +75,11 @@ class Term(_Algebra, Part, abstract=True):
     weight: float = Field(1.0, gt=-math.inf)
     name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
 
-    def binding(self) -> Binding:
+    def statistic_for(self, scene: SceneView) -> Any:
+        """The function to compile: `statistic`, unless it depends on the objects' type."""
+        return self.statistic  # type: ignore[attr-defined]
+
+    def binding(self, scene: SceneView) -> Binding:
         """How the compiled chain evaluates this kind of term."""
         raise InputError("it cannot be sampled by a chain; choose another solver")
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from mppkit.compiler.primitives import unpack
+from mppkit.compiler.primitives import position, unpack
 from mppkit.engine.entries import Binding, adder, note_crowd
 from mppkit.engine.grid import gather
+from mppkit.parts import SceneView
 from mppkit.terms.base import Reach, Term, term_from
 
 UNSIGNED_INDICES = True
@@ -16,9 +17,10 @@ class LocalTerm(Term, abstract=True):
 
     statistic: ClassVar[Callable[..., Any]]
 
-    def binding(self) -> Binding:
-        entry = local_entry(self.statistic, self.indexed)
-        return Binding(entry, {"arguments": (self.statistic, 2)}, neighbours="own")
+    def binding(self, scene: SceneView) -> Binding:
+        statistic = self.statistic_for(scene)
+        entry = local_entry(statistic, self.indexed)
+        return Binding(entry, {"arguments": (statistic, 2)}, neighbours="own")
 
 
 def local_term(*, reach: Reach) -> Callable[[Callable], Any]:
@@ -32,7 +34,7 @@ def local_entry(statistic: Callable, indexed: bool) -> Callable:
     def entry(chain: Any, part: Any) -> float:
         a = chain.move.objects[chain.subject]
         chain.move.n_found = chain.n_neighbours
-        start = gather(chain.move, a.x, a.y, part.reach, chain.n_gone, chain.n_come)
+        start = gather(chain.move, position(a), part.reach, chain.n_gone, chain.n_come)
         neighbours = chain.move.found[start : chain.move.n_found]
         note_crowd(chain, len(neighbours), part.reach)
         add(chain.change, part, statistic(a, neighbours, *unpack(part.arguments)), chain.sign)

@@ -26,9 +26,10 @@ class NeighbourhoodTerm(Term, abstract=True):
     def influence(self, scene: SceneView) -> float:
         return 2 * scene.reach_of(self)
 
-    def binding(self) -> Binding:
-        entry = neighbourhood_entry(self.statistic, self.indexed, self.contribution, self.totals)
-        functions = {"arguments": (self.statistic, 2), "contribution_arguments": (self.contribution, 2)}
+    def binding(self, scene: SceneView) -> Binding:
+        statistic = self.statistic_for(scene)
+        entry = neighbourhood_entry(statistic, self.indexed, self.contribution, self.totals)
+        functions = {"arguments": (statistic, 2), "contribution_arguments": (self.contribution, 2)}
         return Binding(entry, functions, memory=3 * self.totals)
 
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder, within
+from mppkit.parts import SceneView
 from mppkit.terms.base import Reach, Term, term_from
 
 UNSIGNED_INDICES = True
@@ -15,8 +16,9 @@ class PairTerm(Term, abstract=True):
 
     statistic: ClassVar[Callable[..., Any]]
 
-    def binding(self) -> Binding:
-        return Binding(pair_entry(self.statistic, self.indexed), {"arguments": (self.statistic, 2)})
+    def binding(self, scene: SceneView) -> Binding:
+        statistic = self.statistic_for(scene)
+        return Binding(pair_entry(statistic, self.indexed), {"arguments": (statistic, 2)})
 
 
 def pair_term(*, reach: Reach) -> Callable[[Callable], Any]:

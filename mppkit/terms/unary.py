@@ -19,9 +19,10 @@ class UnaryTerm(Term, abstract=True):
     def reach(self, scene: SceneView) -> float:
         return 0.0
 
-    def binding(self) -> Binding:
-        entry = unary_entry(self.statistic, self.indexed) if callable(self.statistic) else self.statistic
-        return Binding(entry, {"arguments": (self.statistic, 1)}, neighbours="none")
+    def binding(self, scene: SceneView) -> Binding:
+        statistic = self.statistic_for(scene)
+        entry = unary_entry(statistic, self.indexed) if callable(statistic) else statistic
+        return Binding(entry, {"arguments": (statistic, 1)}, neighbours="none")
 
 
 def unary_term(statistic: Callable) -> Any:

@@ -23,15 +23,17 @@ def outcome(report, part, test):
 
 
 @pytest.mark.parametrize("name", faults.FAULTS)
-def test_a_planted_fault_is_found_and_its_part_named(name):
-    subject, part, test = faults.FAULTS[name]
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_a_planted_fault_is_found_and_its_part_named(name, dimensions):
+    subject, part, test = faults.planted(dimensions)[name]
     report = checked(subject, effort=1.0 if "neighbour" in name else 0.05)
     assert [(fault.part, fault.test) for fault in report.faults] == [(part, test)]
     assert not report and report.guilty == [part] and part in report.verdict
 
 
-def test_a_sound_model_passes_every_test_and_the_report_repeats():
-    report = checked(faults.SOUND_MODEL, effort=0.1)
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_a_sound_model_passes_every_test_and_the_report_repeats(dimensions):
+    report = checked(faults.sound(dimensions), effort=0.1)
     assert {finding.status for finding in report.findings} == {"ok"}
     tests = {"changes", "symmetry", "reach", "stability", "round trip", "balance", "GNZ"}
     assert report and {finding.test for finding in report.findings} == tests

@@ -15,14 +15,15 @@ from mppkit import diagnostics
 from mppkit.diagnostics.matching import Matcher
 from mppkit.diagnostics.shapes import outliner
 
-POINTS = st.lists(st.complex_numbers(max_magnitude=10), max_size=30).map(lambda z: np.array(z, complex))
+POINTS = st.lists(st.tuples(*[st.floats(-10, 10)] * 3), max_size=30).map(lambda p: np.reshape(p, (-1, 3)))
 
 
-@given(POINTS, POINTS, st.floats(0.01, 20))
-def test_the_grid_finds_what_all_pairs_do(points, among, tolerance):
-    nearest = np.abs(points[:, None] - among).min(axis=1, initial=np.inf)
+@given(POINTS, POINTS, st.floats(0.01, 20), st.sampled_from(["x", "xy", "xyz"]))
+def test_the_grid_finds_what_all_pairs_do(points, among, tolerance, axes):
+    points, among = points[:, : len(axes)], among[:, : len(axes)]
+    nearest = np.linalg.norm(points[:, None] - among, axis=2).min(axis=1, initial=np.inf)
     clear = np.abs(nearest - tolerance) > 1e-9
-    assert (Matcher(False, tolerance).found(points, among) == (nearest <= tolerance))[clear].all()
+    assert (Matcher(False, tolerance, axes).found(points, among) == (nearest <= tolerance))[clear].all()
 
 
 def test_a_line_matches_itself_however_it_is_cut():
