@@ -16,6 +16,7 @@ from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.errors import InputError
 from mppkit.parts import Part, SceneView, blaming
 from mppkit.parts.view import sides_of
+from mppkit.parts.functions import IMAGE_ARGUMENTS
 
 Call = tuple[int, int]  # the addresses of an entry and of its part
 
@@ -92,8 +93,10 @@ class Program:
         values = {}
         with blaming(part):
             for name, parameter in list(inspect.signature(function).parameters.items())[skip:]:
-                if name == "image" and name not in known:
-                    values[name] = self.scene.placed(self.scene.require_image().grey)
+                if name in IMAGE_ARGUMENTS and name not in known:
+                    values[name] = self.scene.placed(
+                        getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name])
+                    )
                 elif name in known or parameter.default is not parameter.empty:
                     values[name] = known.get(name, parameter.default)
                 else:

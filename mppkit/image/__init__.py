@@ -1,7 +1,8 @@
-"""Files and arrays to pixels."""
+"""Files and arrays to values (`Raster`), and those prepared as a picture (`Image`)."""
 
+from mppkit.image.calibration import Calibration
 from mppkit.image.opening import open_raster
 from mppkit.image.raster import Raster
 from mppkit.image.stretched import Image, read_image
 
-__all__ = ["Image", "Raster", "open_raster", "read_image"]
+__all__ = ["Calibration", "Image", "Raster", "open_raster", "read_image"]

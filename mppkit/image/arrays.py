@@ -2,29 +2,73 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.image.levels import full_scale
-from mppkit.image.raster import Raster, Region, choose, opaque, pick_bands
+from mppkit.image.bands import with_band
+from mppkit.image.calibration import Calibration
+from mppkit.image.crs import unit_of
+from mppkit.image.raster import Raster, Region
+from mppkit.image.stacks import Choice, select
 
 AXES = {
-    **dict.fromkeys(["y", "row", "rows", "lat", "latitude"], "Y"),
-    **dict.fromkeys(["x", "col", "column", "columns", "lon", "longitude"], "X"),
+    **dict.fromkeys(["y", "row", "rows", "lat", "latitude", "northing"], "Y"),
+    **dict.fromkeys(["x", "col", "column", "columns", "lon", "longitude", "easting"], "X"),
+    **dict.fromkeys(["z", "depth", "plane", "slice"], "Z"),
+    **dict.fromkeys(["t", "time", "frame"], "T"),
     **dict.fromkeys(["c", "channel", "channels"], "C"),
     **dict.fromkeys(["s", "band", "bands", "rgb", "rgba", "color", "colour"], "S"),
 }
-"""Y and X span the plane, S holds its colours, C separate channels; any other axis counts pages."""
+NODATA_KEYS = "_FillValue", "missing_value", "nodata"
 
 
 def from_array(
-    array: Any, name: str, page: int | None, channel: int | None, names: Sequence[Any] = ()
+    array: Any, name: str, choice: Choice, names: Sequence[Any] = (), nodata: Sequence[float] = ()
 ) -> Raster:
+    """`names` are those of its axes, for an array that does not carry them."""
+    array = _shaped(array, name, choice)
+    axes = _axes(array.shape, names or getattr(array, "dims", ()), choice.dimensions)
+    sizes = dict(zip(axes, array.shape, strict=True))
+    if sizes.get("C") == 3 and choice.channel is None and "S" not in axes and not names:
+        axes = axes.replace("C", "S")
+    at, depth, band, plane = select(name, axes, array.shape, choice)
+    spatial = [depth] if depth is not None else []
+    spatial += [axes.index(axis) for axis in "YX" if axis in axes]
+    kept = spatial + [i for i, axis in enumerate(axes) if axis == "S"]
+
+    def decode(*region: slice) -> Region:
+        spans = dict(zip(kept, [*region, slice(None)], strict=False))
+        part = array[tuple(spans.get(i, index) for i, index in enumerate(at))]
+        part = np.asanyarray(part).transpose(np.argsort(np.argsort(kept))).copy()
+        return part if "S" in axes else part[..., None], None
+
+    calibration = replace(_from_coordinates(array, spatial[::-1]), plane=plane)
+    raster = Raster(name, tuple(array.shape[i] for i in spatial), decode, calibration=calibration)
+    alpha = sizes.get("S") == 4 and len(spatial) == 2
+    nodata = [*nodata, *nodata_in(getattr(array, "attrs", {}))]
+    return with_band(raster, band, "doubtful" if alpha else "none", nodata)
+
+
+def open_npy(path: Path, choice: Choice) -> Raster:
+    return from_array(np.load(path, mmap_mode="r", allow_pickle=False), str(path), choice)
+
+
+def nodata_in(attributes: Mapping[str, Any]) -> list[float]:
+    """The values that mean no data, by the conventions of NetCDF and GDAL."""
+    given = [value for key in NODATA_KEYS for value in np.ravel(attributes.get(key, [])).tolist()]
+    return [value for value in given if isinstance(value, int | float)]
+
+
+def named_axes(names: Sequence[Any]) -> str:
+    return "".join(AXES.get(str(name).lower(), "Q") for name in names)
+
+
+def _shaped(array: Any, name: str, choice: Choice) -> Any:
     if isinstance(array, list | tuple) and any(isinstance(item, str | Path) for item in array):
         raise InputError("this is a list of files, not an image; `sample_batch` takes several")
     if not hasattr(array, "shape") or hasattr(array, "iloc"):  # a DataFrame is not indexed by position
@@ -32,79 +76,43 @@ def from_array(
             array = np.asarray(array)
         except ValueError:
             raise InputError(f"{name}: its rows differ in length") from None
-    if len(array.shape) < 2:
-        raise InputError(f"{name}: needs rows and columns, but has the shape {array.shape}")
-    axes = _axes(array.shape, names or getattr(array, "dims", ()))
-    sizes = dict(zip(axes, array.shape, strict=True))
-    if sizes.get("C") == 3 and channel is None and "S" not in axes and not names:
-        axes = axes.replace("C", "S")
-    index, channel = plane_index(name, axes, array.shape, page, channel)
-
-    def decode(rows: slice, columns: slice) -> Region:
-        spans = {"Y": rows, "X": columns, "S": slice(None)}
-        part = array[tuple(spans.get(axis, at) for axis, at in zip(axes, index, strict=True))]
-        order = [axis for axis in axes if axis in spans]
-        part = np.asanyarray(part).transpose([order.index(axis) for axis in "YXS" if axis in order])
-        values, valid = np.atleast_3d(np.array(part)), None
-        if np.ma.is_masked(part):
-            valid = ~np.atleast_3d(np.ma.getmaskarray(part)).max(axis=2)
-        elif values.shape[2] in (2, 4) and channel != values.shape[2] - 1 and _is_alpha(values[..., -1]):
-            values, valid = values[..., :-1], opaque(values[..., -1])
-        return pick_bands(name, values, channel), valid
-
-    return Raster(name, (sizes["Y"], sizes["X"]), decode)
+    if len(array.shape) < (choice.dimensions or 1):
+        needs = {2: "rows and columns", 3: "planes, rows and columns"}.get(choice.dimensions or 1, "values")
+        raise InputError(f"{name}: needs {needs}, but has the shape {array.shape}")
+    return array
 
 
-def open_npy(path: Path, page: int | None, channel: int | None) -> Raster:
-    return from_array(np.load(path, mmap_mode="r", allow_pickle=False), str(path), page, channel)
-
-
-def open_zarr(path: Path, page: int | None, channel: int | None) -> Raster:
-    """A Zarr array, or the largest array of a group: the full resolution of an OME-Zarr pyramid."""
-    try:
-        import zarr
-    except ImportError:
-        raise InputError(f"{path}: reading Zarr needs an extra: pip install 'mppkit[zarr]'") from None
-    node: Any = zarr.open(zarr.storage.LocalStore(path, read_only=True), mode="r")
-    names = []
-    if isinstance(node, zarr.Group):
-        attributes: Any = node.attrs.get("ome", node.attrs)
-        for pyramid in attributes.get("multiscales", [])[:1]:
-            names = [axis["name"] if isinstance(axis, dict) else axis for axis in pyramid.get("axes", [])]
-        arrays = sorted(node.arrays(), key=lambda item: -item[1].size)
-        if not arrays or (len(arrays) > 1 and arrays[0][1].size == arrays[1][1].size):
-            found = ", ".join(sorted(key for key, _ in node.members())) or "nothing"
-            raise InputError(f"{path}: name one image inside this group, which holds {found}")
-        node = arrays[0][1]
-    names = (
-        names or getattr(node.metadata, "dimension_names", None) or node.attrs.get("_ARRAY_DIMENSIONS", [])
-    )
-    return from_array(node, str(path), page, channel, names)
-
-
-def plane_index(
-    name: str, axes: str, shape: Sequence[int], page: int | None, channel: int | None
-) -> tuple[list[int], int | None]:
-    """The chosen plane's index on every axis (0 on Y, X and S), and the band still to pick within it."""
-    index = [0] * len(axes)
-    paging = [i for i, axis in enumerate(axes) if axis not in "YXSC"]
-    page = choose(name, "page", math.prod(shape[i] for i in paging), page)
-    for i in reversed(paging):
-        page, index[i] = divmod(page, shape[i])
-    if "C" in axes and shape[axes.index("C")] > 1:
-        index[axes.index("C")] = choose(name, "channel", shape[axes.index("C")], channel)
-        channel = None
-    return index, channel
-
-
-def _axes(shape: tuple[int, ...], names: Sequence[Any]) -> str:
-    axes = "".join(AXES.get(str(name).lower(), "Q") for name in names)
+def _axes(shape: tuple[int, ...], names: Sequence[Any], dimensions: int | None) -> str:
+    axes = named_axes(names)
+    if dimensions == 1 or len(shape) == 1:  # a line, a column, or a stack of lines
+        along = axes.index("X") if "X" in axes else max((i for i, n in enumerate(shape) if n > 1), default=0)
+        return "".join("X" if i == along else "Q" for i in range(len(shape)))
     if len(axes) == len(shape) and axes.count("Y") == axes.count("X") == 1:
         return axes
-    coloured = len(shape) > 2 and (shape[-1] <= 4 or shape[-1] < min(shape[-3], 16))
+    coloured = len(shape) > (dimensions or 2) and (shape[-1] <= 4 or shape[-1] < min(shape[-3], 16))
     return ("YXS" if coloured else "YX").rjust(len(shape), "Q")
 
 
-def _is_alpha(band: np.ndarray) -> bool:
-    """An array does not say whether its last band is alpha. It is if nearly all of it is clear or solid."""
-    return bool(np.isin(band, (0, 255, full_scale(band.dtype, band.max()))).mean() > 0.9)
+def _from_coordinates(array: Any, axes: Sequence[int]) -> Calibration:
+    """A DataArray's evenly spaced coordinates along x, y and z, unless they merely count the pixels."""
+    dims, coords, found = getattr(array, "dims", ()), getattr(array, "coords", {}), []
+    for axis in axes:
+        if not dims or dims[axis] not in coords or (along := coords[dims[axis]]).dtype.kind not in "iuf":
+            break
+        centres = along.values.astype(float)
+        step = (centres[-1] - centres[0]) / max(len(centres) - 1, 1)
+        if not step or not np.allclose(
+            centres - centres[0], step * np.arange(len(centres)), 0, abs(step) / 4
+        ):
+            break
+        found.append((centres[0], step, along.attrs.get("units", "")))
+    if all(axis == (0, 1, "") for axis in found):
+        return Calibration()
+    steps = Calibration.of_steps([(abs(step), unit) for _, step, unit in found])
+    if len(axes) != 2 or len(found) != 2 or named_axes([dims[axis] for axis in axes]) != "XY":
+        return steps
+    (x, dx, _), (y, dy, _) = found
+    systems = [own.attrs.get("crs_wkt") for own in coords.values()] + [array.attrs.get("crs")]
+    crs = str(next(filter(None, systems), ""))
+    transform = dx, 0, x - dx / 2, 0, dy, y - dy / 2
+    return Calibration.of_map(transform, crs, unit_of(crs) if crs else steps.unit * (len(steps.spacing) == 2))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+LUMA = np.array([0.2125, 0.7154, 0.0721], np.float32)
 NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
 
 
@@ -20,7 +21,7 @@ class Levels:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Levels:
-        bands = [values[..., i] for i in range(values.shape[2])]
+        bands = [values[..., i] for i in range(values.shape[-1])]
         return cls(
             tuple(float(band.min()) for band in bands),
             tuple(float(band.max()) for band in bands),
@@ -57,6 +58,21 @@ class Levels:
         return scaled.clip(0, 1, out=scaled).astype(np.float32, copy=False)
 
 
+def brightness(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[-1] == 1:
+        return pixels[..., 0]
+    # Not a matrix product, whose rounding varies with the BLAS library and its threads.
+    return pixels[..., 0] * LUMA[0] + pixels[..., 1] * LUMA[1] + pixels[..., 2] * LUMA[2]
+
+
+def own_values(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """One float for each pixel, on the file's scale, and NaN where there is none. Floats never wrap round."""
+    floats = brightness(values.astype(np.result_type(values, np.float32)))
+    if valid is not None:
+        floats[~valid] = np.nan
+    return floats
+
+
 def full_scale(dtype: np.dtype, top: float) -> float:
     """The stored value that means a probability of 1, in an image whose highest is `top`."""
     if dtype.kind == "f" or top <= 1:
@@ -87,9 +103,9 @@ def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
 
     Left in, one of them would squeeze the whole image into a sliver of the scale.
     """
-    height, width, bands = values.shape
-    if min(height, width) < 8:
+    if values.ndim != 3 or min(values.shape[:2]) < 8:
         return values
+    height, width, bands = values.shape
     few = bands * max(8, height * width // 1000)
     lowest, highest = np.float64(values.min()), np.float64(values.max())
     third = (highest - lowest) / 3

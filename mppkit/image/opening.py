@@ -8,48 +8,58 @@ from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError
-from mppkit.image import arrays
-from mppkit.image.raster import Raster, decoding
+from mppkit.image import arrays, zarrs
+from mppkit.image.raster import Raster, decoding, upright
+from mppkit.image.sidecars import with_sidecars
+from mppkit.image.stacks import Choice
+from mppkit.image.zarrs import is_zarr
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+SPACES = {1: "a line", 2: "a plane", 3: "a volume"}
 
 
-def open_raster(source: Any, page: int | None = None, channel: int | None = None) -> Raster:
-    """One plane of a local file or an array, to be read a region at a time. Only the header is read now."""
+def open_raster(
+    source: Any, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
+) -> Raster:
+    """A local file or an array, to be read a region at a time with its own values.
+
+    `dimensions` asks for a line, a plane or a volume. With None, the data say which they are.
+    """
+    if dimensions not in (None, *SPACES):
+        raise InputError(f"dimensions should be 1, 2, 3 or None, not {dimensions!r:.20}")
+    choice = Choice(page, channel, dimensions)
     if isinstance(source, Raster):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        return replace(
-            arrays.from_array(source, "the image array", page, channel), page=page, channel=channel
-        )
-    with decoding(str(source)):
-        return replace(_open_file(Path(source), page, channel), path=Path(source), page=page, channel=channel)
+        raster = source
+    elif isinstance(source, str | os.PathLike):
+        with decoding(str(source)):
+            raster, path = _open_file(Path(source), choice), Path(source)
+        raster = replace(raster, path=path, page=page, channel=channel, files=(path, *raster.files))
+    else:
+        raster = replace(arrays.from_array(source, "the image array", choice), page=page, channel=channel)
+    check_dimensions(raster.name, raster.shape, dimensions)
+    return raster
 
 
-def _open_file(path: Path, page: int | None, channel: int | None) -> Raster:
+def check_dimensions(name: str, shape: tuple[int, ...], dimensions: int | None) -> None:
+    if dimensions not in (None, len(shape)):
+        raise InputError(f"{name}: is {SPACES[len(shape)]}, but the model needs {SPACES[dimensions]}")
+
+
+def _open_file(path: Path, choice: Choice) -> Raster:
     if is_zarr(path):
-        return arrays.open_zarr(path, page, channel)
+        return zarrs.open_zarr(path, choice)
     if not path.is_file():
         raise InputError(f"{path}: {'not an image file' if path.exists() else 'no such file'}")
-    if is_tiff(path):
+    with path.open("rb") as file:
+        is_tiff = file.read(4) in TIFF_SIGNATURES
+    if is_tiff:
         from mppkit.image.tiff import open_tiff
 
-        return open_tiff(path, page, channel)
-    if path.suffix.lower() == ".npy":
-        return arrays.open_npy(path, page, channel)
-    from mppkit.image.pictures import open_picture
+        raster, orientation = open_tiff(path, choice)
+    elif path.suffix.lower() == ".npy":
+        return arrays.open_npy(path, choice)
+    else:
+        from mppkit.image.pictures import open_picture
 
-    return open_picture(path, page, channel)
-
-
-def is_zarr(path: Path) -> bool:
-    """Is this folder a Zarr array or group?"""
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
-
-
-def is_tiff(path: Path) -> bool:
-    """Is this a TIFF file, whatever its name?"""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) in TIFF_SIGNATURES
+        raster, orientation = open_picture(path, choice)
+    return upright(with_sidecars(raster, path), orientation)

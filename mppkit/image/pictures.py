@@ -1,48 +1,58 @@
-"""PNG, JPEG and the other everyday formats, through Pillow."""
+"""PNG, JPEG and the other everyday formats, through imageio."""
 
 from __future__ import annotations
 
 import warnings
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+import imageio.v3 as iio
 import numpy as np
 import PIL.Image
-import PIL.ImageFile
 
 from mppkit.errors import InputError
-from mppkit.image.raster import Raster, Region, choose, opaque, pick_bands, upright
+from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
+from mppkit.image.raster import Raster, Region
+from mppkit.image.stacks import Choice, select
 
-# Not every format that Pillow knows: for some it starts other programs.
+# Not every format that imageio knows: for some it starts other programs.
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 LOSSY = ("JPEG", "WEBP", "AVIF")
 ORIENTATION = 0x0112
 
 
-def open_picture(path: Path, page: int | None, channel: int | None) -> Raster:
+def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
+    """The raster as it is stored, and its orientation tag."""
     name = str(path)
-    with _open(path) as picture:
+    with _header(path) as header:
         # Phones store previews and depth maps as further frames of a JPEG.
-        frames = 1 if picture.format == "MPO" else getattr(picture, "n_frames", 1)
-        frame = choose(name, "page", frames, page)
-        width, height = picture.size
+        count = 1 if header.format == "MPO" else getattr(header, "n_frames", 1)
+        # The frames of an animation are times.
+        (frame,), depth, band, _ = select(name, "T", [count], choice)
         # The base class's method reads the header alone; PNG's own decodes the whole file.
-        if PIL.Image.Image.getexif(picture).get(ORIENTATION) in (5, 6, 7, 8):
-            width, height = height, width
+        orientation = PIL.Image.Image.getexif(header).get(ORIENTATION, 1)
+        shape = (count, header.height, header.width)[depth is None :]
+        keyed = "transparency" in header.info or header.mode == "P"
+        alpha: Alpha = "plain" if header.has_transparency_data and not keyed else "none"
+        alpha = "doubtful" if header.format == "JPEG2000" and alpha == "plain" else alpha
+        numbered, palette = _palette(header, band) if header.mode == "P" and count == 1 else (False, None)
 
     @cache
     def whole() -> Region:
-        values, valid = _decode(path, frame)
-        return pick_bands(name, values, channel), valid
+        if depth is None:
+            return _decode(path, frame, numbered, band is None)
+        return np.stack([_decode(path, k, numbered, False)[0] for k in range(count)]), None
 
-    def decode(rows: slice, columns: slice) -> Region:
+    def decode(*region: slice) -> Region:
         values, valid = whole()
-        return values[rows, columns], None if valid is None else valid[rows, columns]
+        return values[region], None if valid is None else valid[region]
 
-    return Raster(name, (height, width), decode)
+    return with_band(Raster(name, shape, decode, palette=palette), band, alpha), orientation
 
 
-def _open(path: Path) -> PIL.ImageFile.ImageFile:
+def _header(path: Path) -> Any:
+    """imageio neither limits the formats that it tries, nor tells a file's depth and palette."""
     try:
         with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
             return PIL.Image.open(path, formats=FORMATS)
@@ -58,23 +68,65 @@ def _open(path: Path) -> PIL.ImageFile.ImageFile:
         ) from None
 
 
-def _decode(path: Path, frame: int) -> Region:
-    with _open(path) as picture:
-        picture.seek(frame)
-        deep = picture.format == "PNG" and ";16" in str(picture.tile[0].args)
-        orientation = PIL.Image.Image.getexif(picture).get(ORIENTATION, 1)
-        if deep:  # Pillow would cut 16-bit colour to 8 bits.
-            import imagecodecs
+def _palette(header: Any, band: int | None) -> tuple[bool, np.ndarray | None]:
+    """Whether the colours' numbers are the values, and if so the palette of a picture.
 
-            values = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-        else:
-            values = np.atleast_3d(np.asarray(_plain(picture)))
-        if picture.format in LOSSY and values.shape[2] == 3:
-            values = _without_leaks(values)
-    values = upright(values, orientation)
-    if values.shape[2] in (2, 4):
-        return values[..., :-1], opaque(values[..., -1])
-    return values, None
+    Encoders number greys and black in any order to save space, so there the colours are the values.
+    """
+    table = np.array(header.getpalette(), np.uint8).reshape(-1, 3)
+    if is_colour_scale(table):
+        return True, None
+    if len(table) == 256 and (table == negative(8)).all():
+        return True, negative(8)
+    used = np.take(table, [number for _, number in header.getcolors()], axis=0, mode="clip")
+    has_moved_black = table[0].any() and not used.any(axis=1).all()
+    if band is not None or is_grey(used) or has_moved_black:
+        return False, None
+    return True, np.pad(table, [(0, 256 - len(table)), (0, 0)])
+
+
+def _decode(path: Path, frame: int, numbered: bool, tidy: bool) -> Region:
+    with _header(path) as header:
+        keyed = "transparency" in header.info or (header.mode == "P" and header.has_transparency_data)
+        mode = "RGBA" if header.has_transparency_data else "L" if header.mode == "1" else "RGB"
+        plain = not keyed and (header.mode in ("L", "LA", "F") or header.mode.startswith("I"))
+        values, lossy = _at_full_depth(path, header, frame), header.format in LOSSY
+    if values is None:
+        values = _read(path, frame, None if plain else mode)
+    valid = None
+    if keyed:  # A transparent colour is no band, so it masks a chosen channel too.
+        values, valid = values[..., :-1], values[..., -1] > values[..., -1].max() / 2
+    if numbered:
+        return _read(path, frame, "P"), valid
+    return _without_leaks(values) if tidy and lossy and values.shape[2] == 3 else values, valid
+
+
+def _read(path: Path, frame: int, mode: str | None) -> np.ndarray:
+    # Given a name, imageio would take some for addresses or for places inside an archive.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        return np.atleast_3d(
+            iio.imread(file, plugin="pillow", index=frame, mode=mode, writeable_output=False)
+        )
+
+
+def _at_full_depth(path: Path, header: Any, frame: int) -> np.ndarray | None:
+    """The values of a file that imageio would cut to 8 bits or rescale, else None."""
+    import imagecodecs
+
+    if header.format == "PNG" and ";16" in str(header.tile[0].args):
+        return np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    if header.format == "JPEG2000" and header.mode not in ("P", "PA", "CMYK"):
+        return np.atleast_3d(imagecodecs.jpeg2k_decode(path.read_bytes()))
+    if header.format == "AVIF":
+        values = np.atleast_3d(imagecodecs.avif_decode(path.read_bytes(), index=frame))
+        return values if values.itemsize > 1 else None
+    if header.format == "PPM" and header.tile[0].codec_name != "raw" and header.mode != "1":
+        codec, _, start, (*_, top) = header.tile[0]
+        content, size = path.read_bytes()[start:], header.height * header.width * len(header.getbands())
+        dtype = ">u2" if top > 255 else "u1"
+        values = np.frombuffer(content, dtype, size) if codec == "ppm" else np.array(content.split(), dtype)
+        return values.reshape(header.height, header.width, -1)
+    return None
 
 
 def _without_leaks(values: np.ndarray) -> np.ndarray:
@@ -84,12 +136,3 @@ def _without_leaks(values: np.ndarray) -> np.ndarray:
         return values
     peaks = [values[..., band].max() for band in range(3)]
     return values if np.median(peaks) > 0.6 * peaks[means.argmax()] else values * (means == means.max())
-
-
-def _plain(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """The picture as grey or RGB, with or without alpha."""
-    if picture.has_transparency_data:
-        return picture.convert("RGBA")
-    if picture.mode in ("L", "RGB", "F") or picture.mode.startswith("I"):
-        return picture
-    return picture.convert("L" if picture.mode == "1" else "RGB")

@@ -1,37 +1,59 @@
-"""What every format has in common."""
+"""What every format has in common: values, where they are valid, where they lie and in what units."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from mppkit.errors import InputError
+from mppkit.image.calibration import Calibration
+
+MAX_PIXELS = 2**28
+"""The most pixels that are read into memory at once: 16,384 x 16,384."""
 
 Region = tuple[np.ndarray, np.ndarray | None]
-"""Values, (H, W, bands), and the mask of valid pixels or None."""
+"""Values, with the bands last, and the mask of valid pixels or None."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Raster:
-    """One plane of an image, not yet decoded. `decode(rows, columns)` gives a `Region` with all its bands."""
+    """A line, plane or volume of a file's own values, not yet decoded. `open_raster` makes one.
+
+    Attributes:
+        shape: the sizes along [z, [y,]] x.
+        decode: gives the `Region` of one slice for each axis.
+        path, page, channel: where it came from.
+        calibration: the size of its pixels, and where they lie on a map.
+        files: all that were consulted: `path`, then side files such as a world file.
+        palette: the colour of each value, for a picture that is stored as the numbers of its colours.
+    """
 
     name: str
-    shape: tuple[int, int]
-    decode: Callable[[slice, slice], Region]
+    shape: tuple[int, ...]
+    decode: Callable[..., Region]
     path: Path | None = None
     page: int | None = None
     channel: int | None = None
+    calibration: Calibration = Calibration()
+    files: tuple[Path, ...] = ()
+    palette: np.ndarray | None = None
 
-    def read(self, rows: slice, columns: slice) -> Region:
-        """A region's values, with 1 or 3 bands, and which of its pixels hold data (None: all)."""
+    def read(self, *region: slice) -> Region:
+        """The values of a region or of all, with 1 or 3 bands, and which pixels hold data (None: all)."""
         if 0 in self.shape:
             raise InputError(f"{self.name}: the image has no pixels")
+        if not region and np.prod(self.shape, dtype=float) > MAX_PIXELS:
+            size = " x ".join(map(str, self.shape[::-1]))
+            raise InputError(
+                f"{self.name}: {size} pixels is more than the {MAX_PIXELS:,} that are read at once"
+            )
+        spans = zip(region or [slice(None)] * len(self.shape), self.shape, strict=True)
         with decoding(self.name):
-            values, valid = self.decode(rows, columns)
+            values, valid = self.decode(*(slice(*span.indices(size)[:2]) for span, size in spans))
         if values.dtype.kind not in "buif":
             raise InputError(f"{self.name}: pixels must be real numbers, not {values.dtype}")
         values = values.astype(
@@ -39,9 +61,23 @@ class Raster:
         )
         if values.dtype.kind == "f":
             # GIS tools mark missing data with the most negative float32.
-            known = np.asarray((np.abs(values) < np.float64(3e38)).all(axis=2))
-            valid = known if valid is None else valid & known
+            valid = both(valid, np.asarray((np.abs(values) < np.float64(3e38)).all(axis=-1)))
         return values, None if valid is None or valid.all() else valid
+
+    def as_picture(self) -> Raster:
+        """With the colours of its palette, if it has one, in place of their numbers."""
+        if (palette := self.palette) is None:
+            return self
+
+        def decode(*region: slice) -> Region:
+            values, valid = self.read(*region)
+            return palette[values[..., 0]], valid
+
+        return replace(self, decode=decode, palette=None)
+
+
+def both(valid: np.ndarray | None, other: np.ndarray) -> np.ndarray:
+    return other if valid is None else valid & other
 
 
 @contextmanager
@@ -56,31 +92,28 @@ def decoding(name: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot read this image; it may be damaged or cut off ({cause})") from error
 
 
-def choose(name: str, what: str, count: int, chosen: int | None) -> int:
-    """The index of the page or channel to read. Where there are several, the user must say which."""
-    if chosen is None and count > 1:
-        raise InputError(f"{name}: has {count} {what}s; choose one with --{what} (0 to {count - 1})")
-    if chosen is not None and not 0 <= chosen < count:
-        raise InputError(f"{name}: --{what} {chosen} is out of range (0 to {count - 1})")
-    return chosen or 0
+def upright(raster: Raster, orientation: int) -> Raster:
+    """Turned as its EXIF or TIFF orientation tag asks. A map is not: no GIS reads the tag."""
+    if orientation not in range(2, 9) or raster.calibration.on_a_map:
+        return raster
+    y, x = len(raster.shape) - 2, len(raster.shape) - 1
+    order = [*range(y), x, y] if orientation > 4 else [*range(y), y, x]
+    flipped = [y] * (orientation in (3, 4, 7, 8)) + [x] * (orientation in (2, 3, 6, 7))
+    shape = tuple(raster.shape[axis] for axis in order)
 
+    def turned(array: np.ndarray) -> np.ndarray:
+        return np.flip(array.swapaxes(y, order[y]), tuple(flipped))
 
-def opaque(alpha: np.ndarray) -> np.ndarray:
-    """The pixels that an alpha band mostly shows."""
-    return alpha > alpha.max() / 2
+    def decode(*region: slice) -> Region:
+        spans = [
+            slice(size - span.stop, size - span.start) if axis in flipped else span
+            for axis, (span, size) in enumerate(zip(region, shape, strict=True))
+        ]
+        values, valid = raster.decode(*(spans[axis] for axis in order))
+        return turned(values), None if valid is None else turned(valid)
 
-
-def pick_bands(name: str, values: np.ndarray, channel: int | None) -> np.ndarray:
-    """Grey or colour values as they are; otherwise the one band that the user chose."""
-    if channel is None and values.shape[2] in (1, 3):
-        return values
-    return values[..., choose(name, "channel", values.shape[2], channel), None]
-
-
-def upright(values: np.ndarray, orientation: int) -> np.ndarray:
-    """Turn an array as its EXIF or TIFF orientation tag asks."""
-    if orientation in (5, 6, 7, 8):
-        values = values.swapaxes(0, 1)
-    if orientation in (3, 4, 7, 8):
-        values = values[::-1]
-    return values[:, ::-1] if orientation in (2, 3, 6, 7) else values
+    spacing = raster.calibration.spacing
+    spacing = (*spacing[1::-1], *spacing[2:]) if orientation > 4 else spacing
+    return replace(
+        raster, shape=shape, decode=decode, calibration=replace(raster.calibration, spacing=spacing)
+    )

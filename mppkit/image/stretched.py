@@ -1,8 +1,9 @@
-"""Images, in the one form that every data term sees."""
+"""Images: a raster's values in memory, and beside them the prepared picture that most data terms see."""
 
 from __future__ import annotations
 
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
@@ -13,28 +14,30 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.image.levels import Levels, fill_invalid, full_scale, mend_hot_pixels
-from mppkit.image.opening import open_raster
-from mppkit.image.raster import Raster
+from mppkit.image.bands import negative
+from mppkit.image.calibration import Calibration
+from mppkit.image.levels import Levels, brightness, fill_invalid, full_scale, mend_hot_pixels, own_values
+from mppkit.image.opening import check_dimensions, open_raster
+from mppkit.image.raster import Raster, Region
 
-MAX_PIXELS = 2**28
-"""The most pixels that are read into memory at once: 16,384 x 16,384."""
-
-LUMA = np.array([0.2125, 0.7154, 0.0721], np.float32)
+DETECTOR_LIMITS = {2**bits - 1 for bits in range(8, 17)} | {2**16 - 2**spare for spare in (2, 4, 6)}
+"""The highest counts of 8 to 16 bits, and of 10 to 14 bits that are stored at the top of 16."""
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
-    """An image without its gain and offset. `read_image` makes one.
+    """A line, plane or volume of pixels, indexed [z, y, x]. `read_image` makes one.
 
     Attributes:
-        pixels: (H, W, 1 or 3) float32, from 0 at the darkest to 1 at the brightest.
-        stored: the same pixels with the values and type that the file holds.
+        pixels: float32 with 1 or 3 bands last, from 0 at the darkest to 1 at the brightest.
+        stored: the same pixels with the values and type that the file holds, wherever they are valid.
         unit: the stored value that means a probability of 1.
-        valid: (H, W), False where the image is transparent or has no data; None if it is valid everywhere.
+        valid: False where the image is transparent or has no data; None if it is valid everywhere.
         path, page, channel: where it came from.
+        calibration: the size of its pixels, and where they lie on a map. A tile has the whole image's.
+        negative: for a picture in which 0 is white, the value of black. `stored` is then its positive.
         typical: for a tile of a larger image, the part of it that all tiles take their constants from.
     """
 
@@ -45,24 +48,43 @@ class Image:
     path: Path | None = None
     page: int | None = None
     channel: int | None = None
+    calibration: Calibration = Calibration()
+    negative: int = 0
     typical: Image | None = None
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return self.pixels.shape[0], self.pixels.shape[1]
+    def shape(self) -> tuple[int, ...]:
+        """The sizes along [z, [y,]] x."""
+        return self.pixels.shape[:-1]
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        """The steps along x, y and z as multiples of that along x. One that the file does not give is 1."""
+        return self.calibration.proportions[: len(self.shape)]
+
+    @cached_property
+    def raw(self) -> np.ndarray:
+        """The file's own values as floats, neither stretched nor mended, and NaN where it has none."""
+        return own_values(self.negative - self.stored if self.negative else self.stored, self.valid)
+
+    @cached_property
+    def saturation(self) -> float:
+        """The value at which `raw` is clipped: its highest if a detector ends there, else its type's."""
+        if (top := float(self.stored.max())) in DETECTOR_LIMITS:
+            return top
+        return math.inf if self.stored.dtype.kind == "f" else float(np.iinfo(self.stored.dtype).max)
 
     @cached_property
     def grey(self) -> np.ndarray:
-        """(H, W) float32 brightness, on the scale of `pixels`."""
-        return _brightness(self.pixels)
+        """The float32 brightness, on the scale of `pixels`."""
+        return brightness(self.pixels)
 
     @cached_property
     def probability(self) -> np.ndarray:
-        """(H, W) float32, never stretched: floats as they are, integers as a share of their type's range."""
-        return _brightness((self.stored / self.unit).astype(np.float32))
+        """float32, never stretched: floats as they are, integers as a share of their type's range."""
+        return brightness((self.stored / self.unit).astype(np.float32))
 
     @cached_property
     def digest(self) -> str:
@@ -84,45 +106,56 @@ class Image:
         """Like `derived`, for a figure of the whole image such as its noise: all its tiles get the same."""
         return (self.typical or self).derived(function, *args)
 
+    def as_raster(self) -> Raster:
+        """Its values, to be read a region at a time."""
+        palette = negative(self.negative.bit_length()) if self.negative else None
+
+        def decode(*region: slice) -> Region:
+            values = self.stored[region] if palette is None else self.negative - self.stored[region]
+            return values, None if self.valid is None else self.valid[region]
+
+        name = str(self.path or "the image")
+        return Raster(name, self.shape, decode, self.path, calibration=self.calibration, palette=palette)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Image, tuple(getattr(self, own.name) for own in fields(self) if own.init)
 
     def __repr__(self) -> str:
-        return f"<Image {self.path or 'from an array'}, {self.shape[1]} x {self.shape[0]}>"
+        return f"<Image {self.path or 'from an array'}, {' x '.join(map(str, self.shape[::-1]))}>"
 
 
-def read_image(source: Any, page: int | None = None, channel: int | None = None) -> Image:
+def read_image(
+    source: Any, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
+) -> Image:
     """Read a local file, an array or a DataArray. `page` and `channel`, from 0, choose within a stack.
+
+    `dimensions` asks for a line, a plane or a volume. With None, the data say which they are.
 
     >>> read_image(np.array([[10, 20, 30]], np.uint8)).grey
     array([[0. , 0.5, 1. ]], dtype=float32)
     """
     if isinstance(source, Image):
+        check_dimensions(str(source.path or "the image"), source.shape, dimensions)
         if page in (None, source.page) and channel in (None, source.channel):
             return source
         raise InputError("this image is already read: give page and channel to read_image with its file")
-    raster = open_raster(source, page, channel)
-    height, width = raster.shape
-    if height * width > MAX_PIXELS:
-        raise InputError(
-            f"{raster.name}: {width} x {height} pixels is more than the {MAX_PIXELS:,} that are read at once"
-        )
-    image = read_region(raster, slice(0, height), slice(0, width))
-    return replace(image, path=raster.path, page=raster.page, channel=raster.channel)
+    raster = open_raster(source, page, channel, dimensions)
+    return replace(read_region(raster), path=raster.path, page=raster.page, channel=raster.channel)
 
 
-def read_region(raster: Raster, rows: slice, columns: slice, levels: Levels | None = None) -> Image:
+def read_region(raster: Raster, *region: slice, levels: Levels | None = None) -> Image:
     """Part of a raster as an image, on the given scale or else on its own."""
-    stored, valid = raster.read(rows, columns)
+    stored, valid = raster.as_picture().read(*region)
     stored = fill_invalid(stored, valid)
     mended = mend_hot_pixels(stored)
     levels = levels or Levels.of(mended)
     unit = full_scale(stored.dtype, max(stored.max(), *levels.highs))
-    return Image(levels.apply(mended), levels.select(stored), unit, valid)
-
-
-def _brightness(pixels: np.ndarray) -> np.ndarray:
-    if pixels.shape[2] == 1:
-        return pixels[..., 0]
-    # Not a matrix product, whose rounding varies with the BLAS library and its threads.
-    return pixels[..., 0] * LUMA[0] + pixels[..., 1] * LUMA[1] + pixels[..., 2] * LUMA[2]
+    black = len(raster.palette) - 1 if raster.palette is not None and raster.palette.shape[1] == 1 else 0
+    return Image(
+        levels.apply(mended),
+        levels.select(stored),
+        unit,
+        valid,
+        calibration=raster.calibration,
+        negative=black,
+    )

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from mppkit.errors import InputError
-from mppkit.image.arrays import plane_index
-from mppkit.image.raster import Raster, Region, choose, opaque, pick_bands, upright
+from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
+from mppkit.image.raster import Raster, Region
+from mppkit.image.stacks import Choice, Selection, choose, depth_axis, select
+from mppkit.image.tiff_calibration import calibration_of
 
 MAX_SEGMENT_BYTES = 2**32
 """The largest strip or tile that is decoded."""
@@ -24,65 +26,78 @@ MAX_SEGMENT_BYTES = 2**32
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # Damage is reported once, as an InputError.
 
 
-def open_tiff(path: Path, page: int | None, channel: int | None) -> Raster:
+class _Plane(NamedTuple):
+    """Where a page's strips or tiles are, and the page that says how they are encoded."""
+
+    layout: Any
+    offsets: Sequence[int]
+    sizes: Sequence[int]
+    jpegtables: bytes | None
+
+    @classmethod
+    def of(cls, page: Any, shift: int = 0) -> _Plane:
+        offsets = [offset + shift for offset in page.dataoffsets] if shift else page.dataoffsets
+        return cls(page.keyframe, offsets, page.databytecounts, page.jpegtables)
+
+
+def open_tiff(path: Path, choice: Choice) -> tuple[Raster, int]:
+    """The raster as it is stored, and its orientation tag."""
     name = str(path)
-    with _opened(path) as tiff:
-        plane, channel = _find_plane(name, tiff, page, channel)
-        layout = plane.keyframe
-        if math.prod(layout.chunks) * layout.dtype.itemsize > MAX_SEGMENT_BYTES:
-            raise InputError(f"{name}: has strips or tiles of more than 4 GiB; save it with smaller tiles")
-        if max(map(sum, zip(plane.dataoffsets, plane.databytecounts, strict=True))) > tiff.filehandle.size:
-            raise InputError(f"{name}: the file is cut off")
-        orientation = int(layout.tags.valueof("Orientation", 1))
-        nodata = layout.tags.valueof("GDAL_NODATA")
-        colormap = layout.colormap if layout.photometric == PHOTOMETRIC.PALETTE else None
-        read = _reader(path, plane)
-        # GDAL may keep which pixels are valid in a page of its own, right after the image.
-        masks = [_reader(path, page) for page in _masks(tiff, layout)]
-    # Views that take no memory, and say where each upright pixel is stored.
-    size = layout.imagelength, layout.imagewidth
-    stored_at = [upright(np.broadcast_to(grid, size), orientation) for grid in np.ogrid[: size[0], : size[1]]]
-
-    def decode(rows: slice, columns: slice) -> Region:
-        corners = [sorted(grid[rows, columns][[0, -1], [0, -1]]) for grid in stored_at]
-        region = [slice(int(low), int(high) + 1) for low, high in corners]
-        values = upright(read(*region), orientation)
-        valid = None if nodata is None else (values != float(nodata)).any(axis=2)
-        for mask in masks:
-            valid = upright(mask(*region), orientation)[..., 0] > 0
-        if layout.extrasamples and layout.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED:
-            values, valid = _without_alpha(values, valid, layout.extrasamples[-1])
-        values = _as_light(values, layout) if colormap is None else colormap.T[values[..., 0].astype(int)]
-        return pick_bands(name, values, channel), valid
-
-    return Raster(name, stored_at[0].shape, decode)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
     # An OME-TIFF may name other files: read only the one that the user gave.
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         if not tiff.pages:
-            raise InputError(f"{path}: the file is cut off, or holds no image")
-        yield tiff
+            raise InputError(f"{name}: the file is cut off, or holds no image")
+        series, planes, (_, depth, band, place) = _find_planes(name, tiff, choice)
+        layout = planes[0].layout
+        _check(name, planes, tiff.filehandle.size)
+        shape = (len(planes), layout.imagelength, layout.imagewidth)[depth is None :]
+        calibration = replace(calibration_of(tiff, series, len(shape)), plane=place)
+        # In files that hold measurements, tags on how to show them say nothing of what they mean.
+        measured = tiff.is_imagej or tiff.is_ome or calibration.on_a_map
+        palette = _palette(layout, measured, tiff.is_shaped)
+        alpha, nodata = _alpha(layout, measured or tiff.is_shaped), layout.tags.valueof("GDAL_NODATA")
+        orientation = int(layout.tags.valueof("Orientation", 1))
+        # GDAL may keep which pixels are valid in a page of its own, right after the image.
+        masks = [_Plane.of(page) for page in _masks(tiff, layout) if depth is None]
+        read, read_mask = _reader(path, planes), _reader(path, masks)
+
+    def decode(*region: slice) -> Region:
+        if depth is not None:
+            return np.stack(
+                [_as_light(read(z, *region[1:]), layout) for z in range(shape[0])[region[0]]]
+            ), None
+        return _as_light(read(0, *region), layout), read_mask(0, *region)[..., 0] > 0 if masks else None
+
+    raster = Raster(name, shape, decode, calibration=calibration, palette=palette)
+    missing = [] if nodata is None else [float(nodata)]
+    if band is not None and palette is not None and palette.shape[1] == 3:
+        return with_band(with_band(raster, None, nodata=missing).as_picture(), band), orientation
+    return with_band(raster, band, alpha, missing), orientation
 
 
-def _find_plane(name: str, tiff: Any, page: int | None, channel: int | None) -> tuple[Any, int | None]:
-    """The chosen page, and the band still to pick within it. Pages count on through the file's series."""
+def _find_planes(name: str, tiff: Any, choice: Choice) -> tuple[int, list[_Plane], Selection]:
+    """The chosen series, and its one plane or those of its volume. Pages count on through the series."""
     stacks = [s for s in tiff.series[1:] if s.kind in ("generic", "shaped", "ome")]
     stacks = [tiff.series[0], *(s for s in stacks if not (s.keyframe.is_reduced or s.keyframe.is_mask))]
     shapes = [_stacking(series) for series in stacks]
-    counts = [math.prod(n for axis, n in zip(*shape, strict=True) if axis != "C") for shape in shapes]
-    page = choose(name, "page", sum(counts), page)
+    alike = len({(series.shape, series.dtype) for series in stacks}) == 1
+    if alike and shapes[0] == ("", ()) and stacks[0].kind != "ome":  # pages that were appended one by one
+        chosen = select(name, "Q", [len(stacks)], choice)
+        pages = stacks if chosen.depth is not None else [stacks[chosen.at[0]]]
+        return 0, [_Plane.of(series[0]) for series in pages], chosen
+    counts = [_page_count(axes, shape, choice) for axes, shape in shapes]
+    page = choose(name, "page", sum(counts), choice.page)
     which = int(np.searchsorted(np.cumsum(counts), page, side="right"))
-    axes, shape = shapes[which]
-    index, channel = plane_index(name, axes, shape, page - sum(counts[:which]), channel)
-    series, at = stacks[which], int(np.ravel_multi_index(index, shape)) if shape else 0
-    if not series.is_truncated:
-        return series[at], channel
-    plane = series.keyframe  # ImageJ describes only the first page of a large stack; the others follow it.
-    plane.dataoffsets = tuple(offset + at * plane.nbytes for offset in plane.dataoffsets)
-    return plane, channel
+    series, (axes, shape) = stacks[which], shapes[which]
+    within = page - sum(counts[:which]) if counts[which] > 1 else None
+    chosen = select(name, axes, shape, choice._replace(page=within))
+    index = tuple(slice(None) if i == chosen.depth else at for i, at in enumerate(chosen.at))
+    numbers = np.arange(math.prod(shape)).reshape(shape)[index].ravel().tolist()
+    if series.is_truncated:  # ImageJ describes only the first page of a large stack; the others follow it.
+        planes = [_Plane.of(series.keyframe, k * series.keyframe.nbytes) for k in numbers]
+    else:
+        planes = [_Plane.of(series[k]) for k in numbers]
+    return tiff.series.index(series), planes, chosen
 
 
 def _stacking(series: Any) -> tuple[str, tuple[int, ...]]:
@@ -90,7 +105,22 @@ def _stacking(series: Any) -> tuple[str, tuple[int, ...]]:
     pages, n = series.size // series.keyframe.size, 0
     while math.prod(series.shape[:n]) < pages:
         n += 1
-    return "".join(axis if axis == "C" else "Q" for axis in series.axes[:n]), series.shape[:n]
+    return "".join(axis if axis in "CZT" else "Q" for axis in series.axes[:n]), series.shape[:n]
+
+
+def _page_count(axes: str, shape: Sequence[int], choice: Choice) -> int:
+    depth = depth_axis(axes, shape, choice)
+    return math.prod(size for i, size in enumerate(shape) if axes[i] != "C" and i != depth)
+
+
+def _check(name: str, planes: Sequence[_Plane], file_size: int) -> None:
+    for layout, offsets, sizes, _ in planes:
+        if layout.imagedepth > 1:
+            raise InputError(f"{name}: a volume stored as one TIFF page is not supported; save it as a stack")
+        if math.prod(layout.chunks) * layout.dtype.itemsize > MAX_SEGMENT_BYTES:
+            raise InputError(f"{name}: has strips or tiles of more than 4 GiB; save it with smaller tiles")
+        if max(map(sum, zip(offsets, sizes, strict=True))) > file_size:
+            raise InputError(f"{name}: the file is cut off")
 
 
 def _masks(tiff: Any, layout: Any) -> list[Any]:
@@ -98,37 +128,55 @@ def _masks(tiff: Any, layout: Any) -> list[Any]:
     return [page for page in pages if page.is_mask and page.shaped[2:4] == layout.shaped[2:4]]
 
 
-def _reader(path: Path, plane: Any) -> Callable[[slice, slice], np.ndarray]:
-    """Reads regions of a page as stored, also once the file is closed."""
-    decode, header = plane.keyframe.decode, plane.keyframe.jpegheader
+def _palette(layout: Any, measured: bool, is_array: bool) -> np.ndarray | None:
+    if layout.photometric == PHOTOMETRIC.PALETTE:
+        table = layout.colormap.T
+        return None if is_colour_scale(table) or ((measured or is_array) and is_grey(table)) else table
+    # tifffile marks every array of booleans as MinIsWhite.
+    is_scan = not measured and layout.dtype.kind in ("u" if is_array else "bu") and layout.bitspersample <= 8
+    return (
+        negative(layout.bitspersample) if layout.photometric == PHOTOMETRIC.MINISWHITE and is_scan else None
+    )
+
+
+def _alpha(layout: Any, measured: bool) -> Alpha:
+    if not layout.extrasamples or layout.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED:
+        return "none"
+    if layout.extrasamples[-1] == EXTRASAMPLE.ASSOCALPHA:
+        return "premultiplied"
+    return "doubtful" if measured or layout.bitspersample > 8 else "plain"
+
+
+def _reader(path: Path, planes: Sequence[_Plane]) -> Callable[[int, slice, slice], np.ndarray]:
+    """Reads regions of pages as they are stored, also once the file is closed."""
+    decoders = [(plane.layout.decode, plane.layout.jpegheader) for plane in planes]
 
     @lru_cache(maxsize=1)  # A file that is one big strip is decoded once, however many regions are read.
-    def segment(i: int) -> Any:
-        data = np.fromfile(path, np.uint8, plane.databytecounts[i], offset=plane.dataoffsets[i]).tobytes()
+    def segment(z: int, i: int) -> Any:
+        plane, (decode, header) = planes[z], decoders[z]
+        data = np.fromfile(path, np.uint8, plane.sizes[i], offset=plane.offsets[i]).tobytes()
         return decode(data, i, jpegtables=plane.jpegtables, jpegheader=header)
 
-    return partial(_decode_region, path, plane, segment)
+    return lambda z, rows, columns: _decode_region(path, planes[z], lambda i: segment(z, i), rows, columns)
 
 
 def _decode_region(
-    path: Path, plane: Any, segment: Callable[[int], Any], rows: slice, columns: slice
+    path: Path, plane: _Plane, segment: Callable[[int], Any], rows: slice, columns: slice
 ) -> np.ndarray:
-    layout = plane.keyframe
-    planes, depth, height, width, samples = layout.shaped
-    if depth > 1:
-        raise InputError(f"{path}: a volume stored as one TIFF page is not supported; save it as a stack")
+    layout = plane.layout
+    planes, _, height, width, samples = layout.shaped
     if layout.is_final:  # Uncompressed and in one piece, often as a single huge strip.
         stored = layout.dtype.newbyteorder(layout.parent.byteorder)
-        mapped = np.memmap(path, stored, "r", plane.dataoffsets[0], (planes, height, width, samples))
+        mapped = np.memmap(path, stored, "r", plane.offsets[0], (planes, height, width, samples))
         return np.concatenate(list(mapped[:, rows, columns]), axis=2)
     tall, wide = (layout.tilelength, layout.tilewidth) if layout.is_tiled else (layout.rowsperstrip, width)
-    segments = np.arange(len(plane.dataoffsets)).reshape(planes, -(-height // tall), -(-width // wide))
+    segments = np.arange(len(plane.offsets)).reshape(planes, -(-height // tall), -(-width // wide))
     touched = segments[:, rows.start // tall : -(-rows.stop // tall)]
     touched = touched[:, :, columns.start // wide : -(-columns.stop // wide)]
     size = rows.stop - rows.start, columns.stop - columns.start
     region = np.full((*size, planes, samples), layout.nodata, layout.dtype)
     for i in touched.ravel().tolist():
-        if plane.databytecounts[i]:  # A sparse file leaves out its empty tiles.
+        if plane.sizes[i]:  # A sparse file leaves out its empty tiles.
             data, (band, _, top, left, _), _ = segment(i)
             y, x = top - rows.start, left - columns.start
             data = data[0, max(-y, 0) : size[0] - y, max(-x, 0) : size[1] - x]
@@ -136,32 +184,25 @@ def _decode_region(
     return region.reshape(*size, -1)
 
 
-def _without_alpha(values: np.ndarray, valid: np.ndarray | None, kind: int) -> Region:
-    values, alpha = values[..., :-1], values[..., -1]
-    shown = opaque(alpha)
-    if kind == EXTRASAMPLE.ASSOCALPHA:  # The colours were multiplied by alpha, which darkens the rim.
-        values = (values * np.where(shown, alpha.max() / np.where(shown, alpha, 1), 1)[..., None]).astype(
-            values.dtype
-        )
-    return values, shown if valid is None else shown & valid
-
-
 def _as_light(values: np.ndarray, layout: Any) -> np.ndarray:
-    """Grey or RGB in which more is brighter."""
-    top = 1.0 if values.dtype.kind == "f" else 2**layout.bitspersample - 1
-    if layout.photometric == PHOTOMETRIC.MINISWHITE:
-        return ~values if values.dtype.kind in "bi" else top - values
-    if layout.photometric == PHOTOMETRIC.SEPARATED and values.shape[2] == 4:
-        return ((top - values[..., :3]) * (1 - values[..., 3:] / top)).astype(values.dtype)
-    raw_ycbcr = layout.photometric == PHOTOMETRIC.YCBCR and layout.compression not in (
-        COMPRESSION.JPEG,
-        COMPRESSION.OJPEG,
+    """CMYK, YCbCr and CIELAB as RGB, followed by any further bands."""
+    colours, further = np.split(values, [values.shape[2] - len(layout.extrasamples)], axis=2)
+    is_jpeg = layout.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+    mode = {PHOTOMETRIC.YCBCR: None if is_jpeg else "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}.get(
+        layout.photometric
     )
-    if raw_ycbcr or layout.photometric == PHOTOMETRIC.CIELAB:
+    if layout.photometric == PHOTOMETRIC.SEPARATED and colours.shape[2] == 4:
+        top = 1.0 if values.dtype.kind == "f" else 2**layout.bitspersample - 1
+        colours = ((top - colours[..., :3]) * (1 - colours[..., 3:] / top)).astype(values.dtype)
+    elif mode:
         import PIL.Image
 
+        if values.itemsize > 1:
+            raise InputError(
+                f"{layout.parent.filename}: {mode} colour is read to 8 bits only; save it as RGB"
+            )
         size = values.shape[1], values.shape[0]
-        return np.asarray(
-            PIL.Image.frombytes("YCbCr" if raw_ycbcr else "LAB", size, values.tobytes()).convert("RGB")
-        )
-    return values
+        colours = np.asarray(PIL.Image.frombytes(mode, size, colours.tobytes()).convert("RGB"))
+    else:
+        return values
+    return np.concatenate([colours, further], axis=2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mppkit.common.ragged import ragged_range
 from mppkit.outputs.result import Geometry, Result
+from mppkit.outputs.solids import BODIES, voxels
 
 CHUNK = 2**18
 """About how many values are worked on at a time."""
@@ -15,7 +16,7 @@ PIECE = 3
 """Lines are painted in pieces of at most this many pixels."""
 
 
-def label_image(result: Result, shape: tuple[int, int]) -> np.ndarray:
+def label_image(result: Result, shape: tuple[int, ...]) -> np.ndarray:
     """0 for the background, and i + 1 for the object in row i."""
     labels = numbered(result.outlines, result.geometry, shape) if result.labels is None else result.labels
     return np.asarray(labels, label_type(len(result.objects)))
@@ -25,25 +26,27 @@ def label_type(count: int) -> type[np.unsignedinteger]:
     return np.uint16 if count < 2**16 else np.uint32
 
 
-def coverage(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, int]) -> np.ndarray:
-    """The mask of the pixels that (n, k, 2) outlines cover. Lines are one pixel wide.
+def coverage(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, ...]) -> np.ndarray:
+    """The mask of the pixels that (n, k, axes) outlines cover. Lines are one pixel wide.
 
     Its mean over a chain's configurations is each pixel's probability of being covered.
     """
     return numbered(outlines, geometry, shape) > 0
 
 
-def numbered(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, int]) -> np.ndarray:
+def numbered(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, ...]) -> np.ndarray:
     """The pixels of outline i as i + 1. A pixel in several polygons goes to the one it lies deepest in."""
     labels, outlines = np.zeros(shape, np.uint32), np.asarray(outlines, float)
-    if geometry != "polygon":
+    if geometry in BODIES:
+        return voxels(outlines, geometry, shape)
+    if geometry != "polygon" or len(shape) != 2:
         starts, ends = edges(outlines, geometry)
         steps = np.ceil(np.abs(ends - starts).max(axis=1)).astype(int)
         edge, step = ragged_range(steps + 1)
         points = starts[edge] + (ends - starts)[edge] * (step / np.maximum(steps, 1)[edge])[:, None]
-        x, y = np.floor(points + 0.5).astype(int).T
-        inside = (x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0])
-        labels[y[inside], x[inside]] = edge[inside] // max(outlines.shape[1] - 1, 1) + 1
+        cells = np.floor(points[:, ::-1] + 0.5).astype(int)
+        inside = ((cells >= 0) & (cells < shape)).all(axis=1)
+        labels[*cells[inside].T] = edge[inside] * len(outlines) // max(len(starts), 1) + 1
         return labels
     owner, y, x = _interiors(outlines, shape)
     labels[y, x] = owner + 1
@@ -59,13 +62,13 @@ def numbered(outlines: np.ndarray, geometry: Geometry, shape: tuple[int, int]) -
 
 
 def edges(outlines: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, np.ndarray]:
-    """The starts and ends, (m, 2) each, of the outlines' straight pieces. A point has one of no length."""
+    """The starts and ends, (m, axes) each, of the outlines' straight pieces. A point has one of no length."""
     if geometry == "polygon" or outlines.shape[1] == 1:
         outlines = np.concatenate([outlines, outlines[:, :1]], axis=1)
-    return outlines[:, :-1].reshape(-1, 2), outlines[:, 1:].reshape(-1, 2)
+    return outlines[:, :-1].reshape(-1, outlines.shape[2]), outlines[:, 1:].reshape(-1, outlines.shape[2])
 
 
-def _interiors(polygons: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _interiors(polygons: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The polygon, row and column of each covered pixel, by scan lines and the even-odd rule."""
     (x0, y0), (x1, y1) = (ends.T for ends in edges(polygons, "polygon"))
     top, bottom = np.ceil(np.sort([y0, y1], axis=0)).clip(0, shape[0]).astype(int)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from mppkit.image import Calibration
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -18,7 +20,7 @@ Geometry = Literal["point", "line", "polygon", "ellipsoid", "solid"]
 class Feature:
     """A shape derived from the objects, such as a linked contour or a junction.
 
-    `vertices` is (k, 2), x then y. A polygon need not repeat its first vertex.
+    `vertices` is (k, axes), x first. A polygon need not repeat its first vertex.
     """
 
     geometry: Geometry
@@ -33,11 +35,14 @@ class Result:
     Attributes:
         objects: one row for each object.
         geometry: what an outline is.
-        outlines: (n, k, 2), the x and y of each object's k vertices.
+        outlines: (n, k, axes), each object's k vertices. An ellipsoid has its centre and semi-axes' ends.
         features: further shapes for the GeoJSON file and the overlay.
         tables: further CSV files, by stem.
         colour_by: a column of `objects` whose values choose the overlay's colours.
         labels: an instance label image in which object i is i + 1. Polygons are rasterised without it.
+        size_by: a column whose values choose the sizes of points in the overlay.
+        window: which cells of a grid over the window's box are inside it, unless all are.
+        calibration: that of the image or map on which the objects lie, if there is one.
     """
 
     objects: pd.DataFrame
@@ -47,3 +52,6 @@ class Result:
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     colour_by: str | None = None
     labels: np.ndarray | None = None
+    size_by: str | None = None
+    window: np.ndarray | None = None
+    calibration: Calibration | None = None

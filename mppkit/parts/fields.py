@@ -17,7 +17,9 @@ from pydantic import (
 )
 
 from mppkit.errors import InputError
-from mppkit.image import read_image
+from mppkit.image import Calibration, open_raster
+from mppkit.image.arrays import named_axes, nodata_in
+from mppkit.image.maps import calibration_of, placed, read_map
 from mppkit.parts.wording import plain_name
 
 MOST_INLINE_VALUES = 200
@@ -34,10 +36,17 @@ def _located(path: Any, info: ValidationInfo) -> Path:
 
 
 def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:
-    if isinstance(value, (str, Path)):
-        value = (info.context or {}).get("arrays", {}).get(value, value)
-    if isinstance(value, (str, Path)):
-        value = _read_array_file(_located(value, info))
+    options = {plain_name(key): item for key, item in value.items()} if isinstance(value, Mapping) else None
+    if options is not None:
+        value = _read_with_options(info, options)
+    elif isinstance(value, (str, Path)):
+        value = _read_array_file(value, info)
+    elif _is_named_plane(value):
+        value = read_map(open_raster(value))
+    elif missing := nodata_in(getattr(value, "attrs", {})):
+        value = np.ma.masked_where(np.isin(value, missing), value)
+    if np.ma.is_masked(value):
+        value = value.astype(np.result_type(value, np.float32)).filled(np.nan)
     array = np.array(value, order="C")
     if array.dtype.kind not in "biuf" or array.ndim == 0:
         raise ValueError("should be an array of numbers, or the path of a .npy or image file")
@@ -45,12 +54,41 @@ def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:
         np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("="), copy=False
     )
     array.flags.writeable = False
-    return array
+    return placed(array, calibration_of(value))
 
 
-def _read_array_file(path: Path) -> np.ndarray:
-    if path.suffix.lower() != ".npy":
-        return read_image(path).probability
+def _is_named_plane(array: Any) -> bool:
+    sizes = dict(zip(named_axes(getattr(array, "dims", ())), getattr(array, "shape", ()), strict=False))
+    return sizes.pop("S", 1) == 1 and sizes.keys() == {"X", "Y"}
+
+
+def _read_with_options(info: ValidationInfo, options: dict[str, Any]) -> np.ndarray:
+    file, transform, crs = options.pop("file", None), options.pop("transform", None), options.pop("crs", None)
+    if not isinstance(file, (str, Path)) or options.keys() - {"page", "channel"}:
+        raise ValueError(
+            "should be an array, a path, or a `file` with its `page`, `channel`, `transform` or `crs`"
+        )
+    if any(type(index) is not int for index in options.values()):
+        raise ValueError("its `page` and `channel` should be whole numbers")
+    values = _read_array_file(file, info, **options)
+    own = calibration_of(values)
+    if transform is None and crs is None:
+        return values
+    numbers: Any = np.asarray(own.transform if transform is None else transform)
+    if numbers.shape != (6,) or numbers.dtype.kind not in "iuf" or values.ndim != 2:
+        raise ValueError("to be placed, it needs rows and columns, and a `transform` of six numbers")
+    return placed(values, Calibration.of_map(numbers, str(crs or own.crs)))
+
+
+def _read_array_file(name: str | Path, info: ValidationInfo, **choice: int) -> np.ndarray:
+    if name in (arrays := (info.context or {}).get("arrays", {})):
+        return arrays[name]
+    path = _located(name, info)
+    if choice or path.suffix.lower() != ".npy":
+        raster = open_raster(path, dimensions=None, **choice)
+        for side_file in raster.files[1:]:
+            _located(side_file, info)
+        return read_map(raster)
     try:
         return np.load(path, mmap_mode="r")
     except (OSError, ValueError, EOFError) as error:
@@ -58,12 +96,14 @@ def _read_array_file(path: Path) -> np.ndarray:
 
 
 def _write_array(array: np.ndarray, info: SerializationInfo) -> Any:
-    if 0 < array.size <= MOST_INLINE_VALUES and array.dtype in (np.float64, np.int64) or array.shape == (0,):
+    place = calibration_of(array)
+    small = 0 < array.size <= MOST_INLINE_VALUES and array.dtype in (np.float64, np.int64)
+    if small and not place.transform or array.shape == (0,):
         return array.tolist()
     digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()
     name = f"array-{digest[:16]}.npy"
-    (info.context or {}).get("arrays", {})[name] = array
-    return name
+    (info.context or {}).get("arrays", {})[name] = np.asarray(array)
+    return {"file": name, "transform": list(place.transform), "crs": place.crs} if place.transform else name
 
 
 def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:

@@ -10,6 +10,9 @@ from pydantic import create_model
 from mppkit.errors import InputError
 from mppkit.parts.fields import Array
 
+IMAGE_ARGUMENTS = {"image": "grey", "raw_image": "raw", "image_proportions": "proportions"}
+"""The arguments that the run's image fills, each with one of its attributes."""
+
 
 def fields_of(*functions: tuple[Callable, int]) -> dict[str, Any]:
     """pydantic fields for the arguments after each function's first few. One default serves them all."""
@@ -18,7 +21,7 @@ def fields_of(*functions: tuple[Callable, int]) -> dict[str, Any]:
         for parameter in _further(function, skip):
             name, (kind, default) = parameter.name, _field(parameter)
             known = fields.get(name, (None, ...))[1]
-            if known is ... and (name != "image" or default is not ...):
+            if known is ... and (name not in IMAGE_ARGUMENTS or default is not ...):
                 fields[name] = kind, default
             elif default is not ... and not np.array_equal(known, default):
                 raise InputError(f"{function.__name__}: '{name}' has two different defaults; give it once")

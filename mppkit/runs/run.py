@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import copy
 import io
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
+from mppkit.outputs.units import calibrated
 from mppkit.parts import Bounds
 from mppkit.runs.store import CHECKPOINT, TRACE, Store
 from mppkit.scene import Scene, blaming
@@ -58,6 +60,12 @@ class Run:
     def complete(self) -> bool:
         """False if the run was interrupted."""
         return bool(self.trace.attrs["complete"])
+
+    def to_arviz(self) -> Any:
+        """The trace as the installed ArviZ takes it: an `InferenceData` before 1.0, and a DataTree since."""
+        import arviz
+
+        return vars(arviz).get("from_datatree", copy.copy)(self.trace)
 
     def configurations(self, warmup: bool = False) -> Iterator[tuple[int, int, dict[str, np.ndarray]]]:
         """The chain, the draw and the objects' columns, for each stored draw."""
@@ -139,11 +147,9 @@ class Run:
     def _repr_html_(self) -> str:
         import html
 
-        import PIL.Image
+        from mppkit.outputs.picture import png
 
-        picture = io.BytesIO()
-        PIL.Image.fromarray(self.overlay()).save(picture, "PNG")
-        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        source = f"data:image/png;base64,{base64.b64encode(png(self.overlay(), 6)).decode()}"
         return (
             f'<p>{html.escape(repr(self)[1:-1])}</p><img src="{source}" width="480" alt="overlay">'
             f"{self.objects.to_html(max_rows=6, float_format='{:.4g}'.format)}"
@@ -169,7 +175,7 @@ def assemble(
     for output in scene.model.outputs or ():
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)
-    model = model_text(scene.model)
+    result, model = calibrated(result, image and image.calibration), model_text(scene.model)
     known: dict[str, Any] = {
         "seed": scene.model.seed,
         "model": model.text,

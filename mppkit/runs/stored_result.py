@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,56 +11,92 @@ import pandas as pd
 import xarray as xr
 
 from mppkit.errors import InputError
-from mppkit.objects import Point
+from mppkit.image import Calibration
 from mppkit.outputs import Feature, Result
 from mppkit.runs.trace import FORMAT
 from mppkit.scene.modelfile import ModelText
 from mppkit.tables import table_bytes
 
+_PACKED = {"zlib": True, "complevel": 1}
+_DIMENSIONS = "object", "vertex", "axis", "byte", "plane", "row", "column"
+
 
 def _plain(value: Any) -> Any:
-    return value.tolist()
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return None if value is pd.NA or value is pd.NaT else str(value)
+
+
+def _variable(name: Any, index: int) -> str:
+    """A column keeps its name if NetCDF can hold it."""
+    usable = (
+        isinstance(name, str)
+        and re.fullmatch(r"[A-Za-z]\w{0,99}", name, re.ASCII)
+        and name not in _DIMENSIONS
+    )
+    return name if usable else f"_column{index}"
 
 
 def to_group(result: Result) -> xr.Dataset:
-    numeric = result.objects.select_dtypes(["number", "bool"])
+    group, text, axes = xr.Dataset(), {}, result.outlines.shape[2]
+    for index, (name, column) in enumerate(result.objects.items()):
+        variable = _variable(name if result.objects.columns.is_unique else None, index)
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            group[variable] = "object", column.to_numpy()
+        else:
+            text[variable] = column.tolist()
     rest = {
         "geometry": result.geometry,
+        "axes": axes,
         "colour_by": result.colour_by,
+        "size_by": result.size_by,
+        "calibration": result.calibration and asdict(result.calibration),
         "columns": list(result.objects),
-        "text": result.objects.drop(columns=numeric.columns).to_dict("list"),
+        "text": text,
         "features": [
             (feature.geometry, feature.vertices, dict(feature.properties)) for feature in result.features
         ],
         "tables": {stem: table.to_dict("list") for stem, table in result.tables.items()},
     }
-    group = xr.Dataset({name: ("object", column.to_numpy()) for name, column in numeric.items()})
-    if result.geometry != "point":
+    if not np.array_equal(result.outlines, _positions(group, axes)):
         group["_outlines"] = ("object", "vertex", "axis"), result.outlines
     group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_plain).encode(), np.uint8)
     if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
-        group["_labels"] = xr.Variable(
-            ("row", "column"), result.labels, encoding={"zlib": True, "complevel": 1}
-        )
+        group["_labels"] = xr.Variable(_DIMENSIONS[-result.labels.ndim :], result.labels, encoding=_PACKED)
+    if result.window is not None:
+        group["_window"] = xr.Variable([f"_{k}" for k in "zyx"[-axes:]], result.window, encoding=_PACKED)
     return group
+
+
+def _positions(group: xr.Dataset, axes: int) -> Any:
+    """The outlines of points, which need not be stored twice."""
+    names = [*"xyz"[:axes]]
+    return np.column_stack([group[name] for name in names])[:, None] if {*names} <= {*group} else None
 
 
 def from_group(group: xr.Dataset) -> Result:
     rest = json.loads(group["_json"].values.tobytes())
-    columns = {
-        name: rest["text"][name] if name in rest["text"] else group[name].values for name in rest["columns"]
-    }
+    stored = {name: variable.values for name, variable in group.variables.items()} | rest["text"]
+    columns = {k: stored.get(f"_column{k}", stored.get(str(name))) for k, name in enumerate(rest["columns"])}
+    calibration = {key: _frozen(value) for key, value in (rest.get("calibration") or {}).items()}
     return Result(
-        objects=pd.DataFrame(columns),
+        objects=pd.DataFrame(columns).set_axis(list(map(_frozen, rest["columns"])), axis=1),
         geometry=rest["geometry"],
-        outlines=group["_outlines"].values if "_outlines" in group else Point().outline(columns),
+        outlines=stored["_outlines"] if "_outlines" in stored else _positions(group, rest.get("axes", 2)),
         features=[
             Feature(kind, np.array(vertices), properties) for kind, vertices, properties in rest["features"]
         ],
         tables={stem: pd.DataFrame(table) for stem, table in rest["tables"].items()},
         colour_by=rest["colour_by"],
-        labels=group["_labels"].values if "_labels" in group else None,
+        labels=stored.get("_labels"),
+        size_by=rest.get("size_by"),
+        window=stored.get("_window"),
+        calibration=Calibration(**calibration) if calibration else None,
     )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 def read_trace(path: Path) -> tuple[xr.DataTree, Result, ModelText]:

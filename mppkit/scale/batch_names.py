@@ -1,7 +1,9 @@
 """Which images a batch holds, and what each one's folder is called."""
 
+import contextlib
 import glob
 import hashlib
+import itertools
 import os
 import unicodedata
 from collections import Counter
@@ -10,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from mppkit.errors import InputError
-from mppkit.image.opening import is_zarr
+from mppkit.image.zarrs import images_of, is_zarr
 from mppkit.runs.store import SUMMARY, Store
 
 SUFFIXES = {
@@ -21,8 +23,18 @@ LONGEST_NAME = 200
 
 
 def is_batch(sources: Sequence[str | Path]) -> bool:
-    """Several files, a folder or a pattern, however many images that turns out to be."""
-    return len(sources) > 1 or any(_is_folder(Path(one)) or _is_pattern(one) for one in sources)
+    """Several files, a folder, a pattern or a plate, however many images that turns out to be."""
+    return len(sources) > 1 or any(
+        _is_folder(Path(one)) or _is_pattern(one) or len(_images_within(Path(one))) > 1 for one in sources
+    )
+
+
+def _images_within(path: Path) -> list[Path]:
+    """A plate's fields. What cannot be read stays as it is, to fail alone when its turn comes."""
+    with contextlib.suppress(InputError):
+        if is_zarr(path) and len(inner := images_of(path)) > 1:
+            return inner
+    return [path]
 
 
 def _is_folder(path: Path) -> bool:
@@ -50,7 +62,7 @@ def images_in(sources: Iterable[str | Path]) -> list[Path]:
             hint = f"; for its subfolders, give '{Path(source, '**')}'" if any(map(_is_folder, paths)) else ""
             raise InputError(f"{source}: no images found{hint}")
         found |= dict.fromkeys(Path(os.path.abspath(path)) for path in images)
-    return list(found)
+    return list(dict.fromkeys(image for path in found for image in _images_within(path)))
 
 
 def _listing(path: Path) -> list[Path]:
@@ -71,7 +83,7 @@ def _is_image(path: Path, written: Callable[[Path], Container[str]]) -> bool:
 
 def folder_names(images: Sequence[Path]) -> list[str]:
     """The stems. Images that would share one add their extension, their folders, or at last a hash."""
-    names = [path.stem for path in images]
+    names = list(map(_stem, images))
     for longer in _with_folders, _with_extension, _with_hash:
         counts = Counter(map(_folded, [SUMMARY, "", ".", "..", *names]))
         clashing = [k for k, name in enumerate(names) if counts[_folded(name)] > 1 or _is_too_long(name)]
@@ -79,6 +91,12 @@ def folder_names(images: Sequence[Path]) -> list[str]:
         for k in clashing:
             names[k] = longer(images[k].relative_to(root))
     return names
+
+
+def _stem(path: Path) -> str:
+    """A field of a plate is called after its well."""
+    inner = itertools.takewhile(is_zarr, [path, *path.parents])
+    return "_".join([folder.stem for folder in inner][::-1][1:]) or path.stem
 
 
 def _folded(name: str) -> str:

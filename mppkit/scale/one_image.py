@@ -29,7 +29,7 @@ class Job:
     def __init__(self, model: Model, image: Any, means: Means, may_tile: bool = True) -> None:
         self.model, self.means, self.may_tile = model, means, may_tile
         self.source = image if image is None or isinstance(image, Image) else open_raster(image)
-        self.inputs = [self.source.path] if self.source and self.source.path else []
+        self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
 
     def key(self, identity: Identity) -> str:
         """The same for commands that ask for the same run, whatever the seed. Arrays count in `facts`."""
@@ -53,12 +53,14 @@ class Job:
             content = self.plan.survey.digest if self.plan else self.scene.require_image().digest
             path = source.path and str(source.path.resolve())
             facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
+            facts["image"]["calibration"] = hashed(source.calibration)
         return facts | {"prepared": prepared_digest(self.scene)}
 
     def difference(self, earlier: Checkpoint) -> str | None:
         """What has changed that neither a key nor a file's digest shows."""
         image, prepared = self.facts["image"], self.facts["prepared"]
-        if image and image["digest"] != earlier.facts["image"]["digest"]:
+        known = earlier.facts["image"]
+        if image and any(image[key] != known.get(key, image[key]) for key in ("digest", "calibration")):
             return f"the image {image['path'] or 'array'}"
         return (
             None if earlier.facts.get("prepared", prepared) == prepared else "what the model's terms prepare"

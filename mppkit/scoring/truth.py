@@ -11,6 +11,7 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image import open_raster
+from mppkit.image.bands import is_grey
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *LOSSY_SUFFIXES)
@@ -62,17 +63,21 @@ def labelled_images(images: Any, truth: Any = None) -> list[tuple[Any, Any]]:
     return list(zip(images, truth, strict=True))
 
 
-def read_truth(source: Any) -> list[np.ndarray]:
-    """One (H, W) array per annotator, from an image file, a BSDS500 .mat file, an array or a list of them."""
+def read_truth(source: Any, dimensions: int | None = 2) -> list[np.ndarray]:
+    """One array per annotator, from an image file, a BSDS500 .mat file, an array or a list of them."""
     if isinstance(source, list | tuple):
-        return [plane for item in source for plane in read_truth(item)]
+        return [plane for item in source for plane in read_truth(item, dimensions)]
     suffix = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
     if suffix == ".mat":
         return _read_bsds(Path(source))
-    values, valid = open_raster(source).read(slice(None), slice(None))
+    raster = open_raster(source, dimensions=dimensions)
+    values, valid = raster.read()
+    values = values if valid is None else np.where(valid[..., None], values, 0)
     plane = values[..., 0] if (values == values[..., :1]).all() else _number_colours(values)
+    if raster.palette is not None and raster.palette[0].any() and not is_grey(raster.palette):
+        plane = _number_colours(values + np.uint32(1))  # an encoder may have given 0 to any colour
     if suffix in LOSSY_SUFFIXES:
-        plane = _clean_mask(source, values.max(axis=2))
+        plane = _clean_mask(source, values.max(axis=-1))
     return [plane if valid is None else _on_transparency(plane, valid)]
 
 
@@ -111,9 +116,9 @@ def _read_bsds(path: Path) -> list[np.ndarray]:
 
 def _number_colours(values: np.ndarray) -> np.ndarray:
     """A number for each colour; 0 for black if there is any, else for the commonest colour."""
-    packed = np.ascontiguousarray(values).view(f"V{3 * values.itemsize}")[..., 0]
+    packed = np.ascontiguousarray(values).view(f"V{values.shape[-1] * values.itemsize}")[..., 0]
     _, numbers, counts = np.unique(packed, return_inverse=True, return_counts=True)
-    numbers, black = numbers.reshape(packed.shape) + 1, ~values.any(axis=2)
+    numbers, black = numbers.reshape(packed.shape) + 1, ~values.any(axis=-1)
     return np.where(black if black.any() else numbers == counts.argmax() + 1, 0, numbers)
 
 

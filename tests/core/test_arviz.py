@@ -86,3 +86,13 @@ def test_a_trace_does_not_grow_with_proposals():
         strauss(type="mcmc", tune=10, draws=20, sweep=sweep).trace.nbytes for sweep in (500, 25_000)
     )
     assert long == pytest.approx(short, rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::UserWarning")  # ArviZ's own, on constants
+@pytest.mark.parametrize("saved", ["mcmc"], indirect=True)
+def test_to_arviz_gives_what_the_installed_version_takes(saved):
+    for run in saved[0], mpp.load(saved[1]):
+        summary = az.summary(run.to_arviz(), round_to="none")
+        assert summary.loc["n_objects", "mean"] == pytest.approx(
+            run.trace["posterior"]["n_objects"].mean().item()
+        )

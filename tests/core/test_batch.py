@@ -119,3 +119,26 @@ def test_a_batch_never_reads_what_a_run_wrote():
     mpp.add_to_run("scans/out", "animation.gif", b"GIF")
     PIL.Image.fromarray(IMAGE).save("scans/out/mine.png")
     assert [path.name for path in images_in(["scans/out"])] == ["mine.png"]
+
+
+def test_a_plates_wells_are_a_batch():
+    plate = pytest.importorskip("zarr").open_group("plate.zarr", mode="w")
+    plate.attrs["ome"] = {"plate": {"wells": [{"path": "A/1"}, {"path": "B/3"}]}}
+    for well, image in {"A/1": IMAGE, "B/3": IMAGE[:24]}.items():
+        plate.create_group(well, attributes={"ome": {"well": {"images": [{"path": "0"}]}}})
+        pyramid = {"axes": [{"name": "y"}, {"name": "x"}], "datasets": [{"path": "s0"}]}
+        plate.create_group(f"{well}/0", attributes={"ome": {"multiscales": [pyramid]}})["s0"] = image
+    mpp.save_model(discs.model(), "model.yaml")
+    with pytest.raises(SystemExit) as stopped:
+        main(["sample", "model.yaml", "plate.zarr", "--seed", "3"])
+    assert not stopped.value.code
+    assert pd.read_csv("out/summary.csv", index_col="folder")["objects"].to_dict() == {"A_1_0": 4, "B_3_0": 2}
+    assert mpp.read_image("plate.zarr/B/3").shape == (24, 48)
+    with pytest.raises(mpp.InputError, match="holds 2 images"):
+        mpp.read_image("plate.zarr")
+
+
+def test_a_new_world_file_is_a_new_image():
+    statuses()
+    Path("scans/a.pgw").write_text("2 0 0 -2 101 899")
+    assert statuses()[0] != "skipped"

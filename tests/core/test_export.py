@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.measure import points_in_poly
 
+import mppkit as mpp
 from mppkit.image import read_image
 from mppkit.outputs import Feature, Result
 from mppkit.outputs.files import write_result
@@ -35,13 +37,13 @@ def test_every_file_holds_the_result(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "objects.csv"), result.objects)
     assert (tmp_path / "more.csv").read_text() == "a\n1\n"
     first, second, last = json.loads((tmp_path / "objects.geojson").read_text())["features"]
-    assert first["properties"] == {"x": 10, "y": 20, "radius": 5, "100% name": 'a,"b'}
+    assert first["properties"].items() >= {"x": 10, "y": 20, "radius": 5, "100% name": 'a,"b'}.items()
     assert second["properties"]["100% name"] is None
     x, y = np.array(first["geometry"]["coordinates"][0]).T
     assert (x[0], y[0]) == (x[-1], y[-1])
     assert (x[:-1] @ y[1:] - x[1:] @ y[:-1]) / 2 == pytest.approx(25 * np.pi, rel=0.01)
-    assert last["geometry"] == {"type": "LineString", "coordinates": [[0, 1], [2, 3]]}
-    assert last["properties"] == {"id": 4, "gap": None}
+    assert last["geometry"] == {"type": "LineString", "coordinates": [[0.5, 1.5], [2.5, 3.5]]}
+    assert last["properties"] == {"id": 4, "gap": None, "objectType": "annotation", "measurements": {"id": 4}}
     assert tifffile.imread(tmp_path / "labels.tif")[[20, 30, 0], [10, 40, 0]].tolist() == [1, 2, 0]
     with PIL.Image.open(tmp_path / "overlay.png") as picture:
         assert picture.size == (768, 576)
@@ -103,3 +105,20 @@ def test_labels_are_whole_across_the_tiles_of_their_file(tmp_path):
     result = discs((510, 505, 20), (530, 520, 15), (598, 3, 9))
     write_result(result, tmp_path, read_image(np.zeros((550, 600))), BOUNDS)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "labels.tif"), label_image(result, (550, 600)))
+
+
+def test_any_column_saves(tmp_path):
+    run = mpp.sample("strauss", seed=1, chains=1, draws=2, tune=1)
+    count = len(run.objects)
+    names = ["a/b", "object", "_json", "byte", "", " é ", 7, "_column0", "measurements", "x" * 300]
+    more = pd.DataFrame({name: np.arange(count) + k for k, name in enumerate(names)})
+    more["gaps"], more["kind"] = pd.array([None, *range(count - 1)], "Int64"), pd.Categorical(["a"] * count)
+    more["when"] = pd.Timestamp("2020-01-02")
+    objects = pd.concat([run.objects, more, more[["a/b"]] * 2], axis=1)
+    replace(run, result=replace(run.result, objects=objects)).save(tmp_path)
+    loaded = mpp.load(tmp_path).objects
+    assert list(loaded) == list(objects) and loaded["gaps"].tolist()[1:3] == [0, 1]
+    pd.testing.assert_frame_equal(loaded[names], objects[names])
+    assert pd.read_csv(tmp_path / "objects.csv").shape == objects.shape
+    properties = json.loads((tmp_path / "objects.geojson").read_text("utf-8"))["features"][0]["properties"]
+    assert properties["7"] == 6 and properties["gaps"] is None

@@ -84,7 +84,7 @@ def test_tiles_share_one_scale(monkeypatch):
     image[:200] //= 10
     image[-20:, :, 0] = 1
     whole = survey.Survey.of(open_raster(image), lambda share: None)
-    part = whole.read(survey.Box(0, 100, 50, 150))
+    part = whole.read(survey.Box((0, 50), (100, 150)))
     np.testing.assert_array_equal(part.pixels, mpp.read_image(image).pixels[:100, 50:150])
     assert part.constant(lambda image: image.grey.max()) > 0.9 > 0.2 > part.grey.max()
 

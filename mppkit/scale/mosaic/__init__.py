@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mppkit.common.progress import Report
 from mppkit.errors import ModelError
 from mppkit.image import Image, Raster
-from mppkit.image.stretched import MAX_PIXELS
+from mppkit.image.raster import MAX_PIXELS
 from mppkit.scale.mosaic.locality import Untileable, check_tileable
 from mppkit.scene import Model
 
@@ -20,28 +20,17 @@ TILED_ABOVE = 2**23
 def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | None":
     """The tiles, or None if this image is to be solved in one piece."""
     pixels = math.prod(image.shape)
-    if model.tile_size == 0 or (model.tile_size is None and pixels <= TILED_ABOVE):
+    if model.tile_size == 0 or len(image.shape) == 1 or (model.tile_size is None and pixels <= TILED_ABOVE):
         return None
     from mppkit.scale.mosaic.plan import Plan
     from mppkit.scale.mosaic.survey import Survey
 
+    raster = image.as_raster() if isinstance(image, Image) else image
     try:
         check_tileable(model)
-        return Plan(model, Survey.of(_raster(image), report))
+        return Plan(model, Survey.of(raster, report))
     except Untileable as reason:
         if model.tile_size is None and pixels <= MAX_PIXELS:
             return None
-        why = "tile_size is set" if model.tile_size else f"{_raster(image).name} is too large to read at once"
+        why = "tile_size is set" if model.tile_size else f"{raster.name} is too large to read at once"
         raise ModelError(f"{why}, but {reason}") from None
-
-
-def _raster(image: Image | Raster) -> Raster:
-    if isinstance(image, Raster):
-        return image
-    valid = image.valid
-    return Raster(
-        str(image.path or "the image"),
-        image.shape,
-        lambda rows, columns: (image.stored[rows, columns], None if valid is None else valid[rows, columns]),
-        image.path,
-    )

@@ -1,93 +1,93 @@
 """Where the tiles lie, and the order in which they are solved."""
 
 import math
-from collections.abc import Mapping
-from itertools import pairwise
+import operator
+from collections.abc import Mapping, Sequence
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mppkit.parts import Bounds
 
-At = tuple[int, int]
-"""A tile's row and column."""
+At = tuple[int, ...]
+"""A tile's place among the tiles, along [z, [y,]] x."""
 ALIGNMENT = 16
 """Tiles are read from multiples of this, so that image pyramids line up from one to the next."""
 
 
 class Box(NamedTuple):
-    """The pixels from row `top` and column `left` up to, but without, `bottom` and `right`."""
+    """The pixels from `start` up to, but without, `stop`. Both are indices, along [z, [y,]] x."""
 
-    top: int
-    bottom: int
-    left: int
-    right: int
+    start: tuple[int, ...]
+    stop: tuple[int, ...]
+
+    @classmethod
+    def of(cls, start: Any, stop: Any) -> "Box":
+        return cls(tuple(map(int, start)), tuple(map(int, stop)))
 
     @property
-    def slices(self) -> tuple[slice, slice]:
-        return slice(self.top, self.bottom), slice(self.left, self.right)
+    def slices(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.start, self.stop))
 
     @property
     def bounds(self) -> Bounds:
-        return self.left - 0.5, self.right - 0.5, self.top - 0.5, self.bottom - 0.5
+        return tuple(end - 0.5 for ends in zip(self.corner, self.stop[::-1], strict=True) for end in ends)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.bottom - self.top, self.right - self.left
+    def corner(self) -> tuple[int, ...]:
+        """The first pixel's coordinates, x first."""
+        return self.start[::-1]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(operator.sub, self.stop, self.start))
 
     @property
     def area(self) -> int:
         return math.prod(self.shape)
 
     def __and__(self, other: "Box") -> "Box":
-        return Box(
-            max(self.top, other.top),
-            min(self.bottom, other.bottom),
-            max(self.left, other.left),
-            min(self.right, other.right),
-        )
+        return Box.of(map(max, self.start, other.start), map(min, self.stop, other.stop))
 
-    def grown(self, margin: float, shape: tuple[int, int]) -> "Box":
-        """Wider on every side, as far as the image goes."""
-        n = math.ceil(margin)
-        return Box(
-            max(self.top - n, 0),
-            min(self.bottom + n, shape[0]),
-            max(self.left - n, 0),
-            min(self.right + n, shape[1]),
-        )
+    def grown(self, margin: float, shape: tuple[int, ...] | None = None) -> "Box":
+        """Wider on every side, as far as an image of this shape goes."""
+        wider = Box.of(np.subtract(self.start, math.ceil(margin)), np.add(self.stop, math.ceil(margin)))
+        return wider if shape is None else wider & Box((0,) * len(shape), shape)
 
     def aligned(self) -> "Box":
-        return self._replace(top=self.top - self.top % ALIGNMENT, left=self.left - self.left % ALIGNMENT)
+        return Box.of((first - first % ALIGNMENT for first in self.start), self.stop)
 
     def within(self, outer: "Box") -> "Box":
         """In the coordinates of a crop."""
-        return Box(
-            self.top - outer.top, self.bottom - outer.top, self.left - outer.left, self.right - outer.left
-        )
+        return Box.of(*(np.subtract(end, outer.start) for end in self))
 
     def holds(self, objects: Mapping[str, Any] | Any) -> np.ndarray:
         """Which objects lie here. Boxes that touch share none."""
-        xmin, xmax, ymin, ymax = self.bounds
-        x, y = np.asarray(objects["x"]), np.asarray(objects["y"])
-        return (xmin <= x) & (x < xmax) & (ymin <= y) & (y < ymax)
+        ranges = zip("xyz", self.bounds[::2], self.bounds[1::2], strict=False)
+        return np.all([(low <= objects[axis]) & (objects[axis] < high) for axis, low, high in ranges], axis=0)
 
 
-def grid(shape: tuple[int, int], side: int) -> dict[tuple[int, int], Box]:
-    """Boxes of about this side that cover an image, by row and column. None is a sliver."""
-    cuts = [np.linspace(0, length, max(round(length / side), 1) + 1).astype(int).tolist() for length in shape]
-    return {
-        (row, column): Box(*rows, *columns)
-        for row, rows in enumerate(pairwise(cuts[0]))
-        for column, columns in enumerate(pairwise(cuts[1]))
-    }
+def boxes(cuts: Sequence[Sequence[int]]) -> dict[At, Box]:
+    """Those between the cuts along each axis."""
+    spans = [list(enumerate(pairwise(along))) for along in cuts]
+    pieces = (zip(*piece, strict=True) for piece in product(*spans))
+    return {at: Box.of(*zip(*ends, strict=True)) for at, ends in pieces}
 
 
-def rounds(tiles: Mapping[tuple[int, int], Box]) -> list[list[tuple[int, int]]]:
-    """Four sets of tiles. No two of one set touch, so they can be solved at the same time."""
-    return [[at for at in tiles if (at[0] % 2, at[1] % 2) == parity] for parity in np.ndindex(2, 2)]
+def grid(shape: tuple[int, ...], side: int) -> dict[At, Box]:
+    """Boxes of about this side that cover an image. None is a sliver."""
+    return boxes(
+        [np.linspace(0, size, max(round(size / side), 1) + 1).astype(int).tolist() for size in shape]
+    )
 
 
-def around(at: tuple[int, int], tiles: Mapping[tuple[int, int], Any]) -> list[tuple[int, int]]:
+def rounds(tiles: Mapping[At, Box]) -> list[list[At]]:
+    """Sets of tiles. No two of one set touch, so they can be solved at the same time."""
+    parities = product((0, 1), repeat=len(next(iter(tiles))))
+    return [[at for at in tiles if tuple(k % 2 for k in at) == parity] for parity in parities]
+
+
+def around(at: At, tiles: Mapping[At, Any]) -> list[At]:
     """A tile and those that touch it."""
-    return [near for dy, dx in np.ndindex(3, 3) if (near := (at[0] + dy - 1, at[1] + dx - 1)) in tiles]
+    return [near for near in product(*(range(k - 1, k + 2) for k in at)) if near in tiles]

@@ -11,29 +11,31 @@ from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
 from mppkit.runs.executor import Executor, Means
-from mppkit.scale.mosaic.layout import Box
+from mppkit.scale.mosaic.layout import At, Box
 from mppkit.scale.mosaic.plan import Plan
 from mppkit.scene import Model, Scene
 
 
 @dataclass(frozen=True)
 class TiledLabels:
-    """A label image kept as compressed tiles. Index it with two slices, or make it an array."""
+    """A label image kept as its tiles' compressed planes. Index it with slices, or make it an array."""
 
-    shape: tuple[int, int]
-    tiles: dict[Box, bytes] = field(default_factory=dict)
+    shape: tuple[int, ...]
+    tiles: dict[Box, list[bytes]] = field(default_factory=dict)
 
-    def __getitem__(self, region: tuple[slice, slice]) -> np.ndarray:
-        box = Box(*region[0].indices(self.shape[0])[:2], *region[1].indices(self.shape[1])[:2])
+    def __getitem__(self, region: tuple[slice, ...]) -> np.ndarray:
+        box = Box.of(*np.transpose([span.indices(n)[:2] for span, n in zip(region, self.shape, strict=True)]))
         labels = np.zeros(box.shape, np.uint32)
         for tile, packed in self.tiles.items():
             if min((shared := tile & box).shape) > 0:
-                values = np.frombuffer(zlib.decompress(packed), np.uint32).reshape(tile.shape)
-                labels[shared.within(box).slices] = values[shared.within(tile).slices]
+                *depth, rows, columns = shared.within(tile).slices
+                planes = b"".join(map(zlib.decompress, packed[depth[0]] if depth else packed))
+                values = np.frombuffer(planes, np.uint32).reshape(-1, *tile.shape[-2:])
+                labels[shared.within(box).slices] = values[:, rows, columns]
         return labels
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.asarray(self[:, :], dtype)
+        return np.asarray(self[(slice(None),) * len(self.shape)], dtype)
 
 
 def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor) -> Result:
@@ -44,17 +46,18 @@ def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor)
     if not step.reads_image:
         return step.apply(result, plan.scene)
     whole, kind, tiles = plan.scene.model, plan.scene.model.object, list(plan.tiles)
-    records = kind.records(result.objects)
+    records, axes = kind.records(result.objects), "xyz"[: len(plan.shape)]
     rows = _rows_by_tile(records, plan)
 
-    def job(at: tuple[int, int]) -> tuple[int, Image, Result]:
+    def job(at: At) -> tuple[int, Image, Result]:
         crop = plan.crop(at)
         moved = records[rows[at]]
-        moved["x"], moved["y"] = moved["x"] - crop.left, moved["y"] - crop.top
+        for axis, shift in zip(axes, crop.corner, strict=True):
+            moved[axis] -= shift
         moved = plan.scene.placed_objects(moved)
         columns = {name: moved[name] for name in [*kind.columns, *kind.exported]}
         table = result.objects.iloc[rows[at]].reset_index(drop=True).assign(**columns)
-        outlines = result.outlines[rows[at]] - (crop.left, crop.top)
+        outlines = result.outlines[rows[at]] - crop.corner
         local = Result(table, result.geometry, outlines, colour_by=result.colour_by)
         return (whole.outputs or ()).index(step), plan.survey.read(crop), local
 
@@ -66,14 +69,15 @@ def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor)
         if len(local.objects) != len(own):
             raise InputError("it must keep every row to be applied tile by tile")
         tables[at] = local.objects[own].set_axis(rows[at][own])
-        outlines[at] = local.outlines[own] + (crop.left, crop.top)
-        placed = [replace(f, vertices=f.vertices + (crop.left, crop.top)) for f in local.features]
-        features[at] = [f for f in placed if core.holds(dict(zip("xy", f.vertices[0], strict=True)))]
+        outlines[at] = local.outlines[own] + crop.corner
+        placed = [replace(f, vertices=f.vertices + crop.corner) for f in local.features]
+        features[at] = [f for f in placed if core.holds(dict(zip(axes, f.vertices[0], strict=True)))]
         if local.labels is not None:
             numbers = np.append(0, rows[at] + 1).astype(np.uint32)
-            labels.tiles[core] = zlib.compress(numbers[local.labels[core.within(crop).slices]].tobytes(), 1)
+            planes = numbers[local.labels[core.within(crop).slices]].reshape(-1, *core.shape[-2:])
+            labels.tiles[core] = [zlib.compress(plane.tobytes(), 1) for plane in planes]
     table = pd.concat([tables[at] for at in tiles])
-    positions = {name: result.objects[name] for name in ("x", "y", *kind.exported)}
+    positions = {name: result.objects[name] for name in (*axes, *kind.exported)}
     return replace(
         result,
         objects=table.sort_index().assign(**positions),
@@ -85,17 +89,17 @@ def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor)
     )
 
 
-def _clipped(records: np.ndarray, shape: tuple[int, int]) -> dict[str, np.ndarray]:
+def _clipped(records: np.ndarray, shape: tuple[int, ...]) -> dict[str, np.ndarray]:
     """Fixed objects may lie beyond the image; the nearest tile looks after them."""
-    return {"x": records["x"].clip(0, shape[1] - 1), "y": records["y"].clip(0, shape[0] - 1)}
+    return {axis: records[axis].clip(0, size - 1) for axis, size in zip("xyz", shape[::-1], strict=False)}
 
 
-def _rows_by_tile(records: np.ndarray, plan: Plan) -> dict[tuple[int, int], np.ndarray]:
+def _rows_by_tile(records: np.ndarray, plan: Plan) -> dict[At, np.ndarray]:
     inside, rows = pd.DataFrame(_clipped(records, plan.shape)), {}
     for at in plan.tiles:
         crop = plan.crop(at)
-        if at[1] == 0:
-            band = inside[crop._replace(right=plan.shape[1]).holds(inside)]
+        if at[-1] == 0:
+            band = inside[Box(crop.start, (*crop.stop[:-1], plan.shape[-1])).holds(inside)]
         rows[at] = band.index[crop.holds(band)].to_numpy()
     return rows
 

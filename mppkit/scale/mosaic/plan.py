@@ -8,7 +8,7 @@ import numpy as np
 from mppkit.errors import InputError, ModelError
 from mppkit.scale.mosaic import layout, locality
 from mppkit.scale.mosaic.layout import ALIGNMENT, At, Box
-from mppkit.scale.mosaic.survey import Survey
+from mppkit.scale.mosaic.survey import Survey, block_side
 from mppkit.scale.mosaic.tile import Job
 from mppkit.scene import Model, Scene
 from mppkit.scene.crop import Crop
@@ -46,7 +46,7 @@ class Plan:
         least = math.ceil(4 / 3 * (2 * self.overlap + self.range + 4))
         if model.tile_size and model.tile_size < least:
             raise ModelError(f"tile_size: should be at least {least} for this model's reach")
-        self.tiles = layout.grid(self.shape, model.tile_size or max(TILE_SIZE, least))
+        self.tiles = layout.grid(self.shape, model.tile_size or max(block_side(self.shape, TILE_SIZE), least))
         self._require_locality(typical)
         solver: Any = model.solver
         start = solver.for_scene(typical.altered(window=Window(), fixed=None)).start
@@ -63,7 +63,7 @@ class Plan:
         box, cuts = self.survey.typical_box, []
         for side in box.shape:
             cuts.append(max(min(side // 3, side - self.margin - ALIGNMENT), 0) // ALIGNMENT * ALIGNMENT)
-        smaller = box._replace(top=box.top + cuts[0], left=box.left + cuts[1])
+        smaller = Box.of(np.add(box.start, cuts), box.stop)
         shared = tuple(
             slice(span.start + self.margin * bool(cut), span.stop)
             for span, cut in zip(smaller.slices, cuts, strict=True)
@@ -81,7 +81,7 @@ class Plan:
 
     def near(self, at: At) -> Box:
         """Where the objects lie that can feel a change in a tile, also beyond the image."""
-        return Box(*np.add(self.box(at), np.multiply([-1, 1, -1, 1], math.ceil(self.range) + 1)))
+        return self.box(at).grown(self.range + 1)
 
     def crop(self, at: At) -> Box:
         """The pixels that a tile reads."""

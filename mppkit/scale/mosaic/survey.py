@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,11 +14,20 @@ from mppkit.image import Image, Raster
 from mppkit.image.levels import Levels, fill_invalid, mend_hot_pixels
 from mppkit.image.stretched import read_region
 from mppkit.outputs.picture import Preview, reduced, reduction
-from mppkit.scale.mosaic.layout import Box
+from mppkit.scale.mosaic.layout import Box, boxes
 
 SURVEY_SHARE = 0.02  # of the progress bar
 BLOCK = 1024
-"""The side of what is read at a time, and of the typical part."""
+"""The side of what is read at a time, and of the typical part, in a plane."""
+MOST_VOXELS = 2**23
+
+
+def block_side(shape: tuple[int, ...], side: int | None = None) -> int:
+    """In a volume, the largest side up to this at which a block has no more than `MOST_VOXELS`."""
+    side = side or BLOCK
+    while len(shape) == 3 and math.prod(min(size, side) for size in shape) > MOST_VOXELS:
+        side -= 16
+    return side
 
 
 @dataclass(frozen=True)
@@ -33,37 +43,42 @@ class Survey:
 
     @classmethod
     def of(cls, raster: Raster, report: Callable[[float], None]) -> "Survey":
-        (height, width), factor = raster.shape, reduction(raster.shape)
-        side = -(-BLOCK // factor) * factor
-        blocks = [
-            Box(top, min(top + side, height), left, min(left + side, width))
-            for top in range(0, height, side)
-            for left in range(0, width, side)
-        ]
+        shape, factor = raster.shape, reduction(raster.shape)
+        side = -(-block_side(shape) // factor) * factor
+        blocks = list(boxes([[*range(0, size, side), size] for size in shape]).values())
         digest, ranges, contrasts = hashlib.sha256(repr(raster.shape).encode()), [], []
         for done, block in enumerate(blocks):
-            values, valid = raster.read(*block.slices)
+            values, valid = raster.as_picture().read(*block.slices)
             digest.update(values.tobytes() + (b"" if valid is None else valid.tobytes()))
             values = mend_hot_pixels(fill_invalid(values, valid))
-            filled = block.area / side**2 * (1 if valid is None else valid.mean())
-            contrasts.append(filled * values[::3, ::3].std(axis=(0, 1), dtype=float).max())
+            filled = block.area / blocks[0].area * (1 if valid is None else valid.mean())
+            sample = values[(slice(None, None, 3),) * len(shape)]
+            contrasts.append(filled * sample.reshape(-1, values.shape[-1]).std(axis=0, dtype=float).max())
             if filled:
                 ranges.append(Levels.of(values))
             report(SURVEY_SHARE * done / len(blocks) / 2)
         levels = functools.reduce(operator.or_, ranges) if ranges else Levels.of(values)
-        background = np.zeros((-(-height // factor), -(-width // factor), 3), np.uint8)
+        background = np.zeros((*(-(-size // factor) for size in shape), 3), np.uint8)
         for done, block in enumerate(blocks):
-            small = reduced(read_region(raster, *block.slices, levels), factor)
-            background[block.top // factor :, block.left // factor :][: len(small), : small.shape[1]] = small
+            small = reduced(read_region(raster, *block.slices, levels=levels), factor)
+            first = np.floor_divide(block.start, factor)
+            background[Box.of(first, first + small.shape[:-1]).slices] = small
             report(SURVEY_SHARE * (1 + done / len(blocks)) / 2)
-        box, preview = blocks[_typical(np.array(contrasts))], Preview(raster.shape, raster.path, background)
-        return cls(raster, levels, box, read_region(raster, *box.slices, levels), preview, digest.hexdigest())
+        box, preview = (
+            blocks[_typical(np.array(contrasts))],
+            Preview(raster.shape, raster.path, background, raster.calibration),
+        )
+        return cls(
+            raster, levels, box, read_region(raster, *box.slices, levels=levels), preview, digest.hexdigest()
+        )
 
     def read(self, box: Box) -> Image:
         """Part of the image, on the scale of the whole."""
         if box == self.typical_box:
             return self.typical
-        return dataclasses.replace(read_region(self.raster, *box.slices, self.levels), typical=self.typical)
+        return dataclasses.replace(
+            read_region(self.raster, *box.slices, levels=self.levels), typical=self.typical
+        )
 
 
 def _typical(contrasts: np.ndarray) -> int:

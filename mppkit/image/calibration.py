@@ -1,0 +1,88 @@
+"""The size of an image's pixels, and where they lie on a map."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+METRES = {"pm": 1e-12, "angstrom": 1e-10, "nm": 1e-9, "um": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
+SPELLINGS = {
+    **dict.fromkeys(["µm", "μm", "\\u00b5m", "micron", "micrometer"], "um"),
+    **dict.fromkeys(["å", "\\u00c5", "\\u212b"], "angstrom"),
+    **dict.fromkeys(["pixel", "px", "unknown"], ""),
+    **{"picometer": "pm", "nanometer": "nm", "millimeter": "mm", "centimeter": "cm", "kilometer": "km"},
+    **{"meter": "m", "foot": "ft", "us survey foot": "ftUS", "inche": "in", "inch": "in"},
+}
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a file says of its pixels. By default, nothing.
+
+    Attributes:
+        spacing: the step along x, y and z, as far as it is known.
+        unit: that of `spacing`, such as `um` or `m`; empty if it has none.
+        transform: (a, b, c, d, e, f). The place u columns and v rows from the first pixel's outer corner
+            is at (a u + b v + c, d u + e v + f) on the map.
+        crs: the map's coordinate system, as `EPSG:32617` or as WKT; empty if it is not known.
+        geotags: a GeoTIFF's own tags, as (code, type, values).
+        plane: the z and t at which it lies in its stack.
+    """
+
+    spacing: tuple[float, ...] = ()
+    unit: str = ""
+    transform: tuple[float, ...] | None = None
+    crs: str = ""
+    geotags: Sequence[Sequence[Any]] = ()
+    plane: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def of_steps(cls, steps: Sequence[tuple[Any, Any]]) -> Calibration:
+        """From the size and unit of a step along x, y and z. They count up to the first that is unknown."""
+        spacing, units = list[float](), [unit_name(unit) for _, unit in steps]
+        for (size, _), unit in zip(steps, units, strict=True):
+            if not 0 < float(size or 0) < math.inf or (unit != units[0] and {unit, units[0]} - set(METRES)):
+                break
+            spacing.append(float(size) * (METRES[unit] / METRES[units[0]] if unit != units[0] else 1))
+        return cls(tuple(spacing), units[0]) if spacing else cls()
+
+    @classmethod
+    def of_map(cls, transform: Sequence[float], crs: str = "", unit: str = "") -> Calibration:
+        a, b, _, d, e, _ = transform = tuple(map(float, transform))
+        if not np.isfinite(transform).all() or a * e == b * d:
+            raise ValueError("its transform gives the pixels no area")
+        return cls((math.hypot(a, d), math.hypot(b, e)), unit_name(unit), transform, crs)
+
+    @property
+    def on_a_map(self) -> bool:
+        """By a transform, or by a GeoTIFF's control points."""
+        return self.transform is not None or bool(self.geotags)
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        """The steps along x, y and z as multiples of that along x. One that is not known is 1."""
+        return (*(step / self.spacing[0] for step in self.spacing), 1.0, 1.0, 1.0)[:3]
+
+    def to_map(self) -> np.ndarray:
+        """The 3 x 3 matrix from (x, y, 1), in which pixel centres are integers, to the map."""
+        return matrix(self.transform or (1, 0, 0, 0, 1, 0)) @ matrix((1, 0, 0.5, 0, 1, 0.5))
+
+
+def matrix(transform: Sequence[float]) -> np.ndarray:
+    return np.array([transform[:3], transform[3:], (0, 0, 1)], float)
+
+
+def applied(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(..., 2) points through a 3 x 3 matrix."""
+    return points[..., :1] * affine[:2, 0] + points[..., 1:2] * affine[:2, 1] + affine[:2, 2]
+
+
+def unit_name(given: Any) -> str:
+    """One spelling for each unit, fit for a column's name."""
+    name = str(given or "").strip()
+    spelt = name.lower().replace("metre", "meter").removesuffix("s")
+    return SPELLINGS.get(spelt, "".join(sign for sign in name if sign.isascii() and sign.isalnum())[:20])

@@ -1,0 +1,58 @@
+"""Which part of a stack is meant. Y and X span a plane, S holds its colours and C separate channels."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mppkit.errors import InputError
+
+
+class Choice(NamedTuple):
+    """What the user asked for. With `dimensions` None, the data say how many axes they have."""
+
+    page: int | None = None
+    channel: int | None = None
+    dimensions: int | None = 2
+
+
+class Selection(NamedTuple):
+    """An index on every axis (0 on those read whole), the one that is z, and the band still to pick."""
+
+    at: list[int]
+    depth: int | None
+    band: int | None
+    plane: tuple[int, int]
+
+
+def select(name: str, axes: str, shape: Sequence[int], choice: Choice) -> Selection:
+    at, depth, band = [0] * len(axes), depth_axis(axes, shape, choice), choice.channel
+    if choice.dimensions == 3 and depth is None:
+        raise InputError(f"{name}: is a single plane, but the model needs a volume, such as a z-stack")
+    paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and i != depth]
+    page = choose(name, "page", math.prod(shape[i] for i in paging), choice.page)
+    for i in reversed(paging):
+        page, at[i] = divmod(page, shape[i])
+    if "C" in axes and shape[axes.index("C")] > 1:
+        at[axes.index("C")], band = choose(name, "channel", shape[axes.index("C")], band), None
+    place = dict(zip(axes, at, strict=True))
+    return Selection(at, depth, band, (place.get("Z", 0), place.get("T", 0)))
+
+
+def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
+    """The axis called Z, or else the last that counts pages. Time is taken for depth only on demand."""
+    if choice.dimensions in (1, 2):
+        return None
+    paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and shape[i] > 1]
+    if choice.dimensions is None and choice.page is not None and len(paging) < 2:
+        return None
+    likely = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] != "T"]
+    return max(likely or (paging if choice.dimensions else []), default=None)
+
+
+def choose(name: str, what: str, count: int, chosen: int | None) -> int:
+    """The index of the page or channel to read. Where there are several, the user must say which."""
+    if chosen is None and count > 1:
+        raise InputError(f"{name}: has {count} {what}s; choose one with --{what} (0 to {count - 1})")
+    if chosen is not None and not 0 <= chosen < count:
+        raise InputError(f"{name}: --{what} {chosen} is out of range (0 to {count - 1})")
+    return chosen or 0
