@@ -23,7 +23,7 @@ def check(
     from mppkit.diagnostics.check import check_model
 
     loaded = mpp.load_model(model, overrides(settings))
-    picture = None if image is None else mpp.read_image(image, page, channel)
+    picture = None if image is None else mpp.read_image(image, page, channel, loaded.dimensions)
     with citing_model(model):
         report = check_model(loaded, picture, seed=seed, effort=effort)
     typer.echo(report)

@@ -59,5 +59,6 @@ def sample(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )
         else:
-            outcome = mpp.sample(loaded, open_raster(images[0], page, channel) if images else None, **options)
+            image = open_raster(images[0], page, channel, loaded.dimensions) if images else None
+            outcome = mpp.sample(loaded, image, **options)
         summarise(outcome, output, time.perf_counter() - started, closing)

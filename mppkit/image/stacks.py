@@ -39,14 +39,13 @@ def select(name: str, axes: str, shape: Sequence[int], choice: Choice) -> Select
 
 
 def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
-    """The axis called Z, or else the last that counts pages. Time is taken for depth only on demand."""
-    if choice.dimensions in (1, 2):
-        return None
+    """The axis called Z, or else the last that counts pages. Unasked, only a plain z-stack is a volume."""
     paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and shape[i] > 1]
-    if choice.dimensions is None and choice.page is not None and len(paging) < 2:
-        return None
-    likely = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] != "T"]
-    return max(likely or (paging if choice.dimensions else []), default=None)
+    spatial = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] != "T"]
+    if choice.dimensions == 3:
+        return max(spatial or paging, default=None)
+    is_plain = choice.dimensions is None and choice.page is None and len(paging) == len(spatial) == 1
+    return spatial[0] if is_plain else None
 
 
 def choose(name: str, what: str, count: int, chosen: int | None) -> int:

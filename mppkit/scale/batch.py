@@ -128,7 +128,7 @@ def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means
 def _process(model: Model, task: tuple[_Batch, Path, Store], means: Means) -> dict[str, Any]:
     """Safe to run again after being killed at any point."""
     (batch, image, store), run, same = task, None, False
-    raster = open_raster(image, batch.page, batch.channel)
+    raster = open_raster(image, batch.page, batch.channel, model.dimensions)
     job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means)
     with store:
         done = None if store.force else _stored(store.final_state)

@@ -28,7 +28,8 @@ class Job:
 
     def __init__(self, model: Model, image: Any, means: Means, may_tile: bool = True) -> None:
         self.model, self.means, self.may_tile = model, means, may_tile
-        self.source = image if image is None or isinstance(image, Image) else open_raster(image)
+        is_open = image is None or isinstance(image, Image)
+        self.source = image if is_open else open_raster(image, dimensions=model.dimensions)
         self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
 
     def key(self, identity: Identity) -> str:
@@ -156,7 +157,8 @@ def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, 
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
     if known and not isinstance(image, Image):
-        image = open_raster(known["path"] if image is None else image, known["page"], known["channel"])
+        source = known["path"] if image is None else image
+        image = open_raster(source, known["page"], known["channel"], model.dimensions)
     job = Job(model, known and image, means, tiled)
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")

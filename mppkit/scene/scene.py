@@ -39,7 +39,7 @@ class Scene:
     """
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
-        self.image = None if image is None else read_image(image)
+        self.image = None if image is None else read_image(image, dimensions=model.dimensions)
         self.crop, self.bounds = crop, model.window.bounds(crop or self.image)  # type: ignore[arg-type]
         self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None

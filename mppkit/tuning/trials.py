@@ -24,10 +24,13 @@ class Trials:
     ) -> None:
         self.source, self.overrides, self.seed, self.options = source, overrides, seed, options
         self.spread = spread
-        self.images = [read_image(image) for image, _ in pairs]
-        self.truths = [read_truth(truth) for _, truth in pairs]
+        model = load_model(source, overrides)
+        self.images = [read_image(image, dimensions=model.dimensions) for image, _ in pairs]
+        self.truths = [
+            read_truth(truth, len(image.shape)) for image, (_, truth) in zip(self.images, pairs, strict=True)
+        ]
         self.known: list[dict[tuple, Counts]] = [{} for _ in pairs]
-        self.pooled = load_model(source, overrides).object.geometry == "line"
+        self.pooled = model.object.geometry == "line"
         for index, (image, planes) in enumerate(zip(self.images, self.truths, strict=True)):
             if any(plane.shape != image.shape for plane in planes):
                 raise InputError(f"{image.path or f'image {index}'}: its truth has another size")

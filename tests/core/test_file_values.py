@@ -255,7 +255,7 @@ def test_a_z_stack_is_a_volume(options, notes):
     raster = mpp.open_raster(tiff(STACK, metadata={"axes": "TZCYX", **notes}, **options), 1, 1, dimensions=3)
     part = raster.read(slice(1, 4), slice(3, 18), slice(10, None))[0]
     assert np.array_equal(part[..., 0], STACK[1, 1:4, 1, 3:18, 10:])
-    volume = mpp.read_image("a.tif", 1, 1, dimensions=None)
+    volume = mpp.read_image("a.tif", 1, 1, dimensions=3)
     assert np.array_equal(volume.raw, STACK[1, :, 1]) and volume.grey.shape == (5, 20, 30)
     assert volume.proportions == pytest.approx((1, 1, 2)) and volume.calibration.unit == "um"
     with pytest.raises(mpp.InputError, match="has 2 pages"):
