@@ -15,8 +15,8 @@ from mppkit.engine import entries
 from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.errors import InputError
 from mppkit.parts import Part, SceneView, blaming
-from mppkit.parts.view import sides_of
 from mppkit.parts.functions import IMAGE_ARGUMENTS
+from mppkit.parts.view import sides_of
 
 Call = tuple[int, int]  # the addresses of an entry and of its part
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mppkit.errors import ClusterError
-from mppkit.parts import registry
+from mppkit.parts import Part, registry
 from mppkit.runs.identity import users_modules
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
@@ -45,7 +45,10 @@ class PackedModel:
         model, data = (shared.model, (shared.image,)) if isinstance(shared, Scene) else (shared, ())
         context: dict[str, Any] = {"classes": {}, "plugins": list(model.plugins)}
         model.model_dump(context=context)  # adds the modules that define its other parts
-        classes = cloudpickle.dumps([part for (_, name), part in context["classes"].items() if "." in name])
+        own = [part for (_, name), part in context["classes"].items() if "." in name]
+        for base in {base for part in own for base in part.__mro__ if issubclass(base, Part)}:
+            base.model_rebuild()  # older pydantic cannot unpickle a class that is not yet built
+        classes = cloudpickle.dumps(own)
         plugins = {path: path.read_bytes() for path in context["plugins"]}
         beside = {
             path: folder for path, folder in users_modules(model).items() if path.is_relative_to(folder)

@@ -104,6 +104,14 @@ def test_parts_from_a_notebook(client):
     pd.testing.assert_frame_equal(remote.objects, local.objects)
 
 
+@pytest.mark.parametrize("axes", ["x", "xyz"])
+def test_a_line_and_a_volume(client, axes):
+    model = mpp.Model("point", window=dict.fromkeys(axes, [0, 1]), energy=mpp.intensity(30), chains=1)
+    local, remote = (mpp.sample(model, draws=5, tune=1, seed=1, client=one) for one in (None, client))
+    pd.testing.assert_frame_equal(remote.objects, local.objects)
+    assert list(remote.objects) == [*axes, "score"]
+
+
 def test_tiles_through_the_command(client, tmp_path):
     mpp.save_model(discs.model(tile_size=128, seed=1, outputs=[discs.Brightness()]), tmp_path / "m.yaml")
     PIL.Image.fromarray(discs.picture(256)[0]).save(tmp_path / "a.png")
