@@ -7,17 +7,25 @@ import typer
 
 Tolerance = Annotated[
     float | None,
-    typer.Option(help="Pixels within which lines match.", show_default="0.0075 of the diagonal, at least 2"),
+    typer.Option(
+        help="Distance within which lines or positions match.",
+        show_default="lines: 0.0075 of the diagonal, at least 2; positions: 1",
+    ),
 ]
 Iou = Annotated[float, typer.Option(help="Intersection over union from which two objects match.")]
 
 
 def score(
     results: Annotated[Path, typer.Argument(help="The folder of one run, or a folder of runs.")],
-    truth: Annotated[Path, typer.Argument(help="A mask, label image or BSDS500 .mat, or a folder of them.")],
+    truth: Annotated[
+        Path,
+        typer.Argument(help="A mask, label image, BSDS500 .mat or table of positions, or a folder of them."),
+    ],
     tolerance: Tolerance = None,
     iou: Iou = 0.5,
-    min_score: Annotated[float | None, typer.Option(help="Leave out objects of a lower score.")] = None,
+    min_score: Annotated[
+        float | None, typer.Option(help="Leave out objects of a lower score or probability.")
+    ] = None,
 ) -> None:
     """Compare results with ground truth: precision, recall and F."""
     from mppkit import scoring

@@ -6,7 +6,7 @@ compared by position. This is numpy alone, so that a verdict waits for no import
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,10 +50,27 @@ class Matcher:
         return centres[owners] + spans * ((steps + 0.5) / counts[owners] - 0.5)[:, None], owners
 
     def found(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Which of the points have one of `among` nearby, by way of a sorted grid of cells."""
-        found = np.zeros(len(points), bool)
+        """Which of the points have one of `among` nearby."""
+        return np.bincount(self._pairs(points, among)[0], minlength=len(points)) > 0
+
+    def paired(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Which of the points have one of `among` to themselves, when the nearest pairs are formed first."""
+        ours, theirs, squares = self._pairs(points, among)
+        ours, theirs = np.array([ours, theirs])[:, np.argsort(squares, kind="stable")]
+        paired, taken = np.zeros(len(points), bool), np.zeros(len(among), bool)
+        while len(ours):
+            firsts = [np.unique(ends, return_index=True)[1] for ends in (ours, theirs)]
+            mutual = np.intersect1d(firsts[0], firsts[1])
+            paired[ours[mutual]] = taken[theirs[mutual]] = True
+            left = ~(paired[ours] | taken[theirs])
+            ours, theirs = ours[left], theirs[left]
+        return paired
+
+    def _pairs(self, points: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The indices and squared distances of those that are near, by way of a sorted grid of cells."""
+        pairs = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
         if not (len(points) and len(among)):
-            return found
+            return pairs[0]
         strides = _STRIDES[: len(self.axes)]
         cells, others = (
             np.floor((p - among[0]) / self.tolerance).astype(int) @ strides for p in (points, among)
@@ -64,14 +81,28 @@ class Matcher:
             first = np.searchsorted(others, cells + row - 1)
             point, step = mpp.ragged_range(np.searchsorted(others, cells + row + 2) - first)
             gaps = points[point] - among[first[point] + step]
-            found[point[np.einsum("ij,ij->i", gaps, gaps) <= self.tolerance**2]] = True
-        return found
+            near = (squares := np.einsum("ij,ij->i", gaps, gaps)) <= self.tolerance**2
+            pairs.append((point[near], (first[point] + step)[near], squares[near]))
+        return tuple(map(np.concatenate, zip(*pairs, strict=True)))
 
     def overlap(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
         """The share of both configurations that the other has too. Two empty ones agree."""
         ours, theirs = self.places(a)[0], self.places(b)[0]
         found = np.concatenate([self.found(ours, theirs), self.found(theirs, ours)])
         return float(found.mean()) if len(found) else 1.0
+
+
+def as_catalogued(run: mpp.Run, draws: Sequence[Mapping[str, np.ndarray]]) -> np.ndarray:
+    """(objects, draws): whether each draw has each of the reported objects, by the catalogue's matching."""
+    from mppkit.outputs.matching import Stack, match_draws
+
+    tables, count = [run.objects, *draws], len(run.objects)
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in draws[0]}
+    counts = np.array([len(table["x"]) for table in tables])
+    rows = match_draws(Stack(columns, counts, tuple(run.trace.attrs["bounds"]), {}))
+    found = np.zeros((count + 1, len(draws)), bool)  # the last takes the rows that have no reported object
+    found[rows[:, 0]] = rows[:, 1:] >= 0
+    return found[:count]
 
 
 def typical_radius(run: mpp.Run) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.matching import Matcher
+from mppkit.diagnostics.matching import Matcher, as_catalogued
 from mppkit.diagnostics.shapes import Columns, outliner
 
 if TYPE_CHECKING:
@@ -74,19 +74,25 @@ def support(
     """The reported objects, with how often the stored draws have an object in the same place.
 
     `support` is the share of draws, and `chain_support` the share of chains in most of whose draws it is
-    found. A segment counts by the share of its length. Fixed objects have a support of 1.
+    found. Objects are matched one to one, and a segment counts by the share of its length. Fixed objects
+    have a support of 1.
 
     Args:
-        tolerance: how near is the same place. By default, half an object's radius; for segments, 0.75% of
-            the diagonal; for points, a fifth of their spacing.
+        tolerance: how near is the same place. By default, as in the catalogue if there is one; else half
+            an object's radius; for segments, 0.75% of the diagonal; for points, a fifth of their spacing.
         draws: use at most this many stored draws, spread evenly.
     """
     run = reading.as_run(source)
     stored, matcher, objects = _stored(run, draws), Matcher.of(run, tolerance), run.objects
     points, owners = matcher.places({name: objects[name] for name in objects})
     hits, totals = np.zeros((run.trace["posterior"].sizes["chain"], len(points))), np.bincount(owners)
-    for chain, others in stored:
-        hits[chain] += matcher.found(points, matcher.places(others)[0])
+    if tolerance is None and not matcher.lines and "catalogue" in run.result.tables:
+        found = list(as_catalogued(run, [others for _, others in stored]).T)
+    else:
+        match = matcher.found if matcher.lines else matcher.paired
+        found = [match(points, matcher.places(others)[0]) for _, others in stored]
+    for (chain, _), matched in zip(stored, found, strict=True):
+        hits[chain] += matched
     if "fixed" in objects:
         hits[:, objects["fixed"].to_numpy(bool)[owners]] = math.inf
     chains, counts = np.unique([chain for chain, _ in stored], return_counts=True)

@@ -13,6 +13,7 @@ import PIL.Image
 import PIL.ImageDraw
 
 from mppkit.image import Calibration, Image
+from mppkit.outputs.catalogue import as_drawn
 from mppkit.outputs.painting import ON_IMAGE, draw
 from mppkit.outputs.paper import plot_line, plot_pattern
 from mppkit.outputs.result import Result
@@ -41,6 +42,7 @@ def overlay(result: Result, image: Image | Preview | None, bounds: Bounds) -> np
 
     A volume is seen along z, with the view along x to its right and that along y below.
     """
+    result = as_drawn(result)
     if len(bounds) == 2:
         curve = (np.arange(image.shape[0], dtype=float), image.raw) if isinstance(image, Image) else None
         return plot_line(result, bounds, curve)

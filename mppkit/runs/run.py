@@ -57,6 +57,13 @@ class Run:
         return self.result.objects
 
     @property
+    def catalogue(self) -> "pd.DataFrame":
+        """A row for each object that persists across the draws, with its probability and its errors."""
+        if "catalogue" not in self.result.tables:
+            raise InputError("only a run that has sampled a model given data has a catalogue; see `objects`")
+        return self.result.tables["catalogue"]
+
+    @property
     def complete(self) -> bool:
         """False if the run was interrupted."""
         return bool(self.trace.attrs["complete"])
@@ -167,11 +174,13 @@ def assemble(
     """A run from its chains' records. A mosaic has its own `image`, `facts` and way to `apply` an output."""
     import pandas as pd
 
+    from mppkit.runs.cataloguing import catalogued
     from mppkit.runs.trace import build_trace
 
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
+    result = catalogued(result, scene, records)
     for output in scene.model.outputs or ():
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)

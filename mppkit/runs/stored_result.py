@@ -56,7 +56,10 @@ def to_group(result: Result) -> xr.Dataset:
         "features": [
             (feature.geometry, feature.vertices, dict(feature.properties)) for feature in result.features
         ],
-        "tables": {stem: table.to_dict("list") for stem, table in result.tables.items()},
+        "tables": {
+            stem: _store_table(table, group, f"_table{k}")
+            for k, (stem, table) in enumerate(result.tables.items())
+        },
     }
     if not np.array_equal(result.outlines, _positions(group, axes)):
         group["_outlines"] = ("object", "vertex", "axis"), result.outlines
@@ -66,6 +69,18 @@ def to_group(result: Result) -> xr.Dataset:
     if result.window is not None:
         group["_window"] = xr.Variable([f"_{k}" for k in "zyx"[-axes:]], result.window, encoding=_PACKED)
     return group
+
+
+def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[Any, Any]:
+    """Each column as a list or, if it holds numbers, as the name of the variable that now has them."""
+    columns: dict[Any, Any] = {}
+    for k, (name, column) in enumerate(table.items()):
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            columns[name] = f"{prefix}_{k}"
+            group[columns[name]] = prefix, column.to_numpy()
+        else:
+            columns[name] = column.tolist()
+    return columns
 
 
 def _positions(group: xr.Dataset, axes: int) -> Any:
@@ -86,7 +101,10 @@ def from_group(group: xr.Dataset) -> Result:
         features=[
             Feature(kind, np.array(vertices), properties) for kind, vertices, properties in rest["features"]
         ],
-        tables={stem: pd.DataFrame(table) for stem, table in rest["tables"].items()},
+        tables={
+            stem: pd.DataFrame({name: stored[c] if isinstance(c, str) else c for name, c in table.items()})
+            for stem, table in rest["tables"].items()
+        },
         colour_by=rest["colour_by"],
         labels=stored.get("_labels"),
         size_by=rest.get("size_by"),

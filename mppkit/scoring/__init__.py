@@ -1,8 +1,9 @@
-"""Comparing results with ground truth: boundaries by matched pixels, instances by overlap."""
+"""Results against the truth: boundaries by matched pixels, instances by overlap, positions by distance."""
 
 from mppkit.scoring.boundaries import boundary_counts, draw_segments
 from mppkit.scoring.counts import Counts
 from mppkit.scoring.instances import instance_counts
+from mppkit.scoring.positions import position_counts
 from mppkit.scoring.results import pair_runs, score, score_table
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "draw_segments",
     "instance_counts",
     "pair_runs",
+    "position_counts",
     "score",
     "score_table",
 ]

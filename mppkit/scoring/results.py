@@ -12,6 +12,7 @@ from mppkit.errors import InputError
 from mppkit.scoring.boundaries import boundary_counts, draw_segments
 from mppkit.scoring.counts import Counts
 from mppkit.scoring.instances import instance_counts
+from mppkit.scoring.positions import is_table, score_positions
 from mppkit.scoring.truth import as_instances, as_lines, find_truths, read_truth
 
 if TYPE_CHECKING:
@@ -33,8 +34,12 @@ def score(
     """Compare a run, its `Result` or its folder with the truth: a file, an array, or one per annotator.
 
     Segments are matched as boundary pixels within ``tolerance``, and objects with an area as instances
-    from an overlap of ``iou``. Objects whose `score` is under ``min_score`` are left out.
+    from an overlap of ``iou``. Objects whose `score` is under ``min_score`` are left out. A table of
+    positions is matched within ``tolerance`` by the catalogue's rows of a probability above 0.5 (or above
+    ``min_score``), or else by the objects.
     """
+    if is_table(truth):
+        return score_positions(result, truth, tolerance, min_score)
     planes = read_truth(truth)
     if not planes:
         raise InputError("the truth is empty: it has no annotator")
@@ -71,7 +76,8 @@ def pair_runs(results: str | Path, truth: str | Path) -> dict[str, tuple[Path, P
         raise InputError(f"{truth}: no such file or folder")
     if truth.is_file() and len(runs) > 1:
         raise InputError(f"{truth}: is one file, but there are {len(runs)} results; give a folder of truths")
-    truths = dict.fromkeys(runs, truth) if truth.is_file() else find_truths(runs, truth)
+    positions = tables[0].with_stem("catalogue").is_file()
+    truths = dict.fromkeys(runs, truth) if truth.is_file() else find_truths(runs, truth, positions=positions)
     return {name: (run, truths[name]) for name, run in runs.items()}
 
 

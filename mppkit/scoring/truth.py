@@ -12,6 +12,7 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.image import open_raster
 from mppkit.image.bands import is_grey
+from mppkit.scoring.positions import TABLE_SUFFIXES
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *LOSSY_SUFFIXES)
@@ -25,10 +26,13 @@ def files_in(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[P
     return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
 
 
-def find_truths(names: Iterable[str], folder: Path, beside_images: bool = False) -> dict[str, Path]:
+def find_truths(
+    names: Iterable[str], folder: Path, beside_images: bool = False, positions: bool = False
+) -> dict[str, Path]:
     """The truth file of each image name: NAME.mat or NAME_mask (or _truth, _labels, _gt), else NAME itself.
 
-    In a folder that holds the images too, a file called NAME is the image and not its truth.
+    In a folder that holds the images too, a file called NAME is the image and not its truth. A table
+    NAME.csv comes last or, with `positions`, before an image called NAME.
     """
     marked, plain = defaultdict(list), defaultdict(list)
     for path in files_in(folder, (*IMAGE_SUFFIXES, ".mat")):
@@ -36,11 +40,16 @@ def find_truths(names: Iterable[str], folder: Path, beside_images: bool = False)
             marked[TRUTH_ENDING.sub("", path.stem)].append(path)
         elif not beside_images:
             plain[path.stem].append(path)
+    tables = defaultdict(list)
+    for path in files_in(folder, TABLE_SUFFIXES):
+        tables[TRUTH_ENDING.sub("", path.stem)].append(path)
     found = {}
     for name in names:
-        paths = marked[name] or plain[name]
+        paths = marked[name] or (plain[name] if not positions else []) or tables[name] or plain[name]
         if not paths:
-            raise InputError(f"{folder}: has no truth for {name}, such as {name}_mask.png or {name}.mat")
+            raise InputError(
+                f"{folder}: has no truth for {name}, such as {name}_mask.png, {name}.mat or {name}.csv"
+            )
         if len(paths) > 1:
             raise InputError(f"{folder}: {paths[0].name} and {paths[1].name} both look like truth for {name}")
         found[name] = paths[0]

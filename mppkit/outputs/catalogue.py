@@ -1,0 +1,82 @@
+"""The posterior as a table: a row for each object that persists across draws, and how that is drawn."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mppkit.outputs.result import Feature, Result
+
+if TYPE_CHECKING:
+    from mppkit.outputs.matching import Stack
+
+CATALOGUE = "catalogue"
+MOST_DRAWS = 400  # enough for a probability to 0.025, and an error to 4% of itself
+MOST_ERROR_BARS = 20_000
+
+
+def catalogue(stack: Stack, derived: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The likeliest row first. `derived` columns are averaged too, but have no part in the matching."""
+    from mppkit.outputs.matching import match_draws
+
+    table = match_draws(stack)
+    row, objects = np.nonzero(table >= 0)[0], table[table >= 0]
+    counts = np.bincount(row, minlength=len(table))
+    values: dict[str, Any] = {"probability": counts / max(len(stack.counts), 1)}
+    errors, lows = {}, dict(zip(stack.axes, stack.bounds[::2], strict=True))
+    for name, column in {**stack.columns, **derived}.items():
+        if column.dtype.kind in "iu":
+            values[name], errors[f"{name}_probability"] = _commonest(column[objects], row, counts)
+            continue
+        period, low = stack.periods.get(name, 0.0), lows.get(name, 0.0)
+        mean, errors[f"{name}_sd"] = _moments(column[objects], row, counts, period)
+        values[name] = low + (mean - low) % period if period else mean
+    rows = pd.DataFrame(values | errors)
+    return rows.sort_values(["probability", "x"], ascending=[False, True], ignore_index=True)
+
+
+def _moments(values: np.ndarray, row: np.ndarray, counts: np.ndarray, period: float) -> tuple[Any, Any]:
+    """Each row's mean and standard deviation, which a single value has not."""
+    from mppkit.outputs.matching import wrapped
+
+    def total(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(row, terms, len(counts))
+
+    if period:
+        turns = values * (2 * np.pi / period)
+        mean = np.arctan2(total(np.sin(turns)), total(np.cos(turns))) * (period / (2 * np.pi))
+    else:
+        mean = total(values) / counts
+    squares = total(wrapped(values - mean[row], period) ** 2)
+    return mean, np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan))
+
+
+def _commonest(values: np.ndarray, row: np.ndarray, counts: np.ndarray) -> tuple[Any, Any]:
+    (rows, kinds), times = np.unique([row, values], axis=1, return_counts=True)
+    best = np.lexsort((-times, rows))[np.searchsorted(rows, np.arange(len(counts)))]
+    return kinds[best], times[best] / counts
+
+
+def as_drawn(result: Result) -> Result:
+    """With the catalogue's rows in place of points, and bars of two standard deviations each way."""
+    rows, axes = result.tables.get(CATALOGUE), [*"xyz"[: result.outlines.shape[2]]]
+    if rows is None or not {"probability", *axes, *(f"{axis}_sd" for axis in axes)} <= set(rows):
+        return result
+    centres = rows[axes].to_numpy(float)[:, None]
+    arms = 2 * rows[[f"{axis}_sd" for axis in axes]].fillna(0).to_numpy(float)[:, None]
+    crosses = centres + arms * np.kron(np.eye(len(axes)), [[1], [-1], [0]])
+    labels = np.where(rows["probability"] > 0.5, "above 0.5", "at most 0.5")
+    shown = replace(result, objects=rows.assign(probability=labels), colour_by="probability", size_by=None)
+    if len(axes) == 1:
+        return replace(shown, geometry="line", outlines=crosses[:, :2])
+    bars = [
+        Feature("line", cross, {"probability": label})
+        for cross, label in zip(
+            crosses, labels.tolist() if len(rows) <= MOST_ERROR_BARS else (), strict=False
+        )
+    ]
+    shown = replace(shown, outlines=centres) if result.geometry == "point" else result
+    return replace(shown, features=[*result.features, *bars])

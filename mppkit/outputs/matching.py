@@ -1,0 +1,196 @@
+"""Which objects of different draws are the same one.
+
+Rows are formed at the densest place first, and each takes at most one object from a draw. A row reaches as
+far as objects turn up, in the draws that have not yet given it one, more often than chance would have them.
+So no length need be known. Rows that overlap then trade objects until each has those that are most like it.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mppkit.parts import Bounds
+
+LEAST_PROBABILITY = 0.1
+SEED_DRAWS, SEED_NEIGHBOURS = 24, 4
+NEIGHBOURHOOD = 4  # a row looks at this many objects for each draw
+OVER_CHANCE = 2.0
+TRADES = 3
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The objects of many draws. `periods` names the columns that wrap round; integers are categories."""
+
+    columns: Mapping[str, np.ndarray]
+    counts: np.ndarray
+    bounds: Bounds
+    periods: Mapping[str, float]
+
+    @property
+    def axes(self) -> str:
+        return "xyz"[: len(self.bounds) // 2]
+
+
+def match_draws(stack: Stack) -> np.ndarray:
+    """(rows, draws): the index in the stack of each row's object in each draw, or -1."""
+    if not stack.counts.any():
+        return np.empty((0, len(stack.counts)), int)
+    space = _Space(stack)
+    free, untried = np.ones((2, len(space.draw)), bool)
+    least, rows = LEAST_PROBABILITY * space.n_draws, []
+    for seed in space.seeds().tolist():
+        if free[seed] and untried[seed]:
+            members, nearest = space.gather(seed, free)
+            untried[nearest] = False
+            if len(members) >= least:
+                free[members] = False
+                rows.append(np.full(space.n_draws, -1))
+                rows[-1][space.draw[members]] = members
+    table = np.array(rows, int).reshape(-1, space.n_draws)
+    for _ in range(TRADES if len(rows) > 1 else 0):
+        space.trade(table)
+    return table[(table >= 0).sum(axis=1) >= least]
+
+
+def wrapped(gaps: np.ndarray, period: np.ndarray | float) -> np.ndarray:
+    """Differences the short way round. A period of 0 is none."""
+    return gaps - period * np.round(gaps / np.where(period, period, np.inf)) if np.any(period) else gaps
+
+
+class _Space:
+    """Positions and then marks, each in units of how much an object usually varies between draws."""
+
+    def __init__(self, stack: Stack) -> None:
+        self.n_draws, self.axes = len(stack.counts), len(stack.axes)
+        self.draw = np.repeat(np.arange(self.n_draws), stack.counts)
+        low, high = np.reshape(stack.bounds, (-1, 2)).T
+        features = [
+            (stack.columns[a] - end, stack.periods.get(a, 0.0))
+            for a, end in zip(stack.axes, low, strict=True)
+        ]
+        for name, values in stack.columns.items():
+            if name in stack.axes or not np.ptp(values):
+                continue
+            if values.dtype.kind in "iu":  # the bits of a category
+                features += [(values >> bit & 1, 0.0) for bit in range(int(values.max()).bit_length())]
+            else:
+                period = stack.periods.get(name, 0.0)
+                features.append((np.log(values) if values.min() > 0 and not period else values, period))
+        self.points = np.column_stack([values for values, _ in features]).astype(float)
+        self.periods = np.array([period for _, period in features])
+        self.sample = np.flatnonzero(self.draw % max(self.n_draws // SEED_DRAWS, 1) == 0)
+        scales = self._usual_changes(stack.counts, high - low)
+        self.points, self.periods = self.points / scales, self.periods / scales
+        self.sides = (high - low) / scales[: self.axes]
+        self.tree = self._tree(self.points[:, : self.axes])
+        # The draws that are left stand for more and more of the chance, but the last few not for most of it.
+        self.hazard = np.cumsum(1 / (1.05 * self.n_draws - np.arange(self.n_draws)))
+
+    def _tree(self, points: np.ndarray) -> KDTree:
+        periods = self.periods[: points.shape[1]]
+        if not periods.any():
+            return KDTree(points, 32, balanced_tree=False, compact_nodes=False)
+        whole = np.where(periods, periods, 1)
+        return KDTree(np.where(periods, points % whole % whole, points), 32, boxsize=periods)
+
+    def _usual_changes(self, counts: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """From objects to the nearest in a draw half the run away."""
+        ends, held, gaps = np.cumsum(counts), np.flatnonzero(counts), []
+        for k in np.unique(np.linspace(0, len(held) - 1, 6).astype(int)):
+            pair = held[k], held[k - len(held) // 2]
+            ours, theirs = (self.points[ends[draw] - counts[draw] : ends[draw]] for draw in pair)
+            nearest = self._tree(theirs[:, : self.axes]).query(ours[:, : self.axes])[1]
+            gaps.append(np.abs(wrapped(ours - theirs[nearest], self.periods)))
+        usual = np.median(np.concatenate(gaps), axis=0)
+        spans = np.r_[np.full(self.axes, 1e-3 * sides.max()), self.points[:, self.axes :].std(axis=0) / 4]
+        return np.where(usual > 0, usual, np.where(spans > 0, spans, 1))
+
+    def seeds(self) -> np.ndarray:
+        """The objects of some draws, from the densest place down."""
+        sample = self.sample if len(self.sample) else np.arange(len(self.draw))
+        distances = self._tree(self.points[sample]).query(self.points[sample], [SEED_NEIGHBOURS + 1])[0]
+        return sample[np.argsort(distances[:, 0], kind="stable")]
+
+    def _volume(self, at: np.ndarray, radii: np.ndarray) -> np.ndarray:
+        """Of the part of the window within each radius, but for a constant factor."""
+        at, radii = np.where(self.periods[: self.axes], self.sides / 2, at)[:, None], radii[None]
+        return (np.minimum(at + radii, self.sides[:, None]) - np.maximum(at - radii, 0)).prod(axis=0)
+
+    def _before_void(self, squares: np.ndarray) -> int:
+        """How many of these rising squared distances come before twice the distance adds hardly any."""
+        counts, reached = np.arange(len(squares)) + 1, np.searchsorted(squares, 4 * squares, "right")
+        ends = reached[(reached < 1.03 * counts) & (counts >= LEAST_PROBABILITY * self.n_draws)]
+        return int(ends[0]) if len(ends) else len(squares)
+
+    def gather(self, seed: int, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The free objects that make a row with the seed, and those that would make a like one."""
+        at, wanted = self.points[seed, : self.axes], NEIGHBOURHOOD * self.n_draws
+        distances, near = self.tree.query(at, min(wanted, len(free) + 1))
+        edge = distances[-1] if len(free) > wanted else self.sides.max()
+        near = near[: len(free)]
+        near = near[free[near]]
+        if len(near) < LEAST_PROBABILITY * self.n_draws:
+            return near[:0], near[:1]
+        gaps, draws = wrapped(self.points[near] - self.points[seed], self.periods).T, self.draw[near]
+        for _ in range(2):
+            squares = gaps * gaps
+            apart, nearest = squares[: self.axes].sum(axis=0), np.full(self.n_draws, np.inf)
+            np.minimum.at(nearest, draws, apart)
+            ranked = np.sort(nearest[nearest < np.inf])
+            volumes = self._volume(at, np.append(np.sqrt(ranked), edge))
+            chance = len(near) / self.n_draws * volumes[:-1] / (volumes[-1] or 1)
+            gains = self.hazard[: len(ranked)] - OVER_CHANCE * chance
+            if gains[: math.ceil(LEAST_PROBABILITY * self.n_draws)][-1] < 0:  # a stray, far from any row
+                return near[:0], near[:1]
+            gate, core = ranked[gains.argmax()], ranked[gains[: self._before_void(ranked)].argmax()]
+            if gate > core:  # beyond the void is the same object only if the core's draws mostly lack it
+                served, beyond = nearest <= core, draws[(apart > core) & (apart <= gate)]
+                gate = gate if served[beyond].mean() < served.mean() / 2 else core
+            inside = np.flatnonzero(apart <= gate)
+            unlike, least = squares[:, inside].sum(axis=0), np.full(self.n_draws, np.inf)
+            np.minimum.at(least, draws[inside], unlike)
+            chosen, best = np.full(self.n_draws, -1), inside[unlike == least[draws[inside]]]
+            chosen[draws[best]] = best
+            chosen = chosen[chosen >= 0]
+            gaps = gaps - gaps[:, chosen].mean(axis=1, keepdims=True)
+        return near[chosen], near[: max(self.n_draws // 6, 1)]
+
+    def trade(self, table: np.ndarray) -> None:
+        """In each draw, let two neighbouring rows exchange what they have if that suits both together."""
+        held = table >= 0
+        counts, first = held.sum(axis=1, keepdims=True).clip(1), self.points[table.max(axis=1)]
+        gaps = wrapped(self.points[table] - first[:, None], self.periods) * held[..., None]
+        shift = gaps.sum(axis=1) / counts
+        centres = first + shift
+        variances = np.maximum(np.einsum("rdf,rdf->rf", gaps, gaps) / counts - shift**2, 0) + 1 / counts
+        bonus = np.log(counts / (1.05 * self.n_draws - counts))[:, 0] - np.log(variances).sum(axis=1) / 2
+
+        def suits(rows: np.ndarray, objects: np.ndarray) -> np.ndarray:
+            """The log odds of each row having each object, by Student's law, against its having none."""
+            gaps = wrapped(self.points[objects] - centres[rows, None], self.periods)
+            squares = np.einsum("rdf,rdf,rf->rd", gaps, gaps, 1 / variances[rows])
+            return (bonus[rows, None] - (3 + gaps.shape[2] / 2) * np.log1p(squares / 4)) * (objects >= 0)
+
+        at, spread = centres[:, : self.axes], np.sqrt(variances[:, : self.axes].sum(axis=1))
+        distances, others = self._tree(at).query(at, min(4, len(at)))
+        a, k = np.nonzero(distances < 4 * (spread[:, None] + spread[others]))
+        pairs = np.unique(np.sort([a, others[a, k]], axis=0), axis=1)
+        pairs = pairs[:, pairs[0] != pairs[1]]
+        while pairs.size:
+            now = _disjoint(pairs)
+            (a, b), pairs = pairs[:, now], pairs[:, ~now]
+            ours, theirs = table[a], table[b]
+            better = suits(a, theirs) + suits(b, ours) > suits(a, ours) + suits(b, theirs)
+            table[a], table[b] = np.where(better, theirs, ours), np.where(better, ours, theirs)
+
+
+def _disjoint(pairs: np.ndarray) -> np.ndarray:
+    """Some of the (2, n) pairs that share no member. Their order is scrambled, to keep the turns few."""
+    ranks = np.random.default_rng(0).permutation(pairs.shape[1])
+    first = np.full(pairs.max() + 1, len(ranks))
+    np.minimum.at(first, pairs.ravel(), np.tile(ranks, 2))
+    return (first[pairs] == ranks).all(axis=0)

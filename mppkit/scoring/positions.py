@@ -1,0 +1,71 @@
+"""Positions against a table of true ones."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mppkit.errors import InputError
+from mppkit.scoring.counts import Counts
+
+TABLE_SUFFIXES = ".csv", ".tsv"
+MOST_PAIRS = 50_000_000
+
+
+def is_table(truth: Any) -> bool:
+    if isinstance(truth, str | os.PathLike):
+        return Path(truth).suffix.lower() in TABLE_SUFFIXES
+    return isinstance(truth, Mapping) or hasattr(truth, "iloc")
+
+
+def position_counts(found: Any, truth: Any, tolerance: float = 1.0) -> Counts:
+    """Match two (n, axes) arrays one to one within a distance, in as many pairs as can be.
+
+    >>> position_counts([[0, 0], [1, 0]], [[0.6, 0], [5, 5]])
+    Counts(correct=1, found=2, recalled=1, true=2)
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+    from scipy.spatial import KDTree
+
+    if not 0 < tolerance < math.inf:
+        raise InputError(f"the tolerance must be a positive distance, not {tolerance}")
+    if not (len(found) and len(truth)):
+        return Counts(0, len(found), 0, len(truth))
+    ours, theirs = KDTree(found), KDTree(truth)
+    if ours.count_neighbors(theirs, tolerance) > MOST_PAIRS:
+        raise InputError(f"over {MOST_PAIRS:,} pairs lie within a tolerance of {tolerance:g}; lower it")
+    pairs = ours.sparse_distance_matrix(theirs, tolerance, output_type="ndarray")
+    ends = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
+    links = csr_array((np.ones(len(pairs), bool), ends), (len(found), len(truth)))
+    matched = int((maximum_bipartite_matching(links) >= 0).sum())
+    return Counts(matched, len(found), matched, len(truth))
+
+
+def score_positions(result: Any, truth: Any, tolerance: float | None, least: float | None) -> Counts:
+    """The catalogue's rows above a probability of `least`, or else the objects from that score."""
+    import pandas as pd
+
+    from mppkit.tables import read_table
+
+    if isinstance(result, str | os.PathLike):
+        source = Path(result, "catalogue.csv")
+        source = source if source.is_file() else source.with_stem("objects")
+        rows = read_table(source, ["x"], ["y", "z", *(["probability"] if source.stem == "catalogue" else [])])
+        if least is not None and "probability" not in rows:
+            rows = read_table(source, [*rows, "score"])
+    else:
+        result = getattr(result, "result", result)
+        rows = result.tables.get("catalogue", result.objects)
+    if "probability" in rows:
+        rows = rows[rows["probability"] > (0.5 if least is None else least)]
+    elif least is not None:
+        rows = rows[rows["score"] >= least]
+    axes = [axis for axis in "xyz" if axis in rows]
+    true = read_table(pd.DataFrame(truth) if isinstance(truth, Mapping) else truth, axes)
+    return position_counts(
+        rows[axes].to_numpy(float), true.to_numpy(float), 1.0 if tolerance is None else tolerance
+    )
