@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import mppkit as mpp
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.shapes import outliner
+from mppkit.diagnostics.shapes import drawn
 
 MOST_FRAMES = 40
 LONGER_SIDE = 640
@@ -36,14 +37,16 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
     return content.getvalue()
 
 
-def _backdrop(run: mpp.Run, image: Any) -> mpp.Image | None:
+def _backdrop(run: mpp.Run, image: Any) -> Any:
+    from mppkit.outputs.picture import Preview
+
     shape = reading.image_shape(run)
     if image is None:
         if run.backdrop is not None:
             return run.backdrop
-        image = np.zeros(shape, np.uint8) if shape else None
-    backdrop = None if image is None else mpp.read_image(image)
-    if backdrop is not None and backdrop.shape != shape:
+        return Preview.blank(shape, run.result.calibration) if len(shape) > 1 else None
+    backdrop = mpp.read_image(image, dimensions=len(shape) or None)
+    if backdrop.shape != shape:
         raise mpp.InputError(f"the image has shape {backdrop.shape}, and the run's had {shape or 'none'}")
     return backdrop
 
@@ -54,12 +57,15 @@ def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:
     from mppkit.outputs.picture import overlay
 
     chain, warmup = run.trace.attrs["result_chain"], "warmup_configurations" in run.trace.children
-    if stored := [(draw, objects) for own, draw, objects in run.configurations(warmup) if own == chain]:
+    if stored := [draw for draw in drawn(run, warmup) if draw.chain == chain]:
         temperatures = reading.history(run, "temperature", "sample_stats")[chain]
-        (geometry, outline), backdrop = outliner(run), _backdrop(run, image)
-        for draw, objects in reading.evenly(stored, MOST_FRAMES):
+        backdrop, last = _backdrop(run, image), run.result
+        for _, draw, objects, geometry, outlines in reading.evenly(stored, MOST_FRAMES):
             moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
-            result = mpp.Result(pd.DataFrame(objects), geometry, outline(objects))
+            result = mpp.Result(
+                pd.DataFrame(objects), geometry, outlines(), size_by=last.size_by, window=last.window
+            )
+            result = replace(result, colour_by=last.colour_by) if last.colour_by in objects else result
             pixels = overlay(result, backdrop, tuple(run.trace.attrs["bounds"]))
             yield f"{moment}, {len(result.objects)} objects", pixels
     yield f"result, {len(run.objects)} objects", run.overlay()

@@ -15,9 +15,9 @@ from mppkit.diagnostics.findings import Verdict
 from mppkit.diagnostics.verdict import diagnose
 
 MOST_VARIABLES = 4
-MOST_CELLS = 600
-MOST_DRAWS = 1000
-MOST_OBJECTS = 200_000
+MOST_CELLS = 1000, 600, 96  # on a line, in the plane and in a volume
+MOST_DRAWS = 1000, 1000, 200
+MOST_OBJECTS = 200_000, 200_000, 20_000
 DPI = 110
 
 
@@ -52,8 +52,9 @@ def _result(run: mpp.Run) -> Iterator[Picture]:
     overlay.save(content, "PNG", compress_level=3)
     yield _picture("Overlay: the reported objects", content)
     if "configurations" in run.trace.children:
-        draws = int(np.clip(MOST_OBJECTS / max(len(run.objects), 1), 8, MOST_DRAWS))
-        cells = MOST_CELLS if max(reading.image_shape(run), default=0) > MOST_CELLS else None
+        k = len(reading.axes(run)) - 1
+        draws = int(np.clip(MOST_OBJECTS[k] / max(len(run.objects), 1), 8, MOST_DRAWS[k]))
+        cells = MOST_CELLS[k] if max(reading.image_shape(run), default=0) > MOST_CELLS[k] else None
         among = "the draws at the final temperature" if reading.cools(run) else "the posterior's draws"
         probability = partial(plots.plot_probability, run, cells=cells, draws=draws)
         yield _drawn(f"Probability map, from {among}", probability, height=4.2)

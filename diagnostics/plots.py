@@ -99,29 +99,46 @@ def plot_count(source: reading.Source, ax: Any = None) -> Any:
 def plot_probability(
     source: reading.Source, ax: Any = None, *, cells: int | None = None, draws: int | None = None
 ) -> Any:
-    """`probability_map` as a picture."""
-    run, ax = reading.as_run(source), _axes(ax)
-    shares = summaries.probability_map(run, cells=cells, draws=draws).values
-    shown = ax.imshow(
-        shares, "magma", vmin=0, vmax=shares.max() or 1, origin="lower", extent=summaries.map_bounds(run)
-    )
-    _map_axes(run, ax, shown, "probability of being covered")
+    """`probability_map` as a picture; of a volume, its highest value along each line of sight."""
+    from mppkit.outputs.solids import flattened
+
+    run, ax, label = reading.as_run(source), _axes(ax), "probability of being covered"
+    shares, ends = summaries.probability_map(run, cells=cells, draws=draws).values, _ends(run)
+    if shares.ndim == 1:
+        ax.stairs(shares, np.linspace(ends[0, 0], ends[0, 1], len(shares) + 1), fill=True)
+        ax.set(xlim=ends[0], xlabel="x", ylabel=label)
+        return ax
+    for panel, view in _panels(run, ax):
+        seen, extent = flattened(shares, view) if shares.ndim == 3 else shares, ends[[*view]].ravel()
+        style = {"vmin": 0, "vmax": shares.max() or 1, "origin": "lower", "aspect": panel.get_aspect()}
+        shown = panel.imshow(seen, "magma", extent=extent, **style)
+    ax.figure.colorbar(shown, ax=ax, label=label, shrink=0.8)
     return ax
 
 
 def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = None) -> Any:
-    """The reported objects, coloured by their `support`."""
+    """The reported objects, coloured by their `support`. On a line it is their height."""
     from matplotlib.collections import LineCollection, PolyCollection
 
+    from mppkit.outputs.solids import shadows
+
     run, ax = reading.as_run(source), _axes(ax)
-    outlines: Any = run.result.outlines
-    if run.result.geometry == "point":
-        shown = ax.scatter(*outlines[:, 0].T, s=min(20, 20_000 / max(len(outlines), 1)), linewidths=0)
-    else:
-        kind = LineCollection if run.result.geometry == "line" else PolyCollection
-        shown = ax.add_collection(kind(outlines))
-    shown.set(array=summaries.support(run, draws=draws)["support"].to_numpy(), cmap="viridis_r", clim=(0, 1))
-    _map_axes(run, ax, shown, "support")
+    support = summaries.support(run, draws=draws)["support"].to_numpy()
+    if reading.axes(run) == "x":
+        places = run.result.outlines[..., 0].mean(axis=1)
+        ax.vlines(places, 0, support, linewidth=0.8)
+        ax.plot(places, support, "o", markersize=3)
+        ax.set(xlim=_ends(run)[0], ylim=(0, 1.05), xlabel="x", ylabel="support")
+        return ax
+    for panel, view in _panels(run, ax):
+        geometry, outlines = shadows(run.result.geometry, run.result.outlines, view)
+        if geometry == "point":
+            shown = panel.scatter(*outlines[:, 0].T, s=min(20, 20_000 / max(len(outlines), 1)), linewidths=0)
+        else:
+            kind: Any = LineCollection if geometry == "line" else PolyCollection
+            shown = panel.add_collection(kind(outlines))
+        shown.set(array=support, cmap="viridis_r", clim=(0, 1))
+    ax.figure.colorbar(shown, ax=ax, label="support", shrink=0.8)
     return ax
 
 
@@ -189,7 +206,28 @@ def _time_axis(run: mpp.Run, ax: Any, label: str) -> None:
     ax.set(xlabel=f"{'step' if cools else 'draw'}{shaded}", ylabel=_text(label))
 
 
-def _map_axes(run: mpp.Run, ax: Any, shown: Any, label: str) -> None:
-    xmin, xmax, ymin, ymax = summaries.map_bounds(run)
-    ax.set(xlim=(xmin, xmax), ylim=(ymax, ymin) if reading.image_shape(run) else (ymin, ymax), aspect="equal")
-    ax.figure.colorbar(shown, ax=ax, label=label, shrink=0.8)
+def _ends(run: mpp.Run) -> np.ndarray:
+    return np.reshape(summaries.map_bounds(run), (-1, 2))
+
+
+def _panels(run: mpp.Run, ax: Any) -> list[tuple[Any, tuple[int, int]]]:
+    """Axes for the plane, or for each projection of a volume, with the window's axes that they show."""
+    from mppkit.outputs.solids import VIEWS
+
+    ends, panels, downwards = _ends(run), [ax], bool(reading.image_shape(run))
+    if len(ends) == 3:
+        steps = run.result.calibration.proportions if run.result.calibration else 1
+        sides = np.ptp(ends, axis=1) * steps
+        (x, y, z), gap = np.maximum(sides, sides.max() / 8), sides.max() / 20
+        ax.set(
+            xlim=(0, x + gap + z), ylim=(0, y + gap + z), aspect="equal", frame_on=False, xticks=[], yticks=[]
+        )
+        places = (0, z + gap, x, y), (x + gap, z + gap, z, y), (0, 0, x, z)
+        panels = [ax.inset_axes(place, transform=ax.transData) for place in places]
+        panels[0].set(ylabel="y", xticks=[])
+        panels[1].set(xlabel="z", yticks=[])
+        panels[2].set(xlabel="x", ylabel="z")
+    for panel, (across, down) in zip(panels, VIEWS, strict=False):
+        aspect = "equal" if panel is ax else "auto"
+        panel.set(xlim=ends[across], ylim=ends[down][:: -1 if downwards else 1], aspect=aspect)
+    return list(zip(panels, VIEWS, strict=False))

@@ -35,9 +35,13 @@ def cools(run: mpp.Run) -> bool:
     return run.trace.attrs["mode"] == "cools"
 
 
+def axes(run: mpp.Run) -> str:
+    return "xyz"[: len(run.trace.attrs["bounds"]) // 2]
+
+
 def image_shape(run: mpp.Run) -> tuple[int, ...]:
-    """Rows and columns, or nothing for a run without an image."""
-    return tuple(map(int, run.trace.attrs.get("image_shape", ())))
+    """The sizes along [z, [y,]] x, or nothing for a run without an image."""
+    return tuple(map(int, np.ravel(run.trace.attrs.get("image_shape", ()))))
 
 
 def model_entry(run: mpp.Run, key: str) -> Any:

@@ -1,34 +1,59 @@
-"""Outlines for stored draws, which hold only positions and marks. No user's code is run for them."""
+"""The shapes of stored draws, which hold only positions and marks. No user's code is run for them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import typical_radius
+from mppkit.objects.base import ROUND_GEOMETRIES, round_outlines
 from mppkit.outputs import Geometry
 
 Columns = Mapping[str, np.ndarray]
-_CIRCLE = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+
+
+class Drawn(NamedTuple):
+    """A stored draw. Its `outlines()` are (n, k, axes)."""
+
+    chain: int
+    draw: int
+    objects: Columns
+    geometry: Geometry
+    outlines: Callable[[], np.ndarray]
+
+
+def drawn(run: mpp.Run, warmup: bool = False) -> list[Drawn]:
+    """The stored draws; of a user's own shapes, those whose outlines were stored too."""
+    stored, name = list(run.configurations(warmup)), "warmup_outlines" if warmup else "outlines"
+    if not (own := reading.group(run, name)):
+        geometry, outline = outliner(run)
+        return [Drawn(*draw, geometry, partial(outline, draw[2])) for draw in stored]
+    stored, geometry = [stored[k] for k in own["stored_index"]], run.trace[name].attrs["geometry"]
+    offsets = np.split(own["offset"], np.cumsum([len(objects["x"]) for *_, objects in stored]))
+    return [
+        Drawn(*draw, geometry, partial(np.add, _centres(run, draw[2]), offset))
+        for draw, offset in zip(stored, offsets, strict=False)
+    ]
 
 
 def outliner(run: mpp.Run) -> tuple[Geometry, Callable[[Columns], np.ndarray]]:
-    """The geometry of a run's objects, and a function from their columns to (n, k, 2) vertices.
+    """The geometry of a run's objects, and a function from their columns to their vertices.
 
-    A user's own type is drawn as a segment if it is a line with a `length` and an `angle`, as a disc if it
-    has an area, and as a point otherwise.
+    A user's own type is a segment if it is a line with a `length` and an `angle`, else a point or round.
     """
     stored = reading.group(run, "configurations") | reading.group(run, "warmup_configurations")
-    columns = {name for name in stored if not name.startswith("stored_")}
+    columns, axes = {name for name in stored if not name.startswith("stored_")}, len(reading.axes(run))
     if (kind := _built_in(run)) and set(kind.columns) == columns:
         return kind.geometry, kind.outline
-    if run.result.geometry == "line" and {"length", "angle"} <= columns:
+    if axes == 2 and run.result.geometry == "line" and {"length", "angle"} <= columns:
         return "line", mpp.Segment().outline
-    if run.result.geometry == "polygon":
+    if (geometry := ROUND_GEOMETRIES[axes - 1]) == run.result.geometry:
         radius = typical_radius(run)
-        return "polygon", lambda objects: _discs(objects, objects.get("radius", radius))
-    return "point", mpp.Point().outline
+        return geometry, lambda objects: round_outlines(_centres(run, objects), objects.get("radius", radius))
+    return "point", partial(_centres, run)
 
 
 def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
@@ -40,6 +65,5 @@ def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
     return kind if shipped and kind.geometry == run.result.geometry else None
 
 
-def _discs(objects: Columns, radius: np.ndarray | float) -> np.ndarray:
-    rim = np.reshape(radius, (-1, 1, 1)) * np.column_stack([np.cos(_CIRCLE), np.sin(_CIRCLE)])
-    return mpp.Point().outline(objects) + rim
+def _centres(run: mpp.Run, objects: Columns) -> np.ndarray:
+    return np.column_stack([objects[axis] for axis in reading.axes(run)])[:, None]

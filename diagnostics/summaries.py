@@ -8,14 +8,14 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import Matcher, as_catalogued
-from mppkit.diagnostics.shapes import Columns, outliner
+from mppkit.diagnostics.shapes import drawn
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-POINT_CELLS, OUTLINE_CELLS = 48, 400
-MOST_CELLS = 30_000
+POINT_CELLS, OUTLINE_CELLS = (200, 48, 16), (1000, 400, 64)  # on a line, in the plane and in a volume
+MOST_CELLS = 10_000_000, 30_000, 1000
 
 
 def count_distribution(source: reading.Source) -> "pd.Series":
@@ -29,10 +29,10 @@ def count_distribution(source: reading.Source) -> "pd.Series":
 def probability_map(
     source: reading.Source, *, cells: int | None = None, draws: int | None = None
 ) -> "xr.DataArray":
-    """The share of stored draws in which an object covers each pixel, by (y, x).
+    """The share of stored draws in which an object covers each pixel, by (z, y, x) or those that it has.
 
     Args:
-        cells: how many lie along the longer side. By default they are the image's pixels, if there is one.
+        cells: how many lie along the longest side. By default they are the image's pixels, if there is one.
         draws: use at most this many stored draws, spread evenly.
     """
     import xarray as xr
@@ -40,32 +40,36 @@ def probability_map(
     from mppkit.outputs.rasterise import coverage
 
     run = reading.as_run(source)
-    stored = _stored(run, draws)
-    geometry, outline = outliner(run)
-    corner, size, shape = _grid(run, cells, POINT_CELLS if geometry == "point" else OUTLINE_CELLS)
+    stored = _evenly(drawn(run), draws)
+    geometry, axes = stored[0].geometry, reading.axes(run)
+    corner, size, shape = _grid(
+        run, cells, (POINT_CELLS if geometry == "point" else OUTLINE_CELLS)[len(axes) - 1]
+    )
     covered = np.zeros(shape, np.float32)
-    for _, objects in stored:
-        covered += coverage((outline(objects) - corner) / size - 0.5, geometry, shape)
-    x, y = (corner[k] + size[k] * (np.arange(shape[1 - k]) + 0.5) for k in (0, 1))
-    return xr.DataArray(covered / len(stored), {"y": y, "x": x}, ("y", "x"), name="probability")
+    for draw in stored:
+        covered += coverage((draw.outlines() - corner) / size - 0.5, geometry, shape)
+    centres = {axis: corner[k] + size[k] * (np.arange(shape[-1 - k]) + 0.5) for k, axis in enumerate(axes)}
+    return xr.DataArray(covered / len(stored), centres, tuple(axes[::-1]), name="probability")
 
 
-def _grid(run: mpp.Run, cells: int | None, usual: int) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
-    """The lowest corner, a cell's width and height, and the rows and columns."""
-    if cells is not None and not 1 <= cells <= MOST_CELLS:
-        raise mpp.InputError(f"cells must be from 1 to {MOST_CELLS:,}, not {cells}")
-    lowest, highest = np.reshape(map_bounds(run), (2, 2)).T
-    sides = highest - lowest
-    cells = cells or (round(sides.max()) if reading.image_shape(run) else usual)
-    columns, rows = (max(round(side / sides.max() * cells), 1) for side in sides)
-    return lowest, sides / [columns, rows], (rows, columns)
+def _grid(run: mpp.Run, cells: int | None, usual: int) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """The lowest corner, a cell's sides, and the shape."""
+    lowest, highest = np.reshape(map_bounds(run), (-1, 2)).T
+    sides, pixels = highest - lowest, reading.image_shape(run)
+    most = MOST_CELLS[len(sides) - 1]
+    if cells is not None and not 1 <= cells <= most:
+        raise mpp.InputError(f"cells must be from 1 to {most:,}, not {cells}")
+    cells = cells or (max(pixels) if pixels else usual)
+    counts = np.maximum(np.rint(sides / sides.max() * cells), 1).astype(int)
+    if len(pixels) == 3:  # a stack has few planes, so it keeps them
+        counts = np.minimum(pixels[::-1], cells)
+    return lowest, sides / counts, tuple(counts[::-1].tolist())
 
 
-def map_bounds(run: mpp.Run) -> tuple[float, float, float, float]:
+def map_bounds(run: mpp.Run) -> tuple[float, ...]:
     """The image's edges, or else the window's."""
-    if shape := reading.image_shape(run):
-        return -0.5, shape[1] - 0.5, -0.5, shape[0] - 0.5
-    return tuple(run.trace.attrs["bounds"])
+    edges = tuple(end - 0.5 for size in reading.image_shape(run)[::-1] for end in (0, size))
+    return edges or tuple(run.trace.attrs["bounds"])
 
 
 def support(
@@ -83,7 +87,8 @@ def support(
         draws: use at most this many stored draws, spread evenly.
     """
     run = reading.as_run(source)
-    stored, matcher, objects = _stored(run, draws), Matcher.of(run, tolerance), run.objects
+    stored = _evenly([(chain, objects) for chain, _, objects in run.configurations()], draws)
+    matcher, objects = Matcher.of(run, tolerance), run.objects
     points, owners = matcher.places({name: objects[name] for name in objects})
     hits, totals = np.zeros((run.trace["posterior"].sizes["chain"], len(points))), np.bincount(owners)
     if tolerance is None and not matcher.lines and "catalogue" in run.result.tables:
@@ -101,9 +106,9 @@ def support(
     return objects.assign(support=shares.mean(axis=0), chain_support=(shares > 0.5).mean(axis=0))
 
 
-def _stored(run: mpp.Run, most: int | None) -> list[tuple[int, Columns]]:
+def _evenly(stored: list, most: int | None) -> list:
     if most is not None and most < 1:
         raise mpp.InputError(f"draws must be at least 1, not {most}")
-    if not (stored := [(chain, objects) for chain, _, objects in run.configurations()]):
+    if not stored:
         raise mpp.InputError("this run has stored the objects of no draw")
     return reading.evenly(stored, most)

@@ -28,6 +28,7 @@ from .scoring import score
 from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
 from .space import Categorical, Periodic, Uniform, Window
 from .space.geometry import ball_volume, distance, lens_area, lens_volume, pixel, squared_distance
+from .space.maps import MapGrid, is_placed, map_cell
 from .terms import (
     CollectiveTerm,
     Count,
@@ -65,6 +66,7 @@ __all__ = [
     "Intensity",
     "Kernel",
     "LocalTerm",
+    "MapGrid",
     "Mcmc",
     "Model",
     "Move",
@@ -108,11 +110,13 @@ __all__ = [
     "involution",
     "kernel",
     "label_image",
+    "is_placed",
     "lens_area",
     "lens_volume",
     "load",
     "load_model",
     "local_term",
+    "map_cell",
     "neighbourhood_term",
     "normal_log_density",
     "object_type",

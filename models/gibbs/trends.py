@@ -57,8 +57,9 @@ class Trend(mpp.UnaryTerm):
 class ImageTrend(mpp.UnaryTerm):
     """Multiplies the intensity by exp(`b` v), or with `log` by v^`b`, where v is the pixel under the point.
 
-    The pixels are those of `map`, stretched over `x`, `y` and `z` (default: the window's) from their lowest
-    ends; or else those of the run's image. No point lies off the map, on NaN or, with `log`, on a zero.
+    The pixels are those of `map`, or else of the run's image. A georeferenced map lies where it says. Any
+    other is stretched over `x`, `y` and `z` (default: the window's) from their lowest ends. No point lies off
+    the map, where it has no data or, with `log`, on a zero.
     """
 
     b: mpp.Finite = 1.0
@@ -69,16 +70,22 @@ class ImageTrend(mpp.UnaryTerm):
     z: mpp.Range | None = None
     weight: mpp.NonNegative = 1.0
 
+    @property
+    def knows_crops(self) -> bool:  # type: ignore[override]
+        return self.map is not None or not (self.x or self.y or self.z)
+
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": -self.b, "outside": math.inf}
 
     def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         # The map stays where it was fitted, whatever window the model is given later.
-        ranges = dict(zip("xyz", self._ranges(scene), strict=False))
+        is_stretched = self.map is not None and not mpp.is_placed(self.map, scene.image)
+        ranges = dict(zip("xyz", self._ranges(scene), strict=False)) if is_stretched else {}
         return self.replace(b=-weights[0], weight=1.0, **ranges)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        values = scene.prepared(self)["values"]
+        prepared = scene.prepared(self)
+        values = prepared["grid"].part(prepared["values"], scene.bounds)
         return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)], scene)
 
     def _ranges(self, scene: mpp.SceneView) -> list[tuple[float, ...]]:
@@ -88,25 +95,38 @@ class ImageTrend(mpp.UnaryTerm):
             for k, own in enumerate((self.x, self.y, self.z)[: scene.dimensions])
         ]
 
+    def _grid(self, cells: np.ndarray, scene: mpp.SceneView) -> mpp.MapGrid:
+        """Ranges move even a georeferenced map there, though north stays up."""
+        grid = mpp.MapGrid.of(cells, sum(self._ranges(scene), ()), scene.image)
+        if not mpp.is_placed(cells, scene.image):
+            return grid
+        extent = np.reshape(grid.extent(cells.shape), (2, 2))
+        wanted = np.array([own or ends for own, ends in zip((self.x, self.y), extent, strict=True)])
+        stretch = np.ptp(wanted, axis=1) / np.ptp(extent, axis=1)
+        return grid.with_steps(wanted[:, 0] + (grid.low - extent[:, 0]) * stretch, grid.to_cells / stretch)
+
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        values = np.array(scene.require_image().probability if self.map is None else self.map, float)
-        low, high = np.array(self._ranges(scene), float).T
-        if values.ndim != scene.dimensions or not values.size or (low == high).any():
+        cells = _covariate(scene.require_image()) if self.map is None else self.map
+        if cells.ndim != scene.dimensions or not cells.size or not np.ptp(self._ranges(scene), axis=1).all():
             raise mpp.InputError(f"its map should have the window's {scene.dimensions} axes, and some size")
+        grid, values = self._grid(cells, scene), np.array(cells, float)
+        if self.map is not None and not grid.part(values, scene.bounds).size:
+            raise mpp.InputError(
+                f"its map lies at {grid.extent(values.shape)}, outside the window's {scene.bounds}"
+            )
         if self.log:
             if (values < 0).any():
                 raise mpp.InputError("with `log`, its map cannot have negative values")
             values = np.log(np.where(values > 0, values, np.nan))
-        return {"values": values, "low": low, "high": high}
+        return {"values": values, "grid": grid}
 
     @staticmethod
-    def statistic(a: Any, values: np.ndarray, low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
-        cell = mpp.per_axis(_cell, mpp.position(a), low, high, values.shape[::-1])
-        value = values[cell[::-1]] if min(cell) >= 0 else math.nan
+    def statistic(a: Any, values: np.ndarray, grid: mpp.MapGrid) -> tuple[float, float]:
+        cell = mpp.map_cell(grid, values, mpp.position(a))
+        value = values[cell] if min(cell) >= 0 else math.nan
         return (value, 0.0) if math.isfinite(value) else (0.0, 1.0)
 
 
-def _cell(x: float, low: float, high: float, cells: int) -> int:
-    """The cell that holds a coordinate, or -1."""
-    share = (x - low) / (high - low)
-    return min(int(share * cells), cells - 1) if 0.0 <= share <= 1.0 else -1
+def _covariate(image: mpp.Image) -> np.ndarray:
+    """A picture's brightness from 0 to 1. Georeferenced or signed values are measurements, and stay."""
+    return image.raw if image.calibration.on_a_map or image.stored.dtype.kind == "i" else image.probability

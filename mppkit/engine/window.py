@@ -11,6 +11,8 @@ from mppkit.compiler.primitives import per_axis, summed
 from mppkit.engine.grid import Position, cell_along
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import area_of, sides_of
+from mppkit.space.maps import MapGrid, map_cell
+from mppkit.space.polygon_index import CROSSED, INSIDE, PolygonIndex
 
 UNSIGNED_INDICES = True
 
@@ -47,10 +49,19 @@ def new_window(scene: SceneView) -> Bundle:
     return Shared(
         **_measures(scene.region),
         plain=window.mask is None and window.polygon is None and valid is None,
-        mask=_mask(window.mask, scene.bounds),
+        mask=_map(scene),
         valid=_mask(valid, scene.image_bounds or scene.bounds),
-        polygon=np.zeros((0, 2)) if window.polygon is None else window.polygon.astype(float),
+        polygon=Shared(
+            **(window.polygon.index if window.polygon else PolygonIndex.of(np.zeros(0)))._asdict()
+        ),
     )
+
+
+def _map(scene: SceneView) -> Bundle:
+    if (mask := scene.model.window.mask) is not None:
+        return Shared(cells=mask, **MapGrid.of(mask, scene.bounds, scene.image)._asdict())
+    everywhere = dict.fromkeys(MapGrid._fields, (0.0,) * scene.dimensions)
+    return Shared(cells=np.ones((1,) * scene.dimensions, bool), **everywhere)
 
 
 def _mask(cells: np.ndarray | None, bounds: Bounds) -> Bundle:
@@ -76,7 +87,7 @@ def contains(window: Any, at: Position) -> bool:
     if window.plain:
         return True
     x, y = (at + (0.0,))[:2]  # a line has no polygon
-    return _in_mask(window.mask, at) and _in_mask(window.valid, at) and _in_polygon(window.polygon, x, y)
+    return _in_map(window.mask, at) and _in_mask(window.valid, at) and _in_polygon(window.polygon, x, y)
 
 
 def _between(x: float, low: float, high: float) -> bool:
@@ -87,12 +98,21 @@ def _in_mask(mask: Any, at: Position) -> bool:
     return mask.cells[per_axis(cell_along, at, mask.low, mask.per_unit, mask.cells.shape[::-1])[::-1]]
 
 
-def _in_polygon(vertices: Any, x: float, y: float) -> bool:
-    """The even-odd rule. No vertices means no polygon."""
-    inside = len(vertices) == 0
-    for k in range(len(vertices)):
-        j = (k or len(vertices)) - 1
-        x0, y0, x1, y1 = vertices[j, 0], vertices[j, 1], vertices[k, 0], vertices[k, 1]
+def _in_map(mask: Any, at: Position) -> bool:
+    cell = map_cell(mask, mask.cells, at)
+    return min(cell) >= 0 and mask.cells[cell]
+
+
+def _in_polygon(index: Any, x: float, y: float) -> bool:
+    """In a cell that an edge crosses, by the even-odd rule over the edges of its row."""
+    rows, columns = index.cells.shape
+    row = cell_along(y, index.y, index.per_y, rows)
+    known = index.cells[row, cell_along(x, index.x, index.per_x, columns)]
+    if known != CROSSED:
+        return known == INSIDE
+    inside, edges = False, index.edges
+    for k in range(index.starts[row], index.starts[row + 1]):
+        x1, y1, x0, y0 = edges[k, 0], edges[k, 1], edges[k, 2], edges[k, 3]
         if (y0 > y) != (y1 > y) and x < x0 + (y - y0) * (x1 - x0) / (y1 - y0):
             inside = not inside
     return inside

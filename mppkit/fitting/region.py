@@ -8,9 +8,9 @@ import numpy as np
 
 from mppkit.common.ragged import ragged_range
 from mppkit.errors import InputError
-from mppkit.parts import Bounds
 from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 from mppkit.scene import Scene
+from mppkit.space.maps import MapGrid, is_placed
 
 EDGE_SAMPLES_PER_BORDER = 30  # distances to the edge are then right to 1 part in 7,000
 MOST_EDGE_SAMPLES = 1_000_000
@@ -54,18 +54,23 @@ def _inner_faces(scene: Scene) -> np.ndarray:
     """The points, segments or rectangles that bound the window within its box: a corner, then its sides."""
     window, faces = scene.model.window, [np.zeros((0, scene.dimensions, scene.dimensions))]
     if window.polygon is not None:
-        faces.append(np.stack([window.polygon, np.roll(window.polygon, 1, axis=0) - window.polygon], axis=1))
+        edges = window.polygon.edges
+        faces.append(np.stack([edges[:, 0], edges[:, 1] - edges[:, 0]], axis=1))
     if window.mask is not None:
-        faces += _pixel_faces(window.mask, scene.bounds)
+        faces += _pixel_faces(window.mask, MapGrid.of(window.mask, scene.bounds, scene.image))
     if scene.image is not None and scene.image.valid is not None:
-        faces += _pixel_faces(scene.image.valid, scene.image_bounds or scene.bounds)
+        faces += _pixel_faces(
+            scene.image.valid, MapGrid.of(scene.image.valid, scene.image_bounds or scene.bounds)
+        )
     return np.concatenate(faces)
 
 
-def _pixel_faces(mask: np.ndarray, bounds: Bounds) -> Iterator[np.ndarray]:
-    steps = np.diag(np.divide(sides_of(bounds), mask.shape[::-1]))
+def _pixel_faces(mask: np.ndarray, grid: MapGrid) -> Iterator[np.ndarray]:
+    steps, rim = grid.steps, int(is_placed(mask))  # a georeferenced mask may end within the box
     for axis in range(mask.ndim):
-        corners = bounds[::2] + np.argwhere(np.diff(mask.T, axis=axis)) @ steps + steps[axis]
+        corners = (
+            grid.low + (np.argwhere(np.diff(np.pad(mask.T, rim), axis=axis)) - rim) @ steps + steps[axis]
+        )
         sides = np.tile(np.delete(steps, axis, 0), (len(corners), 1, 1))
         yield np.concatenate([corners[:, None], sides], axis=1)
 

@@ -32,7 +32,10 @@ def _gdal() -> Iterator[Any]:
     except ImportError:
         raise Unplaceable("that needs an extra: pip install 'mppkit[geo]'") from None
     try:
-        with rasterio.Env(), warnings.catch_warnings(action="ignore"):
+        with (
+            rasterio.Env(),
+            warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+        ):
             yield rasterio
     except Exception as error:  # GDAL's errors have no public base class.
         raise Unplaceable(" ".join(str(error).split())[:100]) from None

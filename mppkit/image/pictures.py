@@ -51,10 +51,14 @@ def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
     return with_band(Raster(name, shape, decode, palette=palette), band, alpha), orientation
 
 
+def _large_allowed() -> warnings.catch_warnings:
+    return warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning)
+
+
 def _header(path: Path) -> Any:
     """imageio neither limits the formats that it tries, nor tells a file's depth and palette."""
     try:
-        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+        with _large_allowed():
             return PIL.Image.open(path, formats=FORMATS)
     except PIL.UnidentifiedImageError:
         raise InputError(
@@ -103,7 +107,7 @@ def _decode(path: Path, frame: int, numbered: bool, tidy: bool) -> Region:
 
 def _read(path: Path, frame: int, mode: str | None) -> np.ndarray:
     # Given a name, imageio would take some for addresses or for places inside an archive.
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with path.open("rb") as file, _large_allowed():
         return np.atleast_3d(
             iio.imread(file, plugin="pillow", index=frame, mode=mode, writeable_output=False)
         )

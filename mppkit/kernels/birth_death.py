@@ -12,6 +12,7 @@ from mppkit.kernels.base import Kernel
 from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
 from mppkit.parts import SceneView
 from mppkit.parts.fields import word_or_array
+from mppkit.space.maps import MapGrid, is_placed
 
 _LOGS = np.log(np.arange(1, 4097))  # a logarithm is a tenth of the time of a cheap proposal
 
@@ -20,7 +21,8 @@ class BirthDeath(Kernel):
     """A birth or a death, equally often. Marks come from their reference distribution.
 
     `map` says where births go: `auto` follows the first term that offers a birth map, `uniform` ignores
-    the data, and an array is stretched over the window. A share `floor` of births is always uniform.
+    the data, and an array is stretched over the window unless it is georeferenced. A share `floor` of
+    births is always uniform.
     """
 
     map: Annotated[Any, *word_or_array("auto", "uniform")] = "auto"
@@ -30,7 +32,10 @@ class BirthDeath(Kernel):
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         if not isinstance(self.map, str):
-            return {"births": BirthMap.of(self.map, scene.bounds, self.floor), "mapped": True}
+            cells = self.map
+            if is_placed(cells, scene.image):
+                cells = MapGrid.of(cells, scene.bounds, scene.image).resampled(cells, scene.bounds)
+            return {"births": BirthMap.of(cells, scene.bounds, self.floor), "mapped": True}
         offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")
         weights = next((offer for offer in offers if offer is not None), None)
         if weights is None:

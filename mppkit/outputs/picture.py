@@ -36,6 +36,11 @@ class Preview:
     calibration: Calibration = Calibration()
     valid = None
 
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], calibration: Calibration | None) -> Preview:
+        cells = [math.ceil(size / reduction(shape)) for size in shape]
+        return cls(shape, None, np.zeros((*cells, 3), np.uint8), calibration or Calibration())
+
 
 def overlay(result: Result, image: Image | Preview | None, bounds: Bounds) -> np.ndarray:
     """An (H, W, 3) uint8 picture. Without an image it is a plot of the window, with y upwards.

@@ -25,7 +25,7 @@ from mppkit.parts.wording import plain_name
 MOST_INLINE_VALUES = 200
 
 
-def _located(path: Any, info: ValidationInfo) -> Path:
+def located(path: Any, info: ValidationInfo) -> Path:
     context, path = info.context or {}, Path(path).expanduser()
     beside = Path(context.get("folder", "."), path)
     # A user who gives a path to an installed model does not mean the package's folder.
@@ -35,7 +35,7 @@ def _located(path: Any, info: ValidationInfo) -> Path:
     return path
 
 
-def _read_array(value: Any, info: ValidationInfo) -> np.ndarray:
+def read_array(value: Any, info: ValidationInfo) -> np.ndarray:
     options = {plain_name(key): item for key, item in value.items()} if isinstance(value, Mapping) else None
     if options is not None:
         value = _read_with_options(info, options)
@@ -83,11 +83,11 @@ def _read_with_options(info: ValidationInfo, options: dict[str, Any]) -> np.ndar
 def _read_array_file(name: str | Path, info: ValidationInfo, **choice: int) -> np.ndarray:
     if name in (arrays := (info.context or {}).get("arrays", {})):
         return arrays[name]
-    path = _located(name, info)
+    path = located(name, info)
     if choice or path.suffix.lower() != ".npy":
         raster = open_raster(path, dimensions=None, **choice)
         for side_file in raster.files[1:]:
-            _located(side_file, info)
+            located(side_file, info)
         return read_map(raster)
     try:
         return np.load(path, mmap_mode="r")
@@ -95,7 +95,7 @@ def _read_array_file(name: str | Path, info: ValidationInfo, **choice: int) -> n
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def _write_array(array: np.ndarray, info: SerializationInfo) -> Any:
+def write_array(array: np.ndarray, info: SerializationInfo) -> Any:
     place = calibration_of(array)
     small = 0 < array.size <= MOST_INLINE_VALUES and array.dtype in (np.float64, np.int64)
     if small and not place.transform or array.shape == (0,):
@@ -114,10 +114,10 @@ def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:
             return plain_name(value)
         if isinstance(value, str) and "." not in value:
             raise ValueError(f"should be {', '.join(words)} or the path of a file")
-        return _read_array(value, info)
+        return read_array(value, info)
 
     def write(value: Any, info: SerializationInfo) -> Any:
-        return value if isinstance(value, str) else _write_array(value, info)
+        return value if isinstance(value, str) else write_array(value, info)
 
     return PlainValidator(read), PlainSerializer(write)
 
@@ -131,7 +131,7 @@ def _read_columns(value: Any, info: ValidationInfo) -> Any:
         marks = tuple(context["object"].marks()) if "object" in context else ()
         # Until the data settle the axes, any but x may be missing.
         optional = marks if axes else dict.fromkeys(("y", "z", *marks))
-        value = read_table(_located(value, info), axes or ("x",), tuple(optional))
+        value = read_table(located(value, info), axes or ("x",), tuple(optional))
     if hasattr(value, "select_dtypes"):
         return {plain_name(name): column.to_numpy() for name, column in value.select_dtypes("number").items()}
     if isinstance(value, np.ndarray) and value.dtype.names:
@@ -170,7 +170,7 @@ Range = Annotated[tuple[Finite, Finite], BeforeValidator(_as_range), AfterValida
 """`[lowest, highest]`, or one number for both."""
 
 
-Array = Annotated[np.ndarray, PlainValidator(_read_array), PlainSerializer(_write_array)]
+Array = Annotated[np.ndarray, PlainValidator(read_array), PlainSerializer(write_array)]
 """An array, nested lists, or the path of a .npy or image file, relative to the model file."""
 
 
@@ -178,5 +178,5 @@ Table = Annotated[dict[str, Array], BeforeValidator(_read_columns)]
 """Named columns: a DataFrame, a mapping, a list of positions, or the path of a CSV file."""
 
 
-FilePath = Annotated[Path, AfterValidator(_located), PlainSerializer(str)]
+FilePath = Annotated[Path, AfterValidator(located), PlainSerializer(str)]
 """A path, relative to the model file."""

@@ -17,8 +17,10 @@ from mppkit.image import Image
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Bounds
+from mppkit.runs.drawing import styled
 from mppkit.runs.store import CHECKPOINT, TRACE, Store
 from mppkit.scene import Scene, blaming
+from mppkit.scene.geography import calibration_without_image
 from mppkit.scene.modelfile import ModelText, model_text
 from mppkit.solvers import Record
 
@@ -180,11 +182,12 @@ def assemble(
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
-    result = catalogued(result, scene, records)
+    result = styled(catalogued(result, scene, records), scene)
     for output in scene.model.outputs or ():
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)
-    result, model = calibrated(result, image and image.calibration), model_text(scene.model)
+    calibration = image.calibration if image else calibration_without_image(scene.model)
+    result, model = calibrated(result, calibration), model_text(scene.model)
     known: dict[str, Any] = {
         "seed": scene.model.seed,
         "model": model.text,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mppkit.runs.drawing import stored_outlines
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 
@@ -31,6 +32,8 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
             for draw in r.configurations
         ):
             groups[f"{prefix}configurations"] = _configurations(scene, records, spans)
+            if outlines := stored_outlines(scene, groups[f"{prefix}configurations"]):
+                groups[f"{prefix}outlines"] = outlines
     if (probes := records[0].probes) is not None:
         distances: list[Any] = [{"distance": record.distances} for record in records]
         groups["probes"] = _draws(distances, kept, {"distance": ("probe", range(len(probes)))}).assign_coords(

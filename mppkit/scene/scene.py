@@ -17,6 +17,7 @@ from mppkit.objects import ObjectType
 from mppkit.parts import Bounds, Part, blaming
 from mppkit.parts.view import area_of, ranges_of
 from mppkit.scene.crop import Crop
+from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
 from mppkit.space import Window, ends
 from mppkit.terms import Intensity, Term
@@ -40,7 +41,8 @@ class Scene:
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
         self.image = None if image is None else read_image(image, dimensions=model.dimensions)
-        self.crop, self.bounds = crop, model.window.bounds(crop or self.image)  # type: ignore[arg-type]
+        window = settled_window(model, self.image)
+        self.crop, self.bounds = crop, window.bounds(self.image, crop and crop.shape)
         self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None
         self._reach: float | None = None
@@ -50,7 +52,7 @@ class Scene:
         for part in model.parts():
             self._require_works(part)
         kind, *terms = map(self._estimated, [self._with_axes(model.object), *model.energy])
-        self.model = model.replace(object=kind, energy=terms)
+        self.model = model.replace(object=kind, window=window, energy=terms)
         for key, table in ("start", model.start), ("fixed", model.fixed):
             if table is not None:
                 with model_at_fault(key):

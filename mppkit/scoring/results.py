@@ -40,7 +40,7 @@ def score(
     """
     if is_table(truth):
         return score_positions(result, truth, tolerance, min_score)
-    planes = read_truth(truth)
+    planes = read_truth(truth, None)
     if not planes:
         raise InputError("the truth is empty: it has no annotator")
     if isinstance(result, str | os.PathLike):
@@ -103,15 +103,15 @@ def _from_folder(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
         return objects, None
     if not (folder / "labels.tif").is_file():
         raise InputError(f"{folder}: has neither segments nor a labels.tif to score")
-    return objects, read_truth(folder / "labels.tif")[0]
+    return objects, read_truth(folder / "labels.tif", None)[0]
 
 
-def _from_result(result: Result, shape: tuple[int, int]) -> tuple[pd.DataFrame, np.ndarray | None]:
+def _from_result(result: Result, shape: tuple[int, ...]) -> tuple[pd.DataFrame, np.ndarray | None]:
     from mppkit.outputs.rasterise import label_image
 
     if set(ENDS) <= set(result.objects):
         return result.objects, None
-    if result.geometry != "polygon" and result.labels is None:
+    if result.geometry not in ("polygon", "ellipsoid", "solid") and result.labels is None:
         raise InputError("only segments and objects with an area can be scored")
     return result.objects, label_image(result, shape)
 

@@ -8,23 +8,27 @@ from pydantic import field_validator, model_validator
 
 from mppkit.errors import ModelError
 from mppkit.image import Image
+from mppkit.image.maps import calibration_of, placed
 from mppkit.parts import Bounds
 from mppkit.parts.fields import Array, Range
 from mppkit.parts.spec import Spec
+from mppkit.parts.view import ranges_of
+from mppkit.space.maps import MapGrid, is_placed
+from mppkit.space.polygons import Polygon
 
 
 class Window(Spec):
     """A box of one to three axes, cut down by a mask or, in the plane, by a polygon.
 
     It holds the objects' positions, not their outlines. The ranges default to the polygon's box, else the
-    image, else the mask's own pixels. The mask is stretched over the box, indexed [z, y, x] from the lowest
-    ends, and is inside wherever it is not zero.
+    image, else the mask's own extent. A mask is inside wherever it is not zero. Unless it is georeferenced,
+    it is stretched over the box, indexed [z, y, x] from the lowest ends.
     """
 
     x: Range | None = None
     y: Range | None = None
     z: Range | None = None
-    polygon: Array | None = None
+    polygon: Polygon | None = None
     mask: Array | None = None
     periodic: bool = False
 
@@ -35,16 +39,6 @@ class Window(Spec):
             raise ValueError("should be [lowest, highest], with room between them")
         return ends
 
-    @field_validator("polygon")
-    @classmethod
-    def _has_corners(cls, corners: np.ndarray | None) -> np.ndarray | None:
-        if corners is not None:
-            if corners.shape[1:] != (2,) or len(corners) < 3 or not np.isfinite(corners).all():
-                raise ValueError("should be a list of at least three [x, y]")
-            if np.linalg.matrix_rank(corners - corners[0].astype(float)) < 2:
-                raise ValueError("has no area")
-        return corners
-
     @field_validator("mask")
     @classmethod
     def _is_a_picture(cls, mask: np.ndarray | None) -> np.ndarray | None:
@@ -52,7 +46,7 @@ class Window(Spec):
             return None
         if mask.ndim > 3 or mask.size == 0:
             raise ValueError("should have one to three axes, none of them empty")
-        return np.nan_to_num(mask) != 0
+        return placed(np.nan_to_num(mask) != 0, calibration_of(mask))
 
     @model_validator(mode="after")
     def _is_one_shape(self) -> Self:
@@ -71,26 +65,66 @@ class Window(Spec):
             return self.mask.ndim
         return 3 if self.z else 2 if self.polygon is not None or (self.x and self.y) else None
 
-    def bounds(self, image: Image | None = None) -> Bounds:
-        """The lowest and highest x, and then y and z if it has them, once it is known to fit the image."""
-        picture = image if image is not None else self.mask
-        defaults = [] if picture is None else [(-0.5, size - 0.5) for size in picture.shape[::-1]]
-        if self.polygon is not None and self.mask is None:
-            defaults = list(zip(self.polygon.min(0), self.polygon.max(0), strict=True))
-        ranges = [own or default for own, default in zip_longest((self.x, self.y, self.z), defaults)]
+    def bounds(self, image: Image | None = None, shape: tuple[int, ...] | None = None) -> Bounds:
+        """The lowest and highest x, and then y and z if it has them, once it is known to fit the image.
+
+        `shape` is that of the whole image, if this is a tile of it.
+        """
+        shape = shape or (image.shape if image else None)
+        ranges = [
+            own or default
+            for own, default in zip_longest((self.x, self.y, self.z), self._defaults(image, shape))
+        ]
         count = sum(ends is not None for ends in ranges)
         if not count or None in ranges[:count]:
             raise ModelError("the model needs an image, or a window such as {x: [0, 1], y: [0, 1]}")
         bounds = tuple(float(end) for ends in ranges[:count] for end in ends)
-        if image is not None:
-            self._check_fit(bounds, image.shape)
+        if shape:
+            self._check_fit(bounds, shape, is_placed(self.mask, image))
+        if self.polygon:
+            require_overlap("the window's polygon", self.polygon.bounds, bounds)
+        if self.mask is not None and is_placed(self.mask, image):
+            require_overlap(
+                "the window's mask", MapGrid.of(self.mask, bounds, image).extent(self.mask.shape), bounds
+            )
         return bounds
 
-    def _check_fit(self, bounds: Bounds, shape: tuple[int, ...]) -> None:
+    def _defaults(self, image: Image | None, shape: tuple[int, ...] | None) -> list[tuple[float, float]]:
+        pixels = [(-0.5, size - 0.5) for size in (shape or np.shape(self.mask))[::-1]]  # type: ignore[arg-type]
+        if self.polygon and (self.mask is None or is_placed(self.mask, image)):
+            own = [*ranges_of(self.polygon.bounds).values()]
+            if not shape or len(shape) != 2:
+                return own
+            require_overlap("the window's polygon", self.polygon.bounds, sum(pixels, ()))
+            return [
+                (low if low >= -1 else first, high if high <= last + 0.5 else last)
+                for (low, high), (first, last) in zip(own, pixels, strict=True)
+            ]
+        if self.mask is not None and not shape and is_placed(self.mask):
+            return [*ranges_of(MapGrid.of(self.mask, ()).extent(self.mask.shape)).values()]
+        return pixels
+
+    def _check_fit(self, bounds: Bounds, shape: tuple[int, ...], mask_is_placed: bool) -> None:
         size = " x ".join(map(str, shape[::-1]))
         if len(bounds) != 2 * len(shape):
             raise ModelError(f"the window has {len(bounds) // 2} axes, but the image is {size} pixels")
         if min(bounds[::2]) < -1 or np.greater(bounds[1::2], shape[::-1]).any():
             raise ModelError(f"the window reaches beyond the image, which is {size} pixels")
-        if self.mask is not None and not (self.x or self.y or self.z) and self.mask.shape != shape:
+        is_stretched = self.x or self.y or self.z or mask_is_placed
+        if self.mask is not None and not is_stretched and self.mask.shape != shape:
             raise ModelError(f"the window's mask has shape {self.mask.shape}, the image {shape}")
+
+    def touches(self, box: Bounds, bounds: Bounds, image: Image | None) -> bool:
+        """False only if the mask or the polygon leaves out all of a box within the window's `bounds`."""
+        if self.mask is not None and not MapGrid.of(self.mask, bounds, image).part(self.mask, box).any():
+            return False
+        return not self.polygon or self.polygon.index.touches(box)
+
+
+def require_overlap(what: str, extent: Bounds, bounds: Bounds) -> None:
+    if np.greater_equal(extent[::2], bounds[1::2]).any() or np.less_equal(extent[1::2], bounds[::2]).any():
+        there, here = (
+            " and ".join(f"{axis} {low:.10g} to {high:.10g}" for axis, (low, high) in ranges_of(box).items())
+            for box in (extent, bounds)
+        )
+        raise ModelError(f"{what} lies at {there}, outside {here}")

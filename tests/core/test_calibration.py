@@ -19,6 +19,7 @@ from mppkit.outputs.units import calibrated
 from tests import discs
 
 rasterio = pytest.importorskip("rasterio")
+warp = pytest.importorskip("rasterio.warp")
 
 PIXELS = np.eye(48, 64, dtype=np.uint8)
 UTM = 0.5, 0, 500_000, 0, -0.5, 4_300_000
@@ -74,7 +75,7 @@ def test_results_lie_where_gdal_puts_the_image(options):
         assert drawn.transform.almost_equals(image.transform) and drawn.crs == image.crs
         assert drawn.read(1).sum() == 64
         assert (row.x_map, row.y_map) == pytest.approx(image.xy(20, 10), abs=1e-6)
-        on_earth = rasterio.warp.transform(image.crs, "EPSG:4326", [row.x_map], [row.y_map])
+        on_earth = warp.transform(image.crs, "EPSG:4326", [row.x_map], [row.y_map])
     assert shape_in(collection).centroid.coords[0] == pytest.approx(np.ravel(on_earth), abs=1e-8)
     assert shape_in(collection).exterior.is_ccw and "crs" not in collection
     unit = "ft" if "crs" in options else "m"

@@ -33,8 +33,8 @@ class Plan:
 
     def __init__(self, model: Model, survey: Survey) -> None:
         self.survey, self.shape = survey, survey.raster.shape
-        self.bounds = model.window.bounds(survey.preview)  # type: ignore[arg-type]
         typical = self._scene_on(model, survey.typical_box)
+        self.bounds = typical.bounds
         self.range = max((term.influence(typical) for term in typical.model.energy), default=0.0)
         if self.range == math.inf:
             raise locality.Untileable("a term has no finite reach")
@@ -94,9 +94,10 @@ class Plan:
             np.maximum(self.bounds[::2], box.bounds[::2]),
             np.minimum(self.bounds[1::2], box.bounds[1::2]),
         )
-        if (low >= high).any():
+        region = tuple(np.column_stack([low, high]).ravel().tolist())
+        if (low >= high).any() or not model.window.touches(region, self.bounds, self.scene.image):
             return None
-        image, region = self.survey.read(crop), tuple(np.column_stack([low, high]).ravel().tolist())
+        image = self.survey.read(crop)
         if image.valid is not None and not image.valid[box.within(crop).slices].any():
             return None
         return Job(

@@ -1,0 +1,69 @@
+"""What is kept with a run so that it can be drawn without its model's code."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mppkit.engine.window import inside
+from mppkit.objects.base import round_outlines
+from mppkit.outputs import Result
+from mppkit.parts.view import ranges_of, sides_of
+from mppkit.scene import Scene
+from mppkit.space import Categorical, Periodic
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+WINDOW_CELLS = 1100, 768, 96  # along the longest side, on a line, in the plane and in a volume
+MOST_OUTLINES, MOST_VERTICES = 50_000, 1_000_000
+
+
+def styled(result: Result, scene: Scene) -> Result:
+    """With the marks that choose colours and sizes and, unless it is drawn over pixels, its window."""
+    marks, window = scene.model.object.marks(), scene.model.window
+    result = replace(
+        result, colour_by=next((k for k, law in marks.items() if isinstance(law, Categorical)), None)
+    )
+    if scene.image is not None and scene.dimensions > 1:
+        return result
+    sizes = (name for name, law in marks.items() if not isinstance(law, Categorical | Periodic))
+    plain = window.mask is None and window.polygon is None
+    return replace(result, size_by=next(sizes, None), window=None if plain else _window_cells(scene))
+
+
+def _window_cells(scene: Scene) -> np.ndarray:
+    sides, ranges = np.array(sides_of(scene.bounds)), ranges_of(scene.bounds)
+    counts = np.ceil(WINDOW_CELLS[len(sides) - 1] * sides / sides.max()).astype(int)
+    centres = [np.linspace(a, b, 2 * n + 1)[1::2] for (a, b), n in zip(ranges.values(), counts, strict=True)]
+    grids = np.meshgrid(*centres[::-1], indexing="ij")[::-1]
+    return inside(scene, dict(zip(ranges, map(np.ravel, grids), strict=True))).reshape(counts[::-1])
+
+
+def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":
+    """A user's own shapes as offsets from their positions, in as many stored draws as there is room for.
+
+    None for types that can be drawn from their marks alone.
+    """
+    import xarray as xr
+
+    kind, counts = scene.model.object, stored["stored_count"].values
+    if kind.geometry == "point" or type(kind).__module__.startswith("mppkit.") or not counts.any():
+        return None
+    columns = {name: stored[name].values for name in kind.columns}
+
+    def offsets(rows: np.ndarray) -> np.ndarray:
+        objects = {name: values[rows] for name, values in columns.items()}
+        return kind.outline(objects) - np.column_stack([objects[axis] for axis in kind.axes])[:, None]
+
+    few = offsets(np.arange(min(counts.sum(), 20)))
+    balls = round_outlines(np.zeros_like(few[:, :1]), columns.get("radius", np.zeros(1))[: len(few)])
+    if few.shape == balls.shape and np.allclose(few, balls, atol=1e-6 * np.abs(balls).max()):
+        return None
+    room = min(MOST_OUTLINES, MOST_VERTICES // few.shape[1]) / counts.mean()
+    kept = np.unique(np.linspace(len(counts) - 1, 0, int(np.clip(room, 1, len(counts)))).round().astype(int))
+    rows = np.flatnonzero(np.isin(np.repeat(np.arange(len(counts)), counts), kept))
+    vertices = ("object", "vertex", "axis"), offsets(rows).astype(np.float32)
+    return xr.Dataset(
+        {"stored_index": ("stored", kept), "offset": vertices}, attrs={"geometry": kind.geometry}
+    )
