@@ -1,29 +1,35 @@
-"""A cost for blobs that cover one another."""
+"""A cost for objects that cover one another."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any, Self
 
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.blobs.blob import blob_type
+from mppkit.models.blobs.blob import Blob
 from mppkit.models.blobs.geometry import shared_area
 
 
 class Overlap(mpp.PairTerm):
-    """A cost for the area that two blobs share.
+    """A cost for the length, area or volume that two objects share.
 
-    `share` is the cost of covering the smaller one wholly, and `area` that of covering a typical blob's
-    area. Covering more than the share `limit` of the smaller one is forbidden.
+    `share` is the cost of covering the smaller one wholly, and `area` that of covering as much as a typical
+    object. Covering more than the share `limit` of the smaller one is forbidden.
     """
 
     share: mpp.Finite = 1.0
     area: mpp.Finite = 0.0
     limit: float = Field(1.0, ge=0, le=1)
 
+    def check(self, scene: mpp.SceneView) -> None:
+        scene.prepared(self)
+        if not scene.model.object.extent():
+            raise mpp.InputError(f"it needs the `extent` of '{scene.model.object.type_name}'")
+
     def reach(self, scene: mpp.SceneView) -> float:
-        return 2 * blob_type(scene).extent()
+        return 2 * scene.model.object.extent()
 
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"share": self.share, "area": self.area}
@@ -32,8 +38,16 @@ class Overlap(mpp.PairTerm):
         return self.replace(share=weights[0], area=weights[1], weight=1.0)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        kind = blob_type(scene)
-        return {"cornered": kind.cornered, "typical": kind.typical_radius}
+        kind = scene.model.object
+        if isinstance(kind, Blob):
+            return {"cornered": kind.cornered, "typical": kind.typical_radius}
+        marks = {name: _typical(mark) for name, mark in kind.marks().items()}
+        a = SimpleNamespace(**dict.fromkeys(kind.axes, 0.0), slot=0, **marks)
+        return {"typical": float(kind.overlap()(a, a)[1])}
+
+    def statistic_for(self, scene: mpp.SceneView) -> Callable:
+        kind = scene.model.object
+        return self.statistic if isinstance(kind, Blob) else _by_sizes(kind.overlap())
 
     @staticmethod
     def statistic(a: Any, b: Any, limit: float, typical: float, cornered: bool) -> tuple[float, float]:
@@ -42,3 +56,21 @@ class Overlap(mpp.PairTerm):
             return 0.0, 0.0
         share = min(shared / min(a.radius, b.radius) ** 2, 1.0)
         return share if share <= limit else math.inf, shared / typical**2
+
+
+def _by_sizes(sizes: Callable) -> Callable:
+    def statistic(a: Any, b: Any, limit: float, typical: float) -> tuple[float, float]:
+        shared, own, other = sizes(a, b)
+        if shared == 0.0:
+            return 0.0, 0.0
+        share = min(shared / min(own, other), 1.0)
+        return share if share <= limit else math.inf, shared / typical
+
+    return statistic
+
+
+def _typical(mark: Any) -> float:
+    """The middle of a range, by ratio if it is positive."""
+    if not isinstance(mark, mpp.Uniform):
+        return 0
+    return math.sqrt(mark.low * mark.high) if mark.low > 0 else (mark.low + mark.high) / 2

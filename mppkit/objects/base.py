@@ -1,17 +1,20 @@
 """What an object type is."""
 
 from collections.abc import Callable, Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from mppkit.compiler.tracing import traced
 from mppkit.errors import InputError
 from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
+from mppkit.objects.overlap import Sizes, of_intervals, of_polygons
 from mppkit.outputs import Geometry
 from mppkit.parts import Part
 from mppkit.parts.fields import Range
-from mppkit.space import Categorical, Mark
+from mppkit.space import Categorical, Mark, ends
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,6 +70,38 @@ class ObjectType(Part, abstract=True):
     def outline(self, objects: Any) -> np.ndarray:
         """(n, k, axes) vertices from the columns of coordinates and marks."""
         return np.column_stack([objects[axis] for axis in self.axes])[:, None]
+
+    def vertices(self, a: Any) -> Any:
+        """One object's outline, where `a` has its columns as attributes. They may be symbols, not numbers."""
+        return self.outline({name: np.array([value]) for name, value in vars(a).items()})[0]
+
+    def overlap(self) -> Callable[[Any, Any], Sizes]:
+        """A compiled function of two objects: the length, area or volume that they share, and their own."""
+        measures = {(1, "line"): of_intervals, (2, "polygon"): of_polygons}
+        if (measure := measures.get((len(self.axes), self.geometry))) is None:
+            raise InputError("it needs objects with a radius or, except in a volume, with an outline")
+        return measure(self._compiled_vertices())
+
+    def _compiled_vertices(self) -> Callable:
+        ranges = dict.fromkeys(self.axes, (0, self.extent())) | {
+            k: ends(law) for k, law in self.marks().items()
+        }
+        trials, random = np.zeros(20, self.dtype), np.random.default_rng(0)
+        for name, (low, high) in ranges.items():
+            trials[name] = random.uniform(low, high, len(trials))
+        counts = {name: law.count for name, law in self.marks().items() if isinstance(law, Categorical)}
+        expected = self.outline(trials)
+        try:
+            function = traced(self.vertices, [name for name in ranges if name not in counts], counts)
+            found = [function(SimpleNamespace(**{name: a[name] for name in ranges})) for a in trials]
+            if not np.allclose(found, expected, 0, 1e-9 * np.abs(expected).max()):
+                raise ValueError("it gives other vertices")
+        except Exception as error:  # the outline is the user's code
+            raise InputError(
+                f"the outline of '{self.type_name}' cannot be compiled ({error!s:.100}): "
+                "write it with arithmetic, `math` and NumPy's arrays of real numbers"
+            ) from None
+        return function
 
     def kernels(self) -> list[Kernel]:
         """The moves of a model that names none."""

@@ -1,6 +1,7 @@
 """Points, line segments and spheres."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from mppkit.kernels import BirthDeath, Kernel
 from mppkit.objects.base import ObjectType, Size, round_outlines
+from mppkit.objects.overlap import of_balls
 from mppkit.space import Categorical, Mark, Periodic, Uniform
 
 
@@ -70,3 +72,6 @@ class Sphere(ObjectType):
 
     def outline(self, objects: Any) -> np.ndarray:
         return round_outlines(super().outline(objects), objects["radius"])
+
+    def overlap(self) -> Callable:
+        return of_balls

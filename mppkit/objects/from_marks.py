@@ -9,6 +9,8 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, round_outlines
+from mppkit.objects.overlap import of_balls
+from mppkit.parts import SceneView
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.space import Categorical, Mark, Periodic, Uniform, ends
@@ -67,8 +69,13 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     def geometry(self: ObjectType) -> str:
         return "solid" if outline and len(self.axes) == 3 else ROUND_GEOMETRIES[len(self.axes) - 1]
 
-    members: dict[str, Any] = {"marks": current_marks, "extent": largest}
+    def check(self: ObjectType, scene: SceneView) -> None:
+        """An outline for other axes should not wait for the run's end to fail."""
+        self.outline(_extremes(self, 1))
+
+    members: dict[str, Any] = {"marks": current_marks, "extent": largest, "check": check}
     if outline is not None or "radius" in marks:
         members |= {"outline": outlines, "geometry": property(geometry)}
+        members |= {"vertices": staticmethod(outline)} if outline else {"overlap": lambda self: of_balls}
     module = sys._getframe(1).f_globals["__name__"]
     return define_part(subclass_with(ObjectType, name, module, members), None, ranges)

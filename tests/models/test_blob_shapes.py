@@ -64,7 +64,7 @@ def test_bad_models_are_refused():
     window = {"x": [0, 9], "y": [0, 9]}
     with pytest.raises(mpp.InputError, match="needs a radius"):
         mpp.Scene(mpp.Model("disc", window=window))
-    with pytest.raises(mpp.InputError, match="discs, ellipses or rectangles"):
+    with pytest.raises(mpp.InputError, match="objects with a radius"):
         mpp.sample(mpp.Model("point", window=window, energy="overlap"))
     with pytest.raises(mpp.InputError, match="at least 1"):
         mpp.load_model("nuclei", {"object.aspect": [0.5, 2]})
