@@ -31,7 +31,8 @@ def sound_models() -> dict[str, mpp.Model]:
 
 def planted(options: argparse.Namespace) -> None:
     paper = faults.contour_paper(), "term 'disc_overlaps'", "stability"
-    for name, (model, part, test) in (faults.FAULTS | {"the contour paper's energy": paper}).items():
+    cases = {f"{name}, {d}-D": case for d in (1, 2, 3) for name, case in faults.planted(d).items()}
+    for name, (model, part, test) in (cases | {"the contour paper's energy": paper}).items():
         report = check_model(model, effort=options.effort, progress=False)
         named = [(fault.part, fault.test) for fault in report.faults] == [(part, test)]
         print(f"| {name} | {test} | {part if named else f'MISSED: {report.faults}'} |", flush=True)

@@ -147,6 +147,3 @@ def planted(dimensions):
 
 def sound(dimensions):
     return model(3 * overlap, 0.2 * company, kernels=[births, resize, trade], dimensions=dimensions)
-
-
-FAULTS = planted(2)

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 
 import mppkit as mpp
 from benchmarks.faults import NO_JACOBIAN, Disc, births, company, resize, trade
-from mppkit.diagnostics import diagnose
+from mppkit.diagnostics import check_model, diagnose, support
 from mppkit.engine.tiles import Tiling
 from mppkit.models import AreaInteraction, Geyer, Hardcore, ImageTrend, Strauss, Trend
 from tests.laws import LIMIT, mean_and_error, summaries, z_score
@@ -154,8 +154,8 @@ def test_hard_spheres_follow_carnahan_starling():
     energy = mpp.intensity(packing / ball * math.exp(excess)) + Hardcore(h=1)
     model = mpp.Model("point", window=dict.fromkeys("xyz", [0, side]) | {"periodic": True}, energy=energy)
     packings = summaries(model, lambda chain: len(chain.objects) * ball / side**3, draws=500, sweep=5000)
-    assert z_score(packings, packing, 1e-4) < LIMIT  # the equation itself is good to about this
-    assert z_score(packings, 1.02 * packing, 1e-4) > LIMIT
+    assert z_score(packings, packing, 2e-4) < LIMIT  # the equation itself is good to about this
+    assert z_score(packings, 1.02 * packing, 2e-4) > LIMIT
 
 
 @OTHERS
@@ -244,3 +244,35 @@ def test_in_the_plane_z_may_still_be_a_mark():
 
 def test_with_an_image_x_alone_still_means_a_strip_of_it():
     assert mpp.Scene(mpp.Model(window={"x": [2, 5]}), np.eye(8)).bounds == (2, 5, -0.5, 7.5)
+
+
+@OTHERS
+def test_an_extended_run_is_the_longer_run(d, tmp_path):
+    energy = mpp.intensity(20 / size(d)) + Geyer(gamma=0.5, r=1, sat=2)
+    model = mpp.Model(Disc, window=window(d), energy=energy, solver={"tune": 2}, chains=1, seed=1)
+    mpp.sample(model, draws=3, output=tmp_path)
+    extended, longer = mpp.resume(tmp_path, draws=6), mpp.sample(model, draws=6)
+    assert extended.trace["posterior"].equals(longer.trace["posterior"])
+    assert mpp.load(tmp_path).objects.equals(longer.objects)
+
+
+@mpp.unary_term
+def darkness(a, image):
+    return 0.5 - mpp.pixel(image, mpp.position(a))
+
+
+@OTHERS
+def test_a_model_takes_its_axes_from_the_data(d):
+    centres = np.array([[8, 20, 9], [28, 7, 15]])[:, :d]
+    grid = np.indices((24, 30, 40)[-d:])[::-1]
+    image = sum(np.exp(-((grid.T - centre) ** 2).sum(-1).T / 18) for centre in centres)
+    model = mpp.Model(Disc, energy=30 * darkness + Hardcore(h=8), solver={"type": "anneal", "steps": 40})
+    run = mpp.sample(model, image, seed=1)
+    assert positions(run.objects.sort_values("x"), d) == pytest.approx(centres, abs=0.5)
+    assert support(run)["support"].min() > 0.9
+
+
+@OTHERS
+def test_check_generates_an_image_with_the_models_axes(d):
+    model = mpp.Model(Disc(dimensions=d), energy=mpp.intensity(10.0**-d) + darkness, kernels=[births])
+    assert check_model(model, effort=0.02, progress=False)

@@ -22,7 +22,7 @@ def outcome(report, part, test):
     return next((f.status, f.message) for f in report.findings if (f.part, f.test) == (part, test))
 
 
-@pytest.mark.parametrize("name", faults.FAULTS)
+@pytest.mark.parametrize("name", faults.planted(2))
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
 def test_a_planted_fault_is_found_and_its_part_named(name, dimensions):
     subject, part, test = faults.planted(dimensions)[name]
