@@ -29,6 +29,7 @@ from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
 from .space import Categorical, Periodic, Uniform, Window
 from .space.geometry import ball_volume, distance, lens_area, lens_volume, pixel, squared_distance
 from .space.maps import MapGrid, is_placed, map_cell
+from .space.marks import Label
 from .terms import (
     CollectiveTerm,
     Count,
@@ -65,6 +66,7 @@ __all__ = [
     "InputError",
     "Intensity",
     "Kernel",
+    "Label",
     "LocalTerm",
     "MapGrid",
     "Mcmc",

@@ -98,7 +98,8 @@ class Program:
                         getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name])
                     )
                 elif name in known or parameter.default is not parameter.empty:
-                    values[name] = known.get(name, parameter.default)
+                    value = known.get(name, parameter.default)
+                    values[name] = self.scene.model.object.number_of(value) if type(value) is str else value
                 else:
                     raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
             try:

@@ -15,6 +15,7 @@ from mppkit.outputs import Geometry
 from mppkit.parts import Part
 from mppkit.parts.fields import Range
 from mppkit.space import Categorical, Mark, ends
+from mppkit.space.marks import as_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +45,11 @@ def round_outlines(centres: np.ndarray, radii: Any) -> np.ndarray:
     return centres + np.reshape(np.asarray(radii), (-1, 1, 1)) * _UNIT_OUTLINES[centres.shape[2] - 1]
 
 
+def labels_key(mark: str) -> str:
+    """The field of an object type that lists a categorical mark's labels."""
+    return "types" if mark == "type" else f"{mark}_labels"
+
+
 class ObjectType(Part, abstract=True):
     """What the objects are. Compiled code sees each as a record: its coordinates, marks and `derived`.
 
@@ -62,6 +68,22 @@ class ObjectType(Part, abstract=True):
 
     def marks(self) -> dict[str, Mark]:
         return {}
+
+    def categories(self) -> dict[str, Categorical]:
+        return {name: mark for name, mark in self.marks().items() if isinstance(mark, Categorical)}
+
+    def number_of(self, label: str) -> int:
+        """What compiled code sees for a label of any categorical mark."""
+        marks = list(self.categories().values())
+        owners = [mark for mark in marks if as_label(label) in mark.labels] or marks[:1]
+        if len(numbers := {mark.number(label) for mark in owners}) != 1:
+            raise InputError(f"'{label}' should be a label of exactly one of the object's marks")
+        return numbers.pop()
+
+    def labelled(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        """With labels in the place of numbers."""
+        marks = {name: mark for name, mark in self.categories().items() if mark.labels and name in table}
+        return table.assign(**{name: np.take(mark.labels, table[name]) for name, mark in marks.items()})
 
     def extent(self) -> float:
         """The farthest that an outline can be from its object's position."""
@@ -134,7 +156,10 @@ class ObjectType(Part, abstract=True):
             raise InputError(f"the table of objects has no column '{missing[0]}'")
         records = np.zeros(len(table["x"]), self.dtype)
         for name in self.columns:
-            values = np.asarray(table[name], float)
+            values = np.asarray(table[name])
+            if values.dtype.kind in "OU" and name in self.categories():
+                values = self.categories()[name].numbers(values)
+            values = np.asarray(values, float)
             if values.shape != records.shape or not np.isfinite(values).all():
                 raise InputError(f"the column '{name}' needs one finite number for each object")
             records[name] = values

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -11,15 +11,17 @@ from mppkit.kernels import BirthDeath, Kernel
 from mppkit.objects.base import ObjectType, Size, round_outlines
 from mppkit.objects.overlap import of_balls
 from mppkit.space import Categorical, Mark, Periodic, Uniform
+from mppkit.space.marks import MOST_TYPES, Labels
 
 
 class Point(ObjectType):
-    """A point, with a `type` mark from 0 to `types` - 1 if there are several types."""
+    """A point, with a `type` mark if there are several `types`: their number, or a list of their labels."""
 
-    types: int = Field(1, ge=1, le=100)
+    types: Annotated[int, Field(ge=1, le=MOST_TYPES)] | Labels = 1
 
     def marks(self) -> dict[str, Mark]:
-        return {"type": Categorical(self.types)} if self.types > 1 else {}
+        mark = Categorical(self.types)
+        return {"type": mark} if mark.count > 1 else {}
 
     def kernels(self) -> list[Kernel]:
         # Births and deaths decorrelate a point pattern best; the rest helps where it is tightly packed.

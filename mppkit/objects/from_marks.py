@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, round_outlines
+from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key, round_outlines
 from mppkit.objects.overlap import of_balls
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.space import Categorical, Mark, Periodic, Uniform, ends
+from mppkit.space.marks import Labels
 
 
 def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
@@ -30,7 +31,7 @@ def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
 
 
 def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
-    """An object type with the given marks. A model file can change the range of each uniform one.
+    """An object type with the given marks. A model file can change their ranges and labels.
 
     `outline(a)` gives one object's vertices: the two ends on a line, a polygon's corners in the plane, a
     convex solid's in a volume. Without it, an object with a `radius` is round and any other a point.
@@ -41,9 +42,11 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         if mark in ("x", "y", "slot", "score") or not isinstance(law, (Uniform, Periodic, Categorical)):
             raise InputError(f"{name}: '{mark}' must be a new name given a Uniform, Periodic or Categorical")
     ranges = {mark: (Range, (law.low, law.high)) for mark, law in marks.items() if isinstance(law, Uniform)}
+    keys = {mark: labels_key(mark) for mark, law in marks.items() if isinstance(law, Categorical)}
 
     def current_marks(self: ObjectType) -> dict[str, Mark]:
-        return marks | {mark: Uniform(*getattr(self, mark)) for mark in ranges}
+        labelled = {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
+        return marks | labelled | {mark: Uniform(*getattr(self, mark)) for mark in ranges}
 
     def largest(self: Any) -> float:
         if extent or outline is None:
@@ -78,4 +81,5 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         members |= {"outline": outlines, "geometry": property(geometry)}
         members |= {"vertices": staticmethod(outline)} if outline else {"overlap": lambda self: of_balls}
     module = sys._getframe(1).f_globals["__name__"]
-    return define_part(subclass_with(ObjectType, name, module, members), None, ranges)
+    labels = {key: (Labels | None, None) for key in keys.values()}
+    return define_part(subclass_with(ObjectType, name, module, members), None, ranges | labels)

@@ -125,15 +125,20 @@ def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:
 def _read_columns(value: Any, info: ValidationInfo) -> Any:
     context = info.context or {}
     axes = tuple("xyz"[: context.get("dimensions") or 0])
+    categories = context["object"].categories() if "object" in context else {}
     if isinstance(value, (str, Path)):
         from mppkit.tables import read_table
 
         marks = tuple(context["object"].marks()) if "object" in context else ()
         # Until the data settle the axes, any but x may be missing.
         optional = marks if axes else dict.fromkeys(("y", "z", *marks))
-        value = read_table(located(value, info), axes or ("x",), tuple(optional))
+        value = read_table(located(value, info), axes or ("x",), tuple(optional), tuple(categories))
     if hasattr(value, "select_dtypes"):
-        return {plain_name(name): column.to_numpy() for name, column in value.select_dtypes("number").items()}
+        value = {**value.select_dtypes("number"), **{k: v for k, v in value.items() if k in categories}}
+        return {
+            plain_name(name): categories[name].numbers(column) if name in categories else column.to_numpy()
+            for name, column in value.items()
+        }
     if isinstance(value, np.ndarray) and value.dtype.names:
         return {name: value[name] for name in value.dtype.names}
     if isinstance(value, Mapping):

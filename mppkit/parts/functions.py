@@ -48,7 +48,7 @@ def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
     kind = parameter.annotation
     if kind is parameter.empty:
         # A float stays one when it is set to a whole number, which would otherwise compile again.
-        scalar = {bool: bool, float: float | Array}.get(type(default), int | float | Array)
+        scalar = {bool: bool, str: str, float: float | Array}.get(type(default), int | float | Array)
         kind = np.ndarray if np.ndim(default) else scalar
     if kind is np.ndarray:
         return Array, default if default is ... else np.asarray(default)

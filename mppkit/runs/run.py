@@ -4,9 +4,10 @@ import base64
 import contextlib
 import copy
 import io
+import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,11 @@ class Run:
             raise InputError(
                 f"draw {draw} of chain {chain} is not stored; {nearest} (see the solver's `thin`)"
             )
-        return pd.DataFrame(stored[draw])
+        table = pd.DataFrame(stored[draw])
+        for name, variable in self.trace["warmup_" * warmup + "configurations"].data_vars.items():
+            if "labels" in variable.attrs:
+                table[name] = np.take(json.loads(variable.attrs["labels"]), table[name])
+        return table
 
     def overlay(self) -> np.ndarray:
         """The result drawn over the image, as RGB pixels."""
@@ -187,6 +192,7 @@ def assemble(
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)
     calibration = image.calibration if image else calibration_without_image(scene.model)
+    result = replace(result, objects=kind.labelled(result.objects))
     result, model = calibrated(result, calibration), model_text(scene.model)
     known: dict[str, Any] = {
         "seed": scene.model.seed,

@@ -1,6 +1,7 @@
 """The trace: the chains' records as an xarray DataTree in ArviZ's schema."""
 
 import importlib.metadata
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -94,7 +95,8 @@ def _configurations(scene: Scene, records: Sequence[Record], spans: Sequence[sli
     index = {"stored_chain": chains, "stored_draw": draws, "stored_count": [len(table) for table in tables]}
     kind = scene.model.object
     columns = {name: np.concatenate([table[name] for table in tables]) for name in kind.columns}
+    labels = {k: {"labels": json.dumps(mark.labels)} for k, mark in kind.categories().items() if mark.labels}
     return xr.Dataset(
         {name: ("stored", np.array(values)) for name, values in index.items()}
-        | {name: ("object", values) for name, values in columns.items()}
+        | {name: ("object", values, labels.get(name)) for name, values in columns.items()}
     )

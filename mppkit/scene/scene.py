@@ -196,12 +196,15 @@ class Scene:
 
     @cached_property
     def weights(self) -> list[dict[str, float]]:
-        """For each term, the energy per unit of each of its statistics, by its name in the trace."""
+        """For each term, the energy per unit of each of its statistics, by its name in the trace.
+
+        NetCDF allows no slash in a name, and a type's label may have one.
+        """
         taken, weights = set(_RESERVED), []
         for term, name in zip(self.model.energy, _distinct(self.model.energy), strict=True):
             with blaming(term):
                 own = {
-                    f"{name}_{label}" if label else name: term.weight * value
+                    f"{name}_{label}".replace("/", "|") if label else name: term.weight * value
                     if term.weight and value
                     else 0.0
                     for label, value in term.coefficients(self).items()

@@ -1,9 +1,18 @@
 """Reference distributions of marks."""
 
 import math
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from mppkit.errors import InputError
+from mppkit.parts.wording import plain_name, suggestion
+
+MOST_TYPES = 100
 
 
 @dataclass(frozen=True)
@@ -29,15 +38,68 @@ class Periodic:
             raise InputError(f"a period must be positive, not {self.period}")
 
 
-@dataclass(frozen=True)
+def as_label(value: Any) -> str:
+    """An accent can be typed in two ways, and a label may look like a number."""
+    return unicodedata.normalize("NFC", " ".join(str(value).split()))
+
+
+def _distinct(labels: tuple[str, ...]) -> tuple[str, ...]:
+    if not labels or "" in labels or len(set(labels)) < len(labels):
+        raise InputError("the labels should all differ, and none be empty")
+    return labels
+
+
+Label = Annotated[str, BeforeValidator(as_label)]
+"""The name of one of a categorical mark's values."""
+
+Labels = Annotated[tuple[Label, ...], Field(max_length=MOST_TYPES), AfterValidator(_distinct)]
+
+
+@dataclass(frozen=True, init=False)
 class Categorical:
-    """An integer mark, each of 0, ..., count - 1 equally likely."""
+    """An integer mark, each of 0, ..., count - 1 equally likely. Give their count, or a label for each.
+
+    Compiled code sees the numbers, and users the labels.
+
+    >>> Categorical(["oak", "pine"]).number("pine")
+    1
+    """
 
     count: int
+    labels: tuple[str, ...] = field(default=(), compare=False)
 
-    def __post_init__(self) -> None:
+    def __init__(self, count: int | Sequence[str]) -> None:
+        labels = _distinct(tuple(map(as_label, count))) if np.ndim(count) else ()  # type: ignore[arg-type]
+        vars(self).update(count=len(labels) or count, labels=labels)
         if self.count < 1:
             raise InputError(f"a categorical mark needs at least one value, not {self.count}")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The labels, or else the numbers as text."""
+        return self.labels or tuple(map(str, range(self.count)))
+
+    def number(self, label: Any) -> int:
+        """As for any key of a model, letter case matters only where it tells two apart."""
+        if (label := as_label(label)) in self.names:
+            return self.names.index(label)
+        if (plain := [*map(plain_name, self.names)]).count(plain_name(label)) != 1:
+            raise InputError(f"there is no type {label!r:.60}; {suggestion(label, self.names)}")
+        return plain.index(plain_name(label))
+
+    def numbers(self, column: Any) -> np.ndarray:
+        """From a table's column of labels. Numbers that are not all labels are left as they are."""
+        values, index = np.unique(np.asarray(column).astype(str), return_inverse=True)
+        if np.asarray(column).dtype.kind in "biuf" and not set(values) <= set(self.labels):
+            return np.asarray(column)
+        return np.array([self.number(value) for value in values], int)[index]
+
+    def in_order(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
+        """The values of a mapping that has one for each label."""
+        values = {self.number(label): value for label, value in given.items()}
+        if missing := [name for k, name in enumerate(self.names) if k not in values]:
+            raise InputError(f"it gives no value for the type '{missing[0]}'")
+        return tuple(values[k] for k in range(self.count))
 
 
 Mark = Uniform | Periodic | Categorical

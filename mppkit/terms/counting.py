@@ -1,13 +1,14 @@
 """The two terms that count objects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
-from mppkit.parts.fields import Positive
+from mppkit.parts.fields import NonNegative, Positive
 from mppkit.space import Categorical
+from mppkit.space.marks import Label
 from mppkit.terms.unary import UnaryTerm
 
 
@@ -22,40 +23,48 @@ class Count(UnaryTerm):
 
 
 class Intensity(UnaryTerm):
-    """The rate of the reference Poisson process per unit area: in all, or as a list for each type."""
+    """The rate of the reference Poisson process per unit area: in all, or by type in a list or a mapping."""
 
-    beta: Positive | tuple[Positive, ...] = 1.0
+    beta: Positive | tuple[NonNegative, ...] | dict[Label, NonNegative] = 1.0
 
     tempered = False
 
     @property
     def indexed(self) -> bool:  # type: ignore[override]
-        return isinstance(self.beta, tuple) and len(self.beta) > 1
+        return isinstance(self.beta, tuple | dict) and len(self.beta) > 1
 
     @property
     def statistic(self) -> Any:  # type: ignore[override]
         return _one_of_its_type if self.indexed else 1.0
 
     def check(self, scene: SceneView) -> None:
-        types = scene.model.object.marks().get("type", Categorical(1))
-        if self.beta == ():
+        self._rates(scene)
+
+    def _rates(self, scene: SceneView) -> dict[str, float]:
+        if not isinstance(self.beta, tuple | dict):
+            return {"": self.beta}
+        types = scene.model.object.categories().get("type", Categorical(1))
+        rates = types.in_order(self.beta) if isinstance(self.beta, dict) else self.beta
+        if not any(rates):
             raise InputError("beta lists no rate")
-        if isinstance(self.beta, tuple) and types != Categorical(len(self.beta)):
-            raise InputError(
-                f"beta lists {len(self.beta)} rates, so the object needs 'types: {len(self.beta)}'"
-            )
+        if types.count != len(rates):
+            raise InputError(f"beta lists {len(rates)} rates, so the object needs 'types: {len(rates)}'")
+        return dict(zip(types.names if self.indexed else [""], rates, strict=True))
 
     def coefficients(self, scene: SceneView) -> dict[str, float]:
-        rates = self.beta if isinstance(self.beta, tuple) else (self.beta,)
+        rates = self._rates(scene)
         # The reference gives each type an equal share, which the factor undoes.
-        return {str(k) if self.indexed else "": -math.log(rate * len(rates)) for k, rate in enumerate(rates)}
+        return {name: -math.log(rate * len(rates)) if rate else math.inf for name, rate in rates.items()}
 
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
-        return self.replace(beta=rates if self.indexed else rates[0], weight=1.0)
+        if not self.indexed:
+            return self.replace(beta=rates[0], weight=1.0)
+        labels = scene.model.object.categories()["type"].labels
+        return self.replace(beta=dict(zip(labels, rates, strict=True)) if labels else rates, weight=1.0)
 
 
-def intensity(beta: float | Sequence[float]) -> Intensity:
+def intensity(beta: float | Sequence[float] | Mapping[str, float]) -> Intensity:
     """The rate of the reference Poisson process. It is never tempered."""
     return Intensity(beta=beta)
 
