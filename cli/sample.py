@@ -47,6 +47,7 @@ def sample(
     """Run a model, on an image if it needs one, or on each of many."""
     from mppkit.runs.executor import connected
     from mppkit.scale.batch_names import is_batch
+    from mppkit.scale.frames import frames_of
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
@@ -54,7 +55,7 @@ def sample(
     with citing_model(model), interruptible(output), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         closing = partial(describe, animate=animate, force=force)
-        if images and is_batch(images):
+        if images and (is_batch(images) or len(frames_of(Path(images[0]), loaded, page, channel)) > 1):
             outcome = mpp.sample_batch(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )

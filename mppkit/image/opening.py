@@ -9,6 +9,7 @@ from typing import Any
 
 from mppkit.errors import InputError
 from mppkit.image import arrays, zarrs
+from mppkit.image.fits import FITS_ENDINGS, open_fits
 from mppkit.image.raster import Raster, decoding, upright
 from mppkit.image.sidecars import with_sidecars
 from mppkit.image.stacks import Choice
@@ -56,6 +57,8 @@ def _open_file(path: Path, choice: Choice) -> Raster:
         from mppkit.image.tiff import open_tiff
 
         raster, orientation = open_tiff(path, choice)
+    elif path.name.lower().endswith(FITS_ENDINGS):
+        return open_fits(path, choice)
     elif path.suffix.lower() == ".npy":
         return arrays.open_npy(path, choice)
     else:

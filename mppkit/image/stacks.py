@@ -7,6 +7,13 @@ from typing import NamedTuple
 from mppkit.errors import InputError
 
 
+class Unchosen(InputError):
+    """There are `count` pages or channels, and the user has not said which."""
+
+    what: str
+    count: int
+
+
 class Choice(NamedTuple):
     """What the user asked for. With `dimensions` None, the data say how many axes they have."""
 
@@ -51,7 +58,9 @@ def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
 def choose(name: str, what: str, count: int, chosen: int | None) -> int:
     """The index of the page or channel to read. Where there are several, the user must say which."""
     if chosen is None and count > 1:
-        raise InputError(f"{name}: has {count} {what}s; choose one with --{what} (0 to {count - 1})")
+        error = Unchosen(f"{name}: has {count} {what}s; choose one with --{what} (0 to {count - 1})")
+        error.what, error.count = what, count
+        raise error
     if chosen is not None and not 0 <= chosen < count:
         raise InputError(f"{name}: --{what} {chosen} is out of range (0 to {count - 1})")
     return chosen or 0

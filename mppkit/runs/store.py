@@ -17,6 +17,7 @@ RESULTS = TRACE, "objects.csv", "objects.geojson", "overlay.png", "labels.tif", 
 CHECKPOINT = "checkpoint.npz"  # an unfinished run
 FINAL_STATE = "state.npz"  # the finished one, for extending it
 SUMMARY = "summary.csv"  # a batch's, which may share its folder with a run
+CATALOGUE = "catalogue.csv"  # a run's, or all those of a batch
 TILES = ".tiles-v2"
 _MANIFEST = ".written.json"
 

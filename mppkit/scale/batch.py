@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
-from mppkit.image import open_raster
+from mppkit.image import open_raster, read_image
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
 from mppkit.runs.executor import Executor, Means
 from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run, load
-from mppkit.runs.store import CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, Store
-from mppkit.scale.batch_names import folder_names, images_in
+from mppkit.runs.store import CATALOGUE, CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, TRACE, Store
+from mppkit.scale.batch_names import images_in
+from mppkit.scale.frames import Frame, merged_catalogue, named_frames
 from mppkit.scale.one_image import Job, unfinished
 from mppkit.scene import Model, load_model
 
@@ -59,7 +60,8 @@ def sample_batch(
     """Run a model on each image, into `output/<stem>/`, and return the table that summary.csv holds.
 
     An image that fails gets the status `failed` and does not stop the rest. One that is already finished
-    with the same content, model and seed is `skipped`, and one that was interrupted goes on.
+    with the same content, model and seed is `skipped`, and one that was interrupted goes on. If the model
+    samples, each frame of a movie is an image, and catalogue.csv has the rows of all the catalogues.
 
     Args:
         images: files, folders and patterns such as `scans/**/*.tif`.
@@ -77,7 +79,10 @@ def sample_batch(
     with Store(output, force, inputs) as store, progress_bar(progress, f"{len(paths)} images") as report:
         if not force and (earlier := unfinished(store)) and earlier.facts["kind"] != "batch":
             store.require_vacant()
-        places = [store.folder / name for name in folder_names(paths)]
+        if model.solver.mode == "samples" and (store.folder / TRACE).exists():
+            store.require_vacant()  # both would have a catalogue
+        frames = named_frames(paths, model, page, channel)
+        places = [store.folder / name for name in frames]
         stored = (
             _stored(place / name) for place in [store.folder, *places] for name in (CHECKPOINT, FINAL_STATE)
         )
@@ -86,11 +91,11 @@ def sample_batch(
             identity, describe, page, channel, any_seed=model.seed is None and not force, renews=force
         )
         model = seeded(model, next(seeds, None) if batch.any_seed else None)
-        store.require_replaceable([SUMMARY])
+        store.require_replaceable(_tables(model))
         store.abandon()
         facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
-        return _run_all(store, model, paths, batch, Means(threads, client, report))
+        return _run_all(store, model, frames, batch, Means(threads, client, report))
 
 
 def resume_batch(
@@ -103,32 +108,43 @@ def resume_batch(
             raise InputError(f"{store.folder} holds no run to resume")
         return pd.read_csv(store.folder / SUMMARY, dtype={"objects": "Int64", "seed": "Int64"})
     (model, identity), facts = earlier.model(store.folder), earlier.facts
-    store.require_replaceable([SUMMARY])
+    store.require_replaceable(_tables(model))
     batch = _Batch(identity._replace(key=facts["model_key"]), describe, *facts["options"])
-    return _run_all(store, model, list(map(Path, facts["images"])), batch, means)
+    frames = named_frames(list(map(Path, facts["images"])), model, batch.page, batch.channel)
+    return _run_all(store, model, frames, batch, means)
 
 
-def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means: Means) -> "pd.DataFrame":
-    images, inputs = dict(zip(folder_names(paths), paths, strict=True)), defaultdict[Path, list](list)
+def _tables(model: Model) -> list[str]:
+    return [SUMMARY, CATALOGUE] if model.solver.mode == "samples" else [SUMMARY]
+
+
+def _run_all(
+    store: Store, model: Model, frames: dict[str, Frame], batch: _Batch, means: Means
+) -> "pd.DataFrame":
+    paths, inputs = [frame.path for frame in frames.values()], defaultdict[Path, list](list)
     for path in {*store.inputs, *map(Path.resolve, paths)}:
         inputs[path.parent].append(path)
-    places = [store.folder.resolve() / name for name in images]
-    tasks = ((batch, images[place.name], Store(place, store.force, inputs[place])) for place in places)
-    rows = [{"image": str(path), "folder": name, "status": "waiting"} for name, path in images.items()]
+    places = {store.folder.resolve() / name: frame for name, frame in frames.items()}
+    tasks = ((batch, frame, Store(place, store.force, inputs[place])) for place, frame in places.items())
+    rows = [{"image": str(frame.path), "folder": name, "status": "waiting"} for name, frame in frames.items()]
     try:
         with Executor(model, means) as executor:
             for index, future in executor.completed(_process, tasks, len(rows), means.report):
                 rows[index] |= _outcome(future, paths[index])
     finally:
-        summary = _write_summary(rows, store)
+        summary = _write_summary(rows, store, frames)
     store.abandon()
     return summary
 
 
-def _process(model: Model, task: tuple[_Batch, Path, Store], means: Means) -> dict[str, Any]:
+def _process(model: Model, task: tuple[_Batch, Frame, Store], means: Means) -> dict[str, Any]:
     """Safe to run again after being killed at any point."""
-    (batch, image, store), run, same = task, None, False
-    raster = open_raster(image, batch.page, batch.channel, model.dimensions)
+    (batch, frame, store), run, same = task, None, False
+    raster: Any
+    if frame.page is None:
+        raster = open_raster(frame.path, batch.page, batch.channel, model.dimensions)
+    else:  # known by its own pixels, since the whole movie would be hashed again for every frame
+        raster = read_image(frame.path, frame.page, batch.channel, frame.dimensions)
     job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means)
     with store:
         done = None if store.force else _stored(store.final_state)
@@ -165,7 +181,7 @@ def _stored(path: Path) -> Checkpoint | None:
     return None
 
 
-def _write_summary(rows: list[dict[str, Any]], store: Store) -> "pd.DataFrame":
+def _write_summary(rows: list[dict[str, Any]], store: Store, frames: dict[str, Frame]) -> "pd.DataFrame":
     import pandas as pd
 
     from mppkit.tables import table_bytes
@@ -173,4 +189,7 @@ def _write_summary(rows: list[dict[str, Any]], store: Store) -> "pd.DataFrame":
     columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
     summary = pd.DataFrame(rows, columns=columns, dtype=object).astype({"objects": "Int64", "seed": "Int64"})
     store.add(SUMMARY, table_bytes(summary))
+    finished = {row["folder"] for row in rows if row["status"] in ("done", "skipped")}
+    if (catalogue := merged_catalogue(store.folder, frames, finished)) is not None:
+        store.add(CATALOGUE, table_bytes(catalogue))
     return summary

@@ -12,13 +12,14 @@ from functools import cache
 from pathlib import Path
 
 from mppkit.errors import InputError
+from mppkit.image.fits import FITS_ENDINGS
 from mppkit.image.zarrs import images_of, is_zarr
-from mppkit.runs.store import SUMMARY, Store
+from mppkit.runs.store import CATALOGUE, SUMMARY, Store
 
-SUFFIXES = {
+SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".svs", ".bmp", ".gif", ".pbm", ".pgm", ".ppm"),
-    *(".pnm", ".webp", ".jp2", ".avif", ".npy"),
-}
+    *(".pnm", ".webp", ".jp2", ".avif", ".npy", *FITS_ENDINGS),
+)
 LONGEST_NAME = 200
 
 
@@ -78,14 +79,14 @@ def _is_image(path: Path, written: Callable[[Path], Container[str]]) -> bool:
         return False
     if path.is_dir():
         return is_zarr(path) and not is_zarr(path.parent)
-    return path.suffix.lower() in SUFFIXES and path.name not in written(path.parent)
+    return path.name.lower().endswith(SUFFIXES) and path.name not in written(path.parent)
 
 
 def folder_names(images: Sequence[Path]) -> list[str]:
     """The stems. Images that would share one add their extension, their folders, or at last a hash."""
     names = list(map(_stem, images))
     for longer in _with_folders, _with_extension, _with_hash:
-        counts = Counter(map(_folded, [SUMMARY, "", ".", "..", *names]))
+        counts = Counter(map(_folded, [SUMMARY, CATALOGUE, "", ".", "..", *names]))
         clashing = [k for k, name in enumerate(names) if counts[_folded(name)] > 1 or _is_too_long(name)]
         root = Path(os.path.commonpath([images[k].parent for k in clashing] or [Path()]))
         for k in clashing:
@@ -96,7 +97,7 @@ def folder_names(images: Sequence[Path]) -> list[str]:
 def _stem(path: Path) -> str:
     """A field of a plate is called after its well."""
     inner = itertools.takewhile(is_zarr, [path, *path.parents])
-    return "_".join([folder.stem for folder in inner][::-1][1:]) or path.stem
+    return "_".join([folder.stem for folder in inner][::-1][1:]) or Path(path.name.removesuffix(".gz")).stem
 
 
 def _folded(name: str) -> str:
