@@ -29,6 +29,8 @@ def summarise(outcome: Any, folder: Path, seconds: float, describe: Callable) ->
     sizes, attrs = outcome.trace["posterior"].sizes, outcome.trace.attrs
     objects, chains = counted(len(outcome.objects), "object"), counted(sizes["chain"], "chain")
     typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
+    if choices := [f"{r.name} {r.measured}" for r in outcome.remarks if r.about == "choice"]:
+        typer.echo(f"Read with: {'; '.join(choices)}.")
     typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
     row = describe(outcome, folder)
     typer.echo(row["verdict"] + f" For more: mppkit diagnose {folder}" * (not row["trusted"]))

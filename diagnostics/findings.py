@@ -11,29 +11,34 @@ from mppkit.diagnostics.convergence import Mixing
 if TYPE_CHECKING:
     import pandas as pd
 
+DISTRUST = "do not trust this run."
 Rows = list[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One check. `problem` and `advice` are empty if it is `ok`. A `note` does not count against the run."""
+    """One check. `problem` and `advice` are empty if it is `ok`. A `note` does not count against the run.
+
+    It is `about` the search, or about whether the model suits the image.
+    """
 
     name: str
     measured: str
     status: Literal["ok", "note", "FAIL"] = "ok"
     problem: str = ""
     advice: str = ""
+    about: Literal["search", "model"] = "search"
 
     def failing_if(self, condition: object, problem: str, advice: str) -> "Finding":
         """The first reason to fail is the one that stays."""
         if not condition or self.status == "FAIL":
             return self
-        return Finding(self.name, self.measured, "FAIL", problem, advice)
+        return Finding(self.name, self.measured, "FAIL", problem, advice, self.about)
 
     def noting_if(self, condition: object, problem: str, advice: str) -> "Finding":
         if not condition or self.status != "ok":
             return self
-        return Finding(self.name, self.measured, "note", problem, advice)
+        return Finding(self.name, self.measured, "note", problem, advice, self.about)
 
     def __str__(self) -> str:
         return f"{self.problem[:1].upper()}{self.problem[1:]}: {self.advice}."
@@ -69,10 +74,27 @@ class Verdict:
 
     @property
     def line(self) -> str:
-        """The verdict in one line, with the first thing to change."""
+        """The verdict in one line: on the search, and on the model if its parts judge that."""
+        search, model = self._foremost
+        if not any(finding.about == "model" for finding in self.findings):
+            return f"Verdict: {DISTRUST} {search}" if search else f"Verdict: converged ({self.evidence})."
+        suits = "The model suits the image."
+        if model:
+            suits = f"The model {'does' if model.status == 'FAIL' else 'may'} not suit the image. {model}"
         if self.trusted:
-            return f"Verdict: converged ({self.evidence})."
-        return f"Verdict: do not trust this run. {self.problems[0]}"
+            return f"Verdict: converged ({self.evidence}). {suits}"
+        if search and model and model.status == "FAIL":  # more effort would not mend it
+            return f"Verdict: {DISTRUST} {suits} Nor did the search settle."
+        finished = f"The search did not finish. {search}" if search else "The search finished."
+        return f"Verdict: {DISTRUST} {finished} {suits}"
+
+    @property
+    def _foremost(self) -> tuple[Finding | None, Finding | None]:
+        """The first thing to change about the search, and about the model."""
+        return (
+            next((finding for finding in self.problems if finding.about == "search"), None),
+            next((finding for finding in self.problems + self.notes if finding.about == "model"), None),
+        )
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -99,7 +121,8 @@ class Verdict:
 
     def remarks(self) -> list[str]:
         """What there is to say beyond `line`."""
-        return [*map(str, self.problems[1:]), *(f"Note: {n.problem}: {n.advice}." for n in self.notes)]
+        problems, notes = ([f for f in own if str(f) not in self.line] for own in (self.problems, self.notes))
+        return [*map(str, problems), *(f"Note: {n.problem}: {n.advice}." for n in notes)]
 
     def __repr__(self) -> str:
         numbers, checks = self.tables()

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+import mppkit as mpp
 from mppkit.diagnostics import cooled, reading, sampled
 from mppkit.diagnostics.findings import Finding, Verdict
 
@@ -24,4 +25,11 @@ def diagnose(source: reading.Source) -> Verdict:
     if not finite:
         return Verdict([finished, numbers])
     verdict = (cooled if reading.cools(run) else sampled).judge(run)
-    return dataclasses.replace(verdict, findings=[finished, numbers, *verdict.findings])
+    checks = [_finding(remark) for remark in run.remarks if remark.about != "choice"]
+    return dataclasses.replace(verdict, findings=[finished, numbers, *verdict.findings, *checks])
+
+
+def _finding(remark: mpp.Remark) -> Finding:
+    finding = Finding(remark.name, remark.measured, about="model" if remark.about == "model" else "search")
+    raised = finding.failing_if if remark.fails else finding.noting_if
+    return raised(remark.problem, remark.problem, remark.advice)

@@ -17,7 +17,7 @@ from .kernels.from_maps import bijection, involution
 from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
-from .parts import SceneView
+from .parts import Remark, SceneView
 from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
 from .runs.run import Run, load
 from .runs.store import add_to_run
@@ -83,6 +83,7 @@ __all__ = [
     "Positive",
     "Range",
     "Record",
+    "Remark",
     "Result",
     "Run",
     "Scene",

@@ -35,6 +35,7 @@ class Segment(ObjectType):
     width: Size | None = None
 
     works_in = (2,)
+    length_powers = {"length": 1, "width": 1}
     geometry = "line"
     derived = "x0", "y0", "x1", "y1", "cos", "sin"
     exported = "x0", "y0", "x1", "y1"

@@ -1,7 +1,7 @@
 """Parts are what a model is made of. Defining one registers it under its name."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, Valida
 
 from mppkit.image import Image
 from mppkit.parts import registry
+from mppkit.parts.remarks import Remark
 from mppkit.parts.spec import Spec, key_error
 from mppkit.parts.view import SceneView
 from mppkit.parts.wording import plain_name
@@ -27,6 +28,10 @@ class Part(Spec):
     """True if `prepare` allows for the image being a crop at `scene.image_bounds`, as in a mosaic's tile."""
     works_in: ClassVar[tuple[int, ...]] = 1, 2, 3
     """The numbers of axes for which this part makes sense."""
+    length_powers: ClassVar[Mapping[str, int] | None] = None
+    """The fields that a model's `scale` changes, each with its power of a length. None if that is unknown."""
+    prefers_whole: ClassVar[bool] = False
+    """True if, at a `scale` above 1, this part reduces the image first, so that it needs no tiles."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
@@ -53,6 +58,24 @@ class Part(Spec):
     def for_image(self, image: Image | None) -> Self:
         """This part with whatever it estimates from the image filled in."""
         return self
+
+    def natural_scale(self, image: Image) -> float | None:
+        """The `scale` that suits this image, if this part can tell."""
+        return None
+
+    def scaled(self, scale: float) -> Self:
+        """This part with its lengths multiplied."""
+        values = {name: (getattr(self, name), scale**p) for name, p in (self.length_powers or {}).items()}
+        changes = {
+            name: tuple(item * factor for item in value) if isinstance(value, tuple) else value * factor
+            for name, (value, factor) in values.items()
+            if value is not None
+        }
+        return self.replace(**changes)
+
+    def remarks(self, scene: SceneView, result: Any) -> Iterable[Remark]:
+        """What it chose, and whether the model suits the data, given the finished run's `Result`."""
+        return ()
 
     def check(self, scene: SceneView) -> None:
         """Raise `InputError` if this part makes no sense in `scene.model`."""

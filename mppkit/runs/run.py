@@ -17,7 +17,7 @@ from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
-from mppkit.parts import Bounds
+from mppkit.parts import Bounds, Remark
 from mppkit.runs.drawing import styled
 from mppkit.runs.store import CHECKPOINT, TRACE, Store
 from mppkit.scene import Scene, blaming
@@ -70,6 +70,11 @@ class Run:
     def complete(self) -> bool:
         """False if the run was interrupted."""
         return bool(self.trace.attrs["complete"])
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """What the model's parts chose, and what they make of the result."""
+        return [Remark(**fields) for fields in json.loads(self.trace.attrs.get("remarks", "[]"))]
 
     def to_arviz(self) -> Any:
         """The trace as the installed ArviZ takes it: an `InferenceData` before 1.0, and a DataTree since."""
@@ -202,6 +207,8 @@ def assemble(
     }
     if image is not None:
         known |= {"image_shape": np.array(image.shape), **(facts or {"image_digest": image.digest})}
+    if remarks := [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]:
+        known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
     trace = build_trace(scene, records, known)
     if count := trace.attrs["n_invalid"]:
         log.warning("%d proposals were refused because a term or kernel gave NaN or an infinite gain.", count)

@@ -1,9 +1,9 @@
 """A model: objects, an energy, and how to explore it."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, WrapValidator, field_validator, model_validator
 
 from mppkit.common.limits import MOST_CHAINS, MOST_OBJECTS, MOST_PARTS
 from mppkit.kernels import Kernel
@@ -29,6 +29,16 @@ def _flattened(given: Any) -> Any:
     return [term for item in given for term in (item if isinstance(item, Energy) else [item])]
 
 
+def _auto_or(given: Any, parse: Any) -> Any:
+    if isinstance(given, str) and plain_name(given) == "auto":
+        return "auto"
+    try:
+        return parse(given)
+    except ValueError:
+        raise ValueError("should be auto, or a number from 0.25 to 1000") from None
+
+
+Scale = Annotated[Annotated[float, Field(ge=0.25, le=1000)] | Literal["auto"] | None, WrapValidator(_auto_or)]
 _MANY = Field(max_length=MOST_PARTS), BeforeValidator(_listed)
 Terms = Annotated[
     tuple[Annotated[Term, parser("term"), DUMPER], ...],
@@ -49,6 +59,7 @@ class Model(Spec):
         n: keeps the number of objects at this value.
         start: the first configuration. By default it is empty.
         fixed: objects that interact with the others but never change. They may lie outside the window.
+        scale: the pixels to one unit of the parts' lengths, in the plane. `auto` asks the terms.
         tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default
             only huge images are; with 0, none is.
     """
@@ -63,6 +74,7 @@ class Model(Spec):
     n: int | None = Field(None, ge=0, le=MOST_OBJECTS)
     start: Table | None = None
     fixed: Table | None = None
+    scale: Scale = None
     tile_size: int | None = Field(None, ge=0)
     chains: int | None = Field(None, ge=1, le=MOST_CHAINS)
     seed: int | None = Field(None, ge=0, lt=2**63)

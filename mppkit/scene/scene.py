@@ -51,6 +51,7 @@ class Scene:
         self._lock = threading.RLock()
         for part in model.parts():
             self._require_works(part)
+        model = self._scaled(model)
         kind, *terms = map(self._estimated, [self._with_axes(model.object), *model.energy])
         self.model = model.replace(object=kind, window=window, energy=terms)
         for key, table in ("start", model.start), ("fixed", model.fixed):
@@ -83,6 +84,25 @@ class Scene:
     def _estimated(self, part: Any) -> Any:
         with blaming(part):
             return part.for_image(self.image and (self.image.typical or self.image))
+
+    def _scaled(self, model: Model) -> Model:
+        """The model with its lengths in pixels."""
+        scale: Any = model.scale
+        image = self.image and (self.image.typical or self.image)
+        if scale == "auto":
+            offers = (term.natural_scale(image) for term in model.energy) if image else ()
+            scale = next(filter(None, offers), 1.0)
+        if scale is None or scale == 1:
+            return model if scale is None else model.replace(scale=None)
+        for part in model.object, *model.energy:
+            if part.length_powers is None or self.dimensions != 2:
+                raise ModelError(
+                    f"{part.kind} '{part.type_name}' cannot be brought to a scale of {scale:g}; "
+                    "set scale=1, and give the lengths in pixels"
+                )
+        lists = {key: getattr(model, key) for key in ("energy", "kernels", "outputs")}
+        changes = {key: parts and [part.scaled(scale) for part in parts] for key, parts in lists.items()}
+        return model.replace(object=model.object.scaled(scale), scale=None, **changes)
 
     def _default_kernels(self) -> list[Kernel]:
         offered = [

@@ -19,6 +19,7 @@ def _one_of_its_type(a: Any) -> tuple[int, float]:
 class Count(UnaryTerm):
     """A cost for each object. Unlike `intensity`, it is tempered."""
 
+    length_powers = {}
     statistic = 1.0
 
 
@@ -28,6 +29,7 @@ class Intensity(UnaryTerm):
     beta: Positive | tuple[NonNegative, ...] | dict[Label, NonNegative] = 1.0
 
     tempered = False
+    length_powers = {"beta": -2}
 
     @property
     def indexed(self) -> bool:  # type: ignore[override]

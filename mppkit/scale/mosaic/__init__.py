@@ -17,10 +17,17 @@ TILED_ABOVE = 2**23
 """The pixels from which tiles are the default: a model's maps of a larger image take gigabytes."""
 
 
+def _is_reduced(model: Model, pixels: int) -> bool:
+    is_small = model.scale == "auto" or pixels <= TILED_ABOVE * (model.scale or 1) ** 2
+    return is_small and any(term.prefers_whole for term in model.energy)
+
+
 def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | None":
     """The tiles, or None if this image is to be solved in one piece."""
     pixels = math.prod(image.shape)
     if model.tile_size == 0 or len(image.shape) == 1 or (model.tile_size is None and pixels <= TILED_ABOVE):
+        return None
+    if model.tile_size is None and pixels <= MAX_PIXELS and _is_reduced(model, pixels):
         return None
     from mppkit.scale.mosaic.plan import Plan
     from mppkit.scale.mosaic.survey import Survey
