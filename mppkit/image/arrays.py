@@ -11,7 +11,7 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image.bands import with_band
-from mppkit.image.calibration import Calibration
+from mppkit.image.calibration import Calibration, unit_name
 from mppkit.image.crs import unit_of
 from mppkit.image.raster import Raster, Region
 from mppkit.image.stacks import Choice, select
@@ -47,8 +47,9 @@ def from_array(
         part = np.asanyarray(part).transpose(np.argsort(np.argsort(kept))).copy()
         return part if "S" in axes else part[..., None], None
 
-    calibration = replace(_from_coordinates(array, spatial[::-1]), plane=plane)
-    raster = Raster(name, tuple(array.shape[i] for i in spatial), decode, calibration=calibration)
+    calibration, unplaced = _from_coordinates(array, spatial[::-1])
+    shape, calibration = tuple(array.shape[i] for i in spatial), replace(calibration, plane=plane)
+    raster = Raster(name, shape, decode, calibration=calibration, unplaced=unplaced)
     alpha = sizes.get("S") == 4 and len(spatial) == 2
     nodata = [*nodata, *nodata_in(getattr(array, "attrs", {}))]
     return with_band(raster, band, "doubtful" if alpha else "none", nodata)
@@ -93,8 +94,9 @@ def _axes(shape: tuple[int, ...], names: Sequence[Any], dimensions: int | None) 
     return ("YXS" if coloured else "YX").rjust(len(shape), "Q")
 
 
-def _from_coordinates(array: Any, axes: Sequence[int]) -> Calibration:
-    """A DataArray's evenly spaced coordinates along x, y and z, unless they merely count the pixels."""
+def _from_coordinates(array: Any, axes: Sequence[int]) -> tuple[Calibration, str]:
+    """From a DataArray's coordinates along x, y and z, unless they merely count; or why they fail."""
+    unplaced = ""
     dims, coords, found = getattr(array, "dims", ()), getattr(array, "coords", {}), []
     for axis in axes:
         if not dims or dims[axis] not in coords or (along := coords[dims[axis]]).dtype.kind not in "iuf":
@@ -104,15 +106,16 @@ def _from_coordinates(array: Any, axes: Sequence[int]) -> Calibration:
         if not step or not np.allclose(
             centres - centres[0], step * np.arange(len(centres)), 0, abs(step) / 4
         ):
+            unplaced = f"its {dims[axis]} coordinates are not evenly spaced; interpolate it" if step else ""
             break
         found.append((centres[0], step, along.attrs.get("units", "")))
     if all(axis == (0, 1, "") for axis in found):
-        return Calibration()
+        return Calibration(), unplaced
     steps = Calibration.of_steps([(abs(step), unit) for _, step, unit in found])
     if len(axes) != 2 or len(found) != 2 or named_axes([dims[axis] for axis in axes]) != "XY":
-        return steps
+        return steps, unplaced
     (x, dx, _), (y, dy, _) = found
     systems = [own.attrs.get("crs_wkt") for own in coords.values()] + [array.attrs.get("crs")]
-    crs = str(next(filter(None, systems), ""))
-    transform = dx, 0, x - dx / 2, 0, dy, y - dy / 2
-    return Calibration.of_map(transform, crs, unit_of(crs) if crs else steps.unit * (len(steps.spacing) == 2))
+    place = Calibration.of_map((dx, 0, x - dx / 2, 0, dy, y - dy / 2), str(next(filter(None, systems), "")))
+    unit = unit_name(unit_of(place.crs)) if place.crs else steps.unit * (len(steps.spacing) == 2)
+    return replace(place, unit=unit), ""

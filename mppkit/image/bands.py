@@ -60,7 +60,7 @@ def _solid(band: np.ndarray, alpha: Alpha) -> float | None:
     top = float(band.max())
     if alpha != "doubtful":
         return top
-    full = top in ((1, 255) if band.dtype.kind == "f" else (255, 65535))
+    full = top in ((1, 255) if band.dtype.kind == "f" else (255, 32767, 65535))
     return (
         top
         if full and np.mean((band == 0) | (band == top)) > 0.9 and band[band > 0].mean() > top / 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +56,8 @@ class Calibration:
         a, b, _, d, e, _ = transform = tuple(map(float, transform))
         if not np.isfinite(transform).all() or a * e == b * d:
             raise ValueError("its transform gives the pixels no area")
+        if code := re.fullmatch(r"(?:\+init=)?(?:epsg:)?(\d+)", crs.strip(), re.IGNORECASE):
+            crs = f"EPSG:{code[1]}"
         return cls((math.hypot(a, d), math.hypot(b, e)), unit_name(unit), transform, crs)
 
     @property

@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -118,6 +119,14 @@ def system_of(tags: Tags) -> str:
     with suppress(Unplaceable), _gdal() as rasterio, _dataset(rasterio, tags) as dataset:
         return system.to_wkt() if (system := dataset.crs or dataset.gcps[1]) else ""
     return ""
+
+
+def place_of_jpeg2000(path: Path) -> tuple[tuple[float, ...] | None, str]:
+    """The transform and system that the file holds, as GeoJP2 or as GML."""
+    with _gdal() as rasterio, rasterio.open(path.resolve(), driver="JP2OpenJPEG") as dataset:
+        transform = None if dataset.transform.is_identity else tuple(dataset.transform[:6])
+        code = dataset.crs and dataset.crs.to_epsg()
+        return transform, f"EPSG:{code}" if code else dataset.crs.to_wkt() if dataset.crs else ""
 
 
 def by_control_points(tags: Tags, pixels: np.ndarray) -> np.ndarray:

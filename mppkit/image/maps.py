@@ -10,6 +10,7 @@ from mppkit.errors import InputError
 from mppkit.image.calibration import Calibration
 from mppkit.image.levels import Levels, own_values
 from mppkit.image.raster import Raster
+from mppkit.image.stacks import choose
 
 
 class PlacedArray(np.ndarray):
@@ -40,9 +41,12 @@ def calibration_of(array: Any) -> Calibration:
 
 
 def read_map(raster: Raster) -> np.ndarray:
-    if raster.calibration.on_a_map and raster.calibration.transform is None:
-        raise InputError(f"{raster.name}: is placed by control points; warp it to a grid, as gdalwarp does")
+    if raster.calibration.transform is None and (raster.calibration.on_a_map or raster.unplaced):
+        reason = raster.unplaced or "it has control points; warp it to a grid, as gdalwarp does"
+        raise InputError(f"{raster.name}: cannot be placed as a map: {reason}")
     values, valid = raster.read()
     if values.shape[-1] > 1 and (valid is None or valid.any()):
         values = Levels.of(values if valid is None else values[valid]).select(values)
+        if values.shape[-1] > 1 and values.itemsize > 1 and raster.calibration.on_a_map:
+            choose(raster.name, "channel", values.shape[-1], None)  # three layers, not the colours of one
     return placed(own_values(values, valid), raster.calibration)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ import numpy as np
 import PIL.Image
 
 from mppkit.errors import InputError
+from mppkit.image import crs
 from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
+from mppkit.image.calibration import Calibration
 from mppkit.image.raster import Raster, Region
 from mppkit.image.stacks import Choice, select
 
@@ -20,6 +23,7 @@ from mppkit.image.stacks import Choice, select
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000", "AVIF")
 LOSSY = ("JPEG", "WEBP", "AVIF")
 ORIENTATION = 0x0112
+GEOREFERENCED = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03"), b"gml.root-instance"  # boxes of JPEG 2000
 
 
 def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
@@ -36,6 +40,7 @@ def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
         keyed = "transparency" in header.info or header.mode == "P"
         alpha: Alpha = "plain" if header.has_transparency_data and not keyed else "none"
         alpha = "doubtful" if header.format == "JPEG2000" and alpha == "plain" else alpha
+        may_be_a_map = header.format == "JPEG2000"
         numbered, palette = _palette(header, band) if header.mode == "P" and count == 1 else (False, None)
 
     @cache
@@ -48,7 +53,22 @@ def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
         values, valid = whole()
         return values[region], None if valid is None else valid[region]
 
-    return with_band(Raster(name, shape, decode, palette=palette), band, alpha), orientation
+    raster = with_band(Raster(name, shape, decode, palette=palette), band, alpha)
+    return _placed(raster, path) if may_be_a_map else raster, orientation
+
+
+def _placed(raster: Raster, path: Path) -> Raster:
+    with path.open("rb") as file:
+        start = file.read(2**20)
+    if not any(sign in start for sign in GEOREFERENCED):
+        return raster
+    try:
+        transform, system = crs.place_of_jpeg2000(path)
+    except crs.Unplaceable as reason:
+        return replace(raster, unplaced=str(reason))
+    if transform is None:
+        return replace(raster, unplaced="it has no transform; warp it to a grid, as gdalwarp does")
+    return replace(raster, calibration=Calibration.of_map(transform, system, crs.unit_of(system)))
 
 
 def _large_allowed() -> warnings.catch_warnings:

@@ -30,6 +30,9 @@ class Raster:
         calibration: the size of its pixels, and where they lie on a map.
         files: all that were consulted: `path`, then side files such as a world file.
         palette: the colour of each value, for a picture that is stored as the numbers of its colours.
+        measured: whether it comes from a program for measurements, in which a palette only shows them.
+        packing: the scale and offset that turn the stored numbers into the values, if the file names any.
+        unplaced: why it has no transform although it lies on a map.
     """
 
     name: str
@@ -41,6 +44,9 @@ class Raster:
     calibration: Calibration = Calibration()
     files: tuple[Path, ...] = ()
     palette: np.ndarray | None = None
+    measured: bool = False
+    packing: tuple[float, float] = (1.0, 0.0)
+    unplaced: str = ""
 
     def read(self, *region: slice) -> Region:
         """The values of a region or of all, with 1 or 3 bands, and which pixels hold data (None: all)."""
@@ -62,6 +68,9 @@ class Raster:
         if values.dtype.kind == "f":
             # GIS tools mark missing data with the most negative float32.
             valid = both(valid, np.asarray((np.abs(values) < np.float64(3e38)).all(axis=-1)))
+        if self.packing != (1, 0) and self.palette is None:
+            scale, offset = np.array(self.packing)
+            values = (values * scale + offset).astype(np.result_type(values, np.float32))
         return values, None if valid is None or valid.all() else valid
 
     def as_picture(self) -> Raster:
@@ -73,7 +82,7 @@ class Raster:
             values, valid = self.read(*region)
             return palette[values[..., 0]], valid
 
-        return replace(self, decode=decode, palette=None)
+        return replace(self, decode=decode, palette=None, packing=(1.0, 0.0))
 
 
 def both(valid: np.ndarray | None, other: np.ndarray) -> np.ndarray:

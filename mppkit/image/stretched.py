@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.image.bands import negative
 from mppkit.image.calibration import Calibration
 from mppkit.image.levels import Levels, brightness, fill_invalid, full_scale, mend_hot_pixels, own_values
 from mppkit.image.opening import check_dimensions, open_raster
@@ -37,7 +36,7 @@ class Image:
         valid: False where the image is transparent or has no data; None if it is valid everywhere.
         path, page, channel: where it came from.
         calibration: the size of its pixels, and where they lie on a map. A tile has the whole image's.
-        negative: for a picture in which 0 is white, the value of black. `stored` is then its positive.
+        numbers, palette: the file's values and their colours, if `stored` holds those colours instead.
         typical: for a tile of a larger image, the part of it that all tiles take their constants from.
     """
 
@@ -49,7 +48,8 @@ class Image:
     page: int | None = None
     channel: int | None = None
     calibration: Calibration = Calibration()
-    negative: int = 0
+    numbers: np.ndarray | None = None
+    palette: np.ndarray | None = None
     typical: Image | None = None
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
@@ -64,17 +64,21 @@ class Image:
         """The steps along x, y and z as multiples of that along x. One that the file does not give is 1."""
         return self.calibration.proportions[: len(self.shape)]
 
+    @property
+    def _values(self) -> np.ndarray:
+        return self.stored if self.numbers is None else self.numbers
+
     @cached_property
     def raw(self) -> np.ndarray:
         """The file's own values as floats, neither stretched nor mended, and NaN where it has none."""
-        return own_values(self.negative - self.stored if self.negative else self.stored, self.valid)
+        return own_values(self._values, self.valid)
 
     @cached_property
     def saturation(self) -> float:
         """The value at which `raw` is clipped: its highest if a detector ends there, else its type's."""
-        if (top := float(self.stored.max())) in DETECTOR_LIMITS:
+        if (top := float(self._values.max())) in DETECTOR_LIMITS:
             return top
-        return math.inf if self.stored.dtype.kind == "f" else float(np.iinfo(self.stored.dtype).max)
+        return math.inf if self._values.dtype.kind == "f" else float(np.iinfo(self._values.dtype).max)
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -108,14 +112,20 @@ class Image:
 
     def as_raster(self) -> Raster:
         """Its values, to be read a region at a time."""
-        palette = negative(self.negative.bit_length()) if self.negative else None
 
         def decode(*region: slice) -> Region:
-            values = self.stored[region] if palette is None else self.negative - self.stored[region]
-            return values, None if self.valid is None else self.valid[region]
+            return self._values[region], None if self.valid is None else self.valid[region]
 
         name = str(self.path or "the image")
-        return Raster(name, self.shape, decode, self.path, calibration=self.calibration, palette=palette)
+        return Raster(
+            name,
+            self.shape,
+            decode,
+            self.path,
+            calibration=self.calibration,
+            palette=self.palette,
+            measured=True,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Image, tuple(getattr(self, own.name) for own in fields(self) if own.init)
@@ -150,12 +160,17 @@ def read_region(raster: Raster, *region: slice, levels: Levels | None = None) ->
     mended = mend_hot_pixels(stored)
     levels = levels or Levels.of(mended)
     unit = full_scale(stored.dtype, max(stored.max(), *levels.highs))
-    black = len(raster.palette) - 1 if raster.palette is not None and raster.palette.shape[1] == 1 else 0
+    # The numbers of a photograph's colours mean nothing.
+    counts = raster.measured or raster.calibration.on_a_map
+    palette = (
+        raster.palette if raster.palette is not None and (counts or raster.palette.shape[1] == 1) else None
+    )
     return Image(
         levels.apply(mended),
         levels.select(stored),
         unit,
         valid,
         calibration=raster.calibration,
-        negative=black,
+        numbers=None if palette is None else raster.read(*region)[0],
+        palette=palette,
     )

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from mppkit.errors import InputError
 from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
 from mppkit.image.raster import Raster, Region
 from mppkit.image.stacks import Choice, Selection, choose, depth_axis, select
-from mppkit.image.tiff_calibration import calibration_of
+from mppkit.image.tiff_calibration import calibration_of, packing_of
 
 MAX_SEGMENT_BYTES = 2**32
 """The largest strip or tile that is decoded."""
@@ -57,8 +58,9 @@ def open_tiff(path: Path, choice: Choice) -> tuple[Raster, int]:
         palette = _palette(layout, measured, tiff.is_shaped)
         alpha, nodata = _alpha(layout, measured or tiff.is_shaped), layout.tags.valueof("GDAL_NODATA")
         orientation = int(layout.tags.valueof("Orientation", 1))
-        # GDAL may keep which pixels are valid in a page of its own, right after the image.
+        # GDAL may keep which pixels are valid in a page of its own.
         masks = [_Plane.of(page) for page in _masks(tiff, layout) if depth is None]
+        packing = packing_of(tiff, band or 0)
         read, read_mask = _reader(path, planes), _reader(path, masks)
 
     def decode(*region: slice) -> Region:
@@ -68,7 +70,9 @@ def open_tiff(path: Path, choice: Choice) -> tuple[Raster, int]:
             ), None
         return _as_light(read(0, *region), layout), read_mask(0, *region)[..., 0] > 0 if masks else None
 
-    raster = Raster(name, shape, decode, calibration=calibration, palette=palette)
+    raster = Raster(
+        name, shape, decode, calibration=calibration, palette=palette, measured=measured, packing=packing
+    )
     missing = [] if nodata is None else [float(nodata)]
     if band is not None and palette is not None and palette.shape[1] == 3:
         return with_band(with_band(raster, None, nodata=missing).as_picture(), band), orientation
@@ -124,7 +128,10 @@ def _check(name: str, planes: Sequence[_Plane], file_size: int) -> None:
 
 
 def _masks(tiff: Any, layout: Any) -> list[Any]:
-    pages = [page.aspage() for page in tiff.pages[1:2]]
+    """It follows the image, or else the image's overviews."""
+    pages = islice(
+        dropwhile(lambda page: page.is_reduced, (page.aspage() for page in islice(tiff.pages, 1, None))), 1
+    )
     return [page for page in pages if page.is_mask and page.shaped[2:4] == layout.shaped[2:4]]
 
 
@@ -155,9 +162,22 @@ def _reader(path: Path, planes: Sequence[_Plane]) -> Callable[[int, slice, slice
     def segment(z: int, i: int) -> Any:
         plane, (decode, header) = planes[z], decoders[z]
         data = np.fromfile(path, np.uint8, plane.sizes[i], offset=plane.offsets[i]).tobytes()
-        return decode(data, i, jpegtables=plane.jpegtables, jpegheader=header)
+        values, *place = decode(data, i, jpegtables=plane.jpegtables, jpegheader=header)
+        if plane.layout.compression == COMPRESSION.LERC and values.dtype.kind == "f":
+            values = _with_lerc_gaps(values, data)
+        return values, *place
 
     return lambda z, rows, columns: _decode_region(path, planes[z], lambda i: segment(z, i), rows, columns)
+
+
+def _with_lerc_gaps(values: np.ndarray, data: bytes) -> np.ndarray:
+    """LERC keeps NaN as a mask, which tifffile drops."""
+    import imagecodecs
+
+    valid = imagecodecs.lerc_decode(data, masks=True)[1]
+    if valid is None:
+        return values
+    return np.where(np.moveaxis(valid.reshape(-1, *values.shape[1:3]), 0, -1), values, np.nan)
 
 
 def _decode_region(

@@ -30,6 +30,17 @@ def calibration_of(tiff: Any, series: int, dimensions: int) -> Calibration:
     return Calibration.of_steps(steps[:dimensions])
 
 
+def packing_of(tiff: Any, band: int) -> tuple[float, float]:
+    """The scale and offset of a band's values: GDAL's, or ImageJ's straight line, as for signed 16 bits."""
+    if (notes := tiff.imagej_metadata or {}).get("cf") == 0:
+        return float(notes.get("c1", 1)), float(notes.get("c0", 0))
+    items = ElementTree.fromstring(tiff.pages.first.tags.valueof("GDAL_METADATA") or "<none/>")
+    scale, offset = (
+        items.findtext(f"Item[@sample='{band}'][@role='{role}']") for role in ("scale", "offset")
+    )
+    return float(scale or 1), float(offset or 0)
+
+
 def _geographic(tags: crs.Tags) -> Calibration:
     values = {code: value for code, _, value in tags}
     directory, ties = values.get(KEYS, ()), values.get(TIE_POINTS, ())

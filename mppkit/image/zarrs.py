@@ -37,7 +37,24 @@ def open_zarr(path: Path, choice: Choice) -> Raster:
     if pyramids := _ome(node).get("multiscales"):
         return _open_pyramid(path, node, pyramids[0], choice)
     array = node if hasattr(node, "shape") else _largest(path, node)
-    return from_array(array, str(path), choice, _axis_names(array), _fill_values(array))
+    labelled = _with_coordinates(path / array.path, array)
+    raster = from_array(labelled, str(path), choice, _axis_names(array), _fill_values(array))
+    packing = float(array.attrs.get("scale_factor", 1)), float(array.attrs.get("add_offset", 0))
+    return replace(raster, packing=packing)
+
+
+def _with_coordinates(folder: Path, array: Any) -> Any:
+    """As a lazy DataArray, if its axes have coordinates beside it, as xarray stores them."""
+    names = _axis_names(array)
+    if not is_zarr(folder.parent) or not any(is_zarr(folder.parent / str(name)) for name in names):
+        return array
+    import xarray as xr
+    import zarr
+
+    store = zarr.storage.LocalStore(folder.parent, read_only=True)
+    group = xr.open_zarr(store, chunks=None, consolidated=False, decode_cf=False)
+    system = group.get(array.attrs.get("grid_mapping", "spatial_ref"))
+    return group[folder.name].assign_coords({} if system is None else {system.name: system})
 
 
 def _opened(path: Path) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.image import Calibration, crs
+from mppkit.image.calibration import METRES
 from mppkit.outputs.rasterise import label_type, numbered
 from mppkit.outputs.result import Result
 from mppkit.outputs.solids import boxes
@@ -49,6 +50,7 @@ def _tags(calibration: Calibration, shape: tuple[int, ...]) -> dict[str, Any]:
     if calibration.on_a_map:
         tags = calibration.geotags or crs.tags_for(calibration.transform or (), calibration.crs)
         return {"extratags": crs.for_tifffile(tags)}
+    calibration = _within_a_tiffs_range(calibration)
     x, y, z = (*calibration.spacing, None, None, None)[:3]
     planes = shape[0] if len(shape) == 3 else None
     unit = {"um": "micron"}.get(calibration.unit, calibration.unit or x and "pixel")
@@ -58,6 +60,16 @@ def _tags(calibration: Calibration, shape: tuple[int, ...]) -> dict[str, Any]:
         "resolution": (1 / (x or 1), 1 / (y or x or 1)),
         "resolutionunit": "none",
     }
+
+
+def _within_a_tiffs_range(calibration: Calibration) -> Calibration:
+    """Its resolution is a ratio of 32-bit numbers, so atoms in metres need another unit."""
+    steps, own = np.array(calibration.spacing), METRES.get(calibration.unit)
+    factors = {calibration.unit: 1.0} | {unit: own / metres for unit, metres in METRES.items() if own}
+    for unit, factor in factors.items():
+        if (np.abs(np.log10(steps * factor)) < 6).all():
+            return Calibration(tuple((steps * factor).tolist()), unit)
+    return Calibration()
 
 
 def _tiles(result: Result, shape: tuple[int, ...], valid: np.ndarray | None) -> Iterator[np.ndarray]:

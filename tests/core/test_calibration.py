@@ -201,3 +201,60 @@ def test_a_run_keeps_its_place_whole_or_in_tiles(tmp_path, tile_size):
         (tmp_path / "a.pgw").write_text("3 0 0 -3 101 899")
         with pytest.raises(mpp.InputError, match="has changed"):
             mpp.resume("out", draws=5)
+
+
+def as_a_map(source):
+    return mpp.Window(mask=source).mask
+
+
+def heights(**attributes):
+    centres = {"y": 4_299_999.75 - np.arange(48) / 2, "x": 500_000.25 + np.arange(64) / 2}
+    return xr.DataArray(PIXELS, centres, ("y", "x"), attrs=attributes)
+
+
+@pytest.mark.parametrize("box", ["GeoJP2", "GMLJP2"])
+def test_jpeg_2000_lies_where_it_says(box, monkeypatch):
+    path = on_a_map(name="a.jp2", driver="JP2OpenJPEG", **{box: "NO"})
+    place = mpp.read_image(path).calibration
+    assert (place.transform, place.crs, place.unit) == (UTM, "EPSG:32617", "m")
+    monkeypatch.setitem(sys.modules, "rasterio", None)
+    assert mpp.read_image(path).shape == PIXELS.shape
+    with pytest.raises(mpp.InputError, match="needs an extra"):
+        as_a_map(path)
+
+
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("path", ["a.zarr", "a.zarr/height"])
+def test_xarrays_zarr_lies_at_its_coordinates(path, version):
+    pytest.importorskip("zarr")
+    system = xr.DataArray(0, attrs={"crs_wkt": rasterio.CRS.from_epsg(32617).to_wkt()})
+    stored = xr.Dataset({"height": heights() * 1.5, "utm": system})
+    stored["height"].attrs["grid_mapping"] = "utm"
+    packed = {"height": {"dtype": "i2", "scale_factor": 0.5, "add_offset": 3.0, "_FillValue": -99}}
+    stored.to_zarr("a.zarr", zarr_format=version, consolidated=False, encoding=packed)
+    image = mpp.read_image(path)
+    assert (image.calibration.transform, image.calibration.unit) == (UTM, "m")
+    np.testing.assert_array_equal(image.raw, PIXELS * 1.5)
+
+
+@pytest.mark.parametrize("crs", [32617, "epsg:32617", "+init=epsg:32617"])
+def test_spellings_of_a_systems_code(crs):
+    place = mpp.read_image(heights(crs=crs)).calibration
+    assert (place.crs, place.unit) == ("EPSG:32617", "m")
+
+
+def test_uneven_coordinates_are_no_map():
+    with pytest.raises(mpp.InputError, match="y coordinates are not evenly spaced"):
+        as_a_map(heights().assign_coords(y=-(np.arange(48.0) ** 2)))
+
+
+def test_labels_of_atoms_measured_in_metres():
+    notes = (
+        {"axes": "YX"}
+        | {f"PhysicalSize{k}": 2e-10 for k in "XY"}
+        | {f"PhysicalSize{k}Unit": "m" for k in "XY"}
+    )
+    tifffile.imwrite("a.tif", PIXELS, ome=True, metadata=notes)
+    assert saved("a.tif")[0].radius_m == pytest.approx(8e-10, abs=1e-16)
+    place = mpp.read_image("out/labels.tif").calibration
+    assert place.unit == "pm" and place.spacing == pytest.approx((200, 200))

@@ -85,7 +85,28 @@ def test_saturation(top, dtype, level):
     assert mpp.read_image(np.where(MOSTLY, CELLS, top).astype(dtype)).saturation == level
 
 
+def by_gdal(*bands, name="a.tif", driver="GTiff", overviews=(), mask=None, scales=None, **options):
+    rasterio = pytest.importorskip("rasterio")
+    place = "EPSG:32617", rasterio.Affine(10, 0, 500_000, 0, -10, 4_300_400)
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=mask == "inside"),
+        rasterio.open(name, "w", driver, 56, 40, len(bands), *place, bands[0].dtype, **options) as file,
+    ):
+        file.write(np.array(bands))
+        file.build_overviews(overviews)
+        if mask:
+            file.write_mask(MOSTLY)
+        if scales:
+            file.scales, file.offsets = scales
+    return name
+
+
 HOLED = {
+    "mask after overviews": lambda: by_gdal(GREY, overviews=[2, 4], mask="inside"),
+    "mask in a file beside": lambda: by_gdal(GREY, mask="beside"),
+    "no-data in a file beside": lambda: by_gdal(GREY * MOSTLY, name="a.bmp", driver="BMP", nodata=0),
+    "signed alpha": lambda: by_gdal(GREY.astype("i2"), MOSTLY * np.int16(32767), alpha="YES"),
+    "lerc": lambda: by_gdal(np.where(MOSTLY, GREY, np.nan), compress="lerc_zstd", blockysize=16),
     "no-data": lambda: tiff(np.where(MOSTLY, GREY, np.int16(-9999)), extratags=[(42113, "s", 0, "-9999")]),
     "odd no-data": lambda: tiff(
         np.where(MOSTLY, GREY, -9.9).astype("f4"), extratags=[(42113, "s", 0, "-9.9")]
@@ -293,3 +314,31 @@ def test_data_of_another_dimension_are_refused():
     ]:
         with pytest.raises(mpp.InputError, match=cause):
             mpp.read_image(source, dimensions=dimensions)
+
+
+PACKED = {
+    "GDAL": lambda: by_gdal(GREY * np.int16(4) - 20, scales=([0.25], [5])),
+    "ImageJ's signed 16 bits": lambda: tiff(
+        GREY + np.uint16(32768), imagej=True, metadata={"cf": 0, "c0": -32768.0, "c1": 1.0}
+    ),
+}
+
+
+@pytest.mark.parametrize("make", PACKED.values(), ids=PACKED)
+def test_a_files_scale_and_offset_give_its_values(make):
+    for read in parameter(make()), mpp.read_image(make()).raw:
+        np.testing.assert_array_equal(read, GREY)
+
+
+def test_measurements_shown_in_unrelated_colours_keep_their_values():
+    image = mpp.read_image(tiff(GREY, CLASSES, imagej=True))
+    for read in image, mpp.read_image(image.as_raster()):
+        assert np.array_equal(read.raw, GREY) and np.array_equal(read.stored // 257, CLASSES[GREY])
+    assert np.allclose(mpp.read_image(picture(GREY, CLASSES)).raw, CLASSES[GREY] @ (0.2125, 0.7154, 0.0721))
+
+
+def test_three_layers_of_a_map_are_not_mixed_as_colours():
+    path = by_gdal(CELLS, CELLS // 2, SPARSE)
+    with pytest.raises(mpp.InputError, match="3 channels"):
+        parameter(path)
+    assert np.array_equal(parameter({"file": path, "channel": 2}), SPARSE)
