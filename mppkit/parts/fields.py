@@ -20,6 +20,7 @@ from mppkit.errors import InputError
 from mppkit.image import Calibration, open_raster
 from mppkit.image.arrays import named_axes, nodata_in
 from mppkit.image.maps import calibration_of, placed, read_map
+from mppkit.image.stacks import Unchosen
 from mppkit.parts.wording import plain_name
 
 MOST_INLINE_VALUES = 200
@@ -58,8 +59,8 @@ def read_array(value: Any, info: ValidationInfo) -> np.ndarray:
 
 
 def _is_named_plane(array: Any) -> bool:
-    sizes = dict(zip(named_axes(getattr(array, "dims", ())), getattr(array, "shape", ()), strict=False))
-    return sizes.pop("S", 1) == 1 and sizes.keys() == {"X", "Y"}
+    sizes = zip(named_axes(getattr(array, "dims", ())), getattr(array, "shape", ()), strict=False)
+    return sorted(axis for axis, size in sizes if size > 1 or axis in "XYZ") == ["X", "Y"]
 
 
 def _read_with_options(info: ValidationInfo, options: dict[str, Any]) -> np.ndarray:
@@ -85,10 +86,14 @@ def _read_array_file(name: str | Path, info: ValidationInfo, **choice: int) -> n
         return arrays[name]
     path = located(name, info)
     if choice or path.suffix.lower() != ".npy":
-        raster = open_raster(path, dimensions=None, **choice)
-        for side_file in raster.files[1:]:
-            located(side_file, info)
-        return read_map(raster)
+        try:
+            raster = open_raster(path, dimensions=None, **choice)
+            for side_file in raster.files[1:]:
+                located(side_file, info)
+            return read_map(raster)
+        except Unchosen as error:  # The command's own options choose only in the run's image.
+            example = f"{{file: {name}, {error.what}: 0}}"
+            raise InputError(f"has {error.count} {error.what}s; choose one, as in {example}") from None
     try:
         return np.load(path, mmap_mode="r")
     except (OSError, ValueError, EOFError) as error:

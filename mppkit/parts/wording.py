@@ -23,7 +23,8 @@ def one_line(errors: ValidationError, lines: Mapping[tuple, int], origins: Mappi
     """The first fault, with the line of its key and the expression that gave its value, where known."""
     # Of a union's alternatives, the one that had the right type says the most.
     first, *others = errors.errors()
-    depth = 2 if len(first["loc"]) == 3 and _is_alternative(str(first["loc"][2])) else 3
+    in_a_union = len(first["loc"]) in (2, 3) and _is_alternative(str(first["loc"][-1]))
+    depth = len(first["loc"]) - 1 if in_a_union else 3
     rivals = [first, *(other for other in others if other["loc"][:depth] == first["loc"][:depth])]
     error = next((rival for rival in rivals if not rival["type"].endswith(("_type", "_parsing"))), first)
     steps = [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "key" else [])]

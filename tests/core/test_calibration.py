@@ -258,3 +258,8 @@ def test_labels_of_atoms_measured_in_metres():
     assert saved("a.tif")[0].radius_m == pytest.approx(8e-10, abs=1e-16)
     place = mpp.read_image("out/labels.tif").calibration
     assert place.unit == "pm" and place.spacing == pytest.approx((200, 200))
+
+
+def test_one_moment_of_a_series_is_a_map():
+    window = mpp.Window(mask=heights().expand_dims(time=[5], band=[1]))
+    assert window.bounds() == (500_000, 500_032, 4_299_976, 4_300_000)

@@ -339,6 +339,6 @@ def test_measurements_shown_in_unrelated_colours_keep_their_values():
 
 def test_three_layers_of_a_map_are_not_mixed_as_colours():
     path = by_gdal(CELLS, CELLS // 2, SPARSE)
-    with pytest.raises(mpp.InputError, match="3 channels"):
+    with pytest.raises(mpp.InputError, match="3 channels; choose one, as in {file: a.tif, channel: 0}"):
         parameter(path)
     assert np.array_equal(parameter({"file": path, "channel": 2}), SPARSE)
