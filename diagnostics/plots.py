@@ -120,7 +120,7 @@ def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = 
     """The reported objects, coloured by their `support`. On a line it is their height."""
     from matplotlib.collections import LineCollection, PolyCollection
 
-    from mppkit.outputs.solids import shadows
+    from mppkit.outputs.solids import flattened, shadows
 
     run, ax = reading.as_run(source), _axes(ax)
     support = summaries.support(run, draws=draws)["support"].to_numpy()
@@ -138,6 +138,11 @@ def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = 
             kind: Any = LineCollection if geometry == "line" else PolyCollection
             shown = panel.add_collection(kind(outlines))
         shown.set(array=support, cmap="viridis_r", clim=(0, 1))
+        if (window := run.result.window) is not None:
+            cells = flattened(window, view) if window.ndim == 3 else window
+            outside, extent = np.ma.masked_array(cells, cells), _ends(run)[[*view]].ravel()
+            style = {"vmin": -1, "vmax": 5, "origin": "lower", "aspect": panel.get_aspect()}
+            panel.imshow(outside, "Greys", extent=extent, **style)
     ax.figure.colorbar(shown, ax=ax, label="support", shrink=0.8)
     return ax
 
@@ -218,7 +223,7 @@ def _panels(run: mpp.Run, ax: Any) -> list[tuple[Any, tuple[int, int]]]:
     if len(ends) == 3:
         steps = run.result.calibration.proportions if run.result.calibration else 1
         sides = np.ptp(ends, axis=1) * steps
-        (x, y, z), gap = np.maximum(sides, sides.max() / 8), sides.max() / 20
+        (x, y, z), gap = np.maximum(sides, sides.max() / 8), sides.max() / 10
         ax.set(
             xlim=(0, x + gap + z), ylim=(0, y + gap + z), aspect="equal", frame_on=False, xticks=[], yticks=[]
         )

@@ -11,6 +11,7 @@ from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import typical_radius
 from mppkit.objects.base import ROUND_GEOMETRIES, round_outlines
 from mppkit.outputs import Geometry
+from mppkit.outputs.solids import boxes
 
 Columns = Mapping[str, np.ndarray]
 
@@ -67,3 +68,18 @@ def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
 
 def _centres(run: mpp.Run, objects: Columns) -> np.ndarray:
     return np.column_stack([objects[axis] for axis in reading.axes(run)])[:, None]
+
+
+def wrapped_round(run: mpp.Run) -> Callable[[Geometry, np.ndarray], np.ndarray]:
+    """A function that adds to outlines what comes back in at the far side, if the window is periodic."""
+    ends = np.reshape(run.trace.attrs["bounds"], (-1, 2))
+    periodic = (reading.model_entry(run, "window") or {}).get("periodic")
+
+    def wrapped(geometry: Geometry, outlines: np.ndarray) -> np.ndarray:
+        for axis, (first, last) in enumerate(ends if periodic else ()):
+            (low, high), side = boxes(geometry, outlines), np.eye(len(ends))[axis] * (last - first)
+            over = outlines[low[:, axis] < first] + side, outlines[high[:, axis] > last] - side
+            outlines = np.concatenate([outlines, *over])
+        return outlines
+
+    return wrapped

@@ -8,7 +8,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import Matcher, as_catalogued
-from mppkit.diagnostics.shapes import drawn
+from mppkit.diagnostics.shapes import drawn, wrapped_round
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,9 +45,9 @@ def probability_map(
     corner, size, shape = _grid(
         run, cells, (POINT_CELLS if geometry == "point" else OUTLINE_CELLS)[len(axes) - 1]
     )
-    covered = np.zeros(shape, np.float32)
+    covered, wrapped = np.zeros(shape, np.float32), wrapped_round(run)
     for draw in stored:
-        covered += coverage((draw.outlines() - corner) / size - 0.5, geometry, shape)
+        covered += coverage((wrapped(geometry, draw.outlines()) - corner) / size - 0.5, geometry, shape)
     centres = {axis: corner[k] + size[k] * (np.arange(shape[-1 - k]) + 0.5) for k, axis in enumerate(axes)}
     return xr.DataArray(covered / len(stored), centres, tuple(axes[::-1]), name="probability")
 

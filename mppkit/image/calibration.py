@@ -56,9 +56,7 @@ class Calibration:
         a, b, _, d, e, _ = transform = tuple(map(float, transform))
         if not np.isfinite(transform).all() or a * e == b * d:
             raise ValueError("its transform gives the pixels no area")
-        if code := re.fullmatch(r"(?:\+init=)?(?:epsg:)?(\d+)", crs.strip(), re.IGNORECASE):
-            crs = f"EPSG:{code[1]}"
-        return cls((math.hypot(a, d), math.hypot(b, e)), unit_name(unit), transform, crs)
+        return cls((math.hypot(a, d), math.hypot(b, e)), unit_name(unit), transform, system_name(crs))
 
     @property
     def on_a_map(self) -> bool:
@@ -82,6 +80,13 @@ def matrix(transform: Sequence[float]) -> np.ndarray:
 def applied(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
     """(..., 2) points through a 3 x 3 matrix."""
     return points[..., :1] * affine[:2, 0] + points[..., 1:2] * affine[:2, 1] + affine[:2, 2]
+
+
+def system_name(given: Any) -> str:
+    """One spelling for each coordinate system that has a code."""
+    name = str(given or "").strip()
+    code = re.fullmatch(r"(?:(?:\+init=|urn:ogc:def:crs:)?EPSG:(?:[\d.]*:)?)?(\d+)", name, re.IGNORECASE)
+    return f"EPSG:{code[1]}" if code else "EPSG:4326" if name.endswith("CRS84") else name
 
 
 def unit_name(given: Any) -> str:

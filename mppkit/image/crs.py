@@ -39,7 +39,9 @@ def _gdal() -> Iterator[Any]:
         ):
             yield rasterio
     except Exception as error:  # GDAL's errors have no public base class.
-        raise Unplaceable(" ".join(str(error).split())[:100]) from None
+        if "Cannot find coordinate operations" in (said := " ".join(str(error).split())):
+            said = "nothing leads from one system to the other, as between two planets"
+        raise Unplaceable(said[:100]) from None
 
 
 def _system(rasterio: Any, crs: str) -> Any:

@@ -14,7 +14,7 @@ from mppkit.outputs.rasterise import stroke
 from mppkit.outputs.result import Result
 from mppkit.parts import Bounds
 
-MARGIN = 44
+MARGIN, OVERHANG = 44, 6
 OUTSIDE, RIM, CURVE = 232, 110, (60, 60, 60)
 LINE_PLOT = 1100, 340
 MOST_KEYS = 10
@@ -87,7 +87,13 @@ def plot_pattern(result: Result, bounds: Bounds, scale: float, names: tuple[str,
     if names == ("x", "y"):
         sheet.explain(result)
     canvas = np.array(sheet.picture)
-    draw(canvas, result, sheet.scale, sheet.shift, ON_PAPER)
+    # Shapes end just beyond the frame, where the labels begin.
+    left, top, right, bottom = np.add(sheet.frame, np.array([-1, -1, 1, 1]) * OVERHANG)
+    if result.geometry == "point":
+        left, top, right, bottom = 0, 0, *sheet.picture.size
+    shown = canvas[top:bottom, left:right].copy()
+    draw(shown, result, sheet.scale, sheet.shift - (left, top), ON_PAPER)
+    canvas[top:bottom, left:right] = shown
     return canvas
 
 

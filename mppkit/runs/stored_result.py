@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,7 @@ def to_group(result: Result) -> xr.Dataset:
             stem: _store_table(table, group, f"_table{k}")
             for k, (stem, table) in enumerate(result.tables.items())
         },
+        "table_columns": {stem: list(table) for stem, table in result.tables.items()},
     }
     if not np.array_equal(result.outlines, _positions(group, axes)):
         group["_outlines"] = ("object", "vertex", "axis"), result.outlines
@@ -71,15 +73,15 @@ def to_group(result: Result) -> xr.Dataset:
     return group
 
 
-def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[Any, Any]:
+def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[int, Any]:
     """Each column as a list or, if it holds numbers, as the name of the variable that now has them."""
-    columns: dict[Any, Any] = {}
-    for k, (name, column) in enumerate(table.items()):
+    columns: dict[int, Any] = {}
+    for k, (_, column) in enumerate(table.items()):
         if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-            columns[name] = f"{prefix}_{k}"
-            group[columns[name]] = prefix, column.to_numpy()
+            columns[k] = f"{prefix}_{k}"
+            group[columns[k]] = prefix, column.to_numpy()
         else:
-            columns[name] = column.tolist()
+            columns[k] = column.tolist()
     return columns
 
 
@@ -92,17 +94,18 @@ def _positions(group: xr.Dataset, axes: int) -> Any:
 def from_group(group: xr.Dataset) -> Result:
     rest = json.loads(group["_json"].values.tobytes())
     stored = {name: variable.values for name, variable in group.variables.items()} | rest["text"]
-    columns = {k: stored.get(f"_column{k}", stored.get(str(name))) for k, name in enumerate(rest["columns"])}
+    columns = [stored.get(f"_column{k}", stored.get(str(name))) for k, name in enumerate(rest["columns"])]
+    names = rest.get("table_columns", rest["tables"])  # 0.1.0 has them as the keys
     calibration = {key: _frozen(value) for key, value in (rest.get("calibration") or {}).items()}
     return Result(
-        objects=pd.DataFrame(columns).set_axis(list(map(_frozen, rest["columns"])), axis=1),
+        objects=_table(columns, rest["columns"]),
         geometry=rest["geometry"],
         outlines=stored["_outlines"] if "_outlines" in stored else _positions(group, rest.get("axes", 2)),
         features=[
             Feature(kind, np.array(vertices), properties) for kind, vertices, properties in rest["features"]
         ],
         tables={
-            stem: pd.DataFrame({name: stored[c] if isinstance(c, str) else c for name, c in table.items()})
+            stem: _table([stored[c] if isinstance(c, str) else c for c in table.values()], names[stem])
             for stem, table in rest["tables"].items()
         },
         colour_by=rest["colour_by"],
@@ -111,6 +114,10 @@ def from_group(group: xr.Dataset) -> Result:
         window=stored.get("_window"),
         calibration=Calibration(**calibration) if calibration else None,
     )
+
+
+def _table(columns: list[Any], names: Iterable[Any]) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(list(map(_frozen, names)), axis=1)
 
 
 def _frozen(value: Any) -> Any:

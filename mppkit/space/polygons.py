@@ -1,7 +1,6 @@
 """A window's outline, with any holes and pieces: from lists of corners, GeoJSON or shapely."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from pydantic import PlainSerializer, PlainValidator, SerializationInfo, Validat
 
 from mppkit.errors import InputError
 from mppkit.image import Calibration
-from mppkit.image.calibration import applied
+from mppkit.image.calibration import applied, system_name
 from mppkit.image.crs import WGS84, Unplaceable, reprojected, same_system
 from mppkit.parts.fields import MOST_INLINE_VALUES, located, read_array, write_array
 from mppkit.space.polygon_index import PolygonIndex
@@ -83,7 +82,7 @@ def _read(value: Any, info: ValidationInfo) -> Outline:
     if isinstance(value := getattr(value, "__geo_interface__", value), Mapping):
         if "rings" not in value:
             return _from_geojson(value)
-        return Outline(tuple(_rings(value["rings"], info)), str(value.get("crs", "")))
+        return Outline(tuple(_rings(value["rings"], info)), system_name(value.get("crs")))
     if _nesting(value) == 4:
         return Outline(_united([_rings(piece, info) for piece in value]))
     rings = _rings(value, info)
@@ -132,7 +131,11 @@ def _refuse_crossings(rings: Sequence[np.ndarray]) -> None:
         import shapely
 
         areas = _areas(rings)
-        if (pairs := shapely.STRtree(areas).query(areas, "overlaps")).size:
+        tree = shapely.STRtree(areas)
+        inner, outer = tree.query(areas, "within")
+        if (same := np.flatnonzero((inner < outer) & shapely.equals(areas[inner], areas[outer]))).size:
+            raise ValueError(f"its rings {inner[same[0]] + 1} and {outer[same[0]] + 1} are the same")
+        if (pairs := tree.query(areas, "overlaps")).size:
             i, j = sorted(pairs[:, 0] + 1)
             raise ValueError(f"its rings {i} and {j} cross; to join them, put each in a list of its own")
 
@@ -172,9 +175,7 @@ def _from_geojson(document: Any) -> Outline:
         raise ValueError("is not valid GeoJSON") from None
     if not pieces:
         raise ValueError("its GeoJSON holds no polygon")
-    code = re.fullmatch(r"(?:urn:ogc:def:crs:)?EPSG:(?:[\d.]*:)?(\d+)", name, re.IGNORECASE)
-    crs = f"EPSG:{code[1]}" if code else WGS84 if name.endswith("CRS84") else name
-    return Outline(_united([_rings(piece) for piece in pieces]), crs)
+    return Outline(_united([_rings(piece) for piece in pieces]), system_name(name))
 
 
 def _polygons_in(item: Any) -> Iterator[Any]:

@@ -70,6 +70,8 @@ class Window(Spec):
 
         `shape` is that of the whole image, if this is a tile of it.
         """
+        if self.mask is not None and not self.mask.any():
+            raise ModelError("the window's mask has nothing inside: it is zero or without data everywhere")
         shape = shape or (image.shape if image else None)
         ranges = [
             own or default
@@ -80,7 +82,7 @@ class Window(Spec):
             raise ModelError("the model needs an image, or a window such as {x: [0, 1], y: [0, 1]}")
         bounds = tuple(float(end) for ends in ranges[:count] for end in ends)
         if shape:
-            self._check_fit(bounds, shape, is_placed(self.mask, image))
+            self._check_fit(bounds, shape, image)
         if self.polygon:
             require_overlap("the window's polygon", self.polygon.bounds, bounds)
         if self.mask is not None and is_placed(self.mask, image):
@@ -95,7 +97,7 @@ class Window(Spec):
             own = [*ranges_of(self.polygon.bounds).values()]
             if not shape or len(shape) != 2:
                 return own
-            require_overlap("the window's polygon", self.polygon.bounds, sum(pixels, ()))
+            require_overlap("the window's polygon", self.polygon.bounds, sum(pixels, ()), _hint(image))
             return [
                 (low if low >= -1 else first, high if high <= last + 0.5 else last)
                 for (low, high), (first, last) in zip(own, pixels, strict=True)
@@ -104,13 +106,13 @@ class Window(Spec):
             return [*ranges_of(MapGrid.of(self.mask, ()).extent(self.mask.shape)).values()]
         return pixels
 
-    def _check_fit(self, bounds: Bounds, shape: tuple[int, ...], mask_is_placed: bool) -> None:
-        size = " x ".join(map(str, shape[::-1]))
+    def _check_fit(self, bounds: Bounds, shape: tuple[int, ...], image: Image | None) -> None:
+        size, hint = " x ".join(map(str, shape[::-1])), _hint(image)
         if len(bounds) != 2 * len(shape):
             raise ModelError(f"the window has {len(bounds) // 2} axes, but the image is {size} pixels")
         if min(bounds[::2]) < -1 or np.greater(bounds[1::2], shape[::-1]).any():
-            raise ModelError(f"the window reaches beyond the image, which is {size} pixels")
-        is_stretched = self.x or self.y or self.z or mask_is_placed
+            raise ModelError(f"the window reaches beyond the image, which is {size} pixels{hint}")
+        is_stretched = self.x or self.y or self.z or is_placed(self.mask, image)
         if self.mask is not None and not is_stretched and self.mask.shape != shape:
             raise ModelError(f"the window's mask has shape {self.mask.shape}, the image {shape}")
 
@@ -121,10 +123,15 @@ class Window(Spec):
         return not self.polygon or self.polygon.index.touches(box)
 
 
-def require_overlap(what: str, extent: Bounds, bounds: Bounds) -> None:
+def _hint(image: Image | None) -> str:
+    on_a_map = image is not None and image.calibration.on_a_map
+    return "; over an image, only GeoJSON or a polygon with a `crs` is in the map's coordinates" * on_a_map
+
+
+def require_overlap(what: str, extent: Bounds, bounds: Bounds, hint: str = "") -> None:
     if np.greater_equal(extent[::2], bounds[1::2]).any() or np.less_equal(extent[1::2], bounds[::2]).any():
         there, here = (
             " and ".join(f"{axis} {low:.10g} to {high:.10g}" for axis, (low, high) in ranges_of(box).items())
             for box in (extent, bounds)
         )
-        raise ModelError(f"{what} lies at {there}, outside {here}")
+        raise ModelError(f"{what} lies at {there}, outside {here}{hint}")

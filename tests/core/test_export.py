@@ -115,7 +115,11 @@ def test_any_column_saves(tmp_path):
     more["gaps"], more["kind"] = pd.array([None, *range(count - 1)], "Int64"), pd.Categorical(["a"] * count)
     more["when"] = pd.Timestamp("2020-01-02")
     objects = pd.concat([run.objects, more, more[["a/b"]] * 2], axis=1)
-    replace(run, result=replace(run.result, objects=objects)).save(tmp_path)
+    tables = {"summary": run.objects[["x", "y"]].groupby(run.objects.x > 0.5).agg(["min", "max"])}
+    tables["twice"] = objects[["a/b", 7]]
+    replace(run, result=replace(run.result, objects=objects, tables=tables)).save(tmp_path)
+    for stem, table in mpp.load(tmp_path).result.tables.items():
+        assert list(table) == list(tables[stem]) and np.array_equal(table, tables[stem])
     loaded = mpp.load(tmp_path).objects
     assert list(loaded) == list(objects) and loaded["gaps"].tolist()[1:3] == [0, 1]
     pd.testing.assert_frame_equal(loaded[names], objects[names])

@@ -165,3 +165,13 @@ def test_a_pattern_shows_its_window_types_and_sizes():
     assert plot[[576, 576], [576, 300], 0].tolist() == [232, 255]
     widths = [np.ptp(np.nonzero((plot == ink).all(axis=2))[1]) for ink in [(0, 100, 170), (213, 94, 0)]]
     assert widths == pytest.approx([14, 28], abs=1.5)
+
+
+def test_a_ball_in_a_periodic_corner_covers_all_eight():
+    window = dict.fromkeys("xyz", [0, 16]) | {"periodic": True}
+    model = mpp.Model(
+        mpp.Sphere(radius=3), window=window, n=1, start=[[0.0, 0.0, 16.0]], kernels="birth_death"
+    )
+    covered = diagnostics.probability_map(mpp.sample(model, chains=1, tune=0, draws=1), cells=32).values
+    assert covered.sum() / 8 == pytest.approx(36 * np.pi, rel=0.03)
+    assert np.array_equal(covered, covered[::-1, ::-1, ::-1])

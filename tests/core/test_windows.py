@@ -98,6 +98,7 @@ def test_the_index_agrees_with_the_even_odd_rule(seed, count, on_a_lattice):
     ("polygon", "cause"),
     [
         ([SQUARE, [[5, 5], [15, 5], [15, 15]]], "rings 1 and 2 cross"),
+        ([SQUARE, HOLE, HOLE[::-1]], "rings 2 and 3 are the same"),
         ([SQUARE, [[1, 1], [2, 2]]], "at least three"),
         ([[0, 0], [1], [2, 2]], "at least three"),
         ({"type": "Point", "coordinates": [1, 2]}, "no polygon"),
@@ -175,6 +176,8 @@ def test_maps_that_do_not_fit_are_refused():
         ({"window": unit, "energy": {"type": "image_trend", "map": here}}, None, "outside the window"),
         ({"window": {"mask": here}, "energy": {"type": "image_trend", "map": elsewhere}}, None, "reproject"),
         ({"window": {"mask": here}}, elsewhere, "reproject"),
+        ({"window": {"mask": np.full((5, 5), np.nan)}}, None, "nothing inside"),
+        ({"window": {"polygon": np.add(SQUARE, (WEST, SOUTH + 380))}}, here, "a polygon with a `crs`"),
     ]:
         with pytest.raises(mpp.InputError, match=cause):
             mpp.Chain(mpp.Scene(mpp.Model(**fields), image))
@@ -225,3 +228,9 @@ def test_a_pattern_on_a_covariate_with_a_lake_is_fitted_back(dtype, margin):
         assert json.load(file)["features"][0]["geometry"]["coordinates"] == pytest.approx(
             [-81, 38.85], abs=0.01
         )
+
+
+def test_rings_that_name_their_system_are_carried_onto_an_image():
+    window = {"polygon": {"rings": np.add(SQUARE, (WEST, SOUTH + 380)).tolist(), "crs": 32617}}
+    scene = mpp.Scene(mpp.Model(window=window), geotiff(np.eye(5), TRANSFORMS["north up"]))
+    assert scene.bounds == pytest.approx((-0.5, 0.5, 0.5, 1.5))
