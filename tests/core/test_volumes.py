@@ -169,7 +169,7 @@ def test_a_pattern_shows_its_window_types_and_sizes():
 
 def test_a_ball_in_a_periodic_corner_covers_all_eight():
     window = dict.fromkeys("xyz", [0, 16]) | {"periodic": True}
-    start, still = {"x": [0], "y": [0], "z": [16], "radius": [3]}, mpp.Translate(scale=1e-9)
+    start, still = {"x": [0], "y": [0], "z": [16], "radius": [3]}, mpp.Translate(step=1e-9)
     model = mpp.Model(mpp.Sphere(radius=3), window=window, n=1, start=start, kernels=still)
     covered = diagnostics.probability_map(mpp.sample(model, chains=1, tune=0, draws=1), cells=32).values
     assert covered.sum() / 8 == pytest.approx(36 * np.pi, rel=0.03)

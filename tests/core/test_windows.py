@@ -234,3 +234,18 @@ def test_rings_that_name_their_system_are_carried_onto_an_image():
     window = {"polygon": {"rings": np.add(SQUARE, (WEST, SOUTH + 380)).tolist(), "crs": 32617}}
     scene = mpp.Scene(mpp.Model(window=window), geotiff(np.eye(5), TRANSFORMS["north up"]))
     assert scene.bounds == pytest.approx((-0.5, 0.5, 0.5, 1.5))
+
+
+@pytest.mark.parametrize("trend", [{}, {"map": "map.tif"}, {"map": np.arange(12.0).reshape(3, 4)}])
+def test_a_tile_sees_the_same_trend_as_the_whole_image(trend):
+    random = np.random.default_rng(3)
+    image = geotiff(random.integers(-9, 9, (900, 1200)).astype("i2"), (1, 0, WEST, 0, -1, SOUTH), "scene.tif")
+    geotiff(random.random((40, 50)), (30, 0, WEST - 20, 0, -30, SOUTH + 30))
+    model = discs.model(tile_size=80)
+    model = model.replace(energy=[{"type": "image_trend", **trend}, *model.energy])
+    plan = plan_for(model, mpp.open_raster(image), lambda share: None)
+    job = plan.job((7, 8), plan.pinned)
+    tile, whole = mpp.Scene(model, job.image, job.crop), mpp.Scene(model, image)
+    assert tile.image.shape != whole.image.shape
+    objects = whole.model.object.records(dict(zip("xy", scattered(tile.region, 50).T, strict=True)))
+    np.testing.assert_array_equal(*(mpp.Chain(scene).adding(objects)[:, :2] for scene in (tile, whole)))
