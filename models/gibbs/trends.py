@@ -86,7 +86,7 @@ class ImageTrend(mpp.UnaryTerm):
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         prepared = scene.prepared(self)
         values = prepared["grid"].part(prepared["values"], scene.bounds)
-        return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)], scene)
+        return count * _mean_factor(self.weight * self.b * values[np.isfinite(values)].astype(float), scene)
 
     def _ranges(self, scene: mpp.SceneView) -> list[tuple[float, ...]]:
         bounds = (scene.image_bounds if self.map is None else None) or scene.bounds
@@ -109,7 +109,8 @@ class ImageTrend(mpp.UnaryTerm):
         cells = _covariate(scene.require_image()) if self.map is None else self.map
         if cells.ndim != scene.dimensions or not cells.size or not np.ptp(self._ranges(scene), axis=1).all():
             raise mpp.InputError(f"its map should have the window's {scene.dimensions} axes, and some size")
-        grid, values = self._grid(cells, scene), np.array(cells, float)
+        # A map may be far larger than the window, so it is not copied.
+        grid, values = self._grid(cells, scene), np.asarray(cells, np.result_type(cells, np.float32))
         if self.map is not None and not grid.part(values, scene.bounds).size:
             raise mpp.InputError(
                 f"its map lies at {grid.extent(values.shape)}, outside the window's {scene.bounds}"
@@ -117,13 +118,13 @@ class ImageTrend(mpp.UnaryTerm):
         if self.log:
             if (values < 0).any():
                 raise mpp.InputError("with `log`, its map cannot have negative values")
-            values = np.log(np.where(values > 0, values, np.nan))
+            values = np.log(np.where(values > 0, values, np.nan), dtype=float)
         return {"values": values, "grid": grid}
 
     @staticmethod
     def statistic(a: Any, values: np.ndarray, grid: mpp.MapGrid) -> tuple[float, float]:
         cell = mpp.map_cell(grid, values, mpp.position(a))
-        value = values[cell] if min(cell) >= 0 else math.nan
+        value = np.float64(values[cell]) if min(cell) >= 0 else math.nan
         return (value, 0.0) if math.isfinite(value) else (0.0, 1.0)
 
 

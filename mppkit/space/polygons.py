@@ -110,8 +110,10 @@ def _rings(value: Any, info: ValidationInfo | None = None) -> list[np.ndarray]:
         raise ValueError(_EXPECTED)
     first, *others = np.split(corners, np.flatnonzero(np.isnan(corners).all(axis=1)))
     for ring in (rings := [first, *(ring[1:] for ring in others)]):
-        if len(ring) < 3 or not (np.abs(ring) < 1e100).all():
+        if len(ring) < 3:
             raise ValueError(_EXPECTED)
+        if (bad := np.flatnonzero(~(np.abs(ring) < 1e100).all(axis=1))).size:
+            raise ValueError(f"its corner {ring[bad[0]].tolist()} is not two finite numbers")
     if np.linalg.matrix_rank(first - first[0]) < 2:
         raise ValueError("has no area")
     if len(corners) > MOST_CORNERS:

@@ -100,6 +100,7 @@ def test_the_index_agrees_with_the_even_odd_rule(seed, count, on_a_lattice):
         ([SQUARE, [[5, 5], [15, 5], [15, 15]]], "rings 1 and 2 cross"),
         ([SQUARE, HOLE, HOLE[::-1]], "rings 2 and 3 are the same"),
         ([SQUARE, [[1, 1], [2, 2]]], "at least three"),
+        ([[0, 0], [1, None], [2, 0]], r"corner \[1.0, nan\]"),
         ([[0, 0], [1], [2, 2]], "at least three"),
         ({"type": "Point", "coordinates": [1, 2]}, "no polygon"),
         ({"type": "Polygon", "coordinates": 5}, "not valid GeoJSON"),
