@@ -1,4 +1,4 @@
-"""Strauss on a line, in the plane and in a volume; a million points in a volume; hard spheres; cars.
+"""Strauss on a line, in the plane and in a volume; a million points in a volume; hard spheres; overlap.
 
 python -m benchmarks.dimensions
 """
@@ -79,11 +79,24 @@ def cars() -> str:
     )
 
 
+def box(a):
+    return [(x, y, a.z + w) for x, y in corners(a) for w in (-1, 1)]
+
+
+def boxes() -> str:
+    kind = mpp.object_type("box", outline=box, length=mpp.Uniform(3, 6), angle=mpp.Periodic(math.pi))
+    fields = {"window": dict.fromkeys("xyz", [0, 40]), "energy": mpp.intensity(0.03) + 10 * Overlap()}
+    kinds = kind, mpp.Sphere(radius=(1.4, 1.8))
+    own, spheres = rates([mpp.Model(kind, kernels=["birth_death"], **fields) for kind in kinds], 50_000)
+    return f"overlap: {own[1] / 1e6:.2f}M proposals a second for boxes, {spheres[1] / 1e6:.2f}M for spheres"
+
+
 def main() -> None:
     print(million_points())  # first, because a child's peak starts from its parent's size
     speeds()
     print(hard_spheres())
     print(cars())
+    print(boxes())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from mppkit.compiler.tracing import traced
 from mppkit.errors import InputError
 from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
 from mppkit.objects.overlap import Sizes, of_intervals, of_polygons
+from mppkit.objects.polyhedra import of_solids
 from mppkit.outputs import Geometry
 from mppkit.parts import Part
 from mppkit.parts.fields import Range
@@ -99,12 +100,10 @@ class ObjectType(Part, abstract=True):
 
     def overlap(self) -> Callable[[Any, Any], Sizes]:
         """A compiled function of two objects: the length, area or volume that they share, and their own."""
-        measures = {(1, "line"): of_intervals, (2, "polygon"): of_polygons}
-        if (measure := measures.get((len(self.axes), self.geometry))) is None:
-            raise InputError("it needs objects with a radius or, except in a volume, with an outline")
-        return measure(self._compiled_vertices())
-
-    def _compiled_vertices(self) -> Callable:
+        if self.geometry != ("line", "polygon", "solid")[len(self.axes) - 1]:
+            raise InputError(
+                "it needs objects with a radius, or an outline: an interval, a polygon or a solid"
+            )
         ranges = dict.fromkeys(self.axes, (0, self.extent())) | {
             k: ends(law) for k, law in self.marks().items()
         }
@@ -112,9 +111,9 @@ class ObjectType(Part, abstract=True):
         for name, (low, high) in ranges.items():
             trials[name] = random.uniform(low, high, len(trials))
         counts = {name: law.count for name, law in self.marks().items() if isinstance(law, Categorical)}
-        expected = self.outline(trials)
+        expected, numbers = self.outline(trials), [name for name in ranges if name not in counts]
         try:
-            function = traced(self.vertices, [name for name in ranges if name not in counts], counts)
+            function = traced(self.vertices, numbers, counts)
             found = [function(SimpleNamespace(**{name: a[name] for name in ranges})) for a in trials]
             if not np.allclose(found, expected, 0, 1e-9 * np.abs(expected).max()):
                 raise ValueError("it gives other vertices")
@@ -123,7 +122,9 @@ class ObjectType(Part, abstract=True):
                 f"the outline of '{self.type_name}' cannot be compiled ({error!s:.100}): "
                 "write it with arithmetic, `math` and NumPy's arrays of real numbers"
             ) from None
-        return function
+        if self.geometry == "solid":
+            return of_solids(function, [{name: a[name] for name in numbers} for a in trials], counts)
+        return (of_polygons if self.geometry == "polygon" else of_intervals)(function)
 
     def kernels(self) -> list[Kernel]:
         """The moves of a model that names none."""

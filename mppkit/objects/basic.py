@@ -1,15 +1,13 @@
-"""Points, line segments and spheres."""
+"""Points and line segments."""
 
 import math
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from mppkit.kernels import BirthDeath, Kernel
-from mppkit.objects.base import ObjectType, Size, round_outlines
-from mppkit.objects.overlap import of_balls
+from mppkit.objects.base import ObjectType, Size
 from mppkit.space import Categorical, Mark, Periodic, Uniform
 from mppkit.space.marks import MOST_TYPES, Labels
 
@@ -57,24 +55,3 @@ class Segment(ObjectType):
         a = self.records(objects).view(np.recarray)
         self.derive(a)
         return np.column_stack([a.x0, a.y0, a.x1, a.y1]).reshape(-1, 2, 2)
-
-
-class Sphere(ObjectType):
-    """A ball in a volume, with a `radius`: a range, or one number."""
-
-    radius: Size
-
-    works_in = (3,)
-    geometry = "ellipsoid"
-
-    def marks(self) -> dict[str, Mark]:
-        return {"radius": Uniform(*self.radius)}
-
-    def extent(self) -> float:
-        return self.radius[1]
-
-    def outline(self, objects: Any) -> np.ndarray:
-        return round_outlines(super().outline(objects), objects["radius"])
-
-    def overlap(self) -> Callable:
-        return of_balls

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key, round_outlines
-from mppkit.objects.overlap import of_balls
+from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key
+from mppkit.objects.round import Round
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
@@ -43,6 +43,7 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
             raise InputError(f"{name}: '{mark}' must be a new name given a Uniform, Periodic or Categorical")
     ranges = {mark: (Range, (law.low, law.high)) for mark, law in marks.items() if isinstance(law, Uniform)}
     keys = {mark: labels_key(mark) for mark, law in marks.items() if isinstance(law, Categorical)}
+    base = Round if outline is None and "radius" in marks else ObjectType
 
     def current_marks(self: ObjectType) -> dict[str, Mark]:
         labelled = {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
@@ -50,13 +51,12 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
 
     def largest(self: Any) -> float:
         if extent or outline is None:
-            return extent or (self.radius[1] if "radius" in ranges else 0.0)
+            return extent or base.extent(self)
         return float(np.linalg.norm(self.outline(_extremes(self)), axis=2).max())
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
         a, count = self.records(objects), len(self.axes)
-        if outline is None:
-            return round_outlines(ObjectType.outline(self, a), a["radius"])
+        assert outline is not None
         # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
         rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
         try:
@@ -76,10 +76,11 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         """An outline for other axes should not wait for the run's end to fail."""
         self.outline(_extremes(self, 1))
 
-    members: dict[str, Any] = {"marks": current_marks, "extent": largest, "check": check}
-    if outline is not None or "radius" in marks:
-        members |= {"outline": outlines, "geometry": property(geometry)}
-        members |= {"vertices": staticmethod(outline)} if outline else {"overlap": lambda self: of_balls}
+    members: dict[str, Any] = {"marks": current_marks, "extent": largest}
+    if outline or base is Round:
+        members["geometry"] = property(geometry)
+    if outline:
+        members |= {"outline": outlines, "vertices": staticmethod(outline), "check": check}
     module = sys._getframe(1).f_globals["__name__"]
     labels = {key: (Labels | None, None) for key in keys.values()}
-    return define_part(subclass_with(ObjectType, name, module, members), None, ranges | labels)
+    return define_part(subclass_with(base, name, module, members), None, ranges | labels)

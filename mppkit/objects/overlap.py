@@ -1,22 +1,34 @@
 """What two objects have in common: compiled functions that give the shared size, and then each one's own."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from mppkit.compiler.primitives import position
-from mppkit.space.geometry import ball_volume, distance, lens_area, lens_volume
+from mppkit.compiler.primitives import per_axis, position, summed
+from mppkit.space.geometry import ball_volume, lens_area, lens_volume
 
-Sizes = tuple[float, float, float]
+Sizes = tuple[float, float, float]  # the last two count only if the first is not 0
 ROUNDING = 1e-11  # of an area
 
 
-def of_balls(a: Any, b: Any) -> Sizes:
-    r, s, d, axes = a.radius, b.radius, distance(a, b), len(position(a))
-    if axes == 1:
-        shared = max(min(r + s - d, 2.0 * r, 2.0 * s), 0.0)
-    else:
-        shared = lens_area(r, s, d) if axes == 2 else lens_volume(r, s, d)
-    return shared, ball_volume(r, axes), ball_volume(s, axes)
+def of_balls(steps: tuple[float, ...]) -> Callable[[Any, Any], Sizes]:
+    """`steps` are the lengths of one unit along each axis."""
+    axes = len(steps)
+
+    def sizes(a: Any, b: Any) -> Sizes:
+        r, s = a.radius, b.radius
+        d = math.sqrt(summed(per_axis(_squared_gap, position(a), position(b), steps)))
+        if axes == 1:
+            shared = max(min(r + s - d, 2.0 * r, 2.0 * s), 0.0)
+        else:
+            shared = lens_area(r, s, d) if axes == 2 else lens_volume(r, s, d)
+        return shared, ball_volume(r, axes), ball_volume(s, axes)
+
+    return sizes
+
+
+def _squared_gap(a: float, b: float, step: float) -> float:
+    return ((a - b) * step) ** 2
 
 
 def of_intervals(vertices: Callable) -> Callable[[Any, Any], Sizes]:

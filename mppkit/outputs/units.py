@@ -58,8 +58,8 @@ def _factor(name: str, angle: Any, calibration: Calibration, axes: int) -> tuple
         return (cell if power == axes else None), power
     if np.allclose(grid.T @ grid / steps[0] ** 2, np.eye(axes)):
         return steps[0] ** power, power
-    if word in ("radius", "diameter"):  # that of a disc or ball of the same size
-        return cell ** (1 / axes), 1
+    if word in ("radius", "diameter"):  # a sphere is truly round; in the plane, the disc of the same area
+        return steps[0] if axes == 3 else cell**0.5, 1
     if word in ("length", "width") and angle is not None and axes == 2:
         along = np.hypot(*(grid @ [np.cos(angle), np.sin(angle)]))
         return (along if word == "length" else cell / along), 1

@@ -1,5 +1,6 @@
 """`overlap` for spheres and for users' own shapes."""
 
+import itertools
 import math
 from math import cos, sin
 from types import SimpleNamespace
@@ -7,8 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import shapely
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linprog
+from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 import mppkit as mpp
 from benchmarks.faults import Disc
@@ -100,6 +104,73 @@ def test_cars_with_a_limit_of_zero_pack_without_touching(origin):
     assert not chain.removing()[:, 1:].any()
 
 
+BOX = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
+
+
+def grain(a):
+    """A box, a pyramid, or a frustum of one."""
+    u, v, w = BOX.T
+    taper = np.where(w > 0, (1, 0, 0.5)[a.model], 1)
+    v, w = taper * v * cos(a.tilt) - w * sin(a.tilt), taper * v * sin(a.tilt) + w * cos(a.tilt)
+    return np.column_stack([*turned(a, taper * u * a.length / 2, v), a.z + w])
+
+
+Grain = mpp.object_type("grain", outline=grain, tilt=mpp.Periodic(2 * math.pi), **MARKS)(dimensions=3)
+NEAR, TURNS = GRID.map(lambda k: k / 2), GRID.map(lambda k: k * math.pi)
+GRAINS = st.tuples(NEAR, NEAR, NEAR, TURNS, st.sampled_from([3, 4, 5.7]), TURNS, st.integers(0, 2))
+
+
+def shared_by_qhull(first, second):
+    planes = np.vstack([ConvexHull(first).equations, ConvexHull(second).equations])
+    rows = np.column_stack([planes[:, :3], np.ones(len(planes))])
+    *centre, depth = linprog([0, 0, 0, -1], rows, -planes[:, 3], bounds=(None, None)).x
+    if depth < 1e-6:
+        return 0.0
+    return ConvexHull(HalfspaceIntersection(planes, np.array(centre)).intersections, False, "QJ").volume
+
+
+def test_solids_share_what_qhull_finds():
+    sizes = Grain.overlap()
+
+    @given(st.tuples(GRAINS, GRAINS))
+    def compare(rows):
+        a, b = (SimpleNamespace(**dict(zip(Grain.columns, row, strict=True))) for row in rows)
+        shared, *own = sizes(a, b)
+        assert shared == pytest.approx(shared_by_qhull(grain(a), grain(b)), abs=1e-4)
+        assert shared == pytest.approx(sizes(b, a)[0])
+        assert not shared or own == pytest.approx([ConvexHull(grain(one)).volume for one in (a, b)])
+
+    compare()
+
+
+def test_grains_with_a_limit_of_zero_pack_without_touching():
+    scene = scene_of(Grain, 3, mpp.intensity(50) + Overlap(limit=0), side=3, kernels=["birth_death"])
+    grains = Grain.outline(mpp.Chain(scene, 1).advance(10_000).objects)
+    assert len(grains) > 10 and not any(itertools.starmap(shared_by_qhull, itertools.combinations(grains, 2)))
+
+
+@pytest.mark.parametrize("kind", [mpp.Sphere(radius=(2, 6)), Disc], ids=["built in", "own"])
+def test_spheres_are_round_on_oblong_voxels(kind, tmp_path):
+    stack, notes = tmp_path / "a.tif", {"axes": "ZYX", "unit": "um", "spacing": 0.5}
+    tifffile.imwrite(stack, np.ones((16, 20, 40), "u1"), imagej=True, resolution=(5, 5), metadata=notes)
+    three = {"x": [10, 10, 30], "y": [10] * 3, "z": [5, 7, 8.2], "radius": [5] * 3}
+    model = mpp.Model(kind, energy=Overlap() + mpp.intensity(1e-20), chains=1)
+    assert mpp.Chain(mpp.Scene(model, stack)).insert(three).statistics["overlap_share"] == pytest.approx(
+        5 / 16
+    )
+    run = mpp.sample(model.replace(fixed=three), stack, tune=0, draws=2, output=tmp_path / "out")
+    assert run.objects["radius_um"].tolist() == pytest.approx([1] * 3)
+    z, y, x = np.indices((16, 20, 40))
+    ball = (x - 30) ** 2 + (y - 10) ** 2 + (2.5 * (z - 8.2)) ** 2 <= 25
+    assert np.array_equal(tifffile.imread(tmp_path / "out" / "labels.tif") == 3, ball)
+
+
+def test_a_sphere_reaches_further_along_a_short_step():
+    kind = mpp.Sphere(radius=2, proportions=(2, 2, 0.5))
+    pair = {"x": [0, 0], "y": [0, 0], "z": [0, 8], "radius": [2, 2]}
+    assert mpp.Chain(scene_of(kind, 3)).insert(pair).statistics["overlap_share"] == pytest.approx(5 / 16)
+
+
 def test_check_finds_no_fault_with_cars():
     assert check_model(
         scene_of(Car, 2, mpp.intensity(0.02) + Overlap(), kernels=["birth_death"]).model,
@@ -136,6 +207,10 @@ def test_two_objects_a_radius_apart(kind, d, share):
     assert [*statistics.values()] == pytest.approx([share, share * (3 / 12**0.5) ** d])
 
 
+def tent(a):
+    return np.vstack([np.eye(4, 3), [1, 1, a.length - 5]]) + [a.x, a.y, a.z]
+
+
 def complex_corners(a):
     z = a.length * np.exp(1j * (a.angle + np.arange(3)))
     return np.column_stack([a.x + z.real, a.y + z.imag])
@@ -145,7 +220,8 @@ def complex_corners(a):
     "kind, d, words",
     [
         ("point", 2, "needs objects with a radius"),
-        (mpp.object_type("cube", outline=lambda a: np.eye(4, 3) + a.x), 3, "except in a volume"),
+        (mpp.object_type("tile", outline=lambda a: np.eye(4, 3, 1) + a.x), 3, "the outline is flat"),
+        (mpp.object_type("tent", outline=tent, **MARKS), 3, "faces keep their vertices"),
         (mpp.object_type("odd", outline=complex_corners, **MARKS), 2, "outline of 'odd' cannot be compiled"),
         (Car, 1, "its outline reads 'y'"),
         (Car, 3, r"should give \(x, y, z\)"),
