@@ -1,6 +1,7 @@
 """How `sample` and `resume` end."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import typer
 
 import mppkit as mpp
 from mppkit.cli._shared import counted
+
+MOST_SHOWN = 12
 
 
 def describe(run: mpp.Run, folder: Path, animate: bool, force: bool) -> dict[str, Any]:
@@ -31,9 +34,29 @@ def summarise(outcome: Any, folder: Path, seconds: float, describe: Callable) ->
     typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
     if choices := [f"{r.name} {r.measured}" for r in outcome.remarks if r.about == "choice"]:
         typer.echo(f"Read with: {'; '.join(choices)}.")
+    for line in _posterior(outcome):
+        typer.echo(line)
     typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
     row = describe(outcome, folder)
     typer.echo(row["verdict"] + f" For more: mppkit diagnose {folder}" * (not row["trusted"]))
+
+
+def _posterior(run: mpp.Run) -> Iterator[str]:
+    from mppkit.diagnostics import reading
+
+    if "catalogue" in run.result.tables:
+        likely, counts = int((run.catalogue["probability"] > 0.5).sum()), reading.scalars(run)["n_objects"]
+        yield f"Catalogue: {likely} of probability above 0.5. The count is {_estimate(counts)}."
+    if shown := [f"{name} = {_estimate(values)}" for name, values in reading.parameters(run).items()]:
+        more = f", and {len(shown) - MOST_SHOWN} more" * (len(shown) > MOST_SHOWN)
+        yield f"Posterior: {', '.join(shown[:MOST_SHOWN])}{more}."
+
+
+def _estimate(draws: Any) -> str:
+    """The mean and the standard deviation, to the latter's second digit."""
+    mean, sd = draws.mean(), draws.std()
+    digits = 2 + (math.floor(math.log10(abs(mean))) - math.floor(math.log10(sd)) if mean and sd else 4)
+    return f"{float(f'{mean:.{max(digits, 1)}g}'):.12g} +/- {float(f'{sd:.2g}'):g}"
 
 
 def _summarise_batch(summary: Any, folder: Path, seconds: float) -> None:

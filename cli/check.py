@@ -21,9 +21,10 @@ def check(
 ) -> None:
     """Is this model sampled correctly? Exits with status 1, and names the part, if not."""
     from mppkit.diagnostics.check import check_model
+    from mppkit.scene.sources import opened
 
     loaded = mpp.load_model(model, overrides(settings))
-    picture = None if image is None else mpp.read_image(image, page, channel, loaded.dimensions)
+    picture = opened(loaded, image, page, channel)
     with citing_model(model):
         report = check_model(loaded, picture, seed=seed, effort=effort)
     typer.echo(report)

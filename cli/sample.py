@@ -22,7 +22,6 @@ from mppkit.cli._shared import (
 )
 from mppkit.cli._summaries import describe, summarise
 from mppkit.errors import citing_model
-from mppkit.image import open_raster
 
 
 def sample(
@@ -30,7 +29,8 @@ def sample(
     images: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="IMAGE", help="An image, if the model needs one; or several, folders and patterns."
+            metavar="DATA",
+            help="An image, a volume or a table, as the model asks; or several, folders and patterns.",
         ),
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("out"),
@@ -48,6 +48,7 @@ def sample(
     from mppkit.runs.executor import connected
     from mppkit.scale.batch_names import is_batch
     from mppkit.scale.frames import frames_of
+    from mppkit.scene.sources import opened
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
@@ -60,6 +61,6 @@ def sample(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )
         else:
-            image = open_raster(images[0], page, channel, loaded.dimensions) if images else None
+            image = opened(loaded, images[0], page, channel) if images else None
             outcome = mpp.sample(loaded, image, **options)
         summarise(outcome, output, time.perf_counter() - started, closing)

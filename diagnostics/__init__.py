@@ -3,6 +3,7 @@
 from mppkit.diagnostics.animating import animation
 from mppkit.diagnostics.check import CheckReport, check_model
 from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.fit_plots import plot_fit, plot_parameter
 from mppkit.diagnostics.html_report import report
 from mppkit.diagnostics.plots import (
     plot_acceptance,
@@ -30,6 +31,8 @@ __all__ = [
     "plot_cooling",
     "plot_count",
     "plot_energy",
+    "plot_fit",
+    "plot_parameter",
     "plot_probability",
     "plot_rank",
     "plot_support",

@@ -12,9 +12,10 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics import plots, reading
 from mppkit.diagnostics.findings import Verdict
+from mppkit.diagnostics.fit_plots import plot_fit, plot_parameter
 from mppkit.diagnostics.verdict import diagnose
 
-MOST_VARIABLES = 4
+MOST_VARIABLES, MOST_PARAMETERS = 4, 12
 MOST_CELLS = 1000, 600, 96  # on a line, in the plane and in a volume
 MOST_DRAWS = 1000, 1000, 200
 MOST_OBJECTS = 200_000, 200_000, 20_000
@@ -32,14 +33,20 @@ def report(source: reading.Source, title: str = "") -> str:
 
     run = reading.as_run(source)
     verdict = diagnose(run)
-    sections = {"Result": _result(run), "Energy and moves": _course(run), "Chains": _chains(run, verdict)}
+    sections = {
+        "Result": _result(run),
+        "Parameters": _parameters(run),
+        "Data and fit": _fit(run),
+        "Energy and moves": _course(run),
+        "Chains": _chains(run, verdict),
+    }
     template = Path(__file__).with_name("report.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
         name=title,
         summary=repr(run).removeprefix("<Run: ").removesuffix(">"),
         verdict=verdict,
         cools=reading.cools(run),
-        sections={heading: list(pictures) for heading, pictures in sections.items()},
+        sections={heading: pictures for heading, drawn in sections.items() if (pictures := list(drawn))},
         model=run.trace.attrs["model"],
     )
 
@@ -62,6 +69,21 @@ def _result(run: mpp.Run) -> Iterator[Picture]:
         yield _drawn("Support: how often the draws have each reported object", support, height=4.2)
     if not reading.cools(run):
         yield _drawn("Distribution of the count", partial(plots.plot_count, run), height=4.2)
+
+
+def _parameters(run: mpp.Run) -> Iterator[Picture]:
+    for name in [*reading.parameters(run)][:MOST_PARAMETERS]:
+        yield _drawn(f"Posterior of {name}", partial(plot_parameter, run, name), height=2.4)
+
+
+def _fit(run: mpp.Run) -> Iterator[Picture]:
+    captions = {
+        "data": "Data",
+        "fit": "Fit: the posterior mean",
+        "residual": "Residuals: they should be noise",
+    }
+    for what, caption in captions.items() if "fit" in run.trace.children else ():
+        yield _drawn(caption, partial(plot_fit, run, what), height=3.8)  # type: ignore[arg-type]
 
 
 def _course(run: mpp.Run) -> Iterator[Picture]:

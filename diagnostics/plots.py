@@ -16,7 +16,7 @@ RANK_BINS = 20
 
 def plot_trace(source: reading.Source, variable: str = "n_objects", ax: Any = None) -> Any:
     """Each chain's path, with the warm-up shaded. `variable` is a row of the verdict's table."""
-    run, ax = reading.as_run(source), _axes(ax)
+    run, ax = reading.as_run(source), new_axes(ax)
     kept = _variable(run, variable)
     values = kept if variable in reading.probes(run) else reading.history(run, variable)
     stride, skipped = math.ceil(values.shape[1] / MOST_POINTS), values.shape[1] - kept.shape[1]
@@ -28,7 +28,7 @@ def plot_trace(source: reading.Source, variable: str = "n_objects", ax: Any = No
 
 def plot_rank(source: reading.Source, variable: str = "n_objects", ax: Any = None) -> Any:
     """Each chain's histogram of its ranks among all chains. They are all flat if the chains agree."""
-    run, ax = reading.as_run(source), _axes(ax)
+    run, ax = reading.as_run(source), new_axes(ax)
     if reading.cools(run):
         raise mpp.InputError("ranks say nothing about a run that cools: use plot_cooling")
     values = _variable(run, variable)
@@ -48,7 +48,7 @@ def plot_rank(source: reading.Source, variable: str = "n_objects", ax: Any = Non
 
 def plot_energy(source: reading.Source, ax: Any = None) -> Any:
     """The energy and each term's share of it against the step, as means over the chains."""
-    run, ax = reading.as_run(source), _axes(ax)
+    run, ax = reading.as_run(source), new_axes(ax)
     curves = {"energy": reading.history(run, "energy")}
     for name, variable in run.trace["posterior"].data_vars.items():
         if variable.attrs.get("tempered") and 0 < abs(variable.attrs["weight"]) < math.inf:
@@ -62,7 +62,7 @@ def plot_energy(source: reading.Source, ax: Any = None) -> Any:
 
 def plot_cooling(source: reading.Source, variable: str = "energy", ax: Any = None) -> Any:
     """Each chain against the falling temperature, with a dot where it ended."""
-    run, ax = reading.as_run(source), _axes(ax)
+    run, ax = reading.as_run(source), new_axes(ax)
     if variable not in reading.scalars(run):
         raise mpp.InputError(f"no variable '{variable}'; there are {', '.join(reading.scalars(run))}")
     paths = zip(
@@ -88,7 +88,7 @@ def plot_swaps(source: reading.Source, ax: Any = None) -> Any:
 
 def plot_count(source: reading.Source, ax: Any = None) -> Any:
     """The distribution of the number of objects."""
-    law, ax = summaries.count_distribution(source), _axes(ax)
+    law, ax = summaries.count_distribution(source), new_axes(ax)
     counts = np.arange(law.index.min(), law.index.max() + 2)
     ax.stairs(law.reindex(counts[:-1], fill_value=0), counts - 0.5, fill=True)
     ax.set(xlabel="n_objects", ylabel="probability", xlim=(counts[0] - 1.5, counts[-1] + 0.5))
@@ -102,7 +102,7 @@ def plot_probability(
     """`probability_map` as a picture; of a volume, its highest value along each line of sight."""
     from mppkit.outputs.solids import flattened
 
-    run, ax, label = reading.as_run(source), _axes(ax), "probability of being covered"
+    run, ax, label = reading.as_run(source), new_axes(ax), "probability of being covered"
     shares, ends = summaries.probability_map(run, cells=cells, draws=draws).values, _ends(run)
     if shares.ndim == 1:
         ax.stairs(shares, np.linspace(ends[0, 0], ends[0, 1], len(shares) + 1), fill=True)
@@ -122,7 +122,7 @@ def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = 
 
     from mppkit.outputs.solids import flattened, shadows
 
-    run, ax = reading.as_run(source), _axes(ax)
+    run, ax = reading.as_run(source), new_axes(ax)
     support = summaries.support(run, draws=draws)["support"].to_numpy()
     if reading.axes(run) == "x":
         places = run.result.outlines[..., 0].mean(axis=1)
@@ -147,7 +147,7 @@ def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = 
     return ax
 
 
-def _axes(ax: Any) -> Any:
+def new_axes(ax: Any) -> Any:
     if ax is not None:
         return ax
     import matplotlib.pyplot as plt
@@ -187,7 +187,7 @@ def _round_numbers(ax: Any) -> Any:
 def _plot_rates(run: mpp.Run, name: str, by: str, ax: Any) -> Any:
     if name not in reading.group(run, "sample_stats"):
         raise mpp.InputError(f"the solver '{run.trace.attrs['solver']}' records no {name}")
-    ax, rates = _axes(ax), np.moveaxis(reading.history(run, name, "sample_stats"), 2, 0)
+    ax, rates = new_axes(ax), np.moveaxis(reading.history(run, name, "sample_stats"), 2, 0)
     lines = [ax.plot(*_smoothed(values), linewidth=1.1)[0] for values in rates]
     _legend(ax, lines, run.trace["sample_stats"][by].to_numpy(), by)
     _time_axis(run, ax, name.replace("_", " "))

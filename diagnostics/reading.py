@@ -64,10 +64,20 @@ def scalars(run: mpp.Run) -> dict[str, np.ndarray]:
     """
     found = {}
     for name, values in group(run, "posterior").items():
-        if values.ndim == 2:
+        if values.ndim == 2 and "prior" not in run.trace["posterior"][name].attrs:
             largest = np.abs(values[np.isfinite(values)]).max(initial=1.0)
             found[name] = values.round(-int(np.log10(ROUNDING * largest))) + 0.0
-    return found
+    return {name: found.pop(name) for name in ("n_objects", "energy")} | parameters(run) | found
+
+
+def parameters(run: mpp.Run, within: str = "posterior") -> dict[str, np.ndarray]:
+    """The (chain, draw) values of each parameter, and of each member of one that is an array."""
+    names = [name for name, variable in run.trace["posterior"].data_vars.items() if "prior" in variable.attrs]
+    return {
+        f"{name}{list(index) or ''}": values[:, :, *index]
+        for name, values in group(run, within).items()
+        for index in (np.ndindex(values.shape[2:]) if name in names else ())
+    }
 
 
 def probes(run: mpp.Run) -> dict[str, np.ndarray]:
@@ -78,7 +88,8 @@ def probes(run: mpp.Run) -> dict[str, np.ndarray]:
 
 def history(run: mpp.Run, name: str, within: str = "posterior") -> np.ndarray:
     """A variable through the warm-up and then the draws. A shorter warm-up ends in NaN."""
-    parts = [group(run, prefix + within).get(name) for prefix in ("warmup_", "")]
+    groups = "warmup_" + within, within
+    parts = [(parameters if name.endswith("]") else group)(run, own).get(name) for own in groups]
     return np.concatenate([part for part in parts if part is not None], axis=1)
 
 

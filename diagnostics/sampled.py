@@ -9,6 +9,7 @@ import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.convergence import Mixing, ess, mixing
 from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.inferred import on_parameters, on_residuals
 
 FEWEST_DRAWS = 20
 # The worst of some twenty variables is judged. At an ESS of 400, chance alone takes it past the usual 1.01.
@@ -29,11 +30,15 @@ def judge(run: mpp.Run) -> Verdict:
         )
         return Verdict([short], variables=variables)
     stats = reading.group(run, "sample_stats")
-    findings = [*_moving(draws, stats), _settled(draws), *_ladder(stats)]
+    findings = [*_moving(draws, stats), *on_parameters(run), _settled(draws), *_ladder(stats)]
     varying = {name: row for name, row in variables.items() if not math.isnan(row.r_hat)}
     if not varying:
         return Verdict(findings, "every draw is the same", variables)
-    findings += [_agreeing(varying, draws, "swap_rate" in stats), _enough(varying, chains)]
+    findings += [
+        _agreeing(varying, draws, "swap_rate" in stats),
+        _enough(varying, chains),
+        *on_residuals(run),
+    ]
     worst, least = max(row.r_hat for row in varying.values()), min(map(_least_ess, varying.values()))
     evidence = f"R-hat at most {worst:.3f}, ESS at least {least:.0f}{', one chain only' * (chains == 1)}"
     return Verdict(findings, evidence, variables)

@@ -11,10 +11,13 @@ from .fitting import Fit, fit
 from .image import Image, open_raster, read_image
 from .kernels import BirthDeath, Kernel, Perturb, Translate
 from .kernels.base import kernel
-from .kernels.bijection import Bijection, normal_log_density, uniform_log_density
+from .kernels.bijection import Bijection
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
 from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
+from .observations import CameraNoise, Data, Noise, NormalNoise, PoissonNoise, Signal, Smooth, StudentNoise
+from .observations.noise import noise
+from .observations.signals import signal
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import Remark, SceneView
@@ -27,6 +30,19 @@ from .scene import Model, Scene, load_model, save_model
 from .scoring import score
 from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
 from .space import Categorical, Periodic, Uniform, Window
+from .space.distributions import (
+    Beta,
+    Distribution,
+    Exponential,
+    Gamma,
+    HalfNormal,
+    LogNormal,
+    Normal,
+    Pareto,
+    normal_log_density,
+    parameter,
+    uniform_log_density,
+)
 from .space.geometry import ball_volume, distance, lens_area, lens_volume, pixel, squared_distance
 from .space.maps import MapGrid, is_placed, map_cell
 from .space.marks import Label
@@ -51,35 +67,48 @@ from .tuning import tune
 __all__ = [
     "Anneal",
     "Array",
+    "Beta",
     "Bijection",
     "BirthDeath",
     "BirthMap",
+    "CameraNoise",
     "Categorical",
     "Chain",
     "CollectiveTerm",
     "Count",
+    "Data",
+    "Distribution",
+    "Exponential",
     "Feature",
     "FilePath",
     "Finite",
     "Fit",
+    "Gamma",
+    "HalfNormal",
     "Image",
     "InputError",
     "Intensity",
     "Kernel",
     "Label",
     "LocalTerm",
+    "LogNormal",
     "MapGrid",
     "Mcmc",
     "Model",
     "Move",
     "NeighbourhoodTerm",
+    "Noise",
     "NonNegative",
+    "Normal",
+    "NormalNoise",
     "ObjectType",
     "Output",
     "PairTerm",
+    "Pareto",
     "Periodic",
     "Perturb",
     "Point",
+    "PoissonNoise",
     "Positive",
     "Range",
     "Record",
@@ -90,9 +119,12 @@ __all__ = [
     "SceneView",
     "Schedule",
     "Segment",
+    "Signal",
     "Size",
+    "Smooth",
     "Solver",
     "Sphere",
+    "StudentNoise",
     "Table",
     "Tempering",
     "Term",
@@ -108,12 +140,13 @@ __all__ = [
     "distance",
     "draw_position",
     "fit",
+    "image",
     "inside",
     "intensity",
     "involution",
+    "is_placed",
     "kernel",
     "label_image",
-    "is_placed",
     "lens_area",
     "lens_volume",
     "load",
@@ -121,10 +154,13 @@ __all__ = [
     "local_term",
     "map_cell",
     "neighbourhood_term",
+    "noise",
     "normal_log_density",
     "object_type",
     "open_raster",
     "pair_term",
+    "parameter",
+    "parts",
     "per_axis",
     "pixel",
     "place",
@@ -136,13 +172,12 @@ __all__ = [
     "sample",
     "sample_batch",
     "save_model",
+    "scene",
     "score",
+    "scoring",
+    "signal",
     "squared_distance",
     "tune",
-    "image",
-    "parts",
-    "scene",
-    "scoring",
     "tuning",
     "unary_term",
     "uniform_log_density",

@@ -25,6 +25,7 @@ def sample(
     tune: int | None = None,
     chains: int | None = None,
     seed: int | None = None,
+    log_likelihood: bool | None = None,
     overrides: Mapping[str, Any] | None = None,
     output: str | Path | None = None,
     force: bool = False,
@@ -38,8 +39,9 @@ def sample(
 
     Args:
         model: a `Model`, a YAML file or a built-in model's name.
-        image: a path, an array, a DataArray or an `Image`.
+        image: a path, an array, a DataArray or an `Image`. A signal may take a table instead.
         draws, tune, chains, seed: replace the model's own. Without any seed, a new one is recorded.
+        log_likelihood: whether to store that of each of a signal's values, as `arviz.loo` needs.
         overrides: further changes to the model, as for `load_model`.
         output: a folder for checkpoints and then the results. If this very run was stopped there, it goes on.
         force: start afresh, and replace results that are already in `output`.
@@ -48,6 +50,7 @@ def sample(
         progress: whether to show a bar, or a function to call with the share that is done.
     """
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
+    given["solver.log_likelihood"] = log_likelihood or None
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
     loaded = load_model(model, changes)
     with citing_model(model), progress_bar(progress, "Sampling") as report:

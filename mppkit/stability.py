@@ -22,7 +22,7 @@ SMALL_PILE, LARGE_PILE = (16, 32, 64, 128), (128, 256, 512, 1024)
 
 def piles_gain(scene: SceneView, reach: float) -> bool:
     """Whether some pile about `reach` wide gains ever more with each object. False proves nothing."""
-    terms = [term for term in scene.model.energy if not isinstance(term, UnaryTerm)]
+    terms = [term for term in scene.model.energy if not (isinstance(term, UnaryTerm) or term.is_data)]
     piles = Piles(scene.altered(energy=terms, window=Window()), reach, np.random.default_rng(0))
     types = scene.model.object.marks().get("type")
     seeds = scene.random_objects(max(SEEDS, getattr(types, "count", 0)), piles.random)

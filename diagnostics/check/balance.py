@@ -102,7 +102,8 @@ class Balance:
         trial = context.scene.altered(region=region, fixed=self._fixed(setting))
         area, sample = area_of(trial.region), trial.random_objects(1000, context.random)
         scattered = mean / max(mpp.inside(trial, sample).mean(), 0.01)
-        chain = seeded_chain(trial.altered(energy=(mpp.intensity(scattered / area),)), context.random)
+        energy = mpp.intensity(scattered / area), *self._silent_signal(index)
+        chain = seeded_chain(trial.altered(energy=energy), context.random)
         chain.storage.reserve(int(3 * scattered) + 100)
         chain.advance(0)  # binds the kernels
         axes = trial.dimensions
@@ -134,6 +135,12 @@ class Balance:
             chain.program.call(flux.run, chain.storage.state, job)
             guide = job.map - job.map.mean()
         return Flow(setting, job.sums, job.proposed, job.accepted, int(job.invalid[0]))
+
+    def _silent_signal(self, index: int) -> list[mpp.Term]:
+        """With no weight, for a kernel that may look at the residuals."""
+        model = self.context.scene.model
+        blind = type((model.kernels or ())[index]) in (mpp.BirthDeath, mpp.Translate, mpp.Perturb)
+        return [] if blind or model.signal is None else [model.signal.replace(weight=0)]
 
     def _fixed(self, setting: Setting) -> dict[str, np.ndarray] | None:
         """The model's fixed objects or, round a tile, objects that hold still."""

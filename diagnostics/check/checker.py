@@ -12,10 +12,12 @@ from mppkit.common.progress import Report, progress_bar
 from mppkit.diagnostics.check.balance import Balance
 from mppkit.diagnostics.check.changes import check_changes
 from mppkit.diagnostics.check.context import Context
-from mppkit.diagnostics.check.generated_image import generated_image
+from mppkit.diagnostics.check.generated_image import generated_data
 from mppkit.diagnostics.check.gnz import check_gnz
+from mppkit.diagnostics.check.laws import check_assignments, check_distributions
 from mppkit.diagnostics.check.reach import check_reach
 from mppkit.diagnostics.check.report import CheckReport, CheckResult
+from mppkit.diagnostics.check.signals import check_signal
 from mppkit.diagnostics.check.stability import check_stability
 from mppkit.errors import CompileError, InputError
 
@@ -71,13 +73,15 @@ def _scene(model: mpp.Model, image: Any) -> tuple[mpp.Scene, list[CheckResult]]:
         if image is not None or "needs an image" not in str(error):
             raise
     note = CheckResult("model", "image", "note", "none was given, so the tests ran on a generated one")
-    return compiled(generated_image(model)), [note]
+    return compiled(generated_data(model)), [note]
 
 
 def _test(context: Context, report: Report) -> list[CheckResult]:
     model, findings = context.scene.model, list[CheckResult]()
     kernels = model.kernels or ()
-    shares = iter(np.linspace(0, 1, len(model.energy) + len(kernels) + 3)[1:].tolist())
+    shares = iter(
+        np.linspace(0, 1, len(model.energy) + len(kernels) + 4 + bool(model.parameters))[1:].tolist()
+    )
 
     def attempt(part: str, test: str, function: Callable[[], Iterable[CheckResult]]) -> None:
         try:
@@ -99,8 +103,11 @@ def _test(context: Context, report: Report) -> list[CheckResult]:
         skipped = [CheckResult("model", test, "skipped", "it needs the faults above to be mended first")]
         attempt("model", test, function if clean(*causes) else lambda: skipped)
 
+    attempt("model", "law", partial(check_distributions, context))
     for term in model.energy:
         attempt(context.label(term), "changes", partial(_test_term, context, term))
+    if model.parameters:
+        unless_faulty("parameters", partial(check_assignments, context), "changes")
     unless_faulty("stability", partial(check_stability, context), "changes")
     balance = Balance(context)
     for index, kernel in enumerate(kernels):
@@ -111,5 +118,7 @@ def _test(context: Context, report: Report) -> list[CheckResult]:
 
 def _test_term(context: Context, term: mpp.Term) -> Iterator[CheckResult]:
     yield from check_changes(context, term)
-    if not isinstance(term, mpp.UnaryTerm):
+    if isinstance(term, mpp.Signal):
+        yield from check_signal(context, term)
+    elif not isinstance(term, mpp.UnaryTerm):
         yield check_reach(context, term)

@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from mppkit.compiler.primitives import per_axis, place, position, summed
-from mppkit.engine.changes import begin, commit, set_costs
+from mppkit.engine.changes import begin, changed, commit, evaluate, set_costs
 from mppkit.engine.grid import nearest_image
 from mppkit.engine.move import CATEGORICAL, MOST_CHANGED, PERIODIC
 from mppkit.engine.step import accepts, in_range, log_odds, propose
@@ -59,11 +59,13 @@ def _scatter(chain: Any, count: int) -> None:
             move.draw_marks(a)
             if not move.settle(a):
                 continue
+        if move.signal_entry:
+            evaluate(chain, True)
         commit(chain)
 
 
 def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:
-    growth, changed = move.n_added - move.n_removed, move.n_removed + move.n_added
+    growth, count = move.n_added - move.n_removed, move.n_removed + move.n_added
     fewer = move.n + min(growth, 0)
     row[GROWTH] += growth
     row[HEADING] += move.heading * move.steered
@@ -73,19 +75,15 @@ def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:
         if abs(log_ratio) > RATIO_LEVELS[k]:
             row[RATIO + 2 * k] += math.copysign(1.0, log_ratio)
             row[RATIO + 2 * k + 1] += growth
-    for j in range(changed):
-        slot, sign = _changed(move, j)
+    for j in range(count):
+        slot, sign = changed(move, j)
         _observe_object(move, job, row, slot, sign)
         for i in range(j):
-            other, other_sign = _changed(move, i)
+            other, other_sign = changed(move, i)
             if other_sign == sign:
                 _observe_pair(move, job, row, slot, other, COMPANION, sign)
             else:
                 _observe_pair(move, job, row, slot, other, PREDECESSOR, float(growth))
-
-
-def _changed(move: Any, j: int) -> tuple[int, float]:
-    return (move.removed[j], -1.0) if j < move.n_removed else (move.n_stored + j - move.n_removed, 1.0)
 
 
 def _share(move: Any, slot: int, axis: int) -> float:

@@ -3,9 +3,20 @@
 import numpy as np
 
 import mppkit as mpp
+from mppkit.observations import Events
 from mppkit.parts.view import ranges_of
 
 SIDES, LONGEST_SIDES = (512, 128, 64), (2**22, 2048, 160)  # on a line, in the plane and in a volume
+
+
+def generated_data(model: mpp.Model) -> np.ndarray:
+    """What the model asks for: an image, for a signal one of counts, or events."""
+    if model.signal is None:
+        return generated_image(model)
+    if not isinstance(model.signal.noise, Events):
+        return np.round(100 * generated_image(model) + model.signal.noise.pedestal())
+    bounds = model.window.bounds() if model.window.x else (0, 100) * (model.dimensions or 2)
+    return np.random.default_rng(0).uniform(bounds[::2], bounds[1::2], (500, len(bounds) // 2))
 
 
 def generated_image(model: mpp.Model) -> np.ndarray:

@@ -70,6 +70,8 @@ class ImageTrend(mpp.UnaryTerm):
     z: mpp.Range | None = None
     weight: mpp.NonNegative = 1.0
 
+    is_data = False
+
     @property
     def knows_crops(self) -> bool:  # type: ignore[override]
         return self.map is not None or not (self.x or self.y or self.z)

@@ -114,3 +114,10 @@ def bundled(values: Mapping[str, Any]) -> Bundle:
         return np.asarray(value) if isinstance(value, (list, tuple)) else value
 
     return Shared(**{name: convert(value) for name, value in values.items()})
+
+
+def same(first: Any, second: Any) -> bool:
+    """Whether two numbers are equal, or two bundles hold the same numbers and the very same arrays."""
+    if isinstance(first, Bundle):
+        return first._words.tobytes() == second._words.tobytes()
+    return first == second

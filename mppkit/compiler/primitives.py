@@ -69,7 +69,7 @@ def lowest_bit(bits: int) -> int:
 
 def unpack(bundle: Any) -> tuple:
     """A bundle's fields in order."""
-    raise NotImplementedError
+    return tuple(getattr(bundle, name) for name, _, _ in bundle.layout.fields)
 
 
 def as_floats(value: Any) -> tuple[float, ...]:

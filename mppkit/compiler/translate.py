@@ -39,7 +39,7 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
     text = compiled.library.get_llvm_str()
 
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
-    # Its loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
+    # Most loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
     plain_loops = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
     module = llvm.parse_assembly(re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text))
     for value in [*module.functions, *module.global_variables]:
@@ -48,7 +48,8 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
         elif not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
     options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = options.loop_unrolling = False
+    options.loop_vectorization = getattr(function, "vectorises", False)
+    options.loop_unrolling = options.loop_interleaving = False
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.bundle import Bundle, State
-from mppkit.engine.move import CATEGORICAL, CONTINUOUS, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.move import CATEGORICAL, CONTINUOUS, LAW, MOST_CHANGED, PERIODIC, Move
 from mppkit.engine.window import new_window
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import side_of, sides_of
-from mppkit.space import Categorical, Periodic, Uniform, ends
+from mppkit.space import Categorical, Mark, Periodic, Uniform, ends, is_flat
 
 CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
-_MARKS = np.dtype([("kind", "i8"), ("low", "f8"), ("high", "f8")], align=True)
+_MARKS = np.dtype(
+    [("kind", "i8"), ("low", "f8"), ("high", "f8"), ("log_density", "f8"), *CALLS.descr], align=True
+)
+_RUNS = np.dtype([(name, "i8") for name in ("row", "first", "end", "start")], align=True)
 UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
@@ -45,10 +48,24 @@ def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> Non
     grid.cells = np.empty(capacity, np.int32)
 
 
+def new_sheet(sites: int = 0, rows: int = 0, longest: int = 0) -> Bundle:
+    """Where a signal tries a move. It could hold every site, but only its start is ever touched."""
+    scratch = {name: np.empty(sites) for name in ("observed", "mean", "before", "fit")}
+    runs = {"n_runs": 0, "run_of": np.zeros(rows, int), "runs": np.zeros(rows, _RUNS)}
+    return State(**runs, factors=np.empty(longest), **scratch)
+
+
+def _described(mark: Mark) -> tuple:
+    low, high = ends(mark)
+    if not is_flat(mark):
+        return LAW, low, high, 0.0, 0, 0
+    return _KINDS[type(mark)], low, high, -np.log(high - low or 1.0), 0, 0
+
+
 def _new_move(scene: SceneView) -> Move:
     kind = scene.model.object
-    marks = np.array([(_KINDS[type(mark)], *ends(mark)) for mark in kind.marks().values()], _MARKS)
-    spans = marks["high"] - marks["low"]
+    marks = np.array([*map(_described, kind.marks().values())], _MARKS)
+    laws, flat_log_density = np.flatnonzero(marks["kind"] == LAW), float(marks["log_density"].sum())
     blank = np.zeros(1, kind.dtype)
     for name, low in zip(kind.marks(), marks["low"], strict=True):
         blank[name] = low
@@ -66,10 +83,18 @@ def _new_move(scene: SceneView) -> Move:
         removed=np.zeros(MOST_CHANGED, np.int64),
         scratch=np.zeros((64, 64)),  # for a kernel, within one proposal
         marks=marks,
-        mark_log_density=-float(np.log(spans[spans > 0]).sum()),
+        laws=laws,
+        flat_log_density=flat_log_density,
+        # With a law there is no such constant, and a kernel that relied on it should not compile.
+        **{} if len(laws) else {"mark_log_density": flat_log_density},
         window=new_window(scene),
         grid=_new_grid(scene.dimensions, scene.model.window.periodic),
-        **dict.fromkeys(("derive_entry", "derive_part", "target"), 0),
+        **dict.fromkeys(
+            ("derive_entry", "derive_part", "signal_entry", "signal_part", "target", "request"), 0
+        ),
+        value=0.0,
+        sheet=new_sheet(),
+        lengths=np.zeros(3),  # how far a typical object's signal spreads along each axis
     )
 
 
@@ -80,7 +105,9 @@ def new_chain(scene: SceneView, shared: Mapping[str, Any]) -> Bundle:
     n_statistics = len(shared["constants"])
     return State(
         move=_new_move(scene),
-        **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
+        **dict.fromkeys(
+            ("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid", "signal_column"), 0
+        ),
         **shared,
         heading=1,
         sign=1.0,

@@ -8,11 +8,14 @@ import numpy as np
 from mppkit.common.limits import MOST_OBJECTS
 from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine import queries, step
+from mppkit.engine.assignment import Assignment
 from mppkit.engine.changes import weighted
 from mppkit.engine.storage import Storage
 from mppkit.errors import InputError, RunawayError, model_at_fault
 from mppkit.parts import SceneView
+from mppkit.parts.unknowns import Values
 from mppkit.parts.view import area_of
+from mppkit.parts.wording import suggestion
 from mppkit.space.geometry import ball_volume
 
 _FILL_ATTEMPTS = 30
@@ -32,8 +35,10 @@ class Chain:
     `scene.statistic_names`.
     """
 
-    def __init__(self, scene: SceneView, seed: Any = None, max_objects: int | None = None) -> None:
-        self.scene, self.storage = scene, Storage(scene, seed)
+    def __init__(
+        self, scene: SceneView, seed: Any = None, max_objects: int | None = None, program: Any = None
+    ) -> None:
+        self.scene, self.storage = scene, Storage(scene, seed, program)
         self.program, self.random = self.storage.program, self.storage.random
         self.max_objects = max_objects
         self._most_objects, self._most_crowded = _limits(scene, max_objects)
@@ -59,6 +64,23 @@ class Chain:
         """The running energy. It leaves out terms that are not tempered."""
         return float(weighted(self.storage.state.energy_weights, self.storage.state.statistics))
 
+    @property
+    def is_allowed(self) -> bool:
+        """Whether the objects have a finite energy."""
+        return math.isfinite(self.energies(np.array([*self.statistics.values()]), reference=True))
+
+    @property
+    def values(self) -> Values:
+        """The parameters' values. Proposals leave them as they are."""
+        return self.program.setting.values
+
+    def assign(self, values: Values) -> "Chain":
+        """Give some of the parameters new values."""
+        for name in values.keys() - self.values.keys():
+            raise InputError(f"unknown parameter '{name}'; {suggestion(name, self.values)}")
+        Assignment(self.storage, {**self.values, **values})
+        return self
+
     def energies(self, changes: np.ndarray, reference: bool = False) -> np.ndarray:
         """The energy of each row of statistics; with `reference`, minus the log density at T = 1."""
         weights = self.program.energy_weights + (self.program.reference_weights if reference else 0.0)
@@ -76,13 +98,18 @@ class Chain:
             raise
         return self
 
+    def clear(self) -> "Chain":
+        """Take out the free objects."""
+        self.storage.hold(self.fixed, self.storage.state.move.n_fixed)
+        return self
+
     def begin(self) -> "Chain":
         """Add the model's start configuration, and random objects up to its `n`."""
         model, move = self.scene.model, self.storage.state.move
         if model.start is not None:
             with model_at_fault("start"):
                 self.insert(model.start)
-            if not math.isfinite(self.energies(np.array([*self.statistics.values()]), reference=True)):
+            if not self.is_allowed:
                 raise InputError("the model forbids its start configuration: the energy is not finite")
         if model.n is None:
             return self

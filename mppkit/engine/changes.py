@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from mppkit.compiler.primitives import call, position
-from mppkit.engine.entries import note_crowd
+from mppkit.engine.entries import ACCEPT, CHANGE, note_crowd
 from mppkit.engine.grid import gather, link, unlink
 
 UNSIGNED_INDICES = True
@@ -13,6 +13,11 @@ UNSIGNED_INDICES = True
 def begin(move: Any) -> None:
     move.n_removed = move.n_added = move.n_found = move.heading = 0
     move.void = move.steered = False
+
+
+def changed(move: Any, j: int) -> tuple[int, float]:
+    """The slot of a move's j-th object, and -1 if it goes or 1 if it comes. Those that go are first."""
+    return (move.removed[j], -1.0) if j < move.n_removed else (move.n_stored + j - move.n_removed, 1.0)
 
 
 def evaluate(chain: Any, thorough: bool) -> bool:
@@ -38,6 +43,9 @@ def evaluate(chain: Any, thorough: bool) -> bool:
     if len(chain.interactions):
         for j in range(move.n_removed + move.n_added):
             _interact(chain, j)
+    if move.signal_entry:
+        move.request = CHANGE
+        change[chain.signal_column] = call(move.signal_entry, move, move.signal_part)
     return True
 
 
@@ -94,6 +102,9 @@ def commit(chain: Any) -> None:
     move = chain.move
     for k in range(len(chain.change)):
         chain.statistics[k] += chain.change[k]
+    if move.signal_entry:
+        move.request = ACCEPT
+        call(move.signal_entry, move, move.signal_part)
     for j in range(move.n_removed):
         unlink(move.grid, move.removed[j])
     n_linked, end = move.n_stored, move.n_stored + move.n_added

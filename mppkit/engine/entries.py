@@ -12,6 +12,8 @@ from mppkit.compiler.primitives import as_floats, unpack
 from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
+# What `move.request` asks of the entry of a signal, and of a mark's law.
+CHANGE, ACCEPT, PREVIEW, REPAINT, DRAW, DENSITY = range(6)
 
 
 class Binding(NamedTuple):
@@ -24,12 +26,14 @@ class Binding(NamedTuple):
         neighbours: `none` for a value that is computed once for each object and remembered; `shared` to
             find them in `move.found`, gathered once for all such terms; `own` to gather them itself.
         memory: how many numbers it keeps for each object, from `part.column` of `chain.memory` on.
+        canvas: for a signal, the class of `Bound` that holds its mean. Its entry is `entry(move, part)`.
     """
 
     entry: Callable | float
     functions: Mapping[str, tuple[Callable, int]]
     neighbours: Literal["none", "shared", "own"] = "shared"
     memory: int = 0
+    canvas: Any = None
 
 
 def _counted(part: Any, value: float) -> float:
@@ -77,5 +81,14 @@ def derive_entry(derive: Callable) -> Callable:
         a = move.objects[move.target] if move.target >= 0 else move.found[-1 - move.target]
         derive(a, *unpack(part.arguments))
         return 0.0
+
+    return entry
+
+
+def law_entry(draw: Callable, log_density: Callable) -> Callable:
+    def entry(move: Any, part: Any) -> float:
+        if move.request == DRAW:
+            return as_floats(draw(move, *unpack(part.draw_arguments)))[0]
+        return as_floats(log_density(move.value, *unpack(part.arguments)))[0]
 
     return entry

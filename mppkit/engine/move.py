@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.bundle import State
-from mppkit.compiler.primitives import flat, per_axis, place, position
+from mppkit.compiler.primitives import call, flat, per_axis, place, position
+from mppkit.engine.entries import DENSITY, DRAW, PREVIEW
 from mppkit.engine.grid import Position, derive, gather
 from mppkit.engine.window import contains
 
 UNSIGNED_INDICES = True
 MOST_CHANGED = 16
-CONTINUOUS, PERIODIC, CATEGORICAL = range(3)
+CONTINUOUS, PERIODIC, CATEGORICAL, LAW = range(4)
 
 
 class Move(State):
@@ -116,12 +117,35 @@ class Move(State):
     def draw_marks(self, new: Any) -> float:
         """Give a new object marks from their reference distribution, and return their log density."""
         for k in range(len(self.marks)):
-            mark = self.marks[k]
-            if mark.kind == CATEGORICAL:
-                self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
-            else:
-                self.floats[new.slot, self.first_mark + k] = self.uniform(mark.low, mark.high)
-        return self.mark_log_density
+            self.draw_mark(new, k)
+        return self.log_density_of_marks(new)
+
+    def draw_mark(self, new: Any, k: int) -> None:
+        """The same for mark k alone."""
+        mark = self.marks[k]
+        if mark.kind == CATEGORICAL:
+            self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
+        elif mark.kind == LAW:
+            self.request = DRAW
+            self.floats[new.slot, self.first_mark + k] = call(mark.entry, self, mark.part)
+        else:
+            self.floats[new.slot, self.first_mark + k] = self.uniform(mark.low, mark.high)
+
+    def log_density_of_marks(self, a: Any) -> float:
+        """That of an object's marks, in their reference distribution."""
+        return self.flat_log_density + log_density_of_laws(self, a.slot)
+
+    def log_density_of_mark(self, a: Any, k: int) -> float:
+        """The same for mark k alone."""
+        mark = self.marks[k]
+        return _law_at(self, a.slot, k) if mark.kind == LAW else mark.log_density
+
+    def preview(self, new: Any) -> float:
+        """Roughly what the log likelihood would gain from a settled new object: at its centre alone."""
+        if not self.signal_entry:
+            return 0.0
+        self.request, self.target = PREVIEW, new.slot
+        return call(self.signal_entry, self, self.signal_part)
 
     def nudge_mark(self, new: Any, k: int, share: float) -> None:
         """Shift mark k of a new object by up to `share` of its range, or redraw a category. Symmetric."""
@@ -148,10 +172,26 @@ class Move(State):
                 value = self.floats[new.slot, self.first_mark + k] = _wrap(
                     value, mark.low, mark.high - mark.low
                 )
-            allowed &= mark.low <= value <= mark.high
+            if mark.kind == LAW:
+                allowed &= math.isfinite(_law_at(self, new.slot, k))
+            else:
+                allowed &= mark.low <= value <= mark.high
         if allowed:
             derive(self, new.slot)
         return allowed
+
+
+def _law_at(move: Move, slot: int, k: int) -> float:
+    move.request, move.value = DENSITY, move.floats[slot, move.first_mark + k]
+    return call(move.marks[k].entry, move, move.marks[k].part)
+
+
+def log_density_of_laws(move: Move, slot: int) -> float:
+    """Of the marks that are not flat."""
+    total = 0.0
+    for k in range(len(move.laws)):
+        total += _law_at(move, slot, move.laws[k])
+    return total
 
 
 def _uniform(move: Move, low: float, high: float) -> float:

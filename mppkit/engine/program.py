@@ -1,28 +1,40 @@
 """A scene's parts, compiled and laid out for the chain."""
 
-import inspect
 import math
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mppkit.compiler.bundle import Bundle, bundled
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.cache import Entry, compiled
 from mppkit.engine import entries
-from mppkit.engine.bundles import CALLS, new_chain
-from mppkit.errors import InputError
+from mppkit.engine.bound import Bound, BoundTerm, Reading
+from mppkit.engine.bundles import CALLS, new_chain, new_sheet
+from mppkit.errors import FieldError, InputError
 from mppkit.parts import Part, SceneView, blaming
-from mppkit.parts.functions import IMAGE_ARGUMENTS
+from mppkit.parts.unknowns import Values, first_values
 from mppkit.parts.view import sides_of
+from mppkit.space import is_flat
 
 Call = tuple[int, int]  # the addresses of an entry and of its part
 
 
+class Setting(NamedTuple):
+    """Values of the parameters, and all that follows from them."""
+
+    values: Values
+    readings: dict[Bound, Reading]
+    weights: np.ndarray
+
+
 class Program:
-    """What all the chains of one scene share. Statistics are held with the remembered unary ones first."""
+    """What the chains of a scene share or, if it has parameters or a signal, the tiles of one chain.
+
+    Statistics are held with the remembered unary ones first.
+    """
 
     def __init__(self, scene: SceneView) -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
@@ -33,20 +45,28 @@ class Program:
         self.order = np.array([names.index(name) for name in scene.statistic_names], int)
         """Where each of the scene's statistics is held."""
         weights = np.array([weight for term in terms for weight in term.weights.values()])
-        tempered = np.array([term.part.tempered for term in terms for _ in term.weights], bool)
-        self.energy_weights = np.where(tempered, weights, 0)
-        self.reference_weights = np.where(tempered, 0, weights)
+        self._tempered = np.array([scene.is_tempered(t.part) for t in terms for _ in t.weights], bool)
+        self.energy_weights = np.where(self._tempered, weights, 0)
+        self.reference_weights = np.where(self._tempered, 0, weights)
         self.n_unary = sum(len(term.weights) for term in terms if term.is_remembered)
         self.n_kept = sum(term.binding.memory for term in terms)
         self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
         shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
         self.shared_reach = max(shared, default=-1.0)
-        self._bound: list[tuple[Part, Bundle]] = []
+        self.grid_reach = max((scene.reach_of(t.part) for t in terms if not t.binding.canvas), default=0.0)
+        self.canvas: Any = None
+        self._bound: list[Bound] = []
+        self._columns: dict[Bound, slice] = {}
         self._entries: dict[Callable, Entry] = {}
-        self._sample = self.new_state()
-        self.unary, self.interactions = self._bind_terms(terms)
+        self._sample = self._blank_state()
+        self._bind_terms(terms)
         kind = scene.model.object
-        self.derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
+        self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
+        self._laws = {
+            k: self._bind_law(law) for k, law in enumerate(kind.marks().values()) if not is_flat(law)
+        }
+        readings = {bound: bound.reading for bound in self._bound if bound.parameters}
+        self.setting = Setting(first_values(scene.priors), readings, weights)
 
     @cached_property
     def kernels(self) -> np.ndarray:
@@ -54,70 +74,97 @@ class Program:
         kernels = self.scene.model.kernels or ()
         return np.array([self._bind_to_move(k, entries.kernel_entry, k.propose) for k in kernels], CALLS)
 
-    def new_state(self) -> Bundle:
-        """A chain's state, with no room for objects yet and no entries."""
+    def _blank_state(self) -> Bundle:
         shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants"
         return new_chain(self.scene, {name: getattr(self, name) for name in shared})
 
-    def _bind_terms(self, terms: list["_Term"]) -> tuple[np.ndarray, np.ndarray]:
+    def new_state(self) -> Bundle:
+        """A chain's state, with no room for objects yet and no kernels."""
+        move = (state := self._blank_state()).move
+        state.unary, state.interactions = self._unary, self._interactions
+        move.derive_entry, move.derive_part = self._derive
+        for k, call in self._laws.items():
+            move.marks["entry"][k], move.marks["part"][k] = call
+        if canvas := self.canvas:
+            move.signal_entry, move.signal_part = self._signal
+            state.signal_column = self._columns[canvas].start
+            move.sheet, move.lengths = new_sheet(*canvas.sizes), canvas.lengths
+        return state
+
+    def _bind_terms(self, terms: list["_Term"]) -> None:
         unary, interactions = list[Call](), list[Call]()
         offset, column = 0, self.n_unary
         for term in terms:
-            (entry, functions, _, kept), size, weight = term.binding, len(term.weights), term.part.weight
-            if callable(entry):
-                place = {"offset": offset, "size": size, "column": column, "reach": self._reach(term.part)}
-                call = self._bind(term.part, entry, functions, self._sample, place | {"off": not weight})
-                (unary if term.is_remembered else interactions).append(call)
+            (entry, functions, _, kept, canvas), size = term.binding, len(term.weights)
+            place = {"offset": offset, "size": size, "column": column}
+            self._require_short_reach(term.part)
+            if canvas and callable(entry):
+                self.canvas = bound = canvas(self.scene, term.part, functions)
+                self._signal = self._compiled(entry, self._sample.move, bound)
+            elif callable(entry):
+                bound = BoundTerm(self.scene, term.part, functions, place)
+                (unary if term.is_remembered else interactions).append(
+                    self._compiled(entry, self._sample, bound)
+                )
             else:
+                self._bound.append(bound := Bound(self.scene, term.part, {}, {}))
                 self.constants[offset + size - 1] = entry
+            self._columns[bound] = slice(offset, offset + size)
             offset, column = offset + size, column + kept
-        return np.array(unary, CALLS), np.array(interactions, CALLS)
+        self._unary, self._interactions = np.array(unary, CALLS), np.array(interactions, CALLS)
 
     def _bind_to_move(self, part: Part, wrap: Callable, function: Callable) -> Call:
-        return self._bind(part, wrap(function), {"arguments": (function, 1)}, self._sample.move, {})
+        bound = Bound(self.scene, part, {"arguments": (function, 1)}, {})
+        return self._compiled(wrap(function), self._sample.move, bound)
 
-    def _bind(self, part: Part, entry: Callable, functions: Mapping, state: Bundle, place: dict) -> Call:
-        arguments = {field: self._arguments(part, *call) for field, call in functions.items()}
-        bundle = Bundle(failed=False, **arguments, **place)
-        self._bound.append((part, bundle))
-        return compiled(entry, state, bundle, f"{part.kind} '{part.type_name}'").address, bundle.address
+    def _bind_law(self, law: Any) -> Call:
+        bound = Bound(
+            self.scene, law, {"arguments": (law.log_density, 1), "draw_arguments": (law.draw, 1)}, {}
+        )
+        return self._compiled(entries.law_entry(law.draw, law.log_density), self._sample.move, bound)
 
-    def _reach(self, term: Part) -> float:
+    def _compiled(self, entry: Callable, state: Bundle, bound: Bound) -> Call:
+        self._bound.append(bound)
+        label = f"{bound.part.kind} '{bound.part.type_name}'"
+        return compiled(entry, state, bound.bundle, label).address, bound.bundle.address
+
+    def _require_short_reach(self, term: Part) -> None:
         reach = self.scene.reach_of(term)
         if self.scene.model.window.periodic and min(sides_of(self.scene.bounds)) / 2 < reach < math.inf:
             raise InputError(f"term '{term.type_name}' reaches {reach:g}, over half of the periodic window")
-        return reach
 
-    def _arguments(self, part: Part, function: Callable, skip: int) -> Bundle:
-        known = self.scene.arguments(part)
-        values = {}
-        with blaming(part):
-            for name, parameter in list(inspect.signature(function).parameters.items())[skip:]:
-                if name in IMAGE_ARGUMENTS and name not in known:
-                    values[name] = self.scene.placed(
-                        getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name])
-                    )
-                elif name in known or parameter.default is not parameter.empty:
-                    value = known.get(name, parameter.default)
-                    values[name] = self.scene.model.object.number_of(value) if type(value) is str else value
-                else:
-                    raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
-            try:
-                return bundled(values)
-            except TypeError as error:
-                raise InputError(str(error)) from None
+    def setting_for(self, values: Values) -> Setting:
+        """Raises `FieldError` for values that some part cannot take."""
+        now, readings, weights = self.setting.values, dict(self.setting.readings), self.setting.weights.copy()
+        changed = {name for name in now if values[name] is not now[name]}
+        for bound in readings:
+            if not changed.isdisjoint(bound.parameters):
+                readings[bound] = reading = bound.read(values)
+                if bound in self._columns:
+                    weights[self._columns[bound]] = own = [*reading.part.weights_in(self.scene).values()]
+                    if not all(weight > -math.inf for weight in own):
+                        raise FieldError("its weight makes the energy minus infinity or NaN")
+        return Setting(values, readings, weights)
 
-    def call(self, function: Callable, first: Bundle, second: Bundle) -> None:
+    def adopt(self, setting: Setting) -> list[Bound]:
+        """Show a setting to compiled code. Returns the terms whose statistics are now out of date."""
+        stale = [b for b, reading in setting.readings.items() if reading is not b.reading and b.show(reading)]
+        self.setting = setting
+        np.copyto(self.energy_weights, setting.weights, where=self._tempered)
+        np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
+        return [bound for bound in stale if bound in self._columns]
+
+    def call(self, function: Callable, first: Bundle, second: Bundle) -> float:
         """Run one of the engine's entries. An exception inside a part is reported under its name."""
         if function not in self._entries:
             label = f"the chain for '{self.scene.model.object.type_name}'"
             self._entries[function] = compiled(function, first, second, label)
         try:
-            self._entries[function](first, second)
+            return self._entries[function](first, second)
         except Exception as error:
-            for part, bundle in self._bound:
-                if bundle.failed:
-                    bundle.failed = False
+            for bound in self._bound:
+                if bound.bundle.failed:
+                    bound.bundle.failed, part = False, bound.part
                     cause = f"{type(error).__name__}: {error}"
                     raise InputError(f"{part.kind} '{part.type_name}' failed with {cause}") from None
             raise
@@ -135,4 +182,4 @@ class _Term(NamedTuple):
 
     @property
     def is_remembered(self) -> bool:
-        return self.binding.neighbours == "none" and callable(self.binding.entry)
+        return self.binding.neighbours == "none" and callable(self.binding.entry) and not self.binding.canvas

@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from mppkit.compiler.primitives import call
 from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
-from mppkit.engine.grid import derive, link
+from mppkit.engine.grid import derive, link, unlink
+from mppkit.engine.move import log_density_of_laws
 
 UNSIGNED_INDICES = True
 FIX, INSERT, FILL, TRY_ADDING, TRY_REMOVING = range(5)
@@ -50,3 +52,36 @@ def relink(move: Any, grid: Any) -> float:
         move.objects[slot].slot = slot
         link(grid, move.objects[slot])
     return 0.0
+
+
+def recount(chain: Any, move: Any) -> float:
+    """Evaluate the objects anew where they stand. The signal, which has its own way, is left as it is."""
+    count, signal_entry = move.n_stored, move.signal_entry
+    signal = chain.statistics[chain.signal_column] if signal_entry else 0.0
+    for slot in range(count - 1, -1, -1):
+        unlink(move.grid, slot)
+    move.n_stored = move.signal_entry = 0
+    for slot in range(count + 1):
+        for k in range(len(chain.statistics) if slot == move.n_fixed else 0):
+            chain.statistics[k] = 0.0
+        if slot < count:
+            begin(move)
+            move.n_added = 1
+            evaluate(chain, True)
+            commit(chain)
+    if signal_entry:
+        move.signal_entry, chain.statistics[chain.signal_column] = signal_entry, signal
+    return 0.0
+
+
+def weigh_marks(chain: Any, move: Any) -> float:
+    """The log density of the free objects' marks, as far as it can change."""
+    total = 0.0
+    for slot in range(move.n_fixed, move.n_stored):
+        total += log_density_of_laws(move, slot)
+    return total
+
+
+def ask_signal(chain: Any, move: Any) -> float:
+    """Put `move.request` to the signal."""
+    return call(move.signal_entry, move, move.signal_part)

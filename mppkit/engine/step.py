@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.primitives import call, per_axis, position, summed
-from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
-from mppkit.engine.move import MOST_CHANGED
+from mppkit.engine.changes import begin, changed, commit, evaluate, forget, set_costs, weighted
+from mppkit.engine.move import MOST_CHANGED, log_density_of_laws
 from mppkit.space.geometry import squared_gap
 
 UNSIGNED_INDICES = True
@@ -70,7 +70,11 @@ def in_range(move: Any) -> bool:
 
 def log_odds(chain: Any, log_ratio: float) -> float:
     """The log of an evaluated move's acceptance ratio."""
-    marks = (chain.move.n_added - chain.move.n_removed) * chain.move.mark_log_density
+    move = chain.move
+    marks = (move.n_added - move.n_removed) * move.flat_log_density
+    for j in range(move.n_removed + move.n_added if len(move.laws) else 0):
+        slot, sign = changed(move, j)
+        marks += sign * log_density_of_laws(move, slot)
     return log_ratio + marks - weighted(chain.costs, chain.change)
 
 

@@ -1,7 +1,7 @@
 """The memory behind a chain: it grows, is laid out in a grid, and can be saved and restored."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from mppkit.engine.move import MOST_CHANGED
 from mppkit.engine.program import Program
 from mppkit.engine.window import restrict
 from mppkit.parts import Bounds, SceneView
+from mppkit.parts.unknowns import flattened, shaped
 
 _ROOM = 2 * MOST_CHANGED
 _SPARE_NEIGHBOURS = 100_000
@@ -21,20 +22,32 @@ _SPARE_NEIGHBOURS = 100_000
 class Storage:
     """Owns `state`, the bundle that compiled code works on. It starts with the model's fixed objects."""
 
-    def __init__(self, scene: SceneView, seed: Any) -> None:
-        self.program = program = scene.derived(Program)
-        self.state = state = program.new_state()
-        state.unary, state.interactions = program.unary, program.interactions
-        state.move.derive_entry, state.move.derive_part = program.derive
+    def __init__(self, scene: SceneView, seed: Any, program: Program | None = None) -> None:
+        """With another chain's `program` it is a tile of that one, and starts with nothing."""
+        is_own = scene.priors or scene.data is not None
+        self.program = program or (Program(scene) if is_own else scene.derived(Program))
+        self.state = state = self.program.new_state()
         self.random = np.random.Generator(np.random.SFC64(seed))
         stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
         state.move.stream = np.ctypeslib.as_array(stream)
         self._extent = scene.bounds if scene.model.window.periodic else scene.region
-        self._reach, self._linked = scene.reach, False
+        self._linked = False
         self._allocate(2 * _ROOM)
+        if program:
+            return
         if scene.model.fixed is not None:
             self.ask(queries.FIX, scene.model.object.records(scene.model.fixed))
             state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
+        self.repaint()
+
+    def repaint(self) -> None:
+        """Compute the signal's mean and its statistic from scratch, if there is one."""
+        if self.program.canvas:
+            self.state.statistics[self.state.signal_column] = self.program.canvas.repaint(self)
+
+    def call(self, query: Callable) -> float:
+        """Run a compiled `query(chain, move)`."""
+        return self.program.call(query, self.state, self.state.move)
 
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         """Put one of the `queries` about each of the objects."""
@@ -54,7 +67,7 @@ class Storage:
             objects, memory = move.objects[: move.n_stored], state.memory[: move.n_stored]
             self.load(objects, memory, move.n_fixed, capacity=count * 3 // 2 + 2 * _ROOM)
         if not self._linked:
-            clear_grid(move.grid, self._extent, self._reach, len(move.objects))
+            clear_grid(move.grid, self._extent, self.program.grid_reach, len(move.objects))
             self._linked = True
             self.program.call(queries.relink, move, move.grid)
 
@@ -64,6 +77,13 @@ class Storage:
         self._allocate(capacity or count * 5 // 4 + 2 * _ROOM)
         move.objects[:count], state.memory[:count] = objects, memory
         move.n_stored, move.n_fixed, self._linked = count, n_fixed, False
+
+    def hold(self, objects: np.ndarray, n_fixed: int) -> None:
+        """Take over another chain's objects, and evaluate them."""
+        self.load(objects, np.zeros((len(objects), self.state.memory.shape[1])), n_fixed)
+        self.reserve(0)
+        self.call(queries.recount)
+        self.repaint()
 
     def confine(self, extent: Bounds, active: Bounds) -> None:
         """Before a `load`: the objects lie in `extent`, and may change only within `active`."""
@@ -79,6 +99,8 @@ class Storage:
             "sizes": np.array([move.n_fixed, len(move.objects), state.n_invalid, state.heading]),
             "random": move.stream.copy(),
             **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
+            **({"values": flattened(values)} if (values := self.program.setting.values) else {}),
+            **({"canvas": self.program.canvas.memory.copy()} if self.program.canvas else {}),
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
@@ -92,6 +114,10 @@ class Storage:
         self.state.move.stream[:] = saved["random"]
         for name in "statistics", "steps", "tally":
             getattr(self.state, name)[:] = saved[name]
+        if "values" in saved:
+            self.program.adopt(self.program.setting_for(shaped(self.program.scene.priors, saved["values"])))
+        if "canvas" in saved:
+            self.program.canvas.memory[:] = saved["canvas"]
 
     def _allocate(self, capacity: int) -> None:
         """Start with empty arrays. Those for scratch are sized for the worst case but barely touched."""

@@ -26,9 +26,15 @@ Spread = Callable[[Callable, Iterable], Iterable]
 """Like `map`, perhaps on several threads."""
 
 
+def why_untileable(scene: SceneView) -> str:
+    if scene.data is not None and scene.data.positions is not None and scene.dimensions > 1:
+        return "a model of events can be tiled only on a line"  # a strip of events may cross a cut
+    return "a periodic window cannot be tiled" * scene.model.window.periodic
+
+
 def paying_side(scene: SceneView, sweep: int) -> float:
     """The side of the tiles, or 0 where tiling would not pay."""
-    if scene.model.window.periodic or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
+    if why_untileable(scene) or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
         return 0.0
     area = area_of(scene.region)
     side = max(
@@ -120,7 +126,7 @@ class Tiling:
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
-            worker = Chain(self.chain.scene, max_objects=self.chain.max_objects)
+            worker = Chain(self.chain.scene, None, self.chain.max_objects, self.chain.program)
         worker.storage.confine(tile.extent, tile.live if tile.proposals else tile.extent)
         state = worker.storage.state
         state.move.stream[:], state.heading = tile.seed, 1 if tile.seed[3] & 1 else -1

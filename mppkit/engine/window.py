@@ -45,7 +45,8 @@ def _second(first: float, second: float) -> float:
 
 
 def new_window(scene: SceneView) -> Bundle:
-    window, valid = scene.model.window, None if scene.image is None else scene.image.valid
+    # To a signal, a pixel without a value is only missing: an object may well lie on it.
+    window, valid = scene.model.window, scene.image.valid if scene.image and not scene.data else None
     return Shared(
         **_measures(scene.region),
         plain=window.mask is None and window.polygon is None and valid is None,

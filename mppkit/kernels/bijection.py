@@ -183,13 +183,3 @@ def _attempt(there: _Direction, back: _Direction, jacobian: Function, is_inverse
 
     stretch = against if is_inverse else along
     return attempt
-
-
-def normal_log_density(value: float, mean: float, sd: float) -> float:
-    """The log density of `move.normal(mean, sd)`."""
-    return -0.5 * ((value - mean) / sd) ** 2 - math.log(sd * math.sqrt(2.0 * math.pi))
-
-
-def uniform_log_density(value: float, low: float, high: float) -> float:
-    """The log density of `move.uniform(low, high)`: minus infinity outside that range."""
-    return -math.log(high - low) if low <= value <= high else -math.inf

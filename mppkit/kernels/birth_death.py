@@ -50,12 +50,13 @@ class BirthDeath(Kernel):
         if move.onward():
             a, count, sign = move.add(), move.n + 1, -1.0
             place(a, draw_position(move, births) if mapped else move.anywhere())
-            move.draw_marks(a)
+            marks = move.draw_marks(a)
         else:
             a, count, sign = move.pick(), move.n, 1.0
             move.remove(a)
+            marks = move.log_density_of_marks(a)
         if mapped:
             density = position_density(move, births, position(a))
-            return sign * (math.log(count * density) + move.mark_log_density)
+            return sign * (math.log(count * density) + marks)
         log_count = _LOGS[count - 1] if 0 < count <= len(_LOGS) else math.log(count)
-        return sign * (log_count - move.window.log_area + move.mark_log_density)
+        return sign * (log_count - move.window.log_area + marks)

@@ -1,11 +1,13 @@
 """An object type from a name and its marks."""
 
+import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, TypeAdapter, ValidationInfo
 
 from mppkit.errors import InputError
 from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key
@@ -13,25 +15,44 @@ from mppkit.objects.round import Round
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
-from mppkit.space import Categorical, Mark, Periodic, Uniform, ends
+from mppkit.parts.part import dump_part, parse_part
+from mppkit.space import Categorical, Distribution, Mark, Uniform, draw_mark, is_flat
 from mppkit.space.marks import Labels
+
+_FAR = 1e30  # stands for the end of a range that has none
+
+
+def _read_mark(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, Distribution | Mapping):
+        return _RANGE.validate_python(given)
+    law = parse_part("distribution", given, info)
+    if law.shape:
+        raise ValueError("a mark is one number, so its distribution has no shape")
+    return law.support() if is_flat(law) else law
+
+
+def _write_mark(value: Any, info: SerializationInfo) -> Any:
+    return dump_part(value, info) if isinstance(value, Distribution) else value
+
+
+_RANGE: TypeAdapter = TypeAdapter(Range, config={"defer_build": True})
+RangeOrLaw = Annotated[Any, PlainValidator(_read_mark), PlainSerializer(_write_mark)]
 
 
 def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
-    """Objects at the origin whose uniform marks are at the ends of their ranges, in many combinations."""
+    """Objects at the origin whose continuous marks are at the ends of their ranges, in many combinations."""
     table, rows = {axis: np.zeros(count) for axis in kind.axes}, np.arange(count)
     random = np.random.default_rng(0)
     for k, (name, law) in enumerate(kind.marks().items()):
-        if isinstance(law, Uniform):
-            table[name] = np.where(rows >> k % 7 & 1, law.low, law.high)
+        if isinstance(law, Distribution):
+            table[name] = np.where(rows >> k % 7 & 1, *np.clip(law.widest_support(), -_FAR, _FAR))
         else:
-            values = random.uniform(*ends(law), count)
-            table[name] = np.floor(values) if isinstance(law, Categorical) else values
+            table[name] = draw_mark(law, random, count)
     return table
 
 
 def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
-    """An object type with the given marks. A model file can change their ranges and labels.
+    """An object type with the given marks. A model file can change their ranges, laws and labels.
 
     `outline(a)` gives one object's vertices: the two ends on a line, a polygon's corners in the plane, a
     convex solid's in a volume. Without it, an object with a `radius` is round and any other a point.
@@ -39,20 +60,25 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     by default the farthest when the marks are at the ends of their ranges.
     """
     for mark, law in marks.items():
-        if mark in ("x", "y", "slot", "score") or not isinstance(law, (Uniform, Periodic, Categorical)):
-            raise InputError(f"{name}: '{mark}' must be a new name given a Uniform, Periodic or Categorical")
-    ranges = {mark: (Range, (law.low, law.high)) for mark, law in marks.items() if isinstance(law, Uniform)}
+        if mark in ("x", "y", "slot", "score") or not isinstance(law, Mark):
+            raise InputError(
+                f"{name}: '{mark}' must be a new name given a distribution, Periodic or Categorical"
+            )
+    laws = {mark: law for mark, law in marks.items() if isinstance(law, Distribution)}
+    ranges = {mark: (RangeOrLaw, Field(law, validate_default=True)) for mark, law in laws.items()}
     keys = {mark: labels_key(mark) for mark, law in marks.items() if isinstance(law, Categorical)}
     base = Round if outline is None and "radius" in marks else ObjectType
 
     def current_marks(self: ObjectType) -> dict[str, Mark]:
-        labelled = {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
-        return marks | labelled | {mark: Uniform(*getattr(self, mark)) for mark in ranges}
+        given = {mark: getattr(self, mark) for mark in ranges}
+        given |= {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
+        return marks | {mark: Uniform(*law) if isinstance(law, tuple) else law for mark, law in given.items()}
 
     def largest(self: Any) -> float:
         if extent or outline is None:
             return extent or base.extent(self)
-        return float(np.linalg.norm(self.outline(_extremes(self)), axis=2).max())
+        farthest = float(np.linalg.norm(self.outline(_extremes(self)), axis=2).max())
+        return farthest if farthest < 1e-15 * _FAR else math.inf
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
         a, count = self.records(objects), len(self.axes)

@@ -11,7 +11,7 @@ from mppkit.objects.base import ObjectType, Size, round_outlines
 from mppkit.objects.overlap import of_balls
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Positive
-from mppkit.space import Mark, Uniform, ends
+from mppkit.space import Distribution, Mark, Uniform, ends
 
 
 class Round(ObjectType, abstract=True):
@@ -38,7 +38,8 @@ class Round(ObjectType, abstract=True):
         return tuple(side / sides[0] for side in sides[: len(self.axes)])
 
     def extent(self) -> float:
-        return ends(self.marks()["radius"])[1] / min(self.steps)
+        law = self.marks()["radius"]
+        return (law.widest_support() if isinstance(law, Distribution) else ends(law))[1] / min(self.steps)
 
     def outline(self, objects: Any) -> np.ndarray:
         a = self.records(objects)

@@ -9,13 +9,14 @@ from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, Valida
 
 from mppkit.image import Image
 from mppkit.parts import registry
+from mppkit.parts.inferred import Inferred
 from mppkit.parts.remarks import Remark
-from mppkit.parts.spec import Spec, key_error
+from mppkit.parts.spec import key_error
 from mppkit.parts.view import SceneView
 from mppkit.parts.wording import plain_name
 
 
-class Part(Spec):
+class Part(Inferred):
     """An object type, term, kernel, solver or output. Its fields are its keys in a model file.
 
     A subclass is registered under its name in snake case, or under `type_name` if it sets one. Declare
@@ -65,9 +66,12 @@ class Part(Spec):
 
     def scaled(self, scale: float) -> Self:
         """This part with its lengths multiplied."""
-        values = {name: (getattr(self, name), scale**p) for name, p in (self.length_powers or {}).items()}
+        given = vars(self) | self._unknown
+        values = {name: (given[name], scale**p) for name, p in (self.length_powers or {}).items()}
         changes = {
-            name: tuple(item * factor for item in value) if isinstance(value, tuple) else value * factor
+            name: tuple(item * factor for item in value)
+            if isinstance(value, tuple | list)
+            else value * factor
             for name, (value, factor) in values.items()
             if value is not None
         }
@@ -76,6 +80,10 @@ class Part(Spec):
     def remarks(self, scene: SceneView, result: Any) -> Iterable[Remark]:
         """What it chose, and whether the model suits the data, given the finished run's `Result`."""
         return ()
+
+    def for_data(self, data: Any) -> Self:
+        """The same from a signal's `Data`, which may be a table. It may give its fields parameters."""
+        return self
 
     def check(self, scene: SceneView) -> None:
         """Raise `InputError` if this part makes no sense in `scene.model`."""
@@ -113,7 +121,7 @@ def dump_part(part: Part, info: SerializationInfo) -> dict[str, Any]:
     name = registry.file_name(type(part), context.get("plugins", []))
     context.get("classes", {})[part.kind, plain_name(name)] = type(part)
     fields = type(part).model_fields
-    values = part.model_dump(context=context)
+    values = part.model_dump(context=context) | part._written()
     shown = {
         key: value for key, value in values.items() if value is not None or fields[key].default is not None
     }

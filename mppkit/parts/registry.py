@@ -19,7 +19,7 @@ from typing import Any
 from mppkit.errors import InputError
 from mppkit.parts.wording import plain_name, suggestion
 
-KINDS = "object", "term", "kernel", "solver", "output"
+KINDS = "object", "term", "kernel", "solver", "output", "distribution", "noise", "background"
 _parts: dict[tuple[str, str], dict[str, Any]] = {}
 _plugin_lock = threading.RLock()
 _plugin_sources: dict[Path, bytes] = {}

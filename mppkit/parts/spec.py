@@ -69,15 +69,22 @@ class Spec(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed."""
-        other = type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+        other = type(self)(**self._given() | changes)
         other._sources += self._sources
         return other
 
+    def _given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+    def _written(self) -> dict[str, Any]:
+        """The fields that a model file shows as something other than their values."""
+        return {}
+
     def __eq__(self, other: object) -> bool:
         # pydantic's own comparison cannot handle arrays.
-        return (
-            isinstance(other, Spec) and type(other) is type(self) and self.model_dump() == other.model_dump()
-        )
+        if not isinstance(other, Spec) or type(other) is not type(self):
+            return False
+        return self.model_dump() | self._written() == other.model_dump() | other._written()
 
     def __hash__(self) -> int:
         return hash(type(self))

@@ -1,7 +1,7 @@
 """What a part may ask of the scene that it is used in."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
@@ -21,6 +21,7 @@ class SceneView(Protocol):
 
     model: Any
     image: Image | None
+    data: Any
     bounds: Bounds
     region: Bounds
 
@@ -40,6 +41,13 @@ class SceneView(Protocol):
     def statistic_names(self) -> list[str]: ...
     @property
     def kernel_names(self) -> list[str]: ...
+    @property
+    def priors(self) -> dict[str, Any]: ...
+    @property
+    def rate(self) -> float: ...
+    def is_data(self, term: Any) -> bool: ...
+    def is_tempered(self, term: Any) -> bool: ...
+    def with_values(self, values: Mapping[str, Any]) -> Self: ...
     def require_image(self) -> Image: ...
     def reach_of(self, term: Any) -> float: ...
     def prepared(self, part: Any) -> dict[str, Any]: ...
@@ -59,6 +67,12 @@ def ranges_of(bounds: Bounds) -> dict[str, tuple[float, float]]:
 
 def sides_of(bounds: Bounds) -> tuple[float, ...]:
     return tuple(high - low for low, high in ranges_of(bounds).values())
+
+
+def cell_centres(bounds: Bounds, counts: Any) -> list[np.ndarray]:
+    """Along each axis, of a grid with so many cells."""
+    ranges = zip(ranges_of(bounds).values(), counts, strict=True)
+    return [np.linspace(low, high, 2 * count + 1)[1::2] for (low, high), count in ranges]
 
 
 def area_of(bounds: Bounds) -> float:

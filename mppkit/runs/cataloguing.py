@@ -15,7 +15,7 @@ from mppkit.space import Periodic
 
 def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Result:
     """With a catalogue, if the model is sampled given data and has stored any draw after its warm-up."""
-    if scene.image is None or scene.model.solver.mode != "samples":
+    if not (scene.image or scene.data) or scene.model.solver.mode != "samples" or scene.model.observed:
         return result
     draws = [
         objects

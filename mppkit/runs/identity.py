@@ -17,7 +17,7 @@ from mppkit.runs.store import digest
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
 
-_COMPILED = "statistic", "contribution", "propose", "derive"
+_COMPILED = "statistic", "contribution", "propose", "derive", "own_reach", "log_density", "log_survival"
 
 
 class Identity(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from mppkit.runs.drawing import stored_outlines
+from mppkit.runs.predictive import prior_and_predictive
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 
@@ -51,15 +52,18 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         **attributes,
     }
     groups["posterior"].attrs = attrs  # ArviZ shows a group's attributes, and some tools drop the root's
-    _describe_weights(scene, groups)
+    _describe_variables(scene, groups["posterior"])
+    groups |= prior_and_predictive(scene, records, n_draws)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
-def _describe_weights(scene: Scene, groups: Mapping[str, xr.Dataset]) -> None:
+def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
     """A statistic times its `weight` is its share of the energy, if it is `tempered`."""
     for term, weights in zip(scene.model.energy, scene.weights, strict=True):
-        for name in weights.keys() & groups["posterior"].keys():
-            groups["posterior"][name].attrs = {"weight": weights[name], "tempered": int(term.tempered)}
+        for name in weights.keys() & posterior.keys():
+            posterior[name].attrs = {"weight": weights[name], "tempered": int(scene.is_tempered(term))}
+    for name, prior in scene.priors.items():
+        posterior[name].attrs = {"prior": prior.type_name}
 
 
 def _draws(chains: Sequence[Mapping[str, np.ndarray]], spans: Sequence[slice], axes: Mapping) -> xr.Dataset:
@@ -73,6 +77,9 @@ def _draws(chains: Sequence[Mapping[str, np.ndarray]], spans: Sequence[slice], a
         pieces = [
             _padded(np.asarray(chain[name])[span], length) for chain, span in zip(chains, spans, strict=True)
         ]
+        for k, size in enumerate(pieces[0].shape[len(dims) - 1 :]):
+            dims.append(f"{name}_dim_{k}")
+            coords[dims[-1]] = np.arange(size)
         variables[name] = dims, np.stack(pieces)
     return xr.Dataset(variables, coords)
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
-from mppkit.image import open_raster, read_image
+from mppkit.image import read_image
+from mppkit.observations import Events
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
 from mppkit.runs.executor import Executor, Means
@@ -20,6 +21,7 @@ from mppkit.scale.batch_names import images_in
 from mppkit.scale.frames import Frame, merged_catalogue, named_frames
 from mppkit.scale.one_image import Job, unfinished
 from mppkit.scene import Model, load_model
+from mppkit.scene.sources import opened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +76,8 @@ def sample_batch(
     """
     given = {name: value for name, value in {"chains": chains, "seed": seed}.items() if value is not None}
     model = load_model(model, {**(overrides or {}), **given})
-    paths, identity = images_in([images] if isinstance(images, str | Path) else images), Identity.of(model)
+    paths = images_in([images] if isinstance(images, str | Path) else images, tables=_takes_tables(model))
+    identity = Identity.of(model)
     inputs = [*model.sources(), *map(Path, identity.files), *paths]
     with Store(output, force, inputs) as store, progress_bar(progress, f"{len(paths)} images") as report:
         if not force and (earlier := unfinished(store)) and earlier.facts["kind"] != "batch":
@@ -96,6 +99,10 @@ def sample_batch(
         facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
         return _run_all(store, model, frames, batch, Means(threads, client, report))
+
+
+def _takes_tables(model: Model) -> bool:
+    return model.signal is not None and (model.dimensions == 1 or isinstance(model.signal.noise, Events))
 
 
 def resume_batch(
@@ -142,7 +149,7 @@ def _process(model: Model, task: tuple[_Batch, Frame, Store], means: Means) -> d
     (batch, frame, store), run, same = task, None, False
     raster: Any
     if frame.page is None:
-        raster = open_raster(frame.path, batch.page, batch.channel, model.dimensions)
+        raster = opened(model, frame.path, batch.page, batch.channel)
     else:  # known by its own pixels, since the whole movie would be hashed again for every frame
         raster = read_image(frame.path, frame.page, batch.channel, frame.dimensions)
     job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means)

@@ -14,6 +14,7 @@ from pathlib import Path
 from mppkit.errors import InputError
 from mppkit.image.fits import FITS_ENDINGS
 from mppkit.image.zarrs import images_of, is_zarr
+from mppkit.observations.data import TABLE_SUFFIXES
 from mppkit.runs.store import CATALOGUE, SUMMARY, Store
 
 SUFFIXES = (
@@ -46,8 +47,8 @@ def _is_pattern(source: str | Path) -> bool:
     return any(sign in str(source) for sign in "*?[") and not os.path.exists(source)
 
 
-def images_in(sources: Iterable[str | Path]) -> list[Path]:
-    """Every file that is named, and the images in each folder or pattern. None comes twice."""
+def images_in(sources: Iterable[str | Path], tables: bool = False) -> list[Path]:
+    """Every file that is named, and the images (and `tables`) in each folder or pattern, each once."""
     found: dict[Path, None] = {}
     written = cache(lambda folder: Store(folder).written())
     for source in sources:
@@ -59,7 +60,7 @@ def images_in(sources: Iterable[str | Path]) -> list[Path]:
         else:
             found[Path(os.path.abspath(source))] = None
             continue
-        if not (images := sorted(path for path in paths if _is_image(path, written))):
+        if not (images := sorted(path for path in paths if _is_image(path, written, tables))):
             hint = f"; for its subfolders, give '{Path(source, '**')}'" if any(map(_is_folder, paths)) else ""
             raise InputError(f"{source}: no images found{hint}")
         found |= dict.fromkeys(Path(os.path.abspath(path)) for path in images)
@@ -73,13 +74,15 @@ def _listing(path: Path) -> list[Path]:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def _is_image(path: Path, written: Callable[[Path], Container[str]]) -> bool:
+def _is_image(path: Path, written: Callable[[Path], Container[str]], tables: bool) -> bool:
     """Not hidden files, nor what an earlier run wrote."""
     if path.name.startswith("."):
         return False
     if path.is_dir():
         return is_zarr(path) and not is_zarr(path.parent)
-    return path.name.lower().endswith(SUFFIXES) and path.name not in written(path.parent)
+    return path.name.lower().endswith(SUFFIXES + TABLE_SUFFIXES * tables) and path.name not in written(
+        path.parent
+    )
 
 
 def folder_names(images: Sequence[Path]) -> list[str]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError, ModelError
-from mppkit.image import Image, Raster, open_raster
+from mppkit.image import Raster
+from mppkit.observations import Data
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
 from mppkit.runs.driver import drive, resolved, seeded, workers_for
 from mppkit.runs.executor import Means
@@ -19,6 +20,7 @@ from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.store import FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
 from mppkit.scale.mosaic import plan_for
 from mppkit.scene import Model, Scene
+from mppkit.scene.sources import opened
 
 log = logging.getLogger("mppkit")
 
@@ -28,18 +30,18 @@ class Job:
 
     def __init__(self, model: Model, image: Any, means: Means, may_tile: bool = True) -> None:
         self.model, self.means, self.may_tile = model, means, may_tile
-        is_open = image is None or isinstance(image, Image)
-        self.source = image if is_open else open_raster(image, dimensions=model.dimensions)
+        self.source: Any = opened(model, image)
         self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
 
     def key(self, identity: Identity) -> str:
         """The same for commands that ask for the same run, whatever the seed. Arrays count in `facts`."""
-        files = map(digest, self.inputs if isinstance(self.source, Raster) else ())
+        files = map(digest, self.inputs if isinstance(self.source, Raster | Data) else ())
         return hashed(identity.key, *files, self.source and (self.source.page, self.source.channel))
 
     @cached_property
     def plan(self) -> Any:
-        return plan_for(self.model, self.source, self.means.report) if self.may_tile and self.source else None
+        tiles = self.may_tile and self.source and not isinstance(self.source, Data)
+        return plan_for(self.model, self.source, self.means.report) if tiles else None
 
     @cached_property
     def scene(self) -> Scene:
@@ -51,7 +53,7 @@ class Job:
         """What a checkpoint needs to set this job up again, and to know that it is the same."""
         facts: dict[str, Any] = {"kind": "tiles" if self.plan else "chains", "image": None}
         if source := self.source:
-            content = self.plan.survey.digest if self.plan else self.scene.require_image().digest
+            content = self.plan.survey.digest if self.plan else (self.scene.image or source).digest
             path = source.path and str(source.path.resolve())
             facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
             facts["image"]["calibration"] = hashed(source.calibration)
@@ -156,9 +158,8 @@ def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, 
         model = model.replace(solver=model.solver.replace(draws=draws))
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
-    if known and not isinstance(image, Image):
-        source = known["path"] if image is None else image
-        image = open_raster(source, known["page"], known["channel"], model.dimensions)
+    if known:
+        image = opened(model, known["path"] if image is None else image, known["page"], known["channel"])
     job = Job(model, known and image, means, tiled)
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")

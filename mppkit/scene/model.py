@@ -3,18 +3,32 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, WrapValidator, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+    WrapValidator,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from mppkit.common.limits import MOST_CHAINS, MOST_OBJECTS, MOST_PARTS
 from mppkit.kernels import Kernel
 from mppkit.objects import ObjectType
+from mppkit.observations import Signal
 from mppkit.outputs import Output
 from mppkit.parts import DUMPER, Part, parser, registry
 from mppkit.parts.fields import FilePath, Table
-from mppkit.parts.spec import Spec
-from mppkit.parts.wording import plain_name
+from mppkit.parts.part import dump_part, parse_part
+from mppkit.parts.spec import Spec, key_error
+from mppkit.parts.unknowns import Unknown, merged
+from mppkit.parts.wording import one_line, plain_name
 from mppkit.solvers import Mcmc, Solver
 from mppkit.space import Window
+from mppkit.space.distributions import parameter
 from mppkit.terms import Energy, Term
 
 
@@ -54,17 +68,20 @@ class Model(Spec):
 
     Attributes:
         plugins: Python files that define parts. Validating the model runs them.
+        parameters: each parameter's prior. Parts that were given parameters bring their own.
         kernels: the moves. By default, those that the object type and the terms bring.
         outputs: what to derive from the result. By default, those that the terms bring.
         n: keeps the number of objects at this value.
         start: the first configuration. By default it is empty.
         fixed: objects that interact with the others but never change. They may lie outside the window.
         scale: the pixels to one unit of the parts' lengths, in the plane. `auto` asks the terms.
+        observed: the objects, if they are known. Only the parameters are then sampled.
         tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default
             only huge images are; with 0, none is.
     """
 
     plugins: Annotated[tuple[FilePath, ...], BeforeValidator(_listed)] = ()
+    parameters: Annotated[dict[str, Any], Field(max_length=MOST_PARTS)] | None = None
     object: Annotated[ObjectType, parser("object"), DUMPER]
     window: Window = Field(default_factory=Window)
     energy: Terms = ()
@@ -75,6 +92,7 @@ class Model(Spec):
     start: Table | None = None
     fixed: Table | None = None
     scale: Scale = None
+    observed: Table | None = None
     tile_size: int | None = Field(None, ge=0)
     chains: int | None = Field(None, ge=1, le=MOST_CHAINS)
     seed: int | None = Field(None, ge=0, lt=2**63)
@@ -91,6 +109,25 @@ class Model(Spec):
             registry.load_plugin(path)
         _remember(info, plugins=paths)
         return paths
+
+    @field_validator("parameters")
+    @classmethod
+    def _name_the_parameters(cls, given: dict[str, Any] | None, info: ValidationInfo) -> Any:
+        """In order, so that a prior may depend on the parameters above it."""
+        known: dict[str, Unknown] = {}
+        _remember(info, parameters=known)
+        for name, prior in (given or {}).items():
+            try:
+                known[name] = parameter(name, parse_part("distribution", prior, info))
+            except ValidationError as error:
+                raise key_error(name, one_line(error, {}, {})) from None
+            except ValueError as error:
+                raise key_error(name, str(error)) from None
+        return {name: unknown.priors[name] for name, unknown in known.items()}
+
+    @field_serializer("parameters")
+    def _write_priors(self, priors: dict[str, Any] | None, info: SerializationInfo) -> Any:
+        return {name: dump_part(prior, info) for name, prior in priors.items()} if priors else None
 
     @field_validator("object")
     @classmethod
@@ -122,13 +159,35 @@ class Model(Spec):
             raise ValueError("'kernels' needs a kernel with a weight above 0; leave it out for the defaults")
         return self
 
+    @model_validator(mode="after")
+    def _gather_parameters(self) -> Self:
+        """Those in use. A copy with other parts gathers its own."""
+        used = merged(*(part.priors() for part in (self.object, *self.energy)))
+        priors = {name: prior for name, prior in merged(self.parameters or {}, used).items() if name in used}
+        vars(self)["parameters"] = priors or None
+        self.model_fields_set.discard("parameters")
+        if sum(isinstance(term, Signal) for term in self.energy) > 1:
+            raise ValueError("a model has one signal: add up what an object gives in one function")
+        if self.observed is not None:
+            if not priors:
+                raise ValueError("'observed' leaves nothing to sample: give some parameter a prior")
+            if self.start is not None:
+                raise ValueError("'observed' objects are the start already")
+        return self
+
+    @property
+    def signal(self) -> Signal | None:
+        return next((term for term in self.energy if isinstance(term, Signal)), None)
+
     @property
     def dimensions(self) -> int | None:
-        """The number of axes, by the object type or the window. None if it is for the data to say."""
-        return _dimensions(self.object, self.window)
+        """The number of axes, by the object type, the window or the signal. None leaves it to the data."""
+        return _dimensions(self.object, self.window) or (self.signal.dimensions if self.signal else None)
 
     def parts(self) -> list[Part]:
-        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ())]
+        inner = [*self.object.marks().values(), *(self.signal._inner().values() if self.signal else ())]
+        laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]
+        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ()), *laws]
 
     def files(self) -> list[Path]:
         """The files that the parts read as they run."""

@@ -1,25 +1,33 @@
 """A model together with its image: everything that parts may ask about."""
 
 import copy
+import inspect
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.errors import InputError, ModelError, model_at_fault
+from mppkit.engine.window import inside
+from mppkit.errors import FieldError, InputError, ModelError, model_at_fault
 from mppkit.image import Image, read_image
+from mppkit.inference.updates import has_updates
 from mppkit.kernels import BirthDeath, Kernel
 from mppkit.objects import ObjectType
+from mppkit.observations import Data, Signal
 from mppkit.parts import Bounds, Part, blaming
+from mppkit.parts.functions import IMAGE_ARGUMENTS
+from mppkit.parts.unknowns import Values, corners, first_values
 from mppkit.parts.view import area_of, ranges_of
 from mppkit.scene.crop import Crop
 from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
-from mppkit.space import Window, ends
+from mppkit.space import Distribution, Window, draw_mark
 from mppkit.terms import Intensity, Term
 
 T = TypeVar("T")
@@ -34,28 +42,37 @@ class Scene:
     Attributes:
         model: the model, with its estimates, kernels and outputs filled in.
         image: the `Image`, or None.
+        data: what the model's signal is observed at, or None.
         bounds: the window's (xmin, xmax), followed by (ymin, ymax) and (zmin, zmax) if it has those axes.
         region: the part of that box in which objects may lie: all of it, except in a tile.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
     """
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
-        self.image = None if image is None else read_image(image, dimensions=model.dimensions)
-        window = settled_window(model, self.image)
-        self.crop, self.bounds = crop, window.bounds(self.image, crop and crop.shape)
+        self.data, self.image = _read(model, image)
+        window, self.crop = settled_window(model, self.image), crop
+        if self.data and not self.image:
+            self.bounds = window.bounds() if window.x or window.mask is not None else self.data.bounds
+        else:
+            self.bounds = window.bounds(self.image, crop and crop.shape)
         self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None
         self._reach: float | None = None
         self._derived: dict[Callable, Any] = {}
         self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
+        self._reaches: dict[int, tuple[Term, float]] = {}
         self._lock = threading.RLock()
         for part in model.parts():
             self._require_works(part)
         model = self._scaled(model)
+        if model.signal and model.signal.dimensions not in (None, self.dimensions):
+            raise ModelError(f"the signal takes {model.signal.dimensions} coordinates, not {self.dimensions}")
         kind, *terms = map(self._estimated, [self._with_axes(model.object), *model.energy])
         self.model = model.replace(object=kind, window=window, energy=terms)
-        for key, table in ("start", model.start), ("fixed", model.fixed):
-            if table is not None:
+        if self.data:
+            self._observe(self.data)
+        for key in "start", "fixed", "observed":
+            if (table := getattr(model, key)) is not None:
                 with model_at_fault(key):
                     kind.records(table)
         if model.kernels is None:
@@ -66,6 +83,42 @@ class Scene:
         for part in self.model.parts():
             with blaming(part):
                 part.check(self)
+        if has_updates(self):
+            self._check_parameters()
+
+    def _observe(self, data: Data) -> None:
+        """Leave out the data beyond the window, let the parts see the rest, and add the margin."""
+        if len(data.bounds) != len(self.bounds):
+            raise ModelError(f"the window has {self.dimensions} axes, but the data {len(data.bounds) // 2}")
+        window = self.model.window
+        if self.bounds != data.bounds or window.mask is not None or window.polygon is not None:
+            seen = inside(self, dict(zip("xyz", data.places().T, strict=False))).reshape(data.values.shape)
+            self.data = data = replace(data, values=np.where(seen, data.values, np.nan), bounds=self.bounds)
+            self._derived.clear()
+        parts = []
+        for part in self.model.object, *self.model.energy:
+            with blaming(part):
+                parts.append(part.for_data(data))
+        self.model = self.model.replace(object=parts[0], energy=parts[1:])
+        signal: Any = self.model.signal
+        self.region = self.bounds = tuple(
+            np.add(self.bounds, [-signal.margin, signal.margin] * self.dimensions).tolist()
+        )
+
+    def _check_parameters(self) -> None:
+        """A term may refuse some of what the priors allow, such as an attraction without limit."""
+        if not self.model.solver.infers:
+            raise ModelError(
+                f"solver '{self.model.solver.type_name}' samples no parameter or smooth background"
+            )
+        for name in self.priors.keys() & set(_RESERVED):
+            raise ModelError(f"a parameter cannot be called '{name}'")
+        for k, term in enumerate(self.model.energy):
+            for values in corners(term.priors(), Distribution.likely_ends) if term.priors() else ():
+                with suppress(FieldError):  # values that a part cannot take are simply never drawn
+                    other = self.with_values(first_values(self.priors) | values)
+                    with blaming(term), _under(values):
+                        other.model.energy[k].check(other)
 
     def _require_works(self, part: Part) -> None:
         if self.dimensions not in part.works_in:
@@ -158,18 +211,59 @@ class Scene:
         return max((self.reach_of(term) for term in self.model.energy), default=0.0)
 
     def reach_of(self, term: Term) -> float:
-        with blaming(term):
-            reach = float(term.reach(self._original or self)) if self._reach is None else self._reach
-            if not reach >= 0:
-                raise InputError(f"its reach cannot be {reach}")
-        return reach
+        """The longest that its parameters allow."""
+        if self._reach is not None:
+            return self._reach
+        if id(term) not in self._reaches:
+            with blaming(term):
+                self._reaches[id(term)] = term, _longest_reach(term, self._original or self)
+        return self._reaches[id(term)][1]
+
+    @cached_property
+    def priors(self) -> dict[str, Distribution]:
+        """Each parameter's prior, by its name. A scene that is altered from this one has the same."""
+        return self.model.parameters or {}
+
+    def is_data(self, term: Term) -> bool:
+        """Whether a term belongs to the likelihood: by default, if it cannot do without the image."""
+        if term.is_data is not None or self.image is None or self.model.observed is not None:
+            return bool(term.is_data)
+        blind = copy.copy(self._original or self)
+        blind.image, blind._derived, blind._prepared = None, {}, {}
+        try:
+            if type(term).prepare is not Part.prepare:
+                term.prepare(blind)
+        except Exception:  # whatever the user's code makes of an image that is None
+            return True
+        functions = [function for function, _ in term.binding(self).functions.values() if callable(function)]
+        wanted = {name for function in functions for name in inspect.signature(function).parameters}
+        return bool(wanted & IMAGE_ARGUMENTS.keys() - self.arguments(term).keys())
+
+    def is_tempered(self, term: Term) -> bool:
+        """With parameters only the data are, since the constant of a tempered prior would depend on both."""
+        return term.tempered and (not self.priors or self.is_data(term))
+
+    def with_values(self, values: Values) -> Self:
+        """A copy with numbers in place of all parameters."""
+        energy = tuple(term.with_values(values) for term in self.model.energy)
+        other = self.altered(object=self.model.object.with_values(values), energy=energy, parameters=None)
+        for name in "priors", "rate":
+            vars(other).pop(name, None)
+        return other
+
+    def observing(self, data: Data) -> Self:
+        """A copy whose signal is observed at other sites in the same box."""
+        other = self.altered()
+        other.data = data
+        return other
 
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Records that are uniform on the region, with marks from the reference distribution."""
         records = np.zeros(count, self.model.object.dtype)
-        marks = {name: ends(mark) for name, mark in self.model.object.marks().items()}
-        for name, (low, high) in (ranges_of(self.region) | marks).items():
+        for name, (low, high) in ranges_of(self.region).items():
             records[name] = random.uniform(low, high, count)
+        for name, mark in self.model.object.marks().items():
+            records[name] = draw_mark(mark, random, count)
         return records
 
     def prepared(self, part: Part) -> dict[str, Any]:
@@ -223,12 +317,11 @@ class Scene:
         taken, weights = set(_RESERVED), []
         for term, name in zip(self.model.energy, _distinct(self.model.energy), strict=True):
             with blaming(term):
-                own = {
-                    f"{name}_{label}".replace("/", "|") if label else name: term.weight * value
-                    if term.weight and value
-                    else 0.0
-                    for label, value in term.coefficients(self).items()
+                labelled = {
+                    f"{name}_{label}".replace("/", "|") if label else name: w
+                    for label, w in term.weights_in(self).items()
                 }
+                own = {f"{key}_statistic" if key in self.priors else key: w for key, w in labelled.items()}
                 if clash := taken.intersection(own):
                     raise InputError(f"the name '{min(clash)}' is taken; give the term another `name`")
                 if not all(weight > -math.inf for weight in own.values()):
@@ -251,3 +344,37 @@ def _distinct(parts: Sequence[Term | Kernel]) -> list[str]:
     return [
         f"{name}_{names[:k].count(name) + 1}" if name in names[:k] else name for k, name in enumerate(names)
     ]
+
+
+def _read(model: Model, source: Any) -> tuple[Data | None, Image | None]:
+    if model.signal is None:
+        return None, None if source is None else read_image(source, dimensions=model.dimensions)
+    if source is None:
+        raise ModelError(f"term '{model.signal.type_name}': it needs an image or a table of data")
+    data = model.signal.read(source, model.window, model.dimensions)
+    return data, data.image
+
+
+def _longest_reach(term: Term, scene: Scene) -> float:
+    reach = longest = float(term.reach(scene))
+    if not reach >= 0:
+        raise InputError(f"its reach cannot be {reach}")
+    for values in corners(term.priors(), Distribution.widest_support) if term.priors() else ():
+        try:
+            with np.errstate(all="ignore"):
+                extreme = float(term.with_values(values, checked=False).reach(scene))
+        except (ArithmeticError, ValueError):
+            extreme = math.inf
+        longest = max(longest, math.inf if math.isnan(extreme) else extreme)
+    if reach < longest == math.inf and not isinstance(term, Signal):
+        raise InputError("a parameter that sets its reach needs a bounded prior, such as `uniform`")
+    return longest
+
+
+@contextmanager
+def _under(values: Values) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        shown = " and ".join(f"{name} = {np.ravel(value)[0]:.3g}" for name, value in values.items())
+        raise InputError(f"the priors allow {shown}, but {error}") from None

@@ -1,25 +1,13 @@
 """Changes to a model file's values before they are validated: overrides, and `$name` settings."""
 
-import ast
-import operator
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from mppkit.errors import InputError
+from mppkit.parts.unknowns import NAME, Unknown, arithmetic, parsed
 from mppkit.parts.wording import plain_name, suggestion
 from mppkit.scene.model import Model
 from mppkit.scene.yaml_text import Place
-
-_OPERATORS: dict[type, Any] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-}
-_NAME = re.compile(r"\$([A-Za-z_]\w*)")
 
 
 def _key(container: Any, name: str) -> Any:
@@ -76,12 +64,15 @@ def override(values: dict, path: str, value: Any) -> Place:
 
 def substitute(values: dict) -> tuple[dict, dict[Place, str]]:
     """The values with `settings` worked in, and the expression that stood in each changed place."""
-    key = _key(values, "settings")
-    if key not in values:
+    key, parameters = _key(values, "settings"), values.get(_key(values, "parameters"))
+    if key not in values and not parameters:
         return values, {}
-    if not isinstance(values[key], dict):
+    if not isinstance(values.get(key, {}), dict):
         raise InputError("settings: should be a mapping of names to values")
-    settings = {plain_name(name): value for name, value in values[key].items()}
+    settings = {plain_name(name): value for name, value in values.get(key, {}).items()}
+    unknown = [*map(str, parameters)] if isinstance(parameters, dict) else []
+    for name in settings.keys() & set(map(plain_name, unknown)):
+        raise InputError(f"'{name}' is both a setting and a parameter")
     origins: dict[Place, str] = {}
 
     def visit(value: Any, place: Place) -> Any:
@@ -89,36 +80,35 @@ def substitute(values: dict) -> tuple[dict, dict[Place, str]]:
             return {name: visit(item, (*place, plain_name(name))) for name, item in value.items()}
         if isinstance(value, list):
             return [visit(item, (*place, str(index))) for index, item in enumerate(value)]
-        if isinstance(value, str) and _NAME.search(value):
+        if isinstance(value, str) and NAME.search(value):
             origins[place] = value
-            return _evaluate(value, settings, ".".join(place))
+            try:
+                return _evaluate(value, settings, unknown)
+            except ValueError as error:
+                raise InputError(f"{'.'.join(place)}: {error}") from None
         return value
 
     return visit({name: value for name, value in values.items() if name != key}, ()), origins
 
 
-def _evaluate(expression: str, settings: Mapping[str, Any], where: str) -> Any:
-    def value(node: ast.expr) -> Any:
-        if isinstance(node, ast.Name):
-            if plain_name(node.id) not in settings:
-                raise InputError(f"{where}: unknown setting '{node.id}'; {suggestion(node.id, settings)}")
-            return settings[plain_name(node.id)]
-        if isinstance(node, ast.Constant):
-            return node.value
-        if isinstance(node, ast.UnaryOp):
-            return _OPERATORS[type(node.op)](float(value(node.operand)))
-        if isinstance(node, ast.BinOp):
-            return float(_OPERATORS[type(node.op)](float(value(node.left)), float(value(node.right))))
-        raise SyntaxError
-
+def _evaluate(expression: str, settings: Mapping[str, Any], parameters: list[str]) -> Any:
+    """Its value or, if it names parameters, its text with only those left."""
+    names = NAME.findall(expression)
+    for name in names:
+        if name not in parameters and plain_name(name) not in settings:
+            what = "setting or parameter" if parameters else "setting"
+            raise ValueError(f"unknown {what} '{name}'; {suggestion(name, [*settings, *parameters])}")
+    used = {name: settings[plain_name(name)] for name in names if name not in parameters}
+    if NAME.fullmatch(expression.strip(" ()")):
+        return next(iter(used.values()), expression)
+    formula = parsed(expression, {name: Unknown(name, {name: None}) for name in names})
     try:
-        return value(ast.parse(_NAME.sub(r"\1", expression).strip(), mode="eval").body)
-    except InputError:
-        raise
-    except (SyntaxError, KeyError, RecursionError, MemoryError):
-        raise InputError(
-            f"{where}: '{expression[:60]}' may use only numbers, $settings and + - * / **"
-        ) from None
+        numbers = {name: float(value) for name, value in used.items()}
+        if len(numbers) < len(formula.priors):
+            return NAME.sub(
+                lambda name: f"({numbers[name[1]]})" if name[1] in numbers else name[0], expression
+            )
+        return float(eval(arithmetic(expression), {"__builtins__": {}}, numbers))
     except (TypeError, ValueError, ArithmeticError):
-        used = ", ".join(f"{name} = {settings.get(plain_name(name))!r}" for name in _NAME.findall(expression))
-        raise InputError(f"{where}: cannot work out '{expression[:60]}' with {used[:100]}") from None
+        shown = ", ".join(f"{name} = {value!r}" for name, value in used.items())
+        raise ValueError(f"cannot work out '{expression[:60]}' with {shown[:100]}") from None

@@ -22,6 +22,7 @@ class Record:
         energy: the result's energy.
         axes: for an array with a second axis, that axis's name and labels.
         configurations: stored objects as records, by the index of their draw.
+        backgrounds: the coefficients of a smooth background at those draws.
         probes: (k, axes) fixed points, and `distances`, from each to the nearest object at each draw.
         n_invalid: how many proposals were refused for a NaN or minus infinite energy.
     """
@@ -33,6 +34,7 @@ class Record:
     energy: float
     axes: Mapping[str, tuple[str, Sequence[Any]]] = field(default_factory=dict)
     configurations: Mapping[int, np.ndarray] = field(default_factory=dict)
+    backgrounds: Mapping[int, np.ndarray] = field(default_factory=dict)
     probes: np.ndarray | None = None
     distances: np.ndarray | None = None
     n_invalid: int = 0
@@ -64,6 +66,8 @@ class Solver(Part, abstract=True):
     mode: ClassVar[Literal["samples", "cools"]] = "samples"
     """The result is chain 0's when it samples, and the lowest in energy when it cools."""
     default_chains: ClassVar[int] = 4
+    infers: ClassVar[bool] = False
+    """Whether it samples parameters and smooth backgrounds."""
 
     def for_scene(self, scene: SceneView) -> Self:
         """This solver with its automatic settings filled in."""

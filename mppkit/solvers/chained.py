@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mppkit.common.limits import MOST_DRAWS, MOST_OBJECTS
-from mppkit.engine.tiles import Spread, paying_side
+from mppkit.engine.tiles import Spread, paying_side, why_untileable
 from mppkit.errors import InputError
 from mppkit.kernels import Perturb, Translate
 from mppkit.parts import SceneView
@@ -40,8 +40,8 @@ class ChainSolver(Solver, abstract=True):
             raise InputError(
                 f"the intensity asks for {scene.size:.3g} objects; the limit is {MOST_OBJECTS:,}"
             )
-        if self.tile and scene.model.window.periodic:
-            raise InputError("a periodic window cannot be tiled")
+        if self.tile and why_untileable(scene):
+            raise InputError(why_untileable(scene))
         if self.tile and not (
             self.tile > 2 * scene.reach and self.tile > side_of(scene.area / 1e6, scene.dimensions)
         ):
@@ -52,7 +52,7 @@ class ChainSolver(Solver, abstract=True):
     def for_scene(self, scene: SceneView) -> Self:
         model = scene.model
         only_moves = all(type(k) in (Translate, Perturb) or not k.weight for k in model.kernels or ())
-        if only_moves and model.n is None and model.start is None:
+        if only_moves and model.n is None and model.start is None and model.observed is None:
             raise InputError("kernels: none adds an object; add `birth_death`, or give `n` or `start`")
         sweep = self.sweep or round(self.default_sweep(scene))
         thin = self.thin or math.ceil(self.draws / storable_draws(scene))

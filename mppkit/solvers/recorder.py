@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from mppkit.common.limits import MOST_TRACE_VALUES
-from mppkit.compiler.bundle import Bundle
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
+from mppkit.inference.observed import conditioned
 from mppkit.parts import SceneView
 from mppkit.parts.view import sides_of
 from mppkit.solvers.base import Record
+from mppkit.solvers.rung import Rung
+from mppkit.solvers.unknown_draws import UnknownDraws
 
 N_PROBES = 12
 _PROBE_STEPS = [0.6180339887], [0.7548776662, 0.5698402910], [0.8191725134, 0.6710436067, 0.5497004779]
@@ -32,13 +34,13 @@ class Recorder:
     """Follows the solver's temperatures, in batches short enough to interrupt."""
 
     def __init__(self, solver: Any, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> None:
-        self.solver, self.scene = solver, scene
-        self.chain = Chain(scene, seed, solver.max_objects).begin()
-        self.tiling = Tiling(self.chain, solver.tile, spread) if solver.tile else None
+        self.solver = solver
+        self.scene = scene = scene if scene.model.observed is None else scene.derived(conditioned)
         temperatures = solver.temperatures()
         self.n_warmup = len(temperatures) - solver.draws
         shape = len(temperatures), 3 + len(scene.statistic_names) + len(scene.kernel_names) + N_PROBES
-        if math.prod(shape) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
+        unknowns = sum(math.prod(prior.shape) for prior in scene.priors.values())
+        if shape[0] * (shape[1] + unknowns) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
             raise InputError(
                 f"the trace would hold over {MOST_TRACE_VALUES:,} values; use fewer, longer draws"
             )
@@ -50,7 +52,10 @@ class Recorder:
             probes=_probes(scene),
             diagonal=math.dist(scene.region[::2], scene.region[1::2]),
         )
-        thin = solver.thin or 1
+        self.rung = Rung(solver, scene, seed, self.log, spread)
+        self.tiling = Tiling(self.chain, solver.tile, spread) if solver.tile and self.rung.moves else None
+        self.unknowns = UnknownDraws(self.rung, len(temperatures)) if self.rung.updates else None
+        thin = (solver.thin or 1) if self.rung.moves else solver.draws
         thinned = range(self.n_warmup + thin - 1, len(temperatures), thin)
         self._to_store = np.unique([*solver.stored_warmup(scene), *thinned, len(temperatures) - 1])
         self._stored: dict[int, np.ndarray] = {}
@@ -58,6 +63,10 @@ class Recorder:
         # Whatever has to be compiled is compiled here, on the main thread, where Ctrl-C can stop it.
         self.chain.run(self.log, 0)
         self.chain.removing()
+
+    @property
+    def chain(self) -> Chain:
+        return self.rung.chain
 
     @property
     def progress(self) -> float:
@@ -75,29 +84,36 @@ class Recorder:
     def follow(self, proposals: int) -> None:
         """Move the recorded chain on by one batch, of at most this many proposals."""
         log = self.log
-        log.stop = int(self._to_store[np.searchsorted(self._to_store, log.draw)]) + 1
+        stored = int(self._to_store[np.searchsorted(self._to_store, log.draw)])
+        log.stop = (log.draw if self.unknowns else stored) + 1
         if self.tiling:
+            self.rung.prepare()
             batches = math.ceil(log.sweep / max(TILED_BATCH, PROPOSALS_PER_OBJECT * self.scene.size))
             batch = min(math.ceil(log.sweep / batches), log.sweep - log.done)
             self.tiling.advance(batch, log.temperatures[log.draw])
-            log.done += batch
-            self.chain.run(log, 0)  # records the draw if that ended a sweep
+            self.rung.count(batch)
         else:
-            self.run_briefly(self.chain, log, proposals)
-        if log.draw == log.stop:
-            self._stored[log.draw - 1] = self.chain.objects
+            self.run_briefly(self.rung, proposals)
+        if log.draw > stored:
+            self._stored[stored] = self.chain.objects
+        if self.unknowns and log.draw == log.stop:
+            self.unknowns.note(log.draw - 1, log.draw > stored)
 
-    def run_briefly(self, chain: Chain, log: Bundle, proposals: int) -> None:
+    def run_briefly(self, rung: Rung, proposals: int) -> None:
+        rung.prepare()
+        if not rung.moves:
+            return rung.count(min(proposals, rung.log.sweep - rung.log.done))
         started = time.perf_counter()
-        chain.run(log, min(proposals, self._budget))
+        rung.chain.run(rung.log, min(proposals, self._budget))
         if time.perf_counter() - started > BATCH_SECONDS:
             self._budget = max(self._budget // 2, 1)
-        elif log.budget == 0 and proposals > self._budget:
+        elif rung.log.budget == 0 and proposals > self._budget:
             self._budget += self._budget // 2 + 1
 
     def state(self) -> dict[str, np.ndarray]:
         return {
-            **self.chain.storage.save(),
+            **self.rung.state(),
+            **(self.unknowns.state(self.log.draw) if self.unknowns else {}),
             "rows": self.log.rows[: self.log.draw],
             "done": np.array(self.log.done),
             "stored_counts": np.array([(draw, len(objects)) for draw, objects in self._stored.items()], int),
@@ -105,13 +121,18 @@ class Recorder:
         }
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.chain.storage.restore(state)
+        self.rung.restore(state)
         self.log.draw, self.log.done = len(state["rows"]), int(state["done"])
         self.log.rows[: self.log.draw] = state["rows"]
         draws, counts = state["stored_counts"].reshape(-1, 2).T
         stored = zip(draws.tolist(), np.split(state["stored"], counts.cumsum())[:-1], strict=True)
         # The old last draw of an extended run was stored only for being the last.
         self._stored = {draw: objects for draw, objects in stored if draw in self._to_store}
+        if self.unknowns:
+            self.unknowns.restore(state, draws.tolist())
+            self.unknowns.backgrounds = {
+                k: v for k, v in self.unknowns.backgrounds.items() if k in self._stored
+            }
 
     def record(self) -> Record:
         rows, temperatures = self._draws_so_far()
@@ -125,10 +146,17 @@ class Recorder:
         ):
             draw = min(final, key=lambda draw: energy[draw])
             chain, best = Chain(self.scene).insert(self._stored[draw]), energy[draw]
+        unknowns, stats = (
+            (self.unknowns.variables(len(rows)), self.unknowns.stats(len(rows)))
+            if self.unknowns
+            else ({}, {})
+        )
+        stats |= {"lp": lp + stats.get("lp", 0.0), "temperature": temperatures}
         return Record(
-            variables={"n_objects": count.astype(int), "energy": energy}
+            variables={"n_objects": count.astype(int), "energy": energy, **unknowns}
             | dict(zip(self.scene.statistic_names, statistics, strict=True)),
-            stats={"lp": lp, "temperature": temperatures, "acceptance": acceptance.T},
+            stats=stats | ({"acceptance": acceptance.T} if self.rung.moves else {}),
+            backgrounds=self.unknowns.backgrounds if self.unknowns else {},
             n_warmup=n_warmup,
             objects=scored(self.scene, chain.objects, chain.losses(), chain.fixed),
             energy=best,

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from mppkit.common.limits import MOST_DRAWS, MOST_TRACE_VALUES
 from mppkit.compiler.bundle import Bundle
-from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.chain import new_log
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -18,6 +18,7 @@ from mppkit.parts.fields import Positive
 from mppkit.solvers.base import Record, Worker
 from mppkit.solvers.mcmc import Mcmc
 from mppkit.solvers.recorder import Recorder
+from mppkit.solvers.rung import Rung
 
 TARGET_SWAP_RATE = 0.4
 ROUNDS_PER_DRAW = 4
@@ -50,7 +51,7 @@ class Tempering(Mcmc):
             raise InputError("'hottest' must be above 'temperature'")
 
     def for_scene(self, scene: SceneView) -> Self:
-        return super().for_scene(scene).replace(tile=0.0)
+        return super().for_scene(scene).replace(tile=0.0, heat=None)
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         return _Ladder(self, scene, seed, spread)
@@ -71,9 +72,9 @@ class _Ladder(Recorder):
     ) -> None:
         super().__init__(solver, scene, seed, spread)
         seeds = seed.spawn(solver.replicas - 1)
-        self.hot = [Chain(scene, seed, solver.max_objects).begin() for seed in seeds]
-        hot_logs = [new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds]
-        self.logs = [self.log, *hot_logs]
+        logs = [new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds]
+        self.hot = [Rung(solver, self.scene, *given, spread) for given in zip(seeds, logs, strict=True)]
+        self.logs = [self.log, *logs]
         self.gaps = self._fitted(np.full(len(seeds), FIRST_GAP if solver.tune else UNTUNED_GAP))
         self.rounds = min(ROUNDS_PER_DRAW, self.log.sweep)
         self.round = 0  # how many have begun
@@ -99,10 +100,10 @@ class _Ladder(Recorder):
         """A round is swaps and then proposals, rung 0's last. So a run ends on the state that it recorded."""
         if not self._behind(self.log):
             self._begin_round()
-        for chain, log in zip(self.hot, self.logs[1:], strict=True):
-            if behind := self._behind(log):
-                self.run_briefly(chain, log, behind)
-                if self._behind(log):
+        for rung in self.hot:
+            if behind := self._behind(rung.log):
+                self.run_briefly(rung, behind)
+                if self._behind(rung.log):
                     return
         self.follow(self._behind(self.log))
 
@@ -117,7 +118,8 @@ class _Ladder(Recorder):
         self.round += 1
 
     def _swap(self, draw: int) -> None:
-        chains = [self.chain, *self.hot]
+        rungs = [self.rung, *self.hot]
+        chains = [rung.chain for rung in rungs]
         chances = swap_chances(self.ladders[draw], np.array([chain.energy for chain in chains]))
         self.swap_rates[draw] += chances / self.rounds
         for k in range(self.round % 2, len(chances), 2):
@@ -126,10 +128,11 @@ class _Ladder(Recorder):
                 low, high = chains[k].storage.state, chains[k + 1].storage.state
                 low.steps, high.steps, low.tally, high.tally = high.steps, low.steps, high.tally, low.tally
                 chains[k], chains[k + 1] = chains[k + 1], chains[k]
-        self.chain, *self.hot = chains
+        for rung, chain in zip(rungs, chains, strict=True):
+            rung.chain = chain
 
     def state(self) -> dict[str, np.ndarray]:
-        saved = enumerate(chain.storage.save() for chain in self.hot)
+        saved = enumerate(rung.state() for rung in self.hot)
         return {
             **super().state(),
             **{f"{k}.{name}": value for k, own in saved for name, value in own.items()},
@@ -142,9 +145,9 @@ class _Ladder(Recorder):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        for k, chain in enumerate(self.hot):
+        for k, rung in enumerate(self.hot):
             own = {key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")}
-            chain.storage.restore(own)
+            rung.restore(own)
         for log, place in zip(self.logs, state["places"], strict=True):
             log.draw, log.done = place
         self.round, self.gaps = int(state["round"]), state["gaps"].copy()
@@ -159,5 +162,5 @@ class _Ladder(Recorder):
             record,
             stats={**record.stats, "swap_rate": self.swap_rates[:draws], "ladder": self.ladders[:draws]},
             axes={**record.axes, "swap_rate": ("pair", rungs[:-1]), "ladder": ("replica", rungs)},
-            n_invalid=sum(chain.storage.state.n_invalid for chain in [self.chain, *self.hot]),
+            n_invalid=sum(rung.chain.storage.state.n_invalid for rung in [self.rung, *self.hot]),
         )

@@ -1,6 +1,17 @@
-"""Where objects can be: the window, the ranges of marks, and distances."""
+"""Where objects can be: the window, the laws of marks, and distances."""
 
-from mppkit.space.marks import Categorical, Mark, Periodic, Uniform, ends
+from mppkit.space.distributions import Distribution, Uniform
+from mppkit.space.marks import Categorical, Mark, Periodic, draw_mark, ends, is_flat
 from mppkit.space.window import Window
 
-__all__ = ["Categorical", "Mark", "Periodic", "Uniform", "Window", "ends"]
+__all__ = [
+    "Categorical",
+    "Distribution",
+    "Mark",
+    "Periodic",
+    "Uniform",
+    "Window",
+    "draw_mark",
+    "ends",
+    "is_flat",
+]

@@ -11,20 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from mppkit.errors import InputError
 from mppkit.parts.wording import plain_name, suggestion
+from mppkit.space.distributions import Distribution, Uniform
 
 MOST_TYPES = 100
-
-
-@dataclass(frozen=True)
-class Uniform:
-    """A continuous mark, uniform from `low` to `high`. With equal ends it is a constant."""
-
-    low: float
-    high: float
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.high - self.low < math.inf:
-            raise InputError(f"a mark needs finite ends with low <= high, not {self.low} and {self.high}")
 
 
 @dataclass(frozen=True)
@@ -102,10 +91,23 @@ class Categorical:
         return tuple(values[k] for k in range(self.count))
 
 
-Mark = Uniform | Periodic | Categorical
+Mark = Distribution | Periodic | Categorical
+
+
+def is_flat(mark: Mark) -> bool:
+    """Whether its density is the same for every object and at every draw."""
+    return not isinstance(mark, Distribution) or (type(mark) is Uniform and not mark.priors())
 
 
 def ends(mark: Mark) -> tuple[float, float]:
-    if isinstance(mark, Uniform):
-        return mark.low, mark.high
+    """Of its range or, for a law that is not flat, of the middle 98% of its draws."""
+    if isinstance(mark, Distribution):
+        return mark.support() if is_flat(mark) else tuple(mark.quantiles([0.01, 0.99]).tolist())
     return 0, mark.period if isinstance(mark, Periodic) else mark.count
+
+
+def draw_mark(mark: Mark, random: np.random.Generator, count: int) -> np.ndarray:
+    if isinstance(mark, Distribution) and not is_flat(mark):
+        return mark.sample(random, count)
+    values = random.uniform(*ends(mark), count)
+    return np.floor(values) if isinstance(mark, Categorical) else values

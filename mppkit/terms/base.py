@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -16,6 +16,7 @@ from mppkit.kernels import Kernel
 from mppkit.outputs import Output
 from mppkit.parts import Part, SceneView
 from mppkit.parts.functions import define_part, fields_of, subclass_with
+from mppkit.parts.unknowns import Unknown
 
 
 class _Algebra:
@@ -29,10 +30,11 @@ class _Algebra:
     def __radd__(self, other: Any) -> "Energy":
         return Energy(_terms(self)) if other == 0 else NotImplemented  # sum() starts from 0
 
-    def __mul__(self, factor: float) -> Self:
-        if not isinstance(factor, Real):
+    def __mul__(self, factor: "float | Unknown") -> Self:
+        if not isinstance(factor, Real | Unknown):
             return NotImplemented
-        scaled = tuple(term.replace(weight=term.weight * factor) for term in _terms(self))
+        weights = [(term, term._unknown.get("weight", term.weight)) for term in _terms(self)]
+        scaled = tuple(term.replace(weight=factor if own == 1 else own * factor) for term, own in weights)
         return Energy(scaled) if isinstance(self, Energy) else scaled[0]  # type: ignore[return-value]
 
     __rmul__ = __mul__
@@ -67,6 +69,9 @@ class Term(_Algebra, Part, abstract=True):
     """
 
     kind = "term"
+    takes_unknowns = True
+    is_data: ClassVar[bool | None] = None
+    """Whether it belongs to the likelihood, not the objects' prior. By default, if it needs the image."""
     tempered: ClassVar[bool] = True
     """False for a term that belongs to the reference process and not to the energy."""
     indexed: ClassVar[bool] = False
@@ -86,6 +91,11 @@ class Term(_Algebra, Part, abstract=True):
     def coefficients(self, scene: SceneView) -> dict[str, float]:
         """Each statistic's energy per unit, by the label that follows the term's name in the trace."""
         return {"": 1.0}
+
+    def weights_in(self, scene: SceneView) -> dict[str, float]:
+        """The coefficients times `weight`. A zero switches off even an infinity."""
+        own = self.coefficients(scene).items()
+        return {label: self.weight * value if self.weight and value else 0.0 for label, value in own}
 
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
         """This term with the given energy per unit of each statistic, as a fit finds them."""
@@ -133,19 +143,26 @@ class CollectiveTerm(Term, abstract=True):
 Reach = float | str | Callable[..., float]
 
 
-def term_from(base: Any, statistic: Callable, objects: int, reach: Reach | None, **members: Any) -> Any:
-    contributions = [(members["contribution"].__func__, 2)] if "contribution" in members else []
-    fields = fields_of(*contributions, (statistic, objects))
+def reach_method(reach: Reach, fields: Iterable[str], name: str) -> Callable:
     wanted = inspect.signature(reach).parameters if callable(reach) else [reach] * isinstance(reach, str)
-    if unknown := [name for name in wanted if name not in (*fields, "extent")]:
-        raise InputError(f"{statistic.__name__}: its reach needs '{unknown[0]}', not one of its parameters")
+    if unknown := [key for key in wanted if key not in (*fields, "extent")]:
+        raise InputError(f"{name}: its reach needs '{unknown[0]}', not one of its parameters")
+    if isinstance(reach, Unknown):
+        raise InputError(f"{name}: for its reach to have a prior, make it a parameter of the function")
 
     def reach_of(term: Part, scene: SceneView) -> float:
-        known = dict(term) | {"extent": scene.model.object.extent()}
+        known = vars(term) | ({"extent": scene.model.object.extent()} if "extent" in wanted else {})
         if callable(reach):
-            return reach(*[known[str(name)] for name in wanted])
+            return reach(*[known[str(key)] for key in wanted])
         return known[reach] if isinstance(reach, str) else reach  # type: ignore[return-value]
 
-    members |= {"statistic": staticmethod(statistic)} | ({} if reach is None else {"reach": reach_of})
+    return reach_of
+
+
+def term_from(base: Any, statistic: Callable, objects: int, reach: Reach | None, **members: Any) -> Any:
+    contributions = [(members["contribution"].__func__, 2)] if "contribution" in members else []
+    fields, members["statistic"] = fields_of(*contributions, (statistic, objects)), staticmethod(statistic)
+    if reach is not None:
+        members["reach"] = reach_method(reach, fields, statistic.__name__)
     behaviour = subclass_with(base, statistic.__name__, statistic.__module__, members)
     return define_part(behaviour, statistic.__doc__, fields)

@@ -7,6 +7,7 @@ from typing import Any, Self
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
 from mppkit.parts.fields import NonNegative, Positive
+from mppkit.parts.unknowns import Unknown
 from mppkit.space import Categorical
 from mppkit.space.marks import Label
 from mppkit.terms.unary import UnaryTerm
@@ -66,7 +67,7 @@ class Intensity(UnaryTerm):
         return self.replace(beta=dict(zip(labels, rates, strict=True)) if labels else rates, weight=1.0)
 
 
-def intensity(beta: float | Sequence[float] | Mapping[str, float]) -> Intensity:
+def intensity(beta: float | Unknown | Sequence[float | Unknown] | Mapping[str, float | Unknown]) -> Intensity:
     """The rate of the reference Poisson process. It is never tempered."""
     return Intensity(beta=beta)
 

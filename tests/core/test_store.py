@@ -99,7 +99,7 @@ def test_not_even_force_replaces_an_input():
     refused("objects.csv is an input", strauss, overrides={"start": "out/objects.csv"}, force=True)
     Path("link.png").symlink_to("out/overlay.png")
     refused("overlay.png is an input", mpp.sample, discs.model(), "link.png", output="out", force=True)
-    trend = mpp.models.ImageTrend(map="out/overlay.png")
+    trend = mpp.models.ImageTrend(map="out/overlay.png", b=0.01)
     refused(
         "overlay.png is an input",
         mpp.sample,

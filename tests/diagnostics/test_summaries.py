@@ -78,7 +78,10 @@ def test_a_built_in_type_keeps_its_outline():
     assert diagnostics.support(run)["support"].eq(1).all()
 
 
-@pytest.mark.parametrize("name", [name for name in diagnostics.__all__ if name.startswith("plot_")])
+PLOTS = {name for name in diagnostics.__all__ if name.startswith("plot_")}
+
+
+@pytest.mark.parametrize("name", sorted(PLOTS - {"plot_fit", "plot_parameter"}))
 def test_each_plot_draws_on_the_given_axes(strauss, name):
     ax = Figure().subplots()
     run = strauss(type="tempering", tune=3, draws=20, replicas=2, sweep=100, chains=2)

@@ -25,6 +25,8 @@ def check_tileable(model: Model) -> None:
     """What rules tiles out before the image is even looked at."""
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
+    if model.signal:
+        raise Untileable("it has a signal")
     if model.n is not None or model.start is not None or model.window.periodic:
         raise Untileable("it has an 'n', a 'start' or a periodic window")
 

@@ -1,0 +1,49 @@
+"""Giving a chain's parameters new values, in a way that can be taken back."""
+
+import numpy as np
+
+from mppkit.engine import queries
+from mppkit.engine.changes import weighted
+from mppkit.engine.storage import Storage
+from mppkit.parts.unknowns import Values
+
+
+class Assignment:
+    """Made at once. It raises `FieldError`, and changes nothing, for values that some part cannot take.
+
+    Attributes:
+        gain: that of the log density of the objects and the data, with no normalising constant.
+    """
+
+    def __init__(self, storage: Storage, values: Values, temperature: float = 1.0) -> None:
+        program, state = storage.program, storage.state
+        self._storage, self._old, new = storage, program.setting, program.setting_for(values)
+        changed = [bound for bound, reading in new.readings.items() if reading is not bound.reading]
+        self._marks_change = any(bound.part.kind == "distribution" for bound in changed)
+        self._kept: list[tuple[np.ndarray, np.ndarray]] = []
+        before, stale = self._log_density(temperature), program.adopt(new)
+        if stale:
+            self._keep(state.statistics)
+        if any(bound is not program.canvas for bound in stale):
+            storage.reserve(0)
+            self._keep(state.memory[: state.move.n_stored])
+            storage.call(queries.recount)
+        if program.canvas in stale:
+            self._keep(program.canvas.memory)
+            storage.repaint()
+        self.gain = self._log_density(temperature) - before
+
+    def _keep(self, array: np.ndarray) -> None:
+        self._kept.append((array, array.copy()))
+
+    def _log_density(self, temperature: float) -> float:
+        program, statistics = self._storage.program, self._storage.state.statistics.tolist()
+        total = -weighted(program.reference_weights.tolist(), statistics)
+        total -= weighted(program.energy_weights.tolist(), statistics) / temperature
+        total += self._storage.call(queries.weigh_marks) if self._marks_change else 0.0
+        return total + (program.canvas.log_prior() if program.canvas else 0.0)
+
+    def undo(self) -> None:
+        self._storage.program.adopt(self._old)
+        for array, kept in self._kept:
+            array[:] = kept

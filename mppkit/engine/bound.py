@@ -1,0 +1,86 @@
+"""A part's side of the compiled chain: its bundle, which follows the values of its parameters."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from mppkit.compiler.bundle import Bundle, bundled, same
+from mppkit.errors import InputError
+from mppkit.parts import Part, SceneView, blaming
+from mppkit.parts.functions import IMAGE_ARGUMENTS
+from mppkit.parts.unknowns import Values
+
+Functions = Mapping[str, tuple[Callable, int]]
+"""For each field that holds a function's further arguments: that function, and how many come before them."""
+
+
+class Reading(NamedTuple):
+    """A part at some values of its parameters, and the fields of its bundle that depend on them."""
+
+    part: Any
+    fields: dict[str, Any]
+
+
+class Bound:
+    """`place` gives the fields of the bundle that never change."""
+
+    def __init__(self, scene: SceneView, part: Part, functions: Functions, place: Mapping[str, Any]) -> None:
+        self.scene, self.part, self.functions = scene, part, functions
+        self.parameters = frozenset(part.priors())
+        self._known = scene.arguments(part) if functions else {}
+        varies = part._unknown.keys() - {"weight"} or any(inner.priors() for inner in part._inner().values())
+        self._prepares = bool(varies) and type(part).prepare is not Part.prepare
+        with blaming(part):
+            self.reading = Reading(part, self.fields(part))
+        self.bundle = Bundle(failed=False, **self.reading.fields, **place)
+
+    def fields(self, part: Any) -> dict[str, Any]:
+        known = self._known
+        if part is not self.part:
+            known = known | {name: getattr(part, name) for name in self.part._unknown}
+            known |= part.prepare(self.scene) if self._prepares else {}
+        return {field: self.arguments(known, *call) for field, call in self.functions.items()}
+
+    def arguments(self, known: Mapping[str, Any], function: Callable, skip: int) -> Bundle:
+        values = {}
+        for name, default in _defaults(function)[skip:]:
+            if name in IMAGE_ARGUMENTS and name not in known:
+                values[name] = self.scene.placed(getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name]))
+            elif name in known or default is not inspect.Parameter.empty:
+                value = known.get(name, default)
+                values[name] = self.scene.model.object.number_of(value) if type(value) is str else value
+            else:
+                raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
+        try:
+            return bundled(values)
+        except TypeError as error:
+            raise InputError(str(error)) from None
+
+    def read(self, values: Values) -> Reading:
+        """Raises `FieldError` for values that the part cannot take."""
+        part = self.part.with_values(values)
+        return Reading(part, self.fields(part))
+
+    def show(self, reading: Reading) -> bool:
+        """Put a reading into the bundle, and say whether compiled code will see a difference."""
+        differs, self.reading = False, reading
+        for name, value in reading.fields.items():
+            if not same(value, shown := getattr(self.bundle, name)):
+                if getattr(value, "layout", None) != getattr(shown, "layout", None):
+                    with blaming(self.part):
+                        raise InputError("what it prepares must have the same types for all its parameters")
+                setattr(self.bundle, name, value)
+                differs = True
+        return differs
+
+
+class BoundTerm(Bound):
+    def fields(self, part: Any) -> dict[str, Any]:
+        reach = float(part.reach(self.scene)) if self.parameters else self.scene.reach_of(part)
+        return super().fields(part) | {"reach": reach, "off": not part.weight}
+
+
+@cache
+def _defaults(function: Callable) -> list[tuple[str, Any]]:
+    return [(name, given.default) for name, given in inspect.signature(function).parameters.items()]

@@ -1,0 +1,1 @@
+"""Updating a chain's parameters between its sweeps."""

@@ -1,0 +1,117 @@
+"""The normalising constant of the objects' prior, which depends on its parameters.
+
+For a Poisson process on a box it is known. Otherwise a pattern drawn under the proposed values cancels it:
+the exchange algorithm (Murray, Ghahramani and MacKay, 2006).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mppkit.engine.assignment import Assignment
+from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.program import Setting
+from mppkit.engine.tiles import Spread, Tiling
+from mppkit.kernels import BirthDeath
+from mppkit.parts import SceneView
+from mppkit.parts.view import area_of
+from mppkit.terms import Count, Intensity
+
+# Lengths are in proposals for each object. Three times the lag at which the autocorrelation is 0.15 leaves
+# a third of a percent of it.
+FORGOTTEN, LAGS, FIRST_LENGTH, LONGEST = 0.15, 3, 12.0, 2000.0
+BLOCKS, BLOCKS_PER_LENGTH, N_PROBES = 400, 12, 6
+
+
+def prior_of(scene: SceneView) -> SceneView:
+    """The scene without its data terms."""
+    model = scene.model
+    terms = tuple(term for term in model.energy if not scene.is_data(term))
+    if len(terms) == len(model.energy):
+        return scene
+    kernels = [*model.object.kernels(), *(kernel for term in terms for kernel in term.kernels(scene))]
+    blind = [k.replace(map="uniform") if isinstance(k, BirthDeath) else k for k in dict.fromkeys(kernels)]
+    return scene.altered(
+        energy=terms, kernels=[k for k in blind if model.n is None or not isinstance(k, BirthDeath)]
+    )
+
+
+def is_poisson_on_a_box(prior: SceneView) -> bool:
+    window, cut = prior.model.window, prior.image and not prior.data and prior.image.valid is not None
+    if window.mask is not None or window.polygon is not None or cut:
+        return False
+    return all(isinstance(term, Intensity | Count) for term in prior.model.energy)
+
+
+class Known:
+    def __init__(self, chain: Chain) -> None:
+        scene, self._columns, start = chain.scene, [], 0
+        self._area, self._n = area_of(scene.region), scene.model.n
+        for term, weights in zip(scene.model.energy, scene.weights, strict=True):
+            self._columns += [chain.program.order[start : start + len(weights)]] * (not scene.is_data(term))
+            start += len(weights)
+
+    def log_constant(self, setting: Setting) -> float:
+        costs = np.ravel(sum(setting.weights[columns] for columns in self._columns)).tolist()
+        rate = sum(math.exp(min(-cost, 700.0)) for cost in costs) / len(costs)
+        return self._area * rate if self._n is None else self._n * math.log(rate or math.ulp(0))
+
+    def log_ratio(self, chain: Chain, old: Setting) -> float:
+        """Of the constant under the old setting to that under the chain's."""
+        return self.log_constant(old) - self.log_constant(chain.program.setting)
+
+
+class Exchange:
+    """Draws each auxiliary pattern by a run from the chain's own objects.
+
+    Attributes:
+        length: that run's, and `needed` what it should be by the latest measurement.
+    """
+
+    def __init__(self, prior: SceneView, solver: Any, spread: Spread) -> None:
+        self.auxiliary = Chain(prior, 0, solver.max_objects).advance(0)
+        self._tiling = Tiling(self.auxiliary, solver.tile, spread) if solver.tile else None
+        self.length = self.needed = FIRST_LENGTH
+
+    def proposals(self, chain: Chain) -> int:
+        return math.ceil(self.length * (chain.storage.state.move.n + 10))
+
+    def log_ratio(self, chain: Chain, old: Setting) -> float:
+        """What stands in for the ratio of the constant under the old setting to that under the chain's."""
+        self._copy(chain)
+        (self._tiling or self.auxiliary).advance(self.proposals(chain), 1.0)
+        return Assignment(self.auxiliary.storage, old.values).gain
+
+    def _copy(self, chain: Chain) -> None:
+        """With a stream that comes from the chain's, so that nothing here needs a checkpoint."""
+        storage, move = self.auxiliary.storage, chain.storage.state.move
+        storage.state.move.stream[:] = seed = chain.random.bit_generator.random_raw(4)
+        storage.state.heading = 1 if seed[3] & 1 else -1
+        storage.program.adopt(storage.program.setting_for(chain.values))
+        storage.hold(move.objects[: move.n_stored], move.n_fixed)
+
+    def measure(self, chain: Chain, tuning: bool) -> None:
+        """Find how long the count, each statistic and the objects' places take to be forgotten."""
+        self._copy(chain)
+        scene, block = self.auxiliary.scene, math.ceil(self.proposals(chain) / BLOCKS_PER_LENGTH)
+        low, high, count = scene.region[::2], scene.region[1::2], 3 + len(scene.statistic_names)
+        rows = np.zeros((BLOCKS, count + len(scene.kernel_names) + N_PROBES))
+        probes = chain.random.uniform(low, high, (N_PROBES, len(low)))
+        log = new_log(np.ones(BLOCKS), block, rows=rows, probes=probes, diagonal=math.dist(low, high))
+        self.auxiliary.run(log, BLOCKS * block)
+        settled = rows[BLOCKS // 10 :]
+        places = _autocorrelations(settled[:, -N_PROBES:]).mean(axis=1)
+        slowest = np.maximum(_autocorrelations(settled[:, :count]).max(axis=1), places)
+        lag = int(np.append(slowest[: BLOCKS // 8] < FORGOTTEN, True).argmax())
+        self.needed = LAGS * max(lag, 1) * self.length / BLOCKS_PER_LENGTH
+        if tuning:
+            self.length = min(max(self.needed, math.sqrt(self.needed * self.length)), LONGEST)
+
+
+def _autocorrelations(series: np.ndarray) -> np.ndarray:
+    """Of each column, by lag. One that is constant but for rounding has none."""
+    varies = np.ptp(series, axis=0) > 1e-9 * (1 + np.abs(series).max(axis=0))
+    spectrum = np.fft.rfft((series - series.mean(axis=0)) * varies, 2 * len(series), axis=0)
+    covariances = np.fft.irfft(np.abs(spectrum) ** 2, axis=0)[: len(series)]
+    return covariances / np.where(varies, covariances[0], 1)

@@ -1,0 +1,84 @@
+"""Random-walk proposals for some parameters, on scales without ends, that tune themselves."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mppkit.parts.unknowns import Values
+
+TARGET_ACCEPTANCE = 0.44
+
+
+def _free(value: float, low: float, high: float) -> float:
+    if low == -math.inf:
+        return value if high == math.inf else -math.log(high - value)
+    return math.log(value - low) - (math.log(high - value) if high < math.inf else 0.0)
+
+
+def _bounded(free: float, low: float, high: float) -> float:
+    if low == -math.inf and high == math.inf:
+        return free
+    odds = math.exp(min(max(free, -700.0), 700.0))
+    if high == math.inf:
+        return low + odds
+    return high - 1 / odds if low == -math.inf else low + (high - low) / (1 + 1 / odds)
+
+
+def _log_slope(value: float, low: float, high: float) -> float:
+    """Of `_bounded`, but for a constant."""
+    return sum(math.log(gap) for gap in (value - low, high - value) if gap < math.inf)
+
+
+class Walk:
+    """Steps along one direction at a time. They begin as the axes, and turn to suit the posterior.
+
+    Attributes:
+        directions: one in each row, as long as its step's standard deviation.
+        seen: the coordinates at each draw of the warm-up.
+    """
+
+    def __init__(self, priors: Mapping[str, Any], tune: int) -> None:
+        self.names, self._numbers, lengths = list(priors), [], []
+        for name, prior in priors.items():
+            (low, high), first = prior.widest_support(), float(np.ravel(prior.first_value())[0])
+            spread = float(np.ptp(prior.quantiles([0.25, 0.75]))) or abs(first) or 1.0
+            for index in np.ndindex(prior.shape):
+                self._numbers.append((name, index, low, high))
+                lengths.append(spread / 4 if high - low == math.inf == high == -low else 0.3)
+        self.directions, self.seen = np.diag(lengths), np.zeros((tune, len(lengths)))
+
+    def propose(self, values: Values, k: int, random: np.random.Generator) -> tuple[dict[str, Any], float]:
+        """The changed values, and the log proposal ratio."""
+        changes: dict[str, Any] = {}
+        ratio, shifts = 0.0, (self.directions[k] * random.standard_normal()).tolist()
+        for (name, index, low, high), shift in zip(self._numbers, shifts, strict=True):
+            if not shift:
+                continue
+            old = float(values[name][index]) if index else values[name]
+            new = _bounded(_free(old, low, high) + shift, low, high)
+            if not low < new < high:
+                return {}, -math.inf
+            ratio += _log_slope(new, low, high) - _log_slope(old, low, high)
+            if index:
+                changes.setdefault(name, values[name].copy())[index] = new
+            else:
+                changes[name] = new
+        return changes, ratio
+
+    def adapt(self, k: int, chance: float, rate: float) -> None:
+        self.directions[k] *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
+
+    def learn(self, values: Values, draw: int) -> None:
+        """Note where it is, and turn after a half and after three quarters of the warm-up."""
+        self.seen[draw] = [
+            _free(float(np.asarray(values[name])[index]), *ends) for name, index, *ends in self._numbers
+        ]
+        quarter = len(self.seen) // 4
+        if draw in (2 * quarter, 3 * quarter) and 1 < len(self._numbers) <= quarter / 5:
+            covariance = np.cov(self.seen[draw - quarter : draw].T)
+            if np.ptp(self.seen[draw - quarter : draw], axis=0).all():
+                self.directions = np.linalg.cholesky(
+                    covariance + np.diag(covariance.diagonal()) / quarter
+                ).T.copy()

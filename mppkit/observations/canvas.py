@@ -1,0 +1,139 @@
+"""One chain's mean of the data, and the smooth background beneath it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle
+from mppkit.engine import queries
+from mppkit.engine.bound import Bound, Functions, Reading
+from mppkit.engine.entries import REPAINT
+from mppkit.engine.storage import Storage
+from mppkit.errors import InputError
+from mppkit.observations.noise import ABOVE_ROUNDING, Events
+from mppkit.observations.sites import Pixels, Scattered, lay_out
+from mppkit.observations.smooth import Smooth, field_entry
+from mppkit.observations.traits import some_object
+from mppkit.parts import SceneView
+from mppkit.parts.view import area_of
+from mppkit.space.maps import MapGrid, map_cell
+
+_NO_STEPS = np.zeros((0, 0, 0))
+
+
+class Arguments(Bound):
+    """The bundle that a signal's own functions take, with no data."""
+
+    def __init__(self, scene: SceneView, part: Any, functions: Functions, **place: Any) -> None:
+        low, high = ((*ends, 0.0, 0.0)[:3] for ends in (scene.data.bounds[::2], scene.data.bounds[1::2]))
+        self._reach = math.inf if part.own_reach is not None and not place else scene.reach_of(part)
+        super().__init__(scene, part, functions, {"low": low, "high": high, **place})
+
+    def fields(self, part: Any) -> dict[str, Any]:
+        follows = self.parameters and part.own_reach is None
+        return super().fields(part) | {"reach": float(part.reach(self.scene)) if follows else self._reach}
+
+
+class Canvas(Arguments):
+    """All that changes is in the one array `memory`, so that it is easily saved or put back."""
+
+    def __init__(self, scene: SceneView, part: Any, functions: Functions) -> None:
+        data, a = scene.data, some_object(scene)
+        sites, self._order = lay_out(data, 4 * part.spread(scene))
+        self._exposure = area_of(data.bounds) * isinstance(part.noise, Events)
+        saturation, values = part.saturation_in(data), data.values.ravel()[self._order]
+        self._distinct, self._repeats = np.unique(values[values < saturation], return_counts=True)
+        self._constant: tuple[Any, float] = None, 0.0
+        smooth = isinstance(part.background, Smooth)
+        knots = part.background.knots(data.bounds) if smooth else {"shares": _NO_STEPS}
+        self.memory = np.zeros(2 * values.size + 3 + knots["shares"].size)
+        self._mean, fit, self.lengths, rest = np.split(self.memory, np.cumsum([values.size, values.size, 3]))
+        self.coefficients = rest.reshape(knots["shares"].shape)
+        self.sizes = values.size, sites.shape[1] * sites.shape[2], sites.shape[0]
+        held = {"observed": np.where(values >= saturation, math.inf, values), "mean": self._mean, "fit": fit}
+        typical = np.array([tuple(vars(a).values())], scene.model.object.dtype)
+        super().__init__(scene, part, functions, sites=sites, saturation=saturation, typical=typical, **held)
+        self._field = None
+        if smooth:
+            self.coefficients[:] = part.background.mu
+            numbers = dict.fromkeys(("mu", "sigma", "weight", "tuning"), 0.0) | {"exposure": self._exposure}
+            self._field = Bundle(
+                part=self.bundle, coefficients=self.coefficients, steps=_NO_STEPS, **knots, **numbers
+            )
+            self._field_entry = field_entry(part.noise, Pixels if data.positions is None else Scattered)
+
+    def fields(self, part: Any) -> dict[str, Any]:
+        noise, known = part.noise, vars(part.noise)
+        return super().fields(part) | {
+            "noise_arguments": self.arguments(known, noise.log_density, 2),
+            "survival_arguments": self.arguments(known, noise.log_survival, 2),
+        }
+
+    def show(self, reading: Reading) -> bool:
+        super().show(reading)
+        return True  # the background is not among the bundle's fields
+
+    @property
+    def mean(self) -> np.ndarray:
+        """A copy, in the shape of the data's values."""
+        mean = np.empty_like(self._mean)
+        mean[self._order] = self._mean
+        return mean.reshape(self.scene.data.values.shape)
+
+    @property
+    def level(self) -> float:
+        """The mean of a smooth background."""
+        return float(np.vdot(self._field.shares, self.coefficients)) if self._field else 0.0
+
+    def log_likelihoods(self) -> np.ndarray:
+        """Of each value, in their shape."""
+        observed, each = self.bundle.observed, np.empty_like(self._mean)
+        with np.errstate(invalid="ignore"):
+            constants = self.reading.part.noise.log_constant(observed)
+        each[self._order] = self.bundle.fit + np.where(observed < math.inf, constants, 0.0)
+        return each.reshape(self.scene.data.values.shape)
+
+    def log_prior(self) -> float:
+        return self.reading.part.background.log_prior(self.coefficients) if self._field else 0.0
+
+    def repaint(self, storage: Storage) -> float:
+        """Returns minus the log likelihood."""
+        signal, move = self.reading.part, storage.state.move
+        least = ABOVE_ROUNDING * max(self._mean.size, 1) / self._exposure if self._exposure else 0.0
+        at_sites, average = self._background(signal.background)
+        self._mean[:] = at_sites + (signal.noise.pedestal() + least)
+        if self._field:
+            self._field.steps = _NO_STEPS
+            storage.program.call(self._field_entry, move, self._field)
+        if self._constant[0] is not signal.noise:
+            constants = np.broadcast_to(signal.noise.log_constant(self._distinct), self._distinct.shape)
+            self._constant = signal.noise, float(constants @ self._repeats)
+        move.request = REPAINT
+        return storage.call(queries.ask_signal) + self._exposure * average - self._constant[1]
+
+    def _background(self, background: Any) -> tuple[Any, float]:
+        """What is not smooth of it at each site, and its average."""
+        if not isinstance(background, np.ndarray):
+            return (0.0, self.level) if self._field else (background, background)
+        data = self.scene.data
+        if self._exposure:
+            if background.ndim != self.scene.dimensions:
+                raise InputError(f"the background should be a map with {self.scene.dimensions} axes")
+            grid, cells = MapGrid.of(background, data.bounds), np.asarray(background)
+            at_sites = np.array([cells[map_cell(grid, cells, tuple(at))] for at in data.positions.tolist()])
+        elif background.shape != data.values.shape:
+            raise InputError(f"the background has shape {background.shape}, the data {data.values.shape}")
+        else:
+            at_sites = background.ravel() if data.rows is None else background[data.rows]
+        if not np.isfinite(at_sites[np.isfinite(data.values.ravel())]).all():
+            raise InputError("the background must be finite wherever there are data")
+        return np.nan_to_num(at_sites[self._order]), float(np.nanmean(background))
+
+    def stir(self, storage: Storage, steps: np.ndarray, temperature: float, tuning: float) -> None:
+        """Update each coefficient of a smooth background once. Its step adapts at the rate `tuning`."""
+        field, signal, state = self._field, self.reading.part, storage.state
+        assert field
+        field.mu, field.sigma, field.steps = signal.background.mu, signal.background.sigma, steps
+        field.weight, field.tuning = signal.weight / temperature, tuning
+        state.statistics[state.signal_column] += storage.program.call(self._field_entry, state.move, field)

@@ -1,0 +1,166 @@
+"""The moves that a signal brings. Their lengths follow how far a typical object's signal spreads."""
+
+import math
+from typing import Any
+
+from pydantic import Field
+
+from mppkit.compiler.primitives import place, position
+from mppkit.engine.grid import derive
+from mppkit.engine.move import Move
+from mppkit.errors import InputError
+from mppkit.kernels import Kernel
+from mppkit.kernels.partners import choose, log_chance_back
+from mppkit.observations.pairs import OFFSET, copy_to, mark_of, merge, set_mark, split
+from mppkit.observations.traits import Roles
+from mppkit.parts import SceneView
+from mppkit.space.distributions import normal_log_density
+
+UNSIGNED_INDICES = True
+LEAST_APPEAL = 0.1
+NARROW, WIDE, WIDTHS = 0.35, 1.2, 0.4  # the sds of a split's offset, and of the log of its widths' ratio
+_HELD = 4  # slots past the stored objects, where the chosen ones wait
+
+
+class SignalKernel(Kernel, abstract=True):
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        if scene.model.signal is None:
+            raise InputError("it needs a signal in the energy")
+        return {"roles": scene.model.signal.roles(scene)}
+
+
+class ResidualBirth(SignalKernel):
+    """A death, or a birth at one of `tries` random places, chosen by how much the data want it there."""
+
+    tries: int = Field(8, ge=1, le=10_000)
+
+    @staticmethod
+    def propose(move: Move, tries: int) -> float:
+        if move.onward():
+            a, count, sign = move.add(), move.n + 1, -1.0
+            move.draw_marks(a)
+            place(a, move.anywhere())
+        else:
+            gone, count, sign = move.pick(), move.n, 1.0
+            move.remove(gone)
+            if move.void:
+                return -math.inf
+            a = copy_to(move, gone.slot, move.n_stored)
+        chosen = position(a)
+        own = total = _appeal(move, a)
+        for _ in range(tries - 1):  # a death tries the places that the birth would have passed over
+            place(a, move.anywhere())
+            appeal = _appeal(move, a)
+            total += appeal
+            if sign < 0 and move.uniform() * total < appeal:
+                chosen, own = position(a), appeal
+        place(a, chosen)
+        density = math.log(count * own * tries / total) - move.window.log_area
+        return sign * (density + move.log_density_of_marks(a))
+
+
+def _appeal(move: Move, a: Any) -> float:
+    derive(move, a.slot)
+    return LEAST_APPEAL + max(move.preview(a), 0.0)
+
+
+class ScaledShift(SignalKernel):
+    """Changes an object's position, amplitude and width at once: the stronger it is, the less."""
+
+    @staticmethod
+    def propose(move: Move, roles: Roles) -> float:
+        slot, step, ratio = move.replace(move.pick()).slot, 0.05 * move.step, 0.0
+        if move.void:
+            return -math.inf
+        if roles.amplitude >= 0:
+            # Errors fall as the amplitude^-1/2 under its own noise, and ^-1 under the background's.
+            root = math.sqrt(mark_of(move, slot, roles.amplitude) / roles.typical_amplitude)
+            old = root * math.sqrt(root)
+            new = old + move.uniform(-step, step)
+            if not (old > 0.0 and new > 0.0):
+                return -math.inf
+            ratio, step = math.log(new / old) / 3, step / math.sqrt(old * new)
+            move.floats[slot, move.first_mark + roles.amplitude] *= math.exp(4 * ratio)
+        step, width = min(step, 1.5), mark_of(move, slot, roles.width)
+        if roles.width >= 0:
+            stretch = 0.7 * move.uniform(-step, step)
+            set_mark(move, slot, roles.width, width * math.exp(stretch))
+            ratio, step = ratio + stretch, step * width * math.exp(stretch / 2) / roles.typical_width
+        for axis in range(move.dimensions):
+            move.floats[slot, axis] += move.uniform(-step, step) * move.lengths[axis]
+        return ratio
+
+
+def _nearby(move: Move, roles: Roles) -> float:
+    return 3 * max(move.lengths[0], move.lengths[1], move.lengths[2]) * roles.widest / roles.typical_width
+
+
+class SignalSplit(SignalKernel):
+    """Splits an object, or merges two neighbours, keeping their sum, its centre and, if it can, its width."""
+
+    @staticmethod
+    def propose(move: Move, roles: Roles) -> float:
+        splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, _nearby(move, roles)
+        chance = choose(move, held, 1 if splits else 2, within)
+        if move.void:
+            return -math.inf
+        copy_to(move, held, move.add().slot)
+        if splits:
+            second, sd = copy_to(move, held, move.add().slot), NARROW if move.uniform() < 0.5 else WIDE
+            for k in roles.others:
+                move.draw_mark(second, k)
+            for axis in range(move.dimensions):
+                move.scratch[OFFSET, axis] = move.normal(0.0, sd)
+            share = move.uniform() if roles.amplitude >= 0 else 0.5
+            widths = move.normal(0.0, WIDTHS) if roles.width >= 0 else 0.0
+            volume, parent = split(move, roles, held, new, share, widths), held
+        else:
+            (volume, share, widths), second, parent = (
+                merge(move, roles, held, new),
+                move.objects[held + 1],
+                new,
+            )
+        if not math.isfinite(volume):
+            return -math.inf
+        ratio = volume - math.log(mark_of(move, parent, roles.amplitude) * mark_of(move, parent, roles.width))
+        ratio -= _log_density_of_split(move, roles, second, widths)
+        return (ratio if splits else -ratio) + log_chance_back(move, new, move.n_added, within) - chance
+
+
+def _log_density_of_split(move: Move, roles: Roles, second: Any, widths: float) -> float:
+    narrow = wide = 0.0
+    for axis in range(move.dimensions):
+        narrow += normal_log_density(move.scratch[OFFSET, axis], 0.0, NARROW)
+        wide += normal_log_density(move.scratch[OFFSET, axis], 0.0, WIDE)
+    density = wide + math.log((1.0 + math.exp(narrow - wide)) / 2)
+    for k in roles.others:
+        density += move.log_density_of_mark(second, k)
+    return density + (normal_log_density(widths, 0.0, WIDTHS) if roles.width >= 0 else 0.0)
+
+
+class PairShift(SignalKernel):
+    """Moves two neighbours at once, keeping what `signal_split` keeps."""
+
+    @staticmethod
+    def propose(move: Move, roles: Roles) -> float:
+        new, held, within = move.n_stored, move.n_stored + _HELD, _nearby(move, roles)
+        chance = choose(move, held, 2, within)
+        if move.void:
+            return -math.inf
+        for k in range(2):
+            copy_to(move, held + k, move.add().slot)
+        before, old, widths = merge(move, roles, held, held + 2)
+        # A blend allows far longer steps than a pair that is resolved.
+        step = 0.3 * move.step * math.exp(-3 * move.uniform())
+        odds = math.exp(2 * move.uniform(-step, step)) if roles.amplitude >= 0 else 1.0
+        share = old * odds / (old * odds + 1 - old)
+        # The offset grows as the shares grow unequal, so that a blend keeps its shape.
+        root, evener = math.sqrt(old * (1 - old)), math.sqrt(share * (1 - share) / (old * (1 - old)))
+        for axis in range(move.dimensions):
+            move.scratch[OFFSET, axis] += move.uniform(-step, step) / (2 * root)
+            move.scratch[OFFSET, axis] /= evener
+        after = split(move, roles, held + 2, new, share, widths + move.uniform(-step, step))
+        if not math.isfinite(after - before):
+            return -math.inf
+        ratio = after - before + (2 - move.dimensions) * math.log(evener)
+        return ratio + log_chance_back(move, new, 2, within) - chance

@@ -1,0 +1,94 @@
+"""Parts whose numbers may be parameters."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+from pydantic import PrivateAttr, ValidationError, ValidationInfo, model_validator
+
+from mppkit.errors import FieldError
+from mppkit.parts.spec import Spec, key_error
+from mppkit.parts.unknowns import (
+    NAME,
+    Unknown,
+    Values,
+    first_values,
+    leaves,
+    merged,
+    parsed,
+    priors_in,
+    replaced,
+)
+from mppkit.parts.wording import one_line, plain_name
+
+
+class Inferred(Spec):
+    """A field that was given a parameter holds its first value, and the parameter is kept beside it."""
+
+    takes_unknowns: ClassVar[bool] = False
+
+    _unknown: dict[str, Any] = PrivateAttr({})
+    """Those fields, as they were given."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _at_first_values(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, Mapping):
+            return handler(given)
+        names, known = {plain_name(name): name for name in cls.model_fields}, {}
+        parameters, stated = (info.context or {}).get("parameters"), set(map(plain_name, given))
+        defaults = {k: f.default for k, f in cls.model_fields.items() if isinstance(f.default, Unknown)}
+        given = {name: value for name, value in defaults.items() if plain_name(name) not in stated} | {
+            **given
+        }
+        for key, value in given.items():
+            try:
+                if parameters and any(isinstance(item, str) and NAME.search(item) for item in leaves(value)):
+                    value = replaced(
+                        value, lambda text: parsed(text, parameters) if "$" in text else text, str
+                    )
+                if priors := priors_in(value):
+                    if not cls.takes_unknowns:
+                        raise ValueError("cannot have a prior: only terms, distributions and noise take them")
+                    known[names.get(plain_name(key), key)] = value
+                    given[key] = _at(value, first_values(priors))
+            except (ValueError, ArithmeticError) as error:
+                raise key_error(key, str(error)) from None
+        part = handler(given)
+        for name in known:
+            if any(isinstance(item, int) for item in leaves(getattr(part, name))):
+                raise key_error(name, "is a whole number, so it cannot have a prior")
+        part._unknown = known
+        return part
+
+    def _given(self) -> dict[str, Any]:
+        return super()._given() | self._unknown
+
+    def _written(self) -> dict[str, Any]:
+        return {name: replaced(value, repr) for name, value in self._unknown.items()}
+
+    def _inner(self) -> dict[str, "Inferred"]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Inferred)}
+
+    def priors(self) -> dict[str, Any]:
+        """The prior of each parameter that this part depends on, by its name."""
+        inner = (part.priors() for part in self._inner().values())
+        return merged(priors_in([*self._unknown.values()]), *inner)
+
+    def with_values(self, values: Values, checked: bool = True) -> Self:
+        """This part with numbers for its parameters. Unless `checked`, they need not be valid."""
+        changes = {name: _at(value, values) for name, value in self._unknown.items()}
+        inner = {name: part.with_values(values, checked) for name, part in self._inner().items()}
+        if not changes and all(part is getattr(self, name) for name, part in inner.items()):
+            return self
+        other = self.model_copy(update=changes | inner)
+        other._unknown = {}
+        try:
+            for name, value in changes.items() if checked else ():
+                self.__pydantic_validator__.validate_assignment(other, name, value)
+        except ValidationError as error:
+            raise FieldError(one_line(error, {}, {})) from None
+        return other
+
+
+def _at(value: Any, values: Values) -> Any:
+    return replaced(value, lambda unknown: unknown.at(values))

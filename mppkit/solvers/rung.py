@@ -1,0 +1,38 @@
+"""A chain at one temperature: its plan, and the updates of its parameters before each sweep."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle
+from mppkit.engine.chain import Chain
+from mppkit.engine.tiles import Spread
+from mppkit.inference.updates import Updates, has_updates, start_observed
+from mppkit.parts import SceneView
+
+
+class Rung:
+    def __init__(self, solver: Any, scene: SceneView, seed: Any, log: Bundle, spread: Spread) -> None:
+        self.log, self.moves = log, scene.model.observed is None
+        chain = Chain(scene, seed, solver.max_objects)
+        self.chain = chain.begin() if self.moves else start_observed(chain)
+        self.updates = Updates(self.chain, solver, spread) if has_updates(scene) else None
+
+    def prepare(self) -> None:
+        """Call this before proposals, of which at least one must follow."""
+        if self.updates and not self.log.done:
+            self.updates.apply(self.chain, self.log.draw, float(self.log.temperatures[self.log.draw]))
+
+    def count(self, proposals: int) -> None:
+        """For proposals that were made elsewhere, or not at all. Records the draw if they end a sweep."""
+        self.log.done += proposals
+        self.chain.run(self.log, 0)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return self.chain.storage.save() | (self.updates.state() if self.updates else {})
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self.chain.storage.restore(state)
+        if self.updates:
+            self.updates.restore(state)

@@ -1,0 +1,365 @@
+"""Likelihoods: the running mean, the noises, the moves, and what a run then holds."""
+
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import mppkit as mpp
+from mppkit.diagnostics import check_model, diagnose, report
+from mppkit.diagnostics.check.balance import Balance
+from mppkit.diagnostics.check.context import Context
+from mppkit.observations import moves
+from mppkit.observations.noise import log
+from mppkit.scene.modelfile import model_text, parse_model
+from tests.laws import LIMIT, summaries, z_score
+
+Star = mpp.object_type("weighed", flux=mpp.LogNormal(6, 0.4))
+Peak = mpp.object_type("bump", height=mpp.Gamma(4, 1), width=mpp.Uniform(0.5, 2), lean=mpp.Uniform(0, 0.2))
+density = mpp.parameter("density", mpp.Gamma(4, 300))
+ground = mpp.parameter("ground", mpp.Gamma(10, 0.5))
+width = mpp.parameter("width", mpp.Uniform(1, 1.6))
+
+
+def gaussian(offset, sigma):
+    return np.exp(-0.5 * (offset / sigma) ** 2) / (sigma * math.sqrt(2 * math.pi))
+
+
+@mpp.signal(reach=7, noise="poisson", background=20)
+def light(a, x, y, sigma=1.3):
+    return a.flux * gaussian(x - a.x, sigma) * gaussian(y - a.y, sigma)
+
+
+@mpp.signal(reach=lambda a: 5 * a.width, noise=mpp.NormalNoise(sigma=1))
+def hill(a, x):
+    offset = (x - a.x) / a.width
+    return a.height * np.exp(-0.5 * offset**2) * (1 + a.lean * np.tanh(offset))
+
+
+def lit(stars, shape, sigma=1.3):
+    y, x = np.indices(shape)
+    near = [(abs(x - a.x) <= 7) & (abs(y - a.y) <= 7) for a in stars]
+    return sum(
+        (light.statistic(a, x, y, sigma) * own for a, own in zip(stars, near, strict=True)), np.zeros(shape)
+    )
+
+
+def field(seed, side=24, rate=0.013, background=20, sigma=1.3):
+    random = np.random.default_rng(seed)
+    count = random.poisson(rate * side**2)
+    columns = [*random.uniform(-0.5, side - 0.5, (2, count)), random.lognormal(6, 0.4, count)]
+    stars = np.rec.fromarrays(columns, names="x,y,flux")
+    return random.poisson(background + lit(stars, (side, side), sigma)), stars
+
+
+IMAGE, STARS = field(3)
+X = np.sort(np.random.default_rng(0).uniform(0, 20, 60))
+CURVE = pd.DataFrame({"x": X, "y": 5 * gaussian(X - 8, 1) + np.random.default_rng(1).normal(size=60)})
+MODEL = mpp.Model(Star, energy=mpp.intensity(density) + light(sigma=width, background=ground))
+
+
+def sampled(model, data, draws=300, **options):
+    return mpp.sample(
+        model, data, draws=draws, **{"chains": 1, "seed": 1, "tune": 60, "progress": False} | options
+    )
+
+
+def chain_on(data, term, kind=Star):
+    return mpp.Chain(mpp.Scene(mpp.Model(kind, energy=[mpp.intensity(0.02), term]), data), 0)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return sampled(MODEL, IMAGE, 500, chains=2, log_likelihood=True)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(0, 3000))
+def test_the_running_mean_and_likelihood_are_those_of_the_objects(rows, columns, proposals):
+    counts = (
+        np.ma.masked_greater(np.resize(IMAGE, (rows, columns)), 90)
+        if rows > 9
+        else np.resize(IMAGE, (rows, columns))
+    )
+    chain = chain_on(counts, light).advance(proposals, 20.0)
+    mean = 20 + lit(chain.objects.view(np.recarray), (rows, columns))
+    assert chain.program.canvas.mean == pytest.approx(mean)
+    assert chain.energy == pytest.approx(
+        -stats.poisson.logpmf(counts, mean)[~np.ma.getmaskarray(counts)].sum()
+    )
+
+
+def test_a_curve_may_be_uneven_and_in_any_order():
+    ramp = np.linspace(0, 1, 60)
+    chain = chain_on(CURVE[::-1], hill(background=ramp[::-1]), Peak)
+    chain.advance(3000, 5.0).insert({"x": [0.5], "height": [3], "width": [1.5], "lean": [0.1]})
+    peaks = chain.objects.view(np.recarray)
+    mean = ramp + sum(hill.statistic(a, X) * (abs(X - a.x) <= 5 * a.width) for a in peaks)
+    assert chain.energy == pytest.approx(-stats.norm.logpdf(CURVE.y, mean).sum())
+    assert chain.scene.reach == 10
+
+
+def test_a_volume_and_a_signal_that_is_no_product():
+    @mpp.signal(reach=lambda a: (3, 3, 2), noise=mpp.StudentNoise(sigma=2, nu=3))
+    def halo(a, at):
+        return 9 / (1 + mpp.squared_distance(a, at))
+
+    values = np.random.default_rng(0).normal(size=(5, 8, 9))
+    balls = {"x": [2.2, 7.9], "y": [3.1, 0.4], "z": [1.5, 4.2]}
+    chain = chain_on(values, halo, mpp.Point(dimensions=3)).insert(balls)
+    offsets = np.indices(values.shape)[::-1, ..., None] - np.reshape([*balls.values()], (3, 1, 1, 1, 2))
+    near = (np.abs(offsets).T <= (3, 3, 2)).T.all(0)
+    mean = (9 / (1 + (offsets**2).sum(0)) * near).sum(-1)
+    assert chain.energy == pytest.approx(-stats.t.logpdf(values, 3, mean, 2).sum())
+
+
+def test_only_a_product_is_painted_as_one():
+    def is_product(function, **parameters):
+        term = mpp.signal(reach=12, noise="poisson")(function)(**parameters)
+        return term._is_separable(mpp.Scene(mpp.Model(Star, energy=term), IMAGE))
+
+    def hat(a, x, y):
+        return a.flux * (math.hypot(x - a.x, y - a.y) < 1.5)
+
+    def turned(a, x, y, skew):
+        return math.exp(-((x - a.x) ** 2) - (y - a.y) ** 2 + skew * (x - a.x) * (y - a.y))
+
+    assert is_product(light.statistic) and is_product(turned, skew=0.0) and not is_product(hat)
+    assert not is_product(turned, skew=mpp.parameter("skew", mpp.Uniform(-1, 1)))
+
+
+def test_events_have_the_likelihood_of_a_poisson_process():
+    events, window = np.random.default_rng(0).uniform(0, 24, (300, 2)), {"x": [0, 24], "y": [0, 24]}
+    term = light(noise="events", background=0.3, margin=3)
+    chain = mpp.Chain(mpp.Scene(mpp.Model(Star, window=window, energy=term), events))
+    stars = np.rec.fromarrays([[5, -1, 23.5], [9, 12, 25], [300, 400, 500]], names="x,y,flux")
+    rate = 0.3 + sum(light.statistic(a, *events.T) * (np.abs(events - (a.x, a.y)) <= 7).all(1) for a in stars)
+    shares = [np.diff(stats.norm.cdf([[0], [24]], stars[axis], 1.3), axis=0)[0] for axis in "xy"]
+    expected = 0.3 * 24**2 + (stars.flux * shares[0] * shares[1]).sum()
+    assert chain.insert(stars).energy == pytest.approx(expected - np.log(rate).sum(), abs=1e-3)
+
+
+NOISES = [
+    (mpp.PoissonNoise(), lambda mean: stats.poisson(mean), 1),
+    (mpp.NormalNoise(sigma=3), lambda mean: stats.norm(mean, 3), 0),
+    (mpp.StudentNoise(sigma=3, nu=2.5), lambda mean: stats.t(2.5, mean, 3), 0),
+]
+
+
+@pytest.mark.parametrize(("noise", "law", "step"), NOISES, ids=["poisson", "normal", "student"])
+@pytest.mark.parametrize("mean", [0.5, 30.0, 45.0, 400.0])
+def test_a_noise_has_its_density_and_its_chance_to_saturate(noise, law, step, mean):
+    density = noise.log_density(37.0, mean, *noise.arguments()) + noise.log_constant(np.array(37.0))
+    assert density == pytest.approx(law(mean).logpmf(37) if step else law(mean).logpdf(37))
+    assert noise.log_survival(37.0, mean, *noise.arguments()) == pytest.approx(
+        law(mean).logsf(37 - step), 1e-5, 1e-9
+    )
+
+
+def test_a_camera_counts_photons():
+    camera = mpp.CameraNoise(gain=2, offset=100, read_noise=3)
+    values = camera.draw(np.random.default_rng(0), np.full(20_000, 150.0))
+    assert z_score(values, 150) < LIMIT and z_score((values - 150) ** 2, 109 / 4) < LIMIT
+    density = camera.log_density(155.0, 150.0, *camera.arguments()) + camera.log_constant(np.array(155.0))
+    assert density == pytest.approx(stats.poisson.logpmf(119, 109) + math.log(2))
+
+
+@given(st.floats(1e-300, 1e300))
+@settings(derandomize=True, deadline=None)
+def test_the_logarithm_that_vectorises(x):
+    assert log(x) == pytest.approx(math.log(x), rel=1e-14, abs=1e-14)
+
+
+def test_saturated_values_are_only_lower_bounds():
+    clipped = np.minimum(IMAGE * 4, 255).astype(np.uint8)
+    mean = 20 + lit(STARS, IMAGE.shape)
+    wanted = np.where(
+        clipped == 255, np.log(special.gammainc(255, mean)), stats.poisson.logpmf(clipped, mean)
+    )
+    assert (clipped == 255).any() and chain_on(clipped, light).insert(STARS).energy == pytest.approx(
+        -wanted.sum()
+    )
+
+
+def wrong(kernel):
+    """With four fifths of its log ratio."""
+    right = kernel.propose
+
+    def propose(move, roles):
+        return 0.8 * right(move, roles)
+
+    def propose_birth(move, tries):
+        return 0.8 * right(move, tries)
+
+    function = propose_birth if kernel is moves.ResidualBirth else propose
+    return type(
+        f"Wrong{kernel.__name__}", (kernel,), {"propose": staticmethod(function), "__module__": __name__}
+    )
+
+
+@pytest.mark.parametrize(
+    "kernel", [moves.ResidualBirth, moves.ScaledShift, moves.SignalSplit, moves.PairShift]
+)
+def test_a_signals_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel):
+    scene = mpp.Scene(mpp.Model(Peak, energy=hill, kernels=[kernel, wrong(kernel)]), CURVE)
+    balance = Balance(Context(scene, 0, 0.1))
+    assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
+
+
+def test_together_the_moves_keep_the_poisson_law():
+    """With data that steer them but have no weight. A quarter of all gaps are under 0.134 of a side."""
+
+    def features(chain):
+        x, logs = chain.objects["x"] / 9, np.log(chain.objects["flux"]) - 6
+        return len(x), logs.sum(), (logs**2).sum(), (np.abs(x - x[:, None]) < 1 - 0.75**0.5).sum() - len(x)
+
+    found = summaries(
+        mpp.Model(Star, energy=mpp.intensity(4 / 81) + 0 * light), features, IMAGE[:9, :9], sweep=200
+    )
+    assert z_score(found, [4, 0, 4 * 0.16, 4]) < LIMIT
+
+
+def test_a_smooth_background_and_an_unknown_noise_match_their_formulas(monkeypatch):
+    from scipy.interpolate import BSpline
+
+    from mppkit.observations.canvas import Canvas
+
+    noise = mpp.NormalNoise(sigma=mpp.parameter("noise", mpp.Uniform(0.5, 2)))
+    term = hill(noise=noise, background=mpp.Smooth(spacing=7, mu=2, sigma=0.4))
+    model = mpp.Model(Peak, energy=term, n=0, solver={"sweep": 1})
+    low, high = mpp.Scene(model, CURVE).bounds
+    basis = BSpline.design_matrix(X, low + (high - low) / 3 * np.arange(-2, 6), 2).toarray()
+    shares, grid = np.array([1, 5, 6, 5, 1]) / 18, np.linspace(0.5, 2, 100)
+    covariances = [0.16 * basis @ basis.T + sigma**2 * np.eye(60) for sigma in grid]
+    weights = [stats.multivariate_normal.pdf(CURVE.y - 2, cov=own) for own in covariances]
+    levels = [2 + 0.16 * shares @ basis.T @ np.linalg.solve(own, CURVE.y - 2) for own in covariances]
+    wanted = np.average([grid, levels], axis=1, weights=weights)
+
+    def distance():
+        posterior = sampled(model, CURVE, 2500).trace["posterior"]
+        return z_score(np.column_stack([posterior[name][0] for name in ("noise", "background")]), wanted)
+
+    assert distance() < LIMIT
+    stir = Canvas.stir
+    monkeypatch.setattr(
+        Canvas, "stir", lambda self, storage, steps, _, rate: stir(self, storage, steps, 1.5, rate)
+    )
+    assert distance() > LIMIT
+
+
+def test_ranks_of_the_truth_are_uniform():
+    """Simulation-based calibration. Folded ranks show a posterior that is too narrow or too wide."""
+    random, ranks = np.random.default_rng(0), []
+    for seed in range(30):
+        truth = {name: prior.sample(random, 1)[0] for name, prior in MODEL.parameters.items()}
+        image, stars = field(seed, 16, truth["density"], truth["ground"], truth["width"])
+        posterior = sampled(
+            MODEL, image, 100, tune=40, seed=seed, overrides={"solver.sweep": 200, "solver.thin": 100}
+        ).trace["posterior"]
+        truth["n_objects"] = len(stars) + random.uniform(-0.5, 0.5)
+        spread = {"n_objects": random.uniform(-0.5, 0.5, 100)}
+        ranks.append(
+            [(posterior[k].values[0] + spread.get(k, 0) < value).mean() for k, value in truth.items()]
+        )
+    for column in np.transpose(ranks):
+        assert (
+            stats.kstest(column, "uniform").pvalue > 1e-3
+            and stats.kstest(np.abs(2 * column - 1), "uniform").pvalue > 1e-3
+        )
+
+
+def test_a_run_has_its_catalogue_its_fit_and_what_arviz_needs(run, tmp_path):
+    import arviz as az
+    import matplotlib.pyplot as plt
+
+    counts = mpp.score(run, pd.DataFrame(STARS))
+    assert counts.correct == counts.found == counts.true
+    assert diagnose(run).findings[-1].name == "residuals" and diagnose(run).findings[-1].status == "ok"
+    run.save(tmp_path)
+    loaded = mpp.load(tmp_path)
+    assert (loaded.trace["observed_data"]["light_data"] == IMAGE).all()
+    assert np.abs(loaded.trace["fit"]["mean"] - 20 - lit(STARS, IMAGE.shape)).mean() < 1
+    logs = loaded.trace["log_likelihood"]["light_data"]
+    assert logs.sum(["x", "y"]).values == pytest.approx(
+        -run.trace["posterior"]["energy"].sel(draw=logs.draw).values, 1e-5
+    )
+    data = loaded.to_arviz()
+    assert list(az.summary(data, var_names=["density", "width"]).index) == ["density", "width"]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of pixels with much influence
+        assert az.loo(data).p_loo == pytest.approx(3 * len(STARS) + 2, rel=0.5)
+    for group in "posterior", "prior":
+        assert az.plot_ppc(data, group=group, num_pp_samples=5) is not None
+    plt.close("all")
+    assert "Residuals" in report(loaded)
+
+
+@pytest.mark.parametrize(
+    ("image", "problem"),
+    [
+        (IMAGE * 2, "times as large as the noise"),
+        (np.random.default_rng(0).poisson(20 + 4 * np.cos(np.indices((24, 24))[0] * 0.7)), "structure"),
+        (
+            np.where(np.arange(24**2).reshape(24, 24) == 30, 110, field(0, rate=0)[0]),
+            "standard deviations from",
+        ),
+    ],
+    ids=["gain", "background", "hot pixel"],
+)
+def test_the_verdict_says_when_the_model_does_not_fit(image, problem):
+    (finding,) = [f for f in diagnose(sampled(MODEL, image, 40)).findings if f.name == "residuals"]
+    assert finding.status == "FAIL" and problem in finding.problem
+
+
+@pytest.mark.parametrize("solver", [{}, {"tile": 16}, {"type": "tempering", "replicas": 2}], ids=str)
+def test_a_signal_goes_on_from_a_checkpoint_to_the_same_result(solver, tmp_path):
+    term = light(sigma=width, background=mpp.Smooth(spacing=30, mu=20, sigma=5))
+    model = mpp.Model(Star, energy=mpp.intensity(density) + term, solver={"sweep": 300, "thin": 4} | solver)
+    image = field(0, 48)[0]
+    whole = sampled(model, image, 24, tune=20, threads=1)
+    sampled(model, image, 10, tune=20, threads=2, output=tmp_path)
+    extended = mpp.resume(tmp_path, image, draws=24, progress=False)
+    for group in "posterior", "fit":
+        assert extended.trace[group].to_dataset().equals(whole.trace[group].to_dataset())
+    logs = sampled(model, image, 24, tune=20, log_likelihood=True).trace["log_likelihood"]["light_data"]
+    assert logs.values[0, -1].sum() == pytest.approx(-whole.trace["posterior"]["energy"].values[0, -1], 1e-5)
+
+
+def test_tables_run_from_files_and_in_batches(tmp_path):
+    model = mpp.Model(
+        Peak, energy=mpp.intensity(0.05) + hill, solver={"draws": 30, "tune": 10}, chains=1, seed=0
+    )
+    (tmp_path / "in").mkdir()
+    CURVE.to_csv(tmp_path / "in/a.csv", index=False)
+    CURVE[::-1].to_csv(tmp_path / "in/b.tsv", index=False, sep="\t")
+    summary = mpp.sample_batch(model, tmp_path / "in", tmp_path / "out", progress=False)
+    assert list(summary["status"]) == ["done", "done"]
+    first, second = (mpp.load(tmp_path / "out" / name).catalogue for name in "ab")
+    assert first.equals(second) and len(first)
+    assert mpp.resume(tmp_path / "out/a", draws=40, progress=False).trace["posterior"].sizes["draw"] == 40
+    assert parse_model(model_text(MODEL), "", tmp_path).parameters == MODEL.parameters
+
+
+@pytest.mark.parametrize(
+    ("term", "data", "message"),
+    [
+        (light, None, "needs an image or a table"),
+        (light, IMAGE - 100, "cannot be negative"),
+        (light, CURVE, "a table is a curve on a line"),
+        (light(background=np.ones((3, 3))), IMAGE, "background has shape"),
+        (light + light, IMAGE, "one signal"),
+    ],
+)
+def test_data_that_do_not_suit_are_refused(term, data, message):
+    with pytest.raises(mpp.InputError, match=message):
+        sampled(mpp.Model(Star, energy=term), data, 2)
+
+
+def test_check_passes_a_signal_and_finds_a_short_reach():
+    assert check_model(MODEL, IMAGE, effort=0.1, progress=False).passed
+    short = mpp.Model(Star, energy=mpp.intensity(0.01) + light(sigma=4), kernels=mpp.BirthDeath())
+    assert "reach is too short" in str(check_model(short, IMAGE, effort=0.1, progress=False))
