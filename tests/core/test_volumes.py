@@ -68,7 +68,7 @@ def test_a_z_stack_gives_a_calibrated_stack_of_labels():
     with tifffile.TiffFile("out/labels.tif") as file:
         labels, notes = file.asarray(), file.imagej_metadata
     assert (notes["slices"], notes["spacing"], notes["unit"]) == (18, 0.5, "micron")
-    gaps, nearest = KDTree(table[["x", "y", "z"]]).query(VOXELS)
+    gaps, nearest = KDTree(table[["x", "y", "z"]].to_numpy() * (1, 1, 2)).query(VOXELS * (1, 1, 2))
     np.testing.assert_array_equal(labels, (nearest + 1) * (gaps <= 3))
     assert mpp.score("out", labels).f == mpp.score(mpp.load("out"), "out/labels.tif").f == 1
     with open("out/objects.geojson") as file:
