@@ -70,7 +70,7 @@ def _by_sizes(sizes: Callable) -> Callable:
 
 
 def _typical(mark: Any) -> float:
-    """The middle of a range, by ratio if it is positive."""
+    """The middle of a range, by ratio if it is positive, or another law's median."""
     if not isinstance(mark, mpp.Uniform):
-        return 0
+        return float(mark.quantiles(0.5)) if isinstance(mark, mpp.Distribution) else 0
     return math.sqrt(mark.low * mark.high) if mark.low > 0 else (mark.low + mark.high) / 2

@@ -104,12 +104,13 @@ class ObjectType(Part, abstract=True):
             raise InputError(
                 "it needs objects with a radius, or an outline: an interval, a polygon or a solid"
             )
-        ranges = dict.fromkeys(self.axes, (0, self.extent())) | {
-            k: ends(law) for k, law in self.marks().items()
-        }
+        ranges = dict.fromkeys(self.axes, (0.0, 0.0)) | {k: ends(law) for k, law in self.marks().items()}
         trials, random = np.zeros(20, self.dtype), np.random.default_rng(0)
         for name, (low, high) in ranges.items():
             trials[name] = random.uniform(low, high, len(trials))
+        size = np.abs(self.outline(trials)).max()  # not `extent`, which a mark's law may make infinite
+        for axis in self.axes:
+            trials[axis] = random.uniform(0, size, len(trials))
         counts = {name: law.count for name, law in self.marks().items() if isinstance(law, Categorical)}
         expected, numbers = self.outline(trials), [name for name in ranges if name not in counts]
         try:

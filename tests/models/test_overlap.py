@@ -104,6 +104,12 @@ def test_cars_with_a_limit_of_zero_pack_without_touching(origin):
     assert not chain.removing()[:, 1:].any()
 
 
+def test_cars_meet_across_a_periodic_border():
+    model = mpp.Model(Car, window={"x": [0, 20], "y": [0, 20], "periodic": True}, energy=Overlap())
+    pair = {"x": [1, 19], "y": [0.5, 19.5], "length": [4, 4], "angle": [0, 0], "model": [1, 1]}
+    assert mpp.Chain(mpp.Scene(model)).insert(pair).statistics["overlap_share"] == pytest.approx(1 / 4)
+
+
 BOX = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
 
 
@@ -205,6 +211,13 @@ def test_two_objects_a_radius_apart(kind, d, share):
     pair = {"x": [0, 3], "y": [0, 0], "z": [0, 0], "radius": [3, 3]}
     statistics = mpp.Chain(scene_of(kind, d)).insert(pair).statistics
     assert [*statistics.values()] == pytest.approx([share, share * (3 / 12**0.5) ** d])
+
+
+@pytest.mark.parametrize("outline", [None, lambda a: (a.x - a.radius, a.x + a.radius)], ids=["round", "own"])
+def test_a_size_may_have_a_law_without_an_upper_end(outline):
+    kind = mpp.object_type("grown", outline=outline, radius=mpp.LogNormal(math.log(2), 0.3))
+    statistics = mpp.Chain(scene_of(kind, 1)).insert({"x": [-15, 15], "radius": [20, 20]}).statistics
+    assert [*statistics.values()] == pytest.approx([10 / 40, 10 / 4], rel=0.03)
 
 
 def tent(a):
