@@ -131,7 +131,7 @@ def _machine() -> Any:
 @cache
 def _environment() -> str:
     """What shapes machine code without showing in a function's fingerprint."""
-    names = "intrinsics", "lowering", "pipeline", "translate"
+    names = "intrinsics", "lowering", "pipeline", "translate", "vector_math"
     sources = [Path(__file__).with_stem(name).read_bytes() for name in names]
     versions = [importlib.metadata.version(name) for name in ("numba", "llvmlite")]
     facts = sources, versions, sys.version, _processor()

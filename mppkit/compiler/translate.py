@@ -12,6 +12,7 @@ import mppkit.compiler.intrinsics  # noqa: F401  (it registers them with numba)
 from mppkit.compiler.bundle import Layout
 from mppkit.compiler.explain import Failures, place
 from mppkit.compiler.lowering import forget_users_functions, jitted, numba_type
+from mppkit.compiler.vector_math import with_vector_math
 from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
@@ -41,14 +42,17 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
     # Most loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
     plain_loops = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
-    module = llvm.parse_assembly(re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text))
+    vectorises = getattr(function, "vectorises", False)
+    module = (with_vector_math if vectorises else llvm.parse_assembly)(
+        re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text)
+    )
     for value in [*module.functions, *module.global_variables]:
         if value.name == compiled.fndesc.llvm_func_name:
             value.name = "entry"
         elif not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
     options = llvm.create_pipeline_tuning_options(speed_level=3)
-    options.loop_vectorization = getattr(function, "vectorises", False)
+    options.loop_vectorization = vectorises
     options.loop_unrolling = options.loop_interleaving = False
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)

@@ -27,7 +27,8 @@ class Bound:
 
     def __init__(self, scene: SceneView, part: Part, functions: Functions, place: Mapping[str, Any]) -> None:
         self.scene, self.part, self.functions = scene, part, functions
-        self.parameters = frozenset(part.priors())
+        self.parameters, self._unknown = frozenset(part.priors()), [*part._unknown]
+        self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
         self._known = scene.arguments(part) if functions else {}
         varies = part._unknown.keys() - {"weight"} or any(inner.priors() for inner in part._inner().values())
         self._prepares = bool(varies) and type(part).prepare is not Part.prepare
@@ -38,11 +39,12 @@ class Bound:
     def fields(self, part: Any) -> dict[str, Any]:
         known = self._known
         if part is not self.part:
-            known = known | {name: getattr(part, name) for name in self.part._unknown}
+            known = known | {name: getattr(part, name) for name in self._unknown}
             known |= part.prepare(self.scene) if self._prepares else {}
-        return {field: self.arguments(known, *call) for field, call in self.functions.items()}
+        return {field: self.arguments(field, known, *call) for field, call in self.functions.items()}
 
-    def arguments(self, known: Mapping[str, Any], function: Callable, skip: int) -> Bundle:
+    def arguments(self, field: str, known: Mapping[str, Any], function: Callable, skip: int) -> Bundle:
+        """The very bundle that the field was last given, if the values are the same."""
         values = {}
         for name, default in _defaults(function)[skip:]:
             if name in IMAGE_ARGUMENTS and name not in known:
@@ -52,10 +54,13 @@ class Bound:
                 values[name] = self.scene.model.object.number_of(value) if type(value) is str else value
             else:
                 raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
-        try:
-            return bundled(values)
-        except TypeError as error:
-            raise InputError(str(error)) from None
+        before, bundle = self._latest.get(field, ({}, None))
+        if bundle is None or not all(map(_is_same, values.values(), before.values())):
+            try:
+                self._latest[field] = _, bundle = values, bundled(values)
+            except TypeError as error:
+                raise InputError(str(error)) from None
+        return bundle
 
     def read(self, values: Values) -> Reading:
         """Raises `FieldError` for values that the part cannot take."""
@@ -66,7 +71,7 @@ class Bound:
         """Put a reading into the bundle, and say whether compiled code will see a difference."""
         differs, self.reading = False, reading
         for name, value in reading.fields.items():
-            if not same(value, shown := getattr(self.bundle, name)):
+            if (shown := getattr(self.bundle, name)) is not value and not same(value, shown):
                 if getattr(value, "layout", None) != getattr(shown, "layout", None):
                     with blaming(self.part):
                         raise InputError("what it prepares must have the same types for all its parameters")
@@ -79,6 +84,10 @@ class BoundTerm(Bound):
     def fields(self, part: Any) -> dict[str, Any]:
         reach = float(part.reach(self.scene)) if self.parameters else self.scene.reach_of(part)
         return super().fields(part) | {"reach": reach, "off": not part.weight}
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    return first is second or (type(first) is type(second) is float and first == second)
 
 
 @cache

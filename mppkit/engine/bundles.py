@@ -21,6 +21,7 @@ _RUNS = np.dtype([(name, "i8") for name in ("row", "first", "end", "start")], al
 UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
+LANES = 8  # the numbers in the widest vector
 
 
 def _new_grid(dimensions: int, periodic: bool) -> Bundle:
@@ -48,11 +49,16 @@ def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> Non
     grid.cells = np.empty(capacity, np.int32)
 
 
+def _aligned(count: int) -> np.ndarray:
+    spare = np.zeros(count + LANES)
+    return spare[-spare.ctypes.data // 8 % LANES :][:count]
+
+
 def new_sheet(sites: int = 0, rows: int = 0, longest: int = 0) -> Bundle:
     """Where a signal tries a move. It could hold every site, but only its start is ever touched."""
-    scratch = {name: np.empty(sites) for name in ("observed", "mean", "before", "fit")}
+    scratch = {name: _aligned(sites + LANES * rows) for name in ("mean", "fit", "losses")}
     runs = {"n_runs": 0, "run_of": np.zeros(rows, int), "runs": np.zeros(rows, _RUNS)}
-    return State(**runs, factors=np.empty(longest), **scratch)
+    return State(**runs, factors=_aligned(3 * LANES * (longest // LANES + 4)).reshape(3, -1), **scratch)
 
 
 def _described(mark: Mark) -> tuple:

@@ -1,8 +1,8 @@
 """Compiled: changing the mean near some places, on trial and then for good.
 
-A change is tried on a copy of the runs of sites that it reaches, laid end to end in `move.sheet`, so that one
-loop, which vectorises, weighs them all. `part` holds each site's `observed` value, its `mean`, and its `fit`,
-the log density of the one given the other.
+A change is tried on a copy of the mean at the runs of sites that it reaches, each padded to whole vectors, in
+`move.sheet`. `part` holds each site's `observed` value, its `mean`, and its `fit`, the log density of the one
+given the other.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.primitives import flat, position, unpack
+from mppkit.engine.bundles import LANES
 
 UNSIGNED_INDICES = True
 Triple = tuple[float, float, float]
@@ -22,8 +23,8 @@ def centre_of(a: Any) -> Triple:
 
 
 def within(point: Triple, centre: Triple, reach: Triple) -> bool:
-    near = abs(point[0] - centre[0]) <= reach[0] and abs(point[1] - centre[1]) <= reach[1]
-    return near and abs(point[2] - centre[2]) <= reach[2]
+    near = (abs(point[0] - centre[0]) <= reach[0]) & (abs(point[1] - centre[1]) <= reach[1])
+    return near & (abs(point[2] - centre[2]) <= reach[2])
 
 
 def along(centre: Triple, axis: int, x: float) -> Triple:
@@ -31,17 +32,23 @@ def along(centre: Triple, axis: int, x: float) -> Triple:
     return x if axis == 0 else centre[0], x if axis == 1 else centre[1], x if axis == 2 else centre[2]
 
 
-def brush(value: Callable, sites: Any, separable: bool) -> tuple[Callable, Callable]:
-    """`cover` and `paint` for whatever adds `value(owner, a, at)`, on `Pixels` or `Scattered` sites."""
+def padded(count: int) -> int:
+    """A loop of this length needs no slow remainder. Every array has room for it to run over."""
+    return (count + LANES - 1) & -LANES
+
+
+def brush(value: Callable, sites: Any, dimensions: int, separable: bool) -> tuple[Callable, Callable]:
+    """`cover` and `paint` for whatever adds `value(given, a, at)`, on `Pixels` or `Scattered` sites."""
     span, run, point, on_pixels = sites.span, sites.run, sites.point, sites.are_pixels
-    by_factors = separable and on_pixels
+    by_factors, strip_of = separable and on_pixels, sites.strip
 
     def cover(sheet: Any, sites: Any, centre: Triple, reach: Triple) -> None:
         """Widen each row's run to take in a box."""
+        strip, height = strip_of(sites, centre[0], reach[0]), sites.shape[1]
         for plane in range(*span(sites, 2, centre[2], reach[2])):
             for line in range(*span(sites, 1, centre[1], reach[1])):
-                row = plane * sites.shape[1] + line
-                (first, end), k = run(sites, row, centre[0], reach[0]), sheet.run_of[row]
+                row = plane * height + line
+                (first, end), k = run(strip, row), sheet.run_of[row]
                 if k < sheet.n_runs and sheet.runs[k].row == row:
                     first, end = min(first, sheet.runs[k].first), max(end, sheet.runs[k].end)
                 else:
@@ -49,41 +56,46 @@ def brush(value: Callable, sites: Any, separable: bool) -> tuple[Callable, Calla
                     sheet.n_runs += 1
                 sheet.runs[k].row, sheet.runs[k].first, sheet.runs[k].end = row, first, end
 
-    def paint(sheet: Any, part: Any, owner: Any, a: Any, reach: Triple, sign: float, on_trial: bool) -> None:
+    def paint(sheet: Any, part: Any, given: Any, a: Any, reach: Triple, sign: float, on_trial: bool) -> None:
         sites, centre, mean = part.sites, centre_of(a), sheet.mean if on_trial else part.mean
-        left, right = span(sites, 0, centre[0], reach[0])
-        peak, factors = value(owner, a, centre) if by_factors else 0.0, sheet.factors
-        for k in range(right - left if peak else 0):
-            factors[k] = value(owner, a, along(centre, 0, float(left + k))) * (sign / peak)
-        for plane in range(*span(sites, 2, centre[2], reach[2])):
-            for line in range(*span(sites, 1, centre[1], reach[1])):
-                row = plane * sites.shape[1] + line
-                (first, end), own = run(sites, row, centre[0], reach[0]), sheet.runs[sheet.run_of[row]]
-                start = own.start + first - own.first if on_trial else first
+        peak, factors = value(given, a, centre) if by_factors else 0.0, sheet.factors
+        for axis in range(dimensions if peak else 0):
+            first, end = span(sites, axis, centre[axis], reach[axis])
+            for k in range(padded(end - first)):
+                factor = value(given, a, along(centre, axis, float(min(first + k, end - 1))))
+                factors[axis, LANES + k] = factor * (1 / peak) if first + k < end else 0.0
+            for k in range(LANES):
+                factors[axis, LANES + end - first + k] = 0.0
+        strip, height = strip_of(sites, centre[0], reach[0]), sites.shape[1]
+        planes, lines = span(sites, 2, centre[2], reach[2]), span(sites, 1, centre[1], reach[1])
+        for plane in range(*planes):
+            for line in range(*lines):
+                row = plane * height + line
+                (first, end), own = run(strip, row), sheet.runs[sheet.run_of[row]]
+                start, skipped = (own.start, first - own.first) if on_trial else (first, 0)
                 if peak:
-                    factor = value(owner, a, (centre[0], float(line), float(plane)))
-                    for k in range(end - first):
-                        mean[start + k] += factor * factors[k]
+                    factor = sign * peak * (factors[1, LANES + line - lines[0]] if dimensions > 1 else 1.0)
+                    factor *= factors[2, LANES + plane - planes[0]] if dimensions > 2 else 1.0
+                    # Whole vectors as they were stored: the processor is slow to load parts of two.
+                    for k in range(skipped & -LANES, padded(skipped + end - first)):
+                        mean[start + k] += factor * factors[0, LANES + k - skipped]
                     continue
                 for k in range(end - first):
-                    at = point(sites, first + k, row, line, plane)
+                    at = point(strip, first + k, row, line, plane)
                     if on_pixels or within(at, centre, reach):
-                        mean[start + k] += sign * value(owner, a, at)
+                        mean[start + skipped + k] += sign * value(given, a, at)
 
     return cover, paint
 
 
-def copy_out(sheet: Any, part: Any) -> int:
-    """Put the covered sites on the sheet. Returns how many they are."""
-    count = 0
+def copy_out(sheet: Any, part: Any) -> None:
+    """Put the mean of the covered sites on the sheet."""
+    start = 0
     for j in range(sheet.n_runs):
         own = sheet.runs[j]
-        own.start, first, length = count, own.first, own.end - own.first
-        _copy(part.observed, first, sheet.observed, count, length)
-        _copy(part.mean, first, sheet.mean, count, length)
-        _copy(part.fit, first, sheet.before, count, length)
-        count += length
-    return count
+        own.start, length = start, padded(own.end - own.first)
+        _copy(part.mean, own.first, sheet.mean, start, length)
+        start += length
 
 
 def copy_back(sheet: Any, part: Any) -> None:
@@ -98,19 +110,36 @@ def _copy(source: np.ndarray, first: int, target: np.ndarray, start: int, length
         target[start + k] = source[first + k]
 
 
-def weigher(log_density: Callable, log_survival: Callable) -> Callable:
-    def weigh(part: Any, observed: np.ndarray, mean: np.ndarray, fit: np.ndarray, count: int) -> float:
-        """Fill in `fit`, and return its sum. A missing value is NaN, and a saturated one infinite."""
-        arguments = unpack(part.noise_arguments)
-        for k in range(count):
-            density = log_density(observed[k], mean[k], *arguments)
-            fit[k] = density if observed[k] < math.inf else 0.0
-        for k in range(count if part.saturation < math.inf else 0):
-            if observed[k] == math.inf:
-                fit[k] = log_survival(part.saturation, mean[k], *unpack(part.survival_arguments))
-        return total(fit, count)
+def weigher(log_density: Callable, log_survival: Callable) -> tuple[Callable, Callable]:
+    def weigh(part: Any, first: int, length: int, into: Any, start: int) -> None:
+        """From a run's `mean` to its `fit`. A missing value is NaN, and a saturated one infinite."""
+        observed, mean, fit, arguments = part.observed, into.mean, into.fit, unpack(part.noise_arguments)
+        for k in range(padded(length)):
+            value, expected = observed[first + k], mean[start + k]
+            density = log_density(value, expected, *arguments)
+            fit[start + k] = density if value < math.inf else 0.0
+        for k in range(length if part.saturation < math.inf else 0):
+            if observed[first + k] == math.inf:
+                expected = mean[start + k]
+                fit[start + k] = log_survival(part.saturation, expected, *unpack(part.survival_arguments))
 
-    return weigh
+    def loss(sheet: Any, part: Any) -> float:
+        """What the log likelihood would lose if the sheet were copied back."""
+        losses, width = sheet.losses, 0
+        for j in range(sheet.n_runs):
+            first, start, length = (
+                sheet.runs[j].first,
+                sheet.runs[j].start,
+                sheet.runs[j].end - sheet.runs[j].first,
+            )
+            weigh(part, first, length, sheet, start)
+            for k in range(padded(length)):
+                change, so_far = part.fit[first + k] - sheet.fit[start + k], losses[k]
+                losses[k] = (so_far if k < width else 0.0) + (change if k < length else 0.0)
+            width = max(width, padded(length))
+        return total(losses, width)
+
+    return weigh, loss
 
 
 def total(values: np.ndarray, count: int) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from mppkit.compiler.bundle import Bundle
 from mppkit.engine import queries
 from mppkit.engine.bound import Bound, Functions, Reading
+from mppkit.engine.bundles import LANES
 from mppkit.engine.entries import REPAINT
 from mppkit.engine.storage import Storage
 from mppkit.errors import InputError
@@ -47,11 +48,14 @@ class Canvas(Arguments):
         self._constant: tuple[Any, float] = None, 0.0
         smooth = isinstance(part.background, Smooth)
         knots = part.background.knots(data.bounds) if smooth else {"shares": _NO_STEPS}
-        self.memory = np.zeros(2 * values.size + 3 + knots["shares"].size)
-        self._mean, fit, self.lengths, rest = np.split(self.memory, np.cumsum([values.size, values.size, 3]))
+        self.memory = np.zeros(2 * (values.size + LANES) + 3 + knots["shares"].size)
+        self._mean, _, fit, _, self.lengths, rest = np.split(
+            self.memory, np.cumsum([values.size, LANES] * 2 + [3])
+        )
         self.coefficients = rest.reshape(knots["shares"].shape)
-        self.sizes = values.size, sites.shape[1] * sites.shape[2], sites.shape[0]
-        held = {"observed": np.where(values >= saturation, math.inf, values), "mean": self._mean, "fit": fit}
+        self.sizes = values.size, sites.shape[1] * sites.shape[2], max(sites.shape)
+        observed = np.pad(np.where(values >= saturation, math.inf, values), (0, LANES))[: values.size]
+        held = {"observed": observed, "mean": self._mean, "fit": fit}
         typical = np.array([tuple(vars(a).values())], scene.model.object.dtype)
         super().__init__(scene, part, functions, sites=sites, saturation=saturation, typical=typical, **held)
         self._field = None
@@ -61,14 +65,14 @@ class Canvas(Arguments):
             self._field = Bundle(
                 part=self.bundle, coefficients=self.coefficients, steps=_NO_STEPS, **knots, **numbers
             )
-            self._field_entry = field_entry(part.noise, Pixels if data.positions is None else Scattered)
+            self._field_entry = field_entry(
+                part.noise, Pixels if data.positions is None else Scattered, scene.dimensions
+            )
 
     def fields(self, part: Any) -> dict[str, Any]:
         noise, known = part.noise, vars(part.noise)
-        return super().fields(part) | {
-            "noise_arguments": self.arguments(known, noise.log_density, 2),
-            "survival_arguments": self.arguments(known, noise.log_survival, 2),
-        }
+        functions = {"noise_arguments": noise.log_density, "survival_arguments": noise.log_survival}
+        return super().fields(part) | {k: self.arguments(k, known, f, 2) for k, f in functions.items()}
 
     def show(self, reading: Reading) -> bool:
         super().show(reading)

@@ -21,16 +21,21 @@ class Footprint(NamedTuple):
     value: Callable
     reach_of: Callable
     spread: Callable
+    unpacked: Callable
+    """`value` given the arguments themselves: a loop that follows pointers to them does not vectorise."""
 
 
 def footprint(signal: Callable, own_reach: Callable, dimensions: int, takes_position: bool) -> Footprint:
-    def at_coordinates(part: Any, a: Any, at: Triple) -> float:
-        return signal(a, *(at[:dimensions] + unpack(part.arguments)))
+    def at_coordinates(arguments: tuple, a: Any, at: Triple) -> float:
+        return signal(a, *(at[:dimensions] + arguments))
 
-    def at_position(part: Any, a: Any, at: Triple) -> float:
-        return signal(a, at[:dimensions], *unpack(part.arguments))
+    def at_position(arguments: tuple, a: Any, at: Triple) -> float:
+        return signal(a, at[:dimensions], *arguments)
 
-    value = at_position if takes_position else at_coordinates
+    unpacked = at_position if takes_position else at_coordinates
+
+    def value(part: Any, a: Any, at: Triple) -> float:
+        return unpacked(unpack(part.arguments), a, at)
 
     def reach_of(part: Any, a: Any) -> Triple:
         own = own_reach(a, *unpack(part.reach_arguments))
@@ -47,7 +52,7 @@ def footprint(signal: Callable, own_reach: Callable, dimensions: int, takes_posi
             distance *= 0.85
         return distance
 
-    return Footprint(value, reach_of, spread)
+    return Footprint(value, reach_of, spread, unpacked)
 
 
 def _clipped(reach: float, most: float) -> float:

@@ -74,22 +74,9 @@ def noise(
     return decorate(log_density) if log_density else decorate
 
 
-def log(x: float) -> float:
-    """Of a positive, normal number, to a digit or two. Unlike the library's, a loop of it vectorises."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a factor between the roots of a half and of two
-    factor = np.int64(bits - (exponent << 52)).view(np.float64)
-    s = (factor - 1.0) / (factor + 1.0)
-    u = s * s
-    v = u * u
-    low = 2.0 + u * (2 / 3) + v * (2 / 5 + u * (2 / 7))
-    high = 2 / 9 + u * (2 / 11) + v * (2 / 13 + u * (2 / 15) + v * (2 / 17))
-    return exponent * math.log(2.0) + s * (low + v * v * high)
-
-
 def _counts(observed: float, mean: float) -> float:
     mean = mean if mean > LEAST_MEAN else LEAST_MEAN
-    return observed * log(mean) - mean
+    return observed * math.log(mean) - mean
 
 
 def _at_least(count: float, mean: float) -> float:
@@ -207,7 +194,7 @@ class StudentNoise(Noise):
 
     @staticmethod
     def log_density(observed: float, mean: float, sigma: float, nu: float) -> float:
-        return -(nu + 1) / 2 * log(1.0 + (observed - mean) ** 2 * (1 / (nu * sigma**2)))
+        return -(nu + 1) / 2 * math.log(1.0 + (observed - mean) ** 2 * (1 / (nu * sigma**2)))
 
     @staticmethod
     def log_survival(limit: float, mean: float, sigma: float, nu: float) -> float:
@@ -231,4 +218,4 @@ class Events(Noise):
 
     @staticmethod
     def log_density(observed: float, mean: float) -> float:
-        return log(mean if mean > LEAST_MEAN else LEAST_MEAN)
+        return math.log(mean if mean > LEAST_MEAN else LEAST_MEAN)

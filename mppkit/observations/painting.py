@@ -19,8 +19,9 @@ def _nothing(part: Any, a: Any) -> float:
 
 
 def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, separable: bool) -> Callable:
-    (value, reach_of, spread), (cover, paint) = shape, brush(shape.value, sites, separable)
-    log_density, weigh = noise.log_density, weigher(noise.log_density, noise.log_survival)
+    (value, reach_of, spread, unpacked), strip_of = shape, sites.strip
+    cover, paint = brush(unpacked, sites, dimensions, separable)
+    log_density, (weigh, loss) = noise.log_density, weigher(noise.log_density, noise.log_survival)
     integral = integrator(shape, dimensions, separable) if isinstance(noise, Events) else _nothing
     span, run, point, half_pixel = sites.span, sites.run, sites.point, 0.5 * sites.are_pixels
 
@@ -30,22 +31,25 @@ def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, se
         for j in range(move.n_removed + move.n_added):
             a = move.objects[changed(move, j)[0]]
             cover(sheet, part.sites, centre_of(a), reach_of(part, a))
-        count = copy_out(sheet, part)
+        copy_out(sheet, part)
         for j in range(move.n_removed + move.n_added):
             slot, sign = changed(move, j)
-            paint(sheet, part, part, move.objects[slot], reach_of(part, move.objects[slot]), sign, True)
-            cost += sign * integral(part, move.objects[slot])
-        return cost + total(sheet.before, count) - weigh(part, sheet.observed, sheet.mean, sheet.fit, count)
+            a = move.objects[slot]
+            paint(sheet, part, unpack(part.arguments), a, reach_of(part, a), sign, True)
+            cost += sign * integral(part, a)
+        return cost + loss(sheet, part)
 
     def repaint(move: Any, part: Any) -> float:
         """Add every object to the background. Returns minus the log likelihood, but for its constant."""
         cost = 0.0
         for slot in range(move.n_stored):
-            paint(move.sheet, part, part, move.objects[slot], reach_of(part, move.objects[slot]), 1.0, False)
-            cost += integral(part, move.objects[slot])
+            a = move.objects[slot]
+            paint(move.sheet, part, unpack(part.arguments), a, reach_of(part, a), 1.0, False)
+            cost += integral(part, a)
         for axis in range(dimensions):
             move.lengths[axis] = spread(part, part.typical[0], axis)
-        return cost - weigh(part, part.observed, part.mean, part.fit, len(part.fit))
+        weigh(part, 0, len(part.fit), part, 0)
+        return cost - total(part.fit, len(part.fit))
 
     def preview(move: Any, part: Any) -> float:
         """What the site by the object `move.target` would gain from it, once the removed ones are gone."""
@@ -55,9 +59,10 @@ def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, se
         if plane == sites.shape[2] or line == sites.shape[1]:
             return 0.0
         row = plane * sites.shape[1] + line
-        first, end = run(sites, row, centre[0], min(reach[0], max(0.5 * move.lengths[0], half_pixel)))
+        strip = strip_of(sites, centre[0], min(reach[0], max(0.5 * move.lengths[0], half_pixel)))
+        first, end = run(strip, row)
         site = (first + end) >> 1
-        at = point(sites, site, row, line, plane) if first < end else centre
+        at = point(strip, site, row, line, plane) if first < end else centre
         if first >= end or not within(at, centre, reach):
             return 0.0
         observed, mean, arguments = part.observed[site], part.mean[site], unpack(part.noise_arguments)

@@ -42,14 +42,19 @@ class Pixels:
         return math.ceil(min(max(at - reach, 0.0), size)), math.floor(min(max(at + reach + 1.0, 0.0), size))
 
     @staticmethod
-    def run(sites: Any, row: int, x: float, reach: float) -> tuple[int, int]:
-        """The same for the sites of one row."""
-        first, end = _pixel_span(sites, 0, x, reach)
-        return row * sites.shape[0] + first, row * sites.shape[0] + end
+    def strip(sites: Any, x: float, reach: float) -> Any:
+        """What `run` and `point` need for the sites within reach of x, fetched once before a loop."""
+        return sites.shape[0], _pixel_span(sites, 0, x, reach)
 
     @staticmethod
-    def point(sites: Any, site: int, row: int, y: int, z: int) -> Triple:
-        return float(site - row * sites.shape[0]), float(y), float(z)
+    def run(strip: Any, row: int) -> tuple[int, int]:
+        """The first of those sites in a row, and the one after the last."""
+        width, (first, end) = strip
+        return row * width + first, row * width + end
+
+    @staticmethod
+    def point(strip: Any, site: int, row: int, y: int, z: int) -> Triple:
+        return float(site - row * strip[0]), float(y), float(z)
 
 
 _pixel_span = Pixels.span
@@ -70,13 +75,18 @@ class Scattered:
         return cell_index(middle - half, size), cell_index(middle + half, size) + 1
 
     @staticmethod
-    def run(sites: Any, row: int, x: float, reach: float) -> tuple[int, int]:
-        first = _first_from(sites.x, sites.starts[row], sites.starts[row + 1], x - reach)
-        return first, _first_from(sites.x, first, sites.starts[row + 1], x + reach)
+    def strip(sites: Any, x: float, reach: float) -> Any:
+        return sites.x, sites.y, sites.z, sites.starts, x - reach, x + reach
 
     @staticmethod
-    def point(sites: Any, site: int, row: int, y: int, z: int) -> Triple:
-        return sites.x[site], sites.y[site], sites.z[site]
+    def run(strip: Any, row: int) -> tuple[int, int]:
+        x, _, _, starts, low, high = strip
+        first = _first_from(x, starts[row], starts[row + 1], low)
+        return first, _first_from(x, first, starts[row + 1], high)
+
+    @staticmethod
+    def point(strip: Any, site: int, row: int, y: int, z: int) -> Triple:
+        return strip[0][site], strip[1][site], strip[2][site]
 
 
 def _first_from(values: np.ndarray, low: int, high: int, limit: float) -> int:

@@ -8,9 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from mppkit.compiler.bundle import Bundle
 from mppkit.errors import InputError
-from mppkit.observations.brush import Triple, brush, copy_back, copy_out, total, weigher
+from mppkit.observations.brush import Triple, brush, copy_back, copy_out, weigher
 from mppkit.observations.noise import Noise
 from mppkit.parts import Bounds, Part
 from mppkit.parts.fields import Finite, Positive
@@ -64,23 +63,25 @@ def _spline(offset: float, spacing: float) -> float:
     return (0.75 - t * t if t < 0.5 else 0.5 * max(1.5 - t, 0.0) ** 2) if spacing else 1.0
 
 
-def _bump(field: Bundle, knot: Triple, at: Triple) -> float:
-    value = _spline(at[0] - knot[0], field.spacing[0]) * _spline(at[1] - knot[1], field.spacing[1])
-    return value * _spline(at[2] - knot[2], field.spacing[2])
+def _bump(spacing: Triple, knot: Triple, at: Triple) -> float:
+    value = _spline(at[0] - knot[0], spacing[0]) * _spline(at[1] - knot[1], spacing[1])
+    return value * _spline(at[2] - knot[2], spacing[2])
 
 
-def field_entry(noise: Noise, sites: Any) -> Callable:
+def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
     """It adds the spline to the mean or, given `steps`, makes a Metropolis step for each coefficient."""
-    (cover, paint), weigh = brush(_bump, sites, True), weigher(noise.log_density, noise.log_survival)
+    (cover, paint), (_, loss) = (
+        brush(_bump, sites, dimensions, True),
+        weigher(noise.log_density, noise.log_survival),
+    )
 
     def stir(move: Any, field: Any, k: Any, knot: Triple, reach: Triple) -> float:
         sheet, part, old = move.sheet, field.part, field.coefficients[k]
         shift, sheet.n_runs = move.normal(0.0, field.steps[k]), 0
         cover(sheet, part.sites, knot, reach)
-        count = copy_out(sheet, part)
-        paint(sheet, part, field, knot, reach, shift, True)
-        cost = total(sheet.before, count) - weigh(part, sheet.observed, sheet.mean, sheet.fit, count)
-        cost += shift * field.shares[k] * field.exposure
+        copy_out(sheet, part)
+        paint(sheet, part, field.spacing, knot, reach, shift, True)
+        cost = loss(sheet, part) + shift * field.shares[k] * field.exposure
         odds = -field.weight * cost - shift * (old - field.mu + shift / 2) / field.sigma**2
         accepted = math.log(move.uniform()) < odds
         field.steps[k] *= math.exp(field.tuning * (accepted - TARGET_ACCEPTANCE))
@@ -98,7 +99,7 @@ def field_entry(noise: Noise, sites: Any) -> Callable:
             if field.steps.size:
                 cost += stir(move, field, k, knot, reach)
             else:
-                paint(move.sheet, field.part, field, knot, reach, field.coefficients[k], False)
+                paint(move.sheet, field.part, field.spacing, knot, reach, field.coefficients[k], False)
         return cost
 
     entry.vectorises = True  # type: ignore[attr-defined]

@@ -68,7 +68,7 @@ def tolerant(shape: Footprint) -> Footprint:
 
         return tried
 
-    return Footprint(*map(wrap, shape, (math.nan, (math.nan,) * 3, math.nan)))
+    return Footprint(*map(wrap, shape, (math.nan, (math.nan,) * 3, math.nan, math.nan)))
 
 
 def is_separable(scene: SceneView, shape: Footprint, parts: list[Any], random: np.random.Generator) -> bool:

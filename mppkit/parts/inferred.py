@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import PrivateAttr, ValidationError, ValidationInfo, model_validator
 
 from mppkit.errors import FieldError
-from mppkit.parts.spec import Spec, key_error
+from mppkit.parts.spec import TRUSTED, Spec, key_error
 from mppkit.parts.unknowns import (
     NAME,
     Unknown,
@@ -32,7 +32,7 @@ class Inferred(Spec):
     @model_validator(mode="wrap")
     @classmethod
     def _at_first_values(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, Mapping):
+        if info.context is TRUSTED or not isinstance(given, Mapping):
             return handler(given)
         names, known = {plain_name(name): name for name in cls.model_fields}, {}
         parameters, stated = (info.context or {}).get("parameters"), set(map(plain_name, given))
@@ -67,7 +67,7 @@ class Inferred(Spec):
         return {name: replaced(value, repr) for name, value in self._unknown.items()}
 
     def _inner(self) -> dict[str, "Inferred"]:
-        return {name: value for name, value in vars(self).items() if isinstance(value, Inferred)}
+        return {name: value for name, value in vars(self).items() if hasattr(type(value), "with_values")}
 
     def priors(self) -> dict[str, Any]:
         """The prior of each parameter that this part depends on, by its name."""
@@ -76,19 +76,25 @@ class Inferred(Spec):
 
     def with_values(self, values: Values, checked: bool = True) -> Self:
         """This part with numbers for its parameters. Unless `checked`, they need not be valid."""
-        changes = {name: _at(value, values) for name, value in self._unknown.items()}
+        private: Any = (
+            self.__pydantic_private__
+        )  # this runs at every update, and pydantic's way there is slow
+        changes = {name: _at(value, values) for name, value in private["_unknown"].items()}
         inner = {name: part.with_values(values, checked) for name, part in self._inner().items()}
         if not changes and all(part is getattr(self, name) for name, part in inner.items()):
             return self
-        other = self.model_copy(update=changes | inner)
-        other._unknown = {}
+        other = self.__copy__()
+        vars(other).update(changes, **inner)
+        other.__pydantic_private__["_unknown"] = {}  # type: ignore[index]
         try:
             for name, value in changes.items() if checked else ():
-                self.__pydantic_validator__.validate_assignment(other, name, value)
+                self.__pydantic_validator__.validate_assignment(other, name, value, context=TRUSTED)
         except ValidationError as error:
             raise FieldError(one_line(error, {}, {})) from None
         return other
 
 
 def _at(value: Any, values: Values) -> Any:
+    if type(value) is Unknown:
+        return value.at(values)
     return replaced(value, lambda unknown: unknown.at(values))

@@ -10,12 +10,16 @@ from pydantic import (
     ConfigDict,
     PrivateAttr,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 from pydantic_core import PydanticCustomError
 
 from mppkit.errors import FieldError
 from mppkit.parts.wording import one_line, plain_name, suggestion
+
+TRUSTED: dict[str, Any] = {}
+"""The context for values that come from us, not from people."""
 
 
 def key_error(key: Any, message: str) -> PydanticCustomError:
@@ -44,8 +48,8 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_people_type_it(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
+    def _as_people_type_it(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.context is TRUSTED or not isinstance(given, Mapping):
             return given
         names = {plain_name(name): name for name in cls.model_fields}
         values: dict[str, Any] = {}

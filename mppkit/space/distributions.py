@@ -66,14 +66,15 @@ class Distribution(Part, abstract=True):
         gap = 1e-6 * (most - least)
         return low + gap if low > -math.inf else least, high - gap if high < math.inf else most
 
-    def _arguments(self, function: Callable) -> tuple:
-        return tuple(getattr(self, name) for name in _further(function))
+    def _arguments(self, function: Callable) -> list:
+        return [getattr(self, name) for name in _further(function)]
 
     def log_densities(self, values: Any) -> float:
         """Of a number, or summed over an array."""
         arguments = self._arguments(self.log_density)
-        numbers = [values] if type(values) is float else np.ravel(values).tolist()
-        return sum(self.log_density(value, *arguments) for value in numbers)
+        if type(values) is float:
+            return self.log_density(values, *arguments)
+        return sum(self.log_density(value, *arguments) for value in np.ravel(values).tolist())
 
     def sample(self, random: np.random.Generator, count: int) -> np.ndarray:
         arguments = self._arguments(self.draw)

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import mppkit as mpp
+from mppkit.compiler.bundle import Bundle
+from mppkit.compiler.cache import compiled
 from mppkit.diagnostics import check_model, diagnose, report
 from mppkit.diagnostics.check.balance import Balance
 from mppkit.diagnostics.check.context import Context
 from mppkit.observations import moves
-from mppkit.observations.noise import log
 from mppkit.scene.modelfile import model_text, parse_model
 from tests.laws import LIMIT, summaries, z_score
 
@@ -169,10 +170,26 @@ def test_a_camera_counts_photons():
     assert density == pytest.approx(stats.poisson.logpmf(119, 109) + math.log(2))
 
 
-@given(st.floats(1e-300, 1e300))
-@settings(derandomize=True, deadline=None)
-def test_the_logarithm_that_vectorises(x):
-    assert log(x) == pytest.approx(math.log(x), rel=1e-14, abs=1e-14)
+def test_the_exp_and_log_that_vectorise():
+    def entry(first, second):
+        for k in range(len(first.x)):
+            second.exp[k], second.log[k] = math.exp(first.x[k]), math.log(first.x[k])
+        return 0.0
+
+    entry.vectorises = True
+    x = np.r_[
+        np.linspace(-700, 700, 2001),
+        np.geomspace(1e-300, 1e300, 999),
+        1 + 1e-9,
+        -800,
+        -np.inf,
+        np.inf,
+        np.nan,
+    ]
+    given, found = Bundle(x=x), Bundle(exp=np.zeros(len(x)), log=np.zeros(len(x)))
+    compiled(entry, given, found, "")(given, found)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose([found.exp, found.log], [np.exp(x), np.log(x)], 1e-15)
 
 
 def test_saturated_values_are_only_lower_bounds():
