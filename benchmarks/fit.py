@@ -1,6 +1,6 @@
-"""`fit`: accuracy and speed beside spatstat's ppm, the coverage of its intervals, and its growth with size.
+"""`fit`: accuracy and speed beside spatstat's ppm, the coverage of its intervals and tests, and its growth.
 
-python -m benchmarks.fit {reference,coverage,size} [--reference DIR] [--patterns N] [--only NAME]
+python -m benchmarks.fit PART [--reference DIR] [--patterns N] [--only NAME]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import json
 import math
 import resource
 import shutil
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from benchmarks.spatstat import run_r
 from mppkit.models import AreaInteraction, Geyer, Hardcore, MultitypeStrauss, Softcore, Strauss, Trend
 
 ACCURACY = 0.01
+SQUARE = {"x": [0, 1], "y": [0, 1]}
 LONGEST_PPM = 10  # seconds, as recorded; a finer grid than that is not run again
 PPM = """
 d <- read.csv("{file}")
@@ -106,13 +108,107 @@ def coverage(options):
         print(f"{name} ({len(chain.objects)} points, {len(covered)} fits): {shares}", flush=True)
 
 
+Tree = mpp.object_type("tree", dbh=mpp.Uniform(5, 80))
+PLOT = {"x": [0, 150], "y": [0, 150]}
+
+
+@mpp.pair_term(reach=16)
+def competition(a, b):
+    return max(0.0, 1 - mpp.distance(a, b) / (0.1 * (a.dbh + b.dbh)))
+
+
+@mpp.unary_term
+def skew(a):
+    return math.log(a.dbh / 14) ** 2 / 0.72 + math.log(a.dbh / 14)  # log-normal
+
+
+def cut_out(model, margin, seed=1):
+    """Endless patterns, each seen through the model's window in a wider one."""
+    window = {axis: np.add(getattr(model.window, axis), [-margin, margin]) for axis in "xy"}
+    scene, wider = mpp.Scene(model), mpp.Scene(model.replace(window=window))
+    chain = mpp.Chain(wider, seed).advance(300_000)
+    while True:
+        objects = chain.advance(100 * len(chain.objects)).objects
+        yield pd.DataFrame(objects[mpp.inside(scene, objects)])
+
+
+def show_coverage(title, name, truth, fits, patterns):
+    rows = pd.DataFrame([next(fits).estimates.loc[name] for _ in range(patterns)])
+    covered = ((rows["weight"] - truth).abs() <= 1.96 * rows["std_error"]).mean()
+    spread = f"sd {rows['weight'].std():.3f}, mean standard error {rows['std_error'].mean():.3f}"
+    print(f"{title}: {covered:.1%} hold {truth:.3f}; mean {rows['weight'].mean():.3f}, {spread}", flush=True)
+
+
+def marks(options):
+    """The fit is told nothing of the diameters' law."""
+    guess = mpp.Model(Tree, window=PLOT, energy=competition)
+    for weight, rate in (0, 0.08), (2, 0.11):
+        truth = guess.replace(energy=mpp.intensity(rate) + skew + weight * competition)
+        for correction in "border", "covariate":
+            fits = (mpp.fit(guess, trees, correction=correction) for trees in cut_out(truth, 32))
+            show_coverage(f"weight {weight}, {correction}", "competition", weight, fits, options.patterns)
+
+
+def replicates(options):
+    """Four, in windows of unlike sizes and with unlike intensities."""
+    sides, rates = (0.6, 0.8, 1, 0.7), (150, 300, 80, 500)
+    windows = {k: {"x": [0, side], "y": [0, side]} for k, side in enumerate(sides)}
+    for gamma in 1, 0.4:
+        term = Strauss(gamma=gamma, r=0.05)
+        sources = [
+            cut_out(mpp.Model(window=window, energy=mpp.intensity(rate) + term), 0.15, k)
+            for (k, window), rate in zip(windows.items(), rates, strict=True)
+        ]
+        tables = (pd.concat([next(own).assign(image=k) for k, own in enumerate(sources)]) for _ in count())
+        fits = (mpp.fit(mpp.Model(energy=term), table, by="image", windows=windows) for table in tables)
+        show_coverage(f"gamma {gamma}", "strauss", -math.log(gamma), fits, options.patterns)
+
+
+def edge(options):
+    """At this range the border is 36% of the window, or 64% for `geyer`."""
+    cases = {"strauss": (250, Strauss(gamma=0.4, r=0.1)), "geyer": (25, Geyer(gamma=1.4, r=0.1, sat=3))}
+    for name, (rate, term) in cases.items():
+        model = mpp.Model(window=SQUARE, energy=mpp.intensity(rate) + term)
+        for how in {"border": 0}, {"correction": "border"}, {"correction": "covariate"}:
+            fits = (mpp.fit(model, points, **how) for points in cut_out(model, 0.3))
+            show_coverage(f"{name}, {how}", name, -math.log(term.gamma), fits, options.patterns)
+
+
+def nested(options):
+    """How often the test, and AIC, prefer a larger model that is not needed."""
+    rates, strauss = mpp.intensity([150, 100]), Strauss(gamma=0.5, r=0.05)
+    pairs = {
+        "poisson in strauss": ([rates], strauss),
+        "strauss in multitype": ([rates, strauss], MultitypeStrauss(gamma=0.5, r=0.05)),
+    }
+    for title, (terms, extra) in pairs.items():
+        models = [
+            mpp.Model(mpp.Point(types=2), window=SQUARE, energy=energy) for energy in (terms, rates + extra)
+        ]
+        fits = [mpp.fit(models, points) for points in islice(cut_out(models[0], 0.15), options.patterns)]
+        rejected = np.mean([fit.nested_tests.at[0, "p_value"] <= 0.05 for fit in fits])
+        chosen = np.mean([fit.name == "model 2" for fit in fits])
+        print(f"{title}: rejected {rejected:.1%}; AIC chose the larger in {chosen:.1%}", flush=True)
+
+
+def profile(options):
+    model = mpp.Model(window=SQUARE, energy=mpp.intensity(300) + Strauss(gamma=0.4, r=0.051))
+    patterns = islice(cut_out(model, 0.15), options.patterns // 2)
+    rows = pd.concat(
+        [mpp.fit(model, points, profile={"r": np.linspace(0.03, 0.07, 21)}).profiled for points in patterns]
+    )
+    covered = ~(rows["low"] > 0.051) & ~(rows["high"] < 0.051)
+    width = (rows["high"] - rows["low"]).median()
+    print(f"{covered.mean():.1%} of {len(rows)} intervals hold r; median width {width:.4f}")
+
+
 def size(options):
     gamma = 0.8 - 0.4 * np.eye(9)
     energy = mpp.intensity([0.17] * 9) + MultitypeStrauss(gamma=gamma.tolist(), r=0.75)
-    for count in 2_000, 7_000, 21_000, 70_000:
-        side = [0, math.sqrt(count)]
+    for area in 2_000, 7_000, 21_000, 70_000:
+        side = [0, math.sqrt(area)]
         model = mpp.Model(mpp.Point(types=9), window={"x": side, "y": side}, energy=energy)
-        points = mpp.Chain(mpp.Scene(model), 1).advance(50 * count).objects
+        points = mpp.Chain(mpp.Scene(model), 1).advance(50 * area).objects
         result, fitting = timed(mpp.fit, model, points)
         table, errors = timed(lambda: result.estimates)  # noqa: B023
         truth = [weight for own in mpp.Scene(model).weights for weight in own.values()]
@@ -126,7 +222,9 @@ def size(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reference, coverage, size)}
+    parts = {
+        part.__name__: part for part in (reference, coverage, marks, replicates, edge, nested, profile, size)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--reference", type=Path, default=Path("../shared/reference"))

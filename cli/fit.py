@@ -1,21 +1,24 @@
 """`mppkit fit`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Force, ModelArgument, Settings, overrides
+from mppkit.cli._shared import Force, Settings, overrides
 from mppkit.common.atomic import refuse_inputs
 from mppkit.errors import citing_model
+from mppkit.fitting.edge import Correction
+from mppkit.fitting.profile import MOST_PROFILED
 from mppkit.fitting.result import destinations
-from mppkit.fitting.search import MOST_PROFILED
+from mppkit.parts import registry
+from mppkit.parts.wording import plain_name
 
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", help="The fitted model file. Its plot goes beside it, as .png."),
+    typer.Option("--output", "-o", help="The fitted model file. Its report and plot go beside it."),
 ]
 Border = Annotated[
     float | None,
@@ -29,32 +32,96 @@ Profile = Annotated[
 ]
 
 
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="MODEL... POINTS [IMAGE]",
+        help="One model, or several to compare; a CSV file of points; and the image, if the model needs one.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="x=NAME", help="The table's name for a coordinate or a mark."),
+]
+
+
 def fit(
-    model: ModelArgument,
-    points: Annotated[Path, typer.Argument(help="A CSV file with the columns x, y and the marks.")],
-    image: Annotated[Path | None, typer.Argument(help="The image, if the model needs one.")] = None,
+    files: Files,
     output: Output = None,
+    columns: Columns = None,
+    by: Annotated[str | None, typer.Option(metavar="COLUMN", help="It tells replicates apart.")] = None,
+    windows: Annotated[Path | None, typer.Option(help="A YAML file with each replicate's window.")] = None,
+    pool: Annotated[
+        bool, typer.Option("--pool", help="The table is one pattern, whatever its columns.")
+    ] = False,
+    correction: Annotated[
+        str,
+        typer.Option(metavar="border|covariate", help="Leave out the points near the edge, or keep them."),
+    ] = "border",
     border: Border = None,
     profile: Profile = None,
     hold: Annotated[list[str] | None, typer.Option(metavar="TERM", help="Keep this weight as it is.")] = None,
-    drop: Annotated[bool, typer.Option("--drop", help="Leave out repeated and outlying points.")] = False,
-    plot: Annotated[bool, typer.Option(help="Plot the L function with a simulation envelope.")] = True,
+    drop: Annotated[
+        bool, typer.Option("--drop", help="Leave out incomplete, repeated and outlying points.")
+    ] = False,
+    plot: Annotated[bool, typer.Option(help="Test the fit, and write its plot and its report.")] = True,
+    simulations: Annotated[
+        int | None, typer.Option(min=19, help="For that test.", show_default="199")
+    ] = None,
     settings: Settings = None,
     force: Force = False,
 ) -> None:
-    """Estimate a model's weights from a table of points."""
-    files = destinations(output, force, plot) if output else []
+    """Estimate a model's weights from a table of points, compare models, and test the fit."""
+    if by and pool:
+        raise mpp.InputError("give either --by or --pool")
+    models, points, image = _split(files)
+    written = destinations(output, force, plot) if output else []
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
-    loaded = mpp.load_model(model, changes)
-    refuse_inputs(files, [*loaded.sources(), *loaded.files(), points, *filter(None, [image])])
-    with citing_model(model):
+    loaded = [mpp.load_model(model, changes) for model in models]
+    inputs = [path for model in loaded for path in (*model.sources(), *model.files())]
+    refuse_inputs(written, [*inputs, points, *filter(None, [image, windows])])
+    with citing_model(models[0] if len(models) == 1 else None):
         result = mpp.fit(
-            model, points, image, border=border, profile=values, hold=hold or (), drop=drop, overrides=changes
+            models,
+            points,
+            image,
+            columns=dict(map(_column, columns or ())),
+            by=False if pool else by,
+            windows=windows,
+            correction=cast(Correction, correction),
+            border=border,
+            profile=values,
+            hold=hold or (),
+            drop=drop,
+            overrides=changes,
         )
     typer.echo(result)
     if output:
-        result.save(output, force, plot)
-        typer.echo(f"Wrote {' and '.join(map(str, files))}.")
+        if assessment := plot and result.assess(simulations):
+            typer.echo(assessment)
+        typer.echo(f"Wrote {', '.join(map(str, result.save(output, force, plot, assessment or None)))}.")
+
+
+def _split(files: list[str]) -> tuple[list[str], Path, Path | None]:
+    """The models run up to the first name that is neither a YAML file's nor a built-in model's."""
+    count = 1
+    while count < len(files) and (
+        Path(files[count]).suffix.lower() in (".yaml", ".yml")
+        or (not Path(files[count]).is_file() and plain_name(files[count]) in registry.models())
+    ):
+        count += 1
+    if len(data := files[count:]) not in (1, 2):
+        raise mpp.InputError(
+            "give one or more models, then a table of points, and then an image if one is needed"
+        )
+    return files[:count], Path(data[0]), Path(data[1]) if data[1:] else None
+
+
+def _column(option: str) -> tuple[str, str]:
+    column, _, name = option.partition("=")
+    if not name:
+        raise mpp.InputError(f"--column {option}: should be such as x=Easting")
+    return column, name
 
 
 def _profile(option: str) -> tuple[str, list[Any]]:

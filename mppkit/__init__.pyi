@@ -8,6 +8,13 @@ from .engine.move import Move
 from .engine.window import inside
 from .errors import InputError
 from .fitting import Fit, fit
+from .fitting.goodness.functions import (
+    envelope_test,
+    l_function,
+    mark_correlation,
+    nearest_neighbour,
+    pair_correlation,
+)
 from .image import Image, open_raster, read_image
 from .kernels import BirthDeath, Kernel, Perturb, Translate
 from .kernels.base import kernel
@@ -139,6 +146,7 @@ __all__ = [
     "count",
     "distance",
     "draw_position",
+    "envelope_test",
     "fit",
     "image",
     "inside",
@@ -146,6 +154,7 @@ __all__ = [
     "involution",
     "is_placed",
     "kernel",
+    "l_function",
     "label_image",
     "lens_area",
     "lens_volume",
@@ -153,11 +162,14 @@ __all__ = [
     "load_model",
     "local_term",
     "map_cell",
+    "mark_correlation",
+    "nearest_neighbour",
     "neighbourhood_term",
     "noise",
     "normal_log_density",
     "object_type",
     "open_raster",
+    "pair_correlation",
     "pair_term",
     "parameter",
     "parts",

@@ -13,6 +13,10 @@ class FieldError(InputError):
     """A part or model was given a value that it cannot take. The message begins with the key."""
 
 
+class ColumnError(InputError):
+    """A table lacks a column, or has several that could be it."""
+
+
 class ModelError(InputError):
     """A model that was read without fault cannot be run."""
 

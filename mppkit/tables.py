@@ -7,14 +7,16 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
+from mppkit.columns import candidates, locate
 from mppkit.errors import InputError
 
 MAX_BYTES = 2**29
@@ -26,7 +28,7 @@ CHUNK = 10_000
 GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
-UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
+MISSING = "NA", "N/A", "#N/A", "NaN", "nan", "NULL"
 
 
 def read_table(
@@ -34,30 +36,49 @@ def read_table(
     required: Sequence[str],
     optional: Sequence[str] = (),
     labels: Sequence[str] = ("type",),
+    names: Mapping[str, str] = {},
+    gaps: bool = False,
 ) -> pd.DataFrame:
     """The named columns of a CSV file or a DataFrame, whatever their case and order.
 
-    Columns hold finite floats, except those in `labels`, which hold integers or else text.
+    A column is found under the name that `names` gives it, else its own, else the only one that can mean it,
+    such as `Centroid X µm`. `attrs["names"]` says which that was. Columns hold finite floats, except those
+    in `labels`, which hold integers or else text. With `gaps`, a missing value is NaN and not an error.
 
     >>> read_table(pd.DataFrame({"Y": [2], "X (m)": ["1,5"], "note": ["a"]}), ["x", "y"])
          x    y
     0  1.5  2.0
     """
+    first, header, separator = _header(source, required, names)
     if isinstance(source, pd.DataFrame):
-        where = "the table, row"
-        found = _locate("the table", list(map(str, source.columns)), required, optional)
+        where, found = "the table, row", locate("the table", header, required, optional, names)
         cells = source.iloc[:, list(found.values())].set_axis(list(found), axis=1)
     else:
-        where, cells = f"{source}, line", _read_cells(Path(source), required, optional)
+        where, found = f"{source}, line", locate(str(source), header, required, optional, names)
+        cells = _read_cells(Path(source), first, header, separator, found)
     empty = cells.isna() | (cells == "")
     unused = [name for name in cells if name not in required and len(cells) and empty[name].all()]
     cells, empty = cells.drop(columns=unused), empty.drop(columns=unused)
-    for row, column in np.argwhere(empty.to_numpy())[:1]:
-        raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is empty")
-    table = _numbers(where, cells[[name for name in cells if name not in labels]])
+    numeric = [name for name in cells if name not in labels]
+    if gaps:
+        empty[numeric] |= cells[numeric].isin(MISSING)
+    else:
+        for row, column in np.argwhere(empty.to_numpy())[:1]:
+            raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is empty")
+    table = _numbers(where, cells[numeric].mask(empty[numeric], 0)).reset_index(drop=True)
+    table = table.mask(empty[numeric].to_numpy(bool))
     for name in set(labels) & set(cells):
-        table[name] = _labels(cells[name])
-    return table[list(cells)].reset_index(drop=True)
+        table[name] = _labels(cells[name].reset_index(drop=True)[~empty[name].to_numpy()], len(cells))
+    table = table[list(cells)]
+    table.attrs["names"] = {name: header[found[name]] for name in table}
+    return table
+
+
+def read_header(
+    source: str | Path | pd.DataFrame, required: Sequence[str], names: Mapping[str, str]
+) -> list[str]:
+    """The names of all the columns, from the line that `read_table` takes for the header."""
+    return _header(source, required, names)[1]
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -86,27 +107,44 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def _read_cells(path: Path, required: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
-    """The wanted columns as text, indexed by line number."""
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
         if not path.is_file():
             raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a table may take at most {MAX_BYTES >> 20} MB")
         with path.open(encoding="utf-8-sig", newline="") as file:
-            first, header, separator = _find_header(path, file, required)
-            found = _locate(str(path), header, required, optional)
-            rows = dict(itertools.islice(_rows(path, file, first, header, separator, found), MAX_ROWS + 1))
+            yield file
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None
     except (OSError, csv.Error) as error:
         raise InputError(f"{path}: cannot read this table ({getattr(error, 'strerror', error)})") from None
+
+
+def _read_cells(
+    path: Path, first: int, header: list[str], separator: str, found: dict[str, int]
+) -> pd.DataFrame:
+    """The wanted columns as text, indexed by line number."""
+    with _opened(path) as file:
+        rows = dict(itertools.islice(_rows(path, file, first, header, separator, found), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise InputError(f"{path}: a table may have at most {MAX_ROWS:,} rows")
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(found), dtype=object)
 
 
-def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> tuple[int, list[str], str]:
+def _header(
+    source: str | Path | pd.DataFrame, required: Sequence[str], names: Mapping[str, str]
+) -> tuple[int, list[str], str]:
+    if isinstance(source, pd.DataFrame):
+        return 0, list(map(str, source.columns)), ""
+    with _opened(Path(source)) as file:
+        return _find_header(Path(source), file, required, names)
+
+
+def _find_header(
+    path: Path, lines: Iterable[str], required: Sequence[str], names: Mapping[str, str]
+) -> tuple[int, list[str], str]:
     """The first line that names the required columns, or else the likeliest: its number, cells, separator."""
     best: tuple[int, list[str], str] | None = None
     most = (-1, False)
@@ -118,7 +156,7 @@ def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> t
             separator = ","
         header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
         # A title in words, such as "trees at x and y", must not win over the header below it.
-        merit = len({name.lower() for name in required} & set(map(_key, header))), separator != " "
+        merit = sum(bool(candidates(name, header, names.get(name))) for name in required), separator != " "
         if header and (merit[0] > most[0] or (merit[0] and merit > most)):
             best, most = (number, header, separator), merit
         if most == (len(required), True):
@@ -131,7 +169,6 @@ def _find_header(path: Path, lines: Iterable[str], required: Sequence[str]) -> t
 def _rows(
     path: Path, file: Any, first: int, header: list[str], separator: str, found: dict[str, int]
 ) -> Iterator[tuple[int, tuple[str, ...]]]:
-    file.seek(0)
     # A comment starts with "# ". Ids such as #12, and a spreadsheet's #N/A, are data.
     lines = ("" if line.startswith("# ") else line for line in itertools.islice(file, first, None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -144,24 +181,6 @@ def _rows(
             raise InputError(f"{path}, line {line}: has {len(row)} values, but the header names {width}")
         row += [""] * (width - len(row))
         yield line, tuple([row[i].strip() for i in columns])
-
-
-def _key(name: str) -> str:
-    return UNIT.sub("", name[:200].strip()).lower()
-
-
-def _locate(name: str, header: list[str], required: Sequence[str], optional: Sequence[str]) -> dict[str, int]:
-    """Where each wanted column stands."""
-    keys, found = list(map(_key, header)), {}
-    for column in [*required, *optional]:
-        if keys.count(column.lower()) > 1:
-            raise InputError(f"{name}: has more than one column named {column}")
-        if column.lower() in keys:
-            found[column] = keys.index(column.lower())
-        elif column in required:
-            present = ", ".join(repr(cell[:30]) for cell in header[:12])
-            raise InputError(f"{name}: needs a header with a column named {column}, but has {present}")
-    return found
 
 
 def _numbers(where: str, cells: pd.DataFrame) -> pd.DataFrame:
@@ -209,7 +228,11 @@ def _float(text: str) -> float:
         return np.nan
 
 
-def _labels(column: pd.Series) -> pd.Series:
-    text = column.astype(str)
-    whole = text.str.fullmatch(r"[-+]?[0-9]{1,15}([.,]0*)?").all()
-    return text.str.replace(r"[.,]0*", "", regex=True).astype(np.int64) if whole else text
+def _labels(column: pd.Series, length: int) -> pd.Series:
+    """From the cells that are not empty."""
+    index, values = pd.factorize(column.astype(str))
+    text = pd.Series(values, dtype=str).str.replace(r"^'(?=[-=+@])", "", regex=True)  # undoes `_as_text`
+    if text.str.fullmatch(r"[-+]?[0-9]{1,15}([.,]0*)?").all():
+        text = text.str.replace(r"[.,]0*", "", regex=True).astype(np.int64)
+    labels = text.take(index).set_axis(column.index)
+    return labels if len(labels) == length else labels.astype(object).reindex(range(length))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,93 +9,150 @@ import numpy as np
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
-from mppkit.parts.view import ranges_of
-from mppkit.scene import Scene
-from mppkit.space import Categorical, Uniform
+from mppkit.fitting.table import REPLICATE, By, axes_in, counted, read_points
+from mppkit.fitting.windows import Windows, box_round, described, is_empty, read_windows, require_filled
+from mppkit.image import Image, read_image
+from mppkit.objects import ObjectType
+from mppkit.objects.base import labels_key
+from mppkit.scene import Model, Scene
+from mppkit.scene.geography import settled_window
+from mppkit.space import Categorical, Uniform, Window
+from mppkit.space.marks import as_label
+from mppkit.terms import Intensity
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MOST_REPLICATES = 1000
+
 
 @dataclass(frozen=True)
 class Pattern:
-    """Records, each one's row in the user's table (from 1), and what the user should know about them."""
+    """Records in a window, with each one's row in the user's table (from 1), and a label among replicates."""
 
+    label: str
+    window: Window
     objects: np.ndarray
     rows: np.ndarray
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A table's patterns, the object type with the table's labels, and what the user should know."""
+
+    kind: ObjectType
+    image: Image | None
+    patterns: list[Pattern]
     notes: list[str]
 
+    def placed(self, model: Model, pattern: Pattern) -> Model:
+        return model.replace(object=self.kind, window=pattern.window)
 
-def read_pattern(source: Any, scene: Scene, drop: bool) -> Pattern:
-    """Objects outside the window and repeated ones are refused or, with `drop`, left out."""
-    objects, notes = _records(source, scene)
-    box = ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in ranges_of(scene.bounds).items())
-    outside = ~inside(scene, objects) | np.isnan(Chain(scene, 0).adding(objects)).all(1)
-    marks = " or with a mark out of range" if set(scene.model.object.marks()) - {"type"} else ""
-    faults = {
-        f"outside the window ({box}){marks}": outside,
-        "repeated": _repeats(objects, scene.model.object.columns) & ~outside,
-    }
-    rows = np.arange(1, len(objects) + 1)
-    reports = [f"{counted(rows[at])} {fault}" for fault, at in faults.items() if at.any()]
+
+def read_patterns(
+    points: Any,
+    model: Model,
+    image: Any = None,
+    columns: Mapping[str, str] = {},
+    by: By = None,
+    windows: Windows | None = None,
+    drop: bool = False,
+) -> Observed:
+    """Objects that are incomplete, outside the window or repeated are refused or, with `drop`, left out."""
+    if windows is not None and not by:
+        raise InputError("--windows gives the windows of replicates, so it needs --by")
+    image = None if image is None else read_image(image, dimensions=model.dimensions)
+    given = {} if windows is None else read_windows(windows)
+    common = next(iter(given.values()), None) or settled_window(model, image)
+    boxed = image is None and is_empty(common)
+    axes = "xyz"[
+        : model.dimensions or len(axes_in(points, columns)) if boxed else len(common.bounds(image)) // 2
+    ]
+    kind, table, notes = _labelled_table(points, model.object, axes, columns, by)
+    faults = {"with a value missing": table.index[table.isna().any(axis=1)].tolist()}
+    patterns = []
+    for label, part in _replicates(table.dropna()):
+        if given and label not in given:
+            raise InputError(f"--windows has no window for {label!r}")
+        window = box_round(part, axes, common) if boxed else given.get(label, common)
+        if window is None:
+            faults.setdefault("too few to span a window", []).extend(part.index)
+            continue
+        scene = Scene(Model(kind, window=window, energy=Intensity(beta=1e-30)), image)
+        objects, kept = scene.model.object.records(part), np.ones(len(part), bool)
+        for fault, at in _faults(scene, objects, f" of {label!r}" * bool(given)).items():
+            faults.setdefault(fault, []).extend(part.index[at])
+            kept &= ~at
+        if kept.any():
+            patterns.append(Pattern(label, window, objects[kept], part.index[kept].to_numpy() + 1))
+            if by and not given and not boxed:
+                require_filled(label, objects[kept], scene)
+    reports = [f"{counted(np.sort(rows) + 1)} {fault}" for fault, rows in faults.items() if rows]
     if reports and not drop:
-        raise InputError(f"{'; '.join(reports)}; correct the table or the window, or leave them out: --drop")
-    kept = ~np.any(list(faults.values()), axis=0)
-    if not kept.any():
+        raise InputError(
+            f"{'; '.join(reports[:3])}; correct the table or the window, or leave them out: --drop"
+        )
+    if not patterns:
         raise InputError("the table has no points in the window")
-    return Pattern(objects[kept], rows[kept], notes + [f"Left out {report}." for report in reports])
+    if boxed:
+        which = (
+            f"each replicate's is the box round its {', '.join(axes)}" if by else f"it is {described(scene)}"
+        )
+        notes.append(f"The model has no window, so {which}.")
+    return Observed(kind, image, patterns, notes + [f"Left out {report}." for report in reports])
 
 
-def counted(rows: np.ndarray) -> str:
-    """Such as '2 points (nos. 4, 9)'."""
-    listed = ", ".join(map(str, rows[:5])) + ", ..." * (len(rows) > 5)
-    return f"1 point (no. {listed})" if len(rows) == 1 else f"{len(rows):,} points (nos. {listed})"
+def _replicates(table: "pd.DataFrame") -> list[tuple[str, "pd.DataFrame"]]:
+    if REPLICATE not in table:
+        return [("", table)]
+    groups = table.groupby(table[REPLICATE].map(as_label), sort=False)
+    if groups.ngroups > MOST_REPLICATES:
+        raise InputError(f"--by gives {groups.ngroups:,} replicates; a fit takes at most {MOST_REPLICATES:,}")
+    return list(groups)
 
 
-def _repeats(objects: np.ndarray, columns: list[str]) -> np.ndarray:
-    order = np.lexsort([objects[name] for name in columns])
+def _faults(scene: Scene, objects: np.ndarray, whose: str) -> dict[str, np.ndarray]:
+    outside = ~inside(scene, objects)
+    refused = np.isnan(Chain(scene, 0).adding(objects)).all(1)
+    order = np.lexsort([objects[name] for name in scene.model.object.columns])
     repeats = np.zeros(len(objects), bool)
     repeats[order[1:]] = objects[order[1:]] == objects[order[:-1]]
-    return repeats
-
-
-def _records(source: Any, scene: Scene) -> tuple[np.ndarray, list[str]]:
-    from mppkit.tables import read_table
-
-    kind = scene.model.object
-    marks = kind.marks()
-    constants = {
-        k: mark.low for k, mark in marks.items() if isinstance(mark, Uniform) and mark.low == mark.high
+    return {
+        f"outside the window{whose} ({described(scene)})": outside,
+        "with a mark out of range": refused & ~outside,
+        "repeated": repeats & ~refused & ~outside,
     }
-    counts = {k: mark.count for k, mark in marks.items() if isinstance(mark, Categorical)}
-    required = [name for name in kind.columns if name not in constants]
-    table = read_table(_as_table(source, required), required, list(constants), list(counts))
-    columns: dict[str, Any] = {name: np.full(len(table), value) for name, value in constants.items()}
-    columns |= {name: table[name].to_numpy() for name in table}
-    notes = []
-    for name, count in counts.items():
-        values = columns[name]
-        if len(values) and (values.dtype.kind != "i" or values.min() < 0 or values.max() >= count):
-            if values.dtype.kind != "i":  # an accent can be typed in two ways
-                values = table[name].str.normalize("NFC").to_numpy()
-            labels, columns[name] = np.unique(values, return_inverse=True)
-            if len(labels) != count:
-                shown = ", ".join(repr(label)[:30] for label in labels[:12].tolist())
-                raise InputError(f"the model has {count} values of {name}, the table {len(labels)}: {shown}")
-            meanings = (f"{name} {k} is {label!r}" for k, label in enumerate(labels.tolist()))
-            notes.append(f"{', '.join(meanings)}.")
-    return kind.records(columns), notes
 
 
-def _as_table(source: Any, columns: list[str]) -> "str | Path | pd.DataFrame":
-    import pandas as pd
+def _labelled_table(
+    points: Any, kind: ObjectType, axes: str, columns: Mapping[str, str], by: By
+) -> tuple[ObjectType, "pd.DataFrame", list[str]]:
+    """The object type with the table's labels, and the table with numbers in their place."""
+    marks, categories = kind.marks(), kind.categories()
+    constants = {k: law.low for k, law in marks.items() if isinstance(law, Uniform) and law.low == law.high}
+    varied = [name for name in marks if name not in constants]
+    table, notes = read_points(points, axes, varied, list(constants), list(categories), columns, by)
+    table = table.assign(**{name: value for name, value in constants.items() if name not in table})
+    for name, mark in categories.items():
+        values = table[name].dropna().infer_objects()
+        if not mark.labels and (labels := labels_in(values, mark.count)):
+            if len(labels) != mark.count:
+                shown = ", ".join(repr(label[:30]) for label in labels[:12])
+                raise InputError(
+                    f"the model has {mark.count} values of {name}, the table {len(labels)}: {shown}"
+                )
+            mark = Categorical(labels)
+            if labels_key(name) in type(kind).model_fields:
+                kind = kind.replace(**{labels_key(name): labels})
+            else:
+                notes.append(", ".join(f"{name} {k} is {label!r}" for k, label in enumerate(labels)) + ".")
+        table[name] = np.nan
+        table.loc[values.index, name] = mark.numbers(values)
+    return kind, table, notes
 
-    if isinstance(source, (str, Path, pd.DataFrame)):
-        return source
-    named = isinstance(source, Mapping) or getattr(getattr(source, "dtype", None), "names", None)
-    try:
-        return pd.DataFrame(source, columns=None if named else columns)
-    except (ValueError, TypeError):
-        raise InputError(
-            f"the points should be a CSV file, a table, or rows of {', '.join(columns)}"
-        ) from None
+
+def labels_in(values: "pd.Series", count: int = 0) -> list[str]:
+    """In sorted order. Numbers from 0 to `count` - 1 need none."""
+    if values.dtype.kind != "i":
+        return sorted(set(map(as_label, values.unique())))
+    return [] if values.between(0, count - 1).all() else list(map(str, np.unique(values)))

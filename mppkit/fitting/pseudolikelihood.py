@@ -1,227 +1,282 @@
-"""One model's maximum pseudolikelihood, on a quadrature that is refined until the estimate settles."""
+"""One model's maximum pseudolikelihood, on a quadrature that is refined until the estimate settles.
+
+Where the marks' law is not known, it is that of each object's place given its own marks. Statistics of the
+marks alone then drop out, and `marks.py` finds their weights afterwards.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
-from mppkit.fitting.dummies import CHUNK, Dummies
-from mppkit.fitting.newton import Objective, Unbounded, flat_direction
-from mppkit.fitting.pattern import Pattern, counted
-from mppkit.fitting.region import Region
-from mppkit.parts.wording import plain_name, suggestion
+from mppkit.fitting.dummies import CHUNK, MOST_STRATA
+from mppkit.fitting.edge import Edge
+from mppkit.fitting.newton import Conditional, Objective, Sum, Unbounded
+from mppkit.fitting.pattern import Pattern
+from mppkit.fitting.quadrature import BLOCKS, Quadrature, energies
+from mppkit.fitting.table import counted
+from mppkit.fitting.unknowns import NoEstimate, Unknowns, spans
 from mppkit.scene import Scene
-from mppkit.terms import Intensity, Term
+from mppkit.space import ends
+from mppkit.terms import Intensity
 
-BLOCKS = 8  # each refinement comes in blocks, whose disagreement measures the quadrature's error
 TOLERANCE = 0.0025
-FIRST_DUMMIES, FIRST_PER_POINT = 2**13, 8
+VALUE_TOLERANCE = 0.1  # of a maximum that is to be compared
+VALUE_DUMMIES, VALUE_PER_POINT = 2**20, 200  # the most to spend on that
+FIRST_DUMMIES, FIRST_PER_POINT, FIRST_PER_GROUP = 2**13, 8, 32
 DUMMIES_TO_GIVE_UP = 2**20  # a maximum can hinge on gaps that a coarse quadrature misses
 MOST_DUMMIES = 2**26
 MOST_VALUES = 150_000_000  # 1.2 GB of distinct rows of statistics
-MOST_WEIGHTS = 1000
-
-
-class NoEstimate(InputError):
-    """The pattern gives the model no finite estimate."""
+UNSEEN = -math.log(0.025)  # a count of 0 is this unlikely only if more were expected
 
 
 class Pseudolikelihood:
-    """The fit of a scene's weights to a pattern. Arrays follow `scene.statistic_names`.
+    """The fit of a model's weights to patterns, each with its scene and its edge.
 
     Attributes:
-        weights: the energy per unit of every statistic; those that are `free` are estimated.
-        used: the indices of the objects in the region.
-        changes: what each of those adds to the statistics, given all other objects.
-        inverse: the inverse of the information about the free weights.
-        error: the quadrature's standard error in each free weight.
+        of_marks: the columns that a conditional fit leaves out.
+        places: those of the other free weights in `information`, and in `error`, the quadrature's.
+        bounds: the finite end of the 95% interval of each infinite weight, by its replicate and column.
+        crowding: in a conditional fit, each group's mean factor on the intensity, for each pattern.
+        means: likewise its mean statistics.
     """
 
-    def __init__(self, scene: Scene, pattern: Pattern, region: Region, hold: Sequence[str]) -> None:
-        self.scene, self.region, self.names = scene, region, np.array(scene.statistic_names)
-        self.weights = np.array([weight for own in scene.weights for weight in own.values()])
-        self.free = _free(scene, hold)
-        # A weight of 0 switches a term off, but here it may be only a first guess.
-        terms = [t if t.weight or not self.free[span].any() else t(weight=1) for t, span in spans(scene)]
-        self.chain = Chain(scene.altered(energy=terms), 0).insert(pattern.objects)
-        changes = -self.chain.removing()
-        self.forbidding = np.zeros(len(self.weights), bool)
-        """The statistics that were infinite for some trial object."""
-        self._refuse_forbidden(changes, pattern.rows)
-        self.used = np.flatnonzero(region.holds(pattern.objects))
-        if not len(self.used):
-            raise InputError(
-                f"no point lies {region.border:g} from the window's edge; try a smaller --border"
-            )
-        self.changes = changes[self.used]
-        self._dummies, self.n_dummies = Dummies(scene.model.object, region.bounds), 0
-        self._rows, self._counts = np.zeros((0, len(self.weights))), np.zeros(0)
-        self._keys = np.random.default_rng(0).uniform(1, 2, len(self.weights))
-        self._converge()
-
-    def energies(self, changes: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
-        """Minus the log intensity of each row of statistics; infinite for one that is not allowed."""
-        finite = np.isfinite(self.weights)
-        with np.errstate(invalid="ignore"):
-            energies = changes @ np.where(among & finite, self.weights, 0.0)
-        energies[~np.isfinite(energies)] = math.inf
-        for column in np.flatnonzero(~finite):
-            energies[changes[:, column] != 0] = math.inf
-        return energies
-
-    def _refuse_forbidden(self, changes: np.ndarray, rows: np.ndarray) -> None:
-        faults = ~np.isfinite(changes) | (np.isinf(self.weights) & (changes != 0))
-        for column in np.flatnonzero(faults.any(0))[:1]:
-            raise NoEstimate(
-                f"'{self.names[column]}' forbids {counted(rows[faults[:, column]])}; "
-                "a hard core must be smaller than the least distance between points"
-            )
-
-    def _converge(self) -> None:
-        self._refine(max(FIRST_DUMMIES, FIRST_PER_POINT * len(self.used)))
+    def __init__(
+        self, cases: Sequence[tuple[Scene, Pattern, Edge]], hold: Sequence[str], compared: bool
+    ) -> None:
+        self.scene, _, edge = cases[0]
+        self.unknowns = unknowns = Unknowns(self.scene, edge.names, len(cases), hold)
+        self.conditional = _has_unknown_law(self.scene, unknowns)
+        self.samples = [Quadrature(_switched_on(s, unknowns), p, e, self.conditional) for s, p, e in cases]
+        self.n_used = sum(len(sample.used) for sample in self.samples)
+        for sample in self.samples:
+            self._refuse_forbidden(sample)
+            groups = len(sample.tried) if self.conditional else 0
+            first = max(FIRST_DUMMIES, FIRST_PER_POINT * len(sample.used), FIRST_PER_GROUP * groups)
+            sample.refine(first, unknowns.constraints)
+        self.of_marks = self._statistics_of_marks()
         self._keep_identifiable()
-        start, enough = self._start(), max(DUMMIES_TO_GIVE_UP, 2 * self.n_dummies)
-        scaled_errors = []
-        while True:
-            objective = self._objective()
-            room = min(MOST_DUMMIES / self.n_dummies, MOST_VALUES / max(self._rows.size, 1))
-            try:
-                start, self.inverse = objective.maximise(start)
-            except Unbounded as unbounded:
-                if self.n_dummies >= enough or room < 2:
-                    raise self._no_maximum(unbounded.direction) from None
-                self._refine(min(8, room, 1.5 * enough / self.n_dummies) * self.n_dummies)
-                continue
-            # Pooled over the refinements, so that blocks which agree by luck do not end them early.
-            scale = self.n_dummies**self._dummies.rate
-            scaled_errors.append(self._error(objective, start) * scale)
-            self.error = np.sqrt(np.mean(np.square(scaled_errors[-2:]), axis=0)) / scale
-            spread = np.sqrt(self.inverse.diagonal())  # weights have any unit, so the tolerance follows this
-            excess = (self.error / np.clip(TOLERANCE, 0.0015 * spread, 0.1 * spread)).max()
-            if excess <= 1 or room < 1.5:
-                break
-            self._refine(min(max(1.2 * excess ** (1 / self._dummies.rate), 1.5), 16, room) * self.n_dummies)
-        self.weights[self.free] = start
-        self.value = float(-self.energies(self.changes).sum() - objective.expected(start).sum())
-        del self._rows, self._counts, self._blocks
+        self._converge(compared)
+        self._conclude()
 
-    def _refine(self, total: float) -> None:
-        """Extend the quadrature to about `total` trial objects."""
-        first, strata = self.n_dummies, self._dummies.strata
-        self._block_size = math.ceil((total - first) / BLOCKS / strata) * strata
-        self.n_dummies += BLOCKS * self._block_size
-        starts = range(first, self.n_dummies, CHUNK)
-        rows, counts, blocks = zip(*(self._chunk(start, first) for start in starts), strict=True)
-        self._rows = np.concatenate([self._rows, *rows])
-        self._counts = np.concatenate([self._counts, *counts])
-        self._blocks = np.concatenate(blocks)
+    def _refuse_forbidden(self, sample: Quadrature) -> None:
+        faults = ~np.isfinite(sample.changes) | (self.unknowns.constraints & (sample.changes != 0))
+        for column in np.flatnonzero(faults.any(0))[:1]:
+            advice = "; a hard core must be smaller than the least distance between points"
+            raise NoEstimate(
+                f"'{self.unknowns.names[column]}' forbids {counted(sample.pattern.rows[faults[:, column]])}"
+                + advice * (not self.unknowns.unary[column])
+            )
 
-    def _chunk(self, start: int, first: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct, allowed rows of statistics of some trial objects, with their counts and blocks."""
-        stop = min(start + CHUNK, self.n_dummies)
-        dummies = self._dummies.between(start, stop)
-        rows, blocks = self.chain.adding(dummies), np.arange(start - first, stop - first) // self._block_size
-        with np.errstate(invalid="ignore"):
-            leaders = _leaders(rows @ self._keys + math.pi * blocks)
-        counts = np.bincount(leaders, self.region.holds(dummies))
-        kept = np.flatnonzero(counts)
-        rows = rows[kept]
-        self.forbidding |= np.isinf(rows).any(0)
-        allowed = np.isfinite(self.energies(rows, ~self.free))
-        return rows[allowed], counts[kept[allowed]], blocks[kept[allowed]]
-
-    def _objective(self) -> Objective:
-        mass = self._counts * np.exp(-self.energies(self._rows, ~self.free))
-        rows = self._rows if self.free.all() else self._rows[:, self.free]
-        return Objective(self.changes.sum(0)[self.free], rows, mass * self.region.area / self.n_dummies)
+    def _statistics_of_marks(self) -> np.ndarray:
+        columns = self.unknowns.unary & ~self.unknowns.covariate & self.conditional
+        for sample in self.samples if self.conditional else ():
+            columns &= (sample.rows == sample.observed[sample.dummies.firsts][sample.groups]).all(0)
+        return columns
 
     def _keep_identifiable(self) -> None:
-        """Hold the statistics of a term that never change, and refuse those that change only together."""
-        if not len(self._rows):
+        unknowns, samples = self.unknowns, self.samples
+        if not all(len(sample.blocks) for sample in samples):
             raise NoEstimate("the model leaves no room for another point; try a smaller hard core or border")
-        silent = self.free & ~self._rows.any(0) & ~self.changes.any(0)
-        self.free &= ~silent
-        for _, span in spans(self.scene):
-            if silent[span].any() and not self.free[span].any():
-                raise _absent(self.names[span][silent[span]][0])
-        if not self.free.any():
+        unknowns.screen(~self.of_marks, [s.observed for s in samples], [s.rows for s in samples])
+        if not (unknowns.estimated & ~unknowns.covariate).any():
             raise InputError("the model has no weight left to estimate")
-        rows = np.concatenate([self._rows, self.changes])[:, self.free]
-        # Huge values, as in a soft core, must not drown the rest.
-        squashed = 1 / (1 + np.einsum("ij,ij->i", rows, rows))
-        direction = flat_direction(Objective(rows[0], rows, squashed).information(squashed))
-        if direction is not None:
-            names = "', '".join(self.names[self.free][np.abs(direction) > 1e-3])
-            raise NoEstimate(
-                f"the pattern cannot tell '{names}' apart; remove one, or keep its weight: --hold"
+        rows = [
+            np.concatenate(
+                [
+                    part.centred(part.expected(np.zeros(len(at)))),
+                    s.observed[:, free][: 0 if self.conditional else None],
+                ]
             )
+            for s, (part, at), free in zip(samples, self._objective().parts, self.places >= 0, strict=True)
+        ]
+        unknowns.require_distinct(self.places, rows)
+
+    @property
+    def places(self) -> np.ndarray:
+        return self.unknowns.places(~self.of_marks)
+
+    def weights_of_places(self, replicate: int) -> np.ndarray:
+        return np.where(self.of_marks, 0, self.unknowns.weights[replicate])
+
+    def _objective(self) -> Sum:
+        parts = []
+        for k, (sample, at) in enumerate(zip(self.samples, self.places, strict=True)):
+            free = at >= 0
+            mass = sample.mass() * np.exp(
+                -energies(sample.rows, np.where(free, 0, self.weights_of_places(k)))
+            )
+            given = sample.observed.sum(0)[free], sample.rows if free.all() else sample.rows[:, free], mass
+            part = (
+                Conditional(*given, sample.groups, sample.dummies.sizes)
+                if self.conditional
+                else Objective(*given)
+            )
+            parts.append((part, at[free]))
+        return Sum(parts)
+
+    def _converge(self, compared: bool) -> None:
+        start, enough = self._start(), max(DUMMIES_TO_GIVE_UP, 2 * self._n_dummies)
+        rate, scaled_errors = min(sample.dummies.rate for sample in self.samples), list[np.ndarray]()
+        # With many groups, each digit costs a hundred times the work.
+        finest = 0.08 if sum(len(sample.tried) for sample in self.samples) > MOST_STRATA else 0.0015
+        while True:
+            objective, count = self._objective(), self._n_dummies
+            room = min(MOST_DUMMIES / count, MOST_VALUES / max(sum(s.rows.size for s in self.samples), 1))
+            try:
+                start, self.information = objective.maximise(start)
+            except Unbounded as unbounded:
+                if count < enough and room >= 2:
+                    self._refine(min(8, room, 1.5 * enough / count))
+                else:
+                    self._give_up_a_weight(unbounded.direction)
+                    start, scaled_errors = self._start(), []
+                continue
+            # Pooled over the refinements, so that blocks which agree by luck do not end them early.
+            inverse = np.linalg.inv(self.information)
+            scaled_errors.append(self._errors(objective, start, inverse) * count**rate)
+            errors = np.sqrt(np.mean(np.square(scaled_errors[-2:]), axis=0)) / count**rate
+            self.error, self.value_error = errors[:-1], float(errors[-1])
+            spread = np.sqrt(inverse.diagonal())  # weights have any unit, so the tolerance follows this
+            need = (self.error / np.clip(TOLERANCE, finest * spread, 0.1 * spread)).max(initial=0) ** (
+                1 / rate
+            )
+            affordable = max(VALUE_DUMMIES, VALUE_PER_POINT * self.n_used) / count / 1.5
+            need = max(need, compared * min((self.value_error / VALUE_TOLERANCE) ** (1 / rate), affordable))
+            if need <= 1 or room < 1.5:
+                break
+            self._refine(min(max(1.2 * need, 1.5), 16, room))
+        self.unknowns.weights[self.places >= 0] = start[self.places[self.places >= 0]]
+
+    @property
+    def _n_dummies(self) -> int:
+        return sum(sample.n_dummies for sample in self.samples)
+
+    def _refine(self, factor: float) -> None:
+        for sample in self.samples:
+            sample.refine(factor * sample.n_dummies, self.unknowns.constraints)
 
     def _start(self) -> np.ndarray:
         """The better of the model's weights and none at all, each with an intensity that suits it."""
-        terms = zip(self.scene.model.energy, self.scene.weights, strict=True)
-        level = np.array([isinstance(term, Intensity) for term, own in terms for _ in own])[self.free]
-        objective, starts = self._objective(), []
-        for weights in np.zeros(len(level)), np.where(level, 0, self.weights[self.free]):
-            if 0 < (total := objective.expected(weights).sum()) < math.inf:
-                starts.append(weights + level * math.log(total / len(self.used)))
+        unknowns, places, objective, starts = self.unknowns, self.places, self._objective(), []
+        level = unknowns.vector(unknowns.level, places)
+        for guess in np.zeros(len(level)), np.where(level, 0, unknowns.vector(unknowns.weights, places)):
+            for sample, (part, at) in zip(self.samples, objective.parts, strict=True):
+                if not 0 < (total := part.expected(guess[at]).sum()) < math.inf:
+                    break
+                guess[at] += level[at] * math.log(total / len(sample.used))
+            else:
+                starts.append(guess)
         return max(starts, key=objective.value, default=np.zeros(len(level)))
 
-    def _error(self, objective: Objective, weights: np.ndarray) -> np.ndarray:
-        old = len(objective.rows) - len(self._blocks)
-        rows, expected = objective.rows[old:], objective.expected(weights)[old:]
-        cuts = np.searchsorted(self._blocks, np.arange(BLOCKS + 1))
-        sums = np.array([expected[a:b] @ rows[a:b] for a, b in zip(cuts[:-1], cuts[1:], strict=True)])
-        share = self._block_size / self.n_dummies
-        return (sums @ self.inverse).std(0, ddof=1) * share ** (self._dummies.rate - 1)
+    def _errors(self, objective: Sum, weights: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+        """The quadrature's standard error in each weight, and then in the value."""
+        variances = np.zeros(len(weights) + 1)
+        for sample, (part, at) in zip(self.samples, objective.parts, strict=True):
+            old, expected = len(part.rows) - len(sample.blocks), part.expected(weights[at])
+            rows, cuts = part.centred(expected), old + np.searchsorted(sample.blocks, np.arange(BLOCKS + 1))
+            blocks = list(map(slice, cuts[:-1], cuts[1:]))
+            shifts = np.array([expected[block] @ rows[block] for block in blocks]) @ inverse[at]
+            shifts = np.column_stack([shifts, [expected[block].sum() for block in blocks]])
+            share = sample.block_size / sample.n_dummies
+            variances += shifts.var(0, ddof=1) * share ** (2 * sample.dummies.rate - 2)
+        return np.sqrt(variances)
 
-    def _no_maximum(self, direction: np.ndarray) -> NoEstimate:
-        names, absent = self.names[self.free], np.count_nonzero(self.changes[:, self.free], axis=0) == 0
-        if absent.any():
-            return _absent(names[absent][0])
-        spread = np.abs(direction) * self._rows[:CHUNK, self.free].std(0)
-        return NoEstimate(
-            f"no finite estimate exists: the pseudolikelihood rises without limit with the weight of "
-            f"'{names[spread.argmax()]}'; try a shorter reach, a --profile over it, or a smaller --border"
+    def _give_up_a_weight(self, direction: np.ndarray) -> None:
+        """Of a term with several, as for a rare type: that statistic is switched off, and the rest go on."""
+        unknowns, places = self.unknowns, self.places
+        moved = np.where(places >= 0, np.abs(direction)[places], 0).max(0) * ~unknowns.level
+        tried = np.concatenate([sample.rows[:CHUNK] for sample in self.samples])
+        column = (moved * np.abs(tried).max(0)).argmax()
+        for _, span in unknowns.spans:
+            if span.start <= column < span.stop and (unknowns.free[0, span].sum() == 1 or not moved[column]):
+                raise NoEstimate(
+                    f"no finite estimate exists: the pseudolikelihood rises without limit with the weight of "
+                    f"'{unknowns.names[column]}'; "
+                    "try a shorter reach, a --profile over it, or a smaller --border"
+                )
+        unknowns.free[:, column], unknowns.weights[:, column] = False, 0
+
+    def _conclude(self) -> None:
+        """Keep what is needed of the rows, and free them."""
+        self.value, self.crowding, self.means = 0.0, [], []
+        best = self.unknowns.vector(self.unknowns.weights, self.places)
+        for k, (sample, (part, at)) in enumerate(zip(self.samples, self._objective().parts, strict=True)):
+            expected = part.expected(best[at])
+            self.value -= energies(sample.observed, self.weights_of_places(k)).sum() + expected.sum()
+            if isinstance(part, Conditional):
+                self.crowding.append(part.totals(best[at]))
+                self.means.append(part.means(expected))
+                self.value += _best_level(sample) - part.sizes @ np.log(self.crowding[k] * sample.area)
+        self.bounds = {}
+        for column in np.flatnonzero(self.unknowns.boundary.any(0)).tolist():
+            among = np.flatnonzero(self.unknowns.boundary[:, column]).tolist()
+            for replicates in [[k] for k in among] if self.unknowns.level[column] else [among]:
+                self.bounds[replicates[0], column] = self._bound(replicates, column)
+        for sample in self.samples:
+            sample.forget_rows()
+
+    def intensities(
+        self, k: int, rows: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Of trial objects in pattern k, against the law by which they got their marks."""
+        sample, factors = (
+            self.samples[k],
+            np.exp(-energies(rows, self.weights_of_places(k) if weights is None else weights)),
+        )
+        return (
+            factors * len(sample.used) / sample.area / self.crowding[k][groups]
+            if self.conditional
+            else factors
         )
 
+    def _bound(self, replicates: Sequence[int], column: int) -> float:
+        """The weight at which it becomes unlikely to see none of what it counts, given the others."""
+        from scipy.optimize import brentq
 
-def _absent(name: str) -> NoEstimate:
-    return NoEstimate(
-        f"no finite estimate exists: '{name}' is zero at every point used; "
-        "try a longer reach, a smaller --border, or a hard core in its place"
+        pieces = []
+        for k in replicates:
+            sample, weights = self.samples[k], self.weights_of_places(k)
+            sign, weights[column], at = np.sign(weights[column]), 0, sample.rows[:, column] != 0
+            mass = sample.counts[at] * sample.edge.region.area / sample.n_dummies
+            pieces.append(
+                (
+                    mass * self.intensities(k, sample.rows[at], sample.groups[at], weights),
+                    sample.rows[at, column],
+                )
+            )
+        mass, values = map(np.concatenate, zip(*pieces, strict=True))
+        mass, values = (
+            mass[mass > 0] / (1 if self.unknowns.unary[column] else 2),
+            np.abs(values[mass > 0]),
+        )  # a pair counts twice
+        if not len(mass):
+            return -sign * math.inf
+        far = (abs(math.log(mass.sum() / UNSEEN)) + 1) / values.min()
+        return sign * brentq(lambda w: np.logaddexp.reduce(np.log(mass / UNSEEN) - w * values), -far, far)
+
+
+def _has_unknown_law(scene: Scene, unknowns: Unknowns) -> bool:
+    """A rate for each type is the whole law of `type`. With a level held, the user vouches for the law."""
+    varied = {name for name, mark in scene.model.object.marks().items() if np.ptp(ends(mark)) > 0}
+    by_type = any(isinstance(term, Intensity) and term.indexed for term in scene.model.energy)
+    return bool(varied - ({"type"} if by_type else set())) and not (unknowns.held & unknowns.level).any()
+
+
+def _switched_on(scene: Scene, unknowns: Unknowns) -> Scene:
+    """A weight of 0 switches a term off, but here it may be only a first guess."""
+    terms = [t if t.weight or not unknowns.free[0, span].any() else t(weight=1) for t, span in spans(scene)]
+    return scene.altered(energy=terms)
+
+
+def _best_level(sample: Quadrature) -> float:
+    """What a free rate for each category adds, so that the value is that of a fit which has such rates."""
+    categories = sample.scene.model.object.categories()
+    objects = sample.pattern.objects[sample.used]
+    sizes = (
+        np.unique(objects[list(categories)], return_counts=True)[1]
+        if categories
+        else np.array([len(objects)])
     )
-
-
-def spans(scene: Scene) -> Iterator[tuple[Term, slice]]:
-    """Each term, and where its statistics stand."""
-    stop = 0
-    for term, own in zip(scene.model.energy, scene.weights, strict=True):
-        stop += len(own)
-        yield term, slice(stop - len(own), stop)
-
-
-def _leaders(keys: np.ndarray) -> np.ndarray:
-    """For each key, the index of an equal one that stands for it. Keys that collide stand for themselves."""
-    own = np.arange(len(keys))
-    buckets = (keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(48)).view(np.int64)
-    table = np.empty(2**16, np.int64)
-    table[buckets] = own
-    leaders = table[buckets]
-    return np.where(keys[leaders] == keys, leaders, own)
-
-
-def _free(scene: Scene, hold: Sequence[str]) -> np.ndarray:
-    """The statistics that are neither constraints nor held, by their own name or their term's."""
-    held, known, free = {plain_name(name) for name in hold}, set(), []
-    for term, own in zip(scene.model.energy, scene.weights, strict=True):
-        for name, (label, coefficient) in zip(own, term.coefficients(scene).items(), strict=True):
-            names = {plain_name(name), plain_name(name.removesuffix(f"_{label}"))}
-            known |= names
-            free.append(math.isfinite(coefficient) and math.isfinite(own[name]) and not names & held)
-    for name in held - known:
-        raise InputError(f"cannot hold '{name}'; {suggestion(name, known)}")
-    if len(free) > MOST_WEIGHTS:
-        raise InputError(f"the model has {len(free):,} weights; a fit takes at most {MOST_WEIGHTS:,}")
-    return np.array(free)
+    return float(sizes @ np.log(sizes * math.prod(mark.count for mark in categories.values())))

@@ -42,12 +42,15 @@ class Region:
             self._edge = KDTree(_sampled(faces, border / EDGE_SAMPLES_PER_BORDER))
 
     def holds(self, objects: Any) -> np.ndarray:
+        return self.depths(objects) >= self.border
+
+    def depths(self, objects: Any) -> np.ndarray:
+        """The distances to the edge. Those beyond `border` may be too large."""
         gaps = [np.minimum(objects[x] - low, high - objects[x]) for x, (low, high) in self._window.items()]
-        inside = np.min(gaps, axis=0) >= self.border
         if self._edge is not None:
             positions = np.column_stack([objects[axis] for axis in self._window])
-            inside &= np.isinf(self._edge.query(positions, distance_upper_bound=self.border)[0])
-        return inside
+            gaps.append(self._edge.query(positions, distance_upper_bound=self.border)[0])
+        return np.min(gaps, axis=0)
 
 
 def _inner_faces(scene: Scene) -> np.ndarray:

@@ -1,31 +1,38 @@
-"""`fit`: one model, or the best of a profile over its other parameters."""
+"""`fit`: one model, or the best of several and of a profile over their other parameters."""
 
-import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-import numpy as np
-
-from mppkit.errors import InputError
-from mppkit.fitting.pattern import read_pattern
-from mppkit.fitting.pseudolikelihood import NoEstimate, Pseudolikelihood
-from mppkit.fitting.region import Region, finite_range
+from mppkit.errors import InputError, citing_model
+from mppkit.fitting.candidate import Candidate, scenes_for
+from mppkit.fitting.comparison import require_comparable
+from mppkit.fitting.edge import Correction, Edge
+from mppkit.fitting.pattern import Observed, read_patterns
+from mppkit.fitting.profile import listed
+from mppkit.fitting.region import finite_range
 from mppkit.fitting.result import Fit
-from mppkit.fitting.weights import fitted_scene
-from mppkit.parts.wording import plain_name
-from mppkit.scene import Model, Scene, load_model
-from mppkit.terms import Count, Intensity
+from mppkit.fitting.table import By
+from mppkit.fitting.unknowns import NoEstimate, aliases
+from mppkit.fitting.windows import Windows
+from mppkit.parts.view import sides_of
+from mppkit.parts.wording import plain_name, suggestion
+from mppkit.scene import Model
 
-MOST_PROFILED = 1000
+Source = Model | str | Path
+MOST_MODELS = 50
 
 
 def fit(
-    model: Model | str | Path,
+    model: Source | Sequence[Source] | Mapping[str, Source],
     points: Any,
     image: Any = None,
     *,
+    columns: Mapping[str, str] = {},
+    by: By = None,
+    windows: Windows | None = None,
+    correction: Correction = "border",
     border: float | None = None,
     profile: Mapping[str, Iterable[Any]] | None = None,
     hold: str | Sequence[str] = (),
@@ -35,70 +42,91 @@ def fit(
     """Estimate a model's weights from an observed pattern, by maximum pseudolikelihood.
 
     Args:
-        model: a model, a model file or a built-in name. Its weights are only a first guess.
+        model: a model, a model file or a built-in name. Its weights are only a first guess. Given a list of
+            them, or a mapping from names, the result is the best by AIC, with the comparison.
         points: a CSV file or a table with the coordinates and the marks, or an array with those columns.
         image: the image, if the model needs one.
+        columns: the table's names for coordinates and marks, such as `{"x": "Easting"}`.
+        by: the column that tells replicates apart. False says that the table is one pattern, whatever it has.
+        windows: each replicate's window, by its label, or a YAML file of them.
+        correction: "border" leaves out the objects near the edge; "covariate" keeps them, and allows for it.
         border: objects nearer than this to the window's edge count only as neighbours. By default it is the
             range of the interaction, or 0 in a periodic window.
         profile: values to try for parameters that are not weights, such as `{"strauss.r": [4, 5, 6]}`.
         hold: terms or statistics whose weights stay as the model gives them.
-        drop: leave out points that are repeated or outside the window, instead of refusing them.
+        drop: leave out points that are incomplete, repeated or outside the window, instead of refusing them.
         overrides: changes to the model, as for `load_model`.
     """
-    given = load_model(model, overrides)
-    scene = Scene(_with_intensity(given), image)
-    pattern, trials = read_pattern(points, scene, drop), _trials(given, profile or {})
-    models = [load_model(model, {**(overrides or {}), **trial}) if trial else given for trial in trials]
-    scenes = [scene if one is given else Scene(_with_intensity(one), scene.image) for one in models]
-    if border is None:  # one border for all, or their pseudolikelihoods could not be compared
-        border = 0.0 if given.window.periodic else max(map(finite_range, scenes))
-    region, held = Region(scene, border), [hold] if isinstance(hold, str) else hold
-    best: tuple[Pseudolikelihood, Model] | None = None
-    rows = []
-    for trial, one in zip(trials, models, strict=True):
-        try:
-            fitted = Pseudolikelihood(scenes.pop(0), pattern, region, held)
-        except NoEstimate as error:
-            rows.append({**trial, "log_pseudolikelihood": math.nan, "note": str(error)})
+    if correction not in get_args(Correction):
+        raise InputError(
+            f"unknown correction {correction!r:.40}; {suggestion(correction, get_args(Correction))}"
+        )
+    if correction == "covariate" and border:
+        raise InputError("the covariate correction keeps every point, so it takes no --border")
+    candidates = [Candidate(name, source, overrides or {}) for name, source in _named(model).items()]
+    require_comparable(candidates)
+    observed = read_patterns(points, candidates[0].given, image, columns, by, windows, drop)
+    held, compared = [hold] if isinstance(hold, str) else hold, len(candidates) > 1
+    _prepare(candidates, observed, profile or {}, held)
+    # One range for all, or their pseudolikelihoods could not be compared.
+    reach = max(finite_range(scene) for one in candidates for scene in one.scenes)
+    observed, edges = _edges(observed, reach, correction, border)
+    for one in candidates:
+        one.fit(observed, edges, held, compared)
+    if not (fitted := [one for one in candidates if not one.failure]):
+        raise NoEstimate(f"no model can be fitted; {candidates[0].name}: " * compared + candidates[0].failure)
+    return Fit(min(fitted, key=lambda one: one.aic) if compared else fitted[0], candidates)
+
+
+def _named(given: Any) -> dict[str, Source]:
+    if not isinstance(given, Mapping):
+        sources = given if isinstance(given, list | tuple) else [given]
+        given = {
+            str(one) if isinstance(one, str | Path) else f"model {k}": one for k, one in enumerate(sources, 1)
+        }
+    if not 1 <= len(given) <= MOST_MODELS:
+        raise InputError(f"a fit takes from 1 to {MOST_MODELS} models")
+    return dict(given)
+
+
+def _prepare(
+    candidates: Sequence[Candidate],
+    observed: Observed,
+    profile: Mapping[str, Iterable[Any]],
+    hold: Sequence[str],
+) -> None:
+    """A name to profile or to hold applies to the models that have it, and some model must."""
+    lists = {name: listed(name, values) for name, values in profile.items()}
+    takers = {name: [one for one in candidates if one.takes(name, values)] for name, values in lists.items()}
+    for one in candidates:
+        with citing_model(one.name if len(candidates) > 1 else None):
+            one.prepare(
+                observed, {name: lists[name] for name, who in takers.items() if one in who or not who}, hold
+            )
+    known = set().union(*(names for one in candidates for names in aliases(one.scenes[0])))
+    for name in set(map(plain_name, hold)) - known:
+        raise InputError(f"cannot hold '{name}'; {suggestion(name, known)}")
+
+
+def _edges(
+    observed: Observed, reach: float, correction: str, border: float | None
+) -> tuple[Observed, list[Edge]]:
+    """A replicate with no point to use says nothing about the others, and is left out."""
+    scenes, shared, kept = scenes_for(Model(observed.kind), observed, {}), dict[int, Edge](), {}
+    for k, (scene, pattern) in enumerate(zip(scenes, observed.patterns, strict=True)):
+        unseen = 0.0 if scene.model.window.periodic else reach
+        width = unseen * (correction == "border") if border is None else border
+        if len(scenes) > 1 and 2 * width >= min(sides_of(scene.bounds)):
             continue
-        rows.append({**trial, "log_pseudolikelihood": fitted.value, "note": ""})
-        if best is None or fitted.value > best[0].value:
-            best = fitted, one
-    if best is None:
-        raise NoEstimate("no value of the profile can be fitted: " * (len(rows) > 1) + rows[0]["note"])
-    return Fit(*fitted_scene(best[1], best[0]), pattern, best[0], rows if profile else [])
-
-
-def _with_intensity(model: Model) -> Model:
-    """A fit with no term for the number of objects would bend the others to explain it."""
-    counts = any(isinstance(term, (Intensity, Count)) for term in model.energy)
-    if counts:
-        return model
-    # A tiny rate, so that a large window does not ask for too many objects before it is fitted.
-    return model.replace(energy=[Intensity(beta=1e-30), *model.energy])
-
-
-def _trials(model: Model, profile: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    """Every combination of the profile's values, as overrides."""
-    lists = {}
-    for name, values in profile.items():
-        if not isinstance(values, Iterable) or isinstance(values, str):
-            raise InputError(f"the profile over {name} needs a list of values")
-        first = itertools.islice(values, MOST_PROFILED + 1)
-        lists[_path(model, name)] = [np.asarray(value).tolist() for value in first]
-    if not 1 <= math.prod(map(len, lists.values())) <= MOST_PROFILED:
-        raise InputError(f"a profile needs from 1 to {MOST_PROFILED:,} combinations of values")
-    return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
-
-
-def _path(model: Model, name: str) -> str:
-    """`r` and `strauss.r` are short for `energy.strauss.r`. Any other name is a file's setting."""
-    name = plain_name(name)
-    if "." in name:
-        return f"energy.{name.removeprefix('energy.')}"
-    if name in Model.model_fields:
-        raise InputError(f"a profile is over the terms' parameters, not {name}")
-    owners = [term.name or term.type_name for term in model.energy if name in type(term).model_fields]
-    if len(owners) > 1:
-        raise InputError(f"several terms have '{name}'; say which, as in {owners[0]}.{name}")
-    return f"energy.{owners[0]}.{name}" if owners else name
+        if id(scene) not in shared:
+            shared[id(scene)] = Edge(scene, width, unseen * (correction == "covariate"))
+        if shared[id(scene)].region.holds(pattern.objects).any():
+            kept[k] = shared[id(scene)]
+    if not kept:
+        raise InputError(
+            f"no point lies {width:g} from the window's edge; "
+            "try --correction covariate, or a smaller --border"
+        )
+    lost = ", ".join(repr(pattern.label) for k, pattern in enumerate(observed.patterns) if k not in kept)
+    notes = observed.notes + [f"Left out, with no point inside the border: {lost}."] * bool(lost)
+    return replace(observed, patterns=[observed.patterns[k] for k in kept], notes=notes), list(kept.values())

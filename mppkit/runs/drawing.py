@@ -29,12 +29,13 @@ def styled(result: Result, scene: Scene) -> Result:
         return result
     sizes = (name for name, law in marks.items() if not isinstance(law, Categorical | Periodic))
     plain = window.mask is None and window.polygon is None
-    return replace(result, size_by=next(sizes, None), window=None if plain else _window_cells(scene))
+    return replace(result, size_by=next(sizes, None), window=None if plain else window_cells(scene))
 
 
-def _window_cells(scene: Scene) -> np.ndarray:
+def window_cells(scene: Scene, longest: int = 0) -> np.ndarray:
+    """Which cells of a grid over the window's box are inside it, indexed [z, y, x]."""
     sides, ranges = np.array(sides_of(scene.bounds)), ranges_of(scene.bounds)
-    counts = np.ceil(WINDOW_CELLS[len(sides) - 1] * sides / sides.max()).astype(int)
+    counts = np.ceil((longest or WINDOW_CELLS[len(sides) - 1]) * sides / sides.max()).astype(int)
     centres = [np.linspace(a, b, 2 * n + 1)[1::2] for (a, b), n in zip(ranges.values(), counts, strict=True)]
     grids = np.meshgrid(*centres[::-1], indexing="ij")[::-1]
     return inside(scene, dict(zip(ranges, map(np.ravel, grids), strict=True))).reshape(counts[::-1])

@@ -3,6 +3,7 @@
 from mppkit.terms.base import CollectiveTerm, Energy, Term
 from mppkit.terms.counting import Count, Intensity, count, intensity
 from mppkit.terms.local import LocalTerm, local_term
+from mppkit.terms.mark_law import MarkLaw
 from mppkit.terms.neighbourhood import NeighbourhoodTerm, neighbourhood_term
 from mppkit.terms.pair import PairTerm, pair_term
 from mppkit.terms.unary import UnaryTerm, unary_term
@@ -13,6 +14,7 @@ __all__ = [
     "Energy",
     "Intensity",
     "LocalTerm",
+    "MarkLaw",
     "NeighbourhoodTerm",
     "PairTerm",
     "Term",

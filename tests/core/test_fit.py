@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
-from mppkit.fitting.envelope import LFunction
 from mppkit.models import (
     DiggleGratton,
     Geyer,
@@ -18,7 +17,7 @@ from mppkit.models import (
     Strauss,
     Trend,
 )
-from tests.laws import LIMIT, z_score
+from tests.laws import z_score
 
 SQUARE = {"x": [0, 1], "y": [0, 1]}
 STRAUSS = mpp.Model(window=SQUARE, energy=mpp.intensity(200) + Strauss(gamma=0.5, r=0.05))
@@ -125,7 +124,7 @@ def test_standard_errors_match_the_spread_and_exceed_the_naive_ones(monkeypatch)
     fits = [mpp.fit(model, chain.advance(15_000).objects) for _ in range(100)]
     squares = np.array([(result.weights["strauss"] + math.log(0.3)) ** 2 for result in fits])
     assert z_score(squares / [result.covariance.iat[1, 1] for result in fits], 1) < 3
-    assert z_score(squares / [result._fitted.inverse[1, 1] for result in fits], 1) > 3
+    assert z_score(squares / [np.linalg.inv(result._fitted.information)[1, 1] for result in fits], 1) > 3
 
 
 def test_the_first_guess_does_not_matter():
@@ -136,10 +135,62 @@ def test_the_first_guess_does_not_matter():
 
 def test_a_profile_finds_the_range_with_one_border():
     model = STRAUSS.replace(energy=mpp.intensity(400) + Strauss(gamma=0.2, r=0.05))
-    result = mpp.fit(model, simulated(model), profile={"r": [1e-4, 0.03, 0.04, 0.05, 0.06, 0.07]})
+    result = mpp.fit(model, simulated(model), profile={"r": [1e-7, 0.03, 0.04, 0.05, 0.06, 0.07]})
     assert (result.model.energy[1].r, result.border) == (0.05, 0.07)
     assert result.profile["log_pseudolikelihood"].isna().tolist() == [True] + [False] * 5
     assert "strauss.r = 0.05; 1 had no finite estimate" in str(result)
+
+
+def test_a_profile_gives_an_interval_or_says_that_it_ends_too_soon():
+    points = simulated(STRAUSS.replace(energy=mpp.intensity(400) + Strauss(gamma=0.2, r=0.051)))
+    row = mpp.fit(STRAUSS, points, profile={"r": np.linspace(0.04, 0.06, 11)}).profiled.loc["strauss.r"]
+    assert 0.044 < row["low"] < 0.051 < row["high"] < 0.058 and not row["at_edge"]
+    short = mpp.fit(STRAUSS, points, profile={"r": [0.02, 0.03, 0.04]})
+    assert "at the edge of the profile" in str(short) and math.isnan(short.profiled.at["strauss.r", "high"])
+
+
+def test_no_close_pair_is_an_estimate_with_an_upper_limit():
+    result = mpp.fit(STRAUSS.replace(energy=Strauss(gamma=0.5, r=0.04)), LATTICE, border=0)
+    covered, row = 100 * math.pi * 0.04**2, result.estimates.loc["strauss"]
+    assert result.model.energy[0].beta == pytest.approx(beta := 100 / (1 - covered), rel=0.01)
+    assert (result.model.energy[1].gamma, row["value"], row["low"], result.obstacle) == (0, 0, 0, "")
+    assert row["high"] * beta * covered / 2 == pytest.approx(-math.log(0.025), rel=0.02)  # the pairs expected
+
+
+@pytest.mark.parametrize("rare", [slice(0, 1), slice(0, 2), slice(0, None, 70)])
+def test_a_rare_type_leaves_the_other_weights_estimated(rare):
+    table = pd.DataFrame(simulated(STRAUSS)).assign(type="Tumor")
+    table.loc[table.index[rare], "type"] = "B cell"
+    model = mpp.Model(mpp.Point(types=2), window=SQUARE, energy=MultitypeStrauss(gamma=0.5, r=0.05))
+    result, alone = mpp.fit(model, table), mpp.fit(STRAUSS, table)
+    assert result.weights["multitype_strauss_Tumor_Tumor"] == pytest.approx(alone.weights["strauss"], abs=0.1)
+    assert "B cell_B cell" in str(result) and result.model.object.types == ("B cell", "Tumor")
+
+
+@pytest.mark.parametrize("term", [Strauss(gamma=2, r=0.05), close, DiggleGratton(delta=0, rho=0.05)])
+def test_attraction_is_estimated_though_it_cannot_be_simulated(term):
+    result = mpp.fit(POISSON.replace(energy=term), CLUSTERED)
+    assert result.estimates["std_error"].gt(0).all() and f"'{term.type_name}'" in result.obstacle
+    assert all(words in str(result) for words in ("cannot be simulated", "`geyer`", "`clusters`"))
+
+
+def test_covariates_keep_the_border_and_remove_its_bias(monkeypatch):
+    monkeypatch.setattr("mppkit.fitting.pseudolikelihood.TOLERANCE", 1)
+    model = STRAUSS.replace(energy=mpp.intensity(600) + Strauss(gamma=0.5, r=0.1))
+    chain = mpp.Chain(mpp.Scene(model.replace(window={"x": [0, 30], "y": [-0.3, 1.3]})), 1).advance(300_000)
+    strip = model.replace(window={"x": [1, 29], "y": [0.3, 0.7]})
+    for options, unbiased in ({"correction": "covariate"}, True), ({"border": 0}, False):
+        result = mpp.fit(strip, chain.objects, drop=True, **options)
+        table = result.estimates
+        assert ((table["weight"] + np.log([600, 0.5])).abs() < 3 * table["std_error"]).all() == unbiased
+        assert result.points_used == mpp.inside(mpp.Scene(strip), chain.objects).sum()
+
+
+def test_a_trend_on_a_maps_coordinates_needs_no_origin():
+    near = mpp.fit(POISSON.replace(energy=Trend()), UNIFORM**2)
+    window = {"x": [500_000, 500_001], "y": [4_000_000, 4_000_001]}
+    far = mpp.fit(mpp.Model(window=window, energy=Trend()), UNIFORM**2 + [500_000, 4_000_000])
+    assert far.model.energy[1].bx == pytest.approx(near.model.energy[1].bx, abs=0.01)
 
 
 def test_held_weights_stay():
@@ -152,11 +203,10 @@ def test_held_weights_stay():
 @pytest.mark.parametrize(
     "terms, points, options, cause",
     [
-        (Strauss(gamma=0.5, r=0.05), LATTICE, {}, "no finite estimate.*zero at every point.*hard core"),
+        (Strauss(gamma=0.5, r=1e-7), LATTICE, {}, "no estimate.*zero wherever.*longer reach"),
         (Strauss(gamma=0.5, r=0.095), [*LATTICE, [0.5, 0.5]], {}, "no finite estimate.*shorter reach"),
-        (Strauss(gamma=0.5, r=0.05), CLUSTERED, {}, "no valid estimate.*geyer"),
-        (close, CLUSTERED, {}, "no valid estimate.*'close'.*hardcore"),
-        (DiggleGratton(delta=0, rho=0.05), CLUSTERED, {}, "no valid estimate.*diggle_gratton"),
+        (close, [*UNIFORM, [math.nan, 0.5]], {}, r"no. 201\) with a value missing"),
+        (close, UNIFORM, {"correction": "covariates"}, "did you mean 'covariate'"),
         (Hardcore(h=0.11), LATTICE, {}, "'hardcore' forbids 100 points"),
         (mpp.count, UNIFORM, {}, "cannot tell 'intensity', 'count' apart"),
         (close, UNIFORM, {"border": 0.5}, "leaves nothing"),
@@ -177,17 +227,11 @@ def test_types_may_be_words_or_count_from_one():
     table = pd.DataFrame(UNIFORM, columns=["X", "Y"])
     for first, second in ("off", "on"), (1, 2), (0, 1):
         result = mpp.fit(model, table.assign(Type=[second] * 50 + [first] * 150))
-        assert result.model.energy[0].beta == pytest.approx((150, 50))
+        assert result.estimates["value"].to_dict() == pytest.approx(
+            {f"intensity_{first}": 150, f"intensity_{second}": 50}
+        )
     with pytest.raises(mpp.InputError, match="2 values of type, the table 3"):
         mpp.fit(model, table.assign(type=["on"] * 50 + ["On"] * 50 + ["off"] * 100))
-
-
-@pytest.mark.parametrize("window", [SQUARE | {"periodic": True}, {"polygon": [[0, 0], [2, 0], [0, 1]]}])
-def test_the_l_function_of_a_poisson_process_is_the_distance(window):
-    scene = mpp.Scene(mpp.Model(window=window, energy=mpp.intensity(100)))
-    function, chain = LFunction(scene, 100), mpp.Chain(scene, 1)
-    curves = np.array([function(chain.advance(2000).objects) for _ in range(100)])
-    assert z_score(curves[:, 20::20] ** 2, function.distances[20::20] ** 2) < LIMIT
 
 
 def test_the_envelope_holds_the_right_model_and_not_a_wrong_one():

@@ -32,6 +32,11 @@ def read(tmp_path_factory):
         'sep=,\n"","x","y"\n"1",0.5,\u22122\n"2","1,234.5",3.25\n',
         "# x y\n  0.5   -2\n# a comment\n1234.5  3.25 \n",
         "x\ty\tnote\n5e-1\t-2\ta, b\nx\ty\tnote\n1\u00a0234.5\t3.25\n",
+        "Image\tObject type\tCentroid X µm\tCentroid Y µm\na b\tCell\t0.5\t-2\na b\tCell\t1234.5\t3.25\n",
+        " ,Area,XM,YM,BX,BY\n1,3,0.5,-2,0,0\n2,3,1234.5,3.25,0,0\n",
+        "tag,lx,ly,gx,gy\n1,0,0,0.5,-2\n2,0,0,1234.5,3.25\n",
+        "Northing (m);UTM_Easting\n-2;0,5\n3,25;1234,5\n",
+        "Location_Center_X,Location_Center_Y\n0.5,-2\n1234.5,3.25\n",
         'x,y\n"0,5",-2,\n"1234,5","3,25",\n',
     ],
 )
@@ -46,6 +51,8 @@ def test_tables_as_people_save_them(read, text):
         ("1,2\n3,4\n", "column named x, but has '1', '2'"),
         ("x,X,y\n1,2,3\n", "more than one column named x"),
         ("x,y\n1,2\n\n3,oops\n", "line 4: y is 'oops', not a finite number"),
+        ("Centroid X µm,Centroid X px,y\n1,2,3\n", "or the like: 'Centroid X µm', 'Centroid X px'"),
+        ("x error,y\n1,2\n", "column named x"),
         ("x,y\n1,inf\n", "line 2: y is 'inf'"),
         ("x,y\n#N/A,2\n", "line 2: x is '#N/A'"),
         ("x,y\n1\n", "line 2: y is empty"),
@@ -65,6 +72,14 @@ def test_labels_and_optional_columns(read):
     assert table.to_dict("list") == {"x": [1, 3], "y": [2, 4], "type": ["on", "NA"]}
     assert read("x,y,type\n1,2,2.0\n", ["type"])["type"].tolist() == [2]
     assert read("x,y,type\n", ["type"]).shape == (0, 3)
+
+
+def test_named_columns_and_gaps():
+    given = pd.DataFrame(
+        {"x": [9, 9, 9], "E (m)": ["1,5", "NA", ""], "E (ft)": 0, "Species": ["'+", None, "oak"]}
+    )
+    table = read_table(given, ["x", "type"], names={"x": "e (m)"}, gaps=True)
+    assert table.fillna(0).to_dict("list") == {"x": [1.5, 0, 0], "type": ["+", 0, "oak"]}
 
 
 def test_data_frames():

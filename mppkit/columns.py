@@ -1,0 +1,77 @@
+"""Which of a table's columns is meant, by the names that other programs give them."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from mppkit.errors import ColumnError
+
+UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
+WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
+ASIDES = frozenset(
+    "centroid center centre position pos location loc coordinate coord global utm cell point "  # noqa: SIM905
+    "px pixel pixels nm um μm micron microns mm cm m km".split()
+)
+"""Words that leave a column's meaning as it is."""
+
+SYNONYMS = {
+    "x": {"xm", "gx", "easting", "east"},
+    "y": {"ym", "gy", "northing", "north"},
+    "type": {"classification", "class", "celltype", "phenotype", "species", "sp", "spp", "taxon"},
+}
+
+
+def words(name: str) -> list[str]:
+    """
+    >>> words("ImageNumber"), words("Centroid X (m)")
+    (['image', 'number'], ['centroid', 'x'])
+    """
+    return [word.lower() for word in WORD.findall(unicodedata.normalize("NFKC", _bare(name)))]
+
+
+def _bare(name: str) -> str:
+    return UNIT.sub("", name[:200].strip())
+
+
+def _plain(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).lower().split())
+
+
+def candidates(column: str, header: Sequence[str], name: str | None = None) -> list[int]:
+    """The places of the header's best matches for a column, or for the `name` that the user gave it."""
+    wanted = _plain(name or column)
+    found = [k for k, cell in enumerate(header) if name and _plain(cell) == wanted]
+    found = found or [k for k, cell in enumerate(header) if _plain(_bare(cell)) == wanted]
+    if found or name:
+        return found
+    meanings = {"".join(words(column)), *SYNONYMS.get(wanted, ())}
+    return [
+        k for k, cell in enumerate(header) if "".join(w for w in words(cell) if w not in ASIDES) in meanings
+    ]
+
+
+def locate(
+    table: str,
+    header: Sequence[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+    names: Mapping[str, str],
+) -> dict[str, int]:
+    """Where each wanted column stands."""
+    found = {}
+    for column in [*required, *optional]:
+        places, name = candidates(column, header, names.get(column)), names.get(column, column)
+        if len(places) > 1:
+            shown = _listed([header[k] for k in places])
+            raise ColumnError(f"{table}: has more than one column named {name}, or the like: {shown}")
+        if places:
+            found[column] = places[0]
+        elif column in required or column in names:
+            raise ColumnError(
+                f"{table}: needs a header with a column named {name}, but has {_listed(header)}"
+            )
+    return found
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:30]) for name in names[:12])

@@ -1,0 +1,1 @@
+"""Goodness of fit: summary functions of a pattern, their envelopes under a model, and residuals."""
