@@ -34,7 +34,7 @@ def stars() -> None:
     plot_fit(run, "residual", residual).set_title("What is left")
     values, times = np.unique(run.trace["posterior"]["n_objects"], return_counts=True)
     count.bar(values, times / times.sum())
-    count.set(title=f"How many stars? (in truth {len(places)})", xticks=values, ylabel="probability")
+    count.set(title=f"How many stars? (in truth {len(places)})", xticks=values[::2], ylabel="probability")
     figure.savefig("docs/img/stars.png", dpi=80)
 
 

@@ -27,7 +27,7 @@ from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.sources import fingerprint
 
 log = logging.getLogger("mppkit")
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
+_SIGNATURES = [kind(ctypes.c_int32, *[ctypes.c_void_p] * 4) for kind in (ctypes.CFUNCTYPE, ctypes.PYFUNCTYPE)]
 _lock = threading.RLock()
 _loaded: dict[str, "Entry"] = {}
 
@@ -39,7 +39,7 @@ class _Raised(ctypes.Structure):
 
 
 class Entry:
-    """Machine code loaded into this process. Calls release the GIL."""
+    """Machine code loaded into this process. Calls release the GIL, unless they are `brief`."""
 
     def __init__(self, code: bytes) -> None:
         import llvmlite.binding as llvm
@@ -52,11 +52,14 @@ class Entry:
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("entry")
-        self._function = _SIGNATURE(self.address)
+        self._functions = [signature(self.address) for signature in _SIGNATURES]
 
-    def __call__(self, first: Bundle, second: Bundle) -> float:
+    def __call__(self, first: Bundle, second: Bundle, brief: bool = False) -> float:
         result, raised = ctypes.c_double(), ctypes.POINTER(_Raised)()
-        if self._function(ctypes.byref(result), ctypes.byref(raised), first.address, second.address) > 0:
+        if (
+            self._functions[brief](ctypes.byref(result), ctypes.byref(raised), first.address, second.address)
+            > 0
+        ):
             kind, arguments, _ = pickle.loads(ctypes.string_at(raised[0].pickled, raised[0].size))
             raise kind(*arguments or ())
         return result.value

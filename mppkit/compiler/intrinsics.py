@@ -51,6 +51,17 @@ def _eight_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return word if sys.byteorder == "little" else builder.bswap(word)
 
 
+@_primitive(primitives.prefetch, lambda array, index: types.none)
+def _prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data, flag = context.make_array(signature.args[0])(context, builder, args[0]).data, ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+    fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(
+        fetch, [builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t), flag(0), flag(3), flag(1)]
+    )
+    return context.get_dummy_value()
+
+
 @_primitive(primitives.lowest_bit, lambda bits: types.int64)
 def _lowest_bit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.cttz(args[0], cgutils.true_bit)

@@ -62,6 +62,10 @@ def eight_bytes(array: Any, start: int) -> int:
     raise NotImplementedError
 
 
+def prefetch(array: Any, index: int) -> None:
+    """Ask the processor to fetch an element that will soon be needed. The index may be past the end."""
+
+
 def lowest_bit(bits: int) -> int:
     """The position of the lowest bit that is set."""
     raise NotImplementedError

@@ -27,7 +27,7 @@ class Assignment:
         if any(bound is not program.canvas for bound in stale):
             storage.reserve(0)
             self._keep(state.memory[: state.move.n_stored])
-            storage.call(queries.recount)
+            storage.recount(state.move.n_stored)
         if program.canvas in stale:
             self._keep(program.canvas.memory)
             storage.repaint()

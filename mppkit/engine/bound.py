@@ -1,6 +1,7 @@
 """A part's side of the compiled chain: its bundle, which follows the values of its parameters."""
 
 import inspect
+from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class Bound:
         self.scene, self.part, self.functions = scene, part, functions
         self.parameters, self._unknown = frozenset(part.priors()), [*part._unknown]
         self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
+        self._recent: deque[tuple[list[Any], Reading]] = deque(maxlen=4)
         self._known = scene.arguments(part) if functions else {}
         varies = part._unknown.keys() - {"weight"} or any(inner.priors() for inner in part._inner().values())
         self._prepares = bool(varies) and type(part).prepare is not Part.prepare
@@ -64,8 +66,14 @@ class Bound:
 
     def read(self, values: Values) -> Reading:
         """Raises `FieldError` for values that the part cannot take."""
+        # A refused update, and the way back of an exchange, ask for values that were read a moment ago.
+        own = [values[name] for name in self.parameters]
+        for before, reading in self._recent:
+            if all(map(_is_same, own, before)):
+                return reading
         part = self.part.with_values(values)
-        return Reading(part, self.fields(part))
+        self._recent.appendleft((own, reading := Reading(part, self.fields(part))))
+        return reading
 
     def show(self, reading: Reading) -> bool:
         """Put a reading into the bundle, and say whether compiled code will see a difference."""

@@ -10,7 +10,7 @@ from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine import queries, step
 from mppkit.engine.assignment import Assignment
 from mppkit.engine.changes import weighted
-from mppkit.engine.storage import Storage
+from mppkit.engine.storage import BRIEF, Storage
 from mppkit.errors import InputError, RunawayError, model_at_fault
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
@@ -165,7 +165,7 @@ class Chain:
         while True:
             if budget:
                 self.storage.reserve(0)
-            self.program.call(step.run, state, log)
+            self.program.call(step.run, state, log, brief=budget + state.move.n_stored < BRIEF)
             self._stop_a_runaway()
             if log.budget == 0 or log.draw >= log.stop:
                 return

@@ -154,13 +154,13 @@ class Program:
         np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
         return [bound for bound in stale if bound in self._columns]
 
-    def call(self, function: Callable, first: Bundle, second: Bundle) -> float:
+    def call(self, function: Callable, first: Bundle, second: Bundle, brief: bool = False) -> float:
         """Run one of the engine's entries. An exception inside a part is reported under its name."""
         if function not in self._entries:
             label = f"the chain for '{self.scene.model.object.type_name}'"
             self._entries[function] = compiled(function, first, second, label)
         try:
-            return self._entries[function](first, second)
+            return self._entries[function](first, second, brief)
         except Exception as error:
             for bound in self._bound:
                 if bound.bundle.failed:

@@ -55,10 +55,10 @@ def relink(move: Any, grid: Any) -> float:
 
 
 def recount(chain: Any, move: Any) -> float:
-    """Evaluate the objects anew where they stand. The signal, which has its own way, is left as it is."""
-    count, signal_entry = move.n_stored, move.signal_entry
+    """Evaluate the first `move.target` objects anew, where they stand. The signal is left as it is."""
+    count, signal_entry = move.target, move.signal_entry
     signal = chain.statistics[chain.signal_column] if signal_entry else 0.0
-    for slot in range(count - 1, -1, -1):
+    for slot in range(move.n_stored - 1, -1, -1):
         unlink(move.grid, slot)
     move.n_stored = move.signal_entry = 0
     for slot in range(count + 1):
@@ -66,7 +66,7 @@ def recount(chain: Any, move: Any) -> float:
             chain.statistics[k] = 0.0
         if slot < count:
             begin(move)
-            move.n_added = 1
+            move.n_added, move.objects[slot].slot = 1, slot
             evaluate(chain, True)
             commit(chain)
     if signal_entry:

@@ -17,6 +17,7 @@ from mppkit.parts.unknowns import flattened, shaped
 
 _ROOM = 2 * MOST_CHANGED
 _SPARE_NEIGHBOURS = 100_000
+BRIEF = 500  # objects or proposals that take less time than handing the GIL to another thread and back
 
 
 class Storage:
@@ -40,6 +41,11 @@ class Storage:
             state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
         self.repaint()
 
+    def recount(self, count: int) -> None:
+        """Evaluate the first `count` objects anew, but for the signal."""
+        self.state.move.target = count
+        self.call(queries.recount)
+
     def repaint(self) -> None:
         """Compute the signal's mean and its statistic from scratch, if there is one."""
         if self.program.canvas:
@@ -47,7 +53,8 @@ class Storage:
 
     def call(self, query: Callable) -> float:
         """Run a compiled `query(chain, move)`."""
-        return self.program.call(query, self.state, self.state.move)
+        work = self.state.move.n_stored + len(self.state.move.sheet.mean) / 20
+        return self.program.call(query, self.state, self.state.move, brief=work < BRIEF)
 
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         """Put one of the `queries` about each of the objects."""
@@ -80,9 +87,12 @@ class Storage:
 
     def hold(self, objects: np.ndarray, n_fixed: int) -> None:
         """Take over another chain's objects, and evaluate them."""
-        self.load(objects, np.zeros((len(objects), self.state.memory.shape[1])), n_fixed)
+        move, capacity = self.state.move, 1 << (len(objects) * 3 // 2 + 2 * _ROOM).bit_length()
+        if len(move.objects) != capacity:  # which sets the grid, and so must not depend on what came before
+            self.load(objects[:0], self.state.memory[:0], 0, capacity)
         self.reserve(0)
-        self.call(queries.recount)
+        move.objects[: len(objects)], move.n_fixed = objects, n_fixed
+        self.recount(len(objects))
         self.repaint()
 
     def confine(self, extent: Bounds, active: Bounds) -> None:
