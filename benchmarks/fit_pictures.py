@@ -1,4 +1,4 @@
-"""Draws the pictures of docs/fit.md and docs/forest.md, by running those pages.
+"""Draws the pictures of docs/fit.md, docs/goodness.md and docs/forest.md, by running those pages.
 
 python -m benchmarks.fit_pictures
 """
@@ -27,6 +27,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         run("fit")
         (DOCS / "img/fit.png").write_bytes(Path("fitted.png").read_bytes())
+        (DOCS / "img/goodness.png").write_bytes(
+            figures.png([partial(run("goodness").result.plot, simulations=999)])
+        )
         forest = run("forest")
     panels = [
         partial(figures.pattern, sample=forest.result._fitted.samples[0]),

@@ -115,25 +115,28 @@ def level(options):
             points = chain.advance(50_000).objects
             points = points[mpp.inside(mpp.Scene(model), points)]
             tests = [mpp.envelope_test(model, points, simulations=39, seed=seed)]
-            tests += [mpp.fit(model, points).goodness(39, seed)] if seed % 4 == 0 else []
-            found.append([float(test["p_value"]) for test in tests])
+            tests += [mpp.fit(model, points).goodness(39, seed)] if seed % 16 == 0 else []
+            found.append({k: float(test["p_value"]) for k, test in enumerate(tests)})
         given, fitted = ((p.dropna() <= 0.05).mean() for _, p in pd.DataFrame(found).items())
         print(
-            f"{name}: rejected {given:.1%} as given (L); {fitted:.1%} of a quarter, fitted (all)", flush=True
+            f"{name}: rejected {given:.1%} as given (L); {fitted:.1%} of a sixteenth, fitted (all)",
+            flush=True,
         )
 
 
 def speed(options):
     cases = {
         "poisson": (mpp.intensity(1000), "X"),
-        "poisson, by ppm": (mpp.intensity(1000), "ppm(X)"),
         "strauss": (mpp.intensity(1600) + Strauss(gamma=0.5, r=0.018), "ppm(X, ~1, Strauss(0.018))"),
     }
     for name, (energy, source) in cases.items():
+        if options.only not in (None, name):
+            continue
         model = mpp.Model(window=SQUARE, energy=energy)
         points = pd.DataFrame(mpp.Chain(mpp.Scene(model), 1).advance(200_000).objects)
         result = mpp.fit(model, points)
         _, ours = timed(result.envelope_test, r=np.linspace(0, 0.25, 513), repeats=5)
+        print(f"{name}, at our own default distances: {timed(result.envelope_test, repeats=5)[1]:.3f} s")
         with tempfile.TemporaryDirectory() as folder:
             points.to_csv(file := Path(folder, "points.csv"), index=False)
             theirs = run_r(
@@ -161,7 +164,6 @@ def size(options):
         (100_000, 100),
         (100_000, 1000),
         (100_000, 4000),
-        (1_000_000, 100),
     ):
         table = pd.DataFrame(np.random.default_rng(0).random((count, 3)), columns=["x", "y", "size"])
         r = np.linspace(0, math.sqrt(neighbours / math.pi / count), 101)
@@ -177,6 +179,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--reference", type=Path, default=Path("../shared/reference"))
-    parser.add_argument("--patterns", type=int, default=400, help="simulated for each model's level")
+    parser.add_argument("--patterns", type=int, default=800, help="simulated for each model's level")
+    parser.add_argument("--only", choices=["poisson", "strauss"], help="the one model whose speed to measure")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

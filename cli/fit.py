@@ -66,7 +66,7 @@ def fit(
     ] = False,
     plot: Annotated[bool, typer.Option(help="Test the fit, and write its plot and its report.")] = True,
     simulations: Annotated[
-        int | None, typer.Option(min=19, help="For that test.", show_default="199")
+        int | None, typer.Option(min=19, help="For that test.", show_default="39 to 999")
     ] = None,
     settings: Settings = None,
     force: Force = False,

@@ -8,9 +8,10 @@ from mppkit.errors import ColumnError
 
 UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
+MICRO = str.maketrans("μΜ", "uU")
 ASIDES = frozenset(
     "centroid center centre position pos location loc coordinate coord global utm cell point "  # noqa: SIM905
-    "px pixel pixels nm um μm micron microns mm cm m km".split()
+    "px pixel pixels nm um micron microns mm cm m km".split()
 )
 """Words that leave a column's meaning as it is."""
 
@@ -26,7 +27,9 @@ def words(name: str) -> list[str]:
     >>> words("ImageNumber"), words("Centroid X (m)")
     (['image', 'number'], ['centroid', 'x'])
     """
-    return [word.lower() for word in WORD.findall(unicodedata.normalize("NFKC", _bare(name)))]
+    return [
+        word.lower() for word in WORD.findall(unicodedata.normalize("NFKC", _bare(name)).translate(MICRO))
+    ]
 
 
 def _bare(name: str) -> str:

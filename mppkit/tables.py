@@ -28,7 +28,7 @@ CHUNK = 10_000
 GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
 GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
-MISSING = "NA", "N/A", "#N/A", "NaN", "nan", "NULL"
+MISSING = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"
 
 
 def read_table(

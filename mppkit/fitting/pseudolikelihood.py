@@ -82,15 +82,10 @@ class Pseudolikelihood:
         unknowns.screen(~self.of_marks, [s.observed for s in samples], [s.rows for s in samples])
         if not (unknowns.estimated & ~unknowns.covariate).any():
             raise InputError("the model has no weight left to estimate")
-        rows = [
-            np.concatenate(
-                [
-                    part.centred(part.expected(np.zeros(len(at)))),
-                    s.observed[:, free][: 0 if self.conditional else None],
-                ]
-            )
-            for s, (part, at), free in zip(samples, self._objective().parts, self.places >= 0, strict=True)
-        ]
+        rows = []
+        for sample, (part, at), free in zip(samples, self._objective().parts, self.places >= 0, strict=True):
+            tried = part.centred(part.expected(np.zeros(len(at))))  # if conditional, with the observed
+            rows.append(tried if self.conditional else np.concatenate([tried, sample.observed[:, free]]))
         unknowns.require_distinct(self.places, rows)
 
     @property
@@ -221,15 +216,10 @@ class Pseudolikelihood:
         self, k: int, rows: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
     ) -> np.ndarray:
         """Of trial objects in pattern k, against the law by which they got their marks."""
-        sample, factors = (
-            self.samples[k],
-            np.exp(-energies(rows, self.weights_of_places(k) if weights is None else weights)),
-        )
-        return (
-            factors * len(sample.used) / sample.area / self.crowding[k][groups]
-            if self.conditional
-            else factors
-        )
+        factors = np.exp(-energies(rows, self.weights_of_places(k) if weights is None else weights))
+        if not self.conditional:
+            return factors
+        return factors * len(self.samples[k].used) / self.samples[k].area / self.crowding[k][groups]
 
     def _bound(self, replicates: Sequence[int], column: int) -> float:
         """The weight at which it becomes unlikely to see none of what it counts, given the others."""
@@ -240,17 +230,10 @@ class Pseudolikelihood:
             sample, weights = self.samples[k], self.weights_of_places(k)
             sign, weights[column], at = np.sign(weights[column]), 0, sample.rows[:, column] != 0
             mass = sample.counts[at] * sample.edge.region.area / sample.n_dummies
-            pieces.append(
-                (
-                    mass * self.intensities(k, sample.rows[at], sample.groups[at], weights),
-                    sample.rows[at, column],
-                )
-            )
+            mass *= self.intensities(k, sample.rows[at], sample.groups[at], weights)
+            pieces.append((mass[mass > 0], np.abs(sample.rows[at, column])[mass > 0]))
         mass, values = map(np.concatenate, zip(*pieces, strict=True))
-        mass, values = (
-            mass[mass > 0] / (1 if self.unknowns.unary[column] else 2),
-            np.abs(values[mass > 0]),
-        )  # a pair counts twice
+        mass /= 1 if self.unknowns.unary[column] else 2  # a pair counts twice
         if not len(mass):
             return -sign * math.inf
         far = (abs(math.log(mass.sum() / UNSEEN)) + 1) / values.min()

@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FEW_SIMULATIONS = 39  # a curve from the model leaves their range at a given distance 1 time in 20
-MANY_POINTS, MOST_TYPES_SHOWN, MOST_MAPS = 10_000, 3, 6
+# Among few simulations many are the most extreme at some distance, which costs power.
+SIMULATIONS_BY_POINTS = (300, 999), (10_000, SIMULATIONS), (np.inf, FEW_SIMULATIONS)
+MOST_TYPES_SHOWN, MOST_MAPS = 3, 6
 
 
 class Fit:
@@ -118,11 +120,8 @@ class Fit:
     def goodness(self, simulations: int | None = None, seed: int | None = 0) -> "xr.DataTree":
         """The envelope test of each summary function that suits the pattern, and a `p_value` for all."""
         if simulations is None:
-            simulations = (
-                SIMULATIONS
-                if sum(len(case.objects) for case in self._cases) <= MANY_POINTS
-                else FEW_SIMULATIONS
-            )
+            count = sum(len(case.objects) for case in self._cases)
+            simulations = next(number for most, number in SIMULATIONS_BY_POINTS if count <= most)
         return tested_together(curves(self._cases, self._requests(), simulations, seed))
 
     def residuals(self, sigma: float | None = None, replicate: str | None = None) -> "xr.DataArray":

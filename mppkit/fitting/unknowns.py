@@ -113,9 +113,8 @@ class Unknowns:
             self.weights[found] = np.where(above, math.inf, -math.inf)[found]
             self.free &= ~chosen
         for _, span in self.spans:
-            if (silent := (absent & ~self.held & ~self.constraints)[0, span]).any() and not self.estimated[
-                :, span
-            ].any():
+            silent = (absent & ~self.held & ~self.constraints)[0, span]
+            if silent.any() and not self.estimated[:, span].any():
                 raise NoEstimate(
                     f"no estimate exists: '{self.names[span][silent][0]}' is zero wherever a point could be; "
                     "try a longer reach or a smaller --border"

@@ -33,6 +33,7 @@ def read(tmp_path_factory):
         "# x y\n  0.5   -2\n# a comment\n1234.5  3.25 \n",
         "x\ty\tnote\n5e-1\t-2\ta, b\nx\ty\tnote\n1\u00a0234.5\t3.25\n",
         "Image\tObject type\tCentroid X µm\tCentroid Y µm\na b\tCell\t0.5\t-2\na b\tCell\t1234.5\t3.25\n",
+        "CENTROID X ΜM,CENTROID Y ΜM\n0.5,-2\n1234.5,3.25\n",
         " ,Area,XM,YM,BX,BY\n1,3,0.5,-2,0,0\n2,3,1234.5,3.25,0,0\n",
         "tag,lx,ly,gx,gy\n1,0,0,0.5,-2\n2,0,0,1234.5,3.25\n",
         "Northing (m);UTM_Easting\n-2;0,5\n3,25;1234,5\n",
