@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from mppkit.diagnostics.convergence import Mixing
+from mppkit.common.convergence import Mixing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.convergence import LEAST_ESS, LEAST_ESS_PER_CHAIN, MOST_R_HAT, Mixing, ess, mixing
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.convergence import Mixing, ess, mixing
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.inferred import on_parameters, on_residuals
 
 FEWEST_DRAWS = 20
-# The worst of some twenty variables is judged. At an ESS of 400, chance alone takes it past the usual 1.01.
-MOST_R_HAT, IDEAL_R_HAT = 1.05, 1.01
-LEAST_ESS, LEAST_ESS_PER_CHAIN, IDEAL_ESS = 100, 25, 400
+IDEAL_R_HAT, IDEAL_ESS = 1.01, 400
 MOST_DRIFT_ERRORS, MOST_DRIFT_SDS = 5.0, 1.5
 STUCK_R_HAT = 1.2
 LEAST_SWAP_RATE = 0.02

@@ -7,3 +7,4 @@ from mppkit.models.gibbs import *  # noqa: F403
 from mppkit.models.grouping import *  # noqa: F403
 from mppkit.models.photos import *  # noqa: F403
 from mppkit.models.segments import *  # noqa: F403
+from mppkit.models.spots import *  # noqa: F403

@@ -18,7 +18,8 @@ from mppkit.observations import Smooth
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
 
-ROUNDS_IF_OBSERVED, SETTLING_ROUNDS, MEASURE_EVERY, TRIES = 3, 30, 100, 1000
+ROUNDS_IF_OBSERVED, SETTLING_ROUNDS, MEASURE_EVERY, TRIES = 2, 30, 100, 1000
+SITES_PER_PROPOSAL, MOST_STIRS = 60, 5  # a background gets a third or so of the time
 
 
 def has_updates(scene: SceneView) -> bool:
@@ -89,9 +90,13 @@ class Updates:
         self.constant: Any = Known(chain)
         if self._is_free or (self._in_prior and not is_poisson_on_a_box(prior)):
             self.constant = Exchange(prior, solver, spread)
-        self.steps = np.zeros(0)
+        self.steps, self._stirs = np.zeros(0), 0
         if signal and isinstance(signal.background, Smooth):
-            self.steps = np.full(chain.program.canvas.coefficients.shape, signal.background.sigma / 10)
+            self.steps = np.full(chain.program.canvas.coefficients.shape, signal.background.sigma / 50)
+            sites = (signal.background.degree + 1) ** scene.dimensions * scene.data.values.size
+            self._stirs = int(
+                np.clip(SITES_PER_PROPOSAL * (solver.sweep or 1) / max(sites, 1), 1, MOST_STIRS)
+            )
 
     def apply(self, chain: Chain, draw: int, temperature: float) -> None:
         """Before the sweep of this draw."""
@@ -106,7 +111,9 @@ class Updates:
             assign_from_prior(chain)
             mover = Tiling(chain, self.solver.tile, self.spread) if self.solver.tile else chain
             return follow_prior(chain, mover, self.constant.length)
-        for _ in range(SETTLING_ROUNDS if draw == 0 else 0):
+        for _ in range(
+            SETTLING_ROUNDS if draw == 0 and not getattr(chain.program.canvas, "is_guessed", 0) else 0
+        ):
             self._round(chain, [self._settling], 1.0, 1.0)
         rate = 2 / math.sqrt(4 + max(draw - tune / 2, 0)) if draw < tune else 0.0
         if draw < tune:
@@ -119,11 +126,14 @@ class Updates:
     def _round(self, chain: Chain, walks: list[Walk], temperature: float, rate: float) -> None:
         for walk in walks:
             for k in range(len(walk.directions)):
+                before = chain.program.setting
                 chance = self._metropolis(chain, *walk.propose(chain.values, k, chain.random), temperature)
+                if chain.program.setting is before:
+                    walk.reverse(k)
                 if rate:
                     walk.adapt(k, chance, rate)
-        if self.steps.size:
-            chain.program.canvas.stir(chain.storage, self.steps, temperature, rate / 2)
+        for _ in range(self._stirs):
+            chain.program.canvas.stir(chain.storage, self.steps, temperature, rate / 3)
 
     def _metropolis(self, chain: Chain, changes: Values, odds: float, temperature: float) -> float:
         """Returns the chance that the changes had."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from mppkit.parts.unknowns import Values
 
-TARGET_ACCEPTANCE = 0.44
+TARGET_ACCEPTANCE = 0.5
+LEAST_SEEN = 50
 
 
 def _free(value: float, low: float, high: float) -> float:
@@ -34,8 +35,10 @@ def _log_slope(value: float, low: float, high: float) -> float:
 class Walk:
     """Steps along one direction at a time. They begin as the axes, and turn to suit the posterior.
 
+    Each is followed until a step is refused, and then `reverse`d: a guided walk (Gustafson, 1998).
+
     Attributes:
-        directions: one in each row, as long as its step's standard deviation.
+        directions: one in each row, as long as its mean step.
         seen: the coordinates at each draw of the warm-up.
     """
 
@@ -52,7 +55,7 @@ class Walk:
     def propose(self, values: Values, k: int, random: np.random.Generator) -> tuple[dict[str, Any], float]:
         """The changed values, and the log proposal ratio."""
         changes: dict[str, Any] = {}
-        ratio, shifts = 0.0, (self.directions[k] * random.standard_normal()).tolist()
+        ratio, shifts = 0.0, (self.directions[k] * random.uniform(0.5, 1.5)).tolist()
         for (name, index, low, high), shift in zip(self._numbers, shifts, strict=True):
             if not shift:
                 continue
@@ -67,6 +70,9 @@ class Walk:
                 changes[name] = new
         return changes, ratio
 
+    def reverse(self, k: int) -> None:
+        self.directions[k] *= -1
+
     def adapt(self, k: int, chance: float, rate: float) -> None:
         self.directions[k] *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
 
@@ -76,7 +82,11 @@ class Walk:
             _free(float(np.asarray(values[name])[index]), *ends) for name, index, *ends in self._numbers
         ]
         quarter = len(self.seen) // 4
-        if draw in (2 * quarter, 3 * quarter) and 1 < len(self._numbers) <= quarter / 5:
+        if (
+            draw in (2 * quarter, 3 * quarter)
+            and quarter >= LEAST_SEEN
+            and 1 < len(self._numbers) <= quarter / 5
+        ):
             covariance = np.cov(self.seen[draw - quarter : draw].T)
             if np.ptp(self.seen[draw - quarter : draw], axis=0).all():
                 self.directions = np.linalg.cholesky(

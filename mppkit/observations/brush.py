@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.compiler.primitives import flat, position, unpack
+from mppkit.compiler.primitives import flat, position, prefetch, unpack
 from mppkit.engine.bundles import LANES
 
 UNSIGNED_INDICES = True
@@ -96,6 +96,9 @@ def copy_out(sheet: Any, part: Any) -> None:
         own.start, length = start, padded(own.end - own.first)
         _copy(part.mean, own.first, sheet.mean, start, length)
         start += length
+        for site in own.first, (own.first + own.end) >> 1, own.first + length:
+            prefetch(part.observed, site)
+            prefetch(part.fit, site)
 
 
 def copy_back(sheet: Any, part: Any) -> None:

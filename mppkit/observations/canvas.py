@@ -14,7 +14,7 @@ from mppkit.engine.storage import Storage
 from mppkit.errors import InputError
 from mppkit.observations.noise import ABOVE_ROUNDING, Events
 from mppkit.observations.sites import Pixels, Scattered, lay_out
-from mppkit.observations.smooth import Smooth, field_entry
+from mppkit.observations.smooth import Smooth, at_knots, field_entry
 from mppkit.observations.traits import some_object
 from mppkit.parts import SceneView
 from mppkit.parts.view import area_of
@@ -58,10 +58,15 @@ class Canvas(Arguments):
         held = {"observed": observed, "mean": self._mean, "fit": fit}
         typical = np.array([tuple(vars(a).values())], scene.model.object.dtype)
         super().__init__(scene, part, functions, sites=sites, saturation=saturation, typical=typical, **held)
-        self._field = None
+        self._field, self.is_guessed = None, False
+        self._painted: tuple[Any, Any] = None, None
         if smooth:
-            self.coefficients[:] = part.background.mu
-            numbers = dict.fromkeys(("mu", "sigma", "weight", "tuning"), 0.0) | {"exposure": self._exposure}
+            first = part.first_background(scene)
+            self.is_guessed = first is not None
+            self.coefficients[:] = part.background.mu if first is None else at_knots(first, knots)
+            numbers = dict.fromkeys(("mu", "sigma", "weight", "tuning", "stride"), 0.0) | {
+                "exposure": self._exposure
+            }
             self._field = Bundle(
                 part=self.bundle, coefficients=self.coefficients, steps=_NO_STEPS, **knots, **numbers
             )
@@ -108,13 +113,21 @@ class Canvas(Arguments):
         at_sites, average = self._background(signal.background)
         self._mean[:] = at_sites + (signal.noise.pedestal() + least)
         if self._field:
-            self._field.steps = _NO_STEPS
-            storage.program.call(self._field_entry, move, self._field)
+            self._add_field(storage, signal.noise.pedestal() + least)
         if self._constant[0] is not signal.noise:
             constants = np.broadcast_to(signal.noise.log_constant(self._distinct), self._distinct.shape)
             self._constant = signal.noise, float(constants @ self._repeats)
         move.request = REPAINT
         return storage.call(queries.ask_signal) + self._exposure * average - self._constant[1]
+
+    def _add_field(self, storage: Storage, pedestal: float) -> None:
+        """Most repaints are for another parameter's sake, and find the spline as it was."""
+        assert self._field
+        if (key := (pedestal, self.coefficients.tobytes())) != self._painted[0]:
+            self._field.steps = _NO_STEPS
+            storage.program.call(self._field_entry, storage.state.move, self._field)
+            self._painted = key, self._mean.copy()
+        self._mean[:] = self._painted[1]
 
     def _background(self, background: Any) -> tuple[Any, float]:
         """What is not smooth of it at each site, and its average."""
@@ -140,4 +153,5 @@ class Canvas(Arguments):
         assert field
         field.mu, field.sigma, field.steps = signal.background.mu, signal.background.sigma, steps
         field.weight, field.tuning = signal.weight / temperature, tuning
+        field.stride = math.sqrt(temperature)
         state.statistics[state.signal_column] += storage.program.call(self._field_entry, state.move, field)

@@ -19,6 +19,7 @@ from mppkit.space.distributions import normal_log_density
 UNSIGNED_INDICES = True
 LEAST_APPEAL = 0.1
 NARROW, WIDE, WIDTHS = 0.35, 1.2, 0.4  # the sds of a split's offset, and of the log of its widths' ratio
+WIDELY, EVENLY = 0.3, 0.25  # the shares of splits with a wide offset, and with a uniform share
 _HELD = 4  # slots past the stored objects, where the chosen ones wait
 
 
@@ -106,12 +107,15 @@ class SignalSplit(SignalKernel):
             return -math.inf
         copy_to(move, held, move.add().slot)
         if splits:
-            second, sd = copy_to(move, held, move.add().slot), NARROW if move.uniform() < 0.5 else WIDE
+            second = copy_to(move, held, move.add().slot)
             for k in roles.others:
                 move.draw_mark(second, k)
+            share = _draw_share(move, roles, held, second)
+            if not 0.0 < share < 1.0:
+                return -math.inf
+            sd = WIDE if move.uniform() < WIDELY else _narrow(share)
             for axis in range(move.dimensions):
                 move.scratch[OFFSET, axis] = move.normal(0.0, sd)
-            share = move.uniform() if roles.amplitude >= 0 else 0.5
             widths = move.normal(0.0, WIDTHS) if roles.width >= 0 else 0.0
             volume, parent = split(move, roles, held, new, share, widths), held
         else:
@@ -123,16 +127,42 @@ class SignalSplit(SignalKernel):
         if not math.isfinite(volume):
             return -math.inf
         ratio = volume - math.log(mark_of(move, parent, roles.amplitude) * mark_of(move, parent, roles.width))
-        ratio -= _log_density_of_split(move, roles, second, widths)
+        ratio -= _log_density_of_split(move, roles, second, share, widths)
+        ratio -= _log_density_of_share(move, roles, parent, second)
         return (ratio if splits else -ratio) + log_chance_back(move, new, move.n_added, within) - chance
 
 
-def _log_density_of_split(move: Move, roles: Roles, second: Any, widths: float) -> float:
-    narrow = wide = 0.0
+def _draw_share(move: Move, roles: Roles, parent: int, second: Any) -> float:
+    """The first's. Where amplitudes simply add, the second's mostly comes from their own law."""
+    if roles.amplitude < 0:
+        return 0.5
+    if roles.width >= 0 or move.uniform() < EVENLY:
+        return move.uniform()
+    move.draw_mark(second, roles.amplitude)
+    return 1 - mark_of(move, second.slot, roles.amplitude) / mark_of(move, parent, roles.amplitude)
+
+
+def _log_density_of_share(move: Move, roles: Roles, parent: int, second: Any) -> float:
+    if roles.amplitude < 0 or roles.width >= 0:
+        return 0.0
+    by_law = math.exp(move.log_density_of_mark(second, roles.amplitude)) * mark_of(
+        move, parent, roles.amplitude
+    )
+    return math.log(EVENLY + (1 - EVENLY) * by_law)
+
+
+def _narrow(share: float) -> float:
+    """An offset that widens the sum as little, whatever the shares."""
+    return min(NARROW / (2 * math.sqrt(share * (1 - share))), WIDE)
+
+
+def _log_density_of_split(move: Move, roles: Roles, second: Any, share: float, widths: float) -> float:
+    square, sd = 0.0, _narrow(share)
     for axis in range(move.dimensions):
-        narrow += normal_log_density(move.scratch[OFFSET, axis], 0.0, NARROW)
-        wide += normal_log_density(move.scratch[OFFSET, axis], 0.0, WIDE)
-    density = wide + math.log((1.0 + math.exp(narrow - wide)) / 2)
+        square += move.scratch[OFFSET, axis] ** 2
+    wide = WIDELY * math.exp(-square / (2 * WIDE**2)) / WIDE**move.dimensions
+    narrow = (1 - WIDELY) * math.exp(-square / (2 * sd**2)) / sd**move.dimensions
+    density = math.log(wide + narrow) - move.dimensions / 2 * math.log(2 * math.pi)
     for k in roles.others:
         density += move.log_density_of_mark(second, k)
     return density + (normal_log_density(widths, 0.0, WIDTHS) if roles.width >= 0 else 0.0)

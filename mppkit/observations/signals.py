@@ -71,6 +71,10 @@ class Signal(Term, abstract=True):
     is_data = True
     statistic: ClassVar[Callable[..., Any]]
     own_reach: ClassVar[Callable[..., Any] | None] = None
+    separable: ClassVar[bool | None] = None
+    """Whether it is a product over the axes. By default it is tried."""
+    same_everywhere: ClassVar[bool] = False
+    """True if a crop of the image can be sampled as an image of its own, as a mosaic's tiles are."""
 
     noise: NoiseLaw
     background: Background = 0.0
@@ -104,6 +108,14 @@ class Signal(Term, abstract=True):
         if isinstance(self.background, Smooth):
             return self.background.priors()
         return priors_in(self._unknown.get("background"))
+
+    def first_background(self, scene: SceneView) -> np.ndarray | None:
+        """A map of the pixels, for a smooth background to start from. Else it is first fitted to the data."""
+        return None
+
+    def first_objects(self, scene: SceneView) -> Mapping[str, Any] | None:
+        """A table of objects for a chain to start from, if the model has no `start`."""
+        return None
 
     def saturation_in(self, data: Data) -> float:
         largest = float(np.nanmax(data.values, initial=0))
@@ -186,6 +198,8 @@ class Signal(Term, abstract=True):
 
     def _is_separable(self, scene: SceneView) -> bool:
         """A map may differ where no trial looks, so a signal that reads one never counts as separable."""
+        if self.separable is not None:
+            return self.separable
         arguments, random = Arguments(scene, self, self._functions(scene)), np.random.default_rng(0)
         values = [
             getattr(arguments.bundle.arguments, name)

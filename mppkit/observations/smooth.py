@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import reduce
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -17,13 +17,15 @@ from mppkit.parts.view import sides_of
 
 UNSIGNED_INDICES = True
 MOST_KNOTS = 2_000_000
-TARGET_ACCEPTANCE = 0.44
+TARGET_ACCEPTANCE = 0.55
+_AREAS = {1: [1 / 2, 1 / 2], 2: [1 / 6, 2 / 3, 1 / 6]}  # under a bump, between each two knots
 
 
 class Smooth(Part):
-    """A quadratic spline with knots at most `spacing` apart: one number, or one for each axis.
+    """A spline with knots at most `spacing` apart: one number, or one for each axis.
 
     Its coefficients, which are nearly its values at the knots, are normal with `mu` and `sigma` a priori.
+    One of `degree` 1 bends at its knots, but is quicker to sample.
     """
 
     kind = "background"
@@ -34,6 +36,7 @@ class Smooth(Part):
     ]
     mu: Finite
     sigma: Positive
+    degree: Literal[1, 2] = 2
 
     def log_prior(self, coefficients: np.ndarray) -> float:
         scores = (coefficients - self.mu) / self.sigma
@@ -47,29 +50,46 @@ class Smooth(Part):
         gaps = np.ceil(sides / self.spacing)
         if np.prod(gaps + 2) > MOST_KNOTS:
             raise InputError(f"the background would have over {MOST_KNOTS:,} knots: raise its spacing")
-        shares = [np.convolve(np.full(int(count), 1 / count), [1 / 6, 2 / 3, 1 / 6]) for count in gaps]
+        shares = [np.convolve(np.full(int(count), 1 / count), _AREAS[self.degree]) for count in gaps]
         flat = [0.0] * (3 - len(sides))
         return {
-            "first": (*(bounds[::2] - sides / gaps / 2), *flat),
+            "first": (*(bounds[::2] - sides / gaps * (self.degree - 1) / 2), *flat),
             "spacing": (*(sides / gaps), *flat),
+            "degree": self.degree,
             "shares": reduce(np.multiply.outer, shares[::-1]).reshape(
                 ([1, 1] + [*map(len, shares[::-1])])[-3:]
             ),
         }
 
 
-def _spline(offset: float, spacing: float) -> float:
+def at_knots(values: np.ndarray, knots: dict[str, Any]) -> np.ndarray:
+    """A map of the pixels, at the pixel nearest to each knot."""
+    values = values.reshape((1, 1, *values.shape)[-3:])
+    along = zip(
+        knots["first"][::-1], knots["spacing"][::-1], knots["shares"].shape, values.shape, strict=True
+    )
+    places = [np.rint(first + step * np.arange(n)).clip(0, size - 1) for first, step, n, size in along]
+    return values[np.ix_(*(place.astype(int) for place in places))]
+
+
+def _spline(offset: float, spacing: float, degree: int) -> float:
     t = abs(offset) / spacing if spacing else 0.0
-    return (0.75 - t * t if t < 0.5 else 0.5 * max(1.5 - t, 0.0) ** 2) if spacing else 1.0
+    if degree == 1 or not spacing:
+        return max(1.0 - t, 0.0)
+    return 0.75 - t * t if t < 0.5 else 0.5 * max(1.5 - t, 0.0) ** 2
 
 
-def _bump(spacing: Triple, knot: Triple, at: Triple) -> float:
-    value = _spline(at[0] - knot[0], spacing[0]) * _spline(at[1] - knot[1], spacing[1])
-    return value * _spline(at[2] - knot[2], spacing[2])
+def _bump(shape: tuple[Triple, int], knot: Triple, at: Triple) -> float:
+    spacing, degree = shape
+    value = _spline(at[0] - knot[0], spacing[0], degree) * _spline(at[1] - knot[1], spacing[1], degree)
+    return value * _spline(at[2] - knot[2], spacing[2], degree)
 
 
 def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
-    """It adds the spline to the mean or, given `steps`, makes a Metropolis step for each coefficient."""
+    """It adds the spline to the mean or, given `steps`, makes a Metropolis step for each coefficient.
+
+    A step keeps its sign until it is refused (a lifted walk), which carries neighbours along their valleys.
+    """
     (cover, paint), (_, loss) = (
         brush(_bump, sites, dimensions, True),
         weigher(noise.log_density, noise.log_survival),
@@ -77,15 +97,16 @@ def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
 
     def stir(move: Any, field: Any, k: Any, knot: Triple, reach: Triple) -> float:
         sheet, part, old = move.sheet, field.part, field.coefficients[k]
-        shift, sheet.n_runs = move.normal(0.0, field.steps[k]), 0
+        shift, sheet.n_runs = move.uniform(0.5, 1.5) * field.steps[k] * field.stride, 0
         cover(sheet, part.sites, knot, reach)
         copy_out(sheet, part)
-        paint(sheet, part, field.spacing, knot, reach, shift, True)
+        paint(sheet, part, (field.spacing, field.degree), knot, reach, shift, True)
         cost = loss(sheet, part) + shift * field.shares[k] * field.exposure
         odds = -field.weight * cost - shift * (old - field.mu + shift / 2) / field.sigma**2
         accepted = math.log(move.uniform()) < odds
         field.steps[k] *= math.exp(field.tuning * (accepted - TARGET_ACCEPTANCE))
         if not accepted:
+            field.steps[k] *= -1
             return 0.0
         copy_back(sheet, part)
         field.coefficients[k] += shift
@@ -93,13 +114,14 @@ def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
 
     def entry(move: Any, field: Any) -> float:
         (x, y, z), (dx, dy, dz), cost = field.first, field.spacing, 0.0
-        reach = 1.5 * dx, 1.5 * dy, 1.5 * dz
+        shape, half = (field.spacing, field.degree), (field.degree + 1) / 2
+        reach = half * dx, half * dy, half * dz
         for k in np.ndindex(field.coefficients.shape):
             knot = x + k[2] * dx, y + k[1] * dy, z + k[0] * dz
             if field.steps.size:
                 cost += stir(move, field, k, knot, reach)
             else:
-                paint(move.sheet, field.part, field.spacing, knot, reach, field.coefficients[k], False)
+                paint(move.sheet, field.part, shape, knot, reach, field.coefficients[k], False)
         return cost
 
     entry.vectorises = True  # type: ignore[attr-defined]

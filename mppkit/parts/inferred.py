@@ -57,7 +57,7 @@ class Inferred(Spec):
         for name in known:
             if any(isinstance(item, int) for item in leaves(getattr(part, name))):
                 raise key_error(name, "is a whole number, so it cannot have a prior")
-        part._unknown = known
+        part._unknown = dict(sorted(known.items()))  # a checkpoint holds the parameters in this order
         return part
 
     def _given(self) -> dict[str, Any]:

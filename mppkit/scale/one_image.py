@@ -12,11 +12,12 @@ from mppkit.errors import InputError, ModelError
 from mppkit.image import Raster
 from mppkit.observations import Data
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
-from mppkit.runs.driver import drive, resolved, seeded, workers_for
+from mppkit.runs.driver import resolved, seeded
 from mppkit.runs.executor import Means
 from mppkit.runs.identity import Identity, hashed, prepared_digest
 from mppkit.runs.netcdf import load_writers
 from mppkit.runs.run import Run, assemble, load
+from mppkit.runs.stages import in_stages
 from mppkit.runs.store import FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
 from mppkit.scale.mosaic import plan_for
 from mppkit.scene import Model, Scene
@@ -78,13 +79,7 @@ class Job:
 
             save(states)
             return Mosaic(self.plan, tiles).solve(self.means)
-        with workers_for(self.scene, self.means.threads) as workers:
-            for worker, state in zip(workers, states, strict=False):
-                worker.restore(state)
-            save(states)
-            complete = drive(self.scene, workers, self.means, lambda: save([w.state() for w in workers]))
-        save([worker.state() for worker in workers])
-        return assemble(self.scene, [worker.record() for worker in workers], complete)
+        return assemble(self.scene, *in_stages(self.scene, states, self.means, save))
 
     def begin_in(self, store: Store, identity: Identity, seed: int | None = None) -> Run:
         """Begin in an entered store or, unless by force, go on with the same run. `seed` is a default."""
@@ -149,13 +144,17 @@ def unfinished(store: Store) -> Checkpoint | None:
 def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, means: Means) -> Run:
     (model, identity), known = earlier.model(store.folder), earlier.facts["image"]
     before, tiled = getattr(model.solver, "draws", None), earlier.facts["kind"] == "tiles"
+    if is_open := getattr(model.solver, "until_mixed", None) and earlier.states:
+        before = max(before or 0, *(len(state["rows"]) - model.solver.tune for state in earlier.states))  # type: ignore[attr-defined]
     if extends := draws not in (None, before):
         if before is None or tiled:
             what = "a run in tiles" if tiled else f"the solver '{model.solver.type_name}'"
             raise InputError(f"{what} has no draws to extend")
         if draws < before:
             raise InputError(f"the run already has {before} draws; `draws` is the new total")
-        model = model.replace(solver=model.solver.replace(draws=draws))
+        model = model.replace(
+            solver=model.solver.replace(draws=draws, **{"until_mixed": None} if is_open else {})
+        )
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
     if known:

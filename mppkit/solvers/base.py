@@ -73,6 +73,13 @@ class Solver(Part, abstract=True):
         """This solver with its automatic settings filled in."""
         return self
 
+    def stages(self) -> list[Self]:
+        """Ever longer runs, each of which continues the last. The first that `is_enough` ends the run."""
+        return [self]
+
+    def is_enough(self, records: Sequence[Record]) -> bool:
+        return True
+
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         """A new chain. `spread` is a `map` that may use several threads."""
         raise NotImplementedError

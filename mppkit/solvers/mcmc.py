@@ -1,17 +1,22 @@
 """Sampling at one temperature."""
 
-from typing import Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from mppkit.common.convergence import is_mixed
 from mppkit.common.limits import MOST_DRAWS
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Positive
+from mppkit.solvers.base import Record
 from mppkit.solvers.chained import ChainSolver
 
 HEAT = 100.0
+FIRST_DRAWS = 250
+GROWTH = 1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32
 
 
 class Mcmc(ChainSolver):
@@ -19,6 +24,8 @@ class Mcmc(ChainSolver):
 
     Attributes:
         heat: the warm-up starts this many times hotter, and cools in its first half. 100 for a signal.
+        until_mixed: whether to go on, to 32 times `draws` at most, until R-hat and ESS pass the verdict.
+            `draws: auto` means this, from 250 draws.
         log_likelihood: whether to store that of each of a signal's values, as `arviz.loo` needs.
     """
 
@@ -28,6 +35,32 @@ class Mcmc(ChainSolver):
     temperature: Positive = 1.0
     heat: float | None = Field(None, ge=1, le=1e100)
     log_likelihood: bool | None = None
+    until_mixed: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _automatic_draws(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("draws")).lower() == "auto":
+            return given | {"draws": FIRST_DRAWS, "until_mixed": True}
+        return given
+
+    def stages(self) -> list[Self]:
+        """The stored draws thin out as the run doubles."""
+        lengths = [(round(self.draws * k), (self.thin or 1) << int(k).bit_length() - 1) for k in GROWTH[1:]]
+        longer = [
+            self.model_copy(update={"draws": n, "thin": thin}) for n, thin in lengths if n <= MOST_DRAWS
+        ]
+        return [self, *longer] if self.until_mixed else [self]
+
+    def is_enough(self, records: Sequence[Record]) -> bool:
+        draws: list[Any] = [{**record.variables, "probes": record.distances} for record in records]
+        tables = (np.array([own[name][records[0].n_warmup :] for own in draws], float) for name in draws[0])
+        columns = (np.moveaxis(table.reshape(*table.shape[:2], -1), 2, 0) for table in tables)
+        return all(
+            is_mixed(column) or np.allclose(column, column[0, 0], 1e-9, 0)
+            for own in columns
+            for column in own
+        )
 
     def check(self, scene: SceneView) -> None:
         super().check(scene)

@@ -6,10 +6,19 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.bundle import Bundle
+from mppkit.engine import queries
 from mppkit.engine.chain import Chain
 from mppkit.engine.tiles import Spread
 from mppkit.inference.updates import Updates, has_updates, start_observed
 from mppkit.parts import SceneView
+
+
+def _add_guesses(chain: Chain, table: Any) -> None:
+    """Those that the model allows; none if they do not go together."""
+    if table is not None:
+        objects = chain.scene.model.object.records(table)
+        if not chain.insert(objects[chain.storage.ask(queries.TRY_ADDING, objects).allowed]).is_allowed:
+            chain.clear()
 
 
 class Rung:
@@ -17,6 +26,8 @@ class Rung:
         self.log, self.moves = log, scene.model.observed is None
         chain = Chain(scene, seed, solver.max_objects)
         self.chain = chain.begin() if self.moves else start_observed(chain)
+        if self.moves and scene.model.signal and scene.model.start is None and scene.model.n is None:
+            _add_guesses(self.chain, scene.model.signal.first_objects(scene))
         self.updates = Updates(self.chain, solver, spread) if has_updates(scene) else None
 
     def prepare(self) -> None:

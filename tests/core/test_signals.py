@@ -228,6 +228,13 @@ def test_a_signals_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel):
     assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
 
 
+def test_a_split_by_the_law_of_the_amplitudes_is_in_balance():
+    kernels = [moves.SignalSplit, wrong(moves.SignalSplit)]
+    scene = mpp.Scene(mpp.Model(Star, energy=light, kernels=kernels), IMAGE[:9, :9])
+    balance = Balance(Context(scene, 0, 0.1))
+    assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
+
+
 def test_together_the_moves_keep_the_poisson_law():
     """With data that steer them but have no weight. A quarter of all gaps are under 0.134 of a side."""
 
@@ -319,7 +326,7 @@ def test_a_run_has_its_catalogue_its_fit_and_what_arviz_needs(run, tmp_path):
     ("image", "problem"),
     [
         (IMAGE * 2, "times as large as the noise"),
-        (np.random.default_rng(0).poisson(20 + 4 * np.cos(np.indices((24, 24))[0] * 0.7)), "structure"),
+        (np.random.default_rng(0).poisson(20 - 10 * (np.indices((24, 24))[0] < 3)), "structure"),
         (
             np.where(np.arange(24**2).reshape(24, 24) == 30, 110, field(0, rate=0)[0]),
             "standard deviations from",
@@ -380,3 +387,21 @@ def test_check_passes_a_signal_and_finds_a_short_reach():
     assert check_model(MODEL, IMAGE, effort=0.1, progress=False).passed
     short = mpp.Model(Star, energy=mpp.intensity(0.01) + light(sigma=4), kernels=mpp.BirthDeath())
     assert "reach is too short" in str(check_model(short, IMAGE, effort=0.1, progress=False))
+
+
+def test_automatic_draws_go_on_until_mixed_and_resume_to_the_same_result(tmp_path, monkeypatch):
+    from mppkit.runs import stages
+
+    model = MODEL.replace(solver=mpp.Mcmc(tune=40, draws=40, sweep=300, until_mixed=True), chains=2, seed=1)
+    whole = mpp.sample(model, IMAGE, progress=False)
+    assert whole.trace["posterior"].sizes["draw"] > 100 and diagnose(whole).trusted
+    drive, calls = stages.drive, []
+    with monkeypatch.context() as patch:
+        patch.setattr(stages, "drive", lambda *given: calls.append(0) or len(calls) < 7 and drive(*given))
+        assert not mpp.sample(model, IMAGE, output=tmp_path, progress=False).complete
+    resumed = mpp.resume(tmp_path, IMAGE, progress=False)
+    assert resumed.trace["posterior"].equals(whole.trace["posterior"])
+    assert resumed.catalogue.equals(whole.catalogue)
+    with pytest.raises(mpp.InputError, match="already has"):
+        mpp.resume(tmp_path, IMAGE, draws=41, progress=False)
+    assert mpp.Mcmc(draws="auto").until_mixed and len(mpp.Mcmc(draws=250).stages()) == 1

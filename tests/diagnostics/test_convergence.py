@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
-from mppkit.diagnostics.convergence import mixing
+from mppkit.common.convergence import mixing
 
 
 def autoregressive(chains, draws, memory, seed=0):

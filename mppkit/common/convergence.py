@@ -12,6 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 FEWEST_DRAWS = 4
+# The worst of some twenty variables is judged. At an ESS of 400, chance alone takes it past the usual 1.01.
+MOST_R_HAT = 1.05
+LEAST_ESS, LEAST_ESS_PER_CHAIN = 100, 25
 
 
 class Mixing(NamedTuple):
@@ -34,6 +37,12 @@ def mixing(draws: np.ndarray) -> Mixing:
     low, high = [ess(halves <= end) for end in np.quantile(draws, [0.05, 0.95])]
     worse = float(np.fmax(_r_hat(scores), _r_hat(folded)))
     return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
+
+
+def is_mixed(draws: np.ndarray) -> bool:
+    """Whether the chains agree, with enough effective draws. A constant's do."""
+    row, least = mixing(draws), max(LEAST_ESS, LEAST_ESS_PER_CHAIN * len(draws))
+    return not (row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least)
 
 
 def _split(draws: np.ndarray) -> np.ndarray:

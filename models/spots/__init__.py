@@ -1,0 +1,5 @@
+"""Single molecules, smFISH spots and stars."""
+
+from mppkit.models.spots.light import Detector, Light, Spot
+
+__all__ = ["Detector", "Light", "Spot"]

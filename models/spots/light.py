@@ -1,0 +1,175 @@
+"""Points of light, seen through a point spread function by a noisy camera, on a smooth background."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
+
+import mppkit as mpp
+from mppkit.models.spots import shapes
+from mppkit.parts import DUMPER, parser
+
+LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
+FAINTEST = 0.1  # of the noise: where a spot adds less, it adds nothing
+FARTHEST = 6.0  # times the width that a chain starts with
+LEEWAY = 1.4  # the factor by which a width may differ from its first estimate
+
+Auto = BeforeValidator(lambda given: None if isinstance(given, str) and given.lower() == "auto" else given)
+_WIDTHS: TypeAdapter = TypeAdapter(
+    tuple[Annotated[float, Field(ge=0.3, le=50)], ...], config={"defer_build": True}
+)
+_ARRAY: TypeAdapter = TypeAdapter(mpp.Array, config={"defer_build": True})
+
+
+def _read_psf(given: Any, info: Any) -> Any:
+    if given is None or isinstance(given, str) and given.lower() == "auto":
+        return None
+    if not isinstance(given, str) and np.asarray(given).dtype.kind in "iuf" and np.ndim(given) < 2:
+        return _WIDTHS.validate_python(np.ravel(given).tolist())
+    return _ARRAY.validate_python(given, context=info.context)
+
+
+def _write_psf(psf: Any, info: Any) -> Any:
+    return psf if psf is None or isinstance(psf, tuple) else _ARRAY.dump_python(psf, context=info.context)
+
+
+Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write_psf)]
+
+
+def _survey(data: mpp.Data) -> Any:
+    from mppkit.models.spots.survey import survey
+
+    if data.image is None:
+        raise mpp.InputError("it needs an image or a z-stack")
+    return data.image.constant(survey)
+
+
+class Spot(mpp.ObjectType):
+    """A point with a `flux`, in the file's counts. By default its law is log-normal, and inferred."""
+
+    works_in = 2, 3
+    dimensions: Annotated[int | None, Auto] = Field(None, ge=2, le=3)
+    flux: Annotated[mpp.Distribution, parser("distribution"), DUMPER] | None = None
+
+    def marks(self) -> dict[str, Any]:
+        return {"flux": self.flux or mpp.LogNormal()}
+
+    def for_data(self, data: mpp.Data) -> Self:
+        if self.flux:
+            return self
+        seen = _survey(data)
+        least = math.log(LEAST_MEDIAN * seen.flux_error)
+        guess = max(math.log(seen.flux), least + 0.5)
+        middle = mpp.parameter("log_flux", mpp.Uniform(least, guess + 6, initial=guess))
+        return self.replace(
+            flux=mpp.LogNormal(
+                mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6))
+            )
+        )
+
+
+class Detector(mpp.CameraNoise):
+    """A camera whose background includes its offset, so that the one does not shift with the other."""
+
+    def pedestal(self) -> float:
+        return 0.0
+
+
+class Light(mpp.Signal):
+    """The likelihood of an image of spots. Whatever is not given is inferred.
+
+    Attributes:
+        psf: a Gaussian's sigma in pixels, for all axes or for each; or a measured spot, centred in its array.
+        oversampling: the samples of that array to a pixel.
+        gain, offset: photons = gain x (value - offset).
+        spacing: that of the background's knots, in pixels.
+    """
+
+    works_in = 2, 3
+    statistic = staticmethod(shapes.gaussian)
+
+    psf: Psf = None
+    oversampling: int = Field(1, ge=1, le=100)
+    gain: Annotated[mpp.Positive | None, Auto] = None
+    offset: Annotated[mpp.Finite | None, Auto] = None
+    spacing: Annotated[float | None, Auto] = Field(None, ge=2, le=1e9)
+    noise: Annotated[mpp.Noise, parser("noise"), DUMPER] = Detector()
+    faintest: mpp.Positive | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return isinstance(self.psf, np.ndarray)
+
+    @property
+    def own_reach(self) -> Callable:  # type: ignore[override]
+        return shapes.measured_reach if self.is_measured else shapes.gaussian_reach
+
+    @property
+    def separable(self) -> bool:  # type: ignore[override]
+        return not self.is_measured
+
+    @property
+    def same_everywhere(self) -> bool:  # type: ignore[override]
+        return not isinstance(self.background, np.ndarray)
+
+    def expected_count(self, scene: mpp.SceneView, count: float) -> float:
+        """More than the peaks, since they hide blends, and some for the search of empty ground."""
+        return 3 * len(_survey(scene.data).peaks["x"]) + scene.area / 200
+
+    def first_background(self, scene: mpp.SceneView) -> np.ndarray:
+        """One that had first been fitted to the spots would keep some of them from being born."""
+        return _survey(scene.data).beneath
+
+    def first_objects(self, scene: mpp.SceneView) -> dict[str, np.ndarray] | None:
+        return _survey(scene.data).peaks if [*scene.model.object.marks()] == ["flux"] else None
+
+    def statistic_for(self, scene: mpp.SceneView) -> Callable:
+        return shapes.measured if self.is_measured else shapes.gaussian
+
+    def reach(self, scene: mpp.SceneView) -> float:
+        if self.is_measured:
+            return max(self.psf.shape) / 2 / self.oversampling
+        return FARTHEST * math.sqrt(max(scene.model.signal.psf) ** 2 + shapes.PIXEL)
+
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
+        return scene.derived(_table) if self.is_measured else shapes.of_gaussian(self.psf)
+
+    def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
+        """Hot and dead pixels are missing."""
+        from mppkit.models.spots.survey import faulty
+
+        data = super().read(source, window, dimensions)
+        if data.image is None or data.values.ndim == 1:
+            return data
+        return replace(data, values=np.where(data.image.derived(faulty), np.nan, data.values))
+
+    def for_data(self, data: mpp.Data) -> Self:
+        if self.faintest:
+            return self
+        seen = _survey(data)
+        camera, is_given = seen.camera_given(self.gain, self.offset), "background" in self.model_fields_set
+        return self.replace(
+            psf=self._psf(seen.widths),
+            noise=Detector(gain=camera.gain, offset=camera.offset),
+            background=self.background if is_given else seen.background(self.spacing),
+            saturation=seen.saturation if self.saturation is None else self.saturation,
+            faintest=FAINTEST * seen.noise,
+        )
+
+    def _psf(self, widths: np.ndarray) -> Any:
+        if self.psf is None:
+            return [
+                mpp.parameter(f"width_{axis}", mpp.Uniform(w / LEEWAY, w * LEEWAY, initial=w))
+                for axis, w in zip("xyz", widths.tolist(), strict=False)
+            ]
+        axes = self.psf.ndim if self.is_measured else len(self.psf)
+        if axes not in (1, len(widths)):
+            raise mpp.InputError(f"psf: has {axes} axes, but the image {len(widths)}")
+        return self.psf * len(widths) if axes == 1 else self.psf
+
+
+def _table(scene: mpp.SceneView) -> dict[str, Any]:
+    return shapes.of_measured(scene.model.signal.psf, scene.model.signal.oversampling)

@@ -1,0 +1,110 @@
+"""A first look at an image, from which the model takes its priors and where its chains start."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+import mppkit as mpp
+from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, saturation_level
+from mppkit.models.spots.spectrum import measure_scales, mended
+
+LEAST_SIDE = 5
+EXCESS = 1.3
+CLOSEST_KNOTS = 3.5  # widths, so that the background cannot take the shape of a spot
+FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
+
+
+class Survey(NamedTuple):
+    """All in the file's values.
+
+    Attributes:
+        ground: a low value of the image.
+        beneath: a rough map of the background, and `contrast`, how far it may lie from the ground.
+        spacing: that of the knots which it needs, along each axis.
+        peaks: the table of those that stand out, with their typical `flux`.
+        flux_error: that of a faint spot where the background is high.
+    """
+
+    camera: Camera
+    ground: float
+    beneath: np.ndarray
+    contrast: float
+    saturation: float
+    widths: np.ndarray
+    spacing: np.ndarray
+    peaks: dict[str, np.ndarray]
+    flux: float
+    flux_error: float
+
+    def background(self, spacing: float | None) -> mpp.Smooth:
+        degree = 1 if not spacing and self.spacing.min() >= FARTHEST_KNOTS else 2
+        return mpp.Smooth(spacing=spacing or self.spacing, mu=self.ground, sigma=self.contrast, degree=degree)
+
+    @property
+    def noise(self) -> float:
+        return float(self.camera.deviation(self.ground))
+
+    def camera_given(self, gain: float | None, offset: float | None) -> Camera:
+        """An offset holds unless the ground is far noisier than its photons: that is read noise."""
+        gain = gain or self.camera.gain
+        effective = self.camera.offset if gain == self.camera.gain else self.ground - gain * self.noise**2
+        is_explained = offset is not None and self.noise**2 * gain < EXCESS * max(
+            self.ground - offset, 1 / gain
+        )
+        return Camera(gain, offset if offset is not None and is_explained else effective)
+
+
+def survey(image: mpp.Image) -> Survey:
+    values, filled = np.asarray(image.raw, float), _filled(image)
+    if min(values.shape[-2:]) < LEAST_SIDE:
+        raise mpp.InputError(f"the image should be at least {LEAST_SIDE} pixels wide and high")
+    saturation = min(image.saturation, saturation_level(values))
+    ground, faulty = float(np.nanquantile(values, 0.1)), np.zeros(values.shape, bool)
+    for _ in range(2):
+        camera = measure_camera(np.where((values < saturation) & ~faulty, values, np.nan))
+        faulty = faulty_pixels(filled, camera, ground)
+        if not faulty.any():
+            break
+    lift = 5 * camera.deviation(ground)
+    heights = mended((filled - ground).clip(-0.9 * lift) + lift, faulty | (values >= saturation))
+    widths, scale = measure_scales(heights)
+    mended_values, sigmas = heights + ground - lift, widths[::-1]
+    blurred = ndimage.gaussian_filter(mended_values, 0.7 * sigmas)
+    beneath = np.full(values.shape, ground)
+    if scale < math.inf:
+        opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
+        beneath = ndimage.gaussian_filter(opened, sigmas)
+    spacing = np.maximum(min(scale, FARTHEST_KNOTS), CLOSEST_KNOTS * widths)
+    area = float(np.prod(2 * math.sqrt(math.pi) * widths))  # of the noise that a spot's flux gathers
+    error = float(camera.deviation(np.quantile(beneath, 0.9))) * math.sqrt(area)
+    relief = blurred - ndimage.gaussian_filter(mended_values, 1.5 * sigmas)
+    peaks = (relief == ndimage.maximum_filter(relief, 3)) & (relief > 4 * error / area)
+    error *= 1 + (CLOSEST_KNOTS * widths[0] / spacing[0]) ** 2  # the background takes a part of each spot
+    fluxes = 0.75 * area * (blurred - beneath)[peaks].clip(error / area)
+    return Survey(
+        camera=camera,
+        ground=ground,
+        beneath=beneath,
+        contrast=float(np.ptp(beneath) + 10 * camera.deviation(ground)),
+        saturation=saturation,
+        widths=widths,
+        spacing=spacing,
+        peaks=dict(zip("xyz", np.nonzero(peaks)[::-1], strict=False)) | {"flux": fluxes},
+        flux=float(np.median(fluxes)) if len(fluxes) else error,
+        flux_error=error,
+    )
+
+
+def faulty(image: mpp.Image) -> np.ndarray:
+    seen = image.constant(survey)
+    return faulty_pixels(_filled(image), seen.camera, seen.ground)
+
+
+def _filled(image: mpp.Image) -> np.ndarray:
+    """With the nearest value in place of each that is missing."""
+    values = np.asarray(image.raw, float)
+    if (missing := ~np.isfinite(values)).any():
+        return values[tuple(ndimage.distance_transform_edt(missing, None, False, True))]
+    return values

@@ -1,0 +1,127 @@
+"""The model `spots`, and its first look at an image."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtr
+
+import mppkit as mpp
+from mppkit.diagnostics import diagnose
+from mppkit.models.spots import shapes
+from mppkit.models.spots.survey import faulty, survey
+
+QUICK = {"chains": 1, "tune": 60, "draws": 60, "seed": 1, "progress": False}
+
+
+def light(shape, centres, widths):
+    """Spots of unit flux, each integrated over the pixels. All are indexed [z,] y, x."""
+    total = np.ones(len(centres))
+    for size, at, width in zip(
+        shape, np.transpose(centres), np.broadcast_to(widths, len(shape)), strict=True
+    ):
+        shares = np.diff(ndtr((np.arange(size + 1) - 0.5 - at[:, None]) / width))
+        total = np.einsum("n...,nk->n...k", total, shares)
+    return total
+
+
+def field(shape=(48, 48), count=30, widths=1.3, flux=1500, ground=50, seed=0):
+    random = np.random.default_rng(seed)
+    centres, fluxes = (
+        random.uniform(0, np.subtract(shape, 1), (count, len(shape))),
+        random.lognormal(0, 0.3, count),
+    )
+    photons = random.poisson(ground + np.tensordot(flux * fluxes, light(shape, centres, widths), 1))
+    return photons, pd.DataFrame(dict(zip("xyz", centres.T[::-1], strict=False)) | {"flux": flux * fluxes})
+
+
+def cell(size):
+    return 100 + 100 * (1 - np.tanh((np.hypot(*np.indices((size, size)) - size / 2) - 0.37 * size) / 4))
+
+
+@pytest.mark.parametrize(
+    ("widths", "flux", "gain", "offset"),
+    [
+        ((0.9, 0.9), 1000, 1, 0),
+        ((1.2, 1.8), 1000, 0.25, 100),
+        ((2.5, 2.5), 4000, 4, 1000),
+        ((1.3, 1.3), 4e4, 2, -50),
+    ],
+)
+def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset):
+    photons, _ = field((96, 96), 200, widths, flux)
+    seen = survey(mpp.read_image(photons / gain + offset))
+    assert seen.widths == pytest.approx(widths[::-1], rel=0.1)
+    levels = np.quantile(photons, [0.1, 0.9])
+    assert seen.camera.deviation(levels / gain + offset) == pytest.approx(np.sqrt(levels) / gain, rel=0.15)
+    assert seen.background(None).degree == 1
+
+
+def test_the_survey_finds_a_width_along_z_and_the_edge_of_a_cell():
+    volume = mpp.read_image(field((24, 32, 32), 30, (2, 1.3, 1.3), 4000)[0], dimensions=3)
+    assert survey(volume).widths == pytest.approx([1.3, 1.3, 2], rel=0.15)
+    seen = survey(mpp.read_image(field((96, 96), 16, flux=3000, ground=cell(96))[0]))
+    assert seen.spacing.max() < 7 and np.abs(seen.beneath - cell(96)).mean() < 12
+
+
+def test_hot_and_dead_pixels_are_found_and_saturated_spots_keep_their_width():
+    photons = field((64, 64), 20, flux=30_000, ground=200)[0].clip(0, 1500)
+    spoilt = np.zeros(photons.shape, bool)
+    for y, x in np.argwhere(photons[:-1, :-1] < 175)[::30]:
+        photons[y, x], spoilt[y, x] = 1200 * (x % 3 > 0), True
+    image = mpp.read_image(photons)
+    assert survey(image).saturation == 1500 and survey(image).widths == pytest.approx([1.3, 1.3], rel=0.1)
+    assert spoilt.sum() > 2 and faulty(image)[spoilt].all() and faulty(image).sum() <= spoilt.sum() + 2
+
+
+@pytest.mark.parametrize(("shape", "oversampling"), [((15, 15), 1), ((60, 60), 4), ((15, 13, 13), 1)])
+def test_a_measured_spot_is_read_between_its_samples(shape, oversampling):
+    from types import SimpleNamespace
+
+    offsets = (np.indices(shape).T - (np.array(shape) - 1) / 2) / oversampling
+    bead = 7 + 900 * np.exp(-(offsets**2).sum(axis=-1).T / (2 * (1.3**2 + shapes.PIXEL)))
+    given, gaussian = shapes.of_measured(bead, oversampling), shapes.of_gaussian((1.3,) * len(shape))
+    a = SimpleNamespace(flux=100.0, **dict(zip("xyz"[: len(shape)], (3.3, 4.45, 5.1), strict=False)))
+    for at in (3.0, 4.0, 5.0), (1.0, 5.0, 6.0), (40.0, 4.0, 5.0):
+        expected = shapes.gaussian(a, at[: len(shape)], np.array(gaussian["sharpness"]), gaussian["peak"])
+        found = shapes.measured(a, at[: len(shape)], given["table"], given["fineness"])
+        assert found == pytest.approx(expected, rel=0.015, abs=1e-6)
+
+
+def test_with_no_options_it_finds_blends_their_fluxes_and_the_ground(tmp_path):
+    photons, truth = field()
+    image = photons * 3 + 100
+    image[5, 40] = 9000
+    run = mpp.sample("spots", image, seed=1, progress=False, output=tmp_path)
+    rows, posterior = run.catalogue, run.trace["posterior"]
+    assert mpp.score(run, truth).f > 0.95 and diagnose(run).trusted
+    assert rows["flux"] @ rows["probability"] == pytest.approx(3 * truth["flux"].sum(), rel=0.03)
+    assert posterior["background"].mean() == pytest.approx(250, abs=2)
+    assert posterior["width_x"].mean() == pytest.approx(1.3, abs=0.03)
+    again = mpp.sample(tmp_path / "model.yaml", image, progress=False)
+    pd.testing.assert_frame_equal(again.catalogue, run.catalogue)
+
+
+def test_spots_in_a_glowing_cell():
+    photons, truth = field((72, 72), 10, flux=3000, ground=cell(72), seed=2)
+    assert mpp.score(mpp.sample("spots", photons, **QUICK), truth).f == 1
+
+
+@pytest.mark.parametrize("ground", [0, 0.2, 300])
+def test_an_empty_field_has_an_empty_catalogue(ground):
+    assert mpp.sample("spots", field(count=0, ground=ground)[0], **QUICK).catalogue.empty
+
+
+@pytest.mark.parametrize(
+    ("image", "settings", "message"),
+    [
+        (np.ones((3, 40)), {}, "at least 5 pixels"),
+        (np.ones((9, 9)), {"psf": 0}, "psf"),
+        (np.ones((9, 9)), {"psf": [1, 1, 2]}, "psf: has 3 axes, but the image 2"),
+        (np.ones((9, 9)), {"psf": np.ones((7, 7))}, "should be a bright spot"),
+        (np.ones((9, 9)), {"gain": -1}, "gain"),
+        ({"x": [1, 2, 3], "y": [1, 2, 3]}, {}, "spots"),
+    ],
+)
+def test_what_does_not_suit_is_refused(image, settings, message):
+    with pytest.raises(mpp.InputError, match=message):
+        mpp.sample("spots", image, overrides=settings, **QUICK)
