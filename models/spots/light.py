@@ -1,7 +1,7 @@
 """Points of light, seen through a point spread function by a noisy camera, on a smooth background."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -82,10 +82,12 @@ class Light(mpp.Signal):
     """The likelihood of an image of spots. Whatever is not given is inferred.
 
     Attributes:
+        background: in the file's values. 0 stands for a smooth one.
         psf: a Gaussian's sigma in pixels, for all axes or for each; or a measured spot, centred in its array.
         oversampling: the samples of that array to a pixel.
         gain, offset: photons = gain x (value - offset).
         spacing: that of the background's knots, in pixels.
+        faintest: the value below which a spot's light is left out.
     """
 
     works_in = 2, 3
@@ -150,14 +152,23 @@ class Light(mpp.Signal):
         if self.faintest:
             return self
         seen = _survey(data)
-        camera, is_given = seen.camera_given(self.gain, self.offset), "background" in self.model_fields_set
+        camera, is_open = seen.camera_given(self.gain, self.offset), np.array_equal(self.background, 0.0)
         return self.replace(
             psf=self._psf(seen.widths),
             noise=Detector(gain=camera.gain, offset=camera.offset),
-            background=self.background if is_given else seen.background(self.spacing),
             saturation=seen.saturation if self.saturation is None else self.saturation,
             faintest=FAINTEST * seen.noise,
+            **{"background": seen.background(self.spacing)} if is_open else {},
         )
+
+    def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
+        if scene.data is not None and isinstance(self.noise, Detector):
+            left_out = (
+                np.count_nonzero(np.isnan(scene.data.values)),
+                (scene.data.values >= self.saturation).sum(),
+            )
+            measured = f"gain {self.noise.gain:.3g}, offset {self.noise.offset:.4g}"
+            yield mpp.Remark("camera", measured + "; {} pixels left out, {} saturated".format(*left_out))
 
     def _psf(self, widths: np.ndarray) -> Any:
         if self.psf is None:

@@ -78,6 +78,8 @@ class Job:
             from mppkit.scale.mosaic.solving import Mosaic
 
             save(states)
+            if self.model.signal:
+                return self.plan.solve(tiles, self.means)
             return Mosaic(self.plan, tiles).solve(self.means)
         return assemble(self.scene, *in_stages(self.scene, states, self.means, save))
 
@@ -94,7 +96,8 @@ class Job:
         return self.finish_in(store, identity, key, earlier)
 
     def finish_in(self, store: Store, identity: Identity, key: str | None, earlier: Checkpoint | None) -> Run:
-        checkpoint = Checkpoint.of(self.scene.model, identity, key=key, **self.facts)
+        model = self.plan.model if self.plan and self.model.signal else self.scene.model
+        checkpoint = Checkpoint.of(model, identity, key=key, **self.facts)
         unchanged = (
             digest(store.folder / MODEL) == hashlib.sha256(checkpoint.facts["model"].encode()).hexdigest()
         )

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import ndtr
 
 import mppkit as mpp
-from mppkit.diagnostics import diagnose
+from mppkit.diagnostics import diagnose, report
 from mppkit.models.spots import shapes
 from mppkit.models.spots.survey import faulty, survey
 
@@ -125,3 +125,31 @@ def test_an_empty_field_has_an_empty_catalogue(ground):
 def test_what_does_not_suit_is_refused(image, settings, message):
     with pytest.raises(mpp.InputError, match=message):
         mpp.sample("spots", image, overrides=settings, **QUICK)
+
+
+def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monkeypatch):
+    from mppkit.scale.mosaic import patchwork
+
+    photons, truth = field((40, 120), 30, flux=3000, seed=3)
+    image = np.where(np.arange(120) < 80, photons, np.nan)
+    options = QUICK | {"overrides": {"tile_size": 40}, "threads": 1}
+    run = mpp.sample("spots", image, **options)
+    assert run.trace.attrs["n_tiles"] == 2 and mpp.score(run, truth[truth["x"] < 79.5]).f > 0.94
+    assert run.trace["posterior"]["n_objects"].mean() == pytest.approx((truth["x"] < 79.5).sum(), abs=1.5)
+    assert {"tiles", "residuals"} <= {finding.name for finding in diagnose(run).findings}
+
+    sample, cores = patchwork._sample, []
+
+    def stopping(model, job, means):
+        cores.append(job[1])
+        if len(cores) == 2:
+            raise KeyboardInterrupt
+        return sample(model, job, means)
+
+    monkeypatch.setattr(patchwork, "_sample", stopping)
+    with pytest.raises(KeyboardInterrupt):
+        mpp.sample("spots", image, output=tmp_path, **options)
+    mpp.resume(tmp_path, image, progress=False)
+    assert len(cores) == 3 and cores[1] == cores[2]
+    pd.testing.assert_frame_equal(mpp.load(tmp_path).catalogue, run.catalogue)
+    assert "<html" in report(mpp.load(tmp_path))

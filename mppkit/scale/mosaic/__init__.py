@@ -1,4 +1,4 @@
-"""Anneals an image that is too large for memory tile by tile, each tile given its neighbours' objects."""
+"""A large image in tiles: annealed, each given its neighbours' objects, or sampled as a `Patchwork`."""
 
 import math
 from typing import TYPE_CHECKING
@@ -11,8 +11,10 @@ from mppkit.scale.mosaic.locality import Untileable, check_tileable
 from mppkit.scene import Model
 
 if TYPE_CHECKING:
+    from mppkit.scale.mosaic.patchwork import Patchwork
     from mppkit.scale.mosaic.plan import Plan
 
+SAMPLED_SIDES = {2: 256, 3: 96}
 TILED_ABOVE = 2**23
 """The pixels from which tiles are the default: a model's maps of a larger image take gigabytes."""
 
@@ -22,20 +24,25 @@ def _is_reduced(model: Model, pixels: int) -> bool:
     return is_small and any(term.prefers_whole for term in model.energy)
 
 
-def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | None":
+def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | Patchwork | None":
     """The tiles, or None if this image is to be solved in one piece."""
     pixels = math.prod(image.shape)
-    if model.tile_size == 0 or len(image.shape) == 1 or (model.tile_size is None and pixels <= TILED_ABOVE):
+    if model.tile_size == 0 or len(image.shape) == 1:
+        return None
+    side = model.tile_size or SAMPLED_SIDES[len(image.shape)]
+    if max(image.shape) < 1.5 * side if model.signal else model.tile_size is None and pixels <= TILED_ABOVE:
         return None
     if model.tile_size is None and pixels <= MAX_PIXELS and _is_reduced(model, pixels):
         return None
+    from mppkit.scale.mosaic.patchwork import Patchwork
     from mppkit.scale.mosaic.plan import Plan
     from mppkit.scale.mosaic.survey import Survey
 
     raster = image.as_raster() if isinstance(image, Image) else image
     try:
         check_tileable(model)
-        return Plan(model, Survey.of(raster, report))
+        survey = Survey.of(raster, report)
+        return Patchwork(model, survey, side) if model.signal else Plan(model, survey)
     except Untileable as reason:
         if model.tile_size is None and pixels <= MAX_PIXELS:
             return None

@@ -9,9 +9,12 @@ from mppkit.compiler.sources import fingerprint
 from mppkit.errors import ModelError
 from mppkit.parts import Part
 from mppkit.scene import Model, Scene
-from mppkit.solvers import Anneal
+from mppkit.solvers import Anneal, Mcmc
+from mppkit.space import Window
+from mppkit.terms import Intensity
 
 TOLERANCE = 1e-3  # of a map's range
+LEAST_SAMPLED_SIDE = 32
 
 
 class Untileable(ModelError):
@@ -23,12 +26,26 @@ class Untileable(ModelError):
 
 def check_tileable(model: Model) -> None:
     """What rules tiles out before the image is even looked at."""
+    if model.signal:
+        return _check_patchwork(model)
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
     if model.signal:
         raise Untileable("it has a signal")
     if model.n is not None or model.start is not None or model.window.periodic:
         raise Untileable("it has an 'n', a 'start' or a periodic window")
+
+
+def _check_patchwork(model: Model) -> None:
+    others = [term for term in model.energy if term is not model.signal and not isinstance(term, Intensity)]
+    if not (model.signal and model.signal.same_everywhere) or others or not isinstance(model.solver, Mcmc):
+        raise Untileable("its energy is not just an intensity and a signal that is `same_everywhere`")
+    if any(given is not None for given in (model.n, model.start, model.fixed, model.observed)):
+        raise Untileable("it has an 'n', or objects that are given")
+    if model.window != Window() or model.outputs:
+        raise Untileable("it has a window or outputs")
+    if 0 < (model.tile_size or 0) < LEAST_SAMPLED_SIDE:
+        raise ModelError(f"tile_size: should be at least {LEAST_SAMPLED_SIDE}")
 
 
 def _prepared(scene: Scene) -> Iterator[tuple[str, Any]]:

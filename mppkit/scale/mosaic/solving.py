@@ -23,6 +23,20 @@ from mppkit.solvers.recorder import scored
 log = logging.getLogger("mppkit")
 
 
+def tile_path(folder: Path, at: At) -> Path:
+    return folder / f"{'-'.join(map(str, at))}.npz"
+
+
+def saved_tile(folder: Path | None, at: At) -> Arrays | None:
+    try:
+        if folder and tile_path(folder, at).exists():
+            with arrays_in(tile_path(folder, at)) as outcome:
+                return dict(outcome)
+    except Damaged as error:
+        log.warning("%s; solving that tile again.", error)
+    return None
+
+
 class Mosaic:
     """The tiles solved so far. Objects are kept by the tile that found them, so look-ups are local."""
 
@@ -36,7 +50,7 @@ class Mosaic:
         plan, done = self.plan, 0
         with Executor(plan.scene.model, means) as executor:
             for tiles in layout.rounds(plan.tiles):
-                outcomes = {at: self._read(at) for at in tiles}
+                outcomes = {at: saved_tile(self.saved, at) for at in tiles}
                 todo, started = [at for at in tiles if outcomes[at] is None], list[At]()
                 done += len(tiles)
                 report = partial(self._report, means, done, len(todo))
@@ -45,7 +59,7 @@ class Mosaic:
                 ):
                     outcomes[started[index]] = future.result()
                     if self.saved:
-                        write_arrays(self._path(started[index]), future.result())
+                        write_arrays(tile_path(self.saved, started[index]), future.result())
                 for (
                     at,
                     outcome,
@@ -62,18 +76,6 @@ class Mosaic:
 
     def _report(self, means: Means, done: int, todo: int, share: float) -> None:
         means.report(SURVEY_SHARE + (1 - SURVEY_SHARE) * (done - todo * (1 - share)) / len(self.plan.tiles))
-
-    def _path(self, at: At) -> Path:
-        return Path(self.saved or "", f"{'-'.join(map(str, at))}.npz")
-
-    def _read(self, at: At) -> Arrays | None:
-        try:
-            if self.saved and self._path(at).exists():
-                with arrays_in(self._path(at)) as outcome:
-                    return dict(outcome)
-        except Damaged as error:
-            log.warning("%s; solving that tile again.", error)
-        return None
 
     def _jobs(self, todo: list[At], started: list[At]) -> Iterator[tile.Job]:
         for at in todo:
