@@ -41,14 +41,15 @@ class Field:
         random, size = np.random.default_rng(seed), np.prod(self.shape)
         centres = random.random((random.poisson(self.density * size), len(self.shape))) * self.shape - 0.5
         fluxes = random.lognormal(np.log(self.flux), self.spread, len(centres))
-        photons = random.poisson(self.background(random) + self.light(centres, fluxes))
+        photons = random.poisson(self.background(seed) + self.light(centres, fluxes))
         values = random.normal(photons, self.read_noise) / self.gain + self.offset
         hot = random.choice(size, round(self.hot * size), replace=False)
         values.flat[hot] += np.exp(random.uniform(np.log(100), np.log(20_000), len(hot))) / self.gain
         truth = pd.DataFrame(dict(zip("xyz", centres.T[::-1], strict=False)) | {"flux": fluxes / self.gain})
         return values.round().clip(0, self.limit).astype(np.uint16), truth
 
-    def background(self, random: np.random.Generator) -> np.ndarray:
+    def background(self, seed: int) -> np.ndarray:
+        random = np.random.default_rng([seed, 1])
         places = np.indices(self.shape).T / np.array(self.shape) - 0.5
         tilted = self.ground * (1 + places[..., -2:] @ random.uniform(-0.4, 0.4, 2))
         beyond = (np.hypot(places[..., -1], places[..., -2]) - 0.375) * self.shape[-1]

@@ -8,7 +8,7 @@ settings:
   dimensions: auto  # 2 takes a stack's pages as the frames of a movie
 
 parameters:
-  density: {type: gamma, alpha: 1, beta: 10, initial: 0.005}
+  density: {type: gamma, alpha: 1, beta: 30, initial: 0.005}
 object: {type: spot, dimensions: $dimensions}
 energy:
   - {type: intensity, beta: $density}

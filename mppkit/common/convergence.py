@@ -39,12 +39,6 @@ def mixing(draws: np.ndarray) -> Mixing:
     return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
 
 
-def is_mixed(draws: np.ndarray) -> bool:
-    """Whether the chains agree, with enough effective draws. A constant's do."""
-    row, least = mixing(draws), max(LEAST_ESS, LEAST_ESS_PER_CHAIN * len(draws))
-    return not (row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least)
-
-
 def _split(draws: np.ndarray) -> np.ndarray:
     """Each chain's halves as chains of their own, so that a drift shows as disagreement."""
     half = draws.shape[1] // 2

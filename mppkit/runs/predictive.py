@@ -24,7 +24,7 @@ MOST_VALUES, MOST_LIKELIHOODS = 2_000_000, 250_000_000
 def prior_and_predictive(scene: Scene, records: Sequence[Record], n_draws: int) -> dict[str, xr.Dataset]:
     groups, random = {}, np.random.default_rng([scene.model.seed or 0, 1])
     if scene.priors:
-        groups["prior"] = _prior(scene, random)
+        groups["prior"] = _prior(scene, random, min(PRIOR_DRAWS, 5 * n_draws * len(records)))
     if scene.model.observed is not None:
         objects = scene.model.object.records(scene.model.observed)
         groups["observed_data"] = xr.Dataset(
@@ -35,13 +35,13 @@ def prior_and_predictive(scene: Scene, records: Sequence[Record], n_draws: int) 
     return groups
 
 
-def _prior(scene: Scene, random: np.random.Generator) -> xr.Dataset:
-    draws = [drawn(scene.priors, random) for _ in range(PRIOR_DRAWS)]
+def _prior(scene: Scene, random: np.random.Generator, count: int) -> xr.Dataset:
+    draws = [drawn(scene.priors, random) for _ in range(count)]
     variables = {}
     for name, prior in scene.priors.items():
         dims = ["chain", "draw", *(f"{name}_dim_{k}" for k in range(len(prior.shape)))]
         variables[name] = dims, np.array([[draw[name] for draw in draws]])
-    return xr.Dataset(variables, {"chain": [0], "draw": np.arange(PRIOR_DRAWS)})
+    return xr.Dataset(variables, {"chain": [0], "draw": np.arange(count)})
 
 
 def _evenly(items: list, count: int) -> list:
@@ -78,6 +78,7 @@ class _Predictions:
 
     def groups(self, records: Sequence[Record], n_draws: int) -> dict[str, xr.Dataset]:
         shown, first = self.shown, records[0]
+        self.affordable = min(self.affordable, n_draws * len(records) // 3)  # a short run should be quick
         groups = {
             "observed_data": xr.Dataset({self.name: ([*shown.coordinates], shown.values)}, shown.coordinates)
         }

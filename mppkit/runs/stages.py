@@ -37,6 +37,6 @@ def in_stages(
         if stage is not stages[0]:  # chains that mix slowly were also slow to settle
             more = (len(records[0].stats["lp"]) - len(stages[0].temperatures())) // 8 * complete
             records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
-        if not complete or stage is stages[-1] or stage.is_enough(records):
+        if not complete or stage is stages[-1] or stage.is_enough(records, stage.draws / stages[-1].draws):
             break
     return records, complete

@@ -77,7 +77,8 @@ class Solver(Part, abstract=True):
         """Ever longer runs, each of which continues the last. The first that `is_enough` ends the run."""
         return [self]
 
-    def is_enough(self, records: Sequence[Record]) -> bool:
+    def is_enough(self, records: Sequence[Record], spent: float = 0.0) -> bool:
+        """Whether to stop with these chains, having `spent` this share of the last stage's draws."""
         return True
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:

@@ -1,12 +1,12 @@
 """Sampling at one temperature."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.common.convergence import is_mixed
+from mppkit.common.convergence import LEAST_ESS, LEAST_ESS_PER_CHAIN, MOST_R_HAT, mixing
 from mppkit.common.limits import MOST_DRAWS
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -16,6 +16,7 @@ from mppkit.solvers.chained import ChainSolver
 
 HEAT = 100.0
 FIRST_DRAWS = 250
+PATIENCE = 0.15  # the share of the longest run from which one may be given up
 GROWTH = 1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32
 
 
@@ -52,15 +53,13 @@ class Mcmc(ChainSolver):
         ]
         return [self, *longer] if self.until_mixed else [self]
 
-    def is_enough(self, records: Sequence[Record]) -> bool:
-        draws: list[Any] = [{**record.variables, "probes": record.distances} for record in records]
-        tables = (np.array([own[name][records[0].n_warmup :] for own in draws], float) for name in draws[0])
-        columns = (np.moveaxis(table.reshape(*table.shape[:2], -1), 2, 0) for table in tables)
-        return all(
-            is_mixed(column) or np.allclose(column, column[0, 0], 1e-9, 0)
-            for own in columns
-            for column in own
-        )
+    def is_enough(self, records: Sequence[Record], spent: float = 0.0) -> bool:
+        """Also if they mix so slowly that the longest run would fall far short."""
+        rows = [mixing(draws) for draws in _varying(records)]
+        least = max(LEAST_ESS, LEAST_ESS_PER_CHAIN * len(records))
+        if spent > PATIENCE and any(row.ess_bulk < least * spent / 2 for row in rows):
+            return True
+        return not any(row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least for row in rows)
 
     def check(self, scene: SceneView) -> None:
         super().check(scene)
@@ -77,3 +76,13 @@ class Mcmc(ChainSolver):
         return self.temperature * np.pad(
             cooling, (0, self.tune + self.draws - len(cooling)), constant_values=1
         )
+
+
+def _varying(records: Sequence[Record]) -> Iterator[np.ndarray]:
+    """The (chain, draw) values of each number that changes by more than rounding, the probes' included."""
+    chains: list[Any] = [{**record.variables, "probe distances": record.distances} for record in records]
+    for name in chains[0]:
+        table = np.array([chain[name][records[0].n_warmup :] for chain in chains], float)
+        for draws in np.moveaxis(table.reshape(*table.shape[:2], -1), 2, 0):
+            if not np.allclose(draws, draws[0, 0], 1e-9, 0):
+                yield draws

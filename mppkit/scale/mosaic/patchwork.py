@@ -154,7 +154,7 @@ def _sample(model: Model, job: Job, means: Means) -> Arrays:
     for group, table in tables.items():
         own = owned(table)
         outcome |= {f"{group}/{name}": column.to_numpy() for name, column in own.items()}
-    spread = run.trace["residuals"]["spread"].mean(["chain", "draw"]).values
+    spread = np.asarray(run.trace["residuals"]["spread"]).mean(axis=(0, 1))
     return outcome | {
         "posterior/n_objects": np.array(counts),
         "mixed": np.array(scene.model.solver.is_enough(records)),
