@@ -42,7 +42,17 @@ def jitted(function: FunctionType) -> Any:
         copy = _copy(function)
         _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **OPTIONS)(copy)  # type: ignore[call-overload]
         _redirect(function, copy)
+        if is_ours(function):
+            _ignore_constants(_dispatchers[key])
     return _dispatchers[key]
+
+
+def _ignore_constants(dispatcher: Any) -> None:
+    """numba would compile a function again for each constant that it is called with."""
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, keywords: template_for(
+        [*map(types.unliteral, args)], keywords
+    )
 
 
 def _copy(function: FunctionType) -> FunctionType:

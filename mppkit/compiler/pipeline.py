@@ -2,34 +2,58 @@
 
 import copy
 import operator
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
-from numba.core import ir, types
+import llvmlite.binding as llvm
+from numba.core import cgutils, ir, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.ir_utils import find_const, guard
 from numba.core.typed_passes import NopythonTypeInference
 
-from mppkit.compiler.sources import has_unsigned_indices
+from mppkit.compiler.sources import has_unsigned_indices, is_ours
+
+# Passes for features that our own functions do not use.
+_IDLE = "WithLifting", "InlineInlinables", "LiteralUnroll", "NopythonRewrites", "RewriteDynamicRaises"
 
 
 class _IrOnly(JITCodeLibrary):
-    """Skips optimising and generating code for each function: `translate` does both once for an entry."""
+    """Keeps a function's IR as text: `translate` links, optimises and generates code once for an entry."""
 
     def __init__(self, codegen: Any, name: str) -> None:
         codegen = copy.copy(codegen)
         codegen.set_env = lambda name, environment: None
         super().__init__(codegen, name)
+        self._texts: list[str] = []
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
+        self._texts.append(cgutils.normalize_ir_text(str(module)))
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def linked(self, edit: Callable[[str], str] = str) -> Any:
+        """One module with all that this function calls, each piece of whose text is first edited."""
+        module, libraries = self._final_module.clone(), [self]
+        for library in libraries:
+            called = library._linking_libraries if isinstance(library, _IrOnly) else ()
+            libraries += [other for other in dict.fromkeys(called) if other not in libraries]
+        # numba's own come last: their functions are taken only if something calls them by then.
+        for library in sorted(libraries, key=lambda library: not isinstance(library, _IrOnly)):
+            for text in getattr(library, "_texts", None) or [str(library._get_module_for_linking())]:
+                module.link_in(llvm.parse_assembly(edit(text)))
+        return module
+
+    def _get_module_for_linking(self) -> Any:
+        """For one of numba's own functions that is passed one of ours."""
+        module = self.linked()
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "weak_odr"
+        return module
 
 
 def _multiply_out_squares(function: Any) -> None:
@@ -77,7 +101,11 @@ class _Pipeline(CompilerBase):
         self.state.library = _IrOnly(self.state.targetctx.codegen(), "mppkit")
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         swap = {NopythonTypeInference: _InferWithViews}
-        pipeline.passes = [(swap.get(stage, stage), label) for stage, label in pipeline.passes]
+        function = self.state.func_id.func
+        makes_functions = any(isinstance(value, CodeType) for value in function.__code__.co_consts)
+        idle = _IDLE + ("InlineClosureLikes",) * (not makes_functions) if is_ours(function) else ()
+        passes = [(stage, label) for stage, label in pipeline.passes if stage.__name__ not in idle]
+        pipeline.passes = [(swap.get(stage, stage), label) for stage, label in passes]
         pipeline.finalize()
         return [pipeline]
 

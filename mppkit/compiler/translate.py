@@ -12,7 +12,7 @@ import mppkit.compiler.intrinsics  # noqa: F401  (it registers them with numba)
 from mppkit.compiler.bundle import Layout
 from mppkit.compiler.explain import Failures, place
 from mppkit.compiler.lowering import forget_users_functions, jitted, numba_type
-from mppkit.compiler.vector_math import with_vector_math
+from mppkit.compiler.vector_math import add_vector_math, calling_vector_math
 from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
@@ -37,15 +37,14 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
             cause = failures.explain(function, error)
         raise CompileError(f"{label} cannot be compiled: {cause}") from None
     compiled = dispatcher.overloads[arguments]
-    text = compiled.library.get_llvm_str()
 
-    # With everything else private, LLVM inlines freely and no two entries can clash over a name.
-    # Most loops run a few times each, so vectors, unrolling and calls to memset only slow them down.
-    plain_loops = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
     vectorises = getattr(function, "vectorises", False)
-    module = (with_vector_math if vectorises else llvm.parse_assembly)(
-        re.sub(r"(?m)^(define [^!\n]*) \{$", plain_loops, text)
+    module = compiled.library.linked(
+        lambda text: _plain_loops(calling_vector_math(text) if vectorises else text)
     )
+    if vectorises:
+        add_vector_math(module)
+    # With everything else private, LLVM inlines freely and no two entries can clash over a name.
     for value in [*module.functions, *module.global_variables]:
         if value.name == compiled.fndesc.llvm_func_name:
             value.name = "entry"
@@ -63,3 +62,9 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
             raise CompileError(f"{label} {cause}{place(function, names)}")
     portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
     return machine.emit_object(module), portable
+
+
+def _plain_loops(text: str) -> str:
+    """Most loops run a few times each, so vectors, unrolling and calls to memset only slow them down."""
+    attributes = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
+    return re.sub(r"(?m)^(define [^!\n]*)[ \n]\{$", attributes, text)

@@ -14,18 +14,19 @@ _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest b
 _ROOT_HALF = 0x3FE6A09E667F3BCD
 
 
-def with_vector_math(text: str) -> Any:
-    """A module's text, parsed, with these functions in place of the library's."""
+def calling_vector_math(text: str) -> str:
+    return re.sub(r"""@("?)llvm\.(exp|log)\.f64""", r"@\1vector_\2", text)
+
+
+def add_vector_math(module: Any) -> None:
     ours = ir.Module()
     for name, body in ("exp", _exp), ("log", _log):
         function = ir.Function(ours, ir.FunctionType(_REAL, [_REAL]), f"vector_{name}")
         function.attributes.add("alwaysinline")
         builder = ir.IRBuilder(function.append_basic_block())
         builder.ret(body(builder, function.args[0]))
-    module = llvm.parse_assembly(re.sub(r"@llvm\.(exp|log)\.f64", r"@vector_\1", text))
     ours.triple, ours.data_layout = module.triple, module.data_layout
     module.link_in(llvm.parse_assembly(str(ours)))
-    return module
 
 
 def _times_plus(b: Any, *terms: Any) -> Any:
