@@ -6,6 +6,7 @@ new combination of known parts compiles nothing, and a run from the cache does n
 
 import contextlib
 import ctypes
+import gc
 import hashlib
 import importlib.metadata
 import logging
@@ -15,7 +16,7 @@ import re
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,16 @@ from typing import Any
 import platformdirs
 
 from mppkit.common.atomic import replacing
-from mppkit.compiler.bundle import Bundle
-from mppkit.compiler.sources import fingerprint
+from mppkit.common.progress import showing
+from mppkit.compiler.bundle import Bundle, Layout
+from mppkit.compiler.helpers import Helpers, Task
+from mppkit.compiler.sources import fingerprint, is_ours
 
 log = logging.getLogger("mppkit")
 _SIGNATURES = [kind(ctypes.c_int32, *[ctypes.c_void_p] * 4) for kind in (ctypes.CFUNCTYPE, ctypes.PYFUNCTYPE)]
 _lock = threading.RLock()
 _loaded: dict[str, "Entry"] = {}
+_helpers = Helpers()
 
 
 class _Raised(ctypes.Structure):
@@ -56,10 +60,10 @@ class Entry:
 
     def __call__(self, first: Bundle, second: Bundle, brief: bool = False) -> float:
         result, raised = ctypes.c_double(), ctypes.POINTER(_Raised)()
-        if (
-            self._functions[brief](ctypes.byref(result), ctypes.byref(raised), first.address, second.address)
-            > 0
-        ):
+        status = self._functions[brief](
+            ctypes.byref(result), ctypes.byref(raised), first.address, second.address
+        )
+        if status > 0:
             kind, arguments, _ = pickle.loads(ctypes.string_at(raised[0].pickled, raised[0].size))
             raise kind(*arguments or ())
         return result.value
@@ -67,26 +71,64 @@ class Entry:
 
 def compiled(function: Callable, first: Bundle, second: Bundle, label: str) -> Entry:
     """The entry for `function` on bundles of these types, from memory, from disk or compiled now."""
-    layouts = [first.layout, second.layout]
-    sources = fingerprint((function, *first.layout.methods(), *second.layout.methods()))
-    key = hashlib.sha256(f"{_environment()}{sources}{layouts}".encode()).hexdigest()
+    key = _key(function, layouts := [first.layout, second.layout])
     with _lock:
         if key not in _loaded:
-            path = cache_folder() / key[:40]
-            code = _read(path)
+            code = _read(cache_folder() / key)
             if code is None:
                 _announce()
-                log.debug("Compiling %s", label)
-                from mppkit.compiler.translate import translate
-
-                with warnings.catch_warnings():
-                    # numba weighs another object type's overload before it takes the exact one.
-                    warnings.filterwarnings("ignore", r"(?s).*considered a subtype")
-                    code, portable = translate(function, layouts, _machine(), label)  # type: ignore[arg-type]
-                if portable:
-                    _store(path, code)
+                with showing(f"Compiling {label}"):
+                    code = _helpers.result(key) or _compile(key, function, layouts, label)
             _loaded[key] = Entry(code)
         return _loaded[key]
+
+
+def compile_ahead(jobs: Iterable[tuple[Callable | None, Callable, Bundle, Bundle]]) -> None:
+    """Let other cores begin on entries that will be needed: each a function of ours, or a wrapping of one."""
+    tasks: dict[str, Task] = {}
+    for wrap, function, first, second in jobs:
+        if is_ours(function) and "<locals>" not in function.__qualname__:
+            key = _key(wrap(function) if wrap else function, layouts := [first.layout, second.layout])
+            if key not in _loaded and not os.path.exists(cache_folder() / key):
+                tasks[key] = _compile_as_asked, (key, wrap, function, layouts)
+    _helpers.offer(tasks)
+
+
+def _compile_as_asked(
+    key: str, wrap: Callable | None, function: Callable, layouts: list[Layout]
+) -> bytes | None:
+    """Nothing if the source has been edited since the asking process read it."""
+    entry = wrap(function) if wrap else function
+    return _compile(key, entry, layouts, "") if _key(entry, layouts) == key else None
+
+
+def _key(function: Callable, layouts: list[Layout]) -> str:
+    sources = fingerprint((function, *(method for layout in layouts for method in layout.methods())))
+    return hashlib.sha256(f"{_environment()}{sources}{layouts}".encode()).hexdigest()[:40]
+
+
+def _compile(key: str, function: Any, layouts: list[Layout], label: str) -> bytes:
+    with _without_collecting(), warnings.catch_warnings():
+        from mppkit.compiler.translate import translate
+
+        # numba weighs another object type's overload before it takes the exact one.
+        warnings.filterwarnings("ignore", r"(?s).*considered a subtype")
+        code, portable = translate(function, layouts, _machine(), label)
+    if portable:
+        _store(cache_folder() / key, code)
+    return code
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among numba's many small objects would be a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

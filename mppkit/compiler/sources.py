@@ -64,7 +64,7 @@ def references(function: FunctionType) -> Iterator[tuple[tuple[str, ...], Any]]:
         yield name[:depth], value
 
 
-def is_ours(function: FunctionType) -> bool:
+def is_ours(function: Callable) -> bool:
     return (function.__module__ or "").startswith("mppkit.")
 
 

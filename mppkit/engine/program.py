@@ -72,7 +72,8 @@ class Program:
     def kernels(self) -> np.ndarray:
         """Compiled only once a chain is to move."""
         kernels = self.scene.model.kernels or ()
-        return np.array([self._bind_to_move(k, entries.kernel_entry, k.propose) for k in kernels], CALLS)
+        calls = [self._bind_to_move(k, entries.kernel_entry, k.propose_for(self.scene)) for k in kernels]
+        return np.array(calls, CALLS)
 
     def _blank_state(self) -> Bundle:
         shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants"

@@ -20,6 +20,13 @@ _SPARE_NEIGHBOURS = 100_000
 BRIEF = 500  # objects or proposals that take less time than handing the GIL to another thread and back
 
 
+def new_question(
+    action: int, objects: np.ndarray, statistics: int, until: int = 0, without: Any = ()
+) -> Bundle:
+    answers = {"changes": np.zeros((len(objects), statistics)), "allowed": np.ones(len(objects), bool)}
+    return Bundle(action=action, objects=objects, until=until, without=np.asarray(without, int), **answers)
+
+
 class Storage:
     """Owns `state`, the bundle that compiled code works on. It starts with the model's fixed objects."""
 
@@ -59,9 +66,7 @@ class Storage:
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         """Put one of the `queries` about each of the objects."""
         self.reserve(len(objects) if action < queries.FILL else until)
-        changes, allowed = np.zeros((len(objects), len(self.state.change))), np.ones(len(objects), bool)
-        question = {"action": action, "objects": objects, "until": until, "without": np.asarray(without, int)}
-        ask = Bundle(**question, changes=changes, allowed=allowed)
+        ask = new_question(action, objects, len(self.state.change), until, without)
         self.program.call(queries.query, self.state, ask)
         self.state.crowd = 0
         return ask

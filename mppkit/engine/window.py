@@ -7,7 +7,7 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle, Shared
 from mppkit.compiler.cache import Entry, compiled
-from mppkit.compiler.primitives import per_axis, summed
+from mppkit.compiler.primitives import call, per_axis, summed
 from mppkit.engine.grid import Position, cell_along
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import area_of, sides_of
@@ -19,19 +19,15 @@ UNSIGNED_INDICES = True
 
 def inside(scene: SceneView, objects: Any) -> np.ndarray:
     """Which rows of a table of positions lie in the scene's window, and on its image's valid pixels."""
-    window, entry = scene.derived(_asking)
-    ask = _question(np.column_stack([objects[axis] for axis in scene.model.object.axes]))
-    entry(window, ask)
+    positions = np.column_stack([objects[axis] for axis in scene.model.object.axes]).astype(float)
+    window, ask = new_window(scene), Bundle(positions=positions, inside=np.zeros(len(positions), bool))
+    scene.derived(_asking)(window, ask)
     return ask.inside
 
 
-def _question(positions: np.ndarray) -> Bundle:
-    return Bundle(positions=positions.astype(float), inside=np.zeros(len(positions), bool))
-
-
-def _asking(scene: SceneView) -> tuple[Bundle, Entry]:
-    window = new_window(scene)
-    return window, compiled(_answer, window, _question(np.zeros((0, 0))), "the window")
+def _asking(scene: SceneView) -> Entry:
+    ask = Bundle(positions=np.zeros((0, 0)), inside=np.zeros(0, bool))
+    return compiled(_answer, _box(scene), ask, "the window")
 
 
 def _answer(window: Any, ask: Any) -> float:
@@ -44,18 +40,32 @@ def _second(first: float, second: float) -> float:
     return second
 
 
+def _box(scene: SceneView) -> Bundle:
+    return Bundle(**_measures(scene.region), shape_entry=0, shape_part=0, asked=np.zeros(3))
+
+
 def new_window(scene: SceneView) -> Bundle:
+    window = _box(scene)
+    if shape := scene.derived(_shape):
+        window.shape_entry, window.shape_part = (own.address for own in shape)
+    return window
+
+
+def _shape(scene: SceneView) -> tuple[Entry, Bundle] | None:
+    """What cuts the box down. It is an entry of its own, so that a plain box compiles none of it."""
     # To a signal, a pixel without a value is only missing: an object may well lie on it.
     window, valid = scene.model.window, scene.image.valid if scene.image and not scene.data else None
-    return Shared(
-        **_measures(scene.region),
-        plain=window.mask is None and window.polygon is None and valid is None,
+    if window.mask is None and window.polygon is None and valid is None:
+        return None
+    shape = Shared(
+        failed=False,
         mask=_map(scene),
         valid=_mask(valid, scene.image_bounds or scene.bounds),
         polygon=Shared(
             **(window.polygon.index if window.polygon else PolygonIndex.of(np.zeros(0)))._asdict()
         ),
     )
+    return compiled(_in_shape, _box(scene), shape, "the window"), shape
 
 
 def _map(scene: SceneView) -> Bundle:
@@ -85,10 +95,15 @@ def restrict(window: Bundle, bounds: Bounds) -> None:
 def contains(window: Any, at: Position) -> bool:
     if summed(per_axis(_between, at, window.low, window.high)) < len(at):
         return False
-    if window.plain:
+    if not window.shape_entry:
         return True
-    x, y = (at + (0.0,))[:2]  # a line has no polygon
-    return _in_map(window.mask, at) and _in_mask(window.valid, at) and _in_polygon(window.polygon, x, y)
+    window.asked[0], window.asked[1], window.asked[2] = (at + (0.0, 0.0))[:3]
+    return call(window.shape_entry, window, window.shape_part) > 0.0
+
+
+def _in_shape(window: Any, shape: Any) -> float:
+    at, x, y = per_axis(_second, window.low, window.asked), window.asked[0], window.asked[1]
+    return _in_map(shape.mask, at) and _in_mask(shape.valid, at) and _in_polygon(shape.polygon, x, y)
 
 
 def _between(x: float, low: float, high: float) -> bool:

@@ -1,6 +1,7 @@
 """Adding or removing one object."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -35,28 +36,40 @@ class BirthDeath(Kernel):
             cells = self.map
             if is_placed(cells, scene.image):
                 cells = MapGrid.of(cells, scene.bounds, scene.image).resampled(cells, scene.bounds)
-            return {"births": BirthMap.of(cells, scene.bounds, self.floor), "mapped": True}
+            return {"births": BirthMap.of(cells, scene.bounds, self.floor)}
         offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")
         weights = next((offer for offer in offers if offer is not None), None)
         if weights is None:
-            return {"births": BirthMap.of(np.ones((1,) * scene.dimensions), scene.bounds), "mapped": False}
-        return {
-            "births": BirthMap.of(weights, scene.image_bounds or scene.bounds, self.floor),
-            "mapped": True,
-        }
+            return {}
+        return {"births": BirthMap.of(weights, scene.image_bounds or scene.bounds, self.floor)}
+
+    def propose_for(self, scene: SceneView) -> Callable:
+        return self.propose if scene.prepared(self) else _propose_anywhere
 
     @staticmethod
-    def propose(move: Move, births: BirthMap, mapped: bool) -> float:
-        if move.onward():
-            a, count, sign = move.add(), move.n + 1, -1.0
-            place(a, draw_position(move, births) if mapped else move.anywhere())
-            marks = move.draw_marks(a)
-        else:
-            a, count, sign = move.pick(), move.n, 1.0
-            move.remove(a)
-            marks = move.log_density_of_marks(a)
-        if mapped:
-            density = position_density(move, births, position(a))
-            return sign * (math.log(count * density) + marks)
-        log_count = _LOGS[count - 1] if 0 < count <= len(_LOGS) else math.log(count)
-        return sign * (log_count - move.window.log_area + marks)
+    def propose(move: Move, births: BirthMap) -> float:
+        born = move.onward()
+        a = move.add() if born else move.pick()
+        if born:
+            place(a, draw_position(move, births))
+        marks = _marks(move, a, born)
+        ratio = math.log((move.n + born) * position_density(move, births, position(a))) + marks
+        return -ratio if born else ratio
+
+
+def _propose_anywhere(move: Move) -> float:
+    born = move.onward()
+    a, count = move.add() if born else move.pick(), move.n + born
+    if born:
+        place(a, move.anywhere())
+    log_count = _LOGS[count - 1] if 0 < count <= len(_LOGS) else math.log(count)
+    ratio = log_count - move.window.log_area + _marks(move, a, born)
+    return -ratio if born else ratio
+
+
+def _marks(move: Move, a: Any, born: bool) -> float:
+    """Draw a new object's, or take out an old one. Returns their log density."""
+    if born:
+        return move.draw_marks(a)
+    move.remove(a)
+    return move.log_density_of_marks(a)

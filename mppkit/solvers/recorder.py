@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.common.limits import MOST_TRACE_VALUES
+from mppkit.engine.ahead import prepare_to_move
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
@@ -36,6 +37,8 @@ class Recorder:
     def __init__(self, solver: Any, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> None:
         self.solver = solver
         self.scene = scene = scene if scene.model.observed is None else scene.derived(conditioned)
+        if spread is not map:
+            scene.derived(prepare_to_move)
         temperatures = solver.temperatures()
         self.n_warmup = len(temperatures) - solver.draws
         shape = len(temperatures), 3 + len(scene.statistic_names) + len(scene.kernel_names) + N_PROBES
