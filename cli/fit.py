@@ -10,9 +10,6 @@ import mppkit as mpp
 from mppkit.cli._shared import Force, Settings, overrides
 from mppkit.common.atomic import refuse_inputs
 from mppkit.errors import citing_model
-from mppkit.fitting.edge import Correction
-from mppkit.fitting.profile import MOST_PROFILED
-from mppkit.fitting.result import destinations
 from mppkit.parts import registry
 from mppkit.parts.wording import plain_name
 
@@ -75,6 +72,8 @@ def fit(
     if by and pool:
         raise mpp.InputError("give either --by or --pool")
     models, points, image = _split(files)
+    from mppkit.fitting.result import destinations
+
     written = destinations(output, force, plot) if output else []
     values, changes = dict(map(_profile, profile or ())), overrides(settings)
     loaded = [mpp.load_model(model, changes) for model in models]
@@ -88,7 +87,7 @@ def fit(
             columns=dict(map(_column, columns or ())),
             by=False if pool else by,
             windows=windows,
-            correction=cast(Correction, correction),
+            correction=cast(Any, correction),
             border=border,
             profile=values,
             hold=hold or (),
@@ -125,6 +124,8 @@ def _column(option: str) -> tuple[str, str]:
 
 
 def _profile(option: str) -> tuple[str, list[Any]]:
+    from mppkit.fitting.profile import MOST_PROFILED
+
     key, _, text = option.partition("=")
     try:
         if ":" not in text:

@@ -12,6 +12,7 @@ import numpy as np
 from mppkit.common.cores import cores
 from mppkit.errors import model_at_fault
 from mppkit.runs.executor import Executor, Means
+from mppkit.runs.netcdf import loading_writers
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Worker
 
@@ -56,7 +57,7 @@ def drive(
         means.report(sum(worker.progress for worker in workers) / len(workers))
 
     # A few more threads than cores keep every core busy whatever the number of chains.
-    with Executor(scene, means._replace(threads=means.threads or 2 * cores())) as executor:
+    with loading_writers(), Executor(scene, means._replace(threads=means.threads or 2 * cores())) as executor:
         try:
             while chains := [k for k, worker in enumerate(workers) if worker.progress < 1]:
                 if (began := time.perf_counter()) > due:
