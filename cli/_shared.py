@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -67,3 +68,16 @@ def interruptible(folder: Path) -> Iterator[None]:
         else:
             typer.echo("Stopped early. To go on, run the same command again.")
         raise typer.Exit(130) from None
+
+
+@contextmanager
+def without_dask(unless: object = False) -> Iterator[None]:
+    """xarray would import all of Dask, a sixth of a short run, only to see that our arrays are not its."""
+    if unless or "dask" in sys.modules or "xarray" in sys.modules:
+        yield
+        return
+    sys.modules["dask"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules["dask"]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from mppkit.cli._shared import Force, counted
+from mppkit.cli._shared import Force, counted, without_dask
 
 
+@without_dask()
 def close(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a run that found segments.")],
     count: Annotated[int, typer.Option(help="How many contours to find.")] = 2,

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
+from mppkit.cli._shared import without_dask
 
 
+@without_dask()
 def diagnose(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="The folder of one run, or a folder of runs.")

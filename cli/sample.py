@@ -19,6 +19,7 @@ from mppkit.cli._shared import (
     Threads,
     interruptible,
     overrides,
+    without_dask,
 )
 from mppkit.cli._summaries import describe, summarise
 from mppkit.errors import citing_model
@@ -53,7 +54,8 @@ def sample(
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
     loaded = mpp.load_model(model, overrides(settings) | given)
-    with citing_model(model), interruptible(output), connected(scheduler) as client:
+    spared = without_dask(unless=scheduler or loaded.plugins)
+    with spared, citing_model(model), interruptible(output), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         closing = partial(describe, animate=animate, force=force)
         if images and (is_batch(images) or len(frames_of(Path(images[0]), loaded, page, channel)) > 1):

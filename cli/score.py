@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from mppkit.cli._shared import without_dask
+
 Tolerance = Annotated[
     float | None,
     typer.Option(
@@ -15,6 +17,7 @@ Tolerance = Annotated[
 Iou = Annotated[float, typer.Option(help="Intersection over union from which two objects match.")]
 
 
+@without_dask()
 def score(
     results: Annotated[Path, typer.Argument(help="The folder of one run, or a folder of runs.")],
     truth: Annotated[
