@@ -44,6 +44,11 @@ def _call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return result
 
 
+@_primitive(primitives.like, lambda bundle, address: bundle)
+def _like(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.inttoptr(args[1], args[0].type)
+
+
 @_primitive(primitives.eight_bytes, lambda array, start: types.int64)
 def _eight_bytes(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data

@@ -57,6 +57,11 @@ def call(entry: int, state: Any, part: int) -> float:
     raise NotImplementedError
 
 
+def like(bundle: Any, address: int) -> Any:
+    """The bundle at an address, which has the same layout as this one."""
+    raise NotImplementedError
+
+
 def eight_bytes(array: Any, start: int) -> int:
     """Eight elements of a byte array as one integer, the first in its lowest byte."""
     raise NotImplementedError

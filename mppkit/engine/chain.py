@@ -158,19 +158,23 @@ class Chain:
 
     def run(self, log: Bundle, budget: int) -> None:
         """Follow a plan from `new_log` for at most `budget` proposals."""
-        state = self.storage.state
-        if not len(state.kernels):
-            state.kernels = self.program.kernels
-        log.budget, state.most_crowded = budget, self._most_crowded
+        state, log.budget = self.storage.state, budget
         while True:
-            if budget:
-                self.storage.reserve(0)
+            self.get_ready(budget > 0)
             self.program.call(step.run, state, log, brief=budget + state.move.n_stored < BRIEF)
-            self._stop_a_runaway()
+            self.stop_a_runaway()
             if log.budget == 0 or log.draw >= log.stop:
                 return
 
-    def _stop_a_runaway(self) -> None:
+    def get_ready(self, to_move: bool = True) -> None:
+        """For `step.run`, which returns early when it needs this again."""
+        state = self.storage.state
+        if not len(state.kernels):
+            state.kernels, state.most_crowded = self.program.kernels, self._most_crowded
+        if to_move:
+            self.storage.reserve(0)
+
+    def stop_a_runaway(self) -> None:
         state = self.storage.state
         count = state.move.n
         if count <= self._most_objects and state.crowd <= self._most_crowded:

@@ -155,20 +155,27 @@ class Program:
         np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
         return [bound for bound in stale if bound in self._columns]
 
-    def call(self, function: Callable, first: Bundle, second: Bundle, brief: bool = False) -> float:
-        """Run one of the engine's entries. An exception inside a part is reported under its name."""
+    def entry(self, function: Callable, first: Bundle, second: Bundle) -> Entry:
         if function not in self._entries:
             label = f"the chain for '{self.scene.model.object.type_name}'"
             self._entries[function] = compiled(function, first, second, label)
+        return self._entries[function]
+
+    def call(self, function: Callable, first: Bundle, second: Bundle, brief: bool = False) -> float:
+        """Run one of the engine's entries. An exception inside a part is reported under its name."""
+        entry = self.entry(function, first, second)
         try:
-            return self._entries[function](first, second, brief)
+            return entry(first, second, brief)
         except Exception as error:
-            for bound in self._bound:
-                if bound.bundle.failed:
-                    bound.bundle.failed, part = False, bound.part
-                    cause = f"{type(error).__name__}: {error}"
-                    raise InputError(f"{part.kind} '{part.type_name}' failed with {cause}") from None
+            self.blame(error)
             raise
+
+    def blame(self, error: Exception) -> None:
+        for bound in self._bound:
+            if bound.bundle.failed:
+                bound.bundle.failed, part = False, bound.part
+                cause = f"{type(error).__name__}: {error}"
+                raise InputError(f"{part.kind} '{part.type_name}' failed with {cause}") from None
 
 
 class _Term(NamedTuple):

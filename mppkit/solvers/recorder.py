@@ -82,36 +82,36 @@ class Recorder:
             self._work()
 
     def _work(self) -> None:
-        self.follow(self.log.sweep * len(self.log.rows))
-
-    def follow(self, proposals: int) -> None:
-        """Move the recorded chain on by one batch, of at most this many proposals."""
+        """One batch of proposals."""
         log = self.log
         stored = int(self._to_store[np.searchsorted(self._to_store, log.draw)])
         log.stop = (log.draw if self.unknowns else stored) + 1
-        if self.tiling:
-            self.rung.prepare()
-            batches = math.ceil(log.sweep / max(TILED_BATCH, PROPOSALS_PER_OBJECT * self.scene.size))
-            batch = min(math.ceil(log.sweep / batches), log.sweep - log.done)
-            self.tiling.advance(batch, log.temperatures[log.draw])
-            self.rung.count(batch)
-        else:
-            self.run_briefly(self.rung, proposals)
+        started, budget = time.perf_counter(), self._budget
+        is_spent = self._propose(budget)
+        if time.perf_counter() - started > BATCH_SECONDS:
+            self._budget = max(budget // 2, 1000 if self.unknowns else 1)  # the updates may be what is slow
+        elif is_spent:
+            self._budget += budget // 2 + 1
         if log.draw > stored:
             self._stored[stored] = self.chain.objects
         if self.unknowns and log.draw == log.stop:
             self.unknowns.note(log.draw - 1, log.draw > stored)
 
-    def run_briefly(self, rung: Rung, proposals: int) -> None:
-        rung.prepare()
-        if not rung.moves:
-            return rung.count(min(proposals, rung.log.sweep - rung.log.done))
-        started = time.perf_counter()
-        rung.chain.run(rung.log, min(proposals, self._budget))
-        if time.perf_counter() - started > BATCH_SECONDS:
-            self._budget = max(self._budget // 2, 1)
-        elif rung.log.budget == 0 and proposals > self._budget:
-            self._budget += self._budget // 2 + 1
+    def _propose(self, budget: int) -> bool:
+        """Go on towards the log's `stop`. Returns whether the budget was what ended that."""
+        log = self.log
+        self.rung.prepare()
+        if self.tiling:
+            batches = math.ceil(log.sweep / max(TILED_BATCH, PROPOSALS_PER_OBJECT * self.scene.size))
+            batch = min(math.ceil(log.sweep / batches), log.sweep - log.done)
+            self.tiling.advance(batch, log.temperatures[log.draw])
+            self.rung.count(batch)
+        elif self.rung.moves:
+            self.chain.run(log, budget)
+            return log.budget == 0
+        else:
+            self.rung.count(log.sweep)
+        return False
 
     def state(self) -> dict[str, np.ndarray]:
         return {

@@ -9,8 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from mppkit.common.limits import MOST_DRAWS, MOST_TRACE_VALUES
-from mppkit.compiler.bundle import Bundle
+from mppkit.compiler.bundle import State
+from mppkit.engine import step
 from mppkit.engine.chain import new_log
+from mppkit.engine.ladder import climb
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -54,16 +56,12 @@ class Tempering(Mcmc):
         return super().for_scene(scene).replace(tile=0.0, heat=None)
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
-        return _Ladder(self, scene, seed, spread)
-
-
-def swap_chances(temperatures: np.ndarray, energies: np.ndarray) -> np.ndarray:
-    """The Metropolis probability that each rung exchanges its state with the next."""
-    return np.exp(np.minimum(np.diff(1 / temperatures) * np.diff(energies), 0))
+        # Objects that are observed have no modes to cross.
+        return (_Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
 
 
 class _Ladder(Recorder):
-    """Rung 0 is the recorded one. Even and odd pairs swap in turn, which carries states fastest."""
+    """Rung 0 is the recorded one. Python has a turn before a draw only to tune, or to update parameters."""
 
     solver: Tempering
 
@@ -71,15 +69,27 @@ class _Ladder(Recorder):
         self, solver: Tempering, scene: SceneView, seed: np.random.SeedSequence, spread: Spread
     ) -> None:
         super().__init__(solver, scene, seed, spread)
-        seeds = seed.spawn(solver.replicas - 1)
+        seeds, draws = seed.spawn(solver.replicas - 1), len(self.log.rows)
         logs = [new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds]
-        self.hot = [Rung(solver, self.scene, *given, spread) for given in zip(seeds, logs, strict=True)]
-        self.logs = [self.log, *logs]
+        self.rungs = [
+            self.rung,
+            *(Rung(solver, scene, *own, spread) for own in zip(seeds, logs, strict=True)),
+        ]
+        self._chains = {rung.chain.storage.state.address: rung.chain for rung in self.rungs}
         self.gaps = self._fitted(np.full(len(seeds), FIRST_GAP if solver.tune else UNTUNED_GAP))
-        self.rounds = min(ROUNDS_PER_DRAW, self.log.sweep)
-        self.round = 0  # how many have begun
-        self.swap_rates = np.zeros((len(self.log.rows), len(seeds)))
-        self.ladders = np.zeros((len(self.log.rows), solver.replicas))
+        self.ladder = State(
+            round=0,  # how many have begun
+            rounds=min(ROUNDS_PER_DRAW, self.log.sweep),
+            budget=0,
+            run_entry=self.chain.program.entry(step.run, self.chain.storage.state, self.log).address,
+            log=self.log,
+            logs=np.array([rung.log.address for rung in self.rungs]),
+            chains=np.array([*self._chains]),
+            temperatures=np.zeros((draws, solver.replicas)),
+            swap_rates=np.zeros((draws, len(seeds))),
+            chances=np.zeros(len(seeds)),
+        )
+        self._climb = self.chain.program.entry(climb, self.ladder, self.chain.storage.state)
         self._heat(0)
 
     def _fitted(self, gaps: np.ndarray) -> np.ndarray:
@@ -88,79 +98,69 @@ class _Ladder(Recorder):
         return gaps * (span / gaps.sum())
 
     def _heat(self, draw: int) -> None:
-        self.ladders[draw] = self.solver.temperature * np.exp(np.append(0, self.gaps.cumsum()))
-        for log, temperature in zip(self.logs, self.ladders[draw], strict=True):
-            log.temperatures[draw] = temperature
+        """For this draw and, once tuning is over, for the rest."""
+        draws = slice(draw, draw + 1 if draw < self.solver.tune else None)
+        self.ladder.temperatures[draws] = self.solver.temperature * np.exp(np.append(0, self.gaps.cumsum()))
+        for rung, temperature in zip(self.rungs, self.ladder.temperatures[draw].tolist(), strict=True):
+            rung.log.temperatures[draws] = temperature
 
-    def _behind(self, log: Bundle) -> int:
-        """The proposals that a rung has yet to make in this round."""
-        return self.round * log.sweep // self.rounds - log.draw * log.sweep - log.done
-
-    def _work(self) -> None:
-        """A round is swaps and then proposals, rung 0's last. So a run ends on the state that it recorded."""
-        if not self._behind(self.log):
-            self._begin_round()
-        for rung in self.hot:
-            if behind := self._behind(rung.log):
-                self.run_briefly(rung, behind)
-                if self._behind(rung.log):
-                    return
-        self.follow(self._behind(self.log))
-
-    def _begin_round(self) -> None:
-        draw, within = divmod(self.round, self.rounds)
-        if draw and not within:
-            if draw <= self.solver.tune:
-                surplus = self.swap_rates[draw - 1] - TARGET_SWAP_RATE
+    def _propose(self, budget: int) -> bool:
+        ladder, draw = self.ladder, self.log.draw
+        if ladder.round == draw * ladder.rounds:
+            if 0 < draw <= self.solver.tune:
+                surplus = ladder.swap_rates[draw - 1] - TARGET_SWAP_RATE
                 self.gaps = self._fitted(self.gaps * np.exp(surplus / math.sqrt(3 + draw)))
-            self._heat(draw)
-        self._swap(draw)
-        self.round += 1
-
-    def _swap(self, draw: int) -> None:
-        rungs = [self.rung, *self.hot]
-        chains = [rung.chain for rung in rungs]
-        chances = swap_chances(self.ladders[draw], np.array([chain.energy for chain in chains]))
-        self.swap_rates[draw] += chances / self.rounds
-        for k in range(self.round % 2, len(chances), 2):
-            if self.chain.random.random() < chances[k]:
-                # Step sizes and their tallies belong to the rung, not to the configuration.
-                low, high = chains[k].storage.state, chains[k + 1].storage.state
-                low.steps, high.steps, low.tally, high.tally = high.steps, low.steps, high.tally, low.tally
-                chains[k], chains[k + 1] = chains[k + 1], chains[k]
-        for rung, chain in zip(rungs, chains, strict=True):
-            rung.chain = chain
+                self._heat(draw)
+            for rung in self.rungs:
+                rung.prepare()
+        for chain in self._chains.values():
+            chain.get_ready()
+        ladder.budget, self.log.stop = budget, draw + 1 if draw < self.solver.tune else self.log.stop
+        try:
+            self._climb(ladder, self.chain.storage.state)
+        except Exception as error:
+            for chain in self._chains.values():
+                chain.program.blame(error)
+            raise
+        for rung, address in zip(self.rungs, ladder.chains.tolist(), strict=True):
+            rung.chain = self._chains[address]
+            rung.chain.stop_a_runaway()
+        return ladder.budget == 0
 
     def state(self) -> dict[str, np.ndarray]:
-        saved = enumerate(rung.state() for rung in self.hot)
+        saved, begun = enumerate(rung.state() for rung in self.rungs[1:]), self.log.draw + 1
         return {
             **super().state(),
             **{f"{k}.{name}": value for k, own in saved for name, value in own.items()},
-            "places": np.array([(log.draw, log.done) for log in self.logs]),
-            "round": np.array(self.round),
+            "places": np.array([(rung.log.draw, rung.log.done) for rung in self.rungs]),
+            "round": np.array(self.ladder.round),
             "gaps": self.gaps.copy(),
-            "swap_rates": self.swap_rates[: self.log.draw + 1].copy(),
-            "ladders": self.ladders[: self.log.draw + 1].copy(),
+            "swap_rates": self.ladder.swap_rates[:begun].copy(),
+            "ladders": self.ladder.temperatures[:begun].copy(),
         }
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
-        for k, rung in enumerate(self.hot):
-            own = {key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")}
-            rung.restore(own)
-        for log, place in zip(self.logs, state["places"], strict=True):
-            log.draw, log.done = place
-        self.round, self.gaps = int(state["round"]), state["gaps"].copy()
-        self.swap_rates[: len(state["swap_rates"])] = state["swap_rates"]
-        self.ladders[: len(state["ladders"])] = state["ladders"]
-        self._heat(max(self.round - 1, 0) // self.rounds)
+        for k, rung in enumerate(self.rungs[1:]):
+            rung.restore({key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")})
+        for rung, place in zip(self.rungs, state["places"], strict=True):
+            rung.log.draw, rung.log.done = place
+        ladder = self.ladder
+        ladder.round, self.gaps = int(state["round"]), state["gaps"].copy()
+        ladder.swap_rates[: len(state["swap_rates"])] = state["swap_rates"]
+        ladder.temperatures[: len(state["ladders"])] = state["ladders"]
+        self._heat(max(ladder.round - 1, 0) // ladder.rounds)
 
     def record(self) -> Record:
-        record = super().record()
+        record, ladder = super().record(), self.ladder
         draws, rungs = len(record.stats["lp"]), list(range(self.solver.replicas))
         return dataclasses.replace(
             record,
-            stats={**record.stats, "swap_rate": self.swap_rates[:draws], "ladder": self.ladders[:draws]},
+            stats={
+                **record.stats,
+                "swap_rate": ladder.swap_rates[:draws],
+                "ladder": ladder.temperatures[:draws],
+            },
             axes={**record.axes, "swap_rate": ("pair", rungs[:-1]), "ladder": ("replica", rungs)},
-            n_invalid=sum(rung.chain.storage.state.n_invalid for rung in [self.rung, *self.hot]),
+            n_invalid=sum(chain.storage.state.n_invalid for chain in self._chains.values()),
         )

@@ -33,8 +33,13 @@ def test_the_cold_rung_keeps_its_law():
 
 
 def test_a_wrong_swap_ratio_would_be_seen(monkeypatch):
-    right = tempering.swap_chances
-    monkeypatch.setattr(tempering, "swap_chances", lambda ladder, energies: right(ladder, energies / 2))
+    heat = tempering._Ladder._heat
+
+    def halve_the_odds(self, draw):
+        heat(self, draw)
+        self.ladder.temperatures[draw:] *= 2
+
+    monkeypatch.setattr(tempering._Ladder, "_heat", halve_the_odds)
     assert distance_from_poisson(costly_points(hottest=4)) > LIMIT
 
 
