@@ -8,7 +8,7 @@ import math
 import time
 
 import mppkit as mpp
-from benchmarks import faults
+from tests import faults
 from benchmarks.strauss import model as strauss_model
 from mppkit.diagnostics.check import check_model
 from mppkit.parts import registry

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
-from benchmarks import faults
+from tests import faults
 from examples.split_merge import split_cells
 from mppkit.diagnostics.check import check_model
 from tests.laws import LIMIT, summaries, z_score

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammaln
 
 import mppkit as mpp
-from benchmarks.faults import NO_JACOBIAN, Disc, births, company, resize, trade
+from tests.faults import NO_JACOBIAN, Disc, births, company, resize, trade
 from mppkit.diagnostics import check_model, diagnose, support
 from mppkit.engine.tiles import Tiling
 from mppkit.models import AreaInteraction, Geyer, Hardcore, ImageTrend, Strauss, Trend

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
-from benchmarks import faults
-from benchmarks.faults import births, company, model, overlap, resize, trade
+from tests import faults
+from tests.faults import births, company, model, overlap, resize, trade
 from mppkit.cli import main
 from mppkit.diagnostics.check import check_model
 

@@ -15,7 +15,7 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 import mppkit as mpp
-from benchmarks.faults import Disc
+from tests.faults import Disc
 from mppkit.diagnostics import check_model
 from mppkit.models import Overlap
 
