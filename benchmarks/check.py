@@ -8,10 +8,10 @@ import math
 import time
 
 import mppkit as mpp
-from tests import faults
 from benchmarks.strauss import model as strauss_model
 from mppkit.diagnostics.check import check_model
 from mppkit.parts import registry
+from tests import faults
 from tests.models.gibbs_reference import CASES
 
 

@@ -45,15 +45,11 @@ def _write(group: Any, name: str, variable: "xr.Variable") -> None:
     group.create_variable(name, variable.dims, values.dtype, values, **packing).attrs.update(attrs)
 
 
-def load_writers() -> None:
-    for name in "pandas", "xarray", "h5netcdf", "h5py", "PIL.ImageDraw":
-        importlib.import_module(name)
-
-
 @contextmanager
 def loading_writers() -> Iterator[None]:
     """Import what results need while chains run without the GIL. It is most of the wait after Ctrl-C too."""
-    thread = threading.Thread(target=load_writers, daemon=True)
+    names = "pandas", "xarray", "h5netcdf", "h5py", "PIL.ImageDraw"
+    thread = threading.Thread(target=lambda: [*map(importlib.import_module, names)], daemon=True)
     thread.start()
     try:
         yield

@@ -15,7 +15,6 @@ from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
 from mppkit.runs.driver import resolved, seeded
 from mppkit.runs.executor import Means
 from mppkit.runs.identity import Identity, hashed, prepared_digest
-from mppkit.runs.netcdf import load_writers
 from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.stages import in_stages
 from mppkit.runs.store import FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
@@ -113,7 +112,6 @@ class Job:
                 store.abandon()
                 is_ours = True
             replace(checkpoint, states=states).write(store.checkpoint)
-            load_writers()
 
         try:
             run = self.run(earlier.states if earlier else (), store.folder / TILES, save)

@@ -40,7 +40,7 @@ def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
 
 
 @pytest.mark.parametrize(
-    "where", ["mppkit.scale.one_image.load_writers", "mppkit.solvers.recorder.Recorder.advance"]
+    "where", ["mppkit.runs.driver.loading_writers", "mppkit.solvers.recorder.Recorder.advance"]
 )
 def test_the_advice_after_ctrl_c_works(cli, monkeypatch, where):
     def interrupt(*arguments):

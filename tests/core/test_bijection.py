@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
-from tests import faults
 from examples.split_merge import split_cells
 from mppkit.diagnostics.check import check_model
+from tests import faults
 from tests.laws import LIMIT, summaries, z_score
 
 Disc = mpp.object_type("wide_disc", radius=mpp.Uniform(2, 12))

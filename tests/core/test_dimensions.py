@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import gammaln
 
 import mppkit as mpp
-from tests.faults import NO_JACOBIAN, Disc, births, company, resize, trade
 from mppkit.diagnostics import check_model, diagnose, support
 from mppkit.engine.tiles import Tiling
 from mppkit.models import AreaInteraction, Geyer, Hardcore, ImageTrend, Strauss, Trend
+from tests.faults import NO_JACOBIAN, Disc, births, company, resize, trade
 from tests.laws import LIMIT, mean_and_error, summaries, z_score
 
 EACH = pytest.mark.parametrize("d", [1, 2, 3])

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
-from benchmarks.diagnostics import rivals, rivals_weight, second_type_leads
 from mppkit.diagnostics import diagnose
 from mppkit.solvers import tempering
 from tests.laws import LIMIT, z_score
+from tests.rivals import rivals, rivals_weight, second_type_leads
 
 MEAN = 30 * np.exp(-2.0)
 

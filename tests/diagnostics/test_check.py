@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
-from tests import faults
-from tests.faults import births, company, model, overlap, resize, trade
 from mppkit.cli import main
 from mppkit.diagnostics.check import check_model
+from tests import faults
+from tests.faults import births, company, model, overlap, resize, trade
 
 CHEAP = [births, resize]
 

@@ -15,9 +15,9 @@ from scipy.optimize import linprog
 from scipy.spatial import ConvexHull, HalfspaceIntersection
 
 import mppkit as mpp
-from tests.faults import Disc
 from mppkit.diagnostics import check_model
 from mppkit.models import Overlap
+from tests.faults import Disc
 
 SIGNS = [(1, 1), (-1, 1), (-1, -1), (1, -1)]
 WIDTHS = {0: 1.0, 1: 2.0, 2: 2.5}

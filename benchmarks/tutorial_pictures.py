@@ -1,0 +1,48 @@
+"""The pictures at the top of writing-a-model.md and gibbs.md.
+
+python -m benchmarks.tutorial_pictures
+"""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+import mppkit as mpp
+from mppkit.models import AreaInteraction, Geyer, Hardcore, Strauss, Trend
+
+
+def first_model() -> None:
+    block = re.findall(
+        r"^```python\n(.*?)^run.plot", Path("docs/writing-a-model.md").read_text(), re.M | re.S
+    )[0]
+    exec(block, page := {"__name__": "__main__"})
+    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
+    left.imshow(page["image"], cmap="gray")
+    left.set_axis_off()
+    page["run"].plot(right)
+    figure.savefig("docs/img/discs.png", dpi=70)
+
+
+def gibbs() -> None:
+    energies = {
+        "The example above": mpp.intensity(200)
+        + Strauss(gamma=0.5, r=0.06)
+        + Hardcore(h=0.02)
+        + Trend(bx=-2),
+        "hardcore": mpp.intensity(600) + Hardcore(h=0.06),
+        "geyer": mpp.intensity(40) + Geyer(gamma=1.6, r=0.04, sat=3),
+        "area_interaction": mpp.intensity(45) + AreaInteraction(eta=8, r=0.035),
+    }
+    figure, axes = plt.subplots(1, 4, figsize=(11.5, 3.1), layout="constrained")
+    for ax, (title, energy) in zip(axes, energies.items(), strict=True):
+        model = mpp.Model(window={"x": [0, 1], "y": [0, 1]}, energy=energy)
+        points = mpp.sample(model, draws=1, chains=1, seed=1).objects
+        ax.plot(points.x, points.y, "o", ms=3)
+        ax.set(title=title, aspect=1, xlim=(0, 1), ylim=(0, 1), xticks=[], yticks=[])
+    figure.savefig("docs/img/gibbs.png", dpi=80)
+
+
+if __name__ == "__main__":
+    first_model()
+    gibbs()
