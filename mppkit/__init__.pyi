@@ -22,9 +22,20 @@ from .kernels.bijection import Bijection
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
 from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
-from .observations import CameraNoise, Data, Noise, NormalNoise, PoissonNoise, Signal, Smooth, StudentNoise
+from .observations import (
+    CameraNoise,
+    Data,
+    Events,
+    Noise,
+    NormalNoise,
+    PoissonNoise,
+    Signal,
+    Smooth,
+    StudentNoise,
+)
 from .observations.noise import noise
-from .observations.signals import signal
+from .observations.polynomial import Polynomial
+from .observations.signals import NoiseLaw, signal
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import Remark, SceneView
@@ -43,6 +54,7 @@ from .space.distributions import (
     Exponential,
     Gamma,
     HalfNormal,
+    Law,
     LogNormal,
     Normal,
     Pareto,
@@ -85,6 +97,7 @@ __all__ = [
     "Count",
     "Data",
     "Distribution",
+    "Events",
     "Exponential",
     "Feature",
     "FilePath",
@@ -97,6 +110,7 @@ __all__ = [
     "Intensity",
     "Kernel",
     "Label",
+    "Law",
     "LocalTerm",
     "LogNormal",
     "MapGrid",
@@ -105,6 +119,7 @@ __all__ = [
     "Move",
     "NeighbourhoodTerm",
     "Noise",
+    "NoiseLaw",
     "NonNegative",
     "Normal",
     "NormalNoise",
@@ -116,6 +131,7 @@ __all__ = [
     "Perturb",
     "Point",
     "PoissonNoise",
+    "Polynomial",
     "Positive",
     "Range",
     "Record",

@@ -13,7 +13,8 @@ from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
 # What `move.request` asks of the entry of a signal, and of a mark's law.
-CHANGE, ACCEPT, PREVIEW, REPAINT, DRAW, DENSITY = range(6)
+CHANGE, ACCEPT, PREVIEW, REPAINT, DRAW, DENSITY, PROFILE = range(7)
+PLACES = 24  # at which a profile is taken
 
 
 class Binding(NamedTuple):

@@ -29,6 +29,8 @@ Spread = Callable[[Callable, Iterable], Iterable]
 def why_untileable(scene: SceneView) -> str:
     if scene.data is not None and scene.data.positions is not None and scene.dimensions > 1:
         return "a model of events can be tiled only on a line"  # a strip of events may cross a cut
+    if scene.model.signal and not scene.model.signal.is_local:
+        return "a polynomial background cannot be tiled"
     return "a periodic window cannot be tiled" * scene.model.window.periodic
 
 

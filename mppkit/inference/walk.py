@@ -89,6 +89,7 @@ class Walk:
         ):
             covariance = np.cov(self.seen[draw - quarter : draw].T)
             if np.ptp(self.seen[draw - quarter : draw], axis=0).all():
-                self.directions = np.linalg.cholesky(
-                    covariance + np.diag(covariance.diagonal()) / quarter
-                ).T.copy()
+                factor = np.linalg.cholesky(covariance + np.diag(covariance.diagonal()) / quarter).T
+                # A lean that chance could explain would only slow a step, which then touches more parts.
+                leans = np.abs(factor) > 3 * np.sqrt(covariance.diagonal() / quarter)
+                self.directions = np.where(leans | np.eye(len(factor), dtype=bool), factor, 0.0)

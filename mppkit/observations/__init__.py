@@ -2,6 +2,7 @@
 
 from mppkit.observations.data import Data
 from mppkit.observations.noise import CameraNoise, Events, Noise, NormalNoise, PoissonNoise, StudentNoise
+from mppkit.observations.polynomial import Polynomial
 from mppkit.observations.signals import Signal
 from mppkit.observations.smooth import Smooth
 
@@ -12,6 +13,7 @@ __all__ = [
     "Noise",
     "NormalNoise",
     "PoissonNoise",
+    "Polynomial",
     "Signal",
     "Smooth",
     "StudentNoise",

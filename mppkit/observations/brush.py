@@ -113,12 +113,14 @@ def _copy(source: np.ndarray, first: int, target: np.ndarray, start: int, length
         target[start + k] = source[first + k]
 
 
-def weigher(log_density: Callable, log_survival: Callable) -> tuple[Callable, Callable]:
+def weigher(log_density: Callable, log_survival: Callable, have_errors: bool) -> tuple[Callable, Callable]:
     def weigh(part: Any, first: int, length: int, into: Any, start: int) -> None:
         """From a run's `mean` to its `fit`. A missing value is NaN, and a saturated one infinite."""
         observed, mean, fit, arguments = part.observed, into.mean, into.fit, unpack(part.noise_arguments)
         for k in range(padded(length)):
             value, expected = observed[first + k], mean[start + k]
+            if have_errors:
+                expected = value + (expected - value) * part.sharpness[first + k]
             density = log_density(value, expected, *arguments)
             fit[start + k] = density if value < math.inf else 0.0
         for k in range(length if part.saturation < math.inf else 0):

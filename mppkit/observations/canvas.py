@@ -13,7 +13,7 @@ from mppkit.engine.entries import REPAINT
 from mppkit.engine.storage import Storage
 from mppkit.errors import InputError
 from mppkit.observations.noise import ABOVE_ROUNDING, Events
-from mppkit.observations.sites import Pixels, Scattered, lay_out
+from mppkit.observations.sites import kind_of, lay_out
 from mppkit.observations.smooth import Smooth, at_knots, field_entry
 from mppkit.observations.traits import some_object
 from mppkit.parts import SceneView
@@ -39,25 +39,33 @@ class Arguments(Bound):
 class Canvas(Arguments):
     """All that changes is in the one array `memory`, so that it is easily saved or put back."""
 
-    def __init__(self, scene: SceneView, part: Any, functions: Functions) -> None:
+    def __init__(
+        self, scene: SceneView, part: Any, functions: Functions, kept: int = 0, **place: Any
+    ) -> None:
+        """A subclass may have `kept` more numbers of memory, and further fields in its bundle."""
         data, a = scene.data, some_object(scene)
-        sites, self._order = lay_out(data, 4 * part.spread(scene))
+        sites, self._order = lay_out(data, 4 * part.typical_spread(scene))
         self._exposure = area_of(data.bounds) * isinstance(part.noise, Events)
         saturation, values = part.saturation_in(data), data.values.ravel()[self._order]
         self._distinct, self._repeats = np.unique(values[values < saturation], return_counts=True)
         self._constant: tuple[Any, float] = None, 0.0
         smooth = isinstance(part.background, Smooth)
         knots = part.background.knots(data.bounds) if smooth else {"shares": _NO_STEPS}
-        self.memory = np.zeros(2 * (values.size + LANES) + 3 + knots["shares"].size)
-        self._mean, _, fit, _, self.lengths, rest = np.split(
-            self.memory, np.cumsum([values.size, LANES] * 2 + [3])
+        self.memory = np.zeros(2 * (values.size + LANES) + 3 + kept + knots["shares"].size)
+        self._mean, _, fit, _, self.lengths, place["kept"], rest = np.split(
+            self.memory, np.cumsum([values.size, LANES] * 2 + [3, kept])
         )
         self.coefficients = rest.reshape(knots["shares"].shape)
         self.sizes = values.size, sites.shape[1] * sites.shape[2], max(sites.shape)
         observed = np.pad(np.where(values >= saturation, math.inf, values), (0, LANES))[: values.size]
         held = {"observed": observed, "mean": self._mean, "fit": fit}
+        errors = np.ones(0) if data.errors is None else data.errors[self._order]
+        held["sharpness"] = np.pad(1 / errors, (0, LANES))[: errors.size]
+        self._log_errors = 0.0 if data.errors is None else np.log(errors) * np.isfinite(values)
         typical = np.array([tuple(vars(a).values())], scene.model.object.dtype)
-        super().__init__(scene, part, functions, sites=sites, saturation=saturation, typical=typical, **held)
+        super().__init__(
+            scene, part, functions, sites=sites, saturation=saturation, typical=typical, **held, **place
+        )
         self._field, self.is_guessed = None, False
         self._painted: tuple[Any, Any] = None, None
         if smooth:
@@ -70,9 +78,7 @@ class Canvas(Arguments):
             self._field = Bundle(
                 part=self.bundle, coefficients=self.coefficients, steps=_NO_STEPS, **knots, **numbers
             )
-            self._field_entry = field_entry(
-                part.noise, Pixels if data.positions is None else Scattered, scene.dimensions
-            )
+            self._field_entry = field_entry(part.noise, kind_of(data), scene.dimensions)
 
     def fields(self, part: Any) -> dict[str, Any]:
         noise, known = part.noise, vars(part.noise)
@@ -95,11 +101,14 @@ class Canvas(Arguments):
         """The mean of a smooth background."""
         return float(np.vdot(self._field.shares, self.coefficients)) if self._field else 0.0
 
+    def draw_background(self, random: np.random.Generator, given_data: bool) -> None:
+        """For predictions: add to the mean a draw of whatever is integrated out. It spoils the chain."""
+
     def log_likelihoods(self) -> np.ndarray:
         """Of each value, in their shape."""
         observed, each = self.bundle.observed, np.empty_like(self._mean)
         with np.errstate(invalid="ignore"):
-            constants = self.reading.part.noise.log_constant(observed)
+            constants = self.reading.part.noise.log_constant(observed) - self._log_errors
         each[self._order] = self.bundle.fit + np.where(observed < math.inf, constants, 0.0)
         return each.reshape(self.scene.data.values.shape)
 
@@ -116,7 +125,7 @@ class Canvas(Arguments):
             self._add_field(storage, signal.noise.pedestal() + least)
         if self._constant[0] is not signal.noise:
             constants = np.broadcast_to(signal.noise.log_constant(self._distinct), self._distinct.shape)
-            self._constant = signal.noise, float(constants @ self._repeats)
+            self._constant = signal.noise, float(constants @ self._repeats - np.sum(self._log_errors))
         move.request = REPAINT
         return storage.call(queries.ask_signal) + self._exposure * average - self._constant[1]
 

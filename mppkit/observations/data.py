@@ -14,7 +14,7 @@ from mppkit.errors import InputError
 from mppkit.image import Image, read_image
 from mppkit.parts import Bounds
 
-TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy"
+TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".asc", ".prn", ".dpt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,7 @@ class Data:
         positions: (sites, axes) for a curve or events, by rising x. An image's sites are its pixels.
         rows: which row of the table each of those came from.
         image: the image, if it is one.
+        errors: for a curve with `normal` or `student_t` noise, what multiplies that at each site.
     """
 
     values: np.ndarray
@@ -35,6 +36,7 @@ class Data:
     rows: np.ndarray | None = None
     image: Image | None = None
     path: Path | None = None
+    errors: np.ndarray | None = None
     page = channel = calibration = None
 
     @cached_property
@@ -63,8 +65,10 @@ def read_pixels(source: Any, dimensions: int | None) -> Data:
 
 
 def read_curve(source: Any) -> Data:
-    """From the columns `x` and `y`, in any order of x. Each sample covers half the way to its neighbours."""
-    x, y = _columns(source, "xy", ()).T
+    """From a table of x and y, in any order of x. Each sample covers half the way to its neighbours."""
+    from mppkit.tables import read_samples
+
+    x, y = read_samples(_table(source, "xy", ())).to_numpy(float).T
     rows, distinct = np.argsort(x, kind="stable"), np.unique(x)
     if len(distinct) < 2:
         raise InputError("a curve needs samples at two values of x at least")
@@ -74,7 +78,10 @@ def read_curve(source: Any) -> Data:
 
 def read_events(source: Any, bounds: Bounds | None, dimensions: int | None) -> Data:
     """From the columns `x`, `y` and `z`, as far as there are any. By default they fill their own box."""
-    positions = _columns(source, "xyz"[: dimensions or 1], () if dimensions else "yz")
+    from mppkit.tables import read_table
+
+    axes = [*"xyz"[: dimensions or 1]], [] if dimensions else ["y", "z"]
+    positions = read_table(_table(source, *axes), *axes).to_numpy(float)
     rows = np.lexsort(positions.T[::-1])
     if bounds is None:
         if not len(positions) or not np.ptp(positions, axis=0).all():
@@ -85,10 +92,9 @@ def read_events(source: Any, bounds: Bounds | None, dimensions: int | None) -> D
     return Data(np.ones(len(positions)), bounds, positions[rows], rows, path=_path(source))
 
 
-def _columns(source: Any, required: Sequence[str], optional: Sequence[str]) -> np.ndarray:
+def _table(source: Any, required: Sequence[str], optional: Sequence[str]) -> Any:
+    """A file or a DataFrame."""
     import pandas as pd
-
-    from mppkit.tables import read_table
 
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         try:
@@ -101,7 +107,7 @@ def _columns(source: Any, required: Sequence[str], optional: Sequence[str]) -> n
                 f"the data have {table.shape[1]} columns; give a row of {', '.join(required)} for each"
             )
         source = table if named else table.rename(columns=dict(enumerate("xyz")))
-    return read_table(source, list(required), list(optional)).to_numpy(float)
+    return source
 
 
 def _path(source: Any) -> Path | None:

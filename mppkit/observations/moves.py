@@ -92,7 +92,7 @@ class ScaledShift(SignalKernel):
         return ratio
 
 
-def _nearby(move: Move, roles: Roles) -> float:
+def nearby(move: Move, roles: Roles) -> float:
     return 3 * max(move.lengths[0], move.lengths[1], move.lengths[2]) * roles.widest / roles.typical_width
 
 
@@ -101,7 +101,7 @@ class SignalSplit(SignalKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, _nearby(move, roles)
+        splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 1 if splits else 2, within)
         if move.void:
             return -math.inf
@@ -173,7 +173,7 @@ class PairShift(SignalKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        new, held, within = move.n_stored, move.n_stored + _HELD, _nearby(move, roles)
+        new, held, within = move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 2, within)
         if move.void:
             return -math.inf

@@ -6,7 +6,7 @@ from typing import Any
 
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.changes import changed
-from mppkit.engine.entries import ACCEPT, CHANGE, PREVIEW, REPAINT
+from mppkit.engine.entries import ACCEPT, CHANGE, PLACES, PREVIEW, PROFILE, REPAINT
 from mppkit.observations.brush import brush, centre_of, copy_back, copy_out, total, weigher, within
 from mppkit.observations.footprint import Footprint, integrator
 from mppkit.observations.noise import Events, Noise
@@ -21,9 +21,13 @@ def _nothing(part: Any, a: Any) -> float:
 def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, separable: bool) -> Callable:
     (value, reach_of, spread, unpacked), strip_of = shape, sites.strip
     cover, paint = brush(unpacked, sites, dimensions, separable)
-    log_density, (weigh, loss) = noise.log_density, weigher(noise.log_density, noise.log_survival)
+    log_density, (weigh, loss) = (
+        noise.log_density,
+        weigher(noise.log_density, noise.log_survival, sites.have_errors),
+    )
     integral = integrator(shape, dimensions, separable) if isinstance(noise, Events) else _nothing
     span, run, point, half_pixel = sites.span, sites.run, sites.point, 0.5 * sites.are_pixels
+    have_errors = sites.have_errors
 
     def change(move: Any, part: Any) -> float:
         sheet, cost = move.sheet, 0.0
@@ -74,6 +78,22 @@ def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, se
         gain = log_density(observed, raised, *arguments) - log_density(observed, mean, *arguments)
         return gain if math.isfinite(gain) and observed < math.inf else 0.0
 
+    def profile(move: Any, part: Any) -> float:
+        """Put the values of `move.target` at the places in the scratch's first row into its second.
+
+        Returns one over the error that the data leave in each, by the noise at the middle site.
+        """
+        a, rows, given = move.objects[move.target], move.scratch, unpack(part.arguments)
+        for k in range(PLACES):
+            rows[1, k] = unpacked(given, a, (rows[0, k], 0.0, 0.0))
+        low, high, arguments = rows[0, 0], rows[0, PLACES - 1], unpack(part.noise_arguments)
+        first, end = run(strip_of(part.sites, (low + high) / 2, (high - low) / 2), 0)
+        seen = part.observed[(first + end) >> 1]
+        sharpness = part.sharpness[(first + end) >> 1] if have_errors else 1.0
+        step = 1e-3 * abs(value(part, part.typical[0], centre_of(part.typical[0])))
+        loss = log_density(seen, seen, *arguments) - log_density(seen, seen + step, *arguments)
+        return sharpness * math.sqrt(2.0 * loss * (end - first) / PLACES) / step if loss > 0.0 else 0.0
+
     def entry(move: Any, part: Any) -> float:
         if move.request == CHANGE:
             return change(move, part)
@@ -83,6 +103,8 @@ def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, se
             return repaint(move, part)
         if move.request == ACCEPT:
             copy_back(move.sheet, part)
+        if dimensions == 1 and move.request == PROFILE:
+            return profile(move, part)
         return 0.0
 
     entry.vectorises = True  # type: ignore[attr-defined]

@@ -32,14 +32,14 @@ def copy_to(move: Move, source: int, slot: int) -> Any:
 
 
 def _per_amplitude(roles: Roles, width: float) -> float:
-    return width**roles.power if roles.power else 1.0
+    return width if roles.power == 1.0 else width**roles.power if roles.power else 1.0
 
 
-def _mass(move: Move, roles: Roles, slot: int) -> float:
+def mass_of(move: Move, roles: Roles, slot: int) -> float:
     return mark_of(move, slot, roles.amplitude) * _per_amplitude(roles, mark_of(move, slot, roles.width))
 
 
-def _shape(move: Move, roles: Roles, slot: int, mass: float, width: float) -> None:
+def set_shape(move: Move, roles: Roles, slot: int, mass: float, width: float) -> None:
     set_mark(move, slot, roles.width, width)
     set_mark(move, slot, roles.amplitude, mass / _per_amplitude(roles, width))
 
@@ -54,8 +54,8 @@ def _between(move: Move, share: float) -> float:
 
 def merge(move: Move, roles: Roles, pair: int, one: int) -> tuple[float, float, float]:
     """Set the object in slot `one` from the two at `pair`. Returns the log volume, share and ratio."""
-    mass, width = _mass(move, roles, pair) + _mass(move, roles, pair + 1), 1.0
-    share = _mass(move, roles, pair) / mass if roles.amplitude >= 0 else 0.5
+    mass, width = mass_of(move, roles, pair) + mass_of(move, roles, pair + 1), 1.0
+    share = mass_of(move, roles, pair) / mass if roles.amplitude >= 0 else 0.5
     first, second = mark_of(move, pair, roles.width), mark_of(move, pair + 1, roles.width)
     for axis in range(move.dimensions):
         gap = move.floats[pair, axis] - move.floats[pair + 1, axis]
@@ -65,13 +65,13 @@ def merge(move: Move, roles: Roles, pair: int, one: int) -> tuple[float, float, 
         width = math.sqrt(share * first**2 + (1 - share) * second**2 + _between(move, share))
         for axis in range(move.dimensions):
             move.scratch[OFFSET, axis] /= width
-    _shape(move, roles, one, mass, width)
+    set_shape(move, roles, one, mass, width)
     return _log_volume(move, roles, pair, share, width), share, math.log(first / second)
 
 
 def split(move: Move, roles: Roles, one: int, pair: int, share: float, ratio: float) -> float:
     """The reverse of `merge`. The log volume is NaN if there is no such pair."""
-    mass, width = _mass(move, roles, one), mark_of(move, one, roles.width)
+    mass, width = mass_of(move, roles, one), mark_of(move, one, roles.width)
     first = second = 1.0
     for axis in range(move.dimensions):
         gap = move.scratch[OFFSET, axis] * move.lengths[axis] * width / roles.typical_width
@@ -80,8 +80,8 @@ def split(move: Move, roles: Roles, one: int, pair: int, share: float, ratio: fl
     if roles.width >= 0:
         second = width * math.sqrt((1 - _between(move, share)) / (share * math.exp(2 * ratio) + 1 - share))
         first = second * math.exp(ratio)
-    _shape(move, roles, pair, share * mass, first)
-    _shape(move, roles, pair + 1, (1 - share) * mass, second)
+    set_shape(move, roles, pair, share * mass, first)
+    set_shape(move, roles, pair + 1, (1 - share) * mass, second)
     return _log_volume(move, roles, pair, share, width)
 
 

@@ -11,15 +11,15 @@ from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, 
 from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
-from mppkit.observations import moves, traits
+from mppkit.observations import blends, moves, traits
 from mppkit.observations.canvas import Arguments, Canvas
 from mppkit.observations.data import Data, is_table, read_curve, read_events, read_pixels
 from mppkit.observations.footprint import Footprint, footprint
-from mppkit.observations.noise import Events, Noise
+from mppkit.observations.noise import Events, Noise, NormalNoise, StudentNoise
 from mppkit.observations.painting import signal_entry
-from mppkit.observations.sites import Pixels, Scattered
-from mppkit.observations.smooth import Smooth
-from mppkit.parts import DUMPER, SceneView, parser
+from mppkit.observations.polynomial import Polynomial, PolynomialCanvas, integrated
+from mppkit.observations.sites import kind_of
+from mppkit.parts import DUMPER, Part, SceneView, parser
 from mppkit.parts.fields import NonNegative, read_array, write_array
 from mppkit.parts.functions import IMAGE_ARGUMENTS, define_part, fields_of, subclass_with
 from mppkit.parts.part import dump_part, parse_part
@@ -33,7 +33,7 @@ TRIALS = 12
 
 
 def _read_background(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, Smooth) or (isinstance(given, Mapping) and "file" not in given):
+    if isinstance(given, Part) or (isinstance(given, Mapping) and "file" not in given):
         return parse_part("background", given, info)
     if isinstance(given, int | float | np.number) and not isinstance(given, bool):
         if not math.isfinite(given):
@@ -45,7 +45,7 @@ def _read_background(given: Any, info: ValidationInfo) -> Any:
 def _write_background(value: Any, info: SerializationInfo) -> Any:
     if isinstance(value, float):
         return value
-    return dump_part(value, info) if isinstance(value, Smooth) else write_array(value, info)
+    return dump_part(value, info) if isinstance(value, Part) else write_array(value, info)
 
 
 NoiseLaw = Annotated[Noise, parser("noise"), DUMPER]
@@ -86,6 +86,11 @@ class Signal(Term, abstract=True):
         """The number of coordinates that it takes, or None if it takes a position."""
         return _coordinates(self.statistic) or None
 
+    @property
+    def is_local(self) -> bool:
+        """False if a background that is integrated out ties all the objects together."""
+        return not isinstance(self.background, Polynomial)
+
     def takes_table(self, source: Any) -> bool:
         is_columns = self.dimensions == 1 and isinstance(source, np.ndarray) and source.shape[1:] == (2,)
         return isinstance(self.noise, Events) or is_table(source) or is_columns
@@ -105,7 +110,7 @@ class Signal(Term, abstract=True):
         return read_events(source, window.bounds() if window.x else None, dimensions)
 
     def background_priors(self) -> dict[str, Any]:
-        if isinstance(self.background, Smooth):
+        if isinstance(self.background, Part):
             return self.background.priors()
         return priors_in(self._unknown.get("background"))
 
@@ -119,9 +124,9 @@ class Signal(Term, abstract=True):
 
     def saturation_in(self, data: Data) -> float:
         largest = float(np.nanmax(data.values, initial=0))
-        if self.saturation is None:
+        if self.saturation is None and self.is_local:
             return largest if largest >= 255 and math.log2(largest + 1).is_integer() else math.inf
-        return self.saturation
+        return math.inf if self.saturation is None else self.saturation
 
     def check(self, scene: SceneView) -> None:
         window, values = scene.model.window, scene.data.values
@@ -133,6 +138,10 @@ class Signal(Term, abstract=True):
             raise InputError(f"its {min(fixed)} cannot have a prior")
         if values.size and np.isnan(values).all():
             raise InputError("the window holds no data")
+        if scene.data.errors is not None:
+            fits = isinstance(self.noise, NormalNoise | StudentNoise) and scene.data.positions is not None
+            if not fits or (values >= self.saturation_in(scene.data)).any():
+                raise InputError("errors need a curve with `normal` or `student_t` noise, and no saturation")
         self.noise.validate_data(values[np.isfinite(values)])
 
     def reach(self, scene: SceneView) -> float:
@@ -153,9 +162,9 @@ class Signal(Term, abstract=True):
         )
 
     def influence(self, scene: SceneView) -> float:
-        return 2 * scene.reach_of(self)
+        return 2 * scene.reach_of(self) if self.is_local else math.inf
 
-    def spread(self, scene: SceneView) -> float:
+    def typical_spread(self, scene: SceneView) -> float:
         """About the sigma of a typical object's signal."""
         (shape, part), a = self.as_python(scene), traits.some_object(scene)
         spreads = [shape.spread(part, a, axis) for axis in range(scene.dimensions)]
@@ -165,19 +174,28 @@ class Signal(Term, abstract=True):
         return traits.roles_of(scene, *self.as_python(scene))
 
     def expected_count(self, scene: SceneView, count: float) -> float:
-        room = area_of(scene.region) / (SPREADS_APART * self.spread(scene)) ** scene.dimensions
+        room = area_of(scene.region) / (SPREADS_APART * self.typical_spread(scene)) ** scene.dimensions
         return min(room, scene.data.values.size / 4)
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
-        jumps = [moves.ResidualBirth(weight=6), moves.SignalSplit(weight=10)]
-        return [moves.ScaledShift(weight=16), moves.PairShift(weight=10), *jumps * (scene.model.n is None)]
+        jumps = [moves.ResidualBirth(weight=6)] * self.is_local + [moves.SignalSplit(weight=10)]
+        blend = [blends.Refit(followers=k, weight=w) for k, w in ((1, 8), (2, 10), (3, 6))] * blends.suits(
+            scene, self.roles(scene)
+        )
+        return [
+            moves.ScaledShift(weight=16),
+            moves.PairShift(weight=10),
+            *blend,
+            *jumps * (scene.model.n is None),
+        ]
 
     def binding(self, scene: SceneView) -> Binding:
-        sites = Pixels if scene.data.positions is None else Scattered
+        sites = kind_of(scene.data)
         entry = signal_entry(
             self._footprint(scene), self.noise, sites, scene.dimensions, self._is_separable(scene)
         )
-        return Binding(entry, self._functions(scene), neighbours="none", canvas=Canvas)
+        entry, canvas = (entry, Canvas) if self.is_local else (integrated(entry), PolynomialCanvas)
+        return Binding(entry, self._functions(scene), neighbours="none", canvas=canvas)
 
     def _footprint(self, scene: SceneView) -> Footprint:
         statistic = self.statistic_for(scene)

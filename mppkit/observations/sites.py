@@ -33,7 +33,7 @@ def lay_out(data: Data, reach: float) -> tuple[Bundle, Any]:
 class Pixels:
     """Compiled: finding sites at whole coordinates."""
 
-    are_pixels = True
+    are_pixels, have_errors = True, False
 
     @staticmethod
     def span(sites: Any, axis: int, at: float, reach: float) -> tuple[int, int]:
@@ -63,7 +63,7 @@ _pixel_span = Pixels.span
 class Scattered:
     """Compiled: the same for sites anywhere. A row is a strip, which holds some that are out of reach."""
 
-    are_pixels = False
+    are_pixels = have_errors = False
 
     @staticmethod
     def span(sites: Any, axis: int, at: float, reach: float) -> tuple[int, int]:
@@ -87,6 +87,16 @@ class Scattered:
     @staticmethod
     def point(strip: Any, site: int, row: int, y: int, z: int) -> Triple:
         return strip[0][site], strip[1][site], strip[2][site]
+
+
+class Uneven(Scattered):
+    """Scattered sites whose errors differ."""
+
+    have_errors = True
+
+
+def kind_of(data: Data) -> Any:
+    return Pixels if data.positions is None else Scattered if data.errors is None else Uneven
 
 
 def _first_from(values: np.ndarray, low: int, high: int, limit: float) -> int:

@@ -92,7 +92,7 @@ def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
     """
     (cover, paint), (_, loss) = (
         brush(_bump, sites, dimensions, True),
-        weigher(noise.log_density, noise.log_survival),
+        weigher(noise.log_density, noise.log_survival, sites.have_errors),
     )
 
     def stir(move: Any, field: Any, k: Any, knot: Triple, reach: Triple) -> float:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,20 @@ from mppkit.parts import Bounds
 MARGIN, OVERHANG = 44, 6
 OUTSIDE, RIM, CURVE = 232, 110, (60, 60, 60)
 LINE_PLOT = 1100, 340
-MOST_KEYS = 10
+MOST_KEYS, MOST_EVENTS = 10, 200_000
+FAINT, FIT = (150, 150, 150), (20, 20, 20)
+
+
+@dataclass(frozen=True, eq=False)
+class Plotted:
+    """Data that are no image: a `curve` of x and y with its `fit`, or (n, axes) `events` in a `box`."""
+
+    curve: tuple[np.ndarray, np.ndarray] | None = None
+    fit: np.ndarray | None = None
+    events: np.ndarray | None = None
+    box: Bounds = ()
+    path: Path | None = None
+    calibration, shape = None, ()
 
 
 class Sheet:
@@ -80,13 +95,22 @@ def _short(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else " ".join(str(value).split())[:20]
 
 
-def plot_pattern(result: Result, bounds: Bounds, scale: float, names: tuple[str, str]) -> np.ndarray:
-    """A result in the plane, at `scale` pixels to its unit."""
+def plot_pattern(
+    result: Result, bounds: Bounds, scale: float, names: tuple[str, str], data: Plotted | None = None
+) -> np.ndarray:
+    """A result in the plane, at `scale` pixels to its unit, over any events."""
     sheet = Sheet(bounds, ((bounds[1] - bounds[0]) * scale, (bounds[3] - bounds[2]) * scale), names)
     sheet.show_window(result.window)
     if names == ("x", "y"):
         sheet.explain(result)
+    axes = [*map("xyz".index, names)]
+    if data:
+        corners = np.reshape(data.box, (-1, 2))[axes].T * sheet.scale + sheet.shift
+        sheet.pen.rectangle(np.sort(corners, axis=0).ravel().tolist(), outline=FAINT)
     canvas = np.array(sheet.picture)
+    if data and data.events is not None and len(data.events):
+        dots = data.events[:: math.ceil(len(data.events) / MOST_EVENTS), axes] * sheet.scale + sheet.shift
+        stroke(canvas, dots, dots, np.tile(FAINT, (len(dots), 1)), 1.4 if len(dots) < 5000 else 0.6)
     # Shapes end just beyond the frame, where the labels begin.
     left, top, right, bottom = np.add(sheet.frame, np.array([-1, -1, 1, 1]) * OVERHANG)
     if result.geometry == "point":
@@ -97,8 +121,10 @@ def plot_pattern(result: Result, bounds: Bounds, scale: float, names: tuple[str,
     return canvas
 
 
-def plot_line(result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
-    """Objects on a line, over the x and y of the data or else over their own running count."""
+def plot_line(
+    result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarray] | None, fit: np.ndarray | None = None
+) -> np.ndarray:
+    """Objects on a line, over the x and y of the data and any fit, or else over their own running count."""
     places = result.outlines[..., 0].mean(axis=1)
     x, y = curve or _running_count(places, bounds)
     shown = y[np.isfinite(y) & (x >= bounds[0]) & (x <= bounds[1])]
@@ -106,9 +132,11 @@ def plot_line(result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarra
     sheet.show_window(result.window)
     sheet.explain(result)
     (left, _, right, bottom), canvas = sheet.frame, np.array(sheet.picture)
-    points = _thinned(np.column_stack([x, y]) * sheet.scale + sheet.shift, left, right)
-    known = np.isfinite(points[1:, 1] + points[:-1, 1])
-    stroke(canvas, points[:-1][known], points[1:][known], np.tile(CURVE, (known.sum(), 1)), 0.5)
+    layers = [(y, CURVE)] if fit is None else [(y, FAINT), (np.where(np.isnan(y), y, fit), FIT)]
+    for y, ink in layers:
+        points = _thinned(np.column_stack([x, y]) * sheet.scale + sheet.shift, left, right)
+        known = np.isfinite(points[1:, 1] + points[:-1, 1])
+        stroke(canvas, points[:-1][known], points[1:][known], np.tile(ink, (known.sum(), 1)), 0.5)
 
     colours, across = colours_of(result, [], ON_PAPER)[0], places * sheet.scale[0] + sheet.shift[0]
     width = min(max((right - left) / max(len(places), 1) / 6, 0.3), 1.0)

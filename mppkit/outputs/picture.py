@@ -15,7 +15,7 @@ import PIL.ImageDraw
 from mppkit.image import Calibration, Image
 from mppkit.outputs.catalogue import as_drawn
 from mppkit.outputs.painting import ON_IMAGE, draw
-from mppkit.outputs.paper import plot_line, plot_pattern
+from mppkit.outputs.paper import Plotted, plot_line, plot_pattern
 from mppkit.outputs.result import Result
 from mppkit.outputs.solids import VIEWS, flattened, projected
 from mppkit.parts import Bounds
@@ -42,12 +42,16 @@ class Preview:
         return cls(shape, None, np.zeros((*cells, 3), np.uint8), calibration or Calibration())
 
 
-def overlay(result: Result, image: Image | Preview | None, bounds: Bounds) -> np.ndarray:
+def overlay(result: Result, image: Image | Preview | Plotted | None, bounds: Bounds) -> np.ndarray:
     """An (H, W, 3) uint8 picture. Without an image it is a plot of the window, with y upwards.
 
     A volume is seen along z, with the view along x to its right and that along y below.
     """
     result = as_drawn(result)
+    if isinstance(image, Plotted):
+        return (
+            plot_line(result, bounds, image.curve, image.fit) if image.curve else _plot(result, bounds, image)
+        )
     if len(bounds) == 2:
         curve = (np.arange(image.shape[0], dtype=float), image.raw) if isinstance(image, Image) else None
         return plot_line(result, bounds, curve)
@@ -86,14 +90,14 @@ def reduced(image: Image, factor: int) -> np.ndarray:
     return np.array(picture.reduce(factor).convert("RGB"))
 
 
-def _plot(result: Result, bounds: Bounds) -> np.ndarray:
+def _plot(result: Result, bounds: Bounds, data: Plotted | None = None) -> np.ndarray:
     ends = np.reshape(bounds, (-1, 2))
     side, sides = min(max(SMALLEST, 4 * math.sqrt(len(result.objects))), LARGEST), np.ptp(ends, axis=1)
     if len(ends) == 2:
-        return plot_pattern(result, bounds, side / sides.max(), ("x", "y"))
+        return plot_pattern(result, bounds, side / sides.max(), ("x", "y"), data)
     scale = 1.2 * side / (sides[:2].max() + sides[2])
     panels = [
-        plot_pattern(projected(result, (i, j)), (*ends[i], *ends[j]), scale, ("xyz"[i], "xyz"[j]))
+        plot_pattern(projected(result, (i, j)), (*ends[i], *ends[j]), scale, ("xyz"[i], "xyz"[j]), data)
         for i, j in VIEWS
     ]
     return _joined(panels, 0)

@@ -8,6 +8,7 @@ import numpy as np
 from mppkit.engine.window import inside
 from mppkit.objects.base import round_outlines
 from mppkit.outputs import Result
+from mppkit.outputs.paper import Plotted
 from mppkit.parts.view import ranges_of, sides_of
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Periodic
@@ -39,6 +40,19 @@ def window_cells(scene: Scene, longest: int = 0) -> np.ndarray:
     centres = [np.linspace(a, b, 2 * n + 1)[1::2] for (a, b), n in zip(ranges.values(), counts, strict=True)]
     grids = np.meshgrid(*centres[::-1], indexing="ij")[::-1]
     return inside(scene, dict(zip(ranges, map(np.ravel, grids), strict=True))).reshape(counts[::-1])
+
+
+def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | None:
+    """A signal's data, unless they are an image. Events on a line are counted in bins."""
+    data = scene.data
+    if data is None or (data.positions is None and scene.dimensions > 1):
+        return None
+    if scene.dimensions > 1:
+        return Plotted(events=data.positions, box=data.bounds, path=data.path)
+    if "fit" not in trace.children:
+        return None
+    (values,) = trace["observed_data"].data_vars.values()
+    return Plotted((values["x"].values, values.values), trace["fit"].dataset["mean"].values, path=data.path)
 
 
 def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":

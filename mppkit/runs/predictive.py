@@ -53,18 +53,24 @@ class _Predictions:
         assert scene.model.signal and scene.data
         self.scene, self.random, self.signal = scene, random, scene.model.signal
         self.name = f"{self.signal.name or self.signal.type_name}_data"
-        self.shown = Shown(scene.data, self.signal.noise, self.signal.saturation_in(scene.data))
+        self.shown = Shown(
+            scene.data,
+            self.signal.noise,
+            self.signal.saturation_in(scene.data),
+            self.signal.typical_spread(scene),
+        )
         self.chain = Chain(scene.observing(self.shown.probe), random.integers(2**63))
         self.affordable = MOST_VALUES // self.shown.values.size
 
     def _paint(
-        self, values: Mapping[str, Any], objects: np.ndarray, background: Any
+        self, values: Mapping[str, Any], objects: np.ndarray, background: Any, given_data: bool = True
     ) -> tuple[Any, np.ndarray]:
         """The noise and the mean."""
         program, fixed = self.chain.program, self.chain.fixed
         program.adopt(program.setting_for(values))
         program.canvas.coefficients[:] = background
         self.chain.storage.hold(np.concatenate([fixed, objects]), len(fixed))
+        program.canvas.draw_background(self.random, given_data)
         return program.canvas.reading.part.noise, self.shown.mean(program.canvas.mean)
 
     def _paint_draw(self, record: Record, draw: int) -> tuple[Any, np.ndarray]:
@@ -153,7 +159,7 @@ class _Predictions:
                 if isinstance(smooth := self.signal.with_values(chain.values).background, Smooth):
                     knots = self.random.normal(smooth.mu, smooth.sigma, canvas.coefficients.shape)
                 predictions.append(
-                    self.shown.replicate(*self._paint(chain.values, chain.objects, knots), self.random)
+                    self.shown.replicate(*self._paint(chain.values, chain.objects, knots, False), self.random)
                 )
         except InputError as error:
             log.info("There are no prior predictions: %s", error)

@@ -18,7 +18,7 @@ from mppkit.image import Image
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Bounds, Remark
-from mppkit.runs.drawing import styled
+from mppkit.runs.drawing import plotted, styled
 from mppkit.runs.store import CHECKPOINT, TRACE, Store
 from mppkit.scene import Scene, blaming
 from mppkit.scene.geography import calibration_without_image
@@ -40,7 +40,8 @@ class Run:
         trace: a DataTree in ArviZ's schema.
         result: the objects with their outlines and all that the model's outputs derived.
         scene: the resolved model and its image. None for a loaded run, which runs no plugin.
-        backdrop: what the overlay is drawn on: the `Image`, the `Preview` of a huge one, or None.
+        backdrop: what the overlay is drawn on: the `Image`, the `Preview` of a huge one, `Plotted` data,
+            or None.
     """
 
     trace: "xr.DataTree"
@@ -214,7 +215,7 @@ def assemble(
         log.warning("%d proposals were refused because a term or kernel gave NaN or an infinite gain.", count)
     if not complete:
         log.warning("Interrupted: the run holds only the draws made so far.")
-    return Run(trace, result, scene, model, backdrop=image)
+    return Run(trace, result, scene, model, backdrop=plotted(scene, trace) or image)
 
 
 def load(folder: str | Path) -> Run:

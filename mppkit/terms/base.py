@@ -74,6 +74,8 @@ class Term(_Algebra, Part, abstract=True):
     """Whether it belongs to the likelihood, not the objects' prior. By default, if it needs the image."""
     tempered: ClassVar[bool] = True
     """False for a term that belongs to the reference process and not to the energy."""
+    effort: ClassVar[float] = 10
+    """The proposals for each object that a sampler makes by default between two draws."""
     indexed: ClassVar[bool] = False
     """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
 

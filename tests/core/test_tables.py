@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mppkit import tables
 from mppkit.errors import InputError
-from mppkit.tables import read_table, write_table
+from mppkit.tables import read_samples, read_table, write_table
 
 CLEAN = pd.DataFrame({"x": [0.5, 1234.5], "y": [-2.0, 3.25]})
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -118,3 +118,44 @@ def test_round_trip_keeps_every_digit(tmp_path_factory, rows):
 def test_text_is_never_a_formula(tmp_path):
     write_table(pd.DataFrame({"name": ["=1+1", "a,b"], "n": [-1, 2], "f": [0.5, np.nan]}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == 'name,n,f\n\'=1+1,-1,0.5\n"a,b",2,\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,10\n2.5,-20\n3.5,30\n",
+        "Wavelength (nm),Abs\r\n1.5,10\r\n2.5,-20\r\n3.5,30\r\n",
+        'Sample "7\nPoints;3\nScan 200 to 800\n\n1,5;10\n2,5;-20\n3,5;30\n>>>End<<<\n',
+        "# 2theta counts\n  1.5   10\n  2.5  -20\n  3.5   3e1\n",
+        "1,5\t10\t\n2,5\t-20\t\n3,5\t30\t\n",
+        "1,5 10\n2,5 -20\n3,5 30\n",
+        "1.5, 10\n2.5, -20\n3.5, 30",
+        "id,Y,x (s)\n,counts,s\n1,10,1.5\n2,-20,2.5\n3,30,3.5\n",
+        "name,t,signal\na,1.5,10\nb,2.5,-20\nc,3.5,30\n",
+    ],
+)
+def test_a_curve_is_read_as_instruments_write_it(text, tmp_path):
+    (tmp_path / "a.txt").write_text(text, newline="")
+    assert read_samples(tmp_path / "a.txt").values.tolist() == [[1.5, 10], [2.5, -20], [3.5, 30]]
+
+
+def test_a_curve_may_lack_values(tmp_path):
+    (tmp_path / "a.csv").write_text("t,v\n1,5\n2,\n3,NaN\n4,7\n5,6\n")
+    assert read_samples(tmp_path / "a.csv")["y"].fillna(0).tolist() == [5, 0, 0, 7, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2,3\n2,1,4\n3,5,6\n", "has 3 columns of numbers"),
+        ("a\n1\n2\n", "no two columns"),
+        ("1,5\n2,6\nlamp change\n3,1\n4,2\n", "line 3: x is 'lamp change'"),
+        ("t,v\nabout 1.5,5\n2,6\n3,1\n", "line 2: x is 'about 1.5'"),
+        ("1,5\n2,6,5\n3,1\n4,2\n", "line 2: has more numbers"),
+        ("counts,angle\n5,1\n9,2\n4,3\n", "only its second column is in order"),
+    ],
+)
+def test_an_unclear_curve_is_refused(text, message, tmp_path):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_samples(tmp_path / "a.csv")

@@ -1,0 +1,74 @@
+"""`clusters` with no options beside spatstat's `kppm`, and on patterns of other kinds.
+
+python -m benchmarks.clusters [kppm] [kinds]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import mppkit as mpp
+from benchmarks.clusters_scenes import Pattern, matched, pattern
+from benchmarks.common import timed
+from benchmarks.spatstat import run_r
+from mppkit.diagnostics import diagnose
+
+KINDS = {
+    "no clusters": {"count": 0, "unit": 40.0},
+    "a line": {"sides": (1.0,), "count": 12, "spread": 0.005, "unit": 1e3},
+    "a volume": {"sides": (1.0, 1.0, 0.4), "spread": 0.025, "unit": 1e-6},
+    "a strip in map coordinates": {"sides": (4.0, 0.25), "unit": 100.0, "origin": 5e5},
+    "80 tight clusters of 10": {"count": 80, "size": 10, "spread": 0.0005, "strays": 0.2, "unit": 2e4},
+    "8 clusters of 200": {"count": 8, "size": 200, "spread": 0.03},
+    "60% strays": {"strays": 0.6, "spread": 0.015},
+}
+
+
+def ours(truth: Pattern) -> tuple[float, int, int, bool, float]:
+    """The spread's relative error, the centres found, false ones in the window, the verdict, the seconds."""
+    run, seconds = timed(
+        mpp.sample, "clusters", truth.points, overrides={"window": truth.window}, seed=1, progress=False
+    )
+    found = run.catalogue.query("probability > 0.5")[[*truth.window]].to_numpy()
+    low, high = np.transpose([*truth.window.values()])
+    false = max(int(((found > low) & (found < high)).all(1).sum()) - matched(found, truth), 0)
+    error = float(run.trace["posterior"]["spread"].mean()) / truth.spread - 1
+    return error, matched(found, truth), false, diagnose(run).trusted, seconds
+
+
+def kppm(truths: list[Pattern]) -> np.ndarray:
+    """The spread's relative error by minimum contrast, which is the default, and by Palm likelihood."""
+    with tempfile.TemporaryDirectory() as folder:
+        code = ""
+        for k, truth in enumerate(truths):
+            truth.points.to_csv(path := Path(folder, f"{k}.csv"), index=False)
+            code += f"""d <- read.csv('{path.as_posix()}'); X <- ppp(d$x, d$y, c(0, 1), c(0, 1));
+                for (m in c('mincon', 'palm'))
+                cat(kppm(X, ~1, 'Thomas', method=m)$clustpar[['scale']], '');"""
+        return np.reshape(run_r(" ".join(code.split())), (-1, 2)) / [[truth.spread] for truth in truths] - 1
+
+
+def beside_kppm() -> None:
+    truths = [pattern(100 + k, spread=0.015 + 0.005 * (k % 4), strays=0.1 * (k % 3)) for k in range(12)]
+    errors, found, false, trusted, seconds = np.transpose([ours(truth) for truth in truths])
+    print(f"{found.sum():.0f} centres, at least {found.min():.0f}; {false.sum():.0f} false")
+    print(f"{trusted.sum():.0f} of {len(truths)} verdicts pass; median {np.median(seconds):.1f} CPU seconds")
+    for name, own in zip(("clusters", "kppm", "kppm, Palm"), (errors, *kppm(truths).T), strict=True):
+        print(f"| {name} | rms {np.sqrt(np.mean(own**2)):.1%} | largest {np.abs(own).max():.1%} |")
+
+
+def kinds() -> None:
+    print("| Pattern | Centres | False | Spread's error | Verdict passes | CPU seconds |")
+    for k, (name, options) in enumerate(KINDS.items()):
+        error, found, false, trusted, seconds = ours(truth := pattern(200 + k, **options))
+        print(
+            f"| {name} | {found}/{len(truth.centres)} | {false} | {error:+.1%} | {trusted} | {seconds:.0f}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["kppm", "kinds"]:
+        {"kppm": beside_kppm, "kinds": kinds}[name]()

@@ -1,0 +1,16 @@
+# The hidden centres of a clustered pattern, among stray points. Takes a table of x, and of y and z if it has them.
+# The window is the points' own box unless you give one: --set 'window={x: [0, 1], y: [0, 1]}'
+settings:
+  variation: 0.25  # how much clusters differ in size, beyond chance: up to 1
+object: {type: cluster, variation: $variation}
+energy:
+  - {type: unknown_intensity, name: intensity}
+  - offspring
+kernels:
+  - {type: birth_death, weight: 2}
+  - {type: birth_at_points, weight: 4}
+  - {type: scaled_shift, weight: 4}
+  - {type: perturb, weight: 3}
+  - {type: pair_shift, weight: 3}
+  - {type: signal_split, weight: 6}
+solver: {type: mcmc, tune: 100, draws: auto, heat: 1}

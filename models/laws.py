@@ -1,0 +1,61 @@
+"""Priors that suit data in any units."""
+
+import math
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import model_validator
+
+import mppkit as mpp
+
+__all__ = ["LogLogistic", "UnknownIntensity"]
+
+
+def _below(value: float, median: float, spread: float) -> float:
+    return 1.0 / (1.0 + math.exp(min(math.log(median / value) / spread, 700.0)))
+
+
+class LogLogistic(mpp.Distribution):
+    """Its logarithm is logistic, with scale `spread`, and it is cut off at `low` and `high`."""
+
+    median: mpp.Positive
+    spread: mpp.Positive
+    low: mpp.Positive
+    high: mpp.Positive
+
+    if TYPE_CHECKING:  # which would otherwise ask for every field by name
+
+        def __init__(self, *values: Any, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not self.low < self.high:
+            raise ValueError(f"needs low < high, not {self.low:g} and {self.high:g}")
+        return self
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @staticmethod
+    def log_density(value: float, median: float, spread: float, low: float, high: float) -> float:
+        if not low <= value <= high:
+            return -math.inf
+        share = _below(min(value, median * median / value), median, spread)  # by symmetry, in the lower tail
+        kept = _below(high, median, spread) - _below(low, median, spread)
+        return math.log(share * (1.0 - share) / (spread * value * kept))
+
+    @staticmethod
+    def draw(random: Any, median: float, spread: float, low: float, high: float) -> float:
+        share = random.uniform(_below(low, median, spread), _below(high, median, spread))
+        return min(max(median * (share / (1.0 - share)) ** spread, low), high)
+
+
+class UnknownIntensity(mpp.Intensity):
+    """An intensity that is the parameter `density`. A priori, the data's box holds about `count` objects."""
+
+    count: mpp.Positive = 20.0
+
+    def for_data(self, data: mpp.Data) -> Self:
+        if "beta" in self.model_fields_set:
+            return self
+        area = math.prod(high - low for low, high in zip(data.bounds[::2], data.bounds[1::2], strict=True))
+        return self.replace(beta=mpp.parameter("density", mpp.Exponential(lam=area / self.count)))

@@ -1,0 +1,50 @@
+"""A first idea of a curve's scales. It gives the priors their units, and the chains their start."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.peaks.noise import HALF, roughness
+
+FINEST_NOISE = 2e-4  # of the values' range: the profile is no more exact
+NARROWEST, WIDEST = 1.5, 0.25  # in samples, and as a share of the curve
+FEWEST_SAMPLES, PROMINENCE = 12, 10.0
+
+
+class Guess(NamedTuple):
+    span: float
+    noise: float
+    narrowest: float
+    width: float
+    widest: float
+    peaks: int
+
+
+@lru_cache(maxsize=1)
+def guess(data: mpp.Data) -> Guess:
+    """The noise is from neighbours' differences, and the width from the peaks that stand out plainly."""
+    from scipy.ndimage import uniform_filter1d
+    from scipy.signal import find_peaks
+
+    seen = np.isfinite(data.values)
+    x, y = data.places()[seen, 0], data.values[seen]
+    errors = np.ones(len(y)) if data.errors is None else data.errors[seen]
+    if len(np.unique(x)) < FEWEST_SAMPLES or not np.ptp(y):
+        raise mpp.InputError(f"it needs a curve of at least {FEWEST_SAMPLES} samples, not all equal")
+    span, gaps = float(np.ptp(y)), np.sort(np.abs(roughness(x, y)) / errors[HALF:-HALF])
+    # A trimmed mean, since the median is 0 for sparse counts.
+    noise = float(np.clip(gaps[: int(0.9 * len(gaps))].mean() / 0.657, FINEST_NOISE * span, span / 3))
+    narrowest = NARROWEST * float(np.median(np.diff(np.unique(x))))
+    widest = max(WIDEST * float(np.ptp(x)), 3 * narrowest)
+    widths: np.ndarray = np.array([math.sqrt(narrowest * widest)])
+    for length in 3 ** np.arange(1 + max(int(math.log(len(y) / 24, 3)), 0)):
+        smoothed, least = uniform_filter1d(y, length), PROMINENCE * noise / math.sqrt(length)
+        places, found = find_peaks(smoothed, prominence=least * errors, width=0)
+        if len(places):
+            widths = np.ptp(np.interp([found["left_ips"], found["right_ips"]], range(len(x)), x), axis=0)
+            break
+    width = float(np.clip(np.median(widths), 1.5 * narrowest, widest))
+    return Guess(span, noise, narrowest, width, widest, len(widths))

@@ -1,0 +1,54 @@
+"""What a peak is, and what may be expected of peaks in a given curve."""
+
+from typing import Any, Literal, Self
+
+import mppkit as mpp
+from mppkit.models.laws import LogLogistic
+from mppkit.models.peaks.guess import guess
+from mppkit.models.peaks.voigt import voigt, widths
+
+
+class Peak(mpp.ObjectType):
+    """A peak with a `height`, a full `width` at half height, and `tails`.
+
+    That is the Lorentzian's share of the width: up to 0 the peak is a Gaussian, and from 1 a Lorentzian.
+    Each is a mark whose law, unless given, is chosen from the data and the `shape`.
+    """
+
+    shape: Literal["gaussian", "lorentzian", "voigt"] = "voigt"
+    height: mpp.Law | None = None
+    width: mpp.Law | None = None
+    tails: mpp.Law | None = None
+
+    works_in = (1,)
+    derived = "area", "sigma", "gamma"
+    exported = ("area",)
+
+    def marks(self) -> dict[str, Any]:
+        return {name: getattr(self, name) or mpp.Uniform(1, 1) for name in ("height", "width", "tails")}
+
+    @staticmethod
+    def derive(a: Any) -> None:
+        a.sigma, a.gamma = widths(min(max(a.tails, 0.0), 1.0))
+        a.area = a.height * a.width / voigt(0.0, a.sigma, a.gamma)
+
+    def for_data(self, data: mpp.Data) -> Self:
+        span, noise, narrowest, typical, widest, _ = guess(data)
+        width = mpp.parameter(
+            "typical_width", LogLogistic(typical, 1, narrowest, 2 * widest, initial=typical)
+        )
+        variety = mpp.parameter("width_spread", mpp.Uniform(0.08, 0.6))
+        typical_tails: Any = mpp.parameter("typical_tails", mpp.Uniform(-0.3, 1.3))
+        tails = {
+            "gaussian": mpp.Uniform(0, 0),
+            "lorentzian": mpp.Uniform(1, 1),
+            "voigt": mpp.Normal(mu=typical_tails, sigma=0.25),
+        }
+        return self.replace(
+            height=self.height or LogLogistic(max(span / 4, 4 * noise), 1.0, noise / 2, 3 * span),
+            width=self.width or LogLogistic(width, variety, narrowest, widest),
+            tails=self.tails or tails[self.shape],
+        )
+
+    def kernels(self) -> list[mpp.Kernel]:
+        return [mpp.BirthDeath(weight=6), mpp.Perturb(marks=["tails"], weight=4 * (self.shape == "voigt"))]

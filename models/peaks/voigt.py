@@ -1,0 +1,28 @@
+"""Compiled: the Voigt profile, a normal density convolved with Cauchy's."""
+
+import math
+
+# The real and imaginary parts of two poles and of their residues, which with their mirror images give the
+# profile to 0.0003 of its height. They were fitted to scipy.special.voigt_profile by least squares.
+NEAR = 0.63239077, 1.74785973, 0.52572189, -1.10711921
+FAR = 1.9997997, 1.68620539, -0.20750784, 0.06360799
+
+
+def _pair(square: float, sigma: float, gamma: float, pole: tuple[float, ...]) -> tuple[float, float]:
+    """What a pole and its mirror image add, as a fraction."""
+    across, up = pole[0] * sigma, pole[1] * sigma + gamma
+    size = across * across + up * up
+    above = pole[2] * up * (square + size) + pole[3] * across * (square - size)
+    return above, (square + size) ** 2 - 4.0 * across * across * square
+
+
+def voigt(offset: float, sigma: float, gamma: float) -> float:
+    """Either width may be 0."""
+    (a, b), (c, d) = _pair(offset**2, sigma, gamma, NEAR), _pair(offset**2, sigma, gamma, FAR)
+    return (a * d + c * b) / (b * d)
+
+
+def widths(share: float) -> tuple[float, float]:
+    """Sigma and gamma for a full width of 1, of which the Lorentzian's is this share (Olivero's formula)."""
+    gaussian = math.sqrt(max((1.0 - 0.5346 * share) ** 2 - (0.4654 * share) ** 2, 0.0))
+    return gaussian / math.sqrt(8.0 * math.log(2.0)), share / 2.0

@@ -1,0 +1,144 @@
+"""The model `peaks`, with the polynomial background and the move for blends that it needs."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special, stats
+
+import mppkit as mpp
+from mppkit.diagnostics import diagnose
+from mppkit.models import LogLogistic, Peak, Spectrum
+from mppkit.models.peaks.voigt import voigt, widths
+from mppkit.observations.blends import Refit
+from tests.laws import LIMIT, summaries, z_score
+
+EXAMPLE = Path(__file__).parents[2] / "examples/spectrum.txt"
+X = np.sort(np.random.default_rng(0).uniform(0, 10, 41))
+CURVE = pd.DataFrame({"x": X, "y": np.where(np.arange(41) == 7, np.nan, np.sin(X))})
+KIND = Peak(
+    height=LogLogistic(3, 0.3, 0.01, 900), width=LogLogistic(2, 0.2, 0.02, 200), tails=mpp.Normal(0.5, 0.25)
+)
+GROUND = mpp.Polynomial(mu=1, sigma=2, decay=0.5, degree=4)
+SIGNAL = Spectrum(noise=mpp.NormalNoise(sigma=0.5), background=GROUND, floor=1e-9)
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9, 1])
+def test_the_profile_is_voigts_with_a_full_width_of_one(share):
+    x, (sigma, gamma) = np.linspace(0, 30, 3001), widths(share)
+    wanted = special.voigt_profile(x, sigma, gamma)
+    assert np.abs(voigt(x, sigma, gamma) - wanted).max() < 3.1e-4 * wanted[0]
+    assert wanted[50] == pytest.approx(wanted[0] / 2, rel=1e-3)
+
+
+def test_the_draws_of_a_cut_log_logistic_follow_its_density():
+    law = LogLogistic(2, 0.7, 1.5, 30)
+    moments = [integrate.quad(lambda x, k=k: x**k * np.exp(law.log_densities(x)), 1.5, 30)[0] for k in (0, 1)]
+    assert (
+        moments[0] == pytest.approx(1)
+        and z_score(law.sample(np.random.default_rng(0), 5000), moments[1]) < LIMIT
+    )
+
+
+def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
+    chain = mpp.Chain(mpp.Scene(mpp.Model(KIND, energy=mpp.intensity(0.4) + SIGNAL), CURVE), 0).advance(
+        3000, 300.0
+    )
+    (x, y), peaks = CURVE.dropna().values.T, chain.objects.view(np.recarray)
+    mean = 1 + sum(Spectrum.statistic(a, x) * (abs(x - a.x) <= Spectrum.own_reach(a, 1e-9)) for a in peaks)
+    terms = np.linalg.qr(np.vander(x - 5, 5, increasing=True))[0] * np.sqrt(40) * 2 * 0.5 ** np.arange(5)
+    covariance = terms @ terms.T + 0.25 * np.eye(40)
+    assert len(peaks) and chain.energy == pytest.approx(
+        -stats.multivariate_normal.logpdf(y, mean, covariance)
+    )
+
+    def drawn():
+        chain.storage.repaint()
+        chain.program.canvas.draw_background(chain.random, True)
+        return chain.program.canvas.mean[CURVE.y.notna()]
+
+    gain = terms @ terms.T @ np.linalg.inv(covariance)
+    offsets = np.array([drawn() for _ in range(2000)]) - mean - gain @ (y - mean)
+    assert z_score(offsets, 0) < LIMIT and z_score(offsets**2, 0.25 * gain.diagonal()) < LIMIT
+
+
+def _askew(move, roles, followers):
+    return RIGHT(move, roles, followers) + 0.3 * (move.n_added - move.n_removed)
+
+
+RIGHT = Refit.propose
+AskewRefit = type("AskewRefit", (Refit,), {"propose": staticmethod(_askew), "__module__": __name__})
+
+
+@pytest.mark.parametrize(("kernel", "is_right"), [(Refit, True), (AskewRefit, False)])
+def test_refitting_keeps_the_poisson_law(kernel, is_right):
+    """With data that steer it but have no weight. Of all gaps, 0.19 are under a tenth of the line."""
+
+    def features(chain):
+        a = chain.objects
+        marks = np.array([np.log(a["height"] / 3) / 0.3, np.log(a["width"] / 2) / 0.2, 4 * a["tails"] - 2])
+        return (
+            len(a),
+            *marks.sum(1),
+            *(marks**2).sum(1),
+            (np.abs(a["x"] - a["x"][:, None]) < 1).sum() - len(a),
+        )
+
+    kernels = [mpp.BirthDeath(weight=0.1), *(kernel(followers=k) for k in (1, 2, 3))]
+    model = mpp.Model(KIND, window={"x": [0, 10]}, energy=mpp.intensity(0.5) + 0 * SIGNAL, kernels=kernels)
+    found, logistic = summaries(model, features, CURVE, sweep=100), 5 * np.pi**2 / 3
+    assert (z_score(found, [5, 0, 0, 0, logistic, logistic, 5, 25 * 0.19]) < LIMIT) == is_right
+
+
+def test_the_example_gives_its_peaks_with_no_options():
+    run = mpp.sample("peaks", EXAMPLE, seed=1, chains=2, progress=False)
+    found = run.catalogue.query("probability > 0.5").sort_values("x")
+    assert found["x"].values == pytest.approx([520, 790, 815, 1005, 1180, 1205, 1235, 1450], abs=3)
+    first = found.iloc[0]
+    assert (first.height, first.width, first.area) == pytest.approx((60, 30, 60 * 30 * 1.0645), rel=0.1)
+    assert (
+        float(run.trace["posterior"]["noise"].mean()) == pytest.approx(1, rel=0.1) and diagnose(run).trusted
+    )
+    assert (run.overlay().max(2) < 100).any(0).sum() > 900  # the fit, drawn across the plot
+
+
+def test_counts_are_noisier_on_peaks_and_are_not_split_for_it(tmp_path):
+    x, centres = np.arange(400.0), [80, 200, 310]
+    mean = 20 + sum(5000 * 0.5 ** ((x - centre) / 6) ** 2 for centre in centres)
+    counts = {"x": x, "y": np.random.default_rng(0).poisson(mean)}
+    mpp.sample(
+        "peaks", counts, draws=50, chains=1, seed=1, log_likelihood=True, output=tmp_path, progress=False
+    )
+    run = mpp.resume(tmp_path, counts, draws=100, progress=False)
+    assert sorted(run.catalogue.query("probability > 0.5")["x"]) == pytest.approx(centres, abs=0.2)
+    errors = float(run.trace["posterior"]["noise"].mean()) * run.scene.data.errors
+    assert errors == pytest.approx(np.sqrt(mean), rel=0.4) and diagnose(run).findings[-1].status == "ok"
+    logs = run.trace["log_likelihood"]["spectrum_data"].mean(["chain", "draw"])
+    assert float(logs.sum()) == pytest.approx(stats.norm.logpdf(counts["y"], mean, errors).sum(), abs=15)
+
+
+@pytest.mark.parametrize("shape", ["gaussian", "lorentzian"])
+def test_a_curved_baseline_has_no_peaks(shape):
+    x = np.linspace(9e-6, 1e-6, 300)
+    y = 1e6 + 400 * np.exp(-x / 3e-6) + 50 * np.sin(x / 1e-6) + np.random.default_rng(0).normal(0, 3, 300)
+    overrides = {"shape": shape, "solver.tune": 60}
+    run = mpp.sample(
+        "peaks", np.column_stack([x, y]), overrides=overrides, draws=60, chains=1, seed=1, progress=False
+    )
+    assert not (run.catalogue["probability"] > 0.5).any()
+
+
+@pytest.mark.parametrize(
+    ("data", "overrides", "message"),
+    [
+        (CURVE[:5], {}, "at least 12 samples"),
+        (CURVE.assign(y=1), {}, "not all equal"),
+        (CURVE, {"shape": "square"}, "gaussian"),
+        (CURVE, {"energy.spectrum.noise": {"type": "student_t", "sigma": 1}}, "with `normal` noise"),
+        (CURVE, {"solver.tile": 3}, "cannot be tiled"),
+    ],
+)
+def test_what_does_not_suit_is_refused(data, overrides, message):
+    with pytest.raises(mpp.InputError, match=message):
+        mpp.sample("peaks", data, overrides=overrides, progress=False)
