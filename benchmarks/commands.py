@@ -17,10 +17,10 @@ import numpy as np
 import skimage
 
 import mppkit as mpp
-from benchmarks import clutter, nuclei_scenes
 from mppkit import diagnostics
 from mppkit.models import Iclust, closed_contours
 from mppkit.tables import read_table
+from tests import clutter, nuclei_scenes
 
 ONE = {"seed": 1, "chains": 1, "progress": False}
 FLAGS = "--seed 1 --chains 1 --force"

@@ -13,11 +13,11 @@ import imageio.v3 as iio
 import numpy as np
 
 import mppkit as mpp
-from benchmarks import clutter
 from benchmarks.common import data_parser, timed
 from benchmarks.line_peers import TOLERANCE, Pairs, crests, thresholded
 from benchmarks.strauss import peer_rate
 from mppkit.scoring import Counts, boundary_counts, draw_segments
+from tests import clutter
 
 FIRST_SEED = 1000  # the weights were set on scenes with lower seeds
 PAPER = Path(__file__).parents[1] / "examples" / "paper.yaml"

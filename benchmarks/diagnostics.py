@@ -16,8 +16,8 @@ from collections.abc import Callable
 import numpy as np
 
 import mppkit as mpp
-from benchmarks import clutter
 from mppkit.diagnostics import diagnose
+from tests import clutter
 from tests.rivals import rivals, rivals_weight, second_type_leads
 
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import mppkit as mpp
-from benchmarks import clutter
+from tests import clutter
 
 PICTURES = Path("docs/img")
 SIDE = 256

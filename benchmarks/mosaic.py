@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 import tifffile
 
-from benchmarks import clutter
 from mppkit.scale.mosaic.layout import grid
 from mppkit.scale.mosaic.plan import TILE_SIZE
 from mppkit.scoring import Counts, boundary_counts, draw_segments
+from tests import clutter
 
 CELL = clutter.SIZE
 N_SCENES = 61  # a prime, so that each scene falls both on and off the borders

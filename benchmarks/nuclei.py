@@ -9,9 +9,9 @@ from skimage import feature, filters, io, segmentation, transform
 
 import mppkit as mpp
 from benchmarks.common import Row, data_parser, images_in, show, timed
-from benchmarks.nuclei_scenes import DEGRADATIONS, Labelled, generated
 from mppkit.models import BlobContrast
 from mppkit.scoring import instance_counts
+from tests.nuclei_scenes import DEGRADATIONS, Labelled, generated
 
 
 def ours(image: np.ndarray) -> np.ndarray:

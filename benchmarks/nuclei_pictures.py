@@ -8,7 +8,7 @@ import numpy as np
 from skimage.segmentation import mark_boundaries
 
 import mppkit as mpp
-from benchmarks.nuclei_scenes import scene
+from tests.nuclei_scenes import scene
 
 SIDE = 128
 

@@ -5,7 +5,7 @@ import PIL.Image
 import skimage.data
 
 import mppkit as mpp
-from benchmarks import nuclei_scenes
+from tests import nuclei_scenes
 
 SIDE, GAP = 300, 6
 

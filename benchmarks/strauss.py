@@ -11,8 +11,8 @@ import time
 import numpy as np
 
 import mppkit as mpp
-from benchmarks import clutter
 from benchmarks.spatstat import rmh_rate
+from tests import clutter
 
 POINTS_PER_AREA = 120  # at beta 200, gamma 0.5 and r 0.05
 

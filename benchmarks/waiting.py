@@ -14,7 +14,7 @@ import imageio.v3 as iio
 import numpy as np
 import skimage
 
-from benchmarks import nuclei_scenes
+from tests import nuclei_scenes
 
 ROOT, FIRST_RUNS, WARM_RUNS = Path(__file__).parents[1], 3, 3
 

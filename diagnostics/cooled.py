@@ -17,6 +17,7 @@ MOST_ENERGY_GAP = 0.12
 LEAST_OVERLAP = 0.6
 HURRIED, HURRIED_PER_OBJECT, HURRIED_PER_PIXEL = 4000, 100, 0.5  # proposals
 ENOUGH_FOR_NOTHING = 50_000  # births that follow the data need not visit all of a large image
+SELF_JUDGED = 0.2
 THOROUGH_PER_OBJECT = 2000
 MOST_STEP_RATIO = 1.3
 NOISE_SDS = 4.0
@@ -41,7 +42,7 @@ def judge(run: mpp.Run) -> Verdict:
     thorough = proposals >= THOROUGH_PER_OBJECT * count and overlap >= LEAST_OVERLAP
     findings = [
         _pace(run),
-        *_effort(proposals, count, reading.image_shape(run)),
+        *_effort(proposals, count, run),
         _levelled(reading.history(run, "energy"), energy.shape[1], noise),
         _as_deep(energy.mean(axis=1), best, noise, thorough),
         *_same_places(overlap, count),
@@ -75,12 +76,14 @@ def _proposals(run: mpp.Run) -> int:
     return int(sweep or 0) * reading.warmup_length(run)
 
 
-def _effort(proposals: int, count: int, shape: tuple[int, ...]) -> Iterator[Finding]:
+def _effort(proposals: int, count: int, run: mpp.Run) -> Iterator[Finding]:
     """Hurried chains can agree by luck, or all find nothing."""
     if not proposals:
         return
     least: float = HURRIED + HURRIED_PER_OBJECT * count
-    if shape and not count:
+    if any(remark.name == "coverage" for remark in run.remarks):  # the model can tell what was missed
+        least *= SELF_JUDGED
+    elif (shape := reading.image_shape(run)) and not count:
         least = max(least, min(HURRIED_PER_PIXEL * math.prod(shape), ENOUGH_FOR_NOTHING))
     yield (
         Finding("effort", f"{proposals:,} proposals while cooling (limit {least:,.0f})")
@@ -89,7 +92,11 @@ def _effort(proposals: int, count: int, shape: tuple[int, ...]) -> Iterator[Find
             f"it cooled too fast, in only {proposals:,} proposals",
             SLOWER,
         )
-        .noting_if(not count, "nothing was found", "if something was expected, raise solver.effort")
+        .noting_if(
+            not count and not run.remarks,
+            "nothing was found",
+            "if something was expected, raise solver.effort",
+        )
     )
 
 

@@ -7,7 +7,21 @@ import numpy as np
 
 import mppkit as mpp
 
-Polarity = Literal["bright", "dark"]
+Polarity = Literal["auto", "bright", "dark"]
+
+FITTED_SIDE, LONGEST_SIDE = (
+    500,
+    640,
+)  # of the photographs that set the weights, and of one that is not reduced
+
+
+def photograph_scale(shape: tuple[int, ...]) -> float:
+    """The reduction after which a photograph is like those that the cues were fitted to."""
+    return 1.0 if max(shape) <= LONGEST_SIDE else float(f"{max(shape) / FITTED_SIDE:.4g}")
+
+
+def reduced_photograph(pixels: np.ndarray, scale: float) -> np.ndarray:
+    return resampled(pixels, scale, cubic=True).clip(0, 1)
 
 
 def signed(image: mpp.Image, polarity: str) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.models.blobs.blob import blob_type
-from mppkit.models.blobs.contrast import BlobContrast
+from mppkit.models.blobs.contrast import contrast_of
 from mppkit.models.blobs.guesses import Free, draw_shape, free_marks, shape_density
 
 USUAL_ASPECT = 1.25
@@ -20,11 +20,10 @@ class BlobBirth(mpp.Kernel):
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
-        term = next((term for term in scene.model.energy if isinstance(term, BlobContrast)), None)
-        if term is None:
+        if (term := contrast_of(scene)) is None:
             raise mpp.InputError("it needs a 'blob_contrast' term")
         return {
-            "births": mpp.BirthMap.of(term.birth_map(scene), scene.image_bounds or scene.bounds, 0.05),
+            "births": mpp.BirthMap.of(term.birth_map(scene), term.bounds(scene), 0.05),
             "radii": np.clip(1.2 * term.evidence(scene).depth, *kind.radii),
             "zoom": term.evidence(scene).zoom,
             "free": free_marks(kind),

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field, WrapValidator
 
 import mppkit as mpp
-from mppkit.models.pixels import Polarity
+from mppkit.models.blobs.reading import ReadsBlobs, plane_of
 
 ESTIMATED_SPREAD = 2.5
 OUTLINE_VERTICES = 48
 
 
-def _auto_or(given: Any, parse: Any) -> Any:
+def auto_or(given: Any, parse: Any) -> Any:
     if not isinstance(given, str):
         return parse(given)
     if given.strip().lower() == "auto":
@@ -25,28 +25,31 @@ def _auto_or(given: Any, parse: Any) -> Any:
     return parse(number)
 
 
-class Blob(mpp.ObjectType, abstract=True):
+class Blob(ReadsBlobs, mpp.ObjectType, abstract=True):
     """A shape whose `radius` is that of the disc with the same area.
 
     `radius` is a range, one number, or `auto` to measure the image's blobs of this `polarity`. A number or
     a measurement becomes the range from radius / `spread` to radius * `spread`.
     """
 
-    radius: Annotated[mpp.Size | None, WrapValidator(_auto_or)] = None
+    radius: Annotated[mpp.Size | None, WrapValidator(auto_or)] = None
     spread: float | None = Field(None, ge=1, le=100)
-    polarity: Polarity = "bright"
 
     works_in = (2,)
     geometry = "polygon"
     cornered: ClassVar[bool] = False
 
     def for_image(self, image: mpp.Image | None) -> Self:
+        self = super().for_image(image)
         if self.radius is None:
             if image is None:
                 raise mpp.InputError(f"object '{self.type_name}': without an image, it needs a radius")
-            from mppkit.models.blobs.survey import typical_radius
+            from mppkit.models.blobs.survey import survey
 
-            typical, spread = image.constant(typical_radius, self.polarity), self.spread or ESTIMATED_SPREAD
+            typical, spread = (
+                plane_of(image, self.reading).derived(survey).radius,
+                self.spread or ESTIMATED_SPREAD,
+            )
         elif self.spread and self.radius[0] == self.radius[1]:
             typical, spread = self.radius[0], self.spread
         else:

@@ -1,7 +1,7 @@
 """The data term for blobs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,7 +10,10 @@ import mppkit as mpp
 from mppkit.models.blobs.blob import blob_type
 from mppkit.models.blobs.geometry import ROW_HEIGHTS, ROW_WEIGHTS, ROWS, chord
 from mppkit.models.blobs.masks import BlobMasks
-from mppkit.models.pixels import Polarity
+from mppkit.models.blobs.reading import ReadsBlobs, plane_of
+from mppkit.models.filters import highest
+from mppkit.models.specimen import specimen_of
+from mppkit.models.suitability import coverage_remark, is_searched
 
 if TYPE_CHECKING:
     from mppkit.models.blobs.evidence import Evidence
@@ -27,22 +30,23 @@ class Grid(NamedTuple):
     y: float
 
 
-class BlobContrast(mpp.UnaryTerm):
+class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
     """Rewards a blob for standing out from its surroundings, whatever its brightness.
 
     `rim` is the reward for outline that runs along an edge, and `outline` the cost of any outline, each for
     a typical blob's perimeter. `body` is the cost of covering a typical blob's area of ground, and a share
     `fill` of that is the reward for covering blob. `presence` is a cost for each blob. What lies beyond
-    the image counts for nothing, so a blob that the border cuts pays only its share of that.
+    the image counts for nothing, so a blob that the border cuts pays only its share of that. Above `knee`
+    times a typical blob's height, brightness counts by its logarithm, so that glare hides no neighbour.
     """
 
-    polarity: Polarity = "bright"
     sensitivity: mpp.Positive = 1.0
     body: mpp.Finite = 1.0
     rim: mpp.Finite = 2.0
     outline: mpp.Finite = 0.22
     presence: mpp.Finite = 0.27
     fill: mpp.NonNegative = 0.24
+    knee: mpp.Positive | None = None
 
     knows_crops = True
 
@@ -62,14 +66,17 @@ class BlobContrast(mpp.UnaryTerm):
         from mppkit.models.blobs.evidence import evidence
 
         radius = blob_type(scene).typical_radius
-        return scene.require_image().derived(evidence, radius, self.polarity, self.sensitivity)
+        plane = plane_of(scene.require_image(), self.reading)
+        return plane.derived(evidence, radius, self.sensitivity, self.knee, self.stain != "none")
+
+    def bounds(self, scene: mpp.SceneView) -> tuple[float, float, float, float]:
+        """The edges of the rectangle that the evidence covers."""
+        return specimen_of(scene.require_image(), self.specimen).bounds(scene)
 
     def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
-        from scipy import ndimage
-
         depth = self.evidence(scene).depth
         # A high power leaves little but the crests of the depth, which are the middles of blobs.
-        return (depth / np.maximum(ndimage.maximum_filter(depth, 5), 1e-6)) ** 12
+        return (depth / np.maximum(highest(depth, 5), 1e-6)) ** 12
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         body, _, _, zoom = self.evidence(scene)
@@ -78,7 +85,16 @@ class BlobContrast(mpp.UnaryTerm):
         )
 
     def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
-        return [BlobMasks(polarity=self.polarity)]
+        return [BlobMasks(level=0.3 if self.stain == "none" else 0.45, **self.reading._asdict())]
+
+    def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
+        from mppkit.models.blobs.suitability import blob_remarks, covered
+
+        radii = result.objects["radius"].to_numpy()
+        yield from blob_remarks(scene.require_image(), self.reading, blob_type(scene), radii)
+        if is_searched(scene):
+            places = covered(scene, self.evidence(scene), self.bounds(scene), result.objects)
+            yield coverage_remark(places, scene, result)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind, (body, edges, _, zoom) = blob_type(scene), self.evidence(scene)
@@ -86,7 +102,7 @@ class BlobContrast(mpp.UnaryTerm):
         return {
             "sums": np.pad(gain.cumsum(1, dtype=np.float32), [(0, 0), (1, 0)]),
             "edges": edges,
-            "grid": Grid(zoom, *(scene.image_bounds or scene.bounds)[::2]),
+            "grid": Grid(zoom, *self.bounds(scene)[::2]),
             "unit_rim": kind.unit_rim(RIM_POINTS),
             "typical": kind.typical_radius,
             "cornered": kind.cornered,
@@ -108,10 +124,14 @@ class BlobContrast(mpp.UnaryTerm):
         return body / (math.pi * typical**2), rim / around, outline / around, presence
 
 
+def contrast_of(scene: mpp.SceneView) -> BlobContrast | None:
+    return next((term for term in scene.model.energy if isinstance(term, BlobContrast)), None)
+
+
 def _over_the_body(a: Any, sums: np.ndarray, grid: Grid, cornered: bool) -> float:
     """The integral of a map over the blob, from the map's running sums along rows."""
     top, bottom = max(a.y - a.height, grid.y), min(a.y + a.height, len(sums) / grid.zoom + grid.y)
-    middle, half, total = (top + bottom) / 2, (bottom - top) / 2, 0.0
+    middle, half, total = (top + bottom) / 2, max(bottom - top, 0.0) / 2, 0.0
     for k in range(ROWS):
         y = middle + half * ROW_HEIGHTS[k]
         left, right = chord(a, y, cornered)
@@ -148,4 +168,4 @@ def _along_the_rim(a: Any, edges: np.ndarray, grid: Grid, unit_rim: np.ndarray) 
             supported += math.copysign(length * strength * facing, flux)
             seen += length
             points += 1
-    return supported, seen, points / len(unit_rim)
+    return supported, seen, points / len(unit_rim) if points else 1.0

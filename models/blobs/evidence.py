@@ -6,11 +6,14 @@ import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.models.blobs.relief import levels, needed_blur, odd, relief, slope
+from mppkit.models.blobs.relief import levels, needed_blur, relief
+from mppkit.models.blobs.survey import survey
+from mppkit.models.filters import highest, odd, slope
 
 # Lengths are in typical radii.
 PEAK_WINDOW, EDGE_WINDOW = 1.2, 0.6
 LEVEL = 0.42  # a body ends at this share of the peak nearby
+STAINED_LEVEL, STAINED_SENSITIVITY = 0.5, 0.6  # the tissue round a nucleus takes some of its stain
 HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
 SHARPNESS = 4.0
 SEAM = 0.3  # how strongly a valley counts against a body
@@ -33,24 +36,46 @@ class Evidence(NamedTuple):
     zoom: float
 
 
-def evidence(image: mpp.Image, radius: float, polarity: str, sensitivity: float) -> Evidence:
-    blur = needed_blur(image, radius, polarity)
-    height, zoom, cells = image.derived(relief, radius, polarity, blur)
-    zero, noise, typical = image.constant(levels, radius, polarity, blur)
+def evidence(
+    image: mpp.Image, radius: float, sensitivity: float, knee: float | None, stained: bool
+) -> Evidence:
+    level, sensitivity = (
+        (STAINED_LEVEL, STAINED_SENSITIVITY * sensitivity) if stained else (LEVEL, sensitivity)
+    )
+    blur = needed_blur(image, radius)
+    height, zoom, cells = image.derived(relief, radius, blur)
+    zero, noise, typical, bright = image.constant(levels, radius, blur)
     height = height - np.float32(zero)
     floor = max(FAINTEST * typical, SIGNIFICANCE * noise) / sensitivity
-    peak = np.maximum(ndimage.maximum_filter(height, odd(PEAK_WINDOW * cells)), floor)
+    if knee:
+        bend = knee * bright
+        height = np.minimum(height, bend) + bend * np.log(np.maximum(height / bend, 1))
+    peak = np.maximum(highest(height, odd(PEAK_WINDOW * cells)), floor)
     dx, dy = slope(height, 1), slope(height, 0)
 
     seams = SEAM * cells**2 * _valleys(dx, dy) / peak
     # A dim body is doubtful, and must earn its place by its rim: it may be cytoplasm or haze.
     certainty = np.minimum((peak * (sensitivity / (PLAIN * typical))) ** 2, 1)
-    body = np.clip(np.minimum(SHARPNESS * (height / peak - LEVEL), 1 - seams), -1, certainty)
+    body = np.clip(np.minimum(SHARPNESS * (height / peak - level), 1 - seams), -1, certainty)
 
-    steepest = ndimage.maximum_filter(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
+    steepest = highest(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
     gentlest = np.maximum(GENTLEST * peak, max(FAINT_SLOPE * floor, EDGE_SIGNIFICANCE * noise / blur)) / cells
     scale = -1 / np.maximum(steepest, gentlest)
+    if (seen := _seen(image, height.shape, zoom)) is not None:
+        body, scale = np.where(seen, body, -1), scale * seen
     return Evidence(body, np.dstack([dx * scale, dy * scale]), _depth(body > 0) / zoom, zoom)
+
+
+def _seen(image: mpp.Image, shape: tuple[int, ...], zoom: float) -> np.ndarray | None:
+    """The cells in which a blob may be, unless all."""
+    if not image.constant(survey).stands_out:
+        return np.zeros(shape, bool)
+    if image.valid is None:
+        return None
+    y, x = (
+        np.minimum((np.arange(n) + 0.5) / zoom, side - 1) for n, side in zip(shape, image.shape, strict=True)
+    )
+    return image.valid[np.ix_(y.astype(int), x.astype(int))]
 
 
 def _valleys(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
@@ -60,7 +85,6 @@ def _valleys(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
 
 
 def _depth(inside: np.ndarray) -> np.ndarray:
-
     gaps, _ = ndimage.label(~inside)
     small = np.bincount(gaps.ravel()) < HOLE
     return ndimage.distance_transform_edt(inside | small[gaps]).astype(np.float32)

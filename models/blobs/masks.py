@@ -7,16 +7,16 @@ from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.blobs.blob import blob_type
-from mppkit.models.pixels import Polarity
+from mppkit.models.blobs.reading import ReadsBlobs, plane_of
+from mppkit.models.specimen import specimen_of
 
 
-class BlobMasks(mpp.Output):
+class BlobMasks(ReadsBlobs, mpp.Output):
     """Draws labels.tif along each blob's real edge, and adds its `area`, `brightness` and `on_border`.
 
     The edge is at `level` of the way from the ground round a blob up to the blob's own brightness.
     """
 
-    polarity: Polarity = "bright"
     level: float = Field(0.3, gt=0, lt=1)
 
     reads_image = True
@@ -29,15 +29,16 @@ class BlobMasks(mpp.Output):
         from mppkit.models.blobs.painting import paint
 
         kind, image, count = blob_type(scene), scene.require_image(), len(result.objects)
-        labels = paint(kind.placed(result.objects), kind, image, self.polarity, self.level)
+        specimen, blobs = specimen_of(image, self.specimen), kind.placed(result.objects)
+        blobs.x, blobs.y = blobs.x - specimen.corner[0], blobs.y - specimen.corner[1]
+        own = paint(blobs, kind, plane_of(image, self.reading), self.level)
+        labels = specimen.in_picture(own, image.shape)
         inside = labels > 0
         area = np.bincount(labels[inside] - 1, minlength=count)
         light = np.bincount(labels[inside] - 1, image.pixels[inside].mean(-1, dtype=float), count)
         objects = result.objects.assign(
             area=area,
             brightness=light / np.where(area, area, np.nan),
-            on_border=np.isin(
-                np.arange(count) + 1, np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
-            ),
+            on_border=np.isin(np.arange(count) + 1, np.r_[own[0], own[-1], own[:, 0], own[:, -1]]),
         )
         return dataclasses.replace(result, objects=objects, labels=labels)

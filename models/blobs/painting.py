@@ -3,13 +3,12 @@
 import math
 
 import numpy as np
-from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.loops import loop
 from mppkit.models.blobs.blob import Blob
 from mppkit.models.blobs.relief import needed_blur
-from mppkit.models.pixels import signed
+from mppkit.models.filters import gaussian
 
 # Distances from a blob's centre, with its outline at 1.
 CORE = 0.75  # always the blob's own
@@ -17,9 +16,9 @@ MARGIN = 1.3  # never beyond this and one more pixel
 SURROUND = 1.6  # the ground is measured up to this and two more pixels
 
 
-def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, polarity: str, level: float) -> np.ndarray:
-    sigma = kind.typical_radius * needed_blur(image, kind.typical_radius, polarity) / 2
-    smooth = ndimage.gaussian_filter(signed(image, polarity), sigma, truncate=2.5)
+def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, level: float) -> np.ndarray:
+    sigma = kind.typical_radius * needed_blur(image, kind.typical_radius) / 2
+    smooth = gaussian(image.grey, sigma, truncate=2.5)
     reach = SURROUND * blobs.extent + 2
     ends = np.column_stack([blobs.y - reach, blobs.y + reach + 1, blobs.x - reach, blobs.x + reach + 1])
     boxes = np.clip(ends, 0, np.repeat(image.shape, 2)).astype(np.int64)

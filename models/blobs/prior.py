@@ -8,6 +8,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.models.blobs.blob import blob_type
+from mppkit.models.blobs.contrast import contrast_of
 
 
 class UsualShape(mpp.UnaryTerm):
@@ -28,10 +29,9 @@ class UsualShape(mpp.UnaryTerm):
         return self.replace(large=weights[0], long=weights[1], weight=1.0)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        return {
-            "typical": blob_type(scene).typical_radius,
-            "bounds": np.array(scene.image_bounds or scene.bounds),
-        }
+        term = contrast_of(scene)
+        bounds = term.bounds(scene) if term else scene.image_bounds or scene.bounds
+        return {"typical": blob_type(scene).typical_radius, "bounds": np.array(bounds)}
 
     @staticmethod
     def statistic(a: Any, typical: float, bounds: np.ndarray) -> tuple[float, float]:

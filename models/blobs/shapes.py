@@ -1,15 +1,16 @@
 """Discs, ellipses and rotated rectangles."""
 
 import math
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import field_validator
+from pydantic import WrapValidator, field_validator
 
 import mppkit as mpp
-from mppkit.models.blobs.blob import Blob
+from mppkit.models.blobs.blob import Blob, auto_or
 from mppkit.models.blobs.split_merge import SplitMerge
 
+USUAL_ASPECTS, TISSUE_ASPECTS = (1.0, 3.0), (1.0, 4.5)
 _AXES = "ux", "uy", "vx", "vy", "height", "extent"
 
 
@@ -40,29 +41,40 @@ def _set_axes(a: Any, half_side: Any) -> None:
 
 
 class Elongated(Shape, abstract=True):
-    """A blob whose `length` is `aspect` times its `width`, and points along `angle` in [0, pi)."""
+    """A blob whose `length` is `aspect` times its `width`, and points along `angle` in [0, pi).
 
-    aspect: mpp.Range = (1.0, 3.0)
+    An `aspect` of `auto` allows more for stained tissue, in which many nuclei are spindles.
+    """
+
+    aspect: Annotated[mpp.Range | None, WrapValidator(auto_or)] = USUAL_ASPECTS
 
     derived = "length", "width", *_AXES
     exported = "length", "width"
 
     @field_validator("aspect")
     @classmethod
-    def _length_over_width(cls, ends: tuple[float, float]) -> tuple[float, float]:
-        if ends[0] < 1:
+    def _length_over_width(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] < 1:
             raise ValueError("is length over width, so it should be at least 1")
         return ends
 
+    @property
+    def aspects(self) -> tuple[float, float]:
+        return self.aspect or (USUAL_ASPECTS if self.stain == "none" else TISSUE_ASPECTS)
+
+    def for_image(self, image: mpp.Image | None) -> Self:
+        settled = super().for_image(image)
+        return settled.replace(aspect=settled.aspects)
+
     def marks(self) -> dict[str, Any]:
-        return super().marks() | {"aspect": mpp.Uniform(*self.aspect), "angle": mpp.Periodic(math.pi)}
+        return super().marks() | {"aspect": mpp.Uniform(*self.aspects), "angle": mpp.Periodic(math.pi)}
 
 
 class Ellipse(Elongated):
     """An ellipse: the `radius` of a disc of its area, its `aspect` (length over width) and its `angle`."""
 
     def extent(self) -> float:
-        return self.radii[1] * math.sqrt(self.aspect[1])
+        return self.radii[1] * math.sqrt(self.aspects[1])
 
     @staticmethod
     def derive(a: Any) -> None:
@@ -76,7 +88,7 @@ class Rectangle(Elongated):
     cornered = True
 
     def extent(self) -> float:
-        return self.radii[1] * math.sqrt(math.pi * (self.aspect[1] + 1 / self.aspect[1])) / 2
+        return self.radii[1] * math.sqrt(math.pi * (self.aspects[1] + 1 / self.aspects[1])) / 2
 
     @staticmethod
     def derive(a: Any) -> None:

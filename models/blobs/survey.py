@@ -1,125 +1,139 @@
-"""The typical size of an image's blobs, from the peaks of a difference-of-Gaussians pyramid."""
+"""What an image's blobs are like: whether there are any, their polarity, their size and their contrast."""
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.loops import loop
-from mppkit.models.pixels import signed
+from mppkit.models.blobs.peaks import distinct, peaks_of, without_echoes
+from mppkit.models.filters import box_mean
+from mppkit.models.grain import has_plateaus, is_clipped_grain, smallest_step
 
 DEFAULT_RADIUS = 8.0
-FIRST_SIGMA, LEVELS = 1.0, 3
-STEP = 2 ** (1 / LEVELS)
-SIGNIFICANCE = 6.0  # noise deviations
 CLOSE_UP = 0.15  # of the image's shorter side: the pyramid may not reach a larger radius
+GLOW = 0.25  # of that side: a larger blob with no rim is the illumination
 TWO_LEVELS = 0.8  # the share of variance that a threshold explains; for a ramp or a glow, at most 0.75
-MEMBER = 0.025  # the response to a spot in a body, over the body's contrast; a lone disc gives 0.17
+MEMBER = 0.15  # the contrast of a spot in a body, over the body's own
+DARK_ODDS = 1.3  # gaps between crowded bright blobs weigh as much as they do
+ONE_SIDED = 3.0  # grain is as often dark as bright, so these odds are no chance
+ARTEFACT_STEPS, ARTEFACT_RADIUS = 16, 6.0  # the counts and the pixels of the blobs that compression makes
+PLAIN = 8.0  # times the spread at its scale: a blob that chance does not give
+SECOND_SIZE = 3.0  # times larger or smaller than the typical radius
 
 
-def pixel_noise(image: mpp.Image) -> float:
-    """The deviation of white noise, by Immerkaer's mask."""
-    if min(image.shape) < 3:
-        return 1.0
-    rough = np.abs(np.diff(np.diff(image.grey, 2, 0), 2, 1)) / 6
-    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat ground, whose long tails need more room
-        return 1.4 * float(np.sqrt(np.square(rough).mean()))
-    return float(rough.mean() * math.sqrt(math.pi / 2))
+class Survey(NamedTuple):
+    """Of an image's bright blobs."""
+
+    stands_out: bool
+    radius: float
+    contrast: float  # of the median plain blob of about that radius; infinite if there are few
+    faintest: float  # the least contrast of any such blob
+    odds: float  # their weight against that of the dark blobs
+    second_radius: float | None  # of other plain blobs, too large or too small to be found with these
 
 
-def capped(values: np.ndarray, few: int) -> np.ndarray:
-    """Values with the `few` highest cut down, eightfold at most, so that a glaring speck cannot rule."""
-    rank = max(len(values) - 1 - few, 0)
-    return np.minimum(values, max(np.partition(values, rank)[rank], values.max() / 8))
+def likelier_polarity(image: mpp.Image) -> str:
+    bright, dark = image.derived(_blobs, 1), image.derived(_blobs, -1)
+    for sign, name in (1, "bright"), (-1, "dark"):
+        if image.derived(_close_up_radius, sign):
+            return name
+    return "dark" if _weight(dark, image) > DARK_ODDS * _weight(bright, image) else "bright"
 
 
-def typical_radius(image: mpp.Image, polarity: str) -> float:
-    """The median radius of the image's blobs, the plainer ones counting for more."""
-    grey = signed(image, polarity)
-    peaks = np.concatenate([np.zeros((0, 4)), *_peaks(grey, image.derived(pixel_noise))])
-    if close_up := _close_up_radius(grey, peaks):
-        return float(f"{close_up:.3g}")
-    # A slight favour to size lets a nucleus claim the bright spots within it, but not a clump its nuclei.
-    peaks = peaks[np.argsort(-peaks[:, 3] * peaks[:, 2] ** 0.3, kind="stable")]
-    _, _, radius, response = peaks[_unclaimed(peaks, *image.shape)].T
-    if not len(radius):
-        return DEFAULT_RADIUS
-    weights = capped(response * radius**1.25, 3)
-    return float(f"{np.quantile(radius, 0.5, weights=weights, method='inverted_cdf'):.3g}")
+def survey(image: mpp.Image) -> Survey:
+    blobs = image.derived(_blobs, 1)
+    odds = _weight(blobs, image) / max(_weight(image.derived(_blobs, -1), image), 1e-30)
+    if close_up := image.derived(_close_up_radius, 1):
+        return Survey(
+            True, float(f"{close_up:.3g}"), math.inf, math.inf, math.inf, _spots_in(blobs, close_up)
+        )
+    if not _stands_out(_modest(blobs, image), odds, image):
+        return Survey(False, DEFAULT_RADIUS, math.inf, 0.0, odds, None)
+    radius = _median_radius(blobs)
+    plain = blobs["contrast"] > PLAIN * np.minimum(blobs["spread"], 2 * blobs["grain"])
+    apart = np.abs(np.log(blobs["radius"] / radius))
+    alike, others = blobs[plain & (apart < math.log(1.3))], plain & (apart > math.log(SECOND_SIZE))
+    contrast = float(np.median(alike["contrast"])) if len(alike) >= 6 else math.inf
+    others &= blobs["contrast"] > 0.5 * np.average(blobs["contrast"], weights=_say(blobs))
+    is_mixed = others.sum() > 1 and np.average(others, weights=plain * blobs["radius"] ** 1.5) > 0.2
+    clear = blobs["contrast"][(blobs["contrast"] > PLAIN * blobs["spread"]) & (apart < math.log(2))]
+    faintest = float(clear.min()) if len(clear) else 0.0
+    return Survey(True, radius, contrast, faintest, odds, _median_radius(blobs[others]) if is_mixed else None)
 
 
-def _close_up_radius(grey: np.ndarray, peaks: np.ndarray) -> float | None:
+def _spots_in(blobs: np.ndarray, radius: float) -> float | None:
+    """The radius of a close-up's plain small blobs, if it has several."""
+    spots = blobs[(blobs["radius"] < radius / 8) & (blobs["contrast"] > 2 * PLAIN * blobs["spread"])]
+    return _median_radius(spots) if len(spots) >= 6 else None
+
+
+def _distinct(image: mpp.Image, sign: int) -> np.ndarray:
+    peaks = image.derived(peaks_of)
+    return distinct(peaks[sign * peaks["contrast"] > 0], image.shape)
+
+
+def _blobs(image: mpp.Image, sign: int) -> np.ndarray:
+    blobs = without_echoes(image.derived(_distinct, sign), image.derived(_distinct, -sign), image.shape)
+    blobs["contrast"] = _tamed(sign * blobs["contrast"], 12)
+    return blobs
+
+
+def _tamed(values: np.ndarray, most: float) -> np.ndarray:
+    """At `most` so many times the fourth highest, so that a glaring speck cannot rule."""
+    return np.minimum(values, most * np.sort(values)[-4:][0]) if len(values) else values
+
+
+def _modest(blobs: np.ndarray, image: mpp.Image) -> np.ndarray:
+    return blobs[blobs["radius"] < max(GLOW * min(image.shape), DEFAULT_RADIUS)]
+
+
+def _weight(blobs: np.ndarray, image: mpp.Image) -> float:
+    blobs = _modest(blobs, image)
+    return float((_tamed(blobs["contrast"], 5) ** 3 * blobs["radius"]).sum())
+
+
+def _stands_out(blobs: np.ndarray, odds: float, image: mpp.Image) -> bool:
+    if not len(blobs) or is_clipped_grain(image):
+        return False
+    if odds > ONE_SIDED:
+        return True
+    radius, faint = _median_radius(blobs), ARTEFACT_STEPS * image.derived(smallest_step)
+    if radius < ARTEFACT_RADIUS and blobs["contrast"].max() < faint:
+        return False
+    return (blobs["contrast"] > PLAIN * blobs["spread"]).any() or has_plateaus(image.grey, radius)
+
+
+def _say(blobs: np.ndarray) -> np.ndarray:
+    """Each blob's weight in choosing the size. Plainer ones count for more, but only up to the usual."""
+    plainness = np.maximum(blobs["contrast"] - 1.5 * blobs["spread"], 0.1 * blobs["contrast"])
+    usual = np.quantile(plainness, 0.5, weights=plainness**0.75 * blobs["radius"] ** 2, method="inverted_cdf")
+    weights = np.minimum(plainness, usual) ** 2 * blobs["radius"] ** 1.5
+    return np.minimum(weights, max(np.sort(weights)[-4:][0], weights.max() / 4))
+
+
+def _median_radius(blobs: np.ndarray) -> float:
+    return float(f"{np.quantile(blobs['radius'], 0.5, weights=_say(blobs), method='inverted_cdf'):.3g}")
+
+
+def _close_up_radius(image: mpp.Image, sign: int) -> float | None:
     """The radius of a blob too large for the pyramid, if the image is one of plain bodies on plain ground."""
     from skimage.filters import threshold_otsu
 
-    step = max(min(grey.shape) // 64, 1)
-    cells = ndimage.uniform_filter(grey, 2 * step + 1)[::step, ::step]
+    step = max(min(image.shape) // 64, 1)
+    cells = sign * box_mean(image.grey, 2 * step + 1)[::step, ::step]
     body = cells > threshold_otsu(cells.ravel())
     if not body.any() or np.corrcoef(cells.ravel(), body.ravel())[0, 1] ** 2 < TWO_LEVELS:
         return None
+    if np.r_[body[0], body[-1], body[:, 0], body[:, -1]].mean() > 0.45:  # this is the ground
+        return None
     depth = step * ndimage.distance_transform_edt(ndimage.binary_fill_holes(body))
-    if not max(CLOSE_UP * min(grey.shape), DEFAULT_RADIUS) < depth.max() < min(grey.shape):
+    if not max(CLOSE_UP * min(image.shape), DEFAULT_RADIUS) < depth.max() < min(image.shape):
         return None
     # A colony shows its members. A single blob has peaks only along its rim, and faint ones in its grain.
-    x, y, radius, response = peaks.T
-    inner = depth[(y // step).astype(int), (x // step).astype(int)] > 2 * radius
-    members = inner & (response > MEMBER * (cells[body].mean() - cells[~body].mean()))
-    return None if math.pi * np.square(radius[members]).sum() > 0.05 * body.sum() * step**2 else depth.max()
-
-
-def _peaks(grey: np.ndarray, noise: float) -> Iterator[np.ndarray]:
-    """For each octave, rows of x, y, radius and response."""
-    sigmas = FIRST_SIGMA * STEP ** np.arange(LEVELS + 3)
-    base, spacing = ndimage.gaussian_filter(grey, FIRST_SIGMA, truncate=3), 1
-    while min(base.shape) >= 12:
-        blurred = [base]
-        for more in np.sqrt(np.diff(sigmas**2)):
-            blurred.append(ndimage.gaussian_filter(blurred[-1], more, truncate=3))
-        # One difference of Gaussians passes about 0.08 / sigma of white noise.
-        floors = np.maximum(SIGNIFICANCE * 0.08 * noise / (sigmas * spacing), 1e-3)
-        peaks = np.array(_round_maxima(-np.diff(blurred, axis=0), floors)).reshape(-1, 4)
-        peaks[:, 2] = math.sqrt(2) * FIRST_SIGMA * STEP ** (peaks[:, 2] + 0.5)
-        yield peaks * [spacing, spacing, spacing, 1]
-        base, spacing = blurred[LEVELS][::2, ::2], 2 * spacing
-
-
-@loop
-def _round_maxima(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, float, float, float]]:
-    """The x, y, fractional level and height of maxima over space and scale that are not ridges."""
-    found: list[tuple[float, float, float, float]] = []
-    for k in range(1, len(stack) - 1):
-        level = stack[k]
-        for y in range(1, level.shape[0] - 1):
-            for x in range(1, level.shape[1] - 1):
-                top = level[y, x]
-                if top < floors[k] or top < level[y, x + 1] or top < level[y, x - 1] or top < level[y + 1, x]:
-                    continue
-                if top < stack[k - 1 : k + 2, y - 1 : y + 2, x - 1 : x + 2].max():
-                    continue
-                below, above = top - stack[k - 1, y, x], top - stack[k + 1, y, x]
-                if _is_round(level[y - 1 : y + 2, x - 1 : x + 2]):
-                    shift = (below - above) / (2 * (below + above) + 1e-12)
-                    found.append((float(x), float(y), k + shift, np.float64(top)))
-    return found
-
-
-@loop
-def _is_round(patch: np.ndarray) -> bool:
-    """Whether the two curvatures of a 3 x 3 patch are within a factor of eight."""
-    xx, yy = patch[1, 0] + patch[1, 2] - 2 * patch[1, 1], patch[0, 1] + patch[2, 1] - 2 * patch[1, 1]
-    xy = (patch[0, 0] + patch[2, 2] - patch[0, 2] - patch[2, 0]) / 4
-    return (xx + yy) ** 2 < 10 * (xx * yy - xy * xy)
-
-
-@loop
-def _unclaimed(peaks: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Which peaks, taken in order, lie mostly clear of the discs of those kept before them."""
-    claimed, kept = np.zeros((rows, columns), np.bool_), np.zeros(len(peaks), np.bool_)
-    for i in range(len(peaks)):
-        x, y, half = int(peaks[i, 0]), int(peaks[i, 1]), int(0.9 * peaks[i, 2] + 0.5)
-        box = claimed[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
-        if box.mean() < 0.25:
-            kept[i], box[:] = True, True
-    return kept
+    peaks = image.derived(peaks_of)
+    inner = depth[(peaks["y"] // step).astype(int), (peaks["x"] // step).astype(int)] > 2 * peaks["radius"]
+    members = inner & (sign * peaks["contrast"] > MEMBER * (cells[body].mean() - cells[~body].mean()))
+    covered = math.pi * np.square(peaks["radius"][members]).sum()
+    return None if covered > 0.05 * body.sum() * step**2 else depth.max()

@@ -41,7 +41,7 @@ def _contacts(chains: list[Polyline], epsilon: float) -> tuple[np.ndarray, np.nd
     """Points (m, 2) where two edges touch, and the chains (m, 2) of those edges."""
     corners = [chain.points @ np.array([1, 1j]) for chain in chains]
     start, stop = np.concatenate([c[:-1] for c in corners]), np.concatenate([c[1:] for c in corners])
-    owner = np.repeat(np.arange(len(chains)), [len(chain.segments) for chain in chains])
+    owner = np.repeat(np.arange(len(chains)), [len(chain.points) - 1 for chain in chains])
     tips = np.array([c[[0, -1]] for c, chain in zip(corners, chains, strict=True) if not chain.closed])
     middle, step = (start + stop) / 2, stop - start
     i, j = close_pairs(np.column_stack([middle.real, middle.imag]), np.abs(step).max() + epsilon)

@@ -6,11 +6,13 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.models.cracks.junctions import find_junctions
+from mppkit.models.pixels import signed
 from mppkit.models.segments.connected import epsilon_for
 from mppkit.models.segments.link import Link, with_chains
-from mppkit.models.segments.linking import link
+from mppkit.models.segments.ridges import ridges_of
 
 CAP_VERTICES = 7
+PROFILES = 5  # along a segment
 
 
 class Network(Link):
@@ -20,7 +22,7 @@ class Network(Link):
         import pandas as pd
 
         epsilon = epsilon_for(self, scene)
-        chains = link(result.outlines, epsilon)
+        chains = self.chains(result, scene)
         # The hard core stops a shallow branch a little short of its trunk.
         rows = [(j.x, j.y, j.arms, " ".join(map(str, j.chains))) for j in find_junctions(chains, 2 * epsilon)]
         table = pd.DataFrame(rows, columns=["x", "y", "arms", "contours"])
@@ -33,14 +35,39 @@ class Network(Link):
         )
 
 
+class Widths(mpp.Output):
+    """Adds each segment's `width`: that of the line under it at half its contrast, up to `widest` pixels."""
+
+    widest: mpp.Positive = 10.0
+
+    reads_image = True
+    length_powers = {"widest": 1}
+
+    def check(self, scene: mpp.SceneView) -> None:
+        ridges_of(scene)
+
+    def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
+        from mppkit.models.cracks.width_map import widths_at
+
+        ridges, ends = ridges_of(scene), result.outlines
+        specimen = ridges.specimen_in(scene.require_image())
+        places = ends[:, :1] + (ends[:, 1:] - ends[:, :1]) * ((np.arange(PROFILES) + 0.5) / PROFILES)[:, None]
+        x, y = (places.reshape(-1, 2) - specimen.corner).T
+        angle = np.repeat(result.objects["angle"].to_numpy(), PROFILES)
+        widths = widths_at(signed(specimen.image, ridges.polarity), x, y, angle, self.widest)
+        width = np.median(widths.reshape(-1, PROFILES), axis=1).clip(self.widest / 10, self.widest)
+        return dataclasses.replace(result, objects=result.objects.assign(width=width))
+
+
 class Strokes(mpp.Output):
     """labels.tif: each segment drawn at its width, with round ends that close the joints."""
 
     reads_image = True
 
     def check(self, scene: mpp.SceneView) -> None:
-        if not getattr(scene.model.object, "width", None):
-            raise mpp.InputError("it needs segments with a 'width' range")
+        measured = any(isinstance(output, Widths) for output in scene.model.outputs)
+        if not measured and not getattr(scene.model.object, "width", None):
+            raise mpp.InputError("it needs segments with a 'width' range, or the output 'widths' before it")
 
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         angle, width = (result.objects[name].to_numpy()[:, None] for name in ("angle", "width"))

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.pixels import signed
+from mppkit.models.segments.evidence import Evidence, in_cells
 from mppkit.models.segments.geometry import Segment, nearest_end, squared_distance_to
 from mppkit.models.segments.interactions import Costs
-from mppkit.models.segments.ridges import Ridges
+from mppkit.models.segments.oriented_term import OrientedEvidence
+from mppkit.models.segments.ridges import ridges_of
 
 JOINED = 1024  # an end's total counts the ends that it joins in this unit, and the sides it touches in ones
 
@@ -40,7 +41,11 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         prepared = super().prepare(scene)
         margin = -math.inf if scene.model.window.periodic else prepared["epsilon"]
-        return prepared | {"interior": tuple(np.add(scene.bounds, [margin, -margin] * 2).tolist())}
+        bounds = scene.bounds
+        for term in scene.model.energy:
+            if isinstance(term, OrientedEvidence):  # a line goes on under a frame too
+                bounds = term.specimen_in(scene.require_image()).window(scene)
+        return prepared | {"interior": tuple(np.add(bounds, [margin, -margin] * 2).tolist())}
 
     @staticmethod
     def contribution(a: Segment, b: Segment, epsilon: float) -> tuple[int, int]:
@@ -57,27 +62,27 @@ class LineWidth(mpp.UnaryTerm):
     """The squared log ratio of a segment's width to that of the line under it, at half its contrast."""
 
     knows_crops = True
-
-    def _ridges(self, scene: mpp.SceneView) -> Ridges:
-        found = [term for term in scene.model.energy if isinstance(term, Ridges)]
-        if not found or not getattr(scene.model.object, "width", None):
-            raise mpp.InputError("it needs segments with a 'width' range, and a 'ridges' term")
-        return found[0]
+    length_powers = {}
 
     def check(self, scene: mpp.SceneView) -> None:
-        self._ridges(scene)
+        ridges_of(scene)
+        if not getattr(scene.model.object, "width", None):
+            raise mpp.InputError("it needs segments with a 'width' range")
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         from mppkit.models.cracks.width_map import log_widths
 
-        ridges, limits = self._ridges(scene), scene.model.object.width  # type: ignore[attr-defined]
-        strength = scene.prepared(ridges)["evidence"].values
-        grey = signed(scene.require_image(), ridges.polarity)
-        widths = np.nan_to_num(log_widths(grey, strength, limits[1]), nan=np.log(limits).mean())
-        return {"log_widths": scene.placed(widths.clip(*np.log(limits)).astype(np.float32))}
+        ridges, limits = ridges_of(scene), scene.model.object.width  # type: ignore[attr-defined]
+        evidence, best = (scene.prepared(ridges)[name] for name in ("evidence", "best"))
+        grey = ridges.cells(ridges.specimen_in(scene.require_image()).image)
+        widths = log_widths(grey, evidence.values, best, limits[1] / ridges.cell) + np.float32(
+            math.log(ridges.cell)
+        )
+        widths = np.where(np.isnan(widths), np.float32(np.log(limits).mean()), widths)
+        return {"log_widths": widths.clip(*np.log(limits).tolist()), "grid": evidence}
 
     @staticmethod
-    def statistic(a: Segment, log_widths: np.ndarray) -> float:
+    def statistic(a: Segment, log_widths: np.ndarray, grid: Evidence) -> float:
         dx, dy = (a.x1 - a.x0) / 4, (a.y1 - a.y0) / 4
-        measured = (mpp.pixel(log_widths, a.x - dx, a.y - dy) + mpp.pixel(log_widths, a.x + dx, a.y + dy)) / 2
-        return (math.log(a.width) - measured) ** 2
+        (x0, y0), (x1, y1) = in_cells(grid, a.x - dx, a.y - dy), in_cells(grid, a.x + dx, a.y + dy)
+        return (math.log(a.width) - (mpp.pixel(log_widths, x0, y0) + mpp.pixel(log_widths, x1, y1)) / 2) ** 2

@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 
 import mppkit as mpp
+from mppkit.models.grouping.photograph import Photograph
 from mppkit.models.grouping.routes import TupleFunction
-from mppkit.models.grouping.sides import darker_first, side_means
+from mppkit.models.grouping.sides import darker_first
 from mppkit.models.grouping.similarity import Columns, Similarities, Similarity, columns, product_of
 
 ENDS = "x0", "y0", "x1", "y1"
@@ -29,7 +30,8 @@ class Colour(Similarity):
     def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
         from skimage.color import rgb2lab
 
-        means = side_means(scene.require_image().pixels, columns(objects, *ENDS))
+        photograph = Photograph.of(scene)
+        means = photograph.side_means(photograph.image.pixels, columns(objects, *ENDS))
         lab = darker_first(rgb2lab(np.broadcast_to(means, (len(means), 2, 3))))
         return _gaussian(lab.reshape(-1, 6) / self.scale)
 
@@ -72,9 +74,7 @@ class Closure(Similarity):
     otherwise: Similarities = ()
 
     def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
-        from mppkit.models.grouping.figures import find_outlines
-
-        outline, figure = scene.require_image().derived(find_outlines).at(columns(objects, *ENDS))
+        outline, figure = Photograph.of(scene).outlines().at(columns(objects, *ENDS))
         on = (figure > 0) * (1 - 1 / (1 + (outline / self.threshold) ** 6))
         rest = product_of(self.otherwise, objects, scene, order)
 

@@ -16,16 +16,18 @@ from skimage.color import rgb2lab
 from skimage.segmentation import expand_labels
 
 import mppkit as mpp
+from mppkit.models.grain import is_empty
 from mppkit.models.grouping.appearance import Appearance
 from mppkit.models.grouping.candidates import Proposer
 from mppkit.models.grouping.linking import fit_edgels, hysteresis
 from mppkit.models.grouping.sides import along, lengths, points_along
 from mppkit.models.photos.edgels import find_edgels, logistic
 from mppkit.models.photos.filters import blur, diffuse, halve
+from mppkit.models.pixels import reduced_photograph
 from mppkit.models.segments.linking import chain_ids, link
 
 WEIGHTS = Path(__file__).with_name("figure_weights.json")
-MAX_PIXELS = 400_000  # a larger photograph is halved until it fits: a figure is large, whatever the scale
+MAX_PIXELS = 400_000  # without a scale, a larger photograph is halved until it fits
 FAINT, CLEAR = 0.2, 0.35  # boundary probabilities, for hysteresis
 
 Weights = dict[str, dict[str, float]]
@@ -39,13 +41,14 @@ def fitted_weights() -> Weights:
 class Figures:
     """A photograph's edgels and candidate figures. `ends` and the maps are in the reduced image's pixels."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
-        self.scale = 1
-        while pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
+    def __init__(self, pixels: np.ndarray, scale: float | None = None, empty: bool = False) -> None:
+        self.scale = scale or 1
+        pixels = reduced_photograph(pixels, self.scale)
+        while not scale and pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
             pixels, self.scale = halve(pixels), 2 * self.scale
         points = find_edgels(pixels)
         crests = np.zeros(pixels.shape[:2], np.float32)
-        crests[points.pixels(crests.shape)] = points.probability
+        crests[points.pixels(crests.shape)] = 0 if empty else points.probability
         self.ends = fit_edgels(hysteresis(crests, FAINT, CLEAR))
         self.strength = along(ndimage.maximum_filter(crests, 3), self.ends)
         self.barrier = 40 * blur(crests[..., None], 0.8)[::2, ::2, 0] ** 2
@@ -110,7 +113,7 @@ class Outlines(NamedTuple):
     boundary: np.ndarray  # the probability that it is a boundary of any kind
     outline: np.ndarray  # the probability that it outlines a figure
     figure: np.ndarray  # the number of the figure that it lies beside, or 0
-    scale: int
+    scale: float
 
     @classmethod
     def of(cls, figures: Figures, weights: Weights) -> "Outlines":
@@ -134,8 +137,8 @@ class Outlines(NamedTuple):
         return np.append(self.outline, 0)[found].mean(axis=0), np.append(self.figure, 0)[found].max(axis=0)
 
 
-def find_outlines(image: mpp.Image) -> Outlines:
-    return Outlines.of(Figures(image.pixels), fitted_weights())
+def find_outlines(image: mpp.Image, scale: float | None) -> Outlines:
+    return Outlines.of(Figures(image.pixels, scale, is_empty(image, scale or 1)), fitted_weights())
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

@@ -2,9 +2,11 @@
 settings:
   # outlines, boundaries, canny, contours, or a file: a CSV of segments, or boundary probabilities
   edgels: outlines
-  clusters: 4  # at most
+  clusters: 4     # at most
+  scale: auto     # the finest detail, in pixels; auto is a large photograph's longer side / 500
+  specimen: auto  # leaves out frames, padding, scale bars and the like; all takes the whole picture
 
-object: {type: edgel, source: $edgels}
+object: {type: edgel, source: $edgels, scale: $scale, specimen: $specimen}
 
 energy:
   # Edgels on the outline of one figure belong together. The others group by colour and nearness.

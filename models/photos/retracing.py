@@ -26,6 +26,8 @@ class Retracing(mpp.PairTerm):
 
     within: mpp.Positive = 3.0
 
+    length_powers = {"weight": -1, "within": 1}
+
     def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
 

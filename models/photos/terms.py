@@ -1,14 +1,18 @@
 """Data terms that reward segments for following probable boundaries."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.pixels import cells_of, resampled
+from mppkit.models.grain import is_empty
+from mppkit.models.pixels import cells_of, photograph_scale, reduced_photograph
 from mppkit.models.segments.oriented_term import OrientedEvidence
+from mppkit.models.specimen import Specimen, specimen_of
+from mppkit.models.suitability import standing_out
 
 if TYPE_CHECKING:
     from mppkit.models.photos.crests import Edgels
@@ -27,6 +31,8 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
     width: float = Field(1.3, ge=0.5, le=10)
     turn: float = Field(0.7, ge=0.2, le=math.pi)
 
+    length_powers = {"weight": -1, "scale": 1}
+
     def edgels(self, image: mpp.Image) -> "Edgels":
         """The boundary points, in cells of `scale` pixels."""
         raise NotImplementedError
@@ -34,7 +40,7 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
     def measure(self, scene: mpp.SceneView) -> np.ndarray:
         from mppkit.models.photos.evidence import away_from_holes, oriented_map
 
-        image = scene.require_image()
+        image = self.specimen_in(scene.require_image()).image
         shape = cells_of(image.shape, self.scale)
         if math.prod(shape) > MOST_CELLS:
             least = math.sqrt(math.prod(image.shape) / MOST_CELLS)
@@ -48,11 +54,20 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
     def spacing(self, scene: mpp.SceneView) -> float:
         return 1.7
 
+    def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
+        yield from super().remarks(scene, result)
+        yield standing_out(len(result.objects), "lower the scale, or raise sensitivity")
+
 
 class Boundaries(EdgelEvidence):
     """Rewards segments on the outlines of things in a photograph, found from colour, texture and regions."""
 
     threshold: mpp.Finite = 0.25
+
+    prefers_whole = True
+
+    def natural_scale(self, image: mpp.Image) -> float:
+        return photograph_scale(self.specimen_in(image).image.shape)
 
     def edgels(self, image: mpp.Image) -> "Edgels":
         return image.derived(_photograph_edgels, self.scale)
@@ -66,6 +81,10 @@ class Probability(EdgelEvidence):
 
     threshold: mpp.Finite = 0.25
 
+    def specimen_in(self, image: mpp.Image) -> Specimen:
+        """All of it: a map has no frame, and its blank margins are no more than improbable."""
+        return specimen_of(image, "all")
+
     def edgels(self, image: mpp.Image) -> "Edgels":
         from mppkit.models.photos.evidence import ridge_edgels
 
@@ -78,4 +97,5 @@ class Probability(EdgelEvidence):
 def _photograph_edgels(image: mpp.Image, scale: float) -> "Edgels":
     from mppkit.models.photos.edgels import find_edgels
 
-    return find_edgels(resampled(image.pixels, scale))
+    edgels = find_edgels(reduced_photograph(image.pixels, scale))
+    return edgels.where(np.zeros(0, int)) if image.constant(is_empty, scale) else edgels

@@ -29,6 +29,8 @@ class ConnectedTerm(mpp.Term, abstract=True):
 
     epsilon: mpp.Positive | None = None
 
+    length_powers = {"epsilon": 1}
+
     def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 

@@ -7,6 +7,8 @@ import numpy as np
 
 import mppkit as mpp
 
+SURE_GAIN = 30.0  # summed over cells: more than grain gives
+
 
 class Evidence(NamedTuple):
     """An `OrientedEvidence` term as compiled code reads it."""
@@ -56,6 +58,24 @@ def _bilinear(evidence: np.ndarray, top: Any, left: Any, k: Any, u: float, v: fl
     above = evidence[top, left, k] + u * (evidence[top, right, k] - evidence[top, left, k])
     below = evidence[bottom, left, k] + u * (evidence[bottom, right, k] - evidence[bottom, left, k])
     return above + v * (below - above)
+
+
+def best_direction(values: np.ndarray) -> np.ndarray:
+    """Each cell's greatest evidence, several times faster than a maximum along the short last axis."""
+    flat, bins = values.reshape(-1), values.shape[2]
+    while bins % 2 == 0:
+        flat, bins = np.maximum(flat[::2], flat[1::2]), bins // 2
+    return flat.reshape(*values.shape[:2], bins).max(axis=2)
+
+
+def promise(best: np.ndarray, threshold: float) -> np.ndarray:
+    """From 0 to 1: how sure each cell is to lie on a line, by the evidence of all that is joined to it."""
+    from scipy import ndimage
+
+    patches = ndimage.label(best > 1.25 * threshold, np.ones((3, 3)))[0]
+    inside = np.flatnonzero(patches)
+    gains = np.bincount(patches.flat[inside], best.flat[inside] - threshold, 1)
+    return (-np.expm1(-((gains / SURE_GAIN) ** 2))).astype(np.float32)[patches]
 
 
 def evidence_of(scene: mpp.SceneView) -> tuple[float, Evidence]:

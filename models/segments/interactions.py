@@ -104,6 +104,8 @@ class NoDoubling(ConnectedTerm, mpp.PairTerm):
     clearance: mpp.Positive = 2.5
     angle: float = Field(0.7, gt=0, le=math.pi / 2)
 
+    length_powers = {"epsilon": 1, "clearance": 1}
+
     def coefficients(self, scene: mpp.SceneView) -> dict[str, float]:
         return {"": math.inf}
 

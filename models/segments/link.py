@@ -6,6 +6,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.models.segments.connected import epsilon_for
+from mppkit.models.segments.crossings import straightened
 from mppkit.models.segments.linking import Polyline, chain_ids, link
 
 
@@ -13,15 +14,23 @@ class Link(mpp.Output):
     """Numbers the chains, longest first, in the column `contour`, and lists them in contours.csv.
 
     Each is also a polyline with its `length`, its mean `score` and, if segments have one, its mean `width`.
+    Lines that merge within `contact` pixels of each other run straight through, however shallow the crossing.
     """
 
     epsilon: mpp.Positive | None = None
+    contact: mpp.Positive | None = None
+
+    length_powers = {"epsilon": 1, "contact": 1}
 
     def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
-        return with_chains(result, link(result.outlines, epsilon_for(self, scene)))
+        return with_chains(result, self.chains(result, scene))
+
+    def chains(self, result: mpp.Result, scene: mpp.SceneView) -> list[Polyline]:
+        chains = link(result.outlines, epsilon_for(self, scene))
+        return straightened(chains, self.contact) if self.contact else chains
 
 
 def with_chains(result: mpp.Result, chains: list[Polyline]) -> mpp.Result:

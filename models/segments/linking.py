@@ -13,7 +13,7 @@ import mppkit as mpp
 
 class Polyline(NamedTuple):
     segments: np.ndarray  # indices, in order along the chain
-    points: np.ndarray  # (len(segments) + 1, 2); a closed chain ends on its first point
+    points: np.ndarray  # (corners, 2); a closed chain ends on its first point
     closed: bool
 
     @property

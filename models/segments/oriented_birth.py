@@ -9,6 +9,8 @@ from pydantic import Field
 import mppkit as mpp
 from mppkit.models.segments.evidence import BLANK, Evidence, evidence_of, in_cells
 
+DOUBT = 0.02  # what is left of the births at evidence that promises nothing
+
 
 def _appeal(evidence: float, threshold: float) -> float:
     return max(evidence - threshold, 0.0) ** 2 + 1e-12
@@ -28,13 +30,12 @@ class OrientedBirth(mpp.Kernel):
         evidence = evidence_of(scene)[1]
         if evidence is BLANK:
             raise mpp.InputError("it needs a term with oriented evidence, such as 'ridges'")
-        rows, columns, bins = evidence.values.shape
-        best = np.full((rows, columns), evidence.threshold, np.float32)
-        for k in range(bins):  # several times faster than a maximum along the short last axis
-            np.maximum(best, evidence.values[..., k], out=best)
+        maps = next(own for own in map(scene.prepared, scene.model.energy) if own.get("evidence") is evidence)
+        appeal = np.maximum(maps["best"] - evidence.threshold, 0) ** 2 * (maps["promise"] + DOUBT)
+        rows, columns = appeal.shape
         left, top = evidence.left, evidence.top
         bounds = left, left + columns / evidence.per_pixel, top, top + rows / evidence.per_pixel
-        births = mpp.BirthMap.of((best - evidence.threshold) ** 2, bounds, self.floor)
+        births = mpp.BirthMap.of(appeal, bounds, self.floor)
         return {"births": births, "evidence": evidence}
 
     @staticmethod

@@ -22,6 +22,8 @@ class ChainKernel(mpp.Kernel, abstract=True):
 
     epsilon: mpp.Positive | None = None
 
+    length_powers = {"epsilon": 1}
+
     def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)
 

@@ -8,11 +8,11 @@ import pytest
 import tifffile
 
 import mppkit as mpp
-from benchmarks import clutter
 from mppkit.errors import RunawayError
 from mppkit.models.cracks import NetworkEnds
 from mppkit.models.segments import Ridges
 from mppkit.scoring import boundary_counts, draw_segments
+from tests import clutter
 from tests.models.test_segment_terms import statistics
 
 PAPER = Path(__file__).parents[2] / "examples" / "paper.yaml"
@@ -79,9 +79,10 @@ def test_a_network_has_its_lengths_widths_junctions_and_labels(tmp_path):
 
 def test_polarity_and_scale():
     broad = 1 - grainy(abs(Y - 60) <= 7)
-    assert found("cracks", broad).objects.empty
-    contours = found("cracks", broad, polarity="bright", scale=3).result.tables["contours"]
-    assert contours["width"].tolist() == pytest.approx([15], rel=0.15)
+    assert found("cracks", broad, polarity="dark", scale=1).objects.empty
+    for settings in {}, {"polarity": "bright", "scale": 3}:
+        contours = found("cracks", broad, **settings).result.tables["contours"]
+        assert contours["width"].tolist() == pytest.approx([15], rel=0.15)
 
 
 def test_a_dense_grid_is_not_taken_for_noise():

@@ -4,10 +4,10 @@ import tifffile
 from scipy import ndimage
 
 import mppkit as mpp
-from benchmarks.nuclei_scenes import scene
-from mppkit.models.blobs.survey import typical_radius
+from mppkit.models.blobs.survey import survey
 from mppkit.scoring import instance_counts
 from mppkit.tuning import tune
+from tests.nuclei_scenes import scene
 
 IMAGE, TRUTH = scene(11, radius=7, count=25, side=128, clumping=0.6)
 
@@ -62,7 +62,7 @@ def test_a_lone_nucleus_is_one_object_however_much_of_the_image_it_fills(radius,
 def test_a_colony_is_not_taken_for_one_large_nucleus():
     places = [(x + y % 2 * 7, y) for x in range(20, 110, 14) for y in range(20, 110, 13)]
     image = discs(*[(x, y, 7, 1) for x, y in places], shape=(128, 128))
-    assert typical_radius(mpp.read_image(image), "bright") == pytest.approx(7, rel=0.25)
+    assert survey(mpp.read_image(image)).radius == pytest.approx(7, rel=0.25)
 
 
 def test_tuning_on_label_images_recovers_faint_nuclei():
@@ -83,7 +83,7 @@ def test_sensitivity_admits_faint_nuclei():
 @pytest.mark.parametrize("radius", [3, 9, 24])
 def test_the_radius_is_measured(radius):
     image, _ = scene(3, radius=radius, count=20, side=16 * radius)
-    assert typical_radius(mpp.read_image(image), "bright") == pytest.approx(radius, rel=0.2)
+    assert survey(mpp.read_image(image)).radius == pytest.approx(radius, rel=0.2)
 
 
 random = np.random.default_rng(5)

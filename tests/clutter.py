@@ -1,6 +1,6 @@
 """Binary scenes of one smooth, broken curve among short strokes and salt noise.
 
-`python -m benchmarks.clutter DIR` writes a set of them, each beside its truth.
+`python -m tests.clutter DIR` writes a set of them, each beside its truth.
 """
 
 import argparse

@@ -1,0 +1,116 @@
+"""The image models with no options: their scores on held-out images and on altered copies, and their speed.
+
+python -m benchmarks.image_models [scores] [copies] [speed] [samples] [--data DIR] [--old CHECKOUT]
+
+With `--old`, another release's checkout is measured too. `samples` writes a sheet of overlays for each model.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+from PIL import Image, ImageDraw
+
+import mppkit as mpp
+from benchmarks.common import data_parser, timed
+from benchmarks.image_sets import COPIES, cases, model_of, overall, score
+
+LINES = "curves", "cracks", "contours", "grouping"
+SETS = *LINES, "fluorescence", "stained", "brightfield"
+MODELS = *LINES, "nuclei"
+
+
+def _sample(model: str, image: np.ndarray, chains: int | None = None) -> mpp.Run:
+    return mpp.sample(model, image, chains=chains, seed=1, threads=1, progress=False)
+
+
+def _score(name: str, copy: str, data: Path) -> float:
+    alteration = COPIES[copy]
+    runs = (
+        (_sample(model_of(name), alteration.alter(image)), truth) for image, truth in cases(name, data, True)
+    )
+    return overall([score(name, run, truth, alteration) for run, truth in runs])
+
+
+def scores(data: Path) -> dict[str, float]:
+    return {name: _score(name, "plain", data) for name in SETS}
+
+
+def copies(data: Path) -> dict[str, float]:
+    return {f"{name}, {copy}": _score(name, copy, data) for name in LINES for copy in list(COPIES)[1:]}
+
+
+def _large_images(data: Path) -> dict[str, list[np.ndarray]]:
+    """From 512 x 512 pixels up, and small enough that `contours` does not reduce them."""
+    scenes, roads, photographs, nuclei = (
+        [image for image, _ in cases(name, data, True)] for name in (*LINES[:3], "fluorescence")
+    )
+    wide = [photograph for photograph in photographs if photograph.shape[0] == 321]
+    return {
+        "curves": [np.block([scenes[first : first + 64 : 16] for first in (0, 5, 10, 11)])],
+        "cracks": [np.vstack(roads[k : k + 2]) for k in (0, 2, 4)],
+        "contours": [skimage.data.astronaut(), np.vstack(wide[:2])[:640], np.vstack(wide[2:4])[:640]],
+        "nuclei": [image for image in nuclei if min(image.shape) >= 512][:4],
+    }
+
+
+def speed(data: Path) -> dict[str, float]:
+    """CPU seconds a megapixel, once all has compiled."""
+    found = {}
+    for model, images in _large_images(data).items():
+        _sample(model, images[0][:160, :160])
+        for chains in 2, 1:
+            seconds = sum(timed(_sample, model, image, chains)[1] for image in images)
+            found[f"{model}, chains={chains}"] = 1e6 * seconds / sum(np.prod(im.shape[:2]) for im in images)
+    return found
+
+
+def samples(data: Path) -> dict[str, float]:
+    """Every picture in scikit-image's wheel. The figure is how many of the verdicts trust their run."""
+    from mppkit.diagnostics import diagnose
+
+    paths = sorted(Path(skimage.data.__file__).parent.glob("*.[pj][np]g"))
+    trusted = dict.fromkeys(MODELS, 0.0)
+    for model in MODELS:
+        sheet = Image.new("RGB", (6 * 320, 320 * -(-len(paths) // 6)))
+        for k, path in enumerate(paths):
+            run, corner = _sample(model, mpp.read_image(path)), (k % 6 * 320, k // 6 * 320)
+            (picture := Image.fromarray(run.overlay())).thumbnail((318, 318))
+            sheet.paste(picture, corner)
+            ImageDraw.Draw(sheet).text(corner, f"{path.stem}: {len(run.objects)}", fill="yellow")
+            trusted[model] += diagnose(run).trusted
+        sheet.save(f"samples_{model}.png")
+    return trusted
+
+
+def _in_old_release(part: str, options: Namespace) -> dict[str, float]:
+    code = (
+        f"import json, pathlib, sys; sys.path.append({str(Path(__file__).parents[1])!r});"
+        f"from benchmarks.image_models import {part}; print(json.dumps({part}(pathlib.Path(sys.argv[1]))))"
+    )
+    environment = os.environ | {"PYTHONPATH": str(options.old)}
+    return json.loads(
+        subprocess.check_output([sys.executable, "-P", "-c", code, options.data], env=environment)
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (scores, copies, speed, samples)}
+    parser = data_parser(__doc__)
+    parser.add_argument("parts", nargs="*", default=["scores", "copies", "speed"], help=", ".join(parts))
+    parser.add_argument("--old", type=Path, help="a checkout of another release, for `scores` and `speed`")
+    options = parser.parse_args()
+    for name in options.parts:
+        old = _in_old_release(name, options) if options.old and name in ("scores", "speed") else {}
+        print(f"\n| {name} | This release | The other |\n| --- | --- | --- |")
+        for row, figure in parts[name](options.data).items():
+            print(f"| {row} | {figure:.3f} | {format(old[row], '.3f') if old else ''} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

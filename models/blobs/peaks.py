@@ -1,0 +1,127 @@
+"""An image's bright and dark blobs of every size, as the peaks of a difference-of-Gaussians pyramid."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.loops import loop
+from mppkit.models.filters import gaussian
+from mppkit.models.grain import pixel_noise, smallest_step
+
+FIRST_SIGMA, LEVELS = 1.0, 3
+STEP = 2 ** (1 / LEVELS)
+SIGNIFICANCE = 6.0  # noise deviations
+DISC = 0.17  # the response to a disc of contrast 1
+MOST_FLATNESS = 20.0  # the curvatures differ 18 times; any more is a ridge
+LEAST_STEPS = 2.0  # of the file's values: rounding alone makes terraces of one
+
+ECHO, ECHO_REACH = 0.35, 3.0  # a blob has a ring of the other sign: of this share, within so many radii
+
+PEAK = np.dtype([(name, float) for name in ("x", "y", "radius", "contrast", "spread", "grain")])
+"""`contrast` is negative for a dark blob. `spread` is its usual size at that scale, `grain` at the finest."""
+
+
+def peaks_of(image: mpp.Image) -> np.ndarray:
+    found = np.concatenate([np.zeros((0, 6)), *_octaves(image)])
+    peaks = found.view(PEAK)[:, 0]
+    return (
+        peaks if image.valid is None else peaks[image.valid[peaks["y"].astype(int), peaks["x"].astype(int)]]
+    )
+
+
+def _octaves(image: mpp.Image) -> Iterator[np.ndarray]:
+    sigmas, noise = FIRST_SIGMA * STEP ** np.arange(LEVELS + 3), image.derived(pixel_noise)
+    base, spacing, grain = gaussian(image.grey, FIRST_SIGMA, truncate=3), 1, 0.0
+    least = max(DISC * LEAST_STEPS * image.derived(smallest_step), 1e-5)
+    while min(base.shape) >= 8:
+        blurred, stack = [base], np.empty((LEVELS + 2, *base.shape), np.float32)
+        for level, more in zip(stack, np.sqrt(np.diff(sigmas**2)), strict=True):
+            blurred.append(gaussian(blurred[-1], more, truncate=3))
+            np.subtract(blurred[-2], blurred[-1], out=level)
+        # One difference of Gaussians passes about 0.08 / sigma of white noise.
+        floors = np.maximum(SIGNIFICANCE * 0.08 * noise / (sigmas * spacing), least)
+        x, y, level, response, flat = np.array(_round_extremes(stack, floors)).reshape(-1, 5).T
+        some = np.abs(stack[:, :: 1 + len(base) // 48, :: 1 + base.shape[1] // 48])
+        spreads = 1.48 * np.median(some, axis=(1, 2)) / DISC
+        spread, grain = spreads[np.rint(level).astype(int)], spreads[0] if spacing == 1 else grain
+        # A long blob answers at little more than its width.
+        radius = math.sqrt(2) * FIRST_SIGMA * STEP ** (level + 0.5) * (flat / 4) ** 0.3
+        places = np.column_stack([x, y, radius]) * spacing
+        yield np.column_stack([places, response / DISC, spread, np.full(len(x), grain)])
+        base, spacing = blurred[LEVELS][::2, ::2], 2 * spacing
+
+
+@loop
+def _round_extremes(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, ...]]:
+    """The x, y, fractional level, value and flatness of extremes over space and scale that are not ridges."""
+    found: list[tuple[float, ...]] = []
+    for k in range(1, len(stack) - 1):
+        level = stack[k]
+        for y in range(1, level.shape[0] - 1):
+            for x in range(1, level.shape[1] - 1):
+                top = level[y, x]
+                if abs(top) < floors[k] or not _is_extreme(stack, k, y, x):
+                    continue
+                below, above = abs(top - stack[k - 1, y, x]), abs(top - stack[k + 1, y, x])
+                flat = _flatness(level[y - 1 : y + 2, x - 1 : x + 2])
+                if flat < MOST_FLATNESS:
+                    shift = (below - above) / (2 * (below + above) + 1e-12)
+                    found.append((float(x), float(y), k + shift, np.float64(top), flat))
+    return found
+
+
+@loop
+def _is_extreme(stack: np.ndarray, k: int, y: int, x: int) -> bool:
+    top = stack[k, y, x]
+    for dk in 0, -1, 1:
+        for dy in 0, -1, 1:
+            for dx in -1, 1, 0:
+                if (stack[k + dk, y + dy, x + dx] - top) * top > 0:
+                    return False
+    return True
+
+
+@loop
+def _flatness(patch: np.ndarray) -> float:
+    """The squared sum of a 3 x 3 patch's two curvatures over their product: 4 if it is round."""
+    xx, yy = patch[1, 0] + patch[1, 2] - 2 * patch[1, 1], patch[0, 1] + patch[2, 1] - 2 * patch[1, 1]
+    xy = (patch[0, 0] + patch[2, 2] - patch[0, 2] - patch[2, 0]) / 4
+    return (xx + yy) ** 2 / max(xx * yy - xy * xy, 1e-30)
+
+
+def distinct(peaks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The peaks that no stronger one covers."""
+    # A slight favour to size lets a nucleus claim the bright spots within it, but not a clump its nuclei.
+    peaks = peaks[np.argsort(-np.abs(peaks["contrast"]) * peaks["radius"] ** 0.3, kind="stable")]
+    return peaks[_unclaimed(np.column_stack([peaks["x"], peaks["y"], peaks["radius"]]), *shape)]
+
+
+def without_echoes(peaks: np.ndarray, opposite: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The peaks that are more than the rings round those of the other sign."""
+    rings = np.zeros((shape[0] // 4 + 1, shape[1] // 4 + 1))
+    discs = np.column_stack([opposite["x"], opposite["y"], ECHO_REACH * opposite["radius"]]) / 4
+    _raise_to(rings, discs, ECHO * np.abs(opposite["contrast"]))
+    return peaks[np.abs(peaks["contrast"]) > rings[peaks["y"].astype(int) // 4, peaks["x"].astype(int) // 4]]
+
+
+@loop
+def _raise_to(plane: np.ndarray, discs: np.ndarray, levels: np.ndarray) -> None:
+    for i in range(len(discs)):
+        x, y, half = int(discs[i, 0]), int(discs[i, 1]), int(discs[i, 2] + 0.5)
+        for row in range(max(y - half, 0), min(y + half + 1, plane.shape[0])):
+            for column in range(max(x - half, 0), min(x + half + 1, plane.shape[1])):
+                plane[row, column] = max(plane[row, column], levels[i])
+
+
+@loop
+def _unclaimed(discs: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Which discs, taken in order, lie mostly clear of those kept before them."""
+    claimed, kept = np.zeros((rows, columns), np.bool_), np.zeros(len(discs), np.bool_)
+    for i in range(len(discs)):
+        x, y, half = int(discs[i, 0]), int(discs[i, 1]), int(0.9 * discs[i, 2] + 0.5)
+        box = claimed[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
+        if box.mean() < 0.25:
+            kept[i], box[:] = True, True
+    return kept

@@ -1,0 +1,113 @@
+"""An image's own grain: what it shows by chance where there is nothing."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.filters import gaussian, slope
+from mppkit.models.pixels import resampled
+
+CHANCE = 5.8  # deviations: what Gaussian grain may reach in a large image
+ARTEFACT = 9.0  # counts: the most that compression makes of flat ground, once smoothed
+
+
+def pixel_noise(image: mpp.Image) -> float:
+    """The deviation of white noise, by Immerkaer's mask."""
+    if min(image.shape) < 3:
+        return 1.0
+    rough = np.abs(np.diff(np.diff(image.grey, 2, 0), 2, 1)) / 6
+    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat ground, whose long tails need more room
+        return 1.4 * float(np.sqrt(np.square(rough).mean()))
+    return float(rough.mean() * math.sqrt(math.pi / 2))
+
+
+def smallest_step(image: mpp.Image) -> float:
+    """One count of the file, on the scale of `grey`. 0 for floats, and for a mask of zeros and ones."""
+    stored = image.stored
+    if stored.dtype.kind == "f" or stored.max() <= 1:
+        return 0.0
+    counts = max(float(band.max()) - float(band.min()) for band in np.moveaxis(stored, -1, 0))
+    return float(np.ptp(image.grey)) / max(counts, 1)
+
+
+def steepness_by_height(height: np.ndarray) -> np.ndarray:
+    """The mean slope in each fifth of the heights. Gaussian grain, however coarse, has the same in all."""
+    slopes = np.hypot(slope(height, 0)[::2, ::2], slope(height, 1)[::2, ::2]).ravel()
+    parts = np.array_split(slopes[np.argsort(height[::2, ::2].ravel())], min(5, len(slopes)))
+    return np.array([part.mean() for part in parts])
+
+
+def has_plateaus(grey: np.ndarray, radius: float) -> bool:
+    """Whether slopes ease above some height, as on things with a rim. In grain they hold or grow."""
+    smooth = gaussian(grey, 0.16 * radius)
+    steepness = steepness_by_height(smooth - gaussian(smooth, 2 * radius, truncate=2))
+    return bool((steepness < 0.91 * np.maximum.accumulate(steepness)).any())
+
+
+def is_clipped_grain(image: mpp.Image) -> bool:
+    """Whether much of it lies at its lowest value, and the rest is just the top of a Gaussian's bell."""
+    grey = image.grey - image.grey.min()
+    values = grey[:: 1 + image.shape[0] // 256, :: 1 + image.shape[1] // 256]
+    above = values[values > 0]
+    if not 0.03 < (share := len(above) / values.size) < 0.9 or len(above) < 100:
+        return False
+    ranks, score = np.array([0.25, 0.5, 0.75, 0.9, 0.97]), NormalDist().inv_cdf
+    expected = np.array([score(1 - share * (1 - rank)) - score(1 - share) for rank in ranks])
+    found = np.quantile(above, ranks)
+    sigma = found @ expected / (expected @ expected)
+    slack = 0.6 * image.derived(smallest_step) + 0.04 * found[-1] + 0.08 * found
+    if (np.abs(found - sigma * expected) > slack).any() or grey.max() > sigma * (CHANCE - score(1 - share)):
+        return False
+    # Smoothing brings out a faint object, and flattens grain.
+    return _reach(gaussian(grey, 3.0)) < 1.25 * _reach(grey)
+
+
+def is_compression(image: mpp.Image) -> bool:
+    """Whether all that it shows, but for shading, is a few counts high and a few pixels wide."""
+    if not (step := image.derived(smallest_step)):
+        return False
+    fine = _detail(image.grey, 1.0)
+    return bool(
+        np.abs(fine).max() < ARTEFACT * step and _detail(_detail(image.grey, 4.0), 4.0).std() < fine.std() / 3
+    )
+
+
+def is_gaussian_grain(image: mpp.Image) -> bool:
+    """Whether its detail, fine and coarse, is as symmetric and as free of outliers as a Gaussian field's."""
+    for sigma in 1.0, 3.0:
+        margin = round(4 * sigma)
+        detail = _detail(_detail(image.grey, sigma), sigma)[margin:-margin, margin:-margin]
+        if detail.size < 1000 or not detail.std():
+            return False
+        scores = (detail - detail.mean()) / detail.std()
+        squares, slack = scores * scores, 0.15 + 15 * sigma / math.sqrt(detail.size)
+        if (
+            _reach(detail) > CHANCE
+            or max(abs((squares * scores).mean()), abs((squares**2).mean() - 3)) > slack
+        ):
+            return False
+    return True
+
+
+def is_shading(image: mpp.Image) -> bool:
+    """Whether it is so smooth that it has not even grain."""
+    detail = _detail(_detail(image.grey, 1.0), 1.0)[12:-12, 12:-12]
+    return bool(detail.size and np.abs(detail).max() < 1e-4 * np.ptp(image.grey))
+
+
+def is_empty(image: mpp.Image, scale: float) -> bool:
+    """Whether a photograph, reduced by `scale`, shows nothing but grain and shading."""
+    own = mpp.Image(resampled(image.grey, scale)[..., None], image.stored)
+    return any(test(own) for test in (is_shading, is_compression, is_clipped_grain, is_gaussian_grain))
+
+
+def _detail(grey: np.ndarray, sigma: float) -> np.ndarray:
+    smooth = gaussian(grey, sigma, truncate=3)
+    return smooth - gaussian(smooth, 2 * sigma, truncate=3)
+
+
+def _reach(values: np.ndarray) -> float:
+    """The farthest value from the mean, in deviations."""
+    return float(np.abs(values - values.mean()).max() / (values.std() + 1e-30))
