@@ -203,35 +203,33 @@ def test_saturated_values_are_only_lower_bounds():
     )
 
 
-def wrong(kernel):
-    """With four fifths of its log ratio."""
+def with_a_share(kernel):
+    """With that share of its log ratio, and with steps so long that the ratio matters."""
     right = kernel.propose
 
-    def propose(move, roles):
-        return 0.8 * right(move, roles)
+    def propose(move, roles, share=1.0):
+        move.step *= 5
+        return share * right(move, roles)
 
-    def propose_birth(move, tries):
-        return 0.8 * right(move, tries)
+    def propose_birth(move, tries, share=1.0):
+        return share * right(move, tries)
 
-    function = propose_birth if kernel is moves.ResidualBirth else propose
+    members = {"propose": staticmethod(propose_birth if kernel is moves.ResidualBirth else propose)}
     return type(
-        f"Wrong{kernel.__name__}", (kernel,), {"propose": staticmethod(function), "__module__": __name__}
+        f"Partial{kernel.__name__}",
+        (kernel,),
+        members | {"__annotations__": {"share": float}, "__module__": __name__},
     )
 
 
-@pytest.mark.parametrize(
-    "kernel", [moves.ResidualBirth, moves.ScaledShift, moves.SignalSplit, moves.PairShift]
-)
-def test_a_signals_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel):
-    scene = mpp.Scene(mpp.Model(Peak, energy=hill, kernels=[kernel, wrong(kernel)]), CURVE)
-    balance = Balance(Context(scene, 0, 0.1))
-    assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
+KERNELS = moves.ResidualBirth, moves.ScaledShift, moves.SignalSplit, moves.PairShift
 
 
-def test_a_split_by_the_law_of_the_amplitudes_is_in_balance():
-    kernels = [moves.SignalSplit, wrong(moves.SignalSplit)]
-    scene = mpp.Scene(mpp.Model(Star, energy=light, kernels=kernels), IMAGE[:9, :9])
-    balance = Balance(Context(scene, 0, 0.1))
+@pytest.mark.parametrize(("kernel", "kind"), [*((k, Peak) for k in KERNELS), (moves.SignalSplit, Star)])
+def test_a_signals_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel, kind):
+    term, data, partial = *((hill, CURVE) if kind is Peak else (light, IMAGE[:9, :9])), with_a_share(kernel)
+    scene = mpp.Scene(mpp.Model(kind, energy=term, kernels=[partial(share=1), partial(share=0.6)]), data)
+    balance = Balance(Context(scene, 0, 0.15))
     assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
 
 
