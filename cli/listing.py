@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from mppkit.parts import registry
+from mppkit.parts.plugins import load_plugin
 
 
 def listing(
@@ -17,7 +18,7 @@ def listing(
     """List the models, objects, terms, kernels, solvers and outputs, with their parameters."""
     paths = [path.resolve() for path in plugins or ()]
     for path in paths:
-        registry.load_plugin(path)
+        load_plugin(path)
     typer.secho("Models", bold=True)
     for name, path in registry.models().items():
         typer.echo(f"  {name}\n      {path.read_text('utf-8').partition(chr(10))[0].lstrip('# ')}")

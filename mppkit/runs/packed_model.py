@@ -14,6 +14,7 @@ from typing import Any
 
 from mppkit.errors import ClusterError
 from mppkit.parts import Part, registry
+from mppkit.parts.plugins import provide_plugin
 from mppkit.runs.identity import users_modules
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
@@ -66,7 +67,7 @@ class PackedModel:
             if (shared := _known.get(self.key)) is None:
                 self._install_helpers()
                 for path, source in self.plugins.items():
-                    registry.provide_plugin(path, source)
+                    provide_plugin(path, source)
                 for part in pickle.loads(self.classes):
                     registry.register(part)
                 model = parse_model(self.text, "the model", Path())

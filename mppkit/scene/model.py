@@ -20,9 +20,10 @@ from mppkit.kernels import Kernel
 from mppkit.objects import ObjectType
 from mppkit.observations import Signal
 from mppkit.outputs import Output
-from mppkit.parts import DUMPER, Part, parser, registry
+from mppkit.parts import DUMPER, Part, parser
 from mppkit.parts.fields import FilePath, Table
 from mppkit.parts.part import dump_part, parse_part
+from mppkit.parts.plugins import load_plugin
 from mppkit.parts.spec import Spec, key_error
 from mppkit.parts.unknowns import Unknown, merged
 from mppkit.parts.wording import one_line, plain_name
@@ -106,7 +107,7 @@ class Model(Spec):
     @classmethod
     def _load_plugins(cls, paths: Any, info: ValidationInfo) -> Any:
         for path in paths:
-            registry.load_plugin(path)
+            load_plugin(path)
         _remember(info, plugins=paths)
         return paths
 

@@ -1,38 +1,36 @@
-"""A model together with its image: everything that parts may ask about."""
+"""A model together with its data: everything that parts may ask about."""
 
 import copy
 import inspect
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.engine.window import inside
-from mppkit.errors import FieldError, InputError, ModelError, model_at_fault
-from mppkit.image import Image, read_image
+from mppkit.errors import InputError, ModelError, model_at_fault
+from mppkit.image import Image
 from mppkit.inference.updates import has_updates
-from mppkit.kernels import BirthDeath, Kernel
-from mppkit.objects import ObjectType
-from mppkit.observations import Data, Signal
+from mppkit.kernels import Kernel
+from mppkit.observations import Data
 from mppkit.parts import Bounds, Part, blaming
 from mppkit.parts.functions import IMAGE_ARGUMENTS
-from mppkit.parts.unknowns import Values, corners, first_values
+from mppkit.parts.unknowns import Values
 from mppkit.parts.view import area_of, ranges_of
+from mppkit.scene.completing import adapted, default_kernels, default_outputs, each_of
 from mppkit.scene.crop import Crop
+from mppkit.scene.extremes import check_extremes, longest_reach
 from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
+from mppkit.scene.sources import read, within_window
 from mppkit.space import Distribution, Window, draw_mark
 from mppkit.terms import Intensity, Term
 
 T = TypeVar("T")
-PIXELS_APART = 10
-_SPACES = "on a line", "in the plane", "in a volume"
+PIXELS_APART = 10  # a first guess at the spacing of objects in an image
 _RESERVED = "n_objects", "energy", "chain", "draw"
 
 
@@ -49,7 +47,7 @@ class Scene:
     """
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
-        self.data, self.image = _read(model, image)
+        self.data, self.image = read(model, image)
         window, self.crop = settled_window(model, self.image), crop
         if self.data and not self.image:
             self.bounds = window.bounds() if window.x or window.mask is not None else self.data.bounds
@@ -62,108 +60,37 @@ class Scene:
         self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
         self._reaches: dict[int, tuple[Term, float]] = {}
         self._lock = threading.RLock()
-        for part in model.parts():
-            self._require_works(part)
-        model = self._scaled(model)
-        if model.signal and model.signal.dimensions not in (None, self.dimensions):
-            raise ModelError(f"the signal takes {model.signal.dimensions} coordinates, not {self.dimensions}")
-        kind, *terms = map(self._estimated, [self._with_axes(model.object), *model.energy])
-        self.model = model.replace(object=kind, window=window, energy=terms)
+        self.model = adapted(model, window, self.image, self.dimensions)
         if self.data:
-            self._observe(self.data)
+            self._observe(within_window(self.data, self))
         for key in "start", "fixed", "observed":
             if (table := getattr(model, key)) is not None:
                 with model_at_fault(key):
-                    kind.records(table)
+                    self.model.object.records(table)
         if model.kernels is None:
-            self.model = self.model.replace(kernels=self._default_kernels())
+            self.model = self.model.replace(kernels=default_kernels(self))
         if model.outputs is None:
-            outputs = [output for term in self.model.energy for output in term.outputs(self)]
-            self.model = self.model.replace(outputs=list(dict.fromkeys(outputs)))
-        for part in self.model.parts():
-            with blaming(part):
-                part.check(self)
+            self.model = self.model.replace(outputs=default_outputs(self))
+        each_of(self.model.parts(), lambda part: part.check(self))
         if has_updates(self):
             self._check_parameters()
 
     def _observe(self, data: Data) -> None:
-        """Leave out the data beyond the window, let the parts see the rest, and add the margin."""
-        if len(data.bounds) != len(self.bounds):
-            raise ModelError(f"the window has {self.dimensions} axes, but the data {len(data.bounds) // 2}")
-        window = self.model.window
-        if self.bounds != data.bounds or window.mask is not None or window.polygon is not None:
-            seen = inside(self, dict(zip("xyz", data.places().T, strict=False))).reshape(data.values.shape)
-            self.data = data = replace(data, values=np.where(seen, data.values, np.nan), bounds=self.bounds)
-            self._derived.clear()
-        parts = []
-        for part in self.model.object, *self.model.energy:
-            with blaming(part):
-                parts.append(part.for_data(data))
-        self.model = self.model.replace(object=parts[0], energy=parts[1:])
+        """Let the parts see the data, and add the signal's margin."""
+        self.data = data
+        self._derived.clear()  # it is of the window without the margin
+        kind, *terms = each_of([self.model.object, *self.model.energy], lambda part: part.for_data(data))
+        self.model = self.model.replace(object=kind, energy=terms)
         signal: Any = self.model.signal
-        self.region = self.bounds = tuple(
-            np.add(self.bounds, [-signal.margin, signal.margin] * self.dimensions).tolist()
-        )
+        margins = [-signal.margin, signal.margin] * self.dimensions
+        self.region = self.bounds = tuple(np.add(self.bounds, margins).tolist())
 
     def _check_parameters(self) -> None:
-        """A term may refuse some of what the priors allow, such as an attraction without limit."""
-        if not self.model.solver.infers:
-            raise ModelError(
-                f"solver '{self.model.solver.type_name}' samples no parameter or smooth background"
-            )
+        if not (solver := self.model.solver).infers:
+            raise ModelError(f"solver '{solver.type_name}' samples no parameter or smooth background")
         for name in self.priors.keys() & set(_RESERVED):
             raise ModelError(f"a parameter cannot be called '{name}'")
-        for k, term in enumerate(self.model.energy):
-            for values in corners(term.priors(), Distribution.likely_ends) if term.priors() else ():
-                with suppress(FieldError):  # values that a part cannot take are simply never drawn
-                    other = self.with_values(first_values(self.priors) | values)
-                    with blaming(term), _under(values):
-                        other.model.energy[k].check(other)
-
-    def _require_works(self, part: Part) -> None:
-        if self.dimensions not in part.works_in:
-            spaces = " or ".join(_SPACES[count - 1] for count in part.works_in)
-            raise ModelError(
-                f"{part.kind} '{part.type_name}' works only {spaces}, not {_SPACES[self.dimensions - 1]}"
-            )
-
-    def _with_axes(self, kind: ObjectType) -> ObjectType:
-        if kind.dimensions not in (None, self.dimensions):
-            raise ModelError(f"the object has {kind.dimensions} dimensions, but the window {self.dimensions}")
-        if self.dimensions == 3 and "z" in kind.marks():
-            raise ModelError(f"object '{kind.type_name}': in a volume, a mark cannot be called 'z'")
-        return kind if len(kind.axes) == self.dimensions else kind.replace(dimensions=self.dimensions)
-
-    def _estimated(self, part: Any) -> Any:
-        with blaming(part):
-            return part.for_image(self.image and (self.image.typical or self.image))
-
-    def _scaled(self, model: Model) -> Model:
-        """The model with its lengths in pixels."""
-        scale: Any = model.scale
-        image = self.image and (self.image.typical or self.image)
-        if scale == "auto":
-            offers = (term.natural_scale(image) for term in model.energy) if image else ()
-            scale = next(filter(None, offers), 1.0)
-        if scale is None or scale == 1:
-            return model if scale is None else model.replace(scale=None)
-        for part in model.object, *model.energy:
-            if part.length_powers is None or self.dimensions != 2:
-                raise ModelError(
-                    f"{part.kind} '{part.type_name}' cannot be brought to a scale of {scale:g}; "
-                    "set scale=1, and give the lengths in pixels"
-                )
-        lists = {key: getattr(model, key) for key in ("energy", "kernels", "outputs")}
-        changes = {key: parts and [part.scaled(scale) for part in parts] for key, parts in lists.items()}
-        return model.replace(object=model.object.scaled(scale), scale=None, **changes)
-
-    def _default_kernels(self) -> list[Kernel]:
-        offered = [
-            *self.model.object.kernels(),
-            *(k for term in self.model.energy for k in term.kernels(self)),
-        ]
-        kernels = list(dict.fromkeys(offered))
-        return [k for k in kernels if self.model.n is None or not isinstance(k, BirthDeath)]
+        check_extremes(self)
 
     @property
     def image_bounds(self) -> Bounds | None:
@@ -216,7 +143,7 @@ class Scene:
             return self._reach
         if id(term) not in self._reaches:
             with blaming(term):
-                self._reaches[id(term)] = term, _longest_reach(term, self._original or self)
+                self._reaches[id(term)] = term, longest_reach(term, self._original or self)
         return self._reaches[id(term)][1]
 
     @cached_property
@@ -344,37 +271,3 @@ def _distinct(parts: Sequence[Term | Kernel]) -> list[str]:
     return [
         f"{name}_{names[:k].count(name) + 1}" if name in names[:k] else name for k, name in enumerate(names)
     ]
-
-
-def _read(model: Model, source: Any) -> tuple[Data | None, Image | None]:
-    if model.signal is None:
-        return None, None if source is None else read_image(source, dimensions=model.dimensions)
-    if source is None:
-        raise ModelError(f"term '{model.signal.type_name}': it needs an image or a table of data")
-    data = model.signal.read(source, model.window, model.dimensions)
-    return data, data.image
-
-
-def _longest_reach(term: Term, scene: Scene) -> float:
-    reach = longest = float(term.reach(scene))
-    if not reach >= 0:
-        raise InputError(f"its reach cannot be {reach}")
-    for values in corners(term.priors(), Distribution.widest_support) if term.priors() else ():
-        try:
-            with np.errstate(all="ignore"):
-                extreme = float(term.with_values(values, checked=False).reach(scene))
-        except (ArithmeticError, ValueError):
-            extreme = math.inf
-        longest = max(longest, math.inf if math.isnan(extreme) else extreme)
-    if reach < longest == math.inf and not isinstance(term, Signal):
-        raise InputError("a parameter that sets its reach needs a bounded prior, such as `uniform`")
-    return longest
-
-
-@contextmanager
-def _under(values: Values) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        shown = " and ".join(f"{name} = {np.ravel(value)[0]:.3g}" for name, value in values.items())
-        raise InputError(f"the priors allow {shown}, but {error}") from None

@@ -50,13 +50,17 @@ class Window(Spec):
 
     @model_validator(mode="after")
     def _is_one_shape(self) -> Self:
-        if self.periodic and (self.mask is not None or self.polygon is not None):
+        if self.periodic and not self.is_box:
             raise ValueError("a periodic window must be a plain rectangle")
         if self.polygon is not None and (self.z or (self.mask is not None and self.mask.ndim != 2)):
             raise ValueError("a polygon is only for the plane")
         if self.mask is not None and any((self.x, self.y, self.z)[self.mask.ndim :]):
             raise ValueError(f"the mask has {self.mask.ndim} axes, fewer than the window")
         return self
+
+    @property
+    def is_box(self) -> bool:
+        return self.mask is None and self.polygon is None
 
     @property
     def dimensions(self) -> int | None:

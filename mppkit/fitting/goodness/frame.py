@@ -17,8 +17,7 @@ SMOOTHED_CELLS, CELLS_A_SIGMA = (2048, 512, 64), 16
 
 
 def is_box(scene: Scene) -> bool:
-    window = scene.model.window
-    return window.mask is None and window.polygon is None and getattr(scene.image, "valid", None) is None
+    return scene.model.window.is_box and getattr(scene.image, "valid", None) is None
 
 
 class Frame:
