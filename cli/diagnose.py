@@ -26,7 +26,8 @@ def diagnose(
         run = mpp.load(own)
         verdict = diagnostics.diagnose(run)
         trusted.append(verdict.trusted)
-        typer.echo(verdict if own in (folder, folder.parent) else f"{own.name}: {verdict.line}")
+        alone = own in (folder, folder.parent)
+        typer.echo(verdict if alone else f"{own.relative_to(folder)}: {verdict.line}")
         if report:
             page = diagnostics.report(run, title=own.resolve().name).encode(errors="replace")
             typer.echo(f"The report is {mpp.add_to_run(own, 'report.html', page, force)}")

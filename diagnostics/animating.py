@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.thinning import evenly
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.shapes import drawn
 
@@ -60,7 +61,7 @@ def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:
     if stored := [draw for draw in drawn(run, warmup) if draw.chain == chain]:
         temperatures = reading.history(run, "temperature", "sample_stats")[chain]
         backdrop, last = _backdrop(run, image), run.result
-        for _, draw, objects, geometry, outlines in reading.evenly(stored, MOST_FRAMES):
+        for _, draw, objects, geometry, outlines in evenly(stored, MOST_FRAMES):
             moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
             result = mpp.Result(
                 pd.DataFrame(objects), geometry, outlines(), size_by=last.size_by, window=last.window

@@ -14,7 +14,7 @@ import numpy as np
 
 import mppkit as mpp
 from mppkit.diagnostics import reading
-from mppkit.parts.view import ranges_of, side_of, sides_of
+from mppkit.parts.view import side_of, sides_of
 
 LINE_TOLERANCE = 0.0075  # of the diagonal, as in boundary benchmarks
 POINT_TOLERANCE = 0.03
@@ -32,7 +32,7 @@ class Matcher:
 
     @classmethod
     def of(cls, run: mpp.Run, tolerance: float | None = None) -> "Matcher":
-        axes = "".join(ranges_of(run.trace.attrs["bounds"]))
+        axes = reading.axes(run)
         lines = axes == "xy" and run.result.geometry == "line" and {"length", "angle"} <= set(run.objects)
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise mpp.InputError(f"the tolerance must be a positive distance, not {tolerance}")
@@ -96,7 +96,7 @@ def as_catalogued(run: mpp.Run, draws: Sequence[Mapping[str, np.ndarray]]) -> np
     """(objects, draws): whether each draw has each of the reported objects, by the catalogue's matching."""
     from mppkit.outputs.matching import Stack, match_draws
 
-    tables, count = [run.objects, *draws], len(run.objects)
+    tables, count = [reading.numbered(run, run.objects), *draws], len(run.objects)
     columns = {name: np.concatenate([table[name] for table in tables]) for name in draws[0]}
     counts = np.array([len(table["x"]) for table in tables])
     rows = match_draws(Stack(columns, counts, tuple(run.trace.attrs["bounds"]), {}))

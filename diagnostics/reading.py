@@ -1,5 +1,6 @@
 """The trace's contents as plain arrays."""
 
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
-from mppkit.runs.store import CHECKPOINT
+from mppkit.runs.store import CHECKPOINT, TRACE
 from mppkit.scene import yaml_text
 
 Source = mpp.Run | str | Path
@@ -22,13 +23,16 @@ def as_run(source: Source) -> mpp.Run:
 
 def run_folders(path: Path) -> list[Path]:
     """The run at a path, or else those in its subfolders, unfinished ones included."""
-    if path.is_file() and path.name == "trace.nc":
+    if path.is_file() and path.name == TRACE:
         return [path.parent]
     if path.is_file():
         raise mpp.InputError(f"{path} is a file; give the folder of a run")
-    names = "trace.nc", CHECKPOINT
-    inside = {file.parent for name in names for file in path.glob(f"[!.]*/{name}")}
-    return sorted(inside) if inside and not (path / "trace.nc").exists() else [path]
+    places = "[!.]*", "[!.]*/[0-9][0-9][0-9][0-9]*"  # an image's folder, and a frame's within a movie's
+    files = (
+        file for place in places for name in (TRACE, CHECKPOINT) for file in path.glob(f"{place}/{name}")
+    )
+    inside = {file.parent for file in files}
+    return sorted(inside) if inside and not (path / TRACE).exists() else [path]
 
 
 def cools(run: mpp.Run) -> bool:
@@ -55,6 +59,15 @@ def group(run: mpp.Run, name: str) -> dict[str, np.ndarray]:
     if name not in run.trace.children:
         return {}
     return {str(key): variable.values for key, variable in run.trace[name].data_vars.variables.items()}
+
+
+def numbered(run: mpp.Run, objects: Any) -> Any:
+    """A table of objects with numbers in place of labels, as the stored draws have them."""
+    for name, variable in run.trace["configurations"].data_vars.items():
+        if "labels" in variable.attrs:
+            mark = mpp.Categorical(json.loads(variable.attrs["labels"]))
+            objects = objects.assign(**{str(name): mark.numbers(objects[name])})
+    return objects
 
 
 def scalars(run: mpp.Run) -> dict[str, np.ndarray]:
@@ -95,10 +108,3 @@ def history(run: mpp.Run, name: str, within: str = "posterior") -> np.ndarray:
 
 def warmup_length(run: mpp.Run) -> int:
     return run.trace["warmup_posterior"].sizes["draw"] if "warmup_posterior" in run.trace.children else 0
-
-
-def evenly(items: list, most: int | None) -> list:
-    """At most `most` of the items, from all along the list and ending with the last."""
-    if most is None or len(items) <= most:
-        return items
-    return [items[k] for k in np.linspace(len(items) - 1, 0, most).round().astype(int)[::-1]]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.thinning import evenly
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.matching import Matcher, as_catalogued
 from mppkit.diagnostics.shapes import drawn, wrapped_round
@@ -40,7 +41,7 @@ def probability_map(
     from mppkit.outputs.rasterise import coverage
 
     run = reading.as_run(source)
-    stored = _evenly(drawn(run), draws)
+    stored = _some(drawn(run), draws)
     geometry, axes = stored[0].geometry, reading.axes(run)
     corner, size, shape = _grid(
         run, cells, (POINT_CELLS if geometry == "point" else OUTLINE_CELLS)[len(axes) - 1]
@@ -87,7 +88,7 @@ def support(
         draws: use at most this many stored draws, spread evenly.
     """
     run = reading.as_run(source)
-    stored = _evenly([(chain, objects) for chain, _, objects in run.configurations()], draws)
+    stored = _some([(chain, objects) for chain, _, objects in run.configurations()], draws)
     matcher, objects = Matcher.of(run, tolerance), run.objects
     points, owners = matcher.places({name: objects[name] for name in objects})
     hits, totals = np.zeros((run.trace["posterior"].sizes["chain"], len(points))), np.bincount(owners)
@@ -106,9 +107,9 @@ def support(
     return objects.assign(support=shares.mean(axis=0), chain_support=(shares > 0.5).mean(axis=0))
 
 
-def _evenly(stored: list, most: int | None) -> list:
+def _some(stored: list, most: int | None) -> list:
     if most is not None and most < 1:
         raise mpp.InputError(f"draws must be at least 1, not {most}")
     if not stored:
         raise mpp.InputError("this run has stored the objects of no draw")
-    return reading.evenly(stored, most)
+    return evenly(stored, most)

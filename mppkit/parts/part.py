@@ -1,7 +1,9 @@
 """Parts are what a model is made of. Defining one registers it under its name."""
 
+import operator
 import re
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,6 +14,7 @@ from mppkit.parts import registry
 from mppkit.parts.inferred import Inferred
 from mppkit.parts.remarks import Remark
 from mppkit.parts.spec import key_error
+from mppkit.parts.unknowns import replaced
 from mppkit.parts.view import SceneView
 from mppkit.parts.wording import plain_name
 
@@ -66,15 +69,10 @@ class Part(Inferred):
 
     def scaled(self, scale: float) -> Self:
         """This part with its lengths multiplied."""
-        given = vars(self) | self._unknown
-        values = {name: (given[name], scale**p) for name, p in (self.length_powers or {}).items()}
-        changes = {
-            name: tuple(item * factor for item in value)
-            if isinstance(value, tuple | list)
-            else value * factor
-            for name, (value, factor) in values.items()
-            if value is not None
-        }
+        given, changes = vars(self) | self._unknown, {}
+        for name, power in (self.length_powers or {}).items():
+            if given[name] is not None:
+                changes[name] = replaced(given[name], partial(operator.mul, scale**power), object)
         return self.replace(**changes)
 
     def remarks(self, scene: SceneView, result: Any) -> Iterable[Remark]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mppkit.common.thinning import evenly
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE, MOST_DRAWS, catalogue
 from mppkit.parts.view import sides_of
@@ -27,10 +28,7 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
         return result
     from mppkit.outputs.matching import Stack
 
-    draws = [
-        draws[k] for k in np.linspace(0, len(draws) - 1, min(len(draws), MOST_DRAWS)).round().astype(int)
-    ]
-    kind = scene.model.object
+    draws, kind = evenly(draws, MOST_DRAWS), scene.model.object
     columns = {
         name: np.concatenate([draw[name] for draw in draws]) for name in [*kind.columns, *kind.exported]
     }
@@ -39,4 +37,4 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     if scene.model.window.periodic:
         periods |= zip(kind.axes, sides_of(scene.bounds), strict=True)
     stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods)
-    return replace(result, tables={**result.tables, CATALOGUE: catalogue(stack, derived)})
+    return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(catalogue(stack, derived))})

@@ -27,6 +27,10 @@ class Damaged(InputError):
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """Labels arrive from tables as objects, which would need a pickle, and are stored as text."""
+    arrays = {
+        k: a.astype(str) if getattr(a, "dtype", None) == np.dtype(object) else a for k, a in arrays.items()
+    }
     with writing(path.parent):
         path.parent.mkdir(exist_ok=True)
         with replacing(path) as file:

@@ -58,7 +58,7 @@ def merged_catalogue(folder: Path, frames: dict[str, Frame], finished: set[str])
     tables = []
     for place, (name, frame) in enumerate(frames.items()):
         if name in finished and (path := folder / name / CATALOGUE).is_file():
-            rows = pd.read_csv(path)
+            rows = pd.read_csv(path, keep_default_na=False, na_values=[""])  # a label may be NA
             origin = {"image": name.partition("/")[0], "frame": place if frame.page is None else frame.page}
             tables.append(pd.concat([pd.DataFrame(origin, rows.index), rows], axis=1))
     return pd.concat([t for t in tables if len(t)] or tables[:1], ignore_index=True) if tables else None

@@ -55,7 +55,7 @@ def test_a_folder_without_a_sound_run(capsys, tmp_path):
 
 
 def test_a_folder_of_runs_fails_if_one_does(capsys, tmp_path):
-    for name, draws in ("good", 200), ("short", 5):
+    for name, draws in ("good", 200), ("movie/0000", 5):
         mpp.sample("strauss", draws=draws, seed=1, output=tmp_path / name, progress=False)
     code, said = command(capsys, "diagnose", tmp_path, "--no-report")
-    assert code == 1 and re.match("good: Verdict: converged.*\nshort: Verdict: do not trust", said)
+    assert code == 1 and re.match("good: Verdict: converged.*\nmovie/0000: Verdict: do not trust", said)

@@ -14,6 +14,7 @@ from mppkit.cli.app import app
 from mppkit.models.gibbs import Hardcore
 from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack, match_draws
+from mppkit.runs.checkpoint import arrays_in, write_arrays
 from mppkit.scale.frames import frames_of
 
 DRAWS = 300
@@ -124,6 +125,22 @@ def test_a_run_writes_scores_and_loads_its_catalogue(tmp_path):
     assert shown.output.split()[-3:] == ["0.500"] * 3
     zoom = run.overlay().shape[1] / 32
     assert tuple(run.overlay()[round(6.5 * zoom), round((rows["x"][0] + 0.95) * zoom)]) != (200, 200, 200)
+
+
+def test_labelled_types_keep_their_labels(tmp_path):
+    image = np.zeros((12, 16))
+    image[3, 5] = 14
+    energy = mpp.intensity({"oak": 0, "NA": np.exp(-9.6)}) + brightness() + Hardcore(h=2)
+    solver = mpp.Mcmc(tune=5, draws=20, sweep=5000)
+    model = mpp.Model(
+        mpp.Point(types=["oak", "NA"]), energy=energy, kernels=[mpp.BirthDeath()], solver=solver
+    )
+    run = mpp.sample(model, image, seed=1, chains=1, progress=False)
+    assert run.catalogue["type"].tolist() == ["NA"]
+    assert diagnostics.support(run)["support"].max() > 0.8
+    write_arrays(tmp_path / "tile.npz", {"type": run.catalogue["type"].to_numpy()})  # as a mosaic does
+    with arrays_in(tmp_path / "tile.npz") as stored:
+        assert stored["type"].tolist() == ["NA"]
 
 
 def test_a_run_without_data_has_none():

@@ -52,3 +52,7 @@ def test_remarks_are_stored_and_reach_the_verdict(fields, trusted, said, tmp_pat
     verdict = diagnose(tmp_path)
     assert verdict.trusted == trusted and said in verdict.line
     assert mpp.load(tmp_path).remarks[0] == mpp.Remark("weight", "20")
+
+
+def test_a_scale_reaches_values_that_are_given_by_label():
+    assert mpp.intensity({"oak": 8, "pine": 4}).scaled(2).beta == {"oak": 2, "pine": 1}
