@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import mppkit as mpp
+from mppkit.cli import INTERRUPTED
 from mppkit.runs.store import CHECKPOINT
 from mppkit.scene import yaml_text
 
@@ -67,7 +68,7 @@ def interruptible(folder: Path) -> Iterator[None]:
             typer.echo(f"Stopped early. To go on: mppkit resume {shlex.quote(str(folder))}")
         else:
             typer.echo("Stopped early. To go on, run the same command again.")
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""mppkit score"""
+"""`mppkit score`."""
 
 from pathlib import Path
 from typing import Annotated

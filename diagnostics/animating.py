@@ -22,20 +22,27 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
 
     A saved run does not hold its `image`: pass it to have it behind the objects.
     """
+    import imageio.v3 as iio
+
+    frames = [_frame(*picture) for picture in _pictures(reading.as_run(source), image)]
+    durations, content = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS], io.BytesIO()
+    with iio.imopen(content, "w", plugin="pillow", extension=".gif") as file:
+        for frame in frames:  # one by one, since they may differ in size
+            file.write(frame, duration=durations, loop=0)  # type: ignore[call-arg]
+    return content.getvalue()
+
+
+def _frame(caption: str, pixels: np.ndarray) -> np.ndarray:
+    """With an alpha band, for which a palette is found many times sooner."""
     import PIL.Image
     import PIL.ImageDraw
 
-    frames, content = [], io.BytesIO()
-    for caption, pixels in _pictures(reading.as_run(source), image):
-        frame = PIL.Image.fromarray(pixels)
-        frame.thumbnail((LONGER_SIDE, LONGER_SIDE), PIL.Image.Resampling.BOX)
-        PIL.ImageDraw.Draw(frame).text(
-            (8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black"
-        )
-        frames.append(frame.quantize(method=PIL.Image.Quantize.FASTOCTREE))
-    durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
-    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
-    return content.getvalue()
+    frame = PIL.Image.fromarray(pixels)
+    frame.thumbnail((LONGER_SIDE, LONGER_SIDE), PIL.Image.Resampling.BOX)
+    PIL.ImageDraw.Draw(frame).text(
+        (8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black"
+    )
+    return np.asarray(frame.convert("RGBA"))
 
 
 def _backdrop(run: mpp.Run, image: Any) -> Any:

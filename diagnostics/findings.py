@@ -3,7 +3,7 @@
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from mppkit.common.convergence import Mixing
@@ -33,12 +33,12 @@ class Finding:
         """The first reason to fail is the one that stays."""
         if not condition or self.status == "FAIL":
             return self
-        return Finding(self.name, self.measured, "FAIL", problem, advice, self.about)
+        return replace(self, status="FAIL", problem=problem, advice=advice)
 
     def noting_if(self, condition: object, problem: str, advice: str) -> "Finding":
         if not condition or self.status != "ok":
             return self
-        return Finding(self.name, self.measured, "note", problem, advice, self.about)
+        return replace(self, status="note", problem=problem, advice=advice)
 
     def __str__(self) -> str:
         return f"{self.problem[:1].upper()}{self.problem[1:]}: {self.advice}."

@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.pages import new_axes
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.plots import new_axes
 
 MOST_SIDE = 1200
 
@@ -19,13 +19,9 @@ def plot_parameter(source: reading.Source, name: str, ax: Any = None) -> Any:
     values, prior = known[name].ravel(), reading.parameters(run, "prior")[name].ravel()
     edges = np.histogram_bin_edges(values, 40)
     ax.hist(values, edges, density=True, alpha=0.8, label="posterior")
-    ax.stairs(
-        np.histogram(prior, edges[::4])[0] / len(prior) / np.diff(edges[::4]),
-        edges[::4],
-        baseline=None,
-        color="black",
-        label="prior",
-    )
+    coarse = edges[::4]
+    density = np.histogram(prior, coarse)[0] / len(prior) / np.diff(coarse)
+    ax.stairs(density, coarse, baseline=None, color="black", label="prior")
     ax.set(xlabel=name, ylabel="density")
     ax.legend(frameon=False)
     return ax
@@ -52,13 +48,10 @@ def plot_fit(source: reading.Source, what: Literal["data", "fit", "residual"] = 
     )
     x, y = (places[axis].values for axis in "xy")
     half_x, half_y = (np.ptp(at) / (2 * len(at) - 2) if len(at) > 1 else 0.5 for at in (x, y))
-    stride, extent = (
-        -(-max(len(x), len(y)) // MOST_SIDE),
-        (x[0] - half_x, x[-1] + half_x, y[-1] + half_y, y[0] - half_y),
-    )
-    picture = ax.imshow(
-        _flattened(shown)[::stride, ::stride], extent=extent, interpolation="nearest", **colours
-    )
+    extent = x[0] - half_x, x[-1] + half_x, y[-1] + half_y, y[0] - half_y
+    stride = -(-max(len(x), len(y)) // MOST_SIDE)
+    thinned = _flattened(shown)[::stride, ::stride]
+    picture = ax.imshow(thinned, extent=extent, interpolation="nearest", **colours)
     if not reading.image_shape(run):
         ax.invert_yaxis()
     ax.figure.colorbar(picture, ax=ax, label="sd of the noise" if what == "residual" else "")

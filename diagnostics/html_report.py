@@ -1,7 +1,5 @@
 """report.html: the verdict and the plots in one file that needs no other."""
 
-import base64
-import io
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.pages import embedded, figure_png, rendered
 from mppkit.diagnostics import plots, reading
 from mppkit.diagnostics.findings import Verdict
 from mppkit.diagnostics.fit_plots import plot_fit, plot_parameter
@@ -19,7 +18,7 @@ MOST_VARIABLES, MOST_PARAMETERS = 4, 12
 MOST_CELLS = 1000, 600, 96  # on a line, in the plane and in a volume
 MOST_DRAWS = 1000, 1000, 200
 MOST_OBJECTS = 200_000, 200_000, 20_000
-DPI = 110
+DPI, OVERLAY_SIDE = 110, 1200
 
 
 class Picture(NamedTuple):
@@ -29,8 +28,6 @@ class Picture(NamedTuple):
 
 def report(source: reading.Source, title: str = "") -> str:
     """The page for a run, or the folder of one."""
-    import jinja2
-
     run = reading.as_run(source)
     verdict = diagnose(run)
     sections = {
@@ -40,8 +37,8 @@ def report(source: reading.Source, title: str = "") -> str:
         "Energy and moves": _course(run),
         "Chains": _chains(run, verdict),
     }
-    template = Path(__file__).with_name("report.html").read_text("utf-8")
-    return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
+    return rendered(
+        Path(__file__).with_name("report.html"),
         name=title,
         summary=repr(run).removeprefix("<Run: ").removesuffix(">"),
         verdict=verdict,
@@ -52,12 +49,9 @@ def report(source: reading.Source, title: str = "") -> str:
 
 
 def _result(run: mpp.Run) -> Iterator[Picture]:
-    import PIL.Image
+    from mppkit.outputs.picture import png
 
-    overlay, content = PIL.Image.fromarray(run.overlay()), io.BytesIO()
-    overlay.thumbnail((1200, 1200))
-    overlay.save(content, "PNG", compress_level=3)
-    yield _picture("Overlay: the reported objects", content)
+    yield Picture("Overlay: the reported objects", embedded(png(_shrunk(run.overlay()), 3)))
     if "configurations" in run.trace.children:
         k = len(reading.axes(run)) - 1
         draws = int(np.clip(MOST_OBJECTS[k] / max(len(run.objects), 1), 8, MOST_DRAWS[k]))
@@ -69,6 +63,14 @@ def _result(run: mpp.Run) -> Iterator[Picture]:
         yield _drawn("Support: how often the draws have each reported object", support, height=4.2)
     if not reading.cools(run):
         yield _drawn("Distribution of the count", partial(plots.plot_count, run), height=4.2)
+
+
+def _shrunk(pixels: np.ndarray) -> np.ndarray:
+    import PIL.Image
+
+    picture = PIL.Image.fromarray(pixels)
+    picture.thumbnail((OVERLAY_SIDE, OVERLAY_SIDE))
+    return np.asarray(picture)
 
 
 def _parameters(run: mpp.Run) -> Iterator[Picture]:
@@ -112,7 +114,7 @@ def _chains(run: mpp.Run, verdict: Verdict) -> Iterator[Picture]:
 
 
 def _cooling_chains(run: mpp.Run) -> Iterator[Picture]:
-    for name in [*reading.scalars(run)]:
+    for name in reading.scalars(run):
         is_term = "weight" in run.trace["posterior"][name].attrs  # those are in the plot of the energy
         if name == "energy":
             yield _drawn("Trace of energy", partial(plots.plot_trace, run, name), height=2.4)
@@ -124,17 +126,10 @@ def _drawn(caption: str, plot: Callable[..., Any], height: float = 3.2) -> Pictu
     """Uses no pyplot, so it needs no display and leaves a notebook's figures alone."""
     from matplotlib.figure import Figure
 
-    figure, content = Figure((5.6, height), DPI), io.BytesIO()
+    figure = Figure((5.6, height), DPI)
     ax = figure.subplots()
     ax.spines[["top", "right"]].set_visible(False)
     figure.subplots_adjust(left=0.16, right=0.96, bottom=0.5 / height, top=1 - 0.2 / height)
     if plot(ax=ax).get_legend():  # working out a layout doubles the time, and only a legend needs it
         figure.set_layout_engine("constrained")
-    figure.savefig(
-        content, format="png", dpi=DPI, metadata={"Software": None}, pil_kwargs={"compress_level": 3}
-    )
-    return _picture(caption, content)
-
-
-def _picture(caption: str, png: io.BytesIO) -> Picture:
-    return Picture(caption, f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}")
+    return Picture(caption, embedded(figure_png(figure)))

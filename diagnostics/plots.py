@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.pages import new_axes
 from mppkit.diagnostics import reading, summaries
 
 MOST_POINTS = 1000
@@ -63,8 +64,7 @@ def plot_energy(source: reading.Source, ax: Any = None) -> Any:
 def plot_cooling(source: reading.Source, variable: str = "energy", ax: Any = None) -> Any:
     """Each chain against the falling temperature, with a dot where it ended."""
     run, ax = reading.as_run(source), new_axes(ax)
-    if variable not in reading.scalars(run):
-        raise mpp.InputError(f"no variable '{variable}'; there are {', '.join(reading.scalars(run))}")
+    _variable(run, variable, probes=False)
     paths = zip(
         reading.history(run, "temperature", "sample_stats"), reading.history(run, variable), strict=True
     )
@@ -147,21 +147,13 @@ def plot_support(source: reading.Source, ax: Any = None, *, draws: int | None = 
     return ax
 
 
-def new_axes(ax: Any) -> Any:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]
-
-
 def _text(name: object) -> str:
     """Keeps matplotlib from reading a name as mathematics."""
     return str(name).replace("$", r"\$")
 
 
-def _variable(run: mpp.Run, name: str) -> np.ndarray:
-    known = reading.scalars(run) | reading.probes(run)
+def _variable(run: mpp.Run, name: str, probes: bool = True) -> np.ndarray:
+    known = reading.scalars(run) | (reading.probes(run) if probes else {})
     if name not in known:
         raise mpp.InputError(f"no variable '{name}'; there are {', '.join(known)}")
     return known[name]

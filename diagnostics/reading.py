@@ -28,10 +28,8 @@ def run_folders(path: Path) -> list[Path]:
     if path.is_file():
         raise mpp.InputError(f"{path} is a file; give the folder of a run")
     places = "[!.]*", "[!.]*/[0-9][0-9][0-9][0-9]*"  # an image's folder, and a frame's within a movie's
-    files = (
-        file for place in places for name in (TRACE, CHECKPOINT) for file in path.glob(f"{place}/{name}")
-    )
-    inside = {file.parent for file in files}
+    patterns = [f"{place}/{name}" for place in places for name in (TRACE, CHECKPOINT)]
+    inside = {file.parent for pattern in patterns for file in path.glob(pattern)}
     return sorted(inside) if inside and not (path / TRACE).exists() else [path]
 
 

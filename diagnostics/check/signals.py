@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
+from mppkit.objects.base import plain_objects
 from mppkit.observations.brush import along, centre_of, within
 
 SITES, MOST_OBJECTS = 200, 300
@@ -28,22 +28,14 @@ def check_signal(context: Context, signal: mpp.Signal) -> Iterator[CheckResult]:
     )
 
 
-def _plain(objects: np.ndarray) -> list[SimpleNamespace]:
-    return [
-        SimpleNamespace(**dict(zip(objects.dtype.names or (), row, strict=True))) for row in objects.tolist()
-    ]
-
-
 def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> tuple[Any, str]:
     """Against the function itself, run as Python at some sites."""
     canvas, proposals = chain.program.canvas, context.times(20_000)
     empty, (shape, bundle) = canvas.mean.ravel(), signal.as_python(context.scene)
-    objects = _plain(chain.advance(proposals, 10.0).objects)
+    objects = plain_objects(chain.advance(proposals, 10.0).objects)
     added, places = canvas.mean.ravel() - empty, context.scene.data.places()  # type: ignore[union-attr]
-    reaches, likeliest = (
-        [shape.reach_of(bundle, a) for a in objects],
-        np.argsort(-np.abs(added))[: 20 * SITES],
-    )
+    reaches = [shape.reach_of(bundle, a) for a in objects]
+    likeliest = np.argsort(-np.abs(added))[: 20 * SITES]
     for site in context.random.permutation(likeliest)[:SITES]:
         at: Any = (*places[site].tolist(), 0.0, 0.0)[:3]
         near = [a for a, reach in zip(objects, reaches, strict=True) if within(at, centre_of(a), reach)]
@@ -58,7 +50,7 @@ def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> tuple[Any, 
 
 def _reach(context: Context, signal: mpp.Signal) -> tuple[Any, str]:
     (shape, bundle), cut = signal.as_python(context.scene), 0.0
-    for a in _plain(context.scene.placed_objects(context.anywhere(context.times(50)))):
+    for a in plain_objects(context.scene.placed_objects(context.anywhere(context.times(50)))):
         centre, reach = centre_of(a), shape.reach_of(bundle, a)
         inner = [along(centre, 0, centre[0] + share * reach[0]) for share in (0, 0.25, 0.5, 0.75)]
         peak = max(abs(shape.value(bundle, a, at)) for at in inner)
@@ -80,10 +72,8 @@ def _noise(context: Context, signal: mpp.Signal) -> Iterator[tuple[Any, str]]:
     if (drawn := noise.draw(context.random, np.full(count, mean))) is None:
         yield "note", "it has no `draw`, so a run has no predictions and its residuals are not judged"
         return
-    step, arguments = (
-        0.2 * float(np.subtract(*np.quantile(drawn, [0.75, 0.25])) or drawn.std()),
-        noise.arguments(),
-    )
+    step = 0.2 * float(np.subtract(*np.quantile(drawn, [0.75, 0.25])) or drawn.std())
+    arguments = noise.arguments()
     for shift in -step, step:
         ratios = np.exp(
             [

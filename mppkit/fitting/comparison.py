@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 def require_comparable(candidates: Sequence[Candidate]) -> None:
     first = candidates[0]
     for other in candidates[1:]:
-        marks = [list(one.given.object.marks().items()) for one in (first, other)]
-        if marks[0] != marks[1] or first.given.object.dtype != other.given.object.dtype:
-            raise InputError(
-                f"{first.name} and {other.name} can be compared only if they have the same object"
-            )
-        if first.given.window != other.given.window:
-            raise InputError(
-                f"{first.name} and {other.name} can be compared only if they have the same window"
-            )
+        ours, theirs = first.given.object, other.given.object
+        same = {
+            "object": [*ours.marks().items()] == [*theirs.marks().items()] and ours.dtype == theirs.dtype,
+            "window": first.given.window == other.given.window,
+        }
+        for key in same:
+            if not same[key]:
+                names = f"{first.name} and {other.name}"
+                raise InputError(f"{names} can be compared only if they have the same {key}")
 
 
 def ranking(candidates: Sequence[Candidate]) -> "pd.DataFrame":

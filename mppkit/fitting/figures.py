@@ -1,12 +1,12 @@
 """A fit's pictures. They use no pyplot, so they need no display and leave a notebook's figures alone."""
 
-import io
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mppkit.common.pages import figure_png
 from mppkit.fitting.quadrature import Quadrature
 
 if TYPE_CHECKING:
@@ -21,14 +21,13 @@ def png(panels: Sequence[Callable[[Any], Any]], width: float = 5.0, height: floa
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context({"text.parse_math": False}):  # a label may have dollar signs
-        figure, file = Figure((width * len(panels), height), 100, layout="constrained"), io.BytesIO()
+        figure = Figure((width * len(panels), height), 100, layout="constrained")
         for panel, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
             panel(ax)
         if len(panels) == 1 and ax.get_aspect() == "auto" and ax.get_ylabel():  # a layout doubles the time
             figure.set_layout_engine(None)
             figure.subplots_adjust(left=0.17, right=0.96, bottom=0.15, top=0.9)
-        figure.savefig(file, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return file.getvalue()
+        return figure_png(figure)
 
 
 def overview(tests: "xr.DataTree | None", table: "pd.DataFrame") -> bytes:
@@ -79,10 +78,8 @@ def residuals(ax: Any, values: "xr.DataArray") -> None:
 
 def pattern(ax: Any, sample: Quadrature) -> None:
     """Points of the border are faint. A volume is seen along z; on a line, each type has a row."""
-    kind, objects = (
-        sample.scene.model.object,
-        sample.pattern.objects[:: len(sample.pattern.objects) // MOST_POINTS_DRAWN + 1],
-    )
+    kind, objects = sample.scene.model.object, sample.pattern.objects
+    objects = objects[:: len(objects) // MOST_POINTS_DRAWN + 1]
     name, mark = next(iter(kind.categories().items()), ("", None))
     opacity, size = np.where(sample.edge.region.holds(objects), 1, 0.3), np.clip(5000 / len(objects), 0.5, 12)
     for k, label in enumerate(mark.names if mark else [""]):

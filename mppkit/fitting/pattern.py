@@ -65,9 +65,8 @@ def read_patterns(
     given = {} if windows is None else read_windows(windows)
     common = next(iter(given.values()), None) or settled_window(model, image)
     boxed = image is None and is_empty(common)
-    axes = "xyz"[
-        : model.dimensions or len(axes_in(points, columns)) if boxed else len(common.bounds(image)) // 2
-    ]
+    count = (model.dimensions or len(axes_in(points, columns))) if boxed else len(common.bounds(image)) // 2
+    axes = "xyz"[:count]
     kind, table, notes = _labelled_table(points, model.object, axes, columns, by)
     faults = {"with a value missing": table.index[table.isna().any(axis=1)].tolist()}
     patterns = []
@@ -87,11 +86,7 @@ def read_patterns(
             patterns.append(Pattern(label, window, objects[kept], part.index[kept].to_numpy() + 1))
             if by and not given and not boxed:
                 require_filled(label, objects[kept], scene)
-    reports = [f"{counted(np.sort(rows) + 1)} {fault}" for fault, rows in faults.items() if rows]
-    if reports and not drop:
-        raise InputError(
-            f"{'; '.join(reports[:3])}; correct the table or the window, or leave them out: --drop"
-        )
+    left_out = _left_out(faults, drop)
     if not patterns:
         raise InputError("the table has no points in the window")
     if boxed:
@@ -99,7 +94,16 @@ def read_patterns(
             f"each replicate's is the box round its {', '.join(axes)}" if by else f"it is {described(scene)}"
         )
         notes.append(f"The model has no window, so {which}.")
-    return Observed(kind, image, patterns, notes + [f"Left out {report}." for report in reports])
+    return Observed(kind, image, patterns, notes + left_out)
+
+
+def _left_out(faults: Mapping[str, list[int]], drop: bool) -> list[str]:
+    """A note on the rows with each fault, or without `drop` an error."""
+    reports = [f"{counted(np.sort(rows) + 1)} {fault}" for fault, rows in faults.items() if rows]
+    if reports and not drop:
+        advice = "correct the table or the window, or leave them out: --drop"
+        raise InputError("; ".join([*reports[:3], advice]))
+    return [f"Left out {report}." for report in reports]
 
 
 def _replicates(table: "pd.DataFrame") -> list[tuple[str, "pd.DataFrame"]]:

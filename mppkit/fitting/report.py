@@ -1,12 +1,12 @@
 """The conclusion of a fit's tests, and its report: one file that needs no other."""
 
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mppkit.common.pages import embedded, rendered
 from mppkit.fitting import figures
 from mppkit.fitting.estimate import Estimate
 from mppkit.fitting.goodness.envelope import LEVEL
@@ -75,8 +75,6 @@ def page(
     estimate: Estimate,
     model: str | None,
 ) -> str:
-    import jinja2
-
     maps = {}
     for (label, values), sample in zip(assessment.residuals.items(), estimate.fitted.samples, strict=False):
         whose = f" of {label}" * bool(label)
@@ -92,8 +90,8 @@ def page(
         },
         "Maps": maps,
     }
-    template = Path(__file__).with_name("report.html").read_text("utf-8")
-    return jinja2.Template(template, autoescape=True, trim_blocks=True).render(
+    return rendered(
+        Path(__file__).with_name("report.html"),
         name=name,
         passed=assessment.passed,
         conclusion=str(assessment).splitlines(),
@@ -104,9 +102,7 @@ def page(
             for part in sections
         ],
         pictures={
-            heading: {
-                caption: base64.b64encode(figures.png([panel])).decode() for caption, panel in panels.items()
-            }
+            heading: {caption: embedded(figures.png([panel])) for caption, panel in panels.items()}
             for heading, panels in groups.items()
             if panels
         },

@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.common.atomic import replacing
+from mppkit.common.pages import new_axes
 from mppkit.errors import InputError, WriteError
 from mppkit.fitting import comparison, figures, wording
 from mppkit.fitting.candidate import Candidate
-from mppkit.fitting.goodness.envelope import SIMULATIONS, Request, curves, tested, tested_together
+from mppkit.fitting.goodness.envelope import (
+    SIMULATIONS,
+    curves,
+    suitable_requests,
+    tested,
+    tested_together,
+)
 from mppkit.fitting.goodness.residuals import residuals
 from mppkit.fitting.goodness.simulation import Case
 from mppkit.fitting.profile import intervals
@@ -20,7 +27,6 @@ from mppkit.fitting.report import Assessment, page
 from mppkit.parts.view import sides_of
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
-from mppkit.space import Periodic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +35,7 @@ if TYPE_CHECKING:
 FEW_SIMULATIONS = 39  # a curve from the model leaves their range at a given distance 1 time in 20
 # Among few simulations many are the most extreme at some distance, which costs power.
 SIMULATIONS_BY_POINTS = (300, 999), (10_000, SIMULATIONS), (np.inf, FEW_SIMULATIONS)
-MOST_TYPES_SHOWN, MOST_MAPS = 3, 6
+MOST_MAPS = 6
 
 
 class Fit:
@@ -122,7 +128,7 @@ class Fit:
         if simulations is None:
             count = sum(len(case.objects) for case in self._cases)
             simulations = next(number for most, number in SIMULATIONS_BY_POINTS if count <= most)
-        return tested_together(curves(self._cases, self._requests(), simulations, seed))
+        return tested_together(curves(self._cases, suitable_requests(self._cases), simulations, seed))
 
     def residuals(self, sigma: float | None = None, replicate: str | None = None) -> "xr.DataArray":
         """The observed less the expected points per unit area, smoothed by a Gaussian kernel."""
@@ -151,32 +157,10 @@ class Fit:
             cases.append(Case(scene, objects, max(self.border, unseen), collapses=bool(self.obstacle)))
         return cases
 
-    def _requests(self) -> list[Request]:
-        kind, objects = (
-            self._fitted.scene.model.object,
-            np.concatenate([case.objects for case in self._cases]),
-        )
-        requests: list[Request] = [("l_function", {}), ("l_function", {"intensity": "smooth"})]
-        requests += [("pair_correlation", {}), ("nearest_neighbour", {})]
-        for name, mark in kind.marks().items():
-            if np.ptp(objects[name]) and objects[name].min() >= 0 and not isinstance(mark, Periodic):
-                requests.append(("mark_correlation", {"mark": name}))
-        for name, mark in list(kind.categories().items())[:1]:
-            counts = np.bincount(objects[name])
-            common = [
-                mark.names[k] for k in np.argsort(-counts, kind="stable")[:MOST_TYPES_SHOWN] if counts[k] > 1
-            ]
-            pairs = [(a, b) for k, a in enumerate(common) for b in common[k:]]
-            requests += [("l_function", {"between": pair, "mark": name}) for pair in pairs]
-        return requests
-
     def plot(self, ax: Any = None, simulations: int = SIMULATIONS, seed: int | None = 0) -> Any:
         """Show L(r) - r in the fitted model's global envelope on matplotlib axes, and return them."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots()[1]
-        return figures.envelope(ax, self.envelope_test("l_function", simulations, seed))
+        test = self.envelope_test("l_function", simulations, seed)
+        return figures.envelope(new_axes(ax, None), test)
 
     def assess(self, simulations: int | None = None, seed: int | None = 0) -> Assessment:
         """The tests and the maps of residuals for the report. Printed, it is their conclusion."""
@@ -226,7 +210,7 @@ class Fit:
             raise WriteError(f"cannot write {path}: {error.strerror}") from None
         return [*[file] * bool(text), *contents]
 
-    def _sections(self) -> list["str | pd.DataFrame"]:
+    def _sections(self) -> wording.Sections:
         sections = (
             wording.compared(self.name, self.comparison, self.nested_tests)
             if len(self._candidates) > 1

@@ -83,7 +83,7 @@ def _header(path: Path) -> Any:
     except PIL.UnidentifiedImageError:
         raise InputError(
             f"{path}: not an image, or cut off; the formats are PNG, JPEG, TIFF, BMP, GIF, PNM, WebP, "
-            "JPEG 2000, AVIF, NumPy and Zarr"
+            "JPEG 2000, AVIF, FITS, NumPy and Zarr"
         ) from None
     except PIL.Image.DecompressionBombError:
         limit = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0)

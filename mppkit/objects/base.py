@@ -13,6 +13,7 @@ from mppkit.kernels import BirthDeath, Kernel, Perturb, Translate
 from mppkit.objects.overlap import Sizes, of_intervals, of_polygons
 from mppkit.objects.polyhedra import of_solids
 from mppkit.outputs import Geometry
+from mppkit.outputs.solids import CIRCLE
 from mppkit.parts import Part
 from mppkit.parts.fields import Range
 from mppkit.space import Categorical, Mark, ends
@@ -32,18 +33,19 @@ Size = Annotated[Range, AfterValidator(_positive)]
 """A range of positive lengths."""
 
 
-_TURNS = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_UNIT_OUTLINES = (
-    np.array([[-1.0], [1.0]]),
-    np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]),
-    np.eye(4, 3, -1),
-)
+_UNIT_OUTLINES = np.array([[-1.0], [1.0]]), CIRCLE, np.eye(4, 3, -1)
 ROUND_GEOMETRIES: tuple[Geometry, ...] = "line", "polygon", "ellipsoid"
 
 
 def round_outlines(centres: np.ndarray, radii: Any) -> np.ndarray:
     """Round (n, 1, axes) centres: an interval's ends, a circle, or a sphere's centre and three poles."""
     return centres + np.reshape(np.asarray(radii), (-1, 1, 1)) * _UNIT_OUTLINES[centres.shape[2] - 1]
+
+
+def plain_objects(records: np.ndarray) -> list[SimpleNamespace]:
+    """For running a user's function as Python. A NumPy record's own `size` or `shape` would hide a mark."""
+    names = records.dtype.names or ()
+    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in records.tolist()]
 
 
 def labels_key(mark: str) -> str:

@@ -3,14 +3,13 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
-from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, TypeAdapter, ValidationInfo
 
 from mppkit.errors import InputError
-from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key
+from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key, plain_objects
 from mppkit.objects.round import Round
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Range
@@ -81,10 +80,8 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         return farthest if farthest < 1e-15 * _FAR else math.inf
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
-        a, count = self.records(objects), len(self.axes)
+        rows, count = plain_objects(self.records(objects)), len(self.axes)
         assert outline is not None
-        # Not NumPy's records, whose own `size` or `shape` would hide a mark of that name.
-        rows = [SimpleNamespace(**dict(zip(a.dtype.names or (), row, strict=True))) for row in a.tolist()]
         try:
             vertices = np.array([outline(row) for row in rows] or np.zeros((0, count + 1, count)), float)
         except AttributeError as error:

@@ -9,7 +9,6 @@ from mppkit.outputs.geojson import write_geojson
 from mppkit.outputs.labels import write_labels
 from mppkit.outputs.picture import Preview, overlay, png
 from mppkit.outputs.result import Result
-from mppkit.outputs.solids import BODIES
 from mppkit.parts import Bounds
 from mppkit.tables import write_table
 
@@ -23,6 +22,5 @@ def write_result(result: Result, folder: str | Path, image: Image | Preview | No
     calibration = result.calibration or (image.calibration if image else None)
     write_geojson(result, folder / "objects.geojson", calibration)
     (folder / "overlay.png").write_bytes(png(overlay(result, image, bounds)))
-    has_extent = result.labels is not None or result.geometry in ("polygon", *BODIES)
-    if image is not None and len(image.shape) > 1 and has_extent:
+    if image is not None and len(image.shape) > 1 and result.has_extent:
         write_labels(result, folder / "labels.tif", image.shape, image.valid, calibration or Calibration())

@@ -55,3 +55,8 @@ class Result:
     size_by: str | None = None
     window: np.ndarray | None = None
     calibration: Calibration | None = None
+
+    @property
+    def has_extent(self) -> bool:
+        """Whether the objects cover an area or a volume, and so make a label image."""
+        return self.labels is not None or self.geometry not in ("point", "line")

@@ -16,7 +16,7 @@ VIEWS = (0, 1), (2, 1), (0, 2)
 """The axes that run across and down each of a volume's three projections."""
 
 _TURN = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
+CIRCLE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 def projected(result: Result, view: tuple[int, int]) -> Result:
@@ -39,7 +39,7 @@ def shadows(geometry: Geometry, outlines: np.ndarray, view: tuple[int, int]) -> 
     if geometry == "ellipsoid":
         semiaxes = flat[:, 1:] - flat[:, :1]
         _, lengths, turn = np.linalg.svd(semiaxes, full_matrices=False)
-        return "polygon", flat[:, :1] + _CIRCLE @ (lengths[..., None] * turn)
+        return "polygon", flat[:, :1] + CIRCLE @ (lengths[..., None] * turn)
     if geometry == "solid":  # the outermost vertex in each direction
         directions = np.exp(1j * np.linspace(0.01, 0.01 + 2 * np.pi, 64, endpoint=False))
         outermost = [(flat @ (d.real, d.imag)).argmax(axis=1) for d in directions]

@@ -37,8 +37,9 @@ class Inferred(Spec):
         names, known = {plain_name(name): name for name in cls.model_fields}, {}
         parameters, stated = (info.context or {}).get("parameters"), set(map(plain_name, given))
         defaults = {k: f.default for k, f in cls.model_fields.items() if isinstance(f.default, Unknown)}
-        given = {name: value for name, value in defaults.items() if plain_name(name) not in stated} | {
-            **given
+        given = {
+            **{name: value for name, value in defaults.items() if plain_name(name) not in stated},
+            **given,
         }
         for key, value in given.items():
             try:
@@ -76,9 +77,7 @@ class Inferred(Spec):
 
     def with_values(self, values: Values, checked: bool = True) -> Self:
         """This part with numbers for its parameters. Unless `checked`, they need not be valid."""
-        private: Any = (
-            self.__pydantic_private__
-        )  # this runs at every update, and pydantic's way there is slow
+        private: Any = self.__pydantic_private__  # pydantic's way there is too slow for every update
         changes = {name: _at(value, values) for name, value in private["_unknown"].items()}
         inner = {name: part.with_values(values, checked) for name, part in self._inner().items()}
         if not changes and all(part is getattr(self, name) for name, part in inner.items()):

@@ -28,6 +28,10 @@ def _plain(value: Any) -> Any:
     return None if value is pd.NA or value is pd.NaT else str(value)
 
 
+def _holds_numbers(column: pd.Series) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
+
 def _variable(name: Any, index: int) -> str:
     """A column keeps its name if NetCDF can hold it."""
     usable = (
@@ -42,7 +46,7 @@ def to_group(result: Result) -> xr.Dataset:
     group, text, axes = xr.Dataset(), {}, result.outlines.shape[2]
     for index, (name, column) in enumerate(result.objects.items()):
         variable = _variable(name if result.objects.columns.is_unique else None, index)
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        if _holds_numbers(column):
             group[variable] = "object", column.to_numpy()
         else:
             text[variable] = column.tolist()
@@ -77,7 +81,7 @@ def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[in
     """Each column as a list or, if it holds numbers, as the name of the variable that now has them."""
     columns: dict[int, Any] = {}
     for k, (_, column) in enumerate(table.items()):
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        if _holds_numbers(column):
             columns[k] = f"{prefix}_{k}"
             group[columns[k]] = prefix, column.to_numpy()
         else:

@@ -142,27 +142,33 @@ def unfinished(store: Store) -> Checkpoint | None:
         return None
 
 
+def _extended(model: Model, earlier: Checkpoint, draws: int | None) -> Model | None:
+    """The model for so many draws in all, or None if that is no change."""
+    solver: Any = model.solver
+    before, tiled = getattr(solver, "draws", None), earlier.facts["kind"] == "tiles"
+    if is_open := getattr(solver, "until_mixed", None) and earlier.states:
+        before = max(before or 0, *(len(state["rows"]) - solver.tune for state in earlier.states))
+    if draws is None or draws == before:
+        return None
+    if before is None or tiled:
+        what = "a run in tiles" if tiled else f"the solver '{solver.type_name}'"
+        raise InputError(f"{what} has no draws to extend")
+    if draws < before:
+        raise InputError(f"the run already has {before} draws; `draws` is the new total")
+    return model.replace(solver=solver.replace(draws=draws, **{"until_mixed": None} if is_open else {}))
+
+
 def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, means: Means) -> Run:
     (model, identity), known = earlier.model(store.folder), earlier.facts["image"]
-    before, tiled = getattr(model.solver, "draws", None), earlier.facts["kind"] == "tiles"
-    if is_open := getattr(model.solver, "until_mixed", None) and earlier.states:
-        before = max(before or 0, *(len(state["rows"]) - model.solver.tune for state in earlier.states))  # type: ignore[attr-defined]
-    if extends := draws not in (None, before):
-        if before is None or tiled:
-            what = "a run in tiles" if tiled else f"the solver '{model.solver.type_name}'"
-            raise InputError(f"{what} has no draws to extend")
-        if draws < before:
-            raise InputError(f"the run already has {before} draws; `draws` is the new total")
-        model = model.replace(
-            solver=model.solver.replace(draws=draws, **{"until_mixed": None} if is_open else {})
-        )
+    longer = _extended(model, earlier, draws)
+    model = longer or model
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
     if known:
         image = opened(model, known["path"] if image is None else image, known["page"], known["channel"])
-    job = Job(model, known and image, means, tiled)
+    job = Job(model, known and image, means, may_tile=earlier.facts["kind"] == "tiles")
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")
-    if not extends and not store.checkpoint.exists() and (store.folder / TRACE).exists():
+    if not longer and not store.checkpoint.exists() and (store.folder / TRACE).exists():
         return replace(load(store.folder), scene=job.scene)
-    return job.finish_in(store, identity, None if extends else earlier.facts.get("key"), earlier)
+    return job.finish_in(store, identity, None if longer else earlier.facts.get("key"), earlier)

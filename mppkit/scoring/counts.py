@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -42,3 +44,14 @@ class Counts:
         """The harmonic mean of precision and recall."""
         total = self.precision + self.recall
         return 2 * self.precision * self.recall / total if total else 0.0
+
+
+def one_to_one(rows: np.ndarray, columns: np.ndarray, found: int, true: int) -> Counts:
+    """By a largest matching, in which found item `rows[k]` may go with true item `columns[k]`."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    ends = rows.astype(np.int32), columns.astype(np.int32)
+    links = csr_array((np.ones(len(rows), bool), ends), (found, true))
+    matched = int((maximum_bipartite_matching(links) >= 0).sum())
+    return Counts(matched, found, matched, true)

@@ -3,14 +3,11 @@
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.scoring.counts import Counts
+from mppkit.scoring.counts import Counts, one_to_one
 
 
 def instance_counts(found: np.ndarray, truth: np.ndarray, iou: float = 0.5) -> Counts:
     """Match the objects of two label images (0 is background) one to one, from an overlap of ``iou``."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
-
     if found.shape != truth.shape:
         raise InputError(f"the result has shape {found.shape} but the truth has shape {truth.shape}")
     if not 0 < iou <= 1:
@@ -22,6 +19,4 @@ def instance_counts(found: np.ndarray, truth: np.ndarray, iou: float = 0.5) -> C
     pairs, shared = np.unique(codes, return_counts=True)
     rows, columns = np.divmod(pairs, max(len(true_ids), 1))
     close = shared / (found_areas[rows] + true_areas[columns] - shared) >= iou
-    graph = csr_array((shared[close], (rows[close], columns[close])), shape=(len(found_ids), len(true_ids)))
-    matches = int((maximum_bipartite_matching(graph) >= 0).sum())
-    return Counts(matches, len(found_ids), matches, len(true_ids))
+    return one_to_one(rows[close], columns[close], len(found_ids), len(true_ids))

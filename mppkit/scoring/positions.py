@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mppkit.errors import InputError
-from mppkit.scoring.counts import Counts
+from mppkit.scoring.counts import Counts, one_to_one
 
 TABLE_SUFFIXES = ".csv", ".tsv"
 MOST_PAIRS = 50_000_000
@@ -27,8 +25,6 @@ def position_counts(found: Any, truth: Any, tolerance: float = 1.0) -> Counts:
     >>> position_counts([[0, 0], [1, 0]], [[0.6, 0], [5, 5]])
     Counts(correct=1, found=2, recalled=1, true=2)
     """
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import maximum_bipartite_matching
     from scipy.spatial import KDTree
 
     if not 0 < tolerance < math.inf:
@@ -39,10 +35,7 @@ def position_counts(found: Any, truth: Any, tolerance: float = 1.0) -> Counts:
     if ours.count_neighbors(theirs, tolerance) > MOST_PAIRS:
         raise InputError(f"over {MOST_PAIRS:,} pairs lie within a tolerance of {tolerance:g}; lower it")
     pairs = ours.sparse_distance_matrix(theirs, tolerance, output_type="ndarray")
-    ends = pairs["i"].astype(np.int32), pairs["j"].astype(np.int32)
-    links = csr_array((np.ones(len(pairs), bool), ends), (len(found), len(truth)))
-    matched = int((maximum_bipartite_matching(links) >= 0).sum())
-    return Counts(matched, len(found), matched, len(truth))
+    return one_to_one(pairs["i"], pairs["j"], len(found), len(truth))
 
 
 def score_positions(result: Any, truth: Any, tolerance: float | None, least: float | None) -> Counts:

@@ -85,13 +85,10 @@ def score_table(counts: dict[str, Counts]) -> pd.DataFrame:
     """Precision, recall and F of each image, then of the pooled counts, then their means."""
     import pandas as pd
 
-    rows = [(name, c.precision, c.recall, c.f) for name, c in counts.items()]
+    rows: list[tuple] = [(name, c.precision, c.recall, c.f) for name, c in counts.items()]
     if len(rows) > 1:
         total, means = sum(counts.values(), Counts()), np.mean([row[1:] for row in rows], axis=0)
-        rows += [
-            ("(pooled)", total.precision, total.recall, total.f),
-            ("(mean)", means[0], means[1], means[2]),
-        ]
+        rows += [("(pooled)", total.precision, total.recall, total.f), ("(mean)", *means)]
     return pd.DataFrame(rows, columns=["image", "precision", "recall", "f"])
 
 
@@ -111,7 +108,7 @@ def _from_result(result: Result, shape: tuple[int, ...]) -> tuple[pd.DataFrame, 
 
     if set(ENDS) <= set(result.objects):
         return result.objects, None
-    if result.geometry not in ("polygon", "ellipsoid", "solid") and result.labels is None:
+    if not result.has_extent:
         raise InputError("only segments and objects with an area can be scored")
     return result.objects, label_image(result, shape)
 

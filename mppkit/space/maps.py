@@ -10,7 +10,7 @@ from mppkit.image.calibration import matrix
 from mppkit.image.crs import same_system
 from mppkit.image.maps import calibration_of
 from mppkit.parts import Bounds
-from mppkit.parts.view import sides_of
+from mppkit.parts.view import cell_centres, sides_of
 
 ROUNDING = 1e-7  # in cells: a place that was meant to be on an edge is on it
 
@@ -74,7 +74,7 @@ class MapGrid(NamedTuple):
 
     def resampled(self, array: np.ndarray, bounds: Bounds, side: int = 1024) -> np.ndarray:
         """A planar map as if it were stretched over a box, with NaN where it does not reach."""
-        x, y = (np.linspace(bounds[k], bounds[k + 1], 2 * side + 1)[1::2] - self.low[k // 2] for k in (0, 2))
+        x, y = (along - low for along, low in zip(cell_centres(bounds, (side, side)), self.low, strict=True))
         columns, rows = (np.floor(a * x + b * y[:, None]).astype(int) for a, b in self.to_cells)
         padded = np.pad(np.asarray(array, float), 1, constant_values=np.nan)
         return padded[rows.clip(-1, array.shape[0]) + 1, columns.clip(-1, array.shape[1]) + 1]

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ from mppkit.fitting.goodness.simulation import Case, Simulator
 from mppkit.fitting.goodness.summaries import SUMMARIES, Summary, distances
 from mppkit.fitting.region import finite_range
 from mppkit.parts.wording import suggestion
+from mppkit.space import Periodic
 
 if TYPE_CHECKING:
     import xarray as xr
 
 LEVEL = 0.05
 SIMULATIONS, MOST_SIMULATIONS = 199, 19_999
-NEIGHBOURS_SHOWN = 30
+NEIGHBOURS_SHOWN, MOST_TYPES_SHOWN = 30, 3
 Request = tuple[str | Callable, Mapping[str, Any]]
 """A summary function, or its name, and its options."""
 
@@ -30,6 +32,22 @@ class Curves(NamedTuple):
     values: np.ndarray
     independent: np.ndarray
     mixes: bool
+
+
+def suitable_requests(cases: Sequence[Case]) -> list[Request]:
+    """The summary functions that say something about these patterns, given their marks."""
+    kind, objects = cases[0].scene.model.object, np.concatenate([case.objects for case in cases])
+    requests: list[Request] = [("l_function", {}), ("l_function", {"intensity": "smooth"})]
+    requests += [("pair_correlation", {}), ("nearest_neighbour", {})]
+    for name, mark in kind.marks().items():
+        if np.ptp(objects[name]) and objects[name].min() >= 0 and not isinstance(mark, Periodic):
+            requests.append(("mark_correlation", {"mark": name}))
+    for name, mark in list(kind.categories().items())[:1]:
+        counts = np.bincount(objects[name])
+        commonest = np.argsort(-counts, kind="stable")[:MOST_TYPES_SHOWN]
+        pairs = combinations_with_replacement([mark.names[k] for k in commonest if counts[k] > 1], 2)
+        requests += [("l_function", {"between": pair, "mark": name}) for pair in pairs]
+    return requests
 
 
 def curves(cases: Sequence[Case], requests: Sequence[Request], count: int, seed: int | None) -> list[Curves]:

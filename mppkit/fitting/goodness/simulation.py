@@ -11,7 +11,7 @@ from mppkit.engine.window import inside
 from mppkit.fitting.goodness.frame import grid_positions, is_box
 from mppkit.fitting.region import Region
 from mppkit.kernels import BirthDeath, Perturb, Translate
-from mppkit.parts.view import ranges_of, sides_of
+from mppkit.parts.view import cell_centres, sides_of
 from mppkit.runs.drawing import window_cells
 from mppkit.scene import Scene
 from mppkit.terms.mark_law import MarkLaw, MarkLawBirth
@@ -73,8 +73,7 @@ def _given_the_border(scene: Scene, objects: np.ndarray, border: float) -> tuple
     window = model.window
     if region.border and not is_box(scene):
         cells = window_cells(scene, CELLS[scene.dimensions - 1])
-        ranges = zip(ranges_of(scene.bounds).items(), cells.shape[::-1], strict=True)
-        centres = {axis: np.linspace(*ends, 2 * n + 1)[1::2] for (axis, ends), n in ranges}
+        centres = dict(zip("xyz", cell_centres(scene.bounds, cells.shape[::-1]), strict=False))
         window = window.replace(mask=cells & region.holds(grid_positions(centres)).reshape(cells.shape))
     inner = scene.altered(region=region.bounds, window=window)
     free = inside(inner, objects) & region.holds(objects)
