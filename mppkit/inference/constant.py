@@ -25,16 +25,15 @@ BLOCKS, BLOCKS_PER_LENGTH, N_PROBES = 400, 12, 6
 
 
 def prior_of(scene: SceneView) -> SceneView:
-    """The scene without its data terms."""
+    """The scene without its data terms, and with moves that reach all of its configurations."""
     model = scene.model
     terms = tuple(term for term in model.energy if not scene.is_data(term))
-    if len(terms) == len(model.energy):
-        return scene
-    kernels = [*model.object.kernels(), *(kernel for term in terms for kernel in term.kernels(scene))]
-    blind = [k.replace(map="uniform") if isinstance(k, BirthDeath) else k for k in dict.fromkeys(kernels)]
-    return scene.altered(
-        energy=terms, kernels=[k for k in blind if model.n is None or not isinstance(k, BirthDeath)]
-    )
+    own = (model.kernels or ()) if len(terms) == len(model.energy) else ()  # others may follow the data
+    usual = [*model.object.kernels(), *(kernel for term in terms for kernel in term.kernels(scene))]
+    blind = [k.replace(map="uniform") if isinstance(k, BirthDeath) else k for k in dict.fromkeys(usual)]
+    lacking = [k for k in blind if not any(type(k) is type(other) and other.weight for other in own)]
+    kernels = [k for k in (*own, *lacking) if model.n is None or not isinstance(k, BirthDeath)]
+    return scene.altered(energy=terms, kernels=kernels)
 
 
 def is_poisson_on_a_box(prior: SceneView) -> bool:

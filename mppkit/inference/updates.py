@@ -26,22 +26,38 @@ def has_updates(scene: SceneView) -> bool:
     return bool(scene.priors) or isinstance(getattr(scene.model.signal, "background", None), Smooth)
 
 
-def drawn(priors: Mapping[str, Any], random: np.random.Generator) -> dict[str, Any]:
-    """Values from the priors."""
-    values: dict[str, Any] = {}
-    for name, prior in priors.items():
-        numbers = prior.with_values(values).sample(random, math.prod(prior.shape))
-        values[name] = numbers.reshape(prior.shape) if prior.shape else float(numbers[0])
-    return values
-
-
-def assign_from_prior(chain: Chain) -> None:
-    """Values that a part cannot take are drawn again."""
+def drawn(scene: SceneView, random: np.random.Generator) -> dict[str, Any]:
+    """Values from the priors. Those that a part or another prior cannot take are drawn again."""
     for _ in range(TRIES):
         with suppress(FieldError):
-            Assignment(chain.storage, drawn(chain.scene.priors, chain.random))
-            return
+            values: dict[str, Any] = {}
+            for name, prior in scene.priors.items():
+                numbers = prior.with_values(values).sample(random, math.prod(prior.shape))
+                values[name] = numbers.reshape(prior.shape) if prior.shape else float(numbers[0])
+            for part in scene.model.object, *scene.model.energy:
+                part.with_values(values)
+            return values
     raise InputError("the priors give hardly any values that the model's parts can take")
+
+
+def assign_from_prior(chain: Chain, scene: SceneView | None = None) -> None:
+    """`scene` is the whole model's, if the chain's lacks some terms."""
+    Assignment(chain.storage, drawn(scene or chain.scene, chain.random))
+
+
+def _require_free_members(chain: Chain) -> None:
+    """A walk changes one member of an array at a time, which a symmetric matrix would never allow."""
+    for name, first in chain.values.items():
+        for index in np.ndindex(np.shape(first)) if np.ndim(first) else ():
+            nudged = first.copy()
+            nudged[index] += 1e-9 * (abs(nudged[index]) or 1.0)
+            try:
+                chain.program.setting_for({**chain.values, name: nudged})
+            except FieldError as error:
+                raise InputError(
+                    f"'{name}' cannot change one number at a time ({error}); "
+                    "give each free number its own parameter, as in [[$a, $b], [$b, $c]]"
+                ) from None
 
 
 def follow_prior(chain: Chain, mover: Chain | Tiling, length: float) -> None:
@@ -77,7 +93,8 @@ class Updates:
             name for part in (prior.model.object, *prior.model.energy) for name in part.priors()
         }
         self._rounds = 1 if scene.model.observed is None else ROUNDS_IF_OBSERVED
-        self._is_free = prior is scene and scene.model.observed is None
+        self._is_free = len(prior.model.energy) == len(scene.model.energy) and scene.model.observed is None
+        _require_free_members(chain)
         # These are settled before any object is born, so that objects do not stand in for a background.
         beneath = [signal.noise.priors(), signal.background_priors()] if signal else []
         groups = [self._in_prior, self.priors.keys() - self._in_prior]

@@ -32,6 +32,10 @@ def along(centre: Triple, axis: int, x: float) -> Triple:
     return x if axis == 0 else centre[0], x if axis == 1 else centre[1], x if axis == 2 else centre[2]
 
 
+def differs(value: float, product: float, peak: float) -> bool:
+    return abs(value - product) > 1e-10 * abs(peak)
+
+
 def padded(count: int) -> int:
     """A loop of this length needs no slow remainder. Every array has room for it to run over."""
     return (count + LANES - 1) & -LANES
@@ -56,6 +60,21 @@ def brush(value: Callable, sites: Any, dimensions: int, separable: bool) -> tupl
                     sheet.n_runs += 1
                 sheet.runs[k].row, sheet.runs[k].first, sheet.runs[k].end = row, first, end
 
+    def is_product(sites: Any, given: Any, a: Any, reach: Triple, peak: float, factors: np.ndarray) -> bool:
+        """On a diagonal of its box. The trials at the start cannot vouch for a rare kind of object."""
+        x, y, z = centre_of(a)
+        (left, right), (top, bottom) = span(sites, 0, x, reach[0]), span(sites, 1, y, reach[1])
+        (near, far), wrong = span(sites, 2, z, reach[2]), 0
+        steps = right - left, bottom - top, far - near
+        for k in range(LANES if min(steps) > 0 else 0):
+            i, j, m = steps[0] * k // LANES, steps[1] * k // LANES, steps[2] * k // LANES
+            product = peak * factors[0, LANES + i] * (factors[1, LANES + j] if dimensions > 1 else 1.0)
+            product *= factors[2, LANES + m] if dimensions > 2 else 1.0
+            wrong += differs(
+                value(given, a, (float(left + i), float(top + j), float(near + m))), product, peak
+            )
+        return wrong == 0
+
     def paint(sheet: Any, part: Any, given: Any, a: Any, reach: Triple, sign: float, on_trial: bool) -> None:
         sites, centre, mean = part.sites, centre_of(a), sheet.mean if on_trial else part.mean
         peak, factors = value(given, a, centre) if by_factors else 0.0, sheet.factors
@@ -67,6 +86,7 @@ def brush(value: Callable, sites: Any, dimensions: int, separable: bool) -> tupl
             for k in range(LANES):
                 factors[axis, LANES + end - first + k] = 0.0
         strip, height = strip_of(sites, centre[0], reach[0]), sites.shape[1]
+        peak = peak if peak and is_product(sites, given, a, reach, peak, factors) else 0.0
         planes, lines = span(sites, 2, centre[2], reach[2]), span(sites, 1, centre[1], reach[1])
         for plane in range(*planes):
             for line in range(*lines):

@@ -113,7 +113,8 @@ class Canvas(Arguments):
         return each.reshape(self.scene.data.values.shape)
 
     def log_prior(self) -> float:
-        return self.reading.part.background.log_prior(self.coefficients) if self._field else 0.0
+        smooth = self.reading.part.background
+        return smooth.log_prior(self.coefficients, bool(self._exposure)) if self._field else 0.0
 
     def repaint(self, storage: Storage) -> float:
         """Returns minus the log likelihood."""

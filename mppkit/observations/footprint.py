@@ -1,12 +1,13 @@
 """One object's signal: its values, its reach, its width and its integral. Compiled, or run as Python."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mppkit.compiler.primitives import flat, unpack
-from mppkit.observations.brush import Triple, along, centre_of
+from mppkit.observations.brush import Triple, along, centre_of, differs
 
 UNSIGNED_INDICES = True
 
@@ -59,39 +60,63 @@ def _clipped(reach: float, most: float) -> float:
     return min(reach, most) if reach > 0.0 else 0.0
 
 
+def _along_axis(axis: int, inner: Callable) -> Callable:
+    """The integral of `inner` along one axis through `at`, within the object's reach and the data's box."""
+
+    def edge(part: Any, a: Any, at: Triple, inside: float, outside: float) -> float:
+        """Where it ends, as a disc does. Nodes on both sides of that would be off by a tenth."""
+        for _ in range(16):
+            middle = (inside + outside) / 2
+            is_inside = inner(part, a, along(at, axis, middle)) != 0.0
+            inside, outside = (middle, outside) if is_inside else (inside, middle)
+        return outside
+
+    def integral(part: Any, a: Any, at: Triple, centre: Triple, reach: Triple) -> float:
+        low = max(centre[axis] - reach[axis], part.low[axis])
+        high = min(centre[axis] + reach[axis], part.high[axis])
+        middle, total = min(max(centre[axis], low), high), 0.0
+        for side in range(2 if low < high else 0):
+            end = high if side else low
+            if not inner(part, a, along(at, axis, end)) and inner(part, a, along(at, axis, middle)):
+                end = edge(part, a, at, middle, end)
+            for k in range(len(_NODES)):
+                place = along(at, axis, middle + (end - middle) * _NODES[k])
+                total += abs(end - middle) * _SHARES[k] * inner(part, a, place)
+        return total
+
+    return integral
+
+
 def integrator(shape: Footprint, dimensions: int, separable: bool) -> Callable:
     value, reach_of = shape.value, shape.reach_of
 
-    def node(part: Any, centre: Triple, reach: Triple, axis: int, k: int) -> tuple[float, float]:
-        """A place along an axis within the data's box, and its share of the length."""
-        if axis >= dimensions:
-            return 0.0, 1.0
-        low = max(centre[axis] - reach[axis], part.low[axis])
-        high = min(centre[axis] + reach[axis], part.high[axis])
-        middle = min(max(centre[axis], low), high)
-        side = (high if k & 1 else low) - middle
-        return middle + side * _NODES[k >> 1], abs(side) * _SHARES[k >> 1] * (low < high)
+    def over(axis: int, inner: Callable) -> Callable:
+        integral = _along_axis(axis, inner)
+        return lambda part, a, at: integral(part, a, at, centre_of(a), reach_of(part, a))
+
+    along_x, along_y, along_z = (over(axis, value) for axis in range(3))
+    whole = reduce(lambda inner, axis: over(axis, inner), range(1, dimensions), along_x)
+
+    def is_product(part: Any, a: Any, peak: float) -> bool:
+        (x, y, z), reach = centre_of(a), reach_of(part, a)
+        for share in 0.03, 0.12, 0.4:
+            dx, dy, dz = share * reach[0], share * reach[1], share * reach[2] * (dimensions > 2)
+            product = value(part, a, (x + dx, y, z)) * value(part, a, (x, y + dy, z)) / peak
+            if differs(
+                value(part, a, (x + dx, y + dy, z + dz)),
+                product * value(part, a, (x, y, z + dz)) / peak,
+                peak,
+            ):
+                return False
+        return True
 
     def integral(part: Any, a: Any) -> float:
         """The number of events that an object is expected to add."""
-        centre, reach, count, total = centre_of(a), reach_of(part, a), 2 * len(_NODES), 0.0
+        centre = centre_of(a)
         peak = value(part, a, centre) if separable else 0.0
-        if peak:
-            product = peak
-            for axis in range(dimensions):
-                total = 0.0
-                for k in range(count):
-                    at, share = node(part, centre, reach, axis, k)
-                    total += share * value(part, a, along(centre, axis, at))
-                product *= total / peak
-            return product
-        for i in range(count if dimensions > 2 else 1):
-            z, deep = node(part, centre, reach, 2, i)
-            for j in range(count if dimensions > 1 else 1):
-                y, high = node(part, centre, reach, 1, j)
-                for k in range(count):
-                    x, wide = node(part, centre, reach, 0, k)
-                    total += deep * high * wide * value(part, a, (x, y, z))
-        return total
+        if not (peak and is_product(part, a, peak)):
+            return whole(part, a, centre)
+        product = along_x(part, a, centre) * along_y(part, a, centre) / peak
+        return product * along_z(part, a, centre) / peak if dimensions > 2 else product
 
     return integral

@@ -14,6 +14,7 @@ from mppkit.parts.functions import define_part, fields_of, subclass_with
 
 LEAST_MEAN = 1e-30  # a count where none is expected costs much, but a chain can still work its way out
 ABOVE_ROUNDING = 1e-9  # keeps a running mean of no counts clear of what rounding leaves in it
+DIM, NOISY = 50.0, 5.0  # in photons
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
 
@@ -124,21 +125,41 @@ class PoissonNoise(Noise):
         return random.poisson(mean.clip(0, 1e18))
 
 
-class CameraNoise(Noise):
-    """Photons = `gain` x (value - `offset`), read with a noise of `read_noise` photons.
+def _shifted(observed: float, mean: float, gain: float, offset: float, read_noise: float) -> float:
+    """The photons plus the read noise's variance count as Poisson (Huang et al., Nature Methods 10, 2013)."""
+    shift = read_noise * read_noise - gain * offset
+    return _counts(max(gain * observed + shift, 0.0), gain * mean + shift)
 
-    The photons plus the read noise's variance count as Poisson (Huang and others, Nature Methods 10, 2013).
-    """
+
+def _convolved(observed: float, mean: float, gain: float, offset: float, read_noise: float) -> float:
+    """That is biased in dim light, where this sums over the true numbers of photons instead."""
+    seen, rate = gain * (observed - offset), max(gain * (mean - offset), LEAST_MEAN)
+    if not (seen < DIM and read_noise < NOISY):
+        return _shifted(observed, mean, gain, offset, read_noise)
+    blur = max(read_noise, min(gain, 1.0) / math.sqrt(12.0), 0.1)  # rounding to whole values blurs too
+    first, last = max(math.floor(seen - 5 * blur), 0), max(math.ceil(seen + 5 * blur), 0) + 1
+    nearer, decay = math.exp((seen - first - 0.5) / blur**2), math.exp(-1 / blur**2)
+    term = total = 1.0
+    for count in range(first + 1, last + 1):
+        term *= nearer * min(rate, 1e4) / count  # a rate beyond that is hopeless anyway, and would overflow
+        total, nearer = total + term, nearer * decay
+    scale = total / (blur * math.sqrt(2 * math.pi))
+    return (
+        _counts(first, rate) - math.lgamma(first + 1.0) - 0.5 * ((seen - first) / blur) ** 2 + math.log(scale)
+    )
+
+
+class CameraNoise(Noise):
+    """Photons = `gain` x (value - `offset`), read with a normal noise of `read_noise` photons."""
 
     type_name = "camera"
     gain: Positive = 1.0
     offset: Finite = 0.0
     read_noise: NonNegative = 0.0
 
-    @staticmethod
-    def log_density(observed: float, mean: float, gain: float, offset: float, read_noise: float) -> float:
-        shift = read_noise * read_noise - gain * offset
-        return _counts(max(gain * observed + shift, 0.0), gain * mean + shift)
+    @property
+    def log_density(self) -> Callable[..., float]:  # type: ignore[override]
+        return _convolved if self.read_noise else _shifted
 
     @staticmethod
     def log_survival(limit: float, mean: float, gain: float, offset: float, read_noise: float) -> float:
@@ -146,8 +167,9 @@ class CameraNoise(Noise):
         return _at_least(max(gain * limit + shift, 0.0), gain * mean + shift)
 
     def log_constant(self, observed: np.ndarray) -> Any:
-        photons = np.maximum(self.gain * (observed - self.offset) + self.read_noise**2, 0.0)
-        return math.log(self.gain) - _log_factorials(photons)
+        seen = self.gain * (observed - self.offset)
+        is_whole = np.less(seen, DIM) & (0 < self.read_noise < NOISY)
+        return math.log(self.gain) - _log_factorials(np.maximum(seen + self.read_noise**2, 0.0)) * ~is_whole
 
     def pedestal(self) -> float:
         return self.offset + ABOVE_ROUNDING

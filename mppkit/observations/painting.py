@@ -25,7 +25,9 @@ def signal_entry(shape: Footprint, noise: Noise, sites: Any, dimensions: int, se
         noise.log_density,
         weigher(noise.log_density, noise.log_survival, sites.have_errors),
     )
-    integral = integrator(shape, dimensions, separable) if isinstance(noise, Events) else _nothing
+    integral = (
+        integrator(shape, dimensions, separable and dimensions > 1) if isinstance(noise, Events) else _nothing
+    )
     span, run, point, half_pixel = sites.span, sites.run, sites.point, 0.5 * sites.are_pixels
     have_errors = sites.have_errors
 

@@ -3,10 +3,17 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
 
 from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
@@ -81,6 +88,13 @@ class Signal(Term, abstract=True):
     saturation: float | None = None
     margin: NonNegative = 0.0
 
+    @model_validator(mode="after")
+    def _is_a_rate(self) -> Self:
+        level = getattr(self.background, "mu", 0) if isinstance(self.background, Part) else self.background
+        if isinstance(self.noise, Events) and np.less(level, 0).any():
+            raise ValueError("the background of events is a rate, and cannot be negative")
+        return self
+
     @property
     def dimensions(self) -> int | None:
         """The number of coordinates that it takes, or None if it takes a position."""
@@ -153,9 +167,8 @@ class Signal(Term, abstract=True):
             name: law for name, law in scene.model.object.marks().items() if isinstance(law, Distribution)
         }
         extremes = [*corners(laws, lambda law: np.clip(law.widest_support(), -1e30, 1e30))]
-        changes = [{name: float(value) or 1e-30 for name, value in marks.items()} for marks in extremes] + [
-            {}
-        ] * TRIALS
+        changes = [{name: float(value) or 1e-30 for name, value in marks.items()} for marks in extremes]
+        changes += [{}] * TRIALS
         objects = (traits.derived(scene, traits.some_object(scene, random), **marks) for marks in changes)
         return float(
             np.nan_to_num([shape.reach_of(part, a) for a in objects], nan=math.inf, posinf=math.inf).max()

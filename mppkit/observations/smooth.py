@@ -25,6 +25,7 @@ class Smooth(Part):
     """A spline with knots at most `spacing` apart: one number, or one for each axis.
 
     Its coefficients, which are nearly its values at the knots, are normal with `mu` and `sigma` a priori.
+    For events, whose rate cannot be negative, that law is cut off at 0.
     One of `degree` 1 bends at its knots, but is quicker to sample.
     """
 
@@ -38,9 +39,17 @@ class Smooth(Part):
     sigma: Positive
     degree: Literal[1, 2] = 2
 
-    def log_prior(self, coefficients: np.ndarray) -> float:
+    def log_prior(self, coefficients: np.ndarray, positive: bool) -> float:
         scores = (coefficients - self.mu) / self.sigma
-        return -0.5 * float(np.vdot(scores, scores)) - scores.size * math.log(self.sigma)
+        share = math.erfc(-self.mu / self.sigma / math.sqrt(2)) / 2 if positive else 1.0
+        return -0.5 * float(np.vdot(scores, scores)) - scores.size * math.log(self.sigma * share)
+
+    def draw(self, random: np.random.Generator, shape: tuple[int, ...], positive: bool) -> np.ndarray:
+        """Coefficients from the prior."""
+        values = random.normal(self.mu, self.sigma, shape)
+        while positive and (count := np.count_nonzero(values < 0)):
+            values[values < 0] = random.normal(self.mu, self.sigma, count)
+        return values
 
     def knots(self, bounds: Bounds) -> dict[str, Any]:
         """Where they are along three axes, and each one's share of the spline's mean, indexed [z, y, x]."""
@@ -103,7 +112,7 @@ def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
         paint(sheet, part, (field.spacing, field.degree), knot, reach, shift, True)
         cost = loss(sheet, part) + shift * field.shares[k] * field.exposure
         odds = -field.weight * cost - shift * (old - field.mu + shift / 2) / field.sigma**2
-        accepted = math.log(move.uniform()) < odds
+        accepted = math.log(move.uniform()) < odds and not (field.exposure and old + shift < 0.0)
         field.steps[k] *= math.exp(field.tuning * (accepted - TARGET_ACCEPTANCE))
         if not accepted:
             field.steps[k] *= -1

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.errors import InputError
 from mppkit.parts.wording import plain_name, suggestion
 
 NAME = re.compile(r"\$([A-Za-z_]\w*)")
@@ -35,6 +36,10 @@ def arithmetic(text: str) -> Any:
 
 def _operator(template: str) -> Callable[..., "Unknown"]:
     def combine(self: "Unknown", other: Any = 0) -> "Unknown":
+        if isinstance(other, np.ndarray):
+            raise InputError(
+                f"{self.text} and an array cannot be combined: pass each to a function of your own"
+            )
         if not isinstance(other, Unknown | Real):
             return NotImplemented
         texts = [o.text if isinstance(o, Unknown) else repr(float(o)) for o in (self, other)]

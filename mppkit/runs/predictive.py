@@ -36,7 +36,7 @@ def prior_and_predictive(scene: Scene, records: Sequence[Record], n_draws: int) 
 
 
 def _prior(scene: Scene, random: np.random.Generator, count: int) -> xr.Dataset:
-    draws = [drawn(scene.priors, random) for _ in range(count)]
+    draws = [drawn(scene, random) for _ in range(count)]
     variables = {}
     for name, prior in scene.priors.items():
         dims = ["chain", "draw", *(f"{name}_dim_{k}" for k in range(len(prior.shape)))]
@@ -143,9 +143,11 @@ class _Predictions:
             return self.chain.program.canvas.log_likelihoods()
 
         draws = _evenly(draws, MOST_LIKELIHOODS // (self.shown.values.size * len(records)))
-        return self._dataset(
-            [[each(record, draw).astype(np.float32) for draw in draws] for record in records], draws
-        )
+        logs = np.array([[each(record, draw).astype(np.float32) for draw in draws] for record in records])
+        if (seen := ~np.isnan(self.shown.values)).all():
+            return self._dataset(logs, draws)
+        coords = {"chain": np.arange(len(records)), "draw": draws, "site": np.flatnonzero(seen)}
+        return xr.Dataset({self.name: ([*coords], logs[:, :, seen])}, coords)
 
     def _prior_predictions(self) -> list[np.ndarray]:
         """None if the priors are so vague that some patterns would be far larger than the data allow."""
@@ -153,11 +155,13 @@ class _Predictions:
         try:
             chain = Chain(scene, self.random.integers(2**63), int(10_000 + 10 * scene.size)).begin()
             for _ in range(min(PRIOR_PREDICTIONS, max(self.affordable // 4, 1))):
-                assign_from_prior(chain)
+                assign_from_prior(chain, self.scene)
                 follow_prior(chain, chain, 20.0)
                 knots: Any = 0.0
                 if isinstance(smooth := self.signal.with_values(chain.values).background, Smooth):
-                    knots = self.random.normal(smooth.mu, smooth.sigma, canvas.coefficients.shape)
+                    knots = smooth.draw(
+                        self.random, canvas.coefficients.shape, isinstance(self.signal.noise, Events)
+                    )
                 predictions.append(
                     self.shown.replicate(*self._paint(chain.values, chain.objects, knots, False), self.random)
                 )

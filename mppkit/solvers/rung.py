@@ -1,5 +1,6 @@
 """A chain at one temperature: its plan, and the updates of its parameters before each sweep."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from mppkit.compiler.bundle import Bundle
 from mppkit.engine import queries
 from mppkit.engine.chain import Chain
 from mppkit.engine.tiles import Spread
+from mppkit.errors import InputError
 from mppkit.inference.updates import Updates, has_updates, start_observed
 from mppkit.parts import SceneView
 
@@ -28,6 +30,11 @@ class Rung:
         self.chain = chain.begin() if self.moves else start_observed(chain)
         if self.moves and scene.model.signal and scene.model.start is None and scene.model.n is None:
             _add_guesses(self.chain, scene.model.signal.first_objects(scene))
+        if scene.model.signal and not math.isfinite(self.chain.energy):
+            cause = "the likelihood is not finite where the chain starts"
+            raise InputError(
+                f"term '{scene.model.signal.type_name}': {cause}; its noise may need a background above 0"
+            )
         self.updates = Updates(self.chain, solver, spread) if has_updates(scene) else None
 
     def prepare(self) -> None:

@@ -291,3 +291,21 @@ def test_check_finds_a_users_distribution_that_is_not_normalised():
         assert check_model(mpp.Model(window=SQUARE, energy=energy), effort=0.1, progress=False).passed == (
             factor == 2
         )
+
+
+def test_the_auxiliary_run_changes_the_count_whatever_the_kernels():
+    energy = mpp.intensity(density) + Strauss(gamma=1, r=0.01)
+    run = sampled(mpp.Model(window=TORUS, energy=energy, kernels="translate", observed=POINTS), 700)
+    assert misfit(run, {"density": (32, 48 / 1.5**2)}) < LIMIT
+
+
+def test_draws_from_the_prior_leave_out_what_a_part_or_a_prior_refuses():
+    rate = mpp.parameter("rate", mpp.Normal(20, mpp.parameter("doubt", mpp.Normal(20, 20))))
+    prior = sampled(mpp.Model(window=SQUARE, energy=mpp.intensity(rate), observed=POINTS), 100).trace["prior"]
+    assert prior["rate"].min() > 0 and prior["doubt"].min() > 0
+
+
+def test_a_symmetric_matrix_cannot_be_one_parameter():
+    term = mpp.models.MultitypeStrauss(gamma=mpp.parameter("all", mpp.Beta(2, 2), (2, 2)), r=0.05)
+    with pytest.raises(mpp.InputError, match="one number at a time"):
+        sampled(mpp.Model(mpp.Point(types=2), window=SQUARE, energy=term))

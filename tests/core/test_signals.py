@@ -134,6 +134,47 @@ def test_only_a_product_is_painted_as_one():
     assert not is_product(turned, skew=mpp.parameter("skew", mpp.Uniform(-1, 1)))
 
 
+def test_a_rare_kind_of_object_is_not_taken_for_a_product():
+    @mpp.signal(reach=7, noise="poisson", background=20)
+    def glare(a, x, y):
+        square = (x - a.x) ** 2 + (y - a.y) ** 2
+        return a.flux * (np.exp(-square / 3) + (a.flux > 3000) * 0.01 * np.exp(-square / 30))
+
+    star = np.rec.fromarrays([[7.0], [7.0], [5000.0]], names="x,y,flux")
+    chain = chain_on(IMAGE[:15, :15], glare).insert(star)
+    assert glare._is_separable(chain.scene)
+    assert chain.program.canvas.mean == pytest.approx(20 + glare.statistic(star[0], *np.indices((15, 15))))
+
+
+@pytest.mark.parametrize("radius", [3, 5, 8, 20])
+def test_a_signal_with_an_edge_adds_as_many_events_as_it_should(radius):
+    def disc(a, x, y, r):
+        return 100 / (math.pi * r * r) * ((x - a.x) ** 2 + (y - a.y) ** 2 < r * r)
+
+    term = mpp.signal(reach=20, noise="events", background=1)(disc)(r=float(radius))
+    scene = mpp.Scene(
+        mpp.Model(Star, window={"x": [0, 60], "y": [0, 60]}, energy=term), np.array([[59.0, 59.0]])
+    )
+    stars = {"x": [30, 0, 0], "y": [25, 25, 0], "flux": [400] * 3}
+    assert mpp.Chain(scene).adding(stars)[:, 0] == pytest.approx([100, 50, 25], rel=2e-3)
+
+
+def test_a_smooth_rate_of_events_is_never_negative():
+    events, window = np.random.default_rng(0).uniform(0, [12, 24], (300, 2)), {"x": [0, 24], "y": [0, 24]}
+    term = light(noise="events", background=mpp.Smooth(spacing=6, mu=0.5, sigma=0.5))
+    trace = sampled(mpp.Model(Star, window=window, energy=term, n=0, solver={"sweep": 1}), events, 60).trace
+    assert trace["fit"]["mean"].min() >= 0 and trace["fit"]["mean"].sum() == pytest.approx(300, rel=0.15)
+    with pytest.raises(mpp.InputError, match="cannot be negative"):
+        term(background=-1)
+
+
+def test_missing_values_have_no_log_likelihood():
+    logs = sampled(MODEL, np.ma.masked_greater(IMAGE, 30), 4, tune=0, log_likelihood=True).trace[
+        "log_likelihood"
+    ]
+    assert (logs["site"] == np.flatnonzero(IMAGE <= 30)).all() and (logs["light_data"] < 0).all()
+
+
 def test_events_have_the_likelihood_of_a_poisson_process():
     events, window = np.random.default_rng(0).uniform(0, 24, (300, 2)), {"x": [0, 24], "y": [0, 24]}
     term = light(noise="events", background=0.3, margin=3)
@@ -162,12 +203,22 @@ def test_a_noise_has_its_density_and_its_chance_to_saturate(noise, law, step, me
     )
 
 
-def test_a_camera_counts_photons():
-    camera = mpp.CameraNoise(gain=2, offset=100, read_noise=3)
-    values = camera.draw(np.random.default_rng(0), np.full(20_000, 150.0))
-    assert z_score(values, 150) < LIMIT and z_score((values - 150) ** 2, 109 / 4) < LIMIT
-    density = camera.log_density(155.0, 150.0, *camera.arguments()) + camera.log_constant(np.array(155.0))
-    assert density == pytest.approx(stats.poisson.logpmf(119, 109) + math.log(2))
+@pytest.mark.parametrize("photons", [0.2, 2, 45, 300])
+@pytest.mark.parametrize("read_noise", [0.5, 2])
+def test_a_camera_has_the_density_of_its_draws(photons, read_noise):
+    camera, mean = mpp.CameraNoise(gain=0.5, offset=100, read_noise=read_noise), 100 + 2 * photons
+    values = camera.draw(np.random.default_rng(0), np.full(5000, mean))
+    assert (
+        z_score(values, mean) < LIMIT and z_score((values - mean) ** 2, 4 * (photons + read_noise**2)) < LIMIT
+    )
+    counts, values = np.arange(600)[:, None], values[:50]
+    wanted = (
+        stats.poisson.pmf(counts, photons) * stats.norm.pdf(values, 100 + 2 * counts, 2 * read_noise)
+    ).sum(0)
+    found = [camera.log_density(value, mean, *camera.arguments()) for value in values] + camera.log_constant(
+        values
+    )
+    assert found == pytest.approx(np.log(wanted), abs=1e-4 if photons < 10 else 0.02)
 
 
 def test_the_exp_and_log_that_vectorise():
