@@ -21,7 +21,7 @@ from mppkit.tuning.trials import Trials
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `tune` found. Scores are the pooled F of lines, or the mean F1 of objects with an area.
+    """What `tune` found. Scores are the pooled F of lines, or the mean F1 of other objects.
 
     Attributes:
         start, values: each number before and after, by its dotted path.

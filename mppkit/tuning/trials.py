@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from mppkit.image import read_image
 from mppkit.sampling import sample
 from mppkit.scene import Model, load_model
 from mppkit.scoring import Counts, score
+from mppkit.scoring.positions import is_table
 from mppkit.scoring.truth import read_truth
 from mppkit.tuning.knobs import Source
 
@@ -26,14 +28,22 @@ class Trials:
         self.spread = spread
         model = load_model(source, overrides)
         self.images = [read_image(image, dimensions=model.dimensions) for image, _ in pairs]
-        self.truths = [
-            read_truth(truth, len(image.shape)) for image, (_, truth) in zip(self.images, pairs, strict=True)
-        ]
+        self.truths = [self._truth(index, truth) for index, (_, truth) in enumerate(pairs)]
         self.known: list[dict[tuple, Counts]] = [{} for _ in pairs]
         self.pooled = model.object.geometry == "line"
-        for index, (image, planes) in enumerate(zip(self.images, self.truths, strict=True)):
-            if any(plane.shape != image.shape for plane in planes):
-                raise InputError(f"{image.path or f'image {index}'}: its truth has another size")
+
+    def _truth(self, index: int, truth: Any) -> Any:
+        """A table of positions as it is given, or else each annotator's image."""
+        if is_table(truth):
+            return truth
+        shape = self.images[index].shape
+        planes = read_truth(truth, len(shape))
+        if any(plane.shape != shape for plane in planes):
+            raise InputError(f"{self._name(index)}: its truth has another size")
+        return planes
+
+    def _name(self, index: int) -> str:
+        return str(self.images[index].path or f"image {index}")
 
     def counts(self, values: Mapping[str, float], indices: Sequence[int]) -> list[Counts]:
         model, key = load_model(self.source, {**self.overrides, **values}), tuple(values.values())
@@ -49,7 +59,7 @@ class Trials:
         try:
             return score(run, self.truths[index], **self.options)
         except InputError as error:
-            raise InputError(f"{self.images[index].path or f'image {index}'}: {error}") from None
+            raise InputError(f"{self._name(index)}: {error}") from None
 
     def score(self, values: Mapping[str, float], indices: Sequence[int]) -> float:
         return self.summary(self.counts(values, indices))

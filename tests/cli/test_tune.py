@@ -64,6 +64,14 @@ def test_cross_validation_never_sees_the_image_it_scores(folder, tmp_path):
     assert mpp.load_model(tmp_path / "elsewhere.yaml").energy == result.model.energy
 
 
+def test_the_truth_may_be_tables_of_positions(folder, tmp_path):
+    for index, row in enumerate((6, 12)):
+        (tmp_path / f"{index}.csv").write_text(f"x,y\n7,{row}\n20,{row}\n33,{row}\n")
+    images = [folder / "0.png", folder / "1.png"]
+    result = tune(folder / "model.yaml", images, tmp_path, vary=["cost"], evaluations=4, tolerance=6)
+    assert result.before == 0 and result.cross_validated > 0.5
+
+
 def test_settings_and_free_weights_vary_by_default(folder):
     knobs = find_knobs(folder / "model.yaml", {"cost": 3}, ())
     assert {knob.path: (knob.low, knob.start, knob.high) for knob in knobs} == {
