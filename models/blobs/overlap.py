@@ -37,6 +37,10 @@ class Overlap(mpp.PairTerm):
     def with_weights(self, weights: Sequence[float], scene: mpp.SceneView) -> Self:
         return self.replace(share=weights[0], area=weights[1], weight=1.0)
 
+    def held_in_fit(self) -> list[str]:
+        """The two statistics nearly always change together, so a cost of 0 is taken as meant."""
+        return ["area"] if not self.area else ["share"] if not self.share else []
+
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = scene.model.object
         if isinstance(kind, Blob):

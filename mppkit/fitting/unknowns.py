@@ -53,18 +53,17 @@ class Unknowns:
             raise InputError(
                 f"the model has {len(self.names):,} weights; a fit takes at most {MOST_WEIGHTS:,}"
             )
-        weights = np.array(
-            [weight for own in scene.weights for weight in own.values()] + [0] * len(covariates)
-        )
+        none = [False] * len(covariates)
+        weights = np.array([weight for own in scene.weights for weight in own.values()] + none, float)
         self.covariate = np.arange(len(weights)) >= len(scene.statistic_names)
         self.level, self.unary = self.of_kind((Intensity, Count)), self.of_kind(UnaryTerm) | self.covariate
-        finite = [
-            math.isfinite(value) for term, _ in self.spans for value in term.coefficients(scene).values()
+        self.held = np.array([bool(own & set(map(plain_name, hold))) for own in aliases(scene)] + none)
+        fixed = [
+            label in term.held_in_fit() or not math.isfinite(value)
+            for term in scene.model.energy
+            for label, value in term.coefficients(scene).items()
         ]
-        self.held = np.array(
-            [bool(own & set(map(plain_name, hold))) for own in aliases(scene)] + [False] * len(covariates)
-        )
-        free = np.isfinite(weights) & (finite + [True] * len(covariates)) & ~self.held
+        free = np.isfinite(weights) & ~np.array(fixed + none) & ~self.held
         self.constraints = np.isinf(weights)
         self.weights, self.free = np.tile(weights, (replicates, 1)), np.tile(free, (replicates, 1))
         self.boundary = np.zeros_like(self.free)

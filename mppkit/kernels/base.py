@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from mppkit.parts import Part, SceneView
+from mppkit.parts.fields import Name
 from mppkit.parts.functions import define_part, fields_of, subclass_with
 
 
@@ -23,7 +24,7 @@ class Kernel(Part, abstract=True):
     propose: ClassVar[Callable[..., Any]]
 
     weight: float = Field(1.0, ge=0, le=1e100)
-    name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+    name: Name = None
 
     def propose_for(self, scene: SceneView) -> Callable:
         """The function to compile: `propose`, unless it depends on the scene."""

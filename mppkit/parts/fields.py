@@ -176,6 +176,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
+Name = Annotated[str | None, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")]
 Range = Annotated[tuple[Finite, Finite], BeforeValidator(_as_range), AfterValidator(_ordered)]
 """`[lowest, highest]`, or one number for both."""
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -15,6 +15,7 @@ from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.outputs import Output
 from mppkit.parts import Part, SceneView
+from mppkit.parts.fields import Name
 from mppkit.parts.functions import define_part, fields_of, subclass_with
 from mppkit.parts.unknowns import Unknown
 
@@ -80,7 +81,7 @@ class Term(_Algebra, Part, abstract=True):
     """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
 
     weight: float = Field(1.0, gt=-math.inf)
-    name: str | None = Field(None, pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+    name: Name = None
 
     def statistic_for(self, scene: SceneView) -> Any:
         """The function to compile: `statistic`, unless it depends on the objects' type."""
@@ -105,6 +106,10 @@ class Term(_Algebra, Part, abstract=True):
         if len(coefficients) != 1:
             raise NotImplementedError(f"{self.type_name} has several coefficients: it needs a `with_weights`")
         return self.replace(weight=weights[0] / coefficients[0])
+
+    def held_in_fit(self) -> Collection[str]:
+        """The labels of the coefficients that a fit leaves as they are."""
+        return ()
 
     def reach(self, scene: SceneView) -> float:
         """The distance between positions beyond which objects do not interact through this term."""

@@ -243,3 +243,13 @@ def complex_corners(a):
 def test_what_has_no_overlap_says_so(kind, d, words):
     with pytest.raises(mpp.InputError, match=words):
         scene_of(kind, d)
+
+
+@pytest.mark.parametrize("cost", ["share", "area"])
+def test_a_fit_leaves_the_other_cost_at_zero(cost):
+    energy = mpp.intensity(0.01) + Overlap(**{"share": 0, "area": 0, cost: 4})
+    model = mpp.Model(Disc, window={"x": [0, 300], "y": [0, 300]}, energy=energy)
+    fit = mpp.fit(model, mpp.Chain(mpp.Scene(model), 1).advance(100_000).objects)
+    assert [name for name in fit.weights if name.startswith("overlap")] == [f"overlap_{cost}"]
+    weight, error = fit.estimates.loc[f"overlap_{cost}", ["weight", "std_error"]]
+    assert abs(weight - 4) < 3.5 * error < 3
