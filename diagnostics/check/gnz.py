@@ -59,7 +59,10 @@ def check_gnz(context: Context, changes_count: bool, crops: bool, frozen: list[s
         return [CheckResult("model", _TEST, "fault", str(error))]
     except _NoStart:
         return [CheckResult("model", _TEST, "skipped", "n objects found no room in a part of the window")]
-    findings = [_recomputed(context, outcome.chain)]
+    return [_recomputed(context, outcome.chain), _conclusion(test, outcome, suspects)]
+
+
+def _conclusion(test: "_Test", outcome: _Outcome, suspects: np.ndarray) -> CheckResult:
     if suspects.any():
         k = int(np.where(suspects, np.abs(outcome.scores), 0).argmax())
         message = (
@@ -67,19 +70,13 @@ def check_gnz(context: Context, changes_count: bool, crops: bool, frozen: list[s
             f"(z = {abs(outcome.scores[k]):.0f}). Each kernel keeps its balance, so together they miss some "
             "configurations or mix very slowly: add birth_death, translate or perturb"
         )
-        return [*findings, CheckResult("the mix of kernels", _TEST, "fault", message)]
+        return CheckResult("the mix of kernels", _TEST, "fault", message)
     where = f"T = {test.temperature:g}" + ", on a part of the window" * test.cropped
     if outcome.sides.sum() < FEWEST_EVENTS:
-        return [
-            *findings,
-            CheckResult("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}"),
-        ]
+        return CheckResult("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}")
     sides = f"{outcome.sides[0]:.4g} against {outcome.sides[1]:.4g}"
     swaps = ", for a fixed count" * test.swaps
-    return [
-        *findings,
-        CheckResult("model", _TEST, "ok", f"{len(test.names)} sums agree at {where}{swaps}: {sides}"),
-    ]
+    return CheckResult("model", _TEST, "ok", f"{len(test.names)} sums agree at {where}{swaps}: {sides}")
 
 
 def _recomputed(context: Context, chain: mpp.Chain) -> CheckResult:

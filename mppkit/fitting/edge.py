@@ -7,8 +7,8 @@ import numpy as np
 
 from mppkit.fitting.region import Region
 from mppkit.parts.view import ranges_of, sides_of
-from mppkit.runs.drawing import window_cells
 from mppkit.scene import Scene
+from mppkit.scene.cells import window_cells
 
 Correction = Literal["border", "covariate"]
 SHELLS, LEVELS = 2, 64  # with few levels, many trial objects have equal rows

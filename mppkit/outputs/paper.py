@@ -62,13 +62,11 @@ class Sheet:
         left, top, right, bottom = self.frame
         if inside is not None:
             cells = PIL.Image.fromarray(np.atleast_2d(inside)[::-1] * np.uint8(255))
-            share = (
-                np.asarray(cells.resize((right - left, bottom - top), PIL.Image.Resampling.BILINEAR)) / 255
-            )
+            cells = cells.resize((right - left, bottom - top), PIL.Image.Resampling.BILINEAR)
+            share = np.asarray(cells) / 255
             padded = np.pad(share, 1, "edge")
-            rim = np.hypot(padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]).clip(
-                0, 1
-            )
+            slopes = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
+            rim = np.hypot(*slopes).clip(0, 1)
             tone = (OUTSIDE + (255 - OUTSIDE) * share) * (1 - rim**2) + RIM * rim**2
             self.picture.paste(PIL.Image.fromarray(tone.astype(np.uint8)), (left, top))
         self.pen.rectangle(self.frame, outline="grey")
@@ -148,9 +146,8 @@ def plot_line(
         stroke(canvas, ends[:, :2], ends[:, 2:], colours[rows], radius)
 
     paint(across, bottom, across, bottom - ticks, width)
-    if (
-        result.geometry != "point"
-    ):  # Intervals that follow each other alternate in height, to show their ends.
+    if result.geometry != "point":
+        # Intervals that follow each other alternate in height, to show their ends.
         ends = np.sort(result.outlines[..., 0]) * sheet.scale[0] + sheet.shift[0]
         level = bottom - 12 - 6 * (np.argsort(np.argsort(places)) % 2)
         paint(ends[:, 0], level, ends[:, -1], level, 1.5)

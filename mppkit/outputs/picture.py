@@ -72,6 +72,12 @@ def png(pixels: np.ndarray, effort: int = 1) -> bytes:
     return iio.imwrite("<bytes>", pixels, plugin="pillow", extension=".png", compress_level=effort)
 
 
+def from_png(content: bytes) -> np.ndarray:
+    if not content.startswith(b"\x89PNG"):  # for some other formats, imageio would start a program
+        raise OSError("not a PNG file")
+    return iio.imread(content, plugin="pillow", index=0, mode="RGB")
+
+
 def reduction(shape: tuple[int, ...]) -> int:
     """How many pixels of an image, each way, make one of its overlay. A volume's come to 16 million."""
     return max(math.ceil(max(shape) / LARGEST), math.ceil((math.prod(shape) / 2**24) ** (1 / len(shape))))

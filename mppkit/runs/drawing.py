@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mppkit.engine.window import inside
+from mppkit.common.thinning import evenly
 from mppkit.objects.base import round_outlines
 from mppkit.outputs import Result
 from mppkit.outputs.paper import Plotted
-from mppkit.parts.view import ranges_of, sides_of
 from mppkit.scene import Scene
+from mppkit.scene.cells import window_cells
 from mppkit.space import Categorical, Periodic
 
 if TYPE_CHECKING:
@@ -29,17 +29,8 @@ def styled(result: Result, scene: Scene) -> Result:
     if scene.image is not None and scene.dimensions > 1:
         return result
     sizes = (name for name, law in marks.items() if not isinstance(law, Categorical | Periodic))
-    plain = window.mask is None and window.polygon is None
-    return replace(result, size_by=next(sizes, None), window=None if plain else window_cells(scene))
-
-
-def window_cells(scene: Scene, longest: int = 0) -> np.ndarray:
-    """Which cells of a grid over the window's box are inside it, indexed [z, y, x]."""
-    sides, ranges = np.array(sides_of(scene.bounds)), ranges_of(scene.bounds)
-    counts = np.ceil((longest or WINDOW_CELLS[len(sides) - 1]) * sides / sides.max()).astype(int)
-    centres = [np.linspace(a, b, 2 * n + 1)[1::2] for (a, b), n in zip(ranges.values(), counts, strict=True)]
-    grids = np.meshgrid(*centres[::-1], indexing="ij")[::-1]
-    return inside(scene, dict(zip(ranges, map(np.ravel, grids), strict=True))).reshape(counts[::-1])
+    cells = None if window.is_box else window_cells(scene, WINDOW_CELLS[scene.dimensions - 1])
+    return replace(result, size_by=next(sizes, None), window=cells)
 
 
 def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | None:
@@ -76,7 +67,7 @@ def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":
     if few.shape == balls.shape and np.allclose(few, balls, atol=1e-6 * np.abs(balls).max()):
         return None
     room = min(MOST_OUTLINES, MOST_VERTICES // few.shape[1]) / counts.mean()
-    kept = np.unique(np.linspace(len(counts) - 1, 0, int(np.clip(room, 1, len(counts)))).round().astype(int))
+    kept = np.array(evenly(range(len(counts)), max(int(room), 1)))
     rows = np.flatnonzero(np.isin(np.repeat(np.arange(len(counts)), counts), kept))
     vertices = ("object", "vertex", "axis"), offsets(rows).astype(np.float32)
     return xr.Dataset(

@@ -1,9 +1,7 @@
 """A finished run: its trace and its result."""
 
-import base64
 import contextlib
 import copy
-import io
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,14 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mppkit.common.pages import embedded, new_axes
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
-from mppkit.parts import Bounds, Remark
+from mppkit.parts import Bounds, Remark, blaming
 from mppkit.runs.drawing import plotted, styled
-from mppkit.runs.store import CHECKPOINT, TRACE, Store
-from mppkit.scene import Scene, blaming
+from mppkit.runs.store import CHECKPOINT, MODEL, TRACE, Store
+from mppkit.scene import Scene
 from mppkit.scene.geography import calibration_without_image
 from mppkit.scene.modelfile import ModelText, model_text
 from mppkit.solvers import Record
@@ -113,13 +112,11 @@ class Run:
 
     def overlay(self) -> np.ndarray:
         """The result drawn over the image, as RGB pixels."""
-        import PIL.Image
-
-        from mppkit.outputs.picture import overlay
+        from mppkit.outputs.picture import from_png, overlay
 
         if self._overlay is not None:
             with contextlib.suppress(OSError, SyntaxError):  # a damaged picture is drawn again, with no image
-                return np.asarray(PIL.Image.open(io.BytesIO(self._overlay), formats=["PNG"]).convert("RGB"))
+                return from_png(self._overlay)
         return overlay(self.result, *self._backdrop)
 
     @property
@@ -128,10 +125,7 @@ class Run:
 
     def plot(self, ax: Any = None) -> Any:
         """Show the overlay on matplotlib axes, and return them."""
-        if ax is None:
-            import matplotlib.pyplot as plt
-
-            ax = plt.subplots()[1]
+        ax = new_axes(ax, None)
         ax.imshow(self.overlay())
         ax.set_axis_off()
         return ax
@@ -153,11 +147,11 @@ class Run:
         if self._overlay is not None:
             (folder / "overlay.png").write_bytes(self._overlay)
         if self._model is not None:
-            self._model.write(folder / "model.yaml")
+            self._model.write(folder / MODEL)
         stored = self.trace.copy()
         stored["result"] = to_group(self.result)
         # HDF5 does not survive a full disk, so it only ever writes to memory.
-        (folder / "trace.nc").write_bytes(netcdf_bytes(stored))
+        (folder / TRACE).write_bytes(netcdf_bytes(stored))
 
     def __repr__(self) -> str:
         sizes, attrs = self.trace["posterior"].sizes, self.trace.attrs
@@ -169,7 +163,7 @@ class Run:
 
         from mppkit.outputs.picture import png
 
-        source = f"data:image/png;base64,{base64.b64encode(png(self.overlay(), 6)).decode()}"
+        source = embedded(png(self.overlay(), 6))
         return (
             f'<p>{html.escape(repr(self)[1:-1])}</p><img src="{source}" width="480" alt="overlay">'
             f"{self.objects.to_html(max_rows=6, float_format='{:.4g}'.format)}"

@@ -7,8 +7,8 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.parts.view import sides_of
-from mppkit.runs.drawing import window_cells
 from mppkit.scene import Scene
+from mppkit.scene.cells import grid_positions, window_cells
 from mppkit.space.geometry import ball_volume
 
 PairCorrection = Literal["translation", "isotropic"]
@@ -118,7 +118,7 @@ class Smoother:
                 np.exp(-0.5 * ((np.minimum(gaps, side - gaps) if frame.periodic else gaps) / sigma) ** 2)
             )
         if where is not None:
-            self.inside &= where.holds(grid_positions(self.centres)).reshape(self.inside.shape)
+            self.inside &= where.holds(grid_positions(self.centres.values())).reshape(self.inside.shape)
         self._shares = np.maximum(self._blurred(self.inside) * self._steps.prod(), 1e-300)
 
     def _blurred(self, values: np.ndarray) -> np.ndarray:
@@ -140,9 +140,3 @@ class Smoother:
         cells = self._cells(objects)
         own = 1 / self._shares.flat[cells]
         return np.maximum(self.density(objects).flat[cells] - own, 0.05 * own)
-
-
-def grid_positions(centres: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """A grid's cells as a table, x fastest."""
-    grids = np.meshgrid(*reversed(centres.values()), indexing="ij")[::-1]
-    return dict(zip(centres, map(np.ravel, grids), strict=True))

@@ -8,12 +8,12 @@ import numpy as np
 
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
-from mppkit.fitting.goodness.frame import grid_positions, is_box
+from mppkit.fitting.goodness.frame import is_box
 from mppkit.fitting.region import Region
 from mppkit.kernels import BirthDeath, Perturb, Translate
 from mppkit.parts.view import cell_centres, sides_of
-from mppkit.runs.drawing import window_cells
 from mppkit.scene import Scene
+from mppkit.scene.cells import grid_positions, window_cells
 from mppkit.terms.mark_law import MarkLaw, MarkLawBirth
 
 CELLS = 4096, 256, 48  # along the longest side, by the number of axes
@@ -73,7 +73,7 @@ def _given_the_border(scene: Scene, objects: np.ndarray, border: float) -> tuple
     window = model.window
     if region.border and not is_box(scene):
         cells = window_cells(scene, CELLS[scene.dimensions - 1])
-        centres = dict(zip("xyz", cell_centres(scene.bounds, cells.shape[::-1]), strict=False))
+        centres = cell_centres(scene.bounds, cells.shape[::-1])
         window = window.replace(mask=cells & region.holds(grid_positions(centres)).reshape(cells.shape))
     inner = scene.altered(region=region.bounds, window=window)
     free = inside(inner, objects) & region.holds(objects)
