@@ -12,7 +12,7 @@ from mppkit.models.spots.spectrum import measure_scales, mended
 
 LEAST_SIDE = 5
 EXCESS = 1.3
-CLOSEST_KNOTS = 3.5  # widths, so that the background cannot take the shape of a spot
+CLOSEST_KNOTS = 3.0  # widths, so that the background cannot take the shape of a spot
 FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
 
 
