@@ -1,5 +1,5 @@
 """Single molecules, smFISH spots and stars."""
 
-from mppkit.models.spots.light import Detector, Light, Spot
+from mppkit.models.spots.light import Detector, Fluxes, Light, Spot
 
-__all__ = ["Detector", "Light", "Spot"]
+__all__ = ["Detector", "Fluxes", "Light", "Spot"]

@@ -15,6 +15,7 @@ from mppkit.parts import DUMPER, parser
 LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
 FAINTEST = 0.1  # of the noise: where a spot adds less, it adds nothing
 FARTHEST = 6.0  # times the width that a chain starts with
+ODD = 0.03  # the share of spots with a flux out of the ordinary
 LEEWAY = 1.4  # the factor by which a width may differ from its first estimate
 
 Auto = BeforeValidator(lambda given: None if isinstance(given, str) and given.lower() == "auto" else given)
@@ -39,12 +40,32 @@ def _write_psf(psf: Any, info: Any) -> Any:
 Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write_psf)]
 
 
+_log_normal = mpp.LogNormal.log_density
+
+
 def _survey(data: mpp.Data) -> Any:
     from mppkit.models.spots.survey import survey
 
     if data.image is None:
         raise mpp.InputError("it needs an image or a z-stack")
     return data.image.constant(survey)
+
+
+class Fluxes(mpp.LogNormal):
+    """Log-normal, but for a few with a `sigma` that is wider by 1.
+
+    Through those a spot can be born faint and grow, where the background has taken most of its light.
+    """
+
+    @staticmethod
+    def log_density(value: float, mu: float, sigma: float) -> float:
+        wide = _log_normal(value, mu, sigma + 1)
+        odds = math.exp(_log_normal(value, mu, sigma) - wide) if value > 0 else 0.0
+        return wide + math.log(ODD + (1 - ODD) * odds)
+
+    @staticmethod
+    def draw(random: Any, mu: float, sigma: float) -> float:
+        return math.exp(min(random.normal(mu, sigma + (random.uniform(0.0, 1.0) < ODD)), 700.0))
 
 
 class Spot(mpp.ObjectType):
@@ -65,9 +86,7 @@ class Spot(mpp.ObjectType):
         guess = max(math.log(seen.flux), least + 0.5)
         middle = mpp.parameter("log_flux", mpp.Uniform(least, guess + 6, initial=guess))
         return self.replace(
-            flux=mpp.LogNormal(
-                mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6))
-            )
+            flux=Fluxes(mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6)))
         )
 
 

@@ -18,5 +18,5 @@ kernels:
   - {type: scaled_shift, weight: 3}
   - {type: pair_shift, weight: 4}
   - {type: signal_split, weight: 6}
-solver: {type: mcmc, heat: 4, tune: 100, draws: auto}
+solver: {type: mcmc, heat: 2, tune: 100, draws: auto}
 chains: 2
