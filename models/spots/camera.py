@@ -12,6 +12,7 @@ LEAK = 1.3
 MOST_SAMPLES = 50_000
 OUTLIER, FAULTY = 4.0, 5.5  # deviations
 SHARPEST = 0.4  # a spot of sigma 0.65 stands out from its neighbours by this share of its height
+FINEST = 0.003  # of a spot's height: its shape is known no better, even in an image with no noise
 MOST_PHOTONS = 1e4  # at the ground, to stand for noise that does not grow with brightness
 
 
@@ -31,13 +32,30 @@ def saturation_level(values: np.ndarray) -> float:
     return float(levels[-1]) if len(levels) > 16 and counts[-1] > counts[-6:-1].max() else math.inf
 
 
+def padding(values: np.ndarray) -> np.ndarray:
+    """Patches of the lowest value, such as alignment leaves, if noise hardly gives it anywhere else."""
+    lowest = values == np.nanmin(values)
+    patches = ndimage.grey_opening(lowest, 3, axes=(-2, -1))
+    rest = values[~patches & np.isfinite(values)]
+    is_apart = len(rest) and np.quantile(rest, 0.02) - np.nanmin(values) > np.ptp(
+        np.quantile(rest, [0.02, 0.2])
+    )
+    return patches & bool(is_apart)
+
+
 def measure_camera(values: np.ndarray) -> Camera:
     """By the lowest order of differences that spots do not inflate. NaN marks values to leave out."""
     bright, cameras = np.nanquantile(values, 0.99), (_fitted(*_roughness(values, order)) for order in ORDERS)
     for camera, finer in itertools.pairwise(cameras):
         if (camera.deviation(bright) / finer.deviation(bright)) ** 2 < LEAK:
-            return camera
-    return finer
+            break
+    else:
+        camera = finer
+    ground = float(np.nanquantile(values, 0.1))
+    height = float(bright - ground)
+    if camera.deviation(bright) < FINEST * height:
+        return Camera(1 / (FINEST**2 * height), ground - height / 10)
+    return camera
 
 
 def _fitted(means: np.ndarray, squares: np.ndarray) -> Camera:

@@ -6,88 +6,16 @@ from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.spots import shapes
+from mppkit.models.spots.fields import Auto, Psf, survey_of
 from mppkit.parts import DUMPER, parser
 
-LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
 FAINTEST = 0.1  # of the noise: where a spot adds less, it adds nothing
 FARTHEST = 6.0  # times the width that a chain starts with
-ODD = 0.03  # the share of spots with a flux out of the ordinary
 LEEWAY = 1.4  # the factor by which a width may differ from its first estimate
-
-Auto = BeforeValidator(lambda given: None if isinstance(given, str) and given.lower() == "auto" else given)
-_WIDTHS: TypeAdapter = TypeAdapter(
-    tuple[Annotated[float, Field(ge=0.3, le=50)], ...], config={"defer_build": True}
-)
-_ARRAY: TypeAdapter = TypeAdapter(mpp.Array, config={"defer_build": True})
-
-
-def _read_psf(given: Any, info: Any) -> Any:
-    if given is None or isinstance(given, str) and given.lower() == "auto":
-        return None
-    if not isinstance(given, str) and np.asarray(given).dtype.kind in "iuf" and np.ndim(given) < 2:
-        return _WIDTHS.validate_python(np.ravel(given).tolist())
-    return _ARRAY.validate_python(given, context=info.context)
-
-
-def _write_psf(psf: Any, info: Any) -> Any:
-    return psf if psf is None or isinstance(psf, tuple) else _ARRAY.dump_python(psf, context=info.context)
-
-
-Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write_psf)]
-
-
-_log_normal = mpp.LogNormal.log_density
-
-
-def _survey(data: mpp.Data) -> Any:
-    from mppkit.models.spots.survey import survey
-
-    if data.image is None:
-        raise mpp.InputError("it needs an image or a z-stack")
-    return data.image.constant(survey)
-
-
-class Fluxes(mpp.LogNormal):
-    """Log-normal, but for a few with a `sigma` that is wider by 1.
-
-    Through those a spot can be born faint and grow, where the background has taken most of its light.
-    """
-
-    @staticmethod
-    def log_density(value: float, mu: float, sigma: float) -> float:
-        wide = _log_normal(value, mu, sigma + 1)
-        odds = math.exp(_log_normal(value, mu, sigma) - wide) if value > 0 else 0.0
-        return wide + math.log(ODD + (1 - ODD) * odds)
-
-    @staticmethod
-    def draw(random: Any, mu: float, sigma: float) -> float:
-        return math.exp(min(random.normal(mu, sigma + (random.uniform(0.0, 1.0) < ODD)), 700.0))
-
-
-class Spot(mpp.ObjectType):
-    """A point with a `flux`, in the file's counts. By default its law is log-normal, and inferred."""
-
-    works_in = 2, 3
-    dimensions: Annotated[int | None, Auto] = Field(None, ge=2, le=3)
-    flux: Annotated[mpp.Distribution, parser("distribution"), DUMPER] | None = None
-
-    def marks(self) -> dict[str, Any]:
-        return {"flux": self.flux or mpp.LogNormal()}
-
-    def for_data(self, data: mpp.Data) -> Self:
-        if self.flux:
-            return self
-        seen = _survey(data)
-        least = math.log(LEAST_MEDIAN * seen.flux_error)
-        guess = max(math.log(seen.flux), least + 0.5)
-        middle = mpp.parameter("log_flux", mpp.Uniform(least, guess + 6, initial=guess))
-        return self.replace(
-            flux=Fluxes(mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6)))
-        )
 
 
 class Detector(mpp.CameraNoise):
@@ -138,14 +66,14 @@ class Light(mpp.Signal):
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         """More than the peaks, since they hide blends, and some for the search of empty ground."""
-        return 3 * len(_survey(scene.data).peaks["x"]) + scene.area / 200
+        return 3 * len(survey_of(scene.data).peaks["x"]) + scene.area / 200
 
     def first_background(self, scene: mpp.SceneView) -> np.ndarray:
         """One that had first been fitted to the spots would keep some of them from being born."""
-        return _survey(scene.data).beneath
+        return survey_of(scene.data).beneath
 
     def first_objects(self, scene: mpp.SceneView) -> dict[str, np.ndarray] | None:
-        return _survey(scene.data).peaks if [*scene.model.object.marks()] == ["flux"] else None
+        return survey_of(scene.data).peaks if [*scene.model.object.marks()] == ["flux"] else None
 
     def statistic_for(self, scene: mpp.SceneView) -> Callable:
         return shapes.measured if self.is_measured else shapes.gaussian
@@ -165,16 +93,18 @@ class Light(mpp.Signal):
         data = super().read(source, window, dimensions)
         if data.image is None or data.values.ndim == 1:
             return data
+        if not np.isfinite(data.values).any():
+            raise mpp.InputError("the image holds no data")
         return replace(data, values=np.where(data.image.derived(faulty), np.nan, data.values))
 
     def for_data(self, data: mpp.Data) -> Self:
         if self.faintest:
             return self
-        seen = _survey(data)
+        seen = survey_of(data)
         camera, is_open = seen.camera_given(self.gain, self.offset), np.array_equal(self.background, 0.0)
         return self.replace(
             psf=self._psf(seen.widths),
-            noise=Detector(gain=camera.gain, offset=camera.offset),
+            noise=Detector(**camera._asdict()) if self.noise == Detector() else self.noise,
             saturation=seen.saturation if self.saturation is None else self.saturation,
             faintest=FAINTEST * seen.noise,
             **{"background": seen.background(self.spacing)} if is_open else {},

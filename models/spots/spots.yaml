@@ -5,6 +5,7 @@ settings:
   gain: auto        # photons = gain x (value - offset)
   offset: auto
   spacing: auto     # the background may change over this many pixels
+  margin: 0         # spots may lie this many pixels beyond the border
   dimensions: auto  # 2 takes a stack's pages as the frames of a movie
 
 parameters:
@@ -12,7 +13,7 @@ parameters:
 object: {type: spot, dimensions: $dimensions}
 energy:
   - {type: intensity, beta: $density}
-  - {type: light, psf: $psf, oversampling: $oversampling, gain: $gain, offset: $offset, spacing: $spacing}
+  - {type: light, psf: $psf, oversampling: $oversampling, gain: $gain, offset: $offset, spacing: $spacing, margin: $margin}
 kernels:
   - {type: residual_birth, weight: 1}
   - {type: scaled_shift, weight: 3}

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, saturation_level
+from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, padding, saturation_level
 from mppkit.models.spots.spectrum import measure_scales, mended
 
 LEAST_SIDE = 5
@@ -57,7 +57,7 @@ class Survey(NamedTuple):
 
 
 def survey(image: mpp.Image) -> Survey:
-    values, filled = np.asarray(image.raw, float), _filled(image)
+    values, filled = image.derived(_values)
     if min(values.shape[-2:]) < LEAST_SIDE:
         raise mpp.InputError(f"the image should be at least {LEAST_SIDE} pixels wide and high")
     saturation = min(image.saturation, saturation_level(values))
@@ -99,12 +99,15 @@ def survey(image: mpp.Image) -> Survey:
 
 def faulty(image: mpp.Image) -> np.ndarray:
     seen = image.constant(survey)
-    return faulty_pixels(_filled(image), seen.camera, seen.ground)
+    values, filled = image.derived(_values)
+    return faulty_pixels(filled, seen.camera, seen.ground) | np.isnan(values)
 
 
-def _filled(image: mpp.Image) -> np.ndarray:
-    """With the nearest value in place of each that is missing."""
-    values = np.asarray(image.raw, float)
-    if (missing := ~np.isfinite(values)).any():
-        return values[tuple(ndimage.distance_transform_edt(missing, None, False, True))]
-    return values
+def _values(image: mpp.Image) -> tuple[np.ndarray, np.ndarray]:
+    """With NaN where they are missing or mere padding, and with the nearest value there."""
+    values = np.array(image.raw, float)
+    missing = ~np.isfinite(values) | padding(values)
+    values[missing] = np.nan
+    return values, values[
+        tuple(ndimage.distance_transform_edt(missing, None, False, True))
+    ] if missing.any() else values

@@ -153,3 +153,12 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
     assert len(cores) == 3 and cores[1] == cores[2]
     pd.testing.assert_frame_equal(mpp.load(tmp_path).catalogue, run.catalogue)
     assert "<html" in report(mpp.load(tmp_path))
+
+
+def test_padding_is_no_data_but_darkness_is_and_no_noise_is_needed():
+    photons, truth = field(count=8, seed=5)
+    padded = np.pad(photons, [(0, 9), (0, 6)])
+    assert faulty(mpp.read_image(padded))[padded == 0].all()
+    assert not faulty(mpp.read_image(field(flux=50, ground=0.05)[0])).any()
+    clean = np.tensordot(truth["flux"], light((48, 48), truth[["y", "x"]].to_numpy(), 1.3), 1)
+    assert [mpp.score(mpp.sample("spots", image, **QUICK), truth).f for image in (padded, clean)] == [1, 1]
