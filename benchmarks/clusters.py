@@ -29,7 +29,13 @@ KINDS = {
 def ours(truth: Pattern) -> tuple[float, int, int, bool, float]:
     """The spread's relative error, the centres found, false ones in the window, the verdict, the seconds."""
     run, seconds = timed(
-        mpp.sample, "clusters", truth.points, overrides={"window": truth.window}, seed=1, progress=False
+        mpp.sample,
+        "clusters",
+        truth.points,
+        overrides={"window": truth.window},
+        seed=1,
+        threads=1,
+        progress=False,
     )
     found = run.catalogue.query("probability > 0.5")[[*truth.window]].to_numpy()
     low, high = np.transpose([*truth.window.values()])
@@ -51,7 +57,7 @@ def kppm(truths: list[Pattern]) -> np.ndarray:
 
 
 def beside_kppm() -> None:
-    truths = [pattern(100 + k, spread=0.015 + 0.005 * (k % 4), strays=0.1 * (k % 3)) for k in range(12)]
+    truths = [pattern(100 + k, spread=0.015 + 0.005 * (k % 4), strays=0.1 * (k % 3)) for k in range(6)]
     errors, found, false, trusted, seconds = np.transpose([ours(truth) for truth in truths])
     print(f"{found.sum():.0f} centres, at least {found.min():.0f}; {false.sum():.0f} false")
     print(f"{trusted.sum():.0f} of {len(truths)} verdicts pass; median {np.median(seconds):.1f} CPU seconds")

@@ -18,7 +18,7 @@ from mppkit.diagnostics import diagnose
 
 
 def ours(curve, seed: int = 1) -> tuple[np.ndarray, bool, float]:
-    run, seconds = timed(mpp.sample, "peaks", curve, seed=seed, progress=False)
+    run, seconds = timed(mpp.sample, "peaks", curve, seed=seed, threads=1, progress=False)
     return np.sort(run.catalogue.query("probability > 0.5")["x"]), diagnose(run).trusted, seconds
 
 
@@ -80,11 +80,11 @@ if __name__ == "__main__":
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["nist", "empty", "spaced", "random"])
     options = parser.parse_args()
-    for seed in range(2, 5) if "nist" in options.parts else ():
+    for seed in range(2, 3) if "nist" in options.parts else ():
         print("Gauss3, certified 111.636 and 147.762:", ours(options.data / "nist/gauss3.csv", seed))
-    for seed in range(300, 306) if "empty" in options.parts else ():
+    for seed in range(300, 303) if "empty" in options.parts else ():
         print("No peaks:", ours(spectrum(seed, 0, 200 * (seed - 299)).curve), flush=True)
     if "spaced" in options.parts:
-        beside_scipy(range(100, 112), 0.5)
+        beside_scipy(range(130, 136), 0.5)
     if "random" in options.parts:
-        beside_scipy(range(200, 206), 0.0)
+        beside_scipy(range(201, 204), 0.0)

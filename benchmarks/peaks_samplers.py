@@ -2,8 +2,8 @@
 
 python -m benchmarks.peaks_samplers
 
-The count is uniform from 1 to 20, the marks are uniform and the noise is known: as the peers state them.
-They share one compiled likelihood, and each is run at three step sizes, of which the best counts.
+The count is Poisson, the marks are uniform and the noise is known. The peers share one compiled likelihood,
+start at the truth, and run at three step sizes, of which the best counts. mppkit has its default moves.
 """
 
 import math
@@ -19,6 +19,7 @@ from benchmarks.common import timed
 from mppkit.common.convergence import ess
 
 LENGTH, HEIGHTS, WIDTHS, MOST, REACH = 100.0, (1.0, 10.0), (0.8, 2.5), 20, 6.0
+EXPECTED = 6.0
 RANGES = {"x": (0.0, LENGTH), "height": HEIGHTS, "width": WIDTHS}
 STEPS = np.array([0.4, 0.8, 0.3])  # about twice the posterior's errors
 TRUTH = np.array([[12, 6, 1.5], [30, 7, 1.2], [33.5, 4, 1.6], [55, 1.5, 1.2], [71, 5, 2], [88, 8, 1]], float)
@@ -40,7 +41,9 @@ Y = curve(*TRUTH.T) + np.random.default_rng(0).normal(size=len(X))
 
 @numba.njit(fastmath=True)
 def log_likelihood(x, height, width):
-    return -0.5 * ((Y - curve(x, height, width)) ** 2).sum()
+    """With the factor that turns the peers' uniform count into a Poisson one."""
+    count = len(x) * math.log(EXPECTED) - math.lgamma(len(x) + 1)
+    return count - 0.5 * ((Y - curve(x, height, width)) ** 2).sum()
 
 
 @mpp.signal(reach=lambda a: REACH * a.width, noise=mpp.NormalNoise(sigma=1))
@@ -49,10 +52,8 @@ def hill(a, x):
 
 
 def with_mppkit(draws: int) -> np.ndarray:
-    """A Poisson count whose mean has a flat prior is uniform. The data keep it far from 1 and from 20."""
     kind = mpp.object_type("hill", height=mpp.Uniform(*HEIGHTS), width=mpp.Uniform(*WIDTHS))
-    density = mpp.parameter("density", mpp.Uniform(0, 0.6, initial=0.06))
-    model = mpp.Model(kind, energy=mpp.intensity(density) + hill)
+    model = mpp.Model(kind, energy=mpp.intensity(EXPECTED / LENGTH) + hill, solver={"sweep": 200})
     run = mpp.sample(model, pd.DataFrame({"x": X, "y": Y}), chains=1, draws=draws, seed=1, progress=False)
     return run.trace["posterior"]["n_objects"].values
 
@@ -70,9 +71,8 @@ def with_bayesbay(iterations: int, scale: float) -> np.ndarray:
     start = bb.State(
         {"peaks": bb.ParameterSpaceState(len(TRUTH), dict(zip(RANGES, TRUTH.T.copy(), strict=True)))}
     )
-    target = bb.likelihood.Target("y", Y, covariance_mat_inv=1.0)
     likelihood = bb.likelihood.LogLikelihood(
-        target, lambda state: curve(*(state["peaks"][k] for k in RANGES))
+        log_like_func=lambda state: log_likelihood(*(state["peaks"][k] for k in RANGES))
     )
     inversion = bb.BayesianInversion(
         bb.parameterization.Parameterization(space), likelihood, 1, [start], False
@@ -81,7 +81,7 @@ def with_bayesbay(iterations: int, scale: float) -> np.ndarray:
     return np.array([inversion.get_results()["peaks.n_dimensions"]])
 
 
-def with_eryn(iterations: int, scale: float, walkers: int = 32) -> np.ndarray:
+def with_eryn(iterations: int, scale: float, walkers: int = 16) -> np.ndarray:
     from eryn.ensemble import EnsembleSampler
     from eryn.moves import GaussianMove
     from eryn.prior import uniform_dist
@@ -119,7 +119,7 @@ if __name__ == "__main__":
     random.seed(0)
     warnings.simplefilter("ignore")
     print("| Sampler | Count | ESS | CPU seconds | ESS a second |")
-    own = rate("mppkit", with_mppkit, 4000)
+    own = rate("mppkit", with_mppkit, 20_000)
     peers = [rate(f"BayesBay, steps x {scale}", with_bayesbay, 200_000, scale) for scale in (0.5, 1, 2)]
-    peers += [rate(f"Eryn, steps x {scale}", with_eryn, 2000, scale) for scale in (0.5, 1, 2)]
+    peers += [rate(f"Eryn, steps x {scale}", with_eryn, 3000, scale) for scale in (0.5, 1, 2)]
     print(f"{own / max(peers):.0f} times the faster peer")

@@ -20,7 +20,7 @@ class Guess(NamedTuple):
     narrowest: float
     width: float
     widest: float
-    peaks: int
+    peaks: dict[str, np.ndarray]
 
 
 @lru_cache(maxsize=1)
@@ -39,12 +39,13 @@ def guess(data: mpp.Data) -> Guess:
     noise = float(np.clip(gaps[: int(0.9 * len(gaps))].mean() / 0.657, FINEST_NOISE * span, span / 3))
     narrowest = NARROWEST * float(np.median(np.diff(np.unique(x))))
     widest = max(WIDEST * float(np.ptp(x)), 3 * narrowest)
-    widths: np.ndarray = np.array([math.sqrt(narrowest * widest)])
     for length in 3 ** np.arange(1 + max(int(math.log(len(y) / 24, 3)), 0)):
         smoothed, least = uniform_filter1d(y, length), PROMINENCE * noise / math.sqrt(length)
         places, found = find_peaks(smoothed, prominence=least * errors, width=0)
         if len(places):
-            widths = np.ptp(np.interp([found["left_ips"], found["right_ips"]], range(len(x)), x), axis=0)
             break
-    width = float(np.clip(np.median(widths), 1.5 * narrowest, widest))
-    return Guess(span, noise, narrowest, width, widest, len(widths))
+    widths = np.ptp(np.interp([found["left_ips"], found["right_ips"]], range(len(x)), x), axis=0)
+    width = float(np.median(widths)) if len(places) else math.sqrt(narrowest * widest)
+    width = float(np.clip(width, 1.5 * narrowest, widest))
+    peaks = {"x": x[places], "height": found["prominences"], "width": widths.clip(width / 1.5, width * 1.5)}
+    return Guess(span, noise, narrowest, width, widest, peaks)

@@ -37,7 +37,7 @@ class Peak(mpp.ObjectType):
         width = mpp.parameter(
             "typical_width", LogLogistic(typical, 1, narrowest, 2 * widest, initial=typical)
         )
-        variety = mpp.parameter("width_spread", mpp.Uniform(0.08, 0.6))
+        variety = mpp.parameter("width_spread", mpp.Uniform(0.08, 0.6, initial=0.12))
         typical_tails: Any = mpp.parameter("typical_tails", mpp.Uniform(-0.3, 1.3))
         tails = {
             "gaussian": mpp.Uniform(0, 0),
@@ -49,6 +49,3 @@ class Peak(mpp.ObjectType):
             width=self.width or LogLogistic(width, variety, narrowest, widest),
             tails=self.tails or tails[self.shape],
         )
-
-    def kernels(self) -> list[mpp.Kernel]:
-        return [mpp.BirthDeath(weight=6), mpp.Perturb(marks=["tails"], weight=4 * (self.shape == "voigt"))]

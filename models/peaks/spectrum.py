@@ -49,7 +49,13 @@ class Spectrum(mpp.Signal):
         return data if errors is None else replace(data, positions=data.places(), errors=errors)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        return 1.5 * guess(scene.data).peaks
+        return 1.5 * len(guess(scene.data).peaks["x"])
+
+    def first_objects(self, scene: mpp.SceneView) -> Any:
+        """The plain peaks. From none, a chain may pile up broad ones that the baseline then cancels."""
+        peaks, laws = guess(scene.data).peaks, scene.model.object.marks()
+        given = peaks | {"tails": np.full(len(peaks["x"]), 0.5)}
+        return peaks | {name: given[name].clip(*law.quantiles([0.002, 0.998])) for name, law in laws.items()}
 
     def for_data(self, data: mpp.Data) -> Self:
         span, noise, *_ = guess(data)
