@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,4 +38,16 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     if scene.model.window.periodic:
         periods |= zip(kind.axes, sides_of(scene.bounds), strict=True)
     stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods)
-    return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(catalogue(stack, derived))})
+    rows = _in_sight(catalogue(stack, derived), scene)
+    return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(rows)})
+
+
+def _in_sight(rows: Any, scene: Scene) -> Any:
+    """Without the rows amid missing pixels, where a signal's objects come from the prior alone."""
+    if scene.data is None or scene.data.positions is not None or not np.isnan(scene.data.values).any():
+        return rows
+    from scipy.ndimage import map_coordinates, maximum_filter
+
+    seen = maximum_filter(np.isfinite(scene.data.values), 3).astype(np.uint8)
+    places = rows[[*scene.model.object.axes[::-1]]].to_numpy(float).T
+    return rows[map_coordinates(seen, places, order=0, mode="nearest") > 0].reset_index(drop=True)

@@ -161,4 +161,6 @@ def test_padding_is_no_data_but_darkness_is_and_no_noise_is_needed():
     assert faulty(mpp.read_image(padded))[padded == 0].all()
     assert not faulty(mpp.read_image(field(flux=50, ground=0.05)[0])).any()
     clean = np.tensordot(truth["flux"], light((48, 48), truth[["y", "x"]].to_numpy(), 1.3), 1)
-    assert [mpp.score(mpp.sample("spots", image, **QUICK), truth).f for image in (padded, clean)] == [1, 1]
+    for image in padded, clean:
+        run = mpp.sample("spots", image, **QUICK)
+        assert mpp.score(run, truth).f == 1 and (run.catalogue[["x", "y"]] < 48.5).all(axis=None)
