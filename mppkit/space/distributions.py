@@ -82,7 +82,9 @@ class Distribution(Part, abstract=True):
 
     def quantiles(self, shares: Any) -> Any:
         """Roughly, from a fixed sample."""
-        return np.interp(shares, np.linspace(0, 1, _SAMPLE), _sorted_sample(self))
+        return np.interp(
+            shares, np.linspace(0, 1, _SAMPLE), _sorted_sample(self, repr(self._arguments(self.draw)))
+        )
 
     def first_value(self) -> Any:
         value = float(self.quantiles(0.5)) if self.initial is None else self.initial
@@ -98,7 +100,8 @@ def _further(function: Callable) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def _sorted_sample(law: Distribution) -> np.ndarray:
+def _sorted_sample(law: Distribution, values: str) -> np.ndarray:
+    """Laws whose parameters have the same names are equal, so their `values` belong to the key."""
     return np.sort(law.sample(np.random.default_rng(0), _SAMPLE))
 
 

@@ -309,3 +309,8 @@ def test_a_symmetric_matrix_cannot_be_one_parameter():
     term = mpp.models.MultitypeStrauss(gamma=mpp.parameter("all", mpp.Beta(2, 2), (2, 2)), r=0.05)
     with pytest.raises(mpp.InputError, match="one number at a time"):
         sampled(mpp.Model(mpp.Point(types=2), window=SQUARE, energy=term))
+
+
+def test_laws_with_like_named_parameters_have_their_own_quantiles():
+    laws = [mpp.Normal(mpp.parameter("middle", mpp.Uniform(low, low + 1)), 1) for low in (0, 100)]
+    assert [law.quantiles(0.5) for law in laws] == pytest.approx([0.5, 100.5], abs=0.2)
