@@ -29,20 +29,20 @@ def _sample(model: str, image: np.ndarray, chains: int | None = None) -> mpp.Run
     return mpp.sample(model, image, chains=chains, seed=1, threads=1, progress=False)
 
 
-def _score(name: str, copy: str, data: Path) -> float:
+def _score(name: str, copy: str, pairs: list[tuple]) -> float:
     alteration = COPIES[copy]
-    runs = (
-        (_sample(model_of(name), alteration.alter(image)), truth) for image, truth in cases(name, data, True)
-    )
+    runs = ((_sample(model_of(name), alteration.alter(image)), truth) for image, truth in pairs)
     return overall([score(name, run, truth, alteration) for run, truth in runs])
 
 
 def scores(data: Path) -> dict[str, float]:
-    return {name: _score(name, "plain", data) for name in SETS}
+    return {name: _score(name, "plain", cases(name, data, True)) for name in SETS}
 
 
 def copies(data: Path) -> dict[str, float]:
-    return {f"{name}, {copy}": _score(name, copy, data) for name in LINES for copy in list(COPIES)[1:]}
+    """Of the larger sets, every third image."""
+    sets = {name: cases(name, data, True)[:: 3 if name in ("curves", "contours") else 1] for name in LINES}
+    return {f"{name}, {copy}": _score(name, copy, sets[name]) for name in LINES for copy in COPIES}
 
 
 def _large_images(data: Path) -> dict[str, list[np.ndarray]]:

@@ -52,7 +52,7 @@ def main() -> None:
     image = clutter.scene(1, "s", "hard")[0].astype(np.uint8) * 255
     Image.fromarray(image).save("examples/curves.png", optimize=True)
     sheet("curves", image, [{}, {"sensitivity": 2}], PICTURES / "curves.png", 3)
-    settings = [{}, {"polarity": "bright"}, {"scale": 3}, {"sensitivity": 0.25}, {"sensitivity": 2}]
+    settings = [{}, {"polarity": "bright"}, {"scale": 4}, {"sensitivity": 0.25}, {"sensitivity": 2}]
     sheet("cracks", network(), settings, PICTURES / "cracks.png", 3)
 
 

@@ -9,6 +9,7 @@ import mppkit as mpp
 from mppkit.models.filters import gaussian, slope
 from mppkit.models.pixels import resampled
 
+SHARP = 0.49
 CHANCE = 5.8  # deviations: what Gaussian grain may reach in a large image
 ARTEFACT = 9.0  # counts: the most that compression makes of flat ground, once smoothed
 
@@ -30,6 +31,18 @@ def smallest_step(image: mpp.Image) -> float:
         return 0.0
     counts = max(float(band.max()) - float(band.min()) for band in np.moveaxis(stored, -1, 0))
     return float(np.ptp(image.grey)) / max(counts, 1)
+
+
+def coarseness(image: mpp.Image, most: float) -> float:
+    """The size of its finest detail in pixels, up to `most`: about 3 for a photograph enlarged three times."""
+    rows = image.grey[:: 1 + image.shape[0] // 200]
+
+    def bend(lag: int) -> float:
+        return float(np.abs(rows[:, 2 * lag :] + rows[:, : -2 * lag] - 2 * rows[:, lag:-lag]).mean())
+
+    # Over a stretch that is smooth, the bend grows fourfold with a doubled lag. In grain it does not grow.
+    lags = range(1, math.ceil(min(most, image.shape[1] / 8)) + 1)
+    return float(next((lag for lag in lags if bend(lag) >= SHARP * bend(2 * lag)), most))
 
 
 def steepness_by_height(height: np.ndarray) -> np.ndarray:
@@ -68,17 +81,15 @@ def is_compression(image: mpp.Image) -> bool:
     """Whether all that it shows, but for shading, is a few counts high and a few pixels wide."""
     if not (step := image.derived(smallest_step)):
         return False
-    fine = _detail(image.grey, 1.0)
-    return bool(
-        np.abs(fine).max() < ARTEFACT * step and _detail(_detail(image.grey, 4.0), 4.0).std() < fine.std() / 3
-    )
+    fine = image.derived(_detail_of, 1.0, 1)
+    return bool(np.abs(fine).max() < ARTEFACT * step and _detail_of(image, 4.0, 2).std() < fine.std() / 3)
 
 
 def is_gaussian_grain(image: mpp.Image) -> bool:
     """Whether its detail, fine and coarse, is as symmetric and as free of outliers as a Gaussian field's."""
     for sigma in 1.0, 3.0:
         margin = round(4 * sigma)
-        detail = _detail(_detail(image.grey, sigma), sigma)[margin:-margin, margin:-margin]
+        detail = image.derived(_detail_of, sigma, 2)[margin:-margin, margin:-margin]
         if detail.size < 1000 or not detail.std():
             return False
         scores = (detail - detail.mean()) / detail.std()
@@ -93,7 +104,7 @@ def is_gaussian_grain(image: mpp.Image) -> bool:
 
 def is_shading(image: mpp.Image) -> bool:
     """Whether it is so smooth that it has not even grain."""
-    detail = _detail(_detail(image.grey, 1.0), 1.0)[12:-12, 12:-12]
+    detail = image.derived(_detail_of, 1.0, 2)[12:-12, 12:-12]
     return bool(detail.size and np.abs(detail).max() < 1e-4 * np.ptp(image.grey))
 
 
@@ -103,8 +114,11 @@ def is_empty(image: mpp.Image, scale: float) -> bool:
     return any(test(own) for test in (is_shading, is_compression, is_clipped_grain, is_gaussian_grain))
 
 
-def _detail(grey: np.ndarray, sigma: float) -> np.ndarray:
-    smooth = gaussian(grey, sigma, truncate=3)
+def _detail_of(image: mpp.Image, sigma: float, times: int) -> np.ndarray:
+    """What a band-pass filter lets through. Twice over, it leaves nothing of curved shading."""
+    smooth = gaussian(
+        image.grey if times == 1 else image.derived(_detail_of, sigma, times - 1), sigma, truncate=3
+    )
     return smooth - gaussian(smooth, 2 * sigma, truncate=3)
 
 

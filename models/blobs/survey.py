@@ -8,18 +8,20 @@ from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.models.blobs.peaks import distinct, peaks_of, without_echoes
+from mppkit.models.blobs.stains import is_stained
 from mppkit.models.filters import box_mean
 from mppkit.models.grain import has_plateaus, is_clipped_grain, smallest_step
 
 DEFAULT_RADIUS = 8.0
 CLOSE_UP = 0.15  # of the image's shorter side: the pyramid may not reach a larger radius
-GLOW = 0.25  # of that side: a larger blob with no rim is the illumination
+GLOW = 0.25  # of that side: a larger blob with no rim is the illumination, or a colony
 TWO_LEVELS = 0.8  # the share of variance that a threshold explains; for a ramp or a glow, at most 0.75
 MEMBER = 0.15  # the contrast of a spot in a body, over the body's own
 DARK_ODDS = 1.3  # gaps between crowded bright blobs weigh as much as they do
 ONE_SIDED = 3.0  # grain is as often dark as bright, so these odds are no chance
 ARTEFACT_STEPS, ARTEFACT_RADIUS = 16, 6.0  # the counts and the pixels of the blobs that compression makes
 PLAIN = 8.0  # times the spread at its scale: a blob that chance does not give
+SIZE_FAVOUR, STAINED_FAVOUR = 1.25, 1.75  # powers of the radius: stained chromatin has many small peaks
 SECOND_SIZE = 3.0  # times larger or smaller than the typical radius
 
 
@@ -39,39 +41,42 @@ def likelier_polarity(image: mpp.Image) -> str:
     for sign, name in (1, "bright"), (-1, "dark"):
         if image.derived(_close_up_radius, sign):
             return name
-    return "dark" if _weight(dark, image) > DARK_ODDS * _weight(bright, image) else "bright"
+    return "dark" if _weight(dark) > DARK_ODDS * _weight(bright) else "bright"
 
 
 def survey(image: mpp.Image) -> Survey:
     blobs = image.derived(_blobs, 1)
-    odds = _weight(blobs, image) / max(_weight(image.derived(_blobs, -1), image), 1e-30)
+    odds = _weight(blobs) / max(_weight(image.derived(_blobs, -1)), 1e-30)
     if close_up := image.derived(_close_up_radius, 1):
         return Survey(
-            True, float(f"{close_up:.3g}"), math.inf, math.inf, math.inf, _spots_in(blobs, close_up)
+            True, float(f"{close_up:.3g}"), math.inf, math.inf, math.inf, _spots_in(blobs, close_up, image)
         )
-    if not _stands_out(_modest(blobs, image), odds, image):
+    if not _stands_out(blobs, odds, image):
         return Survey(False, DEFAULT_RADIUS, math.inf, 0.0, odds, None)
-    radius = _median_radius(blobs)
+    radius = _median_radius(blobs, image)
     plain = blobs["contrast"] > PLAIN * np.minimum(blobs["spread"], 2 * blobs["grain"])
     apart = np.abs(np.log(blobs["radius"] / radius))
     alike, others = blobs[plain & (apart < math.log(1.3))], plain & (apart > math.log(SECOND_SIZE))
     contrast = float(np.median(alike["contrast"])) if len(alike) >= 6 else math.inf
-    others &= blobs["contrast"] > 0.5 * np.average(blobs["contrast"], weights=_say(blobs))
+    others &= blobs["contrast"] > 0.5 * np.average(blobs["contrast"], weights=_say(blobs, image))
     is_mixed = others.sum() > 1 and np.average(others, weights=plain * blobs["radius"] ** 1.5) > 0.2
     clear = blobs["contrast"][(blobs["contrast"] > PLAIN * blobs["spread"]) & (apart < math.log(2))]
     faintest = float(clear.min()) if len(clear) else 0.0
-    return Survey(True, radius, contrast, faintest, odds, _median_radius(blobs[others]) if is_mixed else None)
+    return Survey(
+        True, radius, contrast, faintest, odds, _median_radius(blobs[others], image) if is_mixed else None
+    )
 
 
-def _spots_in(blobs: np.ndarray, radius: float) -> float | None:
+def _spots_in(blobs: np.ndarray, radius: float, image: mpp.Image) -> float | None:
     """The radius of a close-up's plain small blobs, if it has several."""
     spots = blobs[(blobs["radius"] < radius / 8) & (blobs["contrast"] > 2 * PLAIN * blobs["spread"])]
-    return _median_radius(spots) if len(spots) >= 6 else None
+    return _median_radius(spots, image) if len(spots) >= 6 else None
 
 
 def _distinct(image: mpp.Image, sign: int) -> np.ndarray:
     peaks = image.derived(peaks_of)
-    return distinct(peaks[sign * peaks["contrast"] > 0], image.shape)
+    is_modest = peaks["radius"] < max(GLOW * min(image.shape), DEFAULT_RADIUS)
+    return distinct(peaks[is_modest & (sign * peaks["contrast"] > 0)], image.shape)
 
 
 def _blobs(image: mpp.Image, sign: int) -> np.ndarray:
@@ -85,12 +90,7 @@ def _tamed(values: np.ndarray, most: float) -> np.ndarray:
     return np.minimum(values, most * np.sort(values)[-4:][0]) if len(values) else values
 
 
-def _modest(blobs: np.ndarray, image: mpp.Image) -> np.ndarray:
-    return blobs[blobs["radius"] < max(GLOW * min(image.shape), DEFAULT_RADIUS)]
-
-
-def _weight(blobs: np.ndarray, image: mpp.Image) -> float:
-    blobs = _modest(blobs, image)
+def _weight(blobs: np.ndarray) -> float:
     return float((_tamed(blobs["contrast"], 5) ** 3 * blobs["radius"]).sum())
 
 
@@ -99,22 +99,27 @@ def _stands_out(blobs: np.ndarray, odds: float, image: mpp.Image) -> bool:
         return False
     if odds > ONE_SIDED:
         return True
-    radius, faint = _median_radius(blobs), ARTEFACT_STEPS * image.derived(smallest_step)
+    radius, faint = _median_radius(blobs, image), ARTEFACT_STEPS * image.derived(smallest_step)
     if radius < ARTEFACT_RADIUS and blobs["contrast"].max() < faint:
         return False
     return (blobs["contrast"] > PLAIN * blobs["spread"]).any() or has_plateaus(image.grey, radius)
 
 
-def _say(blobs: np.ndarray) -> np.ndarray:
+def _say(blobs: np.ndarray, image: mpp.Image) -> np.ndarray:
     """Each blob's weight in choosing the size. Plainer ones count for more, but only up to the usual."""
     plainness = np.maximum(blobs["contrast"] - 1.5 * blobs["spread"], 0.1 * blobs["contrast"])
-    usual = np.quantile(plainness, 0.5, weights=plainness**0.75 * blobs["radius"] ** 2, method="inverted_cdf")
-    weights = np.minimum(plainness, usual) ** 2 * blobs["radius"] ** 1.5
+    usual = max(_median(plainness, w) for w in (plainness**0.75 * blobs["radius"] ** 2, plainness**0.5))
+    favour = STAINED_FAVOUR if image.derived(is_stained) else SIZE_FAVOUR
+    weights = np.minimum(plainness, usual) ** 2 * blobs["radius"] ** favour
     return np.minimum(weights, max(np.sort(weights)[-4:][0], weights.max() / 4))
 
 
-def _median_radius(blobs: np.ndarray) -> float:
-    return float(f"{np.quantile(blobs['radius'], 0.5, weights=_say(blobs), method='inverted_cdf'):.3g}")
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _median_radius(blobs: np.ndarray, image: mpp.Image) -> float:
+    return float(f"{_median(blobs['radius'], _say(blobs, image)):.3g}")
 
 
 def _close_up_radius(image: mpp.Image, sign: int) -> float | None:

@@ -1,7 +1,7 @@
 """A hierarchy of regions. An edge matters if the regions on its two sides stay apart until they are large."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from mppkit.models.photos.crests import Edgels
 
@@ -41,7 +41,7 @@ class _Regions:
         self._relabel(labels.ravel())
 
     def _relabel(self, labels: np.ndarray) -> None:
-        members = csr_array((np.ones(len(labels), np.float32), (labels, np.arange(len(labels)))))
+        members = csc_array((np.ones(len(labels), np.float32), labels, np.arange(len(labels) + 1)))
         self.areas, self.totals = members @ self.areas, members @ self.totals
         borders = labels[self.borders]
         kept = borders[0] != borders[1]

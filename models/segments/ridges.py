@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.grain import coarseness
 from mppkit.models.pixels import Polarity, resampled, signed
 from mppkit.models.segments.evidence import best_direction, promise
 from mppkit.models.segments.oriented_term import OrientedEvidence
@@ -15,7 +16,8 @@ from mppkit.models.suitability import polarity_remark, standing_out
 
 NATURAL_WIDTH = 1.85  # times `across`: of the lines that the filter is made for
 LEAST_CELLS, WIDEST = 80, 2.8  # a small image keeps so many cells, if its lines are then at most that wide
-CLOSE = 0.85  # a polarity that is this nearly as plain is tried too
+THINNEST = 1.5  # cells: an image with coarse grain is reduced until its lines are this narrow
+CLOSE = 0.78  # a polarity that is this nearly as plain is tried too
 NEAR_ENOUGH = 1.9  # lines up to this many times as wide are read as they are
 
 
@@ -71,10 +73,11 @@ class Ridges(OrientedEvidence):
         own = self.specimen_in(image).image
         found = own.derived(survey)
         lines = found.get(self.polarity) or max(found.values(), key=lambda lines: lines.plainness)
-        scale = lines.width / (NATURAL_WIDTH * self.across)
+        scale = max(lines.width / (NATURAL_WIDTH * self.across), coarseness(own, lines.width / THINNEST))
         if not lines.stands_out or scale < NEAR_ENOUGH:
             return 1.0
-        return float(f"{np.clip(min(own.shape) / LEAST_CELLS, max(scale / WIDEST, 1), scale):.2g}")
+        # Whole pixels to a cell, which undo an enlargement exactly.
+        return float(round(np.clip(min(own.shape) / LEAST_CELLS, max(scale / WIDEST, 1), scale)))
 
     def cells(self, image: mpp.Image) -> np.ndarray:
         """The image on the evidence's grid, with its lines bright."""

@@ -92,6 +92,14 @@ def test_nuclei_are_found_and_nothing_else(kind):
     assert diagnose(run).line.endswith("The model suits the image.")
 
 
+def test_nuclei_in_a_glowing_body_are_not_taken_for_it():
+    y, x = np.indices((200, 400))
+    body = np.hypot((x - 200) / 2, y - 100)
+    spots = (np.hypot(x % 20 - 10, y % 20 - 10) < 5) & (body < 70)
+    image = noisy(20 + 70 / (1 + np.exp((body - 80) / 6)) + 70 * spots)
+    assert mpp.Scene(mpp.load_model("nuclei"), image).model.object.typical_radius == pytest.approx(5, rel=0.2)
+
+
 def test_glaring_debris_hides_nothing():
     debris = 60000 * np.exp(-((X - 80) ** 2 + (Y - 80) ** 2) / 8)
     objects = find("nuclei", DEEP + debris).objects
