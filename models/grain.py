@@ -34,13 +34,13 @@ def smallest_step(image: mpp.Image) -> float:
 
 
 def coarseness(image: mpp.Image, most: float) -> float:
-    """The size of its finest detail in pixels, up to `most`: about 3 for a photograph enlarged three times."""
+    """The size of its finest detail in pixels, up to `most`: about 3 if it was enlarged three times."""
     rows = image.grey[:: 1 + image.shape[0] // 200]
 
     def bend(lag: int) -> float:
         return float(np.abs(rows[:, 2 * lag :] + rows[:, : -2 * lag] - 2 * rows[:, lag:-lag]).mean())
 
-    # Over a stretch that is smooth, the bend grows fourfold with a doubled lag. In grain it does not grow.
+    # Over a smooth stretch, the bend grows fourfold with a doubled lag. In grain it does not grow.
     lags = range(1, math.ceil(min(most, image.shape[1] / 8)) + 1)
     return float(next((lag for lag in lags if bend(lag) >= SHARP * bend(2 * lag)), most))
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 RIM_POINTS = 28
 SPARE_BLOBS = 10  # expected beyond those that the bodies would hold
+TISSUE = 3  # long, crowded nuclei in stained tissue take as much search as this many each
 
 
 class Grid(NamedTuple):
@@ -80,9 +81,8 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         body, _, _, zoom = self.evidence(scene)
-        return SPARE_BLOBS + float((body > 0).sum()) / (
-            math.pi * (blob_type(scene).typical_radius * zoom) ** 2
-        )
+        held = float((body > 0).sum()) / (math.pi * (blob_type(scene).typical_radius * zoom) ** 2)
+        return (SPARE_BLOBS + held) * (1 if self.stain == "none" else TISSUE)
 
     def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
         return [BlobMasks(level=0.3 if self.stain == "none" else 0.45, **self.reading._asdict())]
@@ -119,6 +119,11 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
         cornered: bool,
     ) -> tuple[float, float, float, float]:
         rim, outline, presence = _along_the_rim(a, edges, grid, unit_rim)
+        if not (
+            0 <= (a.x - grid.x) * grid.zoom <= edges.shape[1]
+            and 0 <= (a.y - grid.y) * grid.zoom <= len(edges)
+        ):
+            presence = 1.0  # on a frame, where a blob that grazed the specimen would be all but free
         around = 2 * math.pi * typical
         body = _over_the_body(a, sums, grid, cornered)
         return body / (math.pi * typical**2), rim / around, outline / around, presence
@@ -168,4 +173,4 @@ def _along_the_rim(a: Any, edges: np.ndarray, grid: Grid, unit_rim: np.ndarray) 
             supported += math.copysign(length * strength * facing, flux)
             seen += length
             points += 1
-    return supported, seen, points / len(unit_rim) if points else 1.0
+    return supported, seen, points / len(unit_rim)

@@ -58,6 +58,12 @@ def _size(found: Survey, kind: Blob, radii: np.ndarray) -> mpp.Remark:
             fails=True,
         )
         .doubting(
+            is_outside and len(radii) > 1.5 * found.count,
+            f"its blobs have a radius of {found.radius:g}, past the end of the range, and come out in pieces",
+            f"set radius={found.radius:g}",
+            fails=True,
+        )
+        .doubting(
             other and not low <= other <= high,
             f"there are also blobs with a radius of about {other or 0:g}",
             f"for those, set radius={other or 0:g}",

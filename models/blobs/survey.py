@@ -34,6 +34,7 @@ class Survey(NamedTuple):
     faintest: float  # the least contrast of any such blob
     odds: float  # their weight against that of the dark blobs
     second_radius: float | None  # of other plain blobs, too large or too small to be found with these
+    count: float = math.inf  # of all sizes
 
 
 def likelier_polarity(image: mpp.Image) -> str:
@@ -63,7 +64,13 @@ def survey(image: mpp.Image) -> Survey:
     clear = blobs["contrast"][(blobs["contrast"] > PLAIN * blobs["spread"]) & (apart < math.log(2))]
     faintest = float(clear.min()) if len(clear) else 0.0
     return Survey(
-        True, radius, contrast, faintest, odds, _median_radius(blobs[others], image) if is_mixed else None
+        True,
+        radius,
+        contrast,
+        faintest,
+        odds,
+        _median_radius(blobs[others], image) if is_mixed else None,
+        len(blobs),
     )
 
 

@@ -218,7 +218,7 @@ MIXED = noisy(
     ("model", "image", "overrides", "said"),
     [
         ("nuclei", BRIGHT, {"polarity": "dark"}, "set polarity=bright"),
-        ("nuclei", BRIGHT, {"radius": [2, 5]}, "at the end of its range"),
+        ("nuclei", BRIGHT, {"radius": [2, 5]}, "set radius=8"),
         ("nuclei", MIXED, {}, "also blobs with a radius"),
         ("nuclei", BRIGHT, {"solver.effort": 0.004}, "The search did not finish"),
         ("cracks", noisy(180 - 100 * line(0.3, 30), 8), {"scale": 1}, "set scale="),
@@ -226,7 +226,8 @@ MIXED = noisy(
     ],
 )
 def test_the_verdict_names_the_cause(model, image, overrides, said):
-    assert said in diagnose(find(model, image, **overrides)).line
+    verdict = diagnose(find(model, image, **overrides))
+    assert said in verdict.line and verdict.trusted == (not overrides)
 
 
 def test_a_search_that_found_half_is_not_trusted():
