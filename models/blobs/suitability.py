@@ -58,7 +58,7 @@ def _size(found: Survey, kind: Blob, radii: np.ndarray) -> mpp.Remark:
             fails=True,
         )
         .doubting(
-            is_outside and len(radii) > 1.5 * found.count,
+            is_outside and len(radii) > 1.5 * found.blobs,
             f"its blobs have a radius of {found.radius:g}, past the end of the range, and come out in pieces",
             f"set radius={found.radius:g}",
             fails=True,

@@ -34,7 +34,7 @@ class Survey(NamedTuple):
     faintest: float  # the least contrast of any such blob
     odds: float  # their weight against that of the dark blobs
     second_radius: float | None  # of other plain blobs, too large or too small to be found with these
-    count: float = math.inf  # of all sizes
+    blobs: float = math.inf  # of all sizes
 
 
 def likelier_polarity(image: mpp.Image) -> str:
