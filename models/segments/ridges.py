@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.filters import gaussian
 from mppkit.models.grain import coarseness
 from mppkit.models.pixels import Polarity, resampled, signed
 from mppkit.models.segments.evidence import best_direction, promise
@@ -81,7 +82,9 @@ class Ridges(OrientedEvidence):
 
     def cells(self, image: mpp.Image) -> np.ndarray:
         """The image on the evidence's grid, with its lines bright."""
-        return resampled(signed(image, self.polarity), self.cell, cubic=True)
+        cells = resampled(signed(image, self.polarity), self.cell, cubic=True)
+        # Reducing blurs, which would close the gaps in clutter: an unsharp mask takes that back.
+        return cells if self.cell == 1 else 2 * cells - gaussian(cells, 0.7)
 
     def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
         from mppkit.models.segments.ridge_filter import Settings, ridge_strength
