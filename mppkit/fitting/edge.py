@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from mppkit.engine.cells import window_cells
 from mppkit.fitting.region import Region
 from mppkit.parts.view import ranges_of, sides_of
 from mppkit.scene import Scene
-from mppkit.scene.cells import window_cells
 
 Correction = Literal["border", "covariate"]
 SHELLS, LEVELS = 2, 64  # with few levels, many trial objects have equal rows

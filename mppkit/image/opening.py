@@ -18,6 +18,12 @@ from mppkit.image.zarrs import is_zarr
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 SPACES = {1: "a line", 2: "a plane", 3: "a volume"}
 
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".svs", ".bmp", ".gif", ".pbm", ".pgm", ".ppm"),
+    *(".pnm", ".webp", ".jp2", ".avif", ".npy", *FITS_ENDINGS),
+)
+"""What counts as an image in a folder."""
+
 
 def open_raster(
     source: Any, page: int | None = None, channel: int | None = None, dimensions: int | None = 2

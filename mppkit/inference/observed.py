@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from mppkit.engine.cells import window_cells
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
-from mppkit.parts.view import cell_centres, side_of, sides_of
+from mppkit.parts.view import side_of, sides_of
 
 MOST_CELLS = 1_000_000
 
@@ -42,10 +43,7 @@ def _eroded(scene: SceneView, border: float) -> np.ndarray:
     from scipy.ndimage import distance_transform_edt
 
     sides = np.array(sides_of(scene.bounds))
-    counts = np.ceil(sides / side_of(scene.area / MOST_CELLS, len(sides))).astype(int)
-    grids = np.meshgrid(*cell_centres(scene.bounds, counts)[::-1], indexing="ij")[::-1]
-    cells = inside(scene, {axis: grid.ravel() for axis, grid in zip("xyz", grids, strict=False)}).reshape(
-        counts[::-1]
-    )
+    cells = window_cells(scene, int(sides.max() / side_of(scene.area / MOST_CELLS, len(sides))))
+    counts = cells.shape[::-1]
     depths = distance_transform_edt(np.pad(cells, 1), (sides / counts)[::-1])[(slice(1, -1),) * len(sides)]
     return depths > border + 1.5 * math.hypot(*sides / counts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.bound import Bound
+from mppkit.objects.base import plain_objects
 from mppkit.observations.brush import along, centre_of
 from mppkit.observations.footprint import Footprint
 from mppkit.parts import SceneView
@@ -41,7 +42,7 @@ def some_object(scene: SceneView, random: np.random.Generator | None = None) -> 
     record = np.zeros(1, kind.dtype)
     for name, value in (dict(zip(kind.axes, at, strict=True)) | marks).items():
         record[name] = value
-    return derived(scene, SimpleNamespace(**dict(zip(kind.dtype.names, record.tolist()[0], strict=True))))
+    return derived(scene, plain_objects(record)[0])
 
 
 def _middle(law: Any) -> float:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mppkit.common.thinning import evenly
+from mppkit.engine.cells import window_cells
 from mppkit.objects.base import round_outlines
 from mppkit.outputs import Result
 from mppkit.outputs.paper import Plotted
 from mppkit.scene import Scene
-from mppkit.scene.cells import window_cells
 from mppkit.space import Categorical, Periodic
 
 if TYPE_CHECKING:

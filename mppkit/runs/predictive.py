@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mppkit.common.thinning import evenly
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.inference.constant import prior_of
@@ -42,10 +43,6 @@ def _prior(scene: Scene, random: np.random.Generator, count: int) -> xr.Dataset:
         dims = ["chain", "draw", *(f"{name}_dim_{k}" for k in range(len(prior.shape)))]
         variables[name] = dims, np.array([[draw[name] for draw in draws]])
     return xr.Dataset(variables, {"chain": [0], "draw": np.arange(count)})
-
-
-def _evenly(items: list, count: int) -> list:
-    return [items[k] for k in np.unique(np.linspace(len(items) - 1, 0, max(count, 1)).round().astype(int))]
 
 
 class _Predictions:
@@ -92,7 +89,7 @@ class _Predictions:
             k - first.n_warmup for k in sorted(first.configurations) if 0 <= k - first.n_warmup < n_draws
         ]:
             groups |= self._posterior(
-                records, _evenly(stored, min(PREDICTIONS, self.affordable) // len(records))
+                records, evenly(stored, min(PREDICTIONS, self.affordable) // len(records) or 1)
             )
             if getattr(self.scene.model.solver, "log_likelihood", None):
                 groups["log_likelihood"] = self._log_likelihood(records, stored)
@@ -142,7 +139,7 @@ class _Predictions:
                 return poisson.logpmf(self.shown.values, mean.clip(1e-300))
             return self.chain.program.canvas.log_likelihoods()
 
-        draws = _evenly(draws, MOST_LIKELIHOODS // (self.shown.values.size * len(records)))
+        draws = evenly(draws, MOST_LIKELIHOODS // (self.shown.values.size * len(records)) or 1)
         logs = np.array([[each(record, draw).astype(np.float32) for draw in draws] for record in records])
         if (seen := ~np.isnan(self.shown.values)).all():
             return self._dataset(logs, draws)

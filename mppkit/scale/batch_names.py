@@ -12,15 +12,11 @@ from functools import cache
 from pathlib import Path
 
 from mppkit.errors import InputError
-from mppkit.image.fits import FITS_ENDINGS
+from mppkit.image.opening import IMAGE_SUFFIXES
 from mppkit.image.zarrs import images_of, is_zarr
 from mppkit.observations.data import TABLE_SUFFIXES
 from mppkit.runs.store import CATALOGUE, SUMMARY, Store
 
-SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".svs", ".bmp", ".gif", ".pbm", ".pgm", ".ppm"),
-    *(".pnm", ".webp", ".jp2", ".avif", ".npy", *FITS_ENDINGS),
-)
 LONGEST_NAME = 200
 
 
@@ -80,7 +76,7 @@ def _is_image(path: Path, written: Callable[[Path], Container[str]], tables: boo
         return False
     if path.is_dir():
         return is_zarr(path) and not is_zarr(path.parent)
-    return path.name.lower().endswith(SUFFIXES + TABLE_SUFFIXES * tables) and path.name not in written(
+    return path.name.lower().endswith(IMAGE_SUFFIXES + TABLE_SUFFIXES * tables) and path.name not in written(
         path.parent
     )
 

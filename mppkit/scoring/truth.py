@@ -12,10 +12,11 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.image import open_raster
 from mppkit.image.bands import is_grey
+from mppkit.image.opening import IMAGE_SUFFIXES
 from mppkit.scoring.positions import TABLE_SUFFIXES
 
 LOSSY_SUFFIXES = (".jpg", ".jpeg")
-IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pgm", ".ppm", ".webp", ".npy", *LOSSY_SUFFIXES)
+
 TRUTH_ENDING = re.compile(r"[-_. ](masks?|truth|labels?|gt)$", re.IGNORECASE)
 
 
@@ -23,7 +24,9 @@ def files_in(folder: Path, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[P
     """The folder's visible files of the given kinds, in order."""
     if not folder.is_dir():
         raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and not p.name.startswith("."))
+    return sorted(
+        p for p in folder.iterdir() if p.name.lower().endswith(suffixes) and not p.name.startswith(".")
+    )
 
 
 def find_truths(

@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from mppkit.engine.cells import grid_positions, window_cells
 from mppkit.errors import InputError
 from mppkit.parts.view import sides_of
 from mppkit.scene import Scene
-from mppkit.scene.cells import grid_positions, window_cells
 from mppkit.space.geometry import ball_volume
 
 PairCorrection = Literal["translation", "isotropic"]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mppkit.engine.cells import grid_positions, window_cells
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
 from mppkit.fitting.goodness.frame import is_box
@@ -13,7 +14,6 @@ from mppkit.fitting.region import Region
 from mppkit.kernels import BirthDeath, Perturb, Translate
 from mppkit.parts.view import cell_centres, sides_of
 from mppkit.scene import Scene
-from mppkit.scene.cells import grid_positions, window_cells
 from mppkit.terms.mark_law import MarkLaw, MarkLawBirth
 
 CELLS = 4096, 256, 48  # along the longest side, by the number of axes
