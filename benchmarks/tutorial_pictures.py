@@ -1,10 +1,11 @@
-"""The pictures at the top of writing-a-model.md and gibbs.md.
+"""The pictures at the top of first-run.md, writing-a-model.md and gibbs.md.
 
 python -m benchmarks.tutorial_pictures
 """
 
 import re
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 
@@ -12,16 +13,25 @@ import mppkit as mpp
 from mppkit.models import AreaInteraction, Geyer, Hardcore, Strauss, Trend
 
 
+def before_and_after(image: Any, run: mpp.Run, name: str, size: tuple[float, float]) -> None:
+    figure, (left, right) = plt.subplots(1, 2, figsize=size, layout="constrained")
+    left.imshow(image, cmap="gray")
+    left.set_axis_off()
+    run.plot(right)
+    figure.savefig(f"docs/img/{name}.png", dpi=70)
+
+
+def first_run() -> None:
+    image = mpp.read_image("examples/curves.png")
+    before_and_after(image.grey, mpp.sample("curves", image, seed=1), "first_run", (8, 4))
+
+
 def first_model() -> None:
     block = re.findall(
         r"^```python\n(.*?)^run.plot", Path("docs/writing-a-model.md").read_text(), re.M | re.S
     )[0]
     exec(block, page := {"__name__": "__main__"})
-    figure, (left, right) = plt.subplots(1, 2, figsize=(8, 3), layout="constrained")
-    left.imshow(page["image"], cmap="gray")
-    left.set_axis_off()
-    page["run"].plot(right)
-    figure.savefig("docs/img/discs.png", dpi=70)
+    before_and_after(page["image"], page["run"], "discs", (8, 3))
 
 
 def gibbs() -> None:
@@ -44,5 +54,6 @@ def gibbs() -> None:
 
 
 if __name__ == "__main__":
+    first_run()
     first_model()
     gibbs()
