@@ -191,16 +191,11 @@ class Signal(Term, abstract=True):
         return min(room, scene.data.values.size / 4)
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
-        jumps = [moves.ResidualBirth(weight=6)] * self.is_local + [moves.SignalSplit(weight=10)]
-        blend = [blends.Refit(followers=k, weight=w) for k, w in ((1, 8), (2, 10), (3, 6))] * blends.suits(
-            scene, self.roles(scene)
-        )
-        return [
-            moves.ScaledShift(weight=16),
-            moves.PairShift(weight=10),
-            *blend,
-            *jumps * (scene.model.n is None),
-        ]
+        kernels: list[Kernel] = [moves.ScaledShift(weight=16), moves.PairShift(weight=10)]
+        if blends.suits(scene, self.roles(scene)):
+            kernels += [blends.Refit(followers=k, weight=weight) for k, weight in ((1, 2), (2, 2), (3, 1))]
+        births = [moves.ResidualBirth(weight=6 if scene.dimensions > 1 else 14)] * self.is_local
+        return kernels + [*births, moves.SignalSplit(weight=10)] * (scene.model.n is None)
 
     def binding(self, scene: SceneView) -> Binding:
         sites = kind_of(scene.data)
