@@ -13,7 +13,7 @@ from mppkit.runs.predictive import prior_and_predictive
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 
-FORMAT = 1
+FORMAT = 2
 
 
 def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str, Any]) -> xr.DataTree:

@@ -23,7 +23,9 @@ def test_the_trace_and_the_model_open_whole(folder):
     run, model = mpp.load(folder), mpp.load_model(folder / "model.yaml")
     pd.testing.assert_frame_equal(run.objects, pd.read_csv(folder / "objects.csv"), check_dtype=False)
     assert diagnose(run).line in report(run).replace("&#39;", "'")
-    if "configurations" in run.trace.children:
+    if "catalogue" in run.result.tables:
+        pd.testing.assert_frame_equal(run.catalogue, pd.read_csv(folder / "catalogue.csv"), check_dtype=False)
+    elif "configurations" in run.trace.children:
         energy = mpp.Chain(mpp.Scene(model, image_in(folder))).insert(run.configuration(1)).energy
         assert energy == pytest.approx(run.trace.posterior.energy[1, -1].item(), rel=1e-5)
 
