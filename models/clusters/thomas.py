@@ -37,7 +37,7 @@ class Cluster(mpp.ObjectType):
 class Offspring(mpp.Signal):
     """Events at a rate that is a `background` of strays plus a Gaussian of sigma `spread` for each centre."""
 
-    effort = 20
+    sweep_per_object = 20
 
     noise: mpp.NoiseLaw = mpp.Events()
     spread: mpp.Positive | None = None

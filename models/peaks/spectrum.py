@@ -24,7 +24,7 @@ class Spectrum(mpp.Signal):
         floor: a peak ends where it has fallen to this height.
     """
 
-    effort = 80
+    sweep_per_object = 80
 
     noise: mpp.NoiseLaw | None = None  # type: ignore[assignment]
     noise_grows: bool | None = None

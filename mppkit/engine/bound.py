@@ -28,11 +28,13 @@ class Bound:
 
     def __init__(self, scene: SceneView, part: Part, functions: Functions, place: Mapping[str, Any]) -> None:
         self.scene, self.part, self.functions = scene, part, functions
-        self.parameters, self._unknown = frozenset(part.priors()), [*part._unknown]
+        self.parameters, self._unknown = frozenset(part.parameter_priors()), [*part._unknown]
         self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
         self._recent: deque[tuple[list[Any], Reading]] = deque(maxlen=4)
         self._known = scene.arguments(part) if functions else {}
-        varies = part._unknown.keys() - {"weight"} or any(inner.priors() for inner in part._inner().values())
+        varies = part._unknown.keys() - {"weight"} or any(
+            inner.parameter_priors() for inner in part._inner().values()
+        )
         self._prepares = bool(varies) and type(part).prepare is not Part.prepare
         with blaming(part):
             self.reading = Reading(part, self.fields(part))

@@ -186,7 +186,7 @@ class _Term(NamedTuple):
     @classmethod
     def of(cls, term: Any, weights: dict[str, float], scene: SceneView) -> "_Term":
         with blaming(term):
-            return cls(term, weights, term.binding(scene))
+            return cls(term, weights, term.chain_binding(scene))
 
     @property
     def is_remembered(self) -> bool:

@@ -18,7 +18,7 @@ MOST_EDGE_SAMPLES = 1_000_000
 
 def ranges(scene: Scene) -> list[float]:
     """For each term, how far away an object can be and still change the cost of adding another."""
-    return [term.influence(scene) for term in scene.model.energy]
+    return [term.range_of_influence(scene) for term in scene.model.energy]
 
 
 def finite_range(scene: Scene) -> float:

@@ -18,7 +18,7 @@ def conditioned(scene: SceneView) -> SceneView:
     model, objects = scene.model, scene.model.object.records(scene.model.observed)
     if outside := np.count_nonzero(~inside(scene, objects)):
         raise InputError(f"observed: {outside:,} of the {len(objects):,} objects lie outside the window")
-    reaches = [term.influence(scene) for term in model.energy if not scene.is_data(term)]
+    reaches = [term.range_of_influence(scene) for term in model.energy if not scene.is_data(term)]
     border = max((reach for reach in reaches if reach < math.inf), default=0.0) * (not model.window.periodic)
     if 2 * border >= min(sides_of(scene.bounds)):
         raise InputError(f"observed: a border as wide as the longest reach, {border:g}, leaves no window")

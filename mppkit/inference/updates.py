@@ -88,15 +88,15 @@ class Updates:
     def __init__(self, chain: Chain, solver: Any, spread: Spread) -> None:
         scene, self.solver, self.spread = chain.scene, solver, spread
         prior, self.priors, signal = prior_of(scene), scene.priors, scene.model.signal
-        self._parents = {name: frozenset(law.priors()) for name, law in self.priors.items()}
+        self._parents = {name: frozenset(law.parameter_priors()) for name, law in self.priors.items()}
         self._in_prior = {
-            name for part in (prior.model.object, *prior.model.energy) for name in part.priors()
+            name for part in (prior.model.object, *prior.model.energy) for name in part.parameter_priors()
         }
         self._rounds = 1 if scene.model.observed is None else ROUNDS_IF_OBSERVED
         self._is_free = len(prior.model.energy) == len(scene.model.energy) and scene.model.observed is None
         _require_free_members(chain)
         # These are settled before any object is born, so that objects do not stand in for a background.
-        beneath = [signal.noise.priors(), signal.background_priors()] if signal else []
+        beneath = [signal.noise.parameter_priors(), signal.background_priors()] if signal else []
         groups = [self._in_prior, self.priors.keys() - self._in_prior]
         self.walks = [
             Walk({k: law for k, law in self.priors.items() if k in names}, solver.tune) for names in groups

@@ -125,7 +125,7 @@ class Signal(Term, abstract=True):
 
     def background_priors(self) -> dict[str, Any]:
         if isinstance(self.background, Part):
-            return self.background.priors()
+            return self.background.parameter_priors()
         return priors_in(self._unknown.get("background"))
 
     def first_background(self, scene: SceneView) -> np.ndarray | None:
@@ -174,7 +174,7 @@ class Signal(Term, abstract=True):
             np.nan_to_num([shape.reach_of(part, a) for a in objects], nan=math.inf, posinf=math.inf).max()
         )
 
-    def influence(self, scene: SceneView) -> float:
+    def range_of_influence(self, scene: SceneView) -> float:
         return 2 * scene.reach_of(self) if self.is_local else math.inf
 
     def typical_spread(self, scene: SceneView) -> float:
@@ -197,7 +197,7 @@ class Signal(Term, abstract=True):
         births = [moves.ResidualBirth(weight=6 if scene.dimensions > 1 else 14)] * self.is_local
         return kernels + [*births, moves.SignalSplit(weight=10)] * (scene.model.n is None)
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         sites = kind_of(scene.data)
         entry = signal_entry(
             self._footprint(scene), self.noise, sites, scene.dimensions, self._is_separable(scene)
@@ -234,7 +234,7 @@ class Signal(Term, abstract=True):
         if scene.dimensions == 1 or any(np.ndim(value) > 1 for value in values):
             return False
         bundles = [arguments.bundle] * TRIALS
-        for extreme in corners(self.priors(), Distribution.likely_ends):
+        for extreme in corners(self.parameter_priors(), Distribution.likely_ends):
             other = Arguments(scene, self, self._functions(scene))
             other.show(
                 arguments.reading._replace(fields=other.fields(self.with_values(extreme, checked=False)))

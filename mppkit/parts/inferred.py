@@ -70,9 +70,9 @@ class Inferred(Spec):
     def _inner(self) -> dict[str, "Inferred"]:
         return {name: value for name, value in vars(self).items() if hasattr(type(value), "with_values")}
 
-    def priors(self) -> dict[str, Any]:
+    def parameter_priors(self) -> dict[str, Any]:
         """The prior of each parameter that this part depends on, by its name."""
-        inner = (part.priors() for part in self._inner().values())
+        inner = (part.parameter_priors() for part in self._inner().values())
         return merged(priors_in([*self._unknown.values()]), *inner)
 
     def with_values(self, values: Values, checked: bool = True) -> Self:

@@ -67,7 +67,7 @@ class Part(Inferred):
         """The `scale` that suits this image, if this part can tell."""
         return None
 
-    def scaled(self, scale: float) -> Self:
+    def at_scale(self, scale: float) -> Self:
         """This part with its lengths multiplied."""
         given, changes = vars(self) | self._unknown, {}
         for name, power in (self.length_powers or {}).items():

@@ -75,5 +75,5 @@ def _scaled(model: Model, image: Image | None, dimensions: int) -> Model:
                 "set scale=1, and give the lengths in pixels"
             )
     lists = {key: getattr(model, key) for key in ("energy", "kernels", "outputs")}
-    changes = {key: parts and [part.scaled(scale) for part in parts] for key, parts in lists.items()}
-    return model.replace(object=model.object.scaled(scale), scale=None, **changes)
+    changes = {key: parts and [part.at_scale(scale) for part in parts] for key, parts in lists.items()}
+    return model.replace(object=model.object.at_scale(scale), scale=None, **changes)

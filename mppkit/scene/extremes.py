@@ -17,7 +17,9 @@ from mppkit.terms import Term
 def check_extremes(scene: SceneView) -> None:
     """A term may refuse some of what the priors allow, such as an attraction without limit."""
     for k, term in enumerate(scene.model.energy):
-        for values in corners(term.priors(), Distribution.likely_ends) if term.priors() else ():
+        for values in (
+            corners(term.parameter_priors(), Distribution.likely_ends) if term.parameter_priors() else ()
+        ):
             with suppress(FieldError):  # values that a part cannot take are simply never drawn
                 other = scene.with_values(first_values(scene.priors) | values)
                 with blaming(term), _under(values):
@@ -28,7 +30,9 @@ def longest_reach(term: Term, scene: SceneView) -> float:
     reach = longest = float(term.reach(scene))
     if not reach >= 0:
         raise InputError(f"its reach cannot be {reach}")
-    for values in corners(term.priors(), Distribution.widest_support) if term.priors() else ():
+    for values in (
+        corners(term.parameter_priors(), Distribution.widest_support) if term.parameter_priors() else ()
+    ):
         try:
             with np.errstate(all="ignore"):
                 extreme = float(term.with_values(values, checked=False).reach(scene))

@@ -163,7 +163,7 @@ class Model(Spec):
     @model_validator(mode="after")
     def _gather_parameters(self) -> Self:
         """Those in use. A copy with other parts gathers its own."""
-        used = merged(*(part.priors() for part in (self.object, *self.energy)))
+        used = merged(*(part.parameter_priors() for part in (self.object, *self.energy)))
         priors = {name: prior for name, prior in merged(self.parameters or {}, used).items() if name in used}
         vars(self)["parameters"] = priors or None
         self.model_fields_set.discard("parameters")

@@ -162,7 +162,9 @@ class Scene:
                 term.prepare(blind)
         except Exception:  # whatever the user's code makes of an image that is None
             return True
-        functions = [function for function, _ in term.binding(self).functions.values() if callable(function)]
+        functions = [
+            function for function, _ in term.chain_binding(self).functions.values() if callable(function)
+        ]
         wanted = {name for function in functions for name in inspect.signature(function).parameters}
         return bool(wanted & IMAGE_ARGUMENTS.keys() - self.arguments(term).keys())
 

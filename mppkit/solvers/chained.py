@@ -29,7 +29,7 @@ class ChainSolver(Solver, abstract=True):
     max_objects: int | None = Field(None, ge=1, le=MOST_OBJECTS)
 
     def default_sweep(self, scene: SceneView) -> float:
-        return max(1000, max((term.effort for term in scene.model.energy), default=10) * scene.size)
+        return max(1000, max((term.sweep_per_object for term in scene.model.energy), default=10) * scene.size)
 
     def temperatures(self) -> np.ndarray:
         """The temperature of each draw, the warm-up included."""

@@ -56,7 +56,7 @@ class Distribution(Part, abstract=True):
 
     def widest_support(self) -> tuple[float, float]:
         """The same for any value of the parameters that it depends on."""
-        extremes = corners(self.priors(), Distribution.widest_support)
+        extremes = corners(self.parameter_priors(), Distribution.widest_support)
         ends = np.array([self.with_values(values, checked=False).support() for values in extremes])
         return float(ends[:, 0].min()), float(ends[:, 1].max())
 
@@ -123,9 +123,9 @@ def parameter(name: str, prior: Distribution, shape: int | tuple[int, ...] = ())
     low, high = prior.widest_support()
     if not low < np.ravel(prior.first_value())[0] < high:
         raise InputError(f"'{name}' should start strictly between {low:g} and {high:g}")
-    if name in prior.priors():
+    if name in prior.parameter_priors():
         raise InputError(f"the prior of '{name}' depends on a parameter of the same name")
-    return Unknown(f"${name}", prior.priors() | {name: prior})
+    return Unknown(f"${name}", prior.parameter_priors() | {name: prior})
 
 
 class Uniform(Distribution):

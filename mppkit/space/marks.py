@@ -96,7 +96,7 @@ Mark = Distribution | Periodic | Categorical
 
 def is_flat(mark: Mark) -> bool:
     """Whether its density is the same for every object and at every draw."""
-    return not isinstance(mark, Distribution) or (type(mark) is Uniform and not mark.priors())
+    return not isinstance(mark, Distribution) or (type(mark) is Uniform and not mark.parameter_priors())
 
 
 def ends(mark: Mark) -> tuple[float, float]:

@@ -75,7 +75,7 @@ class Term(_Algebra, Part, abstract=True):
     """Whether it belongs to the likelihood, not the objects' prior. By default, if it needs the image."""
     tempered: ClassVar[bool] = True
     """False for a term that belongs to the reference process and not to the energy."""
-    effort: ClassVar[float] = 10
+    sweep_per_object: ClassVar[float] = 10
     """The proposals for each object that a sampler makes by default between two draws."""
     indexed: ClassVar[bool] = False
     """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
@@ -87,7 +87,7 @@ class Term(_Algebra, Part, abstract=True):
         """The function to compile: `statistic`, unless it depends on the objects' type."""
         return self.statistic  # type: ignore[attr-defined]
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         """How the compiled chain evaluates this kind of term."""
         raise InputError("it cannot be sampled by a chain; choose another solver")
 
@@ -115,7 +115,7 @@ class Term(_Algebra, Part, abstract=True):
         """The distance between positions beyond which objects do not interact through this term."""
         return math.inf
 
-    def influence(self, scene: SceneView) -> float:
+    def range_of_influence(self, scene: SceneView) -> float:
         """How far away an object can be and still change the cost of adding another."""
         return scene.reach_of(self)
 

@@ -17,7 +17,7 @@ class LocalTerm(Term, abstract=True):
 
     statistic: ClassVar[Callable[..., Any]]
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         statistic = self.statistic_for(scene)
         entry = local_entry(statistic, self.indexed)
         return Binding(entry, {"arguments": (statistic, 2)}, neighbours="own")

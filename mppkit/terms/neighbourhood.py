@@ -23,10 +23,10 @@ class NeighbourhoodTerm(Term, abstract=True):
     contribution: ClassVar[Callable[..., Any]]
     totals: ClassVar[int] = 1
 
-    def influence(self, scene: SceneView) -> float:
+    def range_of_influence(self, scene: SceneView) -> float:
         return 2 * scene.reach_of(self)
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         statistic = self.statistic_for(scene)
         entry = neighbourhood_entry(statistic, self.indexed, self.contribution, self.totals)
         functions = {"arguments": (statistic, 2), "contribution_arguments": (self.contribution, 2)}

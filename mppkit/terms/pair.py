@@ -16,7 +16,7 @@ class PairTerm(Term, abstract=True):
 
     statistic: ClassVar[Callable[..., Any]]
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         statistic = self.statistic_for(scene)
         return Binding(pair_entry(statistic, self.indexed), {"arguments": (statistic, 2)})
 

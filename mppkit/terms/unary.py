@@ -19,7 +19,7 @@ class UnaryTerm(Term, abstract=True):
     def reach(self, scene: SceneView) -> float:
         return 0.0
 
-    def binding(self, scene: SceneView) -> Binding:
+    def chain_binding(self, scene: SceneView) -> Binding:
         statistic = self.statistic_for(scene)
         entry = unary_entry(statistic, self.indexed) if callable(statistic) else statistic
         return Binding(entry, {"arguments": (statistic, 1)}, neighbours="none")

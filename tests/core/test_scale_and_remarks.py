@@ -55,4 +55,4 @@ def test_remarks_are_stored_and_reach_the_verdict(fields, trusted, said, tmp_pat
 
 
 def test_a_scale_reaches_values_that_are_given_by_label():
-    assert mpp.intensity({"oak": 8, "pine": 4}).scaled(2).beta == {"oak": 2, "pine": 1}
+    assert mpp.intensity({"oak": 8, "pine": 4}).at_scale(2).beta == {"oak": 2, "pine": 1}

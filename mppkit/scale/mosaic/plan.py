@@ -35,7 +35,7 @@ class Plan:
         self.survey, self.shape = survey, survey.raster.shape
         typical = self._scene_on(model, survey.typical_box)
         self.bounds = typical.bounds
-        self.range = max((term.influence(typical) for term in typical.model.energy), default=0.0)
+        self.range = max((term.range_of_influence(typical) for term in typical.model.energy), default=0.0)
         if self.range == math.inf:
             raise locality.Untileable("a term has no finite reach")
         extent = typical.model.object.extent()
