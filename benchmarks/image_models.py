@@ -1,6 +1,6 @@
 """The image models with no options: their scores on held-out images and on altered copies, and their speed.
 
-python -m benchmarks.image_models [scores] [copies] [speed] [samples] [--data DIR] [--old CHECKOUT]
+python -m benchmarks.image_models [scores] [peer] [copies] [speed] [samples] [--data DIR] [--old CHECKOUT]
 
 With `--old`, another release's checkout is measured too. `samples` writes a sheet of overlays for each model.
 """
@@ -37,6 +37,14 @@ def _score(name: str, copy: str, pairs: list[tuple]) -> float:
 
 def scores(data: Path) -> dict[str, float]:
     return {name: _score(name, "plain", cases(name, data, True)) for name in SETS}
+
+
+def peer(data: Path) -> dict[str, float]:
+    from benchmarks.nuclei import instance_counts, watershed
+
+    pairs = cases("fluorescence", data, True)
+    found = [instance_counts(watershed(mpp.read_image(image).grey), truth).f for image, truth in pairs]
+    return {"fluorescence, by a watershed": overall(found)}
 
 
 def copies(data: Path) -> dict[str, float]:
@@ -100,7 +108,7 @@ def _in_old_release(part: str, options: Namespace) -> dict[str, float]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (scores, copies, speed, samples)}
+    parts = {part.__name__: part for part in (scores, peer, copies, speed, samples)}
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["scores", "copies", "speed"], help=", ".join(parts))
     parser.add_argument("--old", type=Path, help="a checkout of another release, for `scores` and `speed`")

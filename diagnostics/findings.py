@@ -19,7 +19,7 @@ Rows = list[tuple[str, ...]]
 class Finding:
     """One check. `problem` and `advice` are empty if it is `ok`. A `note` does not count against the run.
 
-    It is `about` the search, or about whether the model suits the image.
+    It is `about` the search, or about whether the model suits the data.
     """
 
     name: str
@@ -78,9 +78,9 @@ class Verdict:
         search, model = self._foremost
         if not any(finding.about == "model" for finding in self.findings):
             return f"Verdict: {DISTRUST} {search}" if search else f"Verdict: converged ({self.evidence})."
-        suits = "The model suits the image."
+        suits = "The model suits the data."
         if model:
-            suits = f"The model {'does' if model.status == 'FAIL' else 'may'} not suit the image. {model}"
+            suits = f"The model {'does' if model.status == 'FAIL' else 'may'} not suit the data. {model}"
         if self.trusted:
             return f"Verdict: converged ({self.evidence}). {suits}"
         if search and model and model.status == "FAIL":  # more effort would not mend it

@@ -42,9 +42,9 @@ def test_what_cannot_be_scaled_is_refused():
 @pytest.mark.parametrize(
     ("fields", "trusted", "said"),
     [
-        ({}, True, "). The model suits the image."),
-        ({"doubts": True}, True, "). The model may not suit the image. Too big: shrink it."),
-        ({"doubts": True, "fails": True}, False, "The search finished. The model does not suit the image."),
+        ({}, True, "). The model suits the data."),
+        ({"doubts": True}, True, "). The model may not suit the data. Too big: shrink it."),
+        ({"doubts": True, "fails": True}, False, "The search finished. The model does not suit the data."),
     ],
 )
 def test_remarks_are_stored_and_reach_the_verdict(fields, trusted, said, tmp_path):

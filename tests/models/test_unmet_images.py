@@ -89,7 +89,7 @@ def test_nuclei_are_found_and_nothing_else(kind):
     run = find("nuclei", SIXTEEN_NUCLEI[kind])
     assert run.objects.radius.tolist() == pytest.approx([8] * 16, rel=0.2)
     assert run.objects.area.tolist() == pytest.approx([200] * 16, rel=0.3)
-    assert diagnose(run).line.endswith("The model suits the image.")
+    assert diagnose(run).line.endswith("The model suits the data.")
 
 
 def test_nuclei_in_a_glowing_body_are_not_taken_for_it():
