@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -71,14 +72,18 @@ def interruptible(folder: Path) -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
 
 
+class _AllButDask(PathFinder):
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        return None if name == "dask" else super().find_spec(name, path, target)
+
+
 @contextmanager
 def without_dask(unless: object = False) -> Iterator[None]:
-    """xarray would import all of Dask, a sixth of a short run, only to see that our arrays are not its."""
-    if unless or "dask" in sys.modules or "xarray" in sys.modules:
-        yield
-        return
-    sys.modules["dask"] = None  # type: ignore[assignment]
+    """As if Dask were not installed. xarray before 2026.12 imports all of it, a sixth of a short run."""
+    if not (unless or "dask" in sys.modules or "xarray" in sys.modules):
+        sys.meta_path[:] = [_AllButDask if finder is PathFinder else finder for finder in sys.meta_path]
     try:
         yield
     finally:
-        del sys.modules["dask"]
+        sys.meta_path[:] = [PathFinder if finder is _AllButDask else finder for finder in sys.meta_path]
