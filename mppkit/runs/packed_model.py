@@ -41,17 +41,13 @@ class PackedModel:
 
     @classmethod
     def of(cls, shared: Model | Scene) -> "PackedModel":
-        import cloudpickle
-
         model, data = (
             (shared.model, (shared.image or shared.data,)) if isinstance(shared, Scene) else (shared, ())
         )
         context: dict[str, Any] = {"classes": {}, "plugins": list(model.plugins)}
         model.model_dump(context=context)  # adds the modules that define its other parts
         own = [part for (_, name), part in context["classes"].items() if "." in name]
-        for base in {base for part in own for base in part.__mro__ if issubclass(base, Part)}:
-            base.model_rebuild()  # older pydantic cannot unpickle a class that is not yet built
-        classes = cloudpickle.dumps(own)
+        classes = _pickled(own)
         plugins = {path: path.read_bytes() for path in context["plugins"]}
         beside = {
             path: folder for path, folder in users_modules(model).items() if path.is_relative_to(folder)
@@ -91,6 +87,15 @@ def require_version(ours: str, theirs: str) -> None:
         raise ClusterError(
             f"a Dask worker has mppkit version {theirs}, not {ours}: install the same one on it"
         )
+
+
+def _pickled(parts: list[type[Part]]) -> bytes:
+    import cloudpickle
+
+    for base in {base for part in parts for base in part.__mro__ if issubclass(base, Part)}:
+        # Older pydantic cannot unpickle a class that is not yet built, and keeps the builder's locals in it.
+        base.model_rebuild()
+    return cloudpickle.dumps(parts)
 
 
 def _remember(key: str, shared: Model | Scene) -> None:

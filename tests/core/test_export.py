@@ -32,7 +32,7 @@ def discs(*rows, **more):
 def test_every_file_holds_the_result(tmp_path):
     line = Feature("line", np.array([[0, 1], [2, 3]]), {"id": np.int64(4), "gap": np.nan})
     result = discs((10, 20, 5), (40, 30, 8), features=[line], tables={"more": pd.DataFrame({"a": [1]})})
-    result.objects["100% name"] = ['a,"b', None]
+    result.objects["100% name"] = ['a,"b', np.nan]
     write_result(result, tmp_path, BLANK, BOUNDS)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "objects.csv"), result.objects)
     assert (tmp_path / "more.csv").read_text() == "a\n1\n"
