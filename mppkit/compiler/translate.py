@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from types import FunctionType
 from typing import Any
 
@@ -50,6 +51,7 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
             value.name = "entry"
         elif not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
+    _inline_single_calls(module)
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = vectorises
     options.loop_unrolling = options.loop_interleaving = False
@@ -62,6 +64,15 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
             raise CompileError(f"{label} {cause}{place(function, names)}")
     portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
     return machine.emit_object(module), portable
+
+
+def _inline_single_calls(module: Any) -> None:
+    """LLVM would too, but only after optimising them at each level of the calls, which is half its time."""
+    calls = Counter(re.findall(r'call [^@\n]*@"?([^"( ]+)', str(module)))
+    for function in module.functions:
+        is_free = not (function.is_declaration or b"noinline" in b"".join(function.attributes))
+        if is_free and calls[function.name] == 1:
+            function.add_function_attribute("alwaysinline")
 
 
 def _plain_loops(text: str) -> str:
