@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.loops import loop
+from mppkit.loops import filling_loop
 from mppkit.models.blobs.blob import Blob
 from mppkit.models.blobs.relief import needed_blur
 from mppkit.models.filters import gaussian
@@ -14,6 +15,7 @@ from mppkit.models.filters import gaussian
 CORE = 0.75  # always the blob's own
 MARGIN = 1.3  # never beyond this and one more pixel
 SURROUND = 1.6  # the ground is measured up to this and two more pixels
+_SIDES = ndimage.generate_binary_structure(2, 1)
 
 
 def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, level: float) -> np.ndarray:
@@ -23,17 +25,17 @@ def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, level: float) -> np.
     ends = np.column_stack([blobs.y - reach, blobs.y + reach + 1, blobs.x - reach, blobs.x + reach + 1])
     boxes = np.clip(ends, 0, np.repeat(image.shape, 2)).astype(np.int64)
     axes = np.column_stack([blobs[name] for name in ("x", "y", "ux", "uy", "vx", "vy", "extent")])
-    owners, distances = _nearest(axes, boxes, kind.cornered, image.shape)
+    owners, distances = np.zeros(image.shape, np.int32), np.full(image.shape, np.inf, np.float32)
+    _mark_nearest(owners, distances, axes, boxes, kind.cornered)
     labels = _trim(owners, distances, smooth, boxes, MARGIN + 1 / np.asarray(blobs.radius), level)
     return labels if image.valid is None else labels * image.valid
 
 
-@loop
-def _nearest(
-    axes: np.ndarray, boxes: np.ndarray, cornered: bool, shape: tuple[int, int]
-) -> tuple[np.ndarray, np.ndarray]:
+@filling_loop
+def _mark_nearest(
+    owners: np.ndarray, distances: np.ndarray, axes: np.ndarray, boxes: np.ndarray, cornered: bool
+) -> None:
     """For each pixel near a blob, the label of the nearest and the distance in that blob's own axes."""
-    owners, distances = np.zeros(shape, np.int32), np.full(shape, np.inf, np.float32)
     for i in range(len(axes)):
         x0, y0, ux, uy, vx, vy, extent = axes[i]
         scale, farthest = 1 / (ux * vy - uy * vx), SURROUND + 2 / extent
@@ -43,7 +45,6 @@ def _nearest(
                 distance = max(abs(s), abs(t)) if cornered else math.sqrt(s * s + t * t)
                 if distance < min(distances[y, x], farthest):
                     owners[y, x], distances[y, x] = i + 1, distance
-    return owners, distances
 
 
 def _trim(
@@ -75,7 +76,6 @@ def _quantile(values: np.ndarray, share: float) -> float:
     return np.partition(values, rank)[rank]
 
 
-@loop
 def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
     """The core, the bright pixels that are joined to it, and the holes that they enclose."""
     piece = _flood(core, bright)
@@ -84,14 +84,8 @@ def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
     return ~_flood(frame, ~piece)
 
 
-@loop
 def _flood(seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    wet, (rows, columns) = seeds.copy(), seeds.shape
-    queue = [(y, x) for y in range(rows) for x in range(columns) if seeds[y, x]]
-    while queue:
-        row, column = queue.pop()
-        for y, x in (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1):
-            if 0 <= y < rows and 0 <= x < columns and allowed[y, x] and not wet[y, x]:
-                wet[y, x] = True
-                queue.append((y, x))
-    return wet
+    pieces, count = ndimage.label(seeds | allowed, _SIDES)
+    wet = np.zeros(count + 1, bool)
+    wet[pieces[seeds]] = True
+    return wet[pieces]

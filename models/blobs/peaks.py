@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import mppkit as mpp
-from mppkit.loops import loop
+from mppkit.loops import filling_loop
 from mppkit.models.filters import gaussian
 from mppkit.models.grain import pixel_noise, smallest_step
 
@@ -42,7 +42,7 @@ def _octaves(image: mpp.Image) -> Iterator[np.ndarray]:
             np.subtract(blurred[-2], blurred[-1], out=level)
         # One difference of Gaussians passes about 0.08 / sigma of white noise.
         floors = np.maximum(SIGNIFICANCE * 0.08 * noise / (sigmas * spacing), least)
-        x, y, level, response, flat = np.array(_round_extremes(stack, floors)).reshape(-1, 5).T
+        x, y, level, response, flat = _round_extremes(stack, floors)
         some = np.abs(stack[:, :: 1 + len(base) // 48, :: 1 + base.shape[1] // 48])
         spreads = 1.48 * np.median(some, axis=(1, 2)) / DISC
         spread, grain = spreads[np.rint(level).astype(int)], spreads[0] if spacing == 1 else grain
@@ -53,26 +53,26 @@ def _octaves(image: mpp.Image) -> Iterator[np.ndarray]:
         base, spacing = blurred[LEVELS][::2, ::2], 2 * spacing
 
 
-@loop
-def _round_extremes(stack: np.ndarray, floors: np.ndarray) -> list[tuple[float, ...]]:
+def _round_extremes(stack: np.ndarray, floors: np.ndarray) -> np.ndarray:
     """The x, y, fractional level, value and flatness of extremes over space and scale that are not ridges."""
-    found: list[tuple[float, ...]] = []
+    _mark_extremes(extreme := np.zeros(stack.shape, bool), stack, floors)
+    k, y, x = np.unravel_index(np.flatnonzero(extreme), stack.shape)
+    top, near = stack[k, y, x].astype(float), np.arange(-1, 2)[:, None]
+    below, above = abs(top - stack[k - 1, y, x]), abs(top - stack[k + 1, y, x])
+    flat = _flatness(stack[k, y + near[:, None], x + near].astype(float))
+    level = k + (below - above) / (2 * (below + above) + 1e-12)
+    return np.array([x, y, level, top, flat])[:, flat < MOST_FLATNESS]
+
+
+@filling_loop
+def _mark_extremes(extreme: np.ndarray, stack: np.ndarray, floors: np.ndarray) -> None:
     for k in range(1, len(stack) - 1):
-        level = stack[k]
-        for y in range(1, level.shape[0] - 1):
-            for x in range(1, level.shape[1] - 1):
-                top = level[y, x]
-                if abs(top) < floors[k] or not _is_extreme(stack, k, y, x):
-                    continue
-                below, above = abs(top - stack[k - 1, y, x]), abs(top - stack[k + 1, y, x])
-                flat = _flatness(level[y - 1 : y + 2, x - 1 : x + 2])
-                if flat < MOST_FLATNESS:
-                    shift = (below - above) / (2 * (below + above) + 1e-12)
-                    found.append((float(x), float(y), k + shift, np.float64(top), flat))
-    return found
+        for y in range(1, stack.shape[1] - 1):
+            for x in range(1, stack.shape[2] - 1):
+                if abs(stack[k, y, x]) >= floors[k] and _is_extreme(stack, k, y, x):
+                    extreme[k, y, x] = True
 
 
-@loop
 def _is_extreme(stack: np.ndarray, k: int, y: int, x: int) -> bool:
     top = stack[k, y, x]
     for dk in 0, -1, 1:
@@ -83,19 +83,19 @@ def _is_extreme(stack: np.ndarray, k: int, y: int, x: int) -> bool:
     return True
 
 
-@loop
-def _flatness(patch: np.ndarray) -> float:
+def _flatness(patch: np.ndarray) -> np.ndarray:
     """The squared sum of a 3 x 3 patch's two curvatures over their product: 4 if it is round."""
     xx, yy = patch[1, 0] + patch[1, 2] - 2 * patch[1, 1], patch[0, 1] + patch[2, 1] - 2 * patch[1, 1]
     xy = (patch[0, 0] + patch[2, 2] - patch[0, 2] - patch[2, 0]) / 4
-    return (xx + yy) ** 2 / max(xx * yy - xy * xy, 1e-30)
+    return (xx + yy) ** 2 / np.maximum(xx * yy - xy * xy, 1e-30)
 
 
 def distinct(peaks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The peaks that no stronger one covers."""
     # A slight favour to size lets a nucleus claim the bright spots within it, but not a clump its nuclei.
     peaks = peaks[np.argsort(-np.abs(peaks["contrast"]) * peaks["radius"] ** 0.3, kind="stable")]
-    return peaks[_unclaimed(np.column_stack([peaks["x"], peaks["y"], peaks["radius"]]), *shape)]
+    _mark_unclaimed(kept := np.zeros(len(peaks), bool), peaks, np.zeros(shape, bool))
+    return peaks[kept]
 
 
 def without_echoes(peaks: np.ndarray, opposite: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -106,7 +106,7 @@ def without_echoes(peaks: np.ndarray, opposite: np.ndarray, shape: tuple[int, ..
     return peaks[np.abs(peaks["contrast"]) > rings[peaks["y"].astype(int) // 4, peaks["x"].astype(int) // 4]]
 
 
-@loop
+@filling_loop
 def _raise_to(plane: np.ndarray, discs: np.ndarray, levels: np.ndarray) -> None:
     for i in range(len(discs)):
         x, y, half = int(discs[i, 0]), int(discs[i, 1]), int(discs[i, 2] + 0.5)
@@ -115,13 +115,18 @@ def _raise_to(plane: np.ndarray, discs: np.ndarray, levels: np.ndarray) -> None:
                 plane[row, column] = max(plane[row, column], levels[i])
 
 
-@loop
-def _unclaimed(discs: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """Which discs, taken in order, lie mostly clear of those kept before them."""
-    claimed, kept = np.zeros((rows, columns), np.bool_), np.zeros(len(discs), np.bool_)
-    for i in range(len(discs)):
-        x, y, half = int(discs[i, 0]), int(discs[i, 1]), int(0.9 * discs[i, 2] + 0.5)
-        box = claimed[max(y - half, 0) : y + half + 1, max(x - half, 0) : x + half + 1]
-        if box.mean() < 0.25:
-            kept[i], box[:] = True, True
-    return kept
+@filling_loop
+def _mark_unclaimed(kept: np.ndarray, peaks: np.ndarray, claimed: np.ndarray) -> None:
+    """Which peaks, taken in order, lie mostly clear of those kept before them."""
+    for i in range(len(peaks)):
+        x, y, half = int(peaks[i].x), int(peaks[i].y), int(0.9 * peaks[i].radius + 0.5)
+        rows = range(max(y - half, 0), min(y + half + 1, claimed.shape[0]))
+        columns, taken = range(max(x - half, 0), min(x + half + 1, claimed.shape[1])), 0
+        for row in rows:
+            for column in columns:
+                taken += claimed[row, column]
+        if taken < 0.25 * len(rows) * len(columns):
+            kept[i] = True
+            for row in rows:
+                for column in columns:
+                    claimed[row, column] = True

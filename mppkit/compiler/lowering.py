@@ -19,6 +19,7 @@ from numba.extending import (
     overload_method,
     register_model,
 )
+from numba.np.numpy_support import as_dtype
 
 from mppkit.compiler.bundle import ArrayKind, Layout, Shared, State, TupleKind, public_members
 from mppkit.compiler.pipeline import OPTIONS
@@ -143,7 +144,7 @@ def read_field(context: Any, builder: Any, bundle_type: BundleType, bundle: Any,
         return context.data_model_manager[kind].from_data(builder, load(word, context.get_data_type(kind)))
     array = context.make_array(kind)(context, builder)
     shape = [load(word + 1 + axis, WORD) for axis in range(kind.ndim)]
-    strides = [WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    strides = [WORD(as_dtype(kind.dtype).itemsize)]
     for size in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], size))
     data = load(word, array.data.type)
