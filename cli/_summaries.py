@@ -13,7 +13,7 @@ from mppkit.cli._shared import counted
 MOST_SHOWN = 12
 
 
-def describe(run: mpp.Run, folder: Path, animate: bool, force: bool) -> dict[str, Any]:
+def describe(run: "mpp.Run", folder: Path, animate: bool, force: bool) -> dict[str, Any]:
     """Write the animation if it is wanted, and give the verdict as columns of a batch's summary."""
     from mppkit.diagnostics import animation, diagnose
 
@@ -41,7 +41,7 @@ def summarise(outcome: Any, folder: Path, seconds: float, describe: Callable) ->
     typer.echo(row["verdict"] + f" For more: mppkit diagnose {folder}" * (not row["trusted"]))
 
 
-def _posterior(run: mpp.Run) -> Iterator[str]:
+def _posterior(run: "mpp.Run") -> Iterator[str]:
     from mppkit.diagnostics import reading
 
     if "catalogue" in run.result.tables:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from mppkit.outputs.rasterise import edges, stroke
 from mppkit.outputs.result import Geometry, Result
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ON_IMAGE = np.array(
     [
@@ -90,6 +93,8 @@ def is_ramp(column: pd.Series) -> bool:
 
 def colours_of(result: Result, keys: list[object], palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For the objects, and for features with these values: a ramp for real numbers, else one each."""
+    import pandas as pd
+
     n = len(result.objects)
     column = result.objects[result.colour_by] if result.colour_by and n else pd.Series(np.zeros(n, int))
     if is_ramp(column):
