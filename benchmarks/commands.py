@@ -11,17 +11,22 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 
 import imageio.v3 as iio
+import matplotlib.pyplot as plt
 import numpy as np
 import skimage
 
 import mppkit as mpp
+from benchmarks import clusters_scenes, peaks_scenes, spots_scenes
 from mppkit import diagnostics
 from mppkit.models import Iclust, closed_contours
 from mppkit.tables import read_table
 from tests import clutter, nuclei_scenes
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
 ONE = {"seed": 1, "chains": 1, "progress": False}
 FLAGS = "--seed 1 --chains 1 --force"
 Row = tuple[str, str, Callable, str | None]
@@ -47,6 +52,55 @@ def write_images(factor: int) -> None:
             iio.imwrite(f"{folder}/{k}.png", mosaic([pair[column][:64, :64]]))
 
 
+def posterior_rows(factor: int) -> Iterator[Row]:
+    """With their default chains, since they go on until those have mixed."""
+    field, truth = spots_scenes.Field(
+        (48 * (2 if factor > 1 else 1), 48 * (5 if factor > 1 else 1)), 0.01
+    ).draw(9000)
+    iio.imwrite("spots.png", field)
+    peaks_scenes.spectrum(9000, 4 * factor, 300 * factor, 0.5).curve.to_csv("peaks.csv", index=False)
+    pattern = clusters_scenes.pattern(9000, 10 * factor, sides=(factor, 1))
+    pattern.points.to_csv("clusters.csv", index=False)
+    for model, data, size in (
+        ("spots", "spots.png", "48 x 48"),
+        ("peaks", "peaks.csv", "4 peaks"),
+        ("clusters", "clusters.csv", "10 clusters"),
+    ):
+        call = partial(mpp.sample, model, data, seed=1, progress=False)
+        yield f"sample {model}", size, call, f"sample {model} {data} --seed 1 --force"
+    run = mpp.sample("spots", "spots.png", output="spots", seed=1, progress=False)
+    yield "Run.catalogue", "23 spots", lambda: mpp.load("spots").catalogue, None
+    yield "Run.to_arviz", "23 spots", run.to_arviz, None
+    yield "report", "23 spots", lambda: diagnostics.report(run), "diagnose spots"
+    truth.to_csv("spots.csv", index=False)
+    yield "score", "23 spots", lambda: mpp.score(run, "spots.csv"), "score spots spots.csv"
+
+
+def pattern_rows(factor: int, model: mpp.Model, run: mpp.Run) -> Iterator[Row]:
+    points = run.objects.assign(size=np.random.default_rng(0).random(len(run.objects)))
+    for function in mpp.l_function, mpp.pair_correlation, mpp.nearest_neighbour:
+        yield function.__name__, "120 points", partial(function, points, model.window), None
+    yield (
+        "mark_correlation",
+        "120 points",
+        partial(mpp.mark_correlation, points, model.window, mark="size"),
+        None,
+    )
+    yield "envelope_test", "120 points", partial(mpp.envelope_test, model, run.objects), None
+    yield "Fit.assess", "120 points", lambda: mpp.fit(model, run.objects).assess(), None
+    yield "support", "120 points", partial(diagnostics.support, run), None
+    changes = {
+        "window.x": [0, factor],
+        "observed": os.path.abspath("points/objects.csv"),
+        "energy.strauss.r": 0.05,
+    }
+    mpp.save_model(mpp.load_model(EXAMPLES / "trees.yaml", changes), "observed.yaml")
+    call = partial(mpp.sample, "observed.yaml", **ONE)
+    yield "sample observed", "120 points", call, f"sample observed.yaml {FLAGS}"
+    tempered = model.replace(solver=mpp.Tempering(draws=300, sweep=20 * factor))
+    yield "sample tempering", "120 points", partial(mpp.sample, tempered, **ONE), None
+
+
 def rows(factor: int) -> Iterator[Row]:
     """The name, the small input, the Python call and the command."""
     write_images(factor)
@@ -67,6 +121,8 @@ def rows(factor: int) -> Iterator[Row]:
     points, lines = mpp.sample(strauss, output="points", **ONE), mpp.sample("curves", "curves.png", **ONE)
     lines.save("lines")
     yield "sample strauss", "120 points", lambda: mpp.sample(strauss, **ONE), f"sample strauss.yaml {FLAGS}"
+    yield from pattern_rows(factor, strauss, points)
+    yield from posterior_rows(factor)
     yield (
         "sample_batch",
         "2 images",
@@ -103,6 +159,7 @@ def rows(factor: int) -> Iterator[Row]:
     yield "load", "120 points", lambda: mpp.load("points"), None
     yield "probability_map", "128 x 128", lambda: diagnostics.probability_map(lines), None
     yield "animation", "128 x 128", lambda: diagnostics.animation(lines), None
+    yield "Run.plot", "120 points", lambda: plt.close(points.plot().figure), None
     yield "read_image", "256 x 256", lambda: mpp.read_image("photo.png"), None
     yield "read_table", "120 rows", lambda: read_table("points/objects.csv", ["x", "y"]), None
     yield "init", "", lambda: mpp.load_model("curves"), "init curves"
@@ -133,12 +190,13 @@ def main() -> None:
                 if not sys.argv[1:] or name in sys.argv[1:]:
                     seconds = f"{python_seconds(call):.2g}"
                     whole = f"{process_seconds('-m', 'mppkit', *command.split()):.1f}" if command else ""
+                    print(name, factor, seconds, whole, file=sys.stderr)
                     table.setdefault((name, size), []).append((seconds, whole))
     print("| What | Small input | Python | x 10 | Command | x 10 |\n" + "| --- " * 6 + "|")
     for (name, size), (small, large) in table.items():
         print(f"| `{name}` | {size} | {small[0]} | {large[0]} | {small[1]} | {large[1]} |")
-    imports = process_seconds("-c", "import numba, xarray, matplotlib.pyplot")
-    print(f"Importing numba, xarray and pyplot: {imports:.1f}")
+    imports = process_seconds("-c", "import h5netcdf, llvmlite.binding, pydantic.main, typer, xarray")
+    print(f"Importing the libraries that every run needs: {imports:.1f}")
 
 
 if __name__ == "__main__":
