@@ -9,10 +9,9 @@ import mppkit as mpp
 
 Polarity = Literal["auto", "bright", "dark"]
 
-FITTED_SIDE, LONGEST_SIDE = (
-    500,
-    640,
-)  # of the photographs that set the weights, and of one that is not reduced
+FITTED_SIDE = 500  # of the photographs that set the weights
+LONGEST_SIDE = 640  # of one that is not reduced
+WARMTH, NEGATIVE = 2.5, -0.35  # of BSDS500's training images, these turn no positive and 2 in 3 negatives
 
 
 def photograph_scale(shape: tuple[int, ...]) -> float:
@@ -22,6 +21,25 @@ def photograph_scale(shape: tuple[int, ...]) -> float:
 
 def reduced_photograph(pixels: np.ndarray, scale: float) -> np.ndarray:
     return resampled(pixels, scale, cubic=True).clip(0, 1)
+
+
+def positive_pixels(image: mpp.Image) -> np.ndarray:
+    """A photograph's colours the right way round, as they were for fitting the cues."""
+    return 1 - image.pixels if image.constant(is_negative) else image.pixels
+
+
+def is_negative(image: mpp.Image) -> bool:
+    """In a positive, shade takes colour away along with light, and there is more green than blue."""
+    step = 4 * math.ceil(photograph_scale(image.shape))
+    colours = image.pixels[::step, ::step]
+    if colours.shape[-1] != 3:
+        return False
+    light, chroma = (
+        np.r_[np.diff(plane, axis=0).ravel(), np.diff(plane).ravel()]
+        for plane in (colours.mean(-1), colours.std(-1))
+    )
+    together = light @ chroma / (np.linalg.norm(light) * np.linalg.norm(chroma) + 1e-6)
+    return bool(together + WARMTH * (colours[..., 1] - colours[..., 2]).mean() < NEGATIVE)
 
 
 def signed(image: mpp.Image, polarity: str) -> np.ndarray:

@@ -23,7 +23,7 @@ from mppkit.models.grouping.linking import fit_edgels, hysteresis
 from mppkit.models.grouping.sides import along, lengths, points_along
 from mppkit.models.photos.edgels import find_edgels, logistic
 from mppkit.models.photos.filters import blur, diffuse, halve
-from mppkit.models.pixels import reduced_photograph
+from mppkit.models.pixels import positive_pixels, reduced_photograph
 from mppkit.models.segments.linking import chain_ids, link
 
 WEIGHTS = Path(__file__).with_name("figure_weights.json")
@@ -138,7 +138,7 @@ class Outlines(NamedTuple):
 
 
 def find_outlines(image: mpp.Image, scale: float | None) -> Outlines:
-    return Outlines.of(Figures(image.pixels, scale, is_empty(image, scale or 1)), fitted_weights())
+    return Outlines.of(Figures(positive_pixels(image), scale, is_empty(image, scale or 1)), fitted_weights())
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.grain import is_empty
-from mppkit.models.pixels import cells_of, photograph_scale, reduced_photograph
+from mppkit.models.pixels import cells_of, photograph_scale, positive_pixels, reduced_photograph
 from mppkit.models.segments.oriented_term import OrientedEvidence
 from mppkit.models.specimen import Specimen, specimen_of
 from mppkit.models.suitability import standing_out
@@ -97,5 +97,5 @@ class Probability(EdgelEvidence):
 def _photograph_edgels(image: mpp.Image, scale: float) -> "Edgels":
     from mppkit.models.photos.edgels import find_edgels
 
-    edgels = find_edgels(reduced_photograph(image.pixels, scale))
+    edgels = find_edgels(reduced_photograph(positive_pixels(image), scale))
     return edgels.where(np.zeros(0, int)) if image.constant(is_empty, scale) else edgels

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import PIL.Image
 import pytest
+import skimage.data
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ImageDraw, ImageFont
@@ -13,6 +14,7 @@ from scipy import ndimage
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import filters
+from mppkit.models.pixels import is_negative, positive_pixels
 from mppkit.models.segments.crossings import straightened
 from mppkit.models.segments.linking import Polyline, chain_ids
 from mppkit.models.specimen import specimen_of
@@ -198,6 +200,16 @@ def test_a_framed_or_enlarged_copy_has_the_same_outline(model, zoom, frame):
     assert np.hypot(objects.x - centre, objects.y - centre).between(47 * zoom, 53 * zoom).all()
     assert objects.length.sum() == pytest.approx(2 * np.pi * 50 * zoom, rel=0.12)
     assert (float(chosen(run)["scale"]) > 1.5) == (zoom > 1)
+
+
+def test_a_colour_negative_gets_the_outlines_of_its_positive():
+    photograph = skimage.data.chelsea()[:160, 120:280]
+    positive, negative = (find("contours", pixels).objects for pixels in (photograph, 255 - photograph))
+    assert len(positive) > 10 and not is_negative(mpp.read_image(photograph))
+    assert np.allclose(
+        *(positive_pixels(mpp.read_image(p)) for p in (photograph, 255 - photograph)), atol=1e-6
+    )
+    assert negative["length"].sum() == pytest.approx(positive["length"].sum(), rel=0.1)
 
 
 def test_a_huge_photograph_is_reduced_and_not_tiled():
