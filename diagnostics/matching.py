@@ -5,6 +5,7 @@ compared by position. This is numpy alone, so that a verdict waits for no import
 """
 
 import itertools
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -99,7 +100,8 @@ def as_catalogued(run: mpp.Run, draws: Sequence[Mapping[str, np.ndarray]]) -> np
     tables, count = [reading.numbered(run, run.objects), *draws], len(run.objects)
     columns = {name: np.concatenate([table[name] for table in tables]) for name in draws[0]}
     counts = np.array([len(table["x"]) for table in tables])
-    rows = match_draws(Stack(columns, counts, tuple(run.trace.attrs["bounds"]), {}))
+    bounds, periods = tuple(run.trace.attrs["bounds"]), json.loads(run.trace.attrs.get("periods", "{}"))
+    rows = match_draws(Stack(columns, counts, bounds, periods))
     found = np.zeros((count + 1, len(draws)), bool)  # the last takes the rows that have no reported object
     found[rows[:, 0]] = rows[:, 1:] >= 0
     return found[:count]

@@ -28,13 +28,14 @@ def judge(run: mpp.Run) -> Verdict:
         )
         return Verdict([short], variables=variables)
     stats = reading.group(run, "sample_stats")
-    findings = [*_moving(draws, stats), *on_parameters(run), _settled(draws), *_ladder(stats)]
+    sweep = " or solver.sweep" * ("acceptance" in stats)  # observed objects make no proposals
+    findings = [*_moving(draws, stats), *on_parameters(run), _settled(draws, sweep), *_ladder(stats)]
     varying = {name: row for name, row in variables.items() if not math.isnan(row.r_hat)}
     if not varying:
         return Verdict(findings, "every draw is the same", variables)
     findings += [
-        _agreeing(varying, draws, "swap_rate" in stats),
-        _enough(varying, chains),
+        _agreeing(varying, draws, "swap_rate" in stats, sweep),
+        _enough(varying, chains, sweep),
         *on_residuals(run),
     ]
     worst, least = max(row.r_hat for row in varying.values()), min(map(_least_ess, varying.values()))
@@ -58,7 +59,7 @@ def _moving(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) ->
     )
 
 
-def _settled(draws: Mapping[str, np.ndarray]) -> Finding:
+def _settled(draws: Mapping[str, np.ndarray], sweep: str) -> Finding:
     """Geweke's comparison of the start with the last half. Ranks would hide a short, steep start."""
     drifts = {name: _drift(draws[name]) for name in ("n_objects", "energy")}
     name = next((name for name, (shift, limit) in drifts.items() if abs(shift) > limit), "n_objects")
@@ -67,7 +68,7 @@ def _settled(draws: Mapping[str, np.ndarray]) -> Finding:
     return Finding("settled", f"{name} moved {shift:+.2f} sd from the start (limit {limit:.2f})").failing_if(
         abs(shift) > limit,
         "the window was still filling up with objects" if filling else f"the chains were drifting in {name}",
-        "raise solver.tune, or solver.sweep for more proposals in each draw",
+        f"raise solver.tune{sweep}",
     )
 
 
@@ -96,7 +97,9 @@ def _ladder(stats: Mapping[str, np.ndarray]) -> Iterator[Finding]:
         )
 
 
-def _agreeing(variables: Mapping[str, Mixing], draws: Mapping[str, np.ndarray], tempered: bool) -> Finding:
+def _agreeing(
+    variables: Mapping[str, Mixing], draws: Mapping[str, np.ndarray], tempered: bool, sweep: str
+) -> Finding:
     name = max(variables, key=lambda name: variables[name].r_hat)
     worst, alone = variables[name].r_hat, len(draws[name]) == 1
     counts_agree = "n_objects" not in variables or variables["n_objects"].r_hat <= MOST_R_HAT
@@ -112,7 +115,7 @@ def _agreeing(variables: Mapping[str, Mixing], draws: Mapping[str, np.ndarray], 
         .failing_if(
             worst > MOST_R_HAT,
             f"{'the halves of the chain' if alone else 'the chains'} disagree ({shown})",
-            "raise solver.sweep or solver.draws" + ", or use the tempering solver" * (not tempered),
+            f"raise solver.draws{sweep}" + ", or use the tempering solver" * (not tempered),
         )
         .noting_if(alone, "one chain cannot reveal a mode that it missed", "use --chains 4")
         .noting_if(worst > IDEAL_R_HAT, f"R-hat is above {IDEAL_R_HAT}", "draw more for exact figures")
@@ -128,12 +131,10 @@ def _least_ess(row: Mixing) -> float:
     return float(np.fmin(row.ess_bulk, row.ess_tail))
 
 
-def _enough(variables: Mapping[str, Mixing], chains: int) -> Finding:
+def _enough(variables: Mapping[str, Mixing], chains: int, sweep: str) -> Finding:
     name = min(variables, key=lambda name: _least_ess(variables[name]))
     least, limit = _least_ess(variables[name]), max(LEAST_ESS, LEAST_ESS_PER_CHAIN * chains)
-    longer = (
-        f"make solver.sweep or solver.draws about {math.ceil(max(IDEAL_ESS, limit) / least)} times larger"
-    )
+    longer = f"make solver.draws{sweep} about {math.ceil(max(IDEAL_ESS, limit) / least)} times larger"
     return (
         Finding("precision", f"ESS {least:.0f} for {name} (limit {limit})")
         .failing_if(least < limit, f"there are only {least:.0f} effective draws of {name}", longer)

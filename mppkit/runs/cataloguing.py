@@ -34,12 +34,17 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
         name: np.concatenate([draw[name] for draw in draws]) for name in [*kind.columns, *kind.exported]
     }
     derived = {name: columns.pop(name) for name in kind.exported}
-    periods = {name: law.period for name, law in kind.marks().items() if isinstance(law, Periodic)}
-    if scene.model.window.periodic:
-        periods |= zip(kind.axes, sides_of(scene.bounds), strict=True)
-    stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods)
+    stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods_of(scene))
     rows = _in_sight(catalogue(stack, derived), scene)
     return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(rows)})
+
+
+def periods_of(scene: Scene) -> dict[str, float]:
+    """Of the columns that wrap round."""
+    kind = scene.model.object
+    periods = {name: law.period for name, law in kind.marks().items() if isinstance(law, Periodic)}
+    sides = dict(zip(kind.axes, map(float, sides_of(scene.bounds)), strict=True))
+    return periods | (sides if scene.model.window.periodic else {})
 
 
 def _in_sight(rows: Any, scene: Scene) -> Any:

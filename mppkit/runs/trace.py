@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mppkit.runs.cataloguing import periods_of
 from mppkit.runs.drawing import stored_outlines
 from mppkit.runs.predictive import prior_and_predictive
 from mppkit.scene import Scene
@@ -48,6 +49,7 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         "solver": scene.model.solver.type_name,
         "mode": scene.model.solver.mode,
         "bounds": np.array(scene.bounds),
+        "periods": json.dumps(periods_of(scene)),
         "n_invalid": sum(record.n_invalid for record in records),
         **attributes,
     }

@@ -10,6 +10,7 @@ from mppkit.errors import InputError
 from mppkit.scoring.counts import Counts, one_to_one
 
 TABLE_SUFFIXES = ".csv", ".tsv"
+CATALOGUED = "probability", "image", "frame"
 MOST_PAIRS = 50_000_000
 
 
@@ -47,7 +48,7 @@ def score_positions(result: Any, truth: Any, tolerance: float | None, least: flo
     if isinstance(result, str | os.PathLike):
         source = Path(result, "catalogue.csv")
         source = source if source.is_file() else source.with_stem("objects")
-        rows = read_table(source, ["x"], ["y", "z", *(["probability"] if source.stem == "catalogue" else [])])
+        rows = read_table(source, ["x"], ["y", "z", *CATALOGUED * (source.stem == "catalogue")], ["image"])
         if least is not None and "probability" not in rows:
             rows = read_table(source, [*rows, "score"])
     else:
@@ -57,8 +58,12 @@ def score_positions(result: Any, truth: Any, tolerance: float | None, least: flo
         rows = rows[rows["probability"] > (0.5 if least is None else least)]
     elif least is not None:
         rows = rows[rows["score"] >= least]
-    axes = [axis for axis in "xyz" if axis in rows]
+    axes = [axis for axis in (*"xyz", "frame") if axis in rows]
+    if "frame" in rows and (rows.groupby("frame")["image"].nunique() > 1).any():
+        raise InputError(
+            f"{result}: holds several movies, whose frames cannot be told apart; sample each by itself"
+        )
     true = read_table(pd.DataFrame(truth) if isinstance(truth, Mapping) else truth, axes)
-    return position_counts(
-        rows[axes].to_numpy(float), true.to_numpy(float), 1.0 if tolerance is None else tolerance
-    )
+    tolerance = 1.0 if tolerance is None else tolerance
+    apart = [2 * tolerance if axis == "frame" else 1.0 for axis in axes]
+    return position_counts(rows[axes].to_numpy(float) * apart, true.to_numpy(float) * apart, tolerance)

@@ -69,6 +69,8 @@ def pair_runs(results: str | Path, truth: str | Path) -> dict[str, tuple[Path, P
     if not results.is_dir():
         raise InputError(f"{results}: no such folder; give the folder that `mppkit sample` wrote")
     tables = sorted(results.glob("objects.csv")) or sorted(results.glob("*/objects.csv"))
+    if len(tables) != 1 and (results / "catalogue.csv").is_file() and is_table(truth):
+        return {results.absolute().name: (results, truth)}  # the merged catalogue, frame by frame
     runs = {table.absolute().parent.name: table.parent for table in tables}
     if not runs:
         raise InputError(f"{results}: has no objects.csv, nor folders that have one")

@@ -184,3 +184,27 @@ def test_which_stacks_are_movies(tmp_path, axes, dimensions, expected):
     model = mpp.Model(mpp.Point(dimensions=dimensions), energy=mpp.intensity(1))
     assert [frame.dimensions for frame in frames_of(tmp_path / "a.tif", model, None, None)] == expected
     assert len(frames_of(tmp_path / "a.tif", model, 1, None)) == 1
+
+
+def test_a_movie_is_scored_frame_by_frame(tmp_path):
+    rows = {"image": "movie", "frame": [0, 1, 2], "probability": 1.0, "x": [5, 9, 5], "y": 3}
+    pd.DataFrame(rows).to_csv(tmp_path / "catalogue.csv", index=False)
+    truth = pd.DataFrame({"Frame": [0, 2, 1], "x": [5.2, 9, 5], "y": 3})
+    truth.to_csv(tmp_path / "truth.csv", index=False)
+    [(folder, file)] = scoring.pair_runs(tmp_path, tmp_path / "truth.csv").values()
+    assert mpp.score(folder, file, tolerance=3) == scoring.Counts(1, 3, 1, 3)
+    with pytest.raises(mpp.InputError, match="column named frame"):
+        mpp.score(folder, truth[["x", "y"]])
+    pd.DataFrame(rows | {"image": [*"abc"], "frame": 0}).to_csv(tmp_path / "catalogue.csv", index=False)
+    with pytest.raises(mpp.InputError, match="several movies"):
+        mpp.score(folder, file)
+
+
+def test_support_follows_an_object_round_a_periodic_window():
+    image = np.zeros((24, 32))
+    image[6, [0, -1]] = 16
+    window = {"x": [-0.5, 31.5], "y": [-0.5, 23.5], "periodic": True}
+    energy = mpp.intensity(np.exp(-9.6)) + brightness() + Hardcore(h=3)
+    model = mpp.Model("point", window=window, energy=energy, kernels=[mpp.BirthDeath(), mpp.Translate()])
+    run = mpp.sample(model, image, seed=1, tune=5, draws=50, overrides={"solver.sweep": 20_000})
+    assert diagnostics.support(run).query("5 < y < 7")["support"].item() > 0.95
