@@ -90,7 +90,7 @@ def test_data_frames():
 
 
 def test_limit_on_rows(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+    monkeypatch.setattr(tables.named, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="at most 2 rows"):
         read("x,y\n" + "1,2\n" * 3)
 
