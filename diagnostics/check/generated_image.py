@@ -13,8 +13,9 @@ def generated_data(model: mpp.Model) -> np.ndarray:
     """What the model asks for: an image, for a signal one of counts, or events."""
     if model.signal is None:
         return generated_image(model)
-    if not isinstance(model.signal.noise, Events):
-        return np.round(100 * generated_image(model) + model.signal.noise.pedestal())
+    noise = model.signal.noise  # None if the signal chooses one from the data
+    if not isinstance(noise, Events):
+        return np.round(100 * generated_image(model) + (noise.pedestal() if noise else 0.0))
     bounds = model.window.bounds() if model.window.x else (0, 100) * (model.dimensions or 2)
     return np.random.default_rng(0).uniform(bounds[::2], bounds[1::2], (500, len(bounds) // 2))
 

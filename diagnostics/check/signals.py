@@ -14,6 +14,7 @@ from mppkit.observations.brush import along, centre_of, within
 
 SITES, MOST_OBJECTS = 200, 300
 MOST_CUT, NOTABLE_CUT = 0.02, 0.002  # of an object's peak, just beyond its reach
+UNSEEN = 0.2  # of the noise
 LIMIT = 6.0
 
 
@@ -49,18 +50,26 @@ def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> tuple[Any, 
 
 
 def _reach(context: Context, signal: mpp.Signal) -> tuple[Any, str]:
-    (shape, bundle), cut = signal.as_python(context.scene), 0.0
+    (shape, bundle), cut, loss = signal.as_python(context.scene), 0.0, 0.0
     for a in plain_objects(context.scene.placed_objects(context.anywhere(context.times(50)))):
         centre, reach = centre_of(a), shape.reach_of(bundle, a)
         inner = [along(centre, 0, centre[0] + share * reach[0]) for share in (0, 0.25, 0.5, 0.75)]
         peak = max(abs(shape.value(bundle, a, at)) for at in inner)
         for axis in range(context.scene.dimensions) if peak > 0 and math.isfinite(max(reach)) else ():
             beyond = (along(centre, axis, centre[axis] + sign * 1.001 * reach[axis]) for sign in (-1, 1))
-            cut = max(cut, *(abs(shape.value(bundle, a, at)) / peak for at in beyond))
+            left = max(abs(shape.value(bundle, a, at)) for at in beyond)
+            cut, loss = max(cut, left / peak), max(loss, left * (left > MOST_CUT * peak))
     message = f"just beyond it an object still has {cut:.2g} of its peak"
-    if cut > MOST_CUT:
+    if loss > UNSEEN * _scatter(context, signal):
         return "fault", f"its reach is too short: {message}"
-    return "note" if cut > NOTABLE_CUT else "ok", message
+    return "note" if cut > NOTABLE_CUT else "ok", message + ", which the noise hides" * (loss > 0)
+
+
+def _scatter(context: Context, signal: mpp.Signal) -> float:
+    """The noise's sd where the data are low, from its quartiles. It is 0 for noise with no draws."""
+    low = np.nanquantile(context.scene.data.values, 0.1)  # type: ignore[union-attr]
+    drawn = signal.noise.draw(context.random, np.full(1000, low))
+    return 0.0 if drawn is None else float(np.ptp(np.quantile(drawn, [0.25, 0.75]))) / 1.35
 
 
 def _noise(context: Context, signal: mpp.Signal) -> Iterator[tuple[Any, str]]:

@@ -58,6 +58,11 @@ def test_sound_models_of_every_kind_pass(fields):
     assert report.passed and outcome(report, "model", "GNZ")[0] == "ok"
 
 
+@pytest.mark.parametrize("name", ["spots", "peaks", "clusters"])
+def test_the_built_in_likelihoods_pass_on_generated_data(name):
+    assert checked(name, effort=0.01, overrides={"kernels": ["birth_death"]})
+
+
 def test_attraction_is_stable_with_a_hard_core_or_a_fixed_count():
     assert checked(model(-2 * overlap, company(weight=math.inf), kernels=CHEAP, solver="anneal"))
     report = checked(model(-0.1 * overlap, kernels=[resize, "translate"], n=5))
