@@ -11,7 +11,7 @@ from scipy import fft, ndimage, optimize
 from scipy.sparse import linalg
 
 WIDTHS = 0.5, 8.0
-BANDS, TAPER = 20, 10
+BANDS, TAPER, FEWEST_CLEAR = 20, 10, 100
 EVIDENCE = 10.0  # the gain in log likelihood from which the background is more than a slope
 USUAL, SPREAD = 1.4, 0.4  # a log-normal prior on the width, which decides if the image has no spots
 
@@ -23,9 +23,10 @@ class Scales(NamedTuple):
     background: float
 
 
-def measure_scales(values: np.ndarray) -> Scales:
+def measure_scales(values: np.ndarray, known_widths: np.ndarray | None = None) -> Scales:
     squares, power, counts = _banded_power(values)
     logs = np.log(squares.sum(axis=0))
+    ranges = [WIDTHS] * values.ndim if known_widths is None else [(w, w) for w in known_widths[::-1]]
 
     def parts_of(guess: np.ndarray) -> np.ndarray:
         blur = np.exp(-(np.exp(2 * guess[4:]) + 1 / 12) @ squares)  # a pixel adds a twelfth to the variance
@@ -41,7 +42,7 @@ def measure_scales(values: np.ndarray) -> Scales:
         return float(counts @ (np.log(expected) + power / expected) + unusual @ unusual / 2), gradient
 
     def fitted(start: list[float], most_ground: float = 30) -> optimize.OptimizeResult:
-        limits = [(-30, 30), (-30, most_ground), (-10, 10), (1.5, 4), *[np.log(WIDTHS)] * values.ndim]
+        limits = [(-30, 30), (-30, most_ground), (-10, 10), (1.5, 4), *np.log(ranges)]
         return optimize.minimize(misfit, start, jac=True, bounds=limits, options={"ftol": 1e-6})
 
     starts = ([3, 0, 0, 1.5, *[math.log(width)] * values.ndim] for width in (1.0, 2.5))
@@ -54,6 +55,21 @@ def measure_scales(values: np.ndarray) -> Scales:
         np.exp(best.x[4:])[::-1] if (spots > np.maximum(ground, noise)).any() else np.full(values.ndim, USUAL)
     )
     return Scales(widths, np.pi * math.exp(-logs[ground > noise].max(initial=-20) / 2))
+
+
+def scale_between(values: np.ndarray, clear: np.ndarray, widths: np.ndarray, known: float) -> float:
+    """The background's scale in the clear pixels alone, since the spots' power hides a mild texture.
+
+    What is known of it, a slope and all at the scale `known`, is taken off, or the gaps would show.
+    """
+    if np.count_nonzero(clear) < FEWEST_CLEAR:
+        return math.inf
+    rest, places = np.zeros(values.shape), np.c_[np.argwhere(clear), np.ones(np.count_nonzero(clear))]
+    rest[clear] = values[clear] - places @ np.linalg.lstsq(places, values[clear])[0]
+    if known < max(values.shape):
+        total, weight = (ndimage.gaussian_filter(each, known / 2) for each in (rest, clear * 1.0))
+        rest[clear] -= total[clear] / weight[clear]
+    return measure_scales(rest, widths).background
 
 
 def _banded_power(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

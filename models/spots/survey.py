@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, padding, saturation_level
-from mppkit.models.spots.spectrum import measure_scales, mended
+from mppkit.models.spots.spectrum import measure_scales, mended, scale_between
 
 LEAST_SIDE = 5
 EXCESS = 1.3
@@ -39,8 +39,14 @@ class Survey(NamedTuple):
     flux_error: float
 
     def background(self, spacing: float | None) -> mpp.Smooth:
-        degree = 1 if not spacing and self.spacing.min() >= FARTHEST_KNOTS else 2
-        return mpp.Smooth(spacing=spacing or self.spacing, mu=self.ground, sigma=self.contrast, degree=degree)
+        """It bends about as sharply as the rough map does anywhere, so no bump of it can rival a spot."""
+        steps = np.broadcast_to(spacing or self.spacing, self.beneath.ndim)
+        smooth = mpp.Smooth(spacing=steps, mu=self.ground, sigma=self.contrast)
+        if not spacing and self.spacing.min() >= FARTHEST_KNOTS:
+            return smooth.replace(degree=1)
+        knots = self.beneath[tuple(np.s_[:: math.ceil(step)] for step in steps[::-1])]
+        sharpest = np.abs(ndimage.laplace(knots, mode="nearest")).max()
+        return smooth.replace(roughness=float(sharpest / 2 + self.noise))
 
     @property
     def noise(self) -> float:
@@ -72,15 +78,19 @@ def survey(image: mpp.Image) -> Survey:
     widths, scale = measure_scales(heights)
     mended_values, sigmas = heights + ground - lift, widths[::-1]
     blurred = ndimage.gaussian_filter(mended_values, 0.7 * sigmas)
+    relief = blurred - ndimage.gaussian_filter(mended_values, 1.5 * sigmas)
+    area = float(np.prod(2 * math.sqrt(math.pi) * widths))  # of the noise that a spot's flux gathers
+    tops = np.where(relief == ndimage.maximum_filter(relief, 3), relief, 0)
+    plain = area * tops * (tops > 4 * camera.deviation(blurred) / math.sqrt(area))
+    clear = ndimage.gaussian_filter(plain, 1.2 * sigmas) < camera.deviation(ground) / 4
+    scale = min(scale, scale_between(mended_values, clear, widths, scale))
     beneath = np.full(values.shape, ground)
     if scale < math.inf:
         opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
         beneath = ndimage.gaussian_filter(opened, sigmas)
     spacing = np.maximum(min(scale, FARTHEST_KNOTS), CLOSEST_KNOTS * widths)
-    area = float(np.prod(2 * math.sqrt(math.pi) * widths))  # of the noise that a spot's flux gathers
     error = float(camera.deviation(np.quantile(beneath, 0.9))) * math.sqrt(area)
-    relief = blurred - ndimage.gaussian_filter(mended_values, 1.5 * sigmas)
-    peaks = (relief == ndimage.maximum_filter(relief, 3)) & (relief > 4 * error / area)
+    peaks = tops > 4 * error / area
     error *= 1 + (CLOSEST_KNOTS * widths[0] / spacing[0]) ** 2  # the background takes a part of each spot
     fluxes = 0.75 * area * (blurred - beneath)[peaks].clip(error / area)
     return Survey(

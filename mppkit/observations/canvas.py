@@ -69,10 +69,12 @@ class Canvas(Arguments):
         self._field, self.is_guessed = None, False
         self._painted: tuple[Any, Any] = None, None
         if smooth:
+            if self._exposure and part.background.roughness:
+                raise InputError("the background of events cannot have a roughness")
             first = part.first_background(scene)
             self.is_guessed = first is not None
             self.coefficients[:] = part.background.mu if first is None else at_knots(first, knots)
-            numbers = dict.fromkeys(("mu", "sigma", "weight", "tuning", "stride"), 0.0) | {
+            numbers = dict.fromkeys(("mu", "sigma", "stiffness", "weight", "tuning", "stride"), 0.0) | {
                 "exposure": self._exposure
             }
             self._field = Bundle(
@@ -163,5 +165,5 @@ class Canvas(Arguments):
         assert field
         field.mu, field.sigma, field.steps = signal.background.mu, signal.background.sigma, steps
         field.weight, field.tuning = signal.weight / temperature, tuning
-        field.stride = math.sqrt(temperature)
+        field.stride, field.stiffness = math.sqrt(temperature), signal.background.stiffness
         state.statistics[state.signal_column] += storage.program.call(self._field_entry, state.move, field)

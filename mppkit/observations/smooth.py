@@ -26,6 +26,7 @@ class Smooth(Part):
 
     Its coefficients, which are nearly its values at the knots, are normal with `mu` and `sigma` a priori.
     For events, whose rate cannot be negative, that law is cut off at 0.
+    A `roughness` also ties each to its neighbours: the sum of its differences from them has that sigma.
     One of `degree` 1 bends at its knots, but is quicker to sample.
     """
 
@@ -38,15 +39,36 @@ class Smooth(Part):
     mu: Finite
     sigma: Positive
     degree: Literal[1, 2] = 2
+    roughness: Positive | None = None
+
+    @property
+    def stiffness(self) -> float:
+        return self.roughness**-2 if self.roughness else 0.0
 
     def log_prior(self, coefficients: np.ndarray, positive: bool) -> float:
         scores = (coefficients - self.mu) / self.sigma
         share = math.erfc(-self.mu / self.sigma / math.sqrt(2)) / 2 if positive else 1.0
-        return -0.5 * float(np.vdot(scores, scores)) - scores.size * math.log(self.sigma * share)
+        log_density = -0.5 * float(np.vdot(scores, scores)) - scores.size * math.log(self.sigma * share)
+        if not self.roughness:
+            return log_density
+        from scipy.ndimage import laplace
+
+        bends = laplace(coefficients, mode="nearest")
+        bending = 0.5 * self.stiffness * float(np.vdot(bends, bends))
+        return log_density - bending - float(np.log(self._damping(bends.shape)).sum())
+
+    def _damping(self, shape: tuple[int, ...]) -> np.ndarray:
+        """What the roughness leaves of the sigma of each cosine wave over the knots."""
+        bends = reduce(np.add.outer, [2 - 2 * np.cos(np.pi * np.arange(count) / count) for count in shape])
+        return (1 + self.stiffness * (self.sigma * bends) ** 2) ** -0.5
 
     def draw(self, random: np.random.Generator, shape: tuple[int, ...], positive: bool) -> np.ndarray:
         """Coefficients from the prior."""
         values = random.normal(self.mu, self.sigma, shape)
+        if self.roughness:
+            from scipy.fft import dctn, idctn
+
+            return idctn(dctn(values) * self._damping(shape))
         while positive and (count := np.count_nonzero(values < 0)):
             values[values < 0] = random.normal(self.mu, self.sigma, count)
         return values
@@ -81,6 +103,30 @@ def at_knots(values: np.ndarray, knots: dict[str, Any]) -> np.ndarray:
     return values[np.ix_(*(place.astype(int) for place in places))]
 
 
+def _neighbour(coefficients: Any, k: Any, side: int) -> Any:
+    """On one of six sides; beyond the edge, the knot itself."""
+    (layers, rows, columns), step = coefficients.shape, 2 * (side & 1) - 1
+    z, y, x = k[0] + step * (side // 2 == 0), k[1] + step * (side // 2 == 1), k[2] + step * (side // 2 == 2)
+    return min(max(z, 0), layers - 1), min(max(y, 0), rows - 1), min(max(x, 0), columns - 1)
+
+
+def _bend(coefficients: Any, k: Any) -> float:
+    bend = 0.0
+    for side in range(6):
+        bend += coefficients[_neighbour(coefficients, k, side)] - coefficients[k]
+    return bend
+
+
+def _bending(coefficients: Any, k: Any, shift: float) -> float:
+    """What shifting one coefficient adds to half the sum of the squared bends."""
+    total, own = 0.0, 0.0
+    for side in range(6):
+        other = _neighbour(coefficients, k, side)
+        if other != k:
+            total, own = total + shift * (_bend(coefficients, other) + shift / 2), own - shift
+    return total + own * (_bend(coefficients, k) + own / 2)
+
+
 def _spline(offset: float, spacing: float, degree: int) -> float:
     t = abs(offset) / spacing if spacing else 0.0
     if degree == 1 or not spacing:
@@ -112,6 +158,8 @@ def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
         paint(sheet, part, (field.spacing, field.degree), knot, reach, shift, True)
         cost = loss(sheet, part) + shift * field.shares[k] * field.exposure
         odds = -field.weight * cost - shift * (old - field.mu + shift / 2) / field.sigma**2
+        if field.stiffness:
+            odds -= field.stiffness * _bending(field.coefficients, k, shift)
         accepted = math.log(move.uniform()) < odds and not (field.exposure and old + shift < 0.0)
         field.steps[k] *= math.exp(field.tuning * (accepted - TARGET_ACCEPTANCE))
         if not accepted:

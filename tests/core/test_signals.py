@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import ndimage, special, stats
 
 import mppkit as mpp
 from mppkit.compiler.bundle import Bundle
@@ -323,6 +323,40 @@ def test_a_smooth_background_and_an_unknown_noise_match_their_formulas(monkeypat
         Canvas, "stir", lambda self, storage, steps, _, rate: stir(self, storage, steps, 1.5, rate)
     )
     assert distance() > LIMIT
+
+
+def rough_prior(shape, sigma, roughness):
+    units = np.eye(math.prod(shape)).reshape(-1, *shape)
+    bends = np.array([ndimage.laplace(unit, mode="nearest").ravel() for unit in units])
+    return np.linalg.inv(np.eye(len(bends)) / sigma**2 + bends @ bends / roughness**2)
+
+
+def test_a_rough_backgrounds_prior_has_its_density_and_its_draws():
+    smooth, shape = mpp.Smooth(spacing=1, mu=2, sigma=0.7, roughness=0.9), (2, 3, 4)
+    covariance, random = rough_prior(shape, 0.7, 0.9), np.random.default_rng(0)
+    draws = np.array([smooth.draw(random, shape, False).ravel() for _ in range(4000)])
+    assert draws.mean() == pytest.approx(2, abs=0.02)
+    assert np.cov(draws.T) == pytest.approx(covariance, abs=6 * covariance.max() * math.sqrt(2 / 4000))
+    wanted = stats.multivariate_normal.logpdf(draws[0] - 2, cov=covariance) + 12 * math.log(2 * math.pi)
+    assert smooth.log_prior(draws[0].reshape(shape), False) == pytest.approx(wanted)
+
+
+def test_a_rough_background_is_sampled_exactly():
+    """Under so much noise, the posterior is the prior."""
+    smooth = mpp.Smooth(spacing=8, mu=0, sigma=1, roughness=1.5)
+    term = light(noise=mpp.NormalNoise(sigma=1e6), background=smooth)
+
+    def distance(prior):
+        model = mpp.Model(Star, energy=term(background=prior), n=0)
+        chain = mpp.Chain(mpp.Scene(model, np.zeros((8, 16))), 1)
+        canvas, squares = chain.program.canvas, []
+        steps = np.ones(canvas.coefficients.shape) / 2
+        for _ in range(6000):
+            canvas.stir(chain.storage, steps, 1.0, 0.0)
+            squares.append(canvas.coefficients.ravel() ** 2)
+        return z_score(np.array(squares), rough_prior(steps.shape, 1, 1.5).diagonal())
+
+    assert distance(smooth) < LIMIT < distance(smooth.replace(roughness=1.8))
 
 
 def test_ranks_of_the_truth_are_uniform():
