@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter
 from scipy.special import ndtr
 
 
@@ -17,6 +18,7 @@ class Field:
         width, depth: the spots' sigma across and along z.
         flux, spread: their median in photons, and the sigma of its logarithm.
         ground, glow: photons a pixel, everywhere and within a cell.
+        texture, grain: the sd of a random field that is added to them, and the sigma of its blur.
         gain, offset, read_noise: photons = gain x (value - offset), read with a noise in photons.
         hot: the share of pixels that are hot.
         limit: the value at which the camera saturates.
@@ -30,6 +32,8 @@ class Field:
     spread: float = 0.3
     ground: float = 50
     glow: float = 0
+    texture: float = 0
+    grain: float = 4
     gain: float = 1
     offset: float = 0
     read_noise: float = 0
@@ -53,7 +57,9 @@ class Field:
         places = np.indices(self.shape).T / np.array(self.shape) - 0.5
         tilted = self.ground * (1 + places[..., -2:] @ random.uniform(-0.4, 0.4, 2))
         beyond = (np.hypot(places[..., -1], places[..., -2]) - 0.375) * self.shape[-1]
-        return (tilted + self.glow * (1 - np.tanh(beyond / 4)) / 2).T
+        mottle = gaussian_filter(random.normal(size=self.shape), self.grain)
+        ground = (tilted + self.glow * (1 - np.tanh(beyond / 4)) / 2).T
+        return np.maximum(ground + self.texture * mottle / mottle.std(), 0)
 
     def light(self, centres: np.ndarray, fluxes: np.ndarray) -> np.ndarray:
         """The mean photons of spots at ([z,] y, x)."""
@@ -81,6 +87,9 @@ VARIANTS = {
     "width 0.9": Field(width=0.9),
     "width 2.5, 0.008": Field((96, 96), 0.008, width=2.5, flux=4000),
     "glowing cell, 0.005": Field((128, 128), 0.005, glow=200, flux=2000),
+    "mild texture, 0.008": Field((96, 96), 0.008, ground=150, texture=10, grain=5, flux=1500),
+    "strong texture, 0.008": Field((96, 96), 0.008, ground=200, texture=40, grain=3, flux=1500),
+    "crowded texture, 0.025": Field(density=0.025, ground=150, texture=10, grain=5, flux=1500),
     "hot pixels, 0.01": Field(density=0.01, hot=0.004),
     "saturated, 0.01": Field(density=0.01, flux=3000, spread=0.8, limit=500),
     "one photon of ground, 0.01": Field(density=0.01, flux=100, ground=1),

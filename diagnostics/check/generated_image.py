@@ -15,7 +15,7 @@ def generated_data(model: mpp.Model) -> np.ndarray:
         return generated_image(model)
     noise = model.signal.noise  # None if the signal chooses one from the data
     if not isinstance(noise, Events):
-        return np.round(100 * generated_image(model) + (noise.pedestal() if noise else 0.0))
+        return (100 * generated_image(model) + (noise.pedestal() if noise else 0.0)).round()
     bounds = model.window.bounds() if model.window.x else (0, 100) * (model.dimensions or 2)
     return np.random.default_rng(0).uniform(bounds[::2], bounds[1::2], (500, len(bounds) // 2))
 

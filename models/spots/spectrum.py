@@ -12,7 +12,8 @@ from scipy.sparse import linalg
 
 WIDTHS = 0.5, 8.0
 BANDS, TAPER, FEWEST_CLEAR = 20, 10, 100
-EVIDENCE = 10.0  # the gain in log likelihood from which the background is more than a slope
+# The gain in log likelihood from which the background is more than a slope.
+EVIDENCE, EVIDENCE_AT_KNOWN_WIDTHS = 10.0, 3.0
 USUAL, SPREAD = 1.4, 0.4  # a log-normal prior on the width, which decides if the image has no spots
 
 
@@ -48,7 +49,7 @@ def measure_scales(values: np.ndarray, known_widths: np.ndarray | None = None) -
     starts = ([3, 0, 0, 1.5, *[math.log(width)] * values.ndim] for width in (1.0, 2.5))
     best = min(map(fitted, starts), key=lambda fit: fit.fun)
     flat = fitted([best.x[0], -30, *best.x[2:]], -30)
-    if flat.fun - best.fun < EVIDENCE:
+    if flat.fun - best.fun < (EVIDENCE if known_widths is None else EVIDENCE_AT_KNOWN_WIDTHS):
         return Scales(np.exp(flat.x[4:])[::-1], math.inf)
     spots, ground, noise = parts_of(best.x)
     widths = (

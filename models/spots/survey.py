@@ -12,7 +12,7 @@ from mppkit.models.spots.spectrum import measure_scales, mended, scale_between
 
 LEAST_SIDE = 5
 EXCESS = 1.3
-CLOSEST_KNOTS = 3.0  # widths, so that the background cannot take the shape of a spot
+CLOSEST_KNOTS = 2.4  # widths, so that the background cannot take the shape of a spot
 FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
 
 
@@ -91,7 +91,7 @@ def survey(image: mpp.Image) -> Survey:
     spacing = np.maximum(min(scale, FARTHEST_KNOTS), CLOSEST_KNOTS * widths)
     error = float(camera.deviation(np.quantile(beneath, 0.9))) * math.sqrt(area)
     peaks = tops > 4 * error / area
-    error *= 1 + (CLOSEST_KNOTS * widths[0] / spacing[0]) ** 2  # the background takes a part of each spot
+    error *= 1 + (3 * widths[0] / spacing[0]) ** 2  # the background takes a part of each spot
     fluxes = 0.75 * area * (blurred - beneath)[peaks].clip(error / area)
     return Survey(
         camera=camera,

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import ndimage
 from scipy.special import ndtr
 
 import mppkit as mpp
@@ -104,6 +105,13 @@ def test_with_no_options_it_finds_blends_their_fluxes_and_the_ground(tmp_path):
 def test_spots_in_a_glowing_cell():
     photons, truth = field((72, 72), 10, flux=3000, ground=cell(72), seed=2)
     assert mpp.score(mpp.sample("spots", photons, **QUICK), truth).f == 1
+
+
+@pytest.mark.parametrize(("grain", "depth"), [(5, 10), (3, 40)])
+def test_a_textured_ground_is_not_taken_for_faint_spots(grain, depth):
+    mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(64, 64)), grain)
+    photons, truth = field((64, 64), 20, flux=2000, ground=200 + depth * mottle / mottle.std())
+    assert mpp.score(mpp.sample("spots", photons, **QUICK | {"tune": 250}), truth).f > 0.92
 
 
 @pytest.mark.parametrize("ground", [0, 0.2, 300])
