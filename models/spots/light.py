@@ -15,6 +15,7 @@ from mppkit.parts import DUMPER, parser
 
 FAINTEST = 0.1  # of the noise: where a spot adds less, it adds nothing
 FARTHEST = 6.0  # times the width that a chain starts with
+DARKEST = 1.6
 LEEWAY = 1.4  # the factor by which a width may differ from its first estimate
 
 
@@ -31,6 +32,7 @@ class Light(mpp.Signal):
     Attributes:
         background: in the file's values. 0 stands for a smooth one.
         psf: a Gaussian's sigma in pixels, for all axes or for each; or a measured spot, centred in its array.
+        tilt: the correlation of x and y within that Gaussian. Inferred, if `psf` is and the image shows one.
         oversampling: the samples of that array to a pixel.
         gain, offset: photons = gain x (value - offset).
         spacing: that of the background's knots, in pixels.
@@ -41,6 +43,7 @@ class Light(mpp.Signal):
     statistic = staticmethod(shapes.gaussian)
 
     psf: Psf = None
+    tilt: float | None = Field(None, gt=-1, lt=1)
     oversampling: int = Field(1, ge=1, le=100)
     gain: Annotated[mpp.Positive | None, Auto] = None
     offset: Annotated[mpp.Finite | None, Auto] = None
@@ -58,7 +61,7 @@ class Light(mpp.Signal):
 
     @property
     def separable(self) -> bool:  # type: ignore[override]
-        return not self.is_measured
+        return not self.is_measured and self.tilt is None
 
     @property
     def same_everywhere(self) -> bool:  # type: ignore[override]
@@ -76,7 +79,7 @@ class Light(mpp.Signal):
         return survey_of(scene.data).peaks if [*scene.model.object.marks()] == ["flux"] else None
 
     def statistic_for(self, scene: mpp.SceneView) -> Callable:
-        return shapes.measured if self.is_measured else shapes.gaussian
+        return shapes.measured if self.is_measured else shapes.gaussian if self.separable else shapes.tilted
 
     def reach(self, scene: mpp.SceneView) -> float:
         if self.is_measured:
@@ -102,8 +105,12 @@ class Light(mpp.Signal):
             return self
         seen = survey_of(data)
         camera, is_open = seen.camera_given(self.gain, self.offset), np.array_equal(self.background, 0.0)
+        is_tilted = seen.tilt and self.psf is None and self.tilt is None
+        # The spectrum shows the widths of cuts through a spot, which a tilt makes narrower than the whole.
+        widths = seen.widths / np.sqrt(1 - np.array([seen.tilt, seen.tilt, 0])[: len(seen.widths)] ** 2)
         return self.replace(
-            psf=self._psf(seen.widths),
+            psf=self._psf(widths),
+            tilt=mpp.parameter("tilt", mpp.Uniform(-0.9, 0.9, initial=seen.tilt)) if is_tilted else self.tilt,
             noise=Detector(**camera._asdict()) if self.noise == Detector() else self.noise,
             saturation=seen.saturation if self.saturation is None else self.saturation,
             faintest=FAINTEST * seen.noise,
@@ -118,6 +125,11 @@ class Light(mpp.Signal):
             )
             measured = f"gain {self.noise.gain:.3g}, offset {self.noise.offset:.4g}"
             yield mpp.Remark("camera", measured + "; {} pixels left out, {} saturated".format(*left_out))
+            darkness = survey_of(scene.data).darkness
+            measured = f"pits are {darkness:.2g} times as deep as peaks are high"
+            yield mpp.Remark("polarity", measured, "model").doubting(
+                darkness > DARKEST, "the spots are darker than the ground", "invert the image", fails=True
+            )
 
     def _psf(self, widths: np.ndarray) -> Any:
         if self.psf is None:

@@ -28,6 +28,13 @@ def gaussian(a: Any, at: tuple, sharpness: np.ndarray, peak: float) -> float:
     return a.flux * peak * math.exp(-x * x - y * y - z * z)
 
 
+def tilted(a: Any, at: tuple, sharpness: np.ndarray, peak: float, tilt: float) -> float:
+    """A Gaussian in which x and y have the correlation `tilt`."""
+    x, y, z = (mpp.per_axis(_scaled, at, mpp.position(a), sharpness) + (0.0,))[:3]
+    across = 1 / math.sqrt(1 - tilt * tilt)
+    return a.flux * peak * across * math.exp(-x * x - ((y - tilt * x) * across) ** 2 - z * z)
+
+
 def _unscaled(at: float, distance: float, sharpness: float) -> float:
     return distance / sharpness
 

@@ -11,9 +11,9 @@ from scipy import fft, ndimage, optimize
 from scipy.sparse import linalg
 
 WIDTHS = 0.5, 8.0
-BANDS, TAPER, FEWEST_CLEAR = 20, 10, 100
-# The gain in log likelihood from which the background is more than a slope.
-EVIDENCE, EVIDENCE_AT_KNOWN_WIDTHS = 10.0, 3.0
+BANDS, TAPER = 20, 10
+LEAST_CLEAR = 0.4  # of the pixels: in a crowd, what lies between the plain spots is fainter ones
+EVIDENCE = 10.0  # the gain in log likelihood from which the background is more than a slope
 USUAL, SPREAD = 1.4, 0.4  # a log-normal prior on the width, which decides if the image has no spots
 
 
@@ -49,7 +49,7 @@ def measure_scales(values: np.ndarray, known_widths: np.ndarray | None = None) -
     starts = ([3, 0, 0, 1.5, *[math.log(width)] * values.ndim] for width in (1.0, 2.5))
     best = min(map(fitted, starts), key=lambda fit: fit.fun)
     flat = fitted([best.x[0], -30, *best.x[2:]], -30)
-    if flat.fun - best.fun < (EVIDENCE if known_widths is None else EVIDENCE_AT_KNOWN_WIDTHS):
+    if flat.fun - best.fun < EVIDENCE:
         return Scales(np.exp(flat.x[4:])[::-1], math.inf)
     spots, ground, noise = parts_of(best.x)
     widths = (
@@ -63,7 +63,7 @@ def scale_between(values: np.ndarray, clear: np.ndarray, widths: np.ndarray, kno
 
     What is known of it, a slope and all at the scale `known`, is taken off, or the gaps would show.
     """
-    if np.count_nonzero(clear) < FEWEST_CLEAR:
+    if clear.mean() < LEAST_CLEAR:
         return math.inf
     rest, places = np.zeros(values.shape), np.c_[np.argwhere(clear), np.ones(np.count_nonzero(clear))]
     rest[clear] = values[clear] - places @ np.linalg.lstsq(places, values[clear])[0]

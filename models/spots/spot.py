@@ -1,6 +1,7 @@
 """A spot, and the law of its flux."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from mppkit.models.spots.fields import Auto, survey_of
 from mppkit.parts import DUMPER, parser
 
 LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
+FEWEST_JUDGED = 20
 ODD = 0.03  # the share of spots with a flux out of the ordinary
 _log_normal = mpp.LogNormal.log_density
 
@@ -51,3 +53,14 @@ class Spot(mpp.ObjectType):
         return self.replace(
             flux=Fluxes(mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6)))
         )
+
+    def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
+        """Whatever the background cannot follow is covered with a carpet of the faintest spots."""
+        if "log_flux" in scene.model.parameters and len(result.objects) >= FEWEST_JUDGED:
+            errors = result.objects["flux"].median() / survey_of(scene.data).flux_error
+            yield mpp.Remark("flux", f"the median is {errors:.2g} times its error", "model").doubting(
+                errors < 1.25 * LEAST_MEDIAN,
+                "most spots are as faint as the model allows, so they may be none",
+                "give raw, unsmoothed pixels with bright spots; on a textured ground, set `spacing`",
+                fails=True,
+            )

@@ -12,6 +12,7 @@ from mppkit.models.spots.spectrum import measure_scales, mended, scale_between
 
 LEAST_SIDE = 5
 EXCESS = 1.3
+LEANING = 3.0  # standard errors
 CLOSEST_KNOTS = 2.4  # widths, so that the background cannot take the shape of a spot
 FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
 
@@ -21,10 +22,12 @@ class Survey(NamedTuple):
 
     Attributes:
         ground: a low value of the image.
+        tilt: the correlation of x and y within a spot, or 0 if the peaks show none.
         beneath: a rough map of the background, and `contrast`, how far it may lie from the ground.
         spacing: that of the knots which it needs, along each axis.
         peaks: the table of those that stand out, with their typical `flux`.
         flux_error: that of a faint spot where the background is high.
+        darkness: the depth of the deepest pits over the height of the highest peaks.
     """
 
     camera: Camera
@@ -33,10 +36,12 @@ class Survey(NamedTuple):
     contrast: float
     saturation: float
     widths: np.ndarray
+    tilt: float
     spacing: np.ndarray
     peaks: dict[str, np.ndarray]
     flux: float
     flux_error: float
+    darkness: float
 
     def background(self, spacing: float | None) -> mpp.Smooth:
         """It bends about as sharply as the rough map does anywhere, so no bump of it can rival a spot."""
@@ -100,11 +105,23 @@ def survey(image: mpp.Image) -> Survey:
         contrast=float(np.ptp(beneath) + 10 * camera.deviation(ground)),
         saturation=saturation,
         widths=widths,
+        tilt=_tilt(relief, peaks),
         spacing=spacing,
         peaks=dict(zip("xyz", np.nonzero(peaks)[::-1], strict=False)) | {"flux": fluxes},
         flux=float(np.median(fluxes)) if len(fluxes) else error,
         flux_error=error,
+        darkness=float(-np.quantile(relief, 0.005) / max(np.quantile(relief, 0.995), error / area)),
     )
+
+
+def _tilt(relief: np.ndarray, peaks: np.ndarray) -> float:
+    """From the curvature of the peaks, if most of them lean one way. Blends lean at random."""
+    (xx, xy), (_, yy) = (np.gradient(slope, axis=(-1, -2)) for slope in np.gradient(relief, axis=(-1, -2)))
+    round_tops = peaks & (xx < 0) & (yy < 0)
+    leans = xy[round_tops] / np.sqrt((xx * yy)[round_tops])
+    if np.sign(leans).sum() ** 2 <= LEANING**2 * len(leans):
+        return 0.0
+    return float(np.median(leans).clip(-0.8, 0.8))
 
 
 def faulty(image: mpp.Image) -> np.ndarray:

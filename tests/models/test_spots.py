@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import ndimage
+from scipy import ndimage, stats
 from scipy.special import ndtr
 
 import mppkit as mpp
@@ -112,6 +112,32 @@ def test_a_textured_ground_is_not_taken_for_faint_spots(grain, depth):
     mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(64, 64)), grain)
     photons, truth = field((64, 64), 20, flux=2000, ground=200 + depth * mottle / mottle.std())
     assert mpp.score(mpp.sample("spots", photons, **QUICK | {"tune": 250}), truth).f > 0.92
+
+
+@pytest.mark.parametrize("tilt", [0.3, -0.6])
+def test_spots_that_lean_are_not_split(tilt):
+    random, law = (
+        np.random.default_rng(0),
+        stats.multivariate_normal(cov=[[2.2, 2.2 * tilt], [2.2 * tilt, 2.2]]),
+    )
+    centres, pixels = random.uniform(3, 60, (20, 2)), np.indices((64, 64)).T
+    run = mpp.sample(
+        "spots", random.poisson(80 + sum(3000 * law.pdf(pixels - at) for at in centres)), **QUICK
+    )
+    assert mpp.score(run, pd.DataFrame(centres, columns=["x", "y"])).f > 0.95
+    assert run.trace["posterior"]["tilt"].mean() == pytest.approx(tilt, abs=0.03)
+    assert run.catalogue["flux"].median() == pytest.approx(3000, rel=0.04)
+
+
+def test_the_verdict_names_dark_spots_and_a_carpet_of_faint_ones():
+    def doubted(image, **settings):
+        run = mpp.sample("spots", image, overrides=settings, **QUICK)
+        return [remark.name for remark in run.remarks if remark.fails]
+
+    assert doubted(field()[0]) == []
+    assert "polarity" in doubted(2000 - field((32, 32), 8)[0])
+    mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(48, 48)), 4)
+    assert doubted(field(count=3, ground=200 + 10 * mottle / mottle.std())[0], spacing=100) == ["flux"]
 
 
 @pytest.mark.parametrize("ground", [0, 0.2, 300])
