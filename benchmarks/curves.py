@@ -1,11 +1,7 @@
 """`curves`: its scores on scenes that set no weight, its speed, and its moves against the paper's."""
 
 import argparse
-import resource
 import shutil
-import subprocess
-import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +16,7 @@ from mppkit.scoring import Counts, boundary_counts, draw_segments
 from tests import clutter
 
 FIRST_SEED = 1000  # the weights were set on scenes with lower seeds
+LONG_SWEEP = 2**17
 PAPER = Path(__file__).parents[1] / "examples" / "paper.yaml"
 
 
@@ -64,7 +61,7 @@ def medium_scenes() -> list[np.ndarray]:
 
 def speed(options: argparse.Namespace) -> None:
     for name in "curves", PAPER:
-        _, seconds, proposals = anneal(mpp.load_model(name, {"solver.effort": 0.75}), medium_scenes())
+        _, seconds, proposals = anneal(mpp.load_model(name, {"solver.sweep": 30_000}), medium_scenes())
         print(
             f"{Path(name).name}: {proposals / seconds / 1e6:.2f}M proposals a second, {seconds:.2f} s a chain"
         )
@@ -76,10 +73,10 @@ def moves(options: argparse.Namespace) -> None:
     """How soon our moves reach the energy that the paper's reach in a long run, on the same schedule."""
     theirs, ours = mpp.load_model(PAPER).kernels, mpp.load_model("curves").kernels
     for name, kernels in ("curves", ours), (PAPER, [theirs[0], *ours[1:]]):
-        slow = mpp.load_model(name, {"solver.effort": 4}).replace(kernels=theirs)
+        slow = mpp.load_model(name, {"solver.sweep": LONG_SWEEP}).replace(kernels=theirs)
         target, their_seconds, _ = anneal(slow, medium_scenes())
-        for effort in 4 / 2.0 ** np.arange(8, -1, -1):
-            fast = slow.replace(kernels=kernels, solver=slow.solver(effort=effort))
+        for halvings in range(10, -1, -1):
+            fast = slow.replace(kernels=kernels, solver=slow.solver(sweep=LONG_SWEEP >> halvings))
             energy, seconds, _ = anneal(fast, medium_scenes())
             if energy <= target:
                 break
@@ -89,23 +86,8 @@ def moves(options: argparse.Namespace) -> None:
         )
 
 
-def cpu_seconds(*arguments: str) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-
-def command(options: argparse.Namespace) -> None:
-    image = str(PAPER.with_name("curves.png"))
-    with tempfile.TemporaryDirectory() as folder:
-        run = ["-m", "mppkit", "sample", "curves", image, "-o", folder, "--force", "--chains", "1"]
-        ours = min(cpu_seconds(*run) for _ in range(3))
-    imports = min(cpu_seconds("-c", "import numba, xarray, matplotlib.pyplot") for _ in range(3))
-    print(f"the command: {ours:.2f} s; importing numba, xarray and pyplot: {imports:.2f} s")
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (quality, speed, moves, command)}
+    parts = {part.__name__: part for part in (quality, speed, moves)}
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--scenes", type=int, default=32, help="generated scenes of each level")

@@ -65,7 +65,7 @@ def run(folder: Path, side: int, settings: list[str]) -> pd.DataFrame:
 def scores(objects: pd.DataFrame, side: int, tile_size: int) -> tuple[Counts, Counts]:
     """For the whole scenes that a border runs through, and for the other whole scenes."""
     found = draw_segments(objects, (side, side))
-    cuts = {box.left for box in grid((side, side), tile_size).values()}
+    cuts = {box.start[-1] for box in grid((side, side), tile_size).values()}
     crossed, rest = Counts(), Counts()
     for row, column in np.ndindex((side + SHIFT) // CELL - 1, (side + SHIFT) // CELL - 1):
         top, left = SHIFT + row * CELL, SHIFT + column * CELL

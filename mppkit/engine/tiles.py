@@ -18,7 +18,8 @@ from mppkit.engine.chain import Chain
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 
-OBJECTS_PER_TILE = 5000
+OBJECTS_PER_TILE = 1000, 5000  # fewer suit more cores, as long as each tile has enough to do
+PROPOSALS_PER_TILE = 100_000
 REACHES_PER_TILE = 12
 PROPOSALS_PER_OBJECT = 4  # sorting the objects into tiles costs about half a proposal for each
 
@@ -38,10 +39,10 @@ def paying_side(scene: SceneView, sweep: int) -> float:
     """The side of the tiles, or 0 where tiling would not pay."""
     if why_untileable(scene) or scene.size < 1 or sweep < PROPOSALS_PER_OBJECT * scene.size:
         return 0.0
+    fewest, most = OBJECTS_PER_TILE
+    count = min(max(sweep / PROPOSALS_PER_TILE, scene.size / most), scene.size / fewest)
     area = area_of(scene.region)
-    side = max(
-        REACHES_PER_TILE * scene.reach, side_of(area * OBJECTS_PER_TILE / scene.size, scene.dimensions)
-    )
+    side = max(REACHES_PER_TILE * scene.reach, side_of(area / count, scene.dimensions))
     return side if side <= side_of(area / 3, scene.dimensions) else 0.0
 
 

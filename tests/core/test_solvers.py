@@ -49,6 +49,10 @@ def test_tiles_are_chosen_where_they_pay():
     small, large = (mpp.Scene(gibbs(side=side)) for side in (1, 30))
     assert mpp.Mcmc().for_scene(small).tile == mpp.Mcmc(sweep=1000).for_scene(large).tile == 0
     assert mpp.Mcmc().for_scene(large).tile > 0
+    middling = mpp.Scene(gibbs(side=10))
+    assert (
+        mpp.Mcmc(sweep=50_000).for_scene(middling).tile == 0 < mpp.Mcmc(sweep=10**6).for_scene(middling).tile
+    )
 
 
 @pytest.mark.parametrize(
