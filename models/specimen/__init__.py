@@ -53,14 +53,15 @@ class Specimen(NamedTuple):
 
 
 def specimen_of(image: mpp.Image, extent: str) -> Specimen:
-    return image.derived(_find) if extent == "auto" else Specimen(image, _whole(image))
+    return (image.derived(_find) if extent == "auto" else None) or Specimen(image, _whole(image))
 
 
 def _whole(image: mpp.Image) -> Box:
     return slice(0, image.shape[0]), slice(0, image.shape[1])
 
 
-def _find(image: mpp.Image) -> Specimen:
+def _find(image: mpp.Image) -> Specimen | None:
+    """None for the picture itself, whose memo would otherwise keep it in memory."""
     box = within_margins(image.grey)
     grey, holes, blemishes = image.grey[box], {}, {}
     if is_grainy(grey):
@@ -70,9 +71,9 @@ def _find(image: mpp.Image) -> Specimen:
         blemishes = {"sensor faults": sensor_faults(grey, image.stored.dtype.kind != "f", *holes.values())}
     masks = {name: mask for name, mask in (holes | blemishes).items() if mask is not None}
     left_out = ("margins",) * (box != _whole(image)) + tuple(masks)
-    typical = image.typical and image.constant(_find)
+    typical = image.typical and specimen_of(image.typical, "auto")
     if not left_out and not (typical and typical.left_out):
-        return Specimen(image, box)
+        return None
     pixels, stored, valid = (
         image.pixels[box],
         image.stored[box],

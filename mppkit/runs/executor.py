@@ -1,9 +1,11 @@
 """Runs chains, images and tiles side by side: on local threads, or on the workers of a Dask client."""
 
+import gc
 import importlib.metadata
 import itertools
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -20,6 +22,7 @@ from mppkit.scene import Model, Scene
 
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.25
+COLLECT_SECONDS = 5.0
 
 log = logging.getLogger("mppkit")
 
@@ -56,7 +59,7 @@ class Executor:
 
     def __init__(self, shared: Model | Scene, means: Means) -> None:
         self.shared, self.client, self.threads = shared, means.client, means.threads or cores()
-        self._stop = threading.Event()
+        self._stop, self._collected = threading.Event(), time.monotonic()
         if self.client is None:
             self._pool = ThreadPoolExecutor(self.threads)
             return
@@ -109,6 +112,14 @@ class Executor:
                 shares[running[future]] = 1
                 yield running.pop(future), future
             report(float(shares.mean()))
+            if done:
+                self._free_finished_jobs()
+
+    def _free_finished_jobs(self) -> None:
+        """A trace is a circle of references. Python's collector counts objects, not their arrays' sizes."""
+        if time.monotonic() - self._collected > COLLECT_SECONDS:
+            gc.collect()
+            self._collected = time.monotonic()
 
     @contextmanager
     def _scheduler(self) -> Iterator[None]:

@@ -1,4 +1,5 @@
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.image import open_raster
+from mppkit.runs import executor
 from mppkit.scale import mosaic
 from mppkit.scale.mosaic import survey
 from tests import discs
@@ -166,3 +168,15 @@ def test_large_objects_keep_tiles_small():
 
 def test_a_run_in_tiles_can_be_pickled(run):
     assert np.array_equal(pickle.loads(pickle.dumps(run)).overlay(), run.overlay())
+
+
+def test_what_finished_jobs_leave_in_circles_is_freed(monkeypatch):
+    def task(shared, job, means):
+        circle = [np.zeros(3)]
+        circle.append(circle)
+        return weakref.ref(circle[0])
+
+    monkeypatch.setattr(executor, "COLLECT_SECONDS", 0)
+    with executor.Executor(None, executor.Means(1)) as pool:
+        left = [future.result() for _, future in pool.completed(task, range(2), 2, lambda share: None)]
+    assert [array() for array in left] == [None, None]

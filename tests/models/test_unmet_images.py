@@ -1,6 +1,8 @@
 """The image models, with no options, on pictures unlike those that they were made for."""
 
+import gc
 import io
+import weakref
 
 import numpy as np
 import PIL.Image
@@ -259,3 +261,14 @@ def test_the_filters_are_scipys(rows, columns, size):
     assert filters.gaussian(values, size / 5) == pytest.approx(
         ndimage.gaussian_filter(values, size / 5), abs=1e-5
     )
+
+
+@pytest.mark.parametrize("model", ["curves", "nuclei"])
+def test_a_finished_run_frees_its_image_without_the_collector(model):
+    find(model, noisy(50 + 100 * DISCS))  # compiling may hold on to it
+    gc.disable()
+    try:
+        image = weakref.ref(find(model, noisy(50 + 100 * DISCS)).scene.image)
+        assert image() is None
+    finally:
+        gc.enable()
