@@ -108,7 +108,7 @@ def _covered(starts: np.ndarray, stops: np.ndarray, places: np.ndarray, contact:
     if not len(starts):
         return np.zeros(0, bool)
     probes = starts[:, None] + np.outer(stops - starts, np.linspace(0, 1, round(LONGEST_BRIDGE)))
-    i, j = close_pairs(_plane(np.r_[probes.ravel(), places]), contact)
+    i, j = close_pairs(_plane(np.r_[probes.ravel(), places]), contact, probes.size)
     return np.isin(np.arange(probes.size), i[j >= probes.size]).reshape(probes.shape).min(axis=1)
 
 

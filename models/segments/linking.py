@@ -10,6 +10,8 @@ import numpy as np
 
 import mppkit as mpp
 
+POINTS_AT_ONCE = 10_000  # their candidate pairs take far more memory than the result
+
 
 class Polyline(NamedTuple):
     segments: np.ndarray  # indices, in order along the chain
@@ -46,21 +48,27 @@ def chain_ids(chains: list[Polyline]) -> np.ndarray:
     return ids
 
 
-def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """Indices i < j of the points closer than `radius`. A grid spares every run the import of a k-d tree."""
+def close_pairs(points: np.ndarray, radius: float, below: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Indices i < j of the points closer than `radius`, with i `below` a limit.
+
+    A grid spares every run the import of a k-d tree.
+    """
     if not len(points):
         return np.empty(0, int), np.empty(0, int)
     cells = ((points - points.min(axis=0)) // radius).astype(np.int64)
     stride = cells[:, 1].max() + 3
     keys = cells[:, 0] * stride + cells[:, 1]
     order = np.argsort(keys, kind="stable")
-    columns = (keys[:, None] + stride * np.arange(-1, 2)).ravel()
-    first = np.searchsorted(keys[order], columns - 1)
-    counts = np.searchsorted(keys[order], columns + 1, side="right") - first
-    column, rank = mpp.ragged_range(counts)
-    i, j = column // 3, order[first[column] + rank]
-    keep = (i < j) & (np.hypot(*(points[i] - points[j]).T) < radius)
-    return i[keep], j[keep]
+    ordered, asked, pairs = keys[order], keys[:below], []
+    for start in range(0, len(asked), POINTS_AT_ONCE):
+        columns = (asked[start : start + POINTS_AT_ONCE, None] + stride * np.arange(-1, 2)).ravel()
+        first = np.searchsorted(ordered, columns - 1)
+        column, rank = mpp.ragged_range(np.searchsorted(ordered, columns + 1, side="right") - first)
+        i, j = start + column // 3, order[first[column] + rank]
+        keep = (i < j) & (np.hypot(*(points[i] - points[j]).T) < radius)
+        pairs.append(np.array([i[keep], j[keep]], np.int32))
+    i, j = np.hstack(pairs)
+    return i, j
 
 
 def _mates(points: np.ndarray, epsilon: float) -> np.ndarray:
