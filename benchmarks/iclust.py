@@ -22,7 +22,7 @@ class Dense:
     """The whole tensor, read once a sweep for all clusters: the quickest way that NumPy has."""
 
     tensor: np.ndarray
-    order = 3
+    order, error, sample = 3, 0.0, 0
 
     def expected(self, within):
         n = len(self.tensor)
