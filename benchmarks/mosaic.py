@@ -1,8 +1,8 @@
 """Huge images: memory, growth with area, and F along the tiles' borders, on mosaics of clutter scenes.
 
-python -m benchmarks.mosaic borders --side 4096 --effort 0.1
-python -m benchmarks.mosaic area --side 640
-python -m benchmarks.mosaic memory --side 16000 --effort 0.004
+python -m benchmarks.mosaic borders --side 4096
+python -m benchmarks.mosaic area --side 1024
+python -m benchmarks.mosaic memory --side 16000 --effort 0.02
 """
 
 import argparse
