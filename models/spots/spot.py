@@ -56,7 +56,8 @@ class Spot(mpp.ObjectType):
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         """Whatever the background cannot follow is covered with a carpet of the faintest spots."""
-        if "log_flux" in scene.model.parameters and len(result.objects) >= FEWEST_JUDGED:
+        is_inferred = scene.data is not None and "log_flux" in scene.model.parameters
+        if is_inferred and len(result.objects) >= FEWEST_JUDGED:
             errors = result.objects["flux"].median() / survey_of(scene.data).flux_error
             yield mpp.Remark("flux", f"the median is {errors:.2g} times its error", "model").doubting(
                 errors < 1.25 * LEAST_MEDIAN,

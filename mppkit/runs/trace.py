@@ -64,8 +64,8 @@ def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
     for term, weights in zip(scene.model.energy, scene.weights, strict=True):
         for name in weights.keys() & posterior.keys():
             posterior[name].attrs = {"weight": weights[name], "tempered": int(scene.is_tempered(term))}
-    for name, prior in scene.priors.items():
-        posterior[name].attrs = {"prior": prior.type_name}
+    for name in scene.priors.keys() & posterior.keys():
+        posterior[name].attrs = {"prior": scene.priors[name].type_name}
 
 
 def _draws(chains: Sequence[Mapping[str, np.ndarray]], spans: Sequence[slice], axes: Mapping) -> xr.Dataset:

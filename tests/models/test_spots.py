@@ -114,16 +114,17 @@ def test_a_textured_ground_is_not_taken_for_faint_spots(grain, depth):
     assert mpp.score(mpp.sample("spots", photons, **QUICK | {"tune": 250}), truth).f > 0.92
 
 
+def leaning(tilt):
+    random = np.random.default_rng(0)
+    law = stats.multivariate_normal(cov=[[2.2, 2.2 * tilt], [2.2 * tilt, 2.2]])
+    centres, pixels = random.uniform(3, 60, (20, 2)), np.indices((64, 64)).T
+    return random.poisson(80 + sum(3000 * law.pdf(pixels - at) for at in centres)), centres
+
+
 @pytest.mark.parametrize("tilt", [0.3, -0.6])
 def test_spots_that_lean_are_not_split(tilt):
-    random, law = (
-        np.random.default_rng(0),
-        stats.multivariate_normal(cov=[[2.2, 2.2 * tilt], [2.2 * tilt, 2.2]]),
-    )
-    centres, pixels = random.uniform(3, 60, (20, 2)), np.indices((64, 64)).T
-    run = mpp.sample(
-        "spots", random.poisson(80 + sum(3000 * law.pdf(pixels - at) for at in centres)), **QUICK
-    )
+    photons, centres = leaning(tilt)
+    run = mpp.sample("spots", photons, **QUICK)
     assert mpp.score(run, pd.DataFrame(centres, columns=["x", "y"])).f > 0.95
     assert run.trace["posterior"]["tilt"].mean() == pytest.approx(tilt, abs=0.03)
     assert run.catalogue["flux"].median() == pytest.approx(3000, rel=0.04)
@@ -187,6 +188,16 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
     mpp.resume(tmp_path, image, progress=False)
     assert len(cores) == 3 and cores[1] == cores[2]
     pd.testing.assert_frame_equal(mpp.load(tmp_path).catalogue, run.catalogue)
+
+
+def test_a_mosaics_tiles_may_differ_in_their_parameters_and_doubts():
+    pits = light((64, 128), [(12, 80), (30, 110), (50, 90)], 1.3).sum(axis=0)
+    image = np.hstack([leaning(0.5)[0], np.random.default_rng(0).poisson(80 - 600 * pits)])
+    run = mpp.sample("spots", image, overrides={"tile_size": 64}, **QUICK)
+    assert (
+        "tilt" not in run.trace["posterior"] and len(run.catalogue.query("probability > 0.5 & x < 64")) == 20
+    )
+    assert "In 1 of 3 tiles, the spots are darker" in str(diagnose(run))
 
 
 def test_padding_is_no_data_but_darkness_is_and_no_noise_is_needed():

@@ -6,6 +6,7 @@ A tile keeps what lies in its core. Its margin is two reaches wide, so the core 
 import copy
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -71,10 +72,11 @@ class Patchwork:
     def _joined(self, outcomes: dict[Box, Arrays]) -> Run:
         """Counts and energies add up, and all else is averaged by area."""
         areas, tiles = [core.area for core in outcomes], [*outcomes.values()]
+        shared = [key for key in tiles[0] if all(key in tile for tile in tiles)]  # some need more parameters
         adding = {"n_objects", "energy", "lp", *self.scene.statistic_names}
 
         def joined(group: str) -> dict[str, Any]:
-            names = [key.removeprefix(group) for key in tiles[0] if key.startswith(group)]
+            names = [key.removeprefix(group) for key in shared if key.startswith(group)]
             return {name: [tile[group + name] for tile in tiles] for name in names}
 
         def draws(group: str) -> dict[str, Any]:
@@ -124,6 +126,11 @@ def _remarks(tiles: list[Arrays]) -> str:
             True,
         ),
     ]
+    doubts = [Remark(*doubt) for tile in tiles for doubt in json.loads(str(tile.get("doubts", "[]")))]
+    for name, count in Counter(doubt.name for doubt in doubts).items():
+        first, where = next(d for d in doubts if d.name == name), f"in {count} of {len(tiles)} tiles"
+        fails = first.fails and count > len(tiles) / 10
+        remarks.append(first._replace(measured=where, problem=f"{where}, {first.problem}", fails=fails))
     return json.dumps([remark._asdict() for remark in remarks])
 
 
@@ -157,6 +164,7 @@ def _sample(model: Model, job: Job, means: Means) -> Arrays:
     spread = np.asarray(run.trace["residuals"]["spread"]).mean(axis=(0, 1))
     return outcome | {
         "posterior/n_objects": np.array(counts),
+        "doubts": np.array(json.dumps([remark for remark in run.remarks if remark.problem])),
         "mixed": np.array(scene.model.solver.is_enough(records)),
         "spread": np.array(spread[0] / (spread[1] or math.inf)),
     }
