@@ -1,4 +1,4 @@
-"""A curve's noise, as the differences of neighbouring samples show it."""
+"""A curve's noise and saturation, as neighbouring samples show them."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import mppkit as mpp
 
 HALF = 4  # differences reach this far each way: so high an order that peaks hardly show in them
+FEWEST_LEVELS = 30  # with fewer, as in sparse counts, equal neighbours are no surprise
 PLAIN_GAIN = 15.0  # in log likelihood, where each sample counts about three times
 
 
@@ -40,3 +41,12 @@ def growing_errors(data: mpp.Data) -> np.ndarray | None:
 
     (best, errors), even = max(map(fitted, np.geomspace(1, 1e4, 25)), key=lambda fit: fit[0]), fitted(0)[0]
     return np.interp(range(len(seen)), np.flatnonzero(seen), errors) if best - even > PLAIN_GAIN else None
+
+
+def flat_tops(values: np.ndarray) -> np.ndarray:
+    """The samples at the highest value, if three in a row are: the detector could go no higher."""
+    levels = np.unique(values[np.isfinite(values)])
+    if len(levels) < FEWEST_LEVELS:
+        return np.zeros(values.shape, bool)
+    top = values == levels[-1]
+    return top & (top[2:] & top[1:-1] & top[:-2]).any()

@@ -9,7 +9,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.models.laws import LogLogistic
 from mppkit.models.peaks.guess import FINEST_NOISE, guess
-from mppkit.models.peaks.noise import growing_errors
+from mppkit.models.peaks.noise import flat_tops, growing_errors
 from mppkit.models.peaks.voigt import voigt
 
 FLOOR = 0.1  # of the noise
@@ -43,7 +43,9 @@ class Spectrum(mpp.Signal):
         return a.width * math.sqrt(3.5 + a.height * a.gamma / (2.0 * floor))
 
     def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
+        """Saturated samples are missing."""
         data = super().read(source, window, dimensions)
+        data = replace(data, values=np.where(flat_tops(data.values), np.nan, data.values))
         grows = self.noise is None if self.noise_grows is None else self.noise_grows
         errors = growing_errors(data) if grows and data.errors is None else None
         return data if errors is None else replace(data, positions=data.places(), errors=errors)

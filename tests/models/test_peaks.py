@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import LogLogistic, Peak, Spectrum
+from mppkit.models.peaks.noise import flat_tops
 from mppkit.models.peaks.voigt import voigt, widths
 from mppkit.observations.blends import Refit
 from tests.laws import LIMIT, summaries, z_score
@@ -116,6 +117,14 @@ def test_counts_are_noisier_on_peaks_and_are_not_split_for_it(tmp_path):
     assert errors == pytest.approx(np.sqrt(mean), rel=0.4) and diagnose(run).findings[-1].status == "ok"
     logs = run.trace["log_likelihood"]["spectrum_data"].mean(["chain", "draw"])
     assert float(logs.sum()) == pytest.approx(stats.norm.logpdf(counts["y"], mean, errors).sum(), abs=15)
+
+
+def test_a_saturated_peak_is_one_and_gets_its_height():
+    x = np.arange(150.0)
+    y = np.random.default_rng(0).normal(50 * np.exp(-((x - 70) ** 2) / 72)).clip(None, 32)
+    run = mpp.sample("peaks", pd.DataFrame({"x": x, "y": y}), chains=1, draws=200, seed=1, progress=False)
+    assert run.catalogue.query("probability > 0.5")["height"].tolist() == pytest.approx([50], rel=0.1)
+    assert not flat_tops(np.random.default_rng(0).poisson(0.5, 999).clip(0, 1) * 1.0).any()
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "lorentzian"])
