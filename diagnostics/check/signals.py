@@ -69,7 +69,11 @@ def _scatter(context: Context, signal: mpp.Signal) -> float:
     """The noise's sd where the data are low, from its quartiles. It is 0 for noise with no draws."""
     low = np.nanquantile(context.scene.data.values, 0.1)  # type: ignore[union-attr]
     drawn = signal.noise.draw(context.random, np.full(1000, low))
-    return 0.0 if drawn is None else float(np.ptp(np.quantile(drawn, [0.25, 0.75]))) / 1.35
+    return 0.0 if drawn is None else _quartile_range(drawn) / 1.35
+
+
+def _quartile_range(drawn: np.ndarray) -> float:
+    return float(np.ptp(np.quantile(drawn, [0.25, 0.75])))
 
 
 def _noise(context: Context, signal: mpp.Signal) -> Iterator[tuple[Any, str]]:
@@ -81,7 +85,7 @@ def _noise(context: Context, signal: mpp.Signal) -> Iterator[tuple[Any, str]]:
     if (drawn := noise.draw(context.random, np.full(count, mean))) is None:
         yield "note", "it has no `draw`, so a run has no predictions and its residuals are not judged"
         return
-    step = 0.2 * float(np.subtract(*np.quantile(drawn, [0.75, 0.25])) or drawn.std())
+    step = 0.2 * (_quartile_range(drawn) or float(drawn.std()))
     arguments = noise.arguments()
     for shift in -step, step:
         ratios = np.exp(

@@ -15,7 +15,6 @@ from mppkit.models.filters import gaussian
 CORE = 0.75  # always the blob's own
 MARGIN = 1.3  # never beyond this and one more pixel
 SURROUND = 1.6  # the ground is measured up to this and two more pixels
-_SIDES = ndimage.generate_binary_structure(2, 1)
 
 
 def paint(blobs: np.recarray, kind: Blob, image: mpp.Image, level: float) -> np.ndarray:
@@ -78,14 +77,4 @@ def _quantile(values: np.ndarray, share: float) -> float:
 
 def _one_piece(core: np.ndarray, bright: np.ndarray) -> np.ndarray:
     """The core, the bright pixels that are joined to it, and the holes that they enclose."""
-    piece = _flood(core, bright)
-    frame = ~piece
-    frame[1:-1, 1:-1] = False
-    return ~_flood(frame, ~piece)
-
-
-def _flood(seeds: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    pieces, count = ndimage.label(seeds | allowed, _SIDES)
-    wet = np.zeros(count + 1, bool)
-    wet[pieces[seeds]] = True
-    return wet[pieces]
+    return ndimage.binary_fill_holes(ndimage.binary_propagation(core, mask=bright))

@@ -1,7 +1,7 @@
 """What the terms do at the far ends of their parameters' priors."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -17,9 +17,7 @@ from mppkit.terms import Term
 def check_extremes(scene: SceneView) -> None:
     """A term may refuse some of what the priors allow, such as an attraction without limit."""
     for k, term in enumerate(scene.model.energy):
-        for values in (
-            corners(term.parameter_priors(), Distribution.likely_ends) if term.parameter_priors() else ()
-        ):
+        for values in _extremes(term, Distribution.likely_ends):
             with suppress(FieldError):  # values that a part cannot take are simply never drawn
                 other = scene.with_values(first_values(scene.priors) | values)
                 with blaming(term), _under(values):
@@ -30,9 +28,7 @@ def longest_reach(term: Term, scene: SceneView) -> float:
     reach = longest = float(term.reach(scene))
     if not reach >= 0:
         raise InputError(f"its reach cannot be {reach}")
-    for values in (
-        corners(term.parameter_priors(), Distribution.widest_support) if term.parameter_priors() else ()
-    ):
+    for values in _extremes(term, Distribution.widest_support):
         try:
             with np.errstate(all="ignore"):
                 extreme = float(term.with_values(values, checked=False).reach(scene))
@@ -42,6 +38,11 @@ def longest_reach(term: Term, scene: SceneView) -> float:
     if reach < longest == math.inf and not isinstance(term, Signal):
         raise InputError("a parameter that sets its reach needs a bounded prior, such as `uniform`")
     return longest
+
+
+def _extremes(term: Term, ends: Callable) -> Iterator[dict]:
+    if priors := term.parameter_priors():
+        yield from corners(priors, ends)
 
 
 @contextmanager

@@ -35,6 +35,11 @@ def field(shape=(48, 48), count=30, widths=1.3, flux=1500, ground=50, seed=0):
     return photons, pd.DataFrame(dict(zip("xyz", centres.T[::-1], strict=False)) | {"flux": flux * fluxes})
 
 
+def mottled(size, grain, depth):
+    mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(size, size)), grain)
+    return 200 + depth * mottle / mottle.std()
+
+
 def cell(size):
     return 100 + 100 * (1 - np.tanh((np.hypot(*np.indices((size, size)) - size / 2) - 0.37 * size) / 4))
 
@@ -109,8 +114,7 @@ def test_spots_in_a_glowing_cell():
 
 @pytest.mark.parametrize(("grain", "depth"), [(5, 10), (3, 40)])
 def test_a_textured_ground_is_not_taken_for_faint_spots(grain, depth):
-    mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(64, 64)), grain)
-    photons, truth = field((64, 64), 20, flux=2000, ground=200 + depth * mottle / mottle.std())
+    photons, truth = field((64, 64), 20, flux=2000, ground=mottled(64, grain, depth))
     assert mpp.score(mpp.sample("spots", photons, **QUICK | {"tune": 250}), truth).f > 0.92
 
 
@@ -137,8 +141,7 @@ def test_the_verdict_names_dark_spots_and_a_carpet_of_faint_ones():
 
     assert doubted(field()[0]) == []
     assert "polarity" in doubted(2000 - field((32, 32), 8)[0])
-    mottle = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(48, 48)), 4)
-    assert doubted(field(count=3, ground=200 + 10 * mottle / mottle.std())[0], spacing=100) == ["flux"]
+    assert doubted(field(count=3, ground=mottled(48, 4, 10))[0], spacing=100) == ["flux"]
 
 
 @pytest.mark.parametrize("ground", [0, 0.2, 300])

@@ -111,13 +111,14 @@ class Patchwork:
 def _remarks(tiles: list[Arrays]) -> str:
     """The sums over tiles would hide what went wrong in a few."""
     unmixed = sum(not tile["mixed"] for tile in tiles)
+    tolerated = len(tiles) / 10
     spreads = [float(tile["spread"]) for tile in tiles]
     remarks = [
         Remark("tiles", f"the chains mixed in {len(tiles) - unmixed} of {len(tiles)}", "search").doubting(
             unmixed,
             f"the chains did not mix in {unmixed} tiles",
             "raise solver.sweep",
-            unmixed > len(tiles) / 10,
+            unmixed > tolerated,
         ),
         Remark("residuals", f"{min(spreads):.2f} to {max(spreads):.2f} times the noise", "model").doubting(
             max(spreads) > 1.2,
@@ -129,7 +130,7 @@ def _remarks(tiles: list[Arrays]) -> str:
     doubts = [Remark(*doubt) for tile in tiles for doubt in json.loads(str(tile.get("doubts", "[]")))]
     for name, count in Counter(doubt.name for doubt in doubts).items():
         first, where = next(d for d in doubts if d.name == name), f"in {count} of {len(tiles)} tiles"
-        fails = first.fails and count > len(tiles) / 10
+        fails = first.fails and count > tolerated
         remarks.append(first._replace(measured=where, problem=f"{where}, {first.problem}", fails=fails))
     return json.dumps([remark._asdict() for remark in remarks])
 
