@@ -143,7 +143,7 @@ def command(*arguments, cache=None, heavy=("numba", "arviz")):
 
 
 def test_help_imports_no_heavy_library():
-    assert command("--help", heavy=("numba", "pandas")).communicate()[0].endswith("set()\n")
+    assert command("--help", heavy=("numba", "arviz", "pandas")).communicate()[0].endswith("set()\n")
 
 
 def test_two_first_runs_at_once_say_so_and_the_next_compiles_nothing(tmp_path):
