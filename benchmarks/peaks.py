@@ -1,6 +1,6 @@
 """`peaks` with no options: NIST's Gauss3, curves with no peaks, and spectra beside find_peaks and a fit.
 
-python -m benchmarks.peaks [--data FOLDER] [nist] [empty] [spaced] [random]
+python -m benchmarks.peaks [--data FOLDER] [nist] [empty] [spaced] [random] [tailing]
 """
 
 import math
@@ -60,10 +60,10 @@ def fitted(scene: Spectrum, places: np.ndarray) -> np.ndarray:
     return fit.x[:count] * width
 
 
-def beside_scipy(seeds: range, gap: float) -> None:
+def beside_scipy(seeds: range, gap: float, **options) -> None:
     rows = []
     for seed in seeds:
-        scene = spectrum(seed, gap=gap)
+        scene = spectrum(seed, gap=gap, **options)
         (found, trusted, seconds), first = ours(scene.curve), maxima(scene, *best_settings(gap))
         theirs, their_seconds = timed(fitted, scene, first)
         counts = [errors(own, scene.truth) for own in (found, theirs, first)]
@@ -78,7 +78,7 @@ def beside_scipy(seeds: range, gap: float) -> None:
 
 if __name__ == "__main__":
     parser = data_parser(__doc__)
-    parser.add_argument("parts", nargs="*", default=["nist", "empty", "spaced", "random"])
+    parser.add_argument("parts", nargs="*", default=["nist", "empty", "spaced", "random", "tailing"])
     options = parser.parse_args()
     for seed in range(2, 3) if "nist" in options.parts else ():
         print("Gauss3, certified 111.636 and 147.762:", ours(options.data / "nist/gauss3.csv", seed))
@@ -88,3 +88,5 @@ if __name__ == "__main__":
         beside_scipy(range(130, 136), 0.5)
     if "random" in options.parts:
         beside_scipy(range(201, 204), 0.0)
+    if "tailing" in options.parts:
+        beside_scipy(range(400, 406), 2.0, count=5, apart=2, tail=0.6)

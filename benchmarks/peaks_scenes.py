@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
+from scipy.signal import lfilter
 from scipy.special import voigt_profile
 
 SHAPES = "gaussian", "lorentzian", "voigt"
@@ -29,6 +30,13 @@ def profile(offset, ratio: float):
     return scaled(offset * 2 * brentq(lambda at: scaled(at) - 0.5, 0, 1))
 
 
+def tailing(offset, ratio: float, tail: float):
+    """That profile after an exponential decay of this length, to the left if negative. Its top is at 0."""
+    grid, kept = np.arange(-200, 200, 0.005), math.exp(-0.005 / abs(tail))
+    curve = lfilter([1], [1, -kept], profile(grid, ratio))
+    return np.interp(offset * np.sign(tail), grid - grid[curve.argmax()], curve / curve.max())
+
+
 def baseline(t: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """A decay, a wave, a hump or a parabola, of size about 1 on (0, 1)."""
     a, b = random.uniform(size=2)
@@ -36,14 +44,15 @@ def baseline(t: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return [np.exp(-(1 + 7 * a) * t), wave, hump, 2 * (t - a) ** 2][random.integers(4)]
 
 
-def spectrum(seed: int, count: int | None = None, samples: int | None = None, gap: float = 0.0) -> Spectrum:
+def spectrum(seed: int, count=None, samples=None, gap=0.0, tail=0.0, apart=1.0) -> Spectrum:
     """5 to 30 peaks at random places, on average 2 to 4 widths apart, typically 15 to 100 times the noise.
 
-    No two are closer than `gap` times the typical width.
+    No two are closer than `gap` times the typical width, and they decay over `tail` times that.
+    `apart` multiplies their distances.
     """
     random, shape = np.random.default_rng(seed), SHAPES[seed % 3]
     count = int(random.integers(5, 31)) if count is None else count
-    width = 1 / (random.uniform(2, 4) * max(count, 8))
+    width = 1 / (random.uniform(2, 4) * apart * max(count, 8))
     t = np.linspace(0, 1, samples or int(random.uniform(8, 20) / width))
     if seed % 2:  # a warped axis, with jitter
         t = (np.sort(t + random.uniform(-0.4, 0.4, len(t)) / len(t)) + 0.5) ** 2 / 2 - 0.125
@@ -59,7 +68,8 @@ def spectrum(seed: int, count: int | None = None, samples: int | None = None, ga
     ratios = {"gaussian": (0, 0), "lorentzian": (1, 1), "voigt": (0.25, 0.55)}[shape]
     y = random.normal(size=len(t)) + height * random.uniform(0.3, 2) * baseline(t, random)
     for a in truth.itertuples():
-        y += a.height * profile((t - a.x) / a.width, random.uniform(*ratios))
+        shape_of = (t - a.x) / a.width, random.uniform(*ratios)
+        y += a.height * (tailing(*shape_of, tail * width / a.width) if tail else profile(*shape_of))
     length, noise = 10 ** random.uniform(-3, 4), 10 ** random.uniform(-5, 4)
     start, level = length * random.uniform(-1, 5), noise * random.uniform(-100, 1000)
     truth = truth.assign(x=start + length * truth.x, height=noise * truth.height, width=length * truth.width)

@@ -63,7 +63,8 @@ def on_residuals(run: mpp.Run) -> Iterator[Finding]:
         .failing_if(
             correlation > MOST_CORRELATION and beyond_chance("correlation"),
             f"the residuals show structure that the model misses (neighbours correlate by {correlation:.2f})",
-            "look at them in the report, and mend the signal's shape or the background",
+            "if the data were smoothed or enlarged, use the raw ones; "
+            "else look at the residuals in the report, and mend the signal's shape or the background",
         )
         .failing_if(
             not 1 / MOST_SPREAD < spread < MOST_SPREAD and beyond_chance("spread"),

@@ -12,6 +12,8 @@ from mppkit.models.peaks.noise import HALF, roughness
 FINEST_NOISE = 2e-4  # of the values' range: the profile is no more exact
 NARROWEST, WIDEST = 1.5, 0.25  # in samples, and as a share of the curve
 FEWEST_SAMPLES, PROMINENCE = 12, 10.0
+FEWEST_LEANING, PLAIN_LEAN, LEAST_SCATTER = 3, 2.0, 0.03  # peaks; standard errors; widths
+FIRST_SKEW = 0.4
 
 
 class Guess(NamedTuple):
@@ -20,6 +22,7 @@ class Guess(NamedTuple):
     narrowest: float
     width: float
     widest: float
+    lean: int
     peaks: dict[str, np.ndarray]
 
 
@@ -48,4 +51,21 @@ def guess(data: mpp.Data) -> Guess:
     width = float(np.median(widths)) if len(places) else math.sqrt(narrowest * widest)
     width = float(np.clip(width, 1.5 * narrowest, widest))
     peaks = {"x": x[places], "height": found["prominences"], "width": widths.clip(width / 1.5, width * 1.5)}
-    return Guess(span, noise, narrowest, width, widest, peaks)
+    return Guess(span, noise, narrowest, width, widest, _lean(x, y, errors * noise), peaks)
+
+
+def _lean(x: np.ndarray, y: np.ndarray, noise: np.ndarray) -> int:
+    """The side to which the plain peaks all tail, or 0. Shoulders lie on either side, by chance."""
+    from scipy.ndimage import gaussian_filter1d
+    from scipy.signal import find_peaks, peak_widths
+
+    widths = find_peaks(y, prominence=PROMINENCE * noise, width=0)[1]["widths"]
+    if len(widths) < FEWEST_LEANING:
+        return 0
+    y = gaussian_filter1d(y, np.median(widths) / 10)
+    places = find_peaks(y, prominence=0.6 * PROMINENCE * noise)[0]
+    top, foot = (np.interp(peak_widths(y, places, depth)[2:], range(len(x)), x) for depth in (0.1, 0.6))
+    leans = (foot.mean(0) - top.mean(0)) / np.ptp(foot, axis=0)
+    typical = np.median(leans)
+    scatter = math.hypot(1.5 * np.median(np.abs(leans - typical)), LEAST_SCATTER)
+    return int(np.sign(typical)) if abs(typical) * math.sqrt(len(leans)) > PLAIN_LEAN * scatter else 0

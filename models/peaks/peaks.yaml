@@ -8,6 +8,7 @@ energy:
 kernels:
   - {type: birth_death, weight: 6}
   - {type: perturb, marks: [tails], weight: 4}
+  - {type: perturb, weight: 3}
   - {type: scaled_shift, weight: 16}
   - {type: pair_shift, weight: 10}
   - {type: refit, followers: 1, weight: 8}

@@ -6,6 +6,9 @@ import math
 # profile to 0.0003 of its height. They were fitted to scipy.special.voigt_profile by least squares.
 NEAR = 0.63239077, 1.74785973, 0.52572189, -1.10711921
 FAR = 1.9997997, 1.68620539, -0.20750784, 0.06360799
+# The share, mean and sd of four normal laws whose mixture stands for the exponential one.
+DECAY = (0.289, 0.233, 0.128), (0.317, 0.7, 0.328), (0.262, 1.416, 0.625), (0.132, 2.582, 1.201)
+MOST_SKEW = 0.9
 
 
 def _pair(square: float, sigma: float, gamma: float, pole: tuple[float, ...]) -> tuple[float, float]:
@@ -26,3 +29,18 @@ def widths(share: float) -> tuple[float, float]:
     """Sigma and gamma for a full width of 1, of which the Lorentzian's is this share (Olivero's formula)."""
     gaussian = math.sqrt(max((1.0 - 0.5346 * share) ** 2 - (0.4654 * share) ** 2, 0.0))
     return gaussian / math.sqrt(8.0 * math.log(2.0)), share / 2.0
+
+
+def skewed_voigt(offset: float, sigma: float, gamma: float, skew: float) -> float:
+    """Convolved with an exponential decay of length `skew`, yet with its width of 1 and its top at 0.
+
+    The shrinking of its core and its shift were fitted to scipy.stats.exponnorm, to 0.007 of its height.
+    """
+    skew = min(max(skew, -MOST_SKEW), MOST_SKEW)
+    core, total = 1.0 - 0.878 * skew * skew / (0.241 + abs(skew)), 0.0
+    offset += skew / (1.0 + 0.344 * abs(skew) + 2.291 * skew * skew)
+    for k in range(len(DECAY)):
+        share, mean, sd = DECAY[k]
+        blurred = math.sqrt((core * sigma) ** 2 + (sd * skew) ** 2)
+        total += share * voigt(offset - mean * skew, blurred, core * gamma)
+    return total

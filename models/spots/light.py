@@ -55,8 +55,7 @@ class Light(mpp.Signal):
     def is_measured(self) -> bool:
         return isinstance(self.psf, np.ndarray)
 
-    @property
-    def own_reach(self) -> Callable:  # type: ignore[override]
+    def own_reach_for(self, scene: mpp.SceneView) -> Callable:
         return shapes.measured_reach if self.is_measured else shapes.gaussian_reach
 
     @property

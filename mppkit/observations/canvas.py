@@ -28,11 +28,12 @@ class Arguments(Bound):
 
     def __init__(self, scene: SceneView, part: Any, functions: Functions, **place: Any) -> None:
         low, high = ((*ends, 0.0, 0.0)[:3] for ends in (scene.data.bounds[::2], scene.data.bounds[1::2]))
-        self._reach = math.inf if part.own_reach is not None and not place else scene.reach_of(part)
+        self._has_own_reach = part.own_reach_for(scene) is not None
+        self._reach = math.inf if self._has_own_reach and not place else scene.reach_of(part)
         super().__init__(scene, part, functions, {"low": low, "high": high, **place})
 
     def fields(self, part: Any) -> dict[str, Any]:
-        follows = self.parameters and part.own_reach is None
+        follows = self.parameters and not self._has_own_reach
         return super().fields(part) | {"reach": float(part.reach(self.scene)) if follows else self._reach}
 
 

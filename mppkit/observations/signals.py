@@ -158,9 +158,13 @@ class Signal(Term, abstract=True):
                 raise InputError("errors need a curve with `normal` or `student_t` noise, and no saturation")
         self.noise.validate_data(values[np.isfinite(values)])
 
+    def own_reach_for(self, scene: SceneView) -> Callable | None:
+        """`own_reach`, unless it depends on the objects' type."""
+        return self.own_reach
+
     def reach(self, scene: SceneView) -> float:
         """By default the largest `own_reach` of random objects and of those with extreme marks."""
-        if self.own_reach is None:
+        if self.own_reach_for(scene) is None:
             return math.inf
         (shape, part), random = self.as_python(scene), np.random.default_rng(0)
         laws = {
@@ -206,16 +210,14 @@ class Signal(Term, abstract=True):
         return Binding(entry, self._functions(scene), neighbours="none", canvas=canvas)
 
     def _footprint(self, scene: SceneView) -> Footprint:
-        statistic = self.statistic_for(scene)
-        return footprint(
-            statistic, self.own_reach or _unbounded, scene.dimensions, not _coordinates(statistic)
-        )
+        statistic, reach = self.statistic_for(scene), self.own_reach_for(scene) or _unbounded
+        return footprint(statistic, reach, scene.dimensions, not _coordinates(statistic))
 
     def _functions(self, scene: SceneView) -> dict[str, tuple[Callable, int]]:
         statistic = self.statistic_for(scene)
         return {
             "arguments": (statistic, 1 + (_coordinates(statistic) or 1)),
-            "reach_arguments": (self.own_reach or _unbounded, 1),
+            "reach_arguments": (self.own_reach_for(scene) or _unbounded, 1),
         }
 
     def as_python(self, scene: SceneView) -> tuple[Footprint, Any]:

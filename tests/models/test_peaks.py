@@ -11,7 +11,7 @@ import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import LogLogistic, Peak, Spectrum
 from mppkit.models.peaks.noise import flat_tops
-from mppkit.models.peaks.voigt import voigt, widths
+from mppkit.models.peaks.voigt import skewed_voigt, voigt, widths
 from mppkit.observations.blends import Refit
 from tests.laws import LIMIT, summaries, z_score
 
@@ -31,6 +31,16 @@ def test_the_profile_is_voigts_with_a_full_width_of_one(share):
     wanted = special.voigt_profile(x, sigma, gamma)
     assert np.abs(voigt(x, sigma, gamma) - wanted).max() < 3.1e-4 * wanted[0]
     assert wanted[50] == pytest.approx(wanted[0] / 2, rel=1e-3)
+
+
+@pytest.mark.parametrize("ratio", [0.3, 1, 3])
+def test_a_skewed_gaussian_is_the_exponentially_modified_one(ratio):
+    x = np.linspace(-8, 40, 9601)
+    wanted = stats.exponnorm.pdf(x, ratio)
+    width, top = np.ptp(x[wanted > wanted.max() / 2]), x[wanted.argmax()]
+    for side in 1, -1:
+        found = [skewed_voigt(side * at, *widths(0), side * ratio / width) for at in (x[::20] - top) / width]
+        assert np.abs(np.divide(found, width) - wanted[::20]).max() < 0.007 * wanted.max()
 
 
 def test_the_draws_of_a_cut_log_logistic_follow_its_density():
@@ -117,6 +127,23 @@ def test_counts_are_noisier_on_peaks_and_are_not_split_for_it(tmp_path):
     assert errors == pytest.approx(np.sqrt(mean), rel=0.4) and diagnose(run).findings[-1].status == "ok"
     logs = run.trace["log_likelihood"]["spectrum_data"].mean(["chain", "draw"])
     assert float(logs.sum()) == pytest.approx(stats.norm.logpdf(counts["y"], mean, errors).sum(), abs=15)
+
+
+def test_peaks_that_tail_are_not_split():
+    x, centres = np.arange(240.0), [30, 90, 130, 190]
+    peaks = [900 * stats.exponnorm.pdf(x, 1.7, centre, 2.5) for centre in centres]
+    curve = {"x": -x, "y": np.random.default_rng(0).normal(sum(peaks))}
+    options = {"overrides": {"solver.tune": 60}, "chains": 1, "draws": 60, "seed": 1, "progress": False}
+    found = mpp.sample("peaks", curve, **options).catalogue.query("probability > 0.5").sort_values("x")
+    assert found["x"].values == pytest.approx(-x[np.argmax(peaks, 1)][::-1], abs=0.7)
+    assert found["area"].values == pytest.approx(900, rel=0.08) and (found["skew"] < -0.3).all()
+
+
+def test_peaks_that_point_down_fail_the_verdict():
+    x = np.arange(300.0)
+    curve = {"x": x, "y": np.random.default_rng(0).normal(100 - 40 * np.exp(-((x % 100 - 50) ** 2) / 18))}
+    run = mpp.sample("peaks", curve, overrides={"solver.tune": 1}, chains=1, draws=4, seed=1, progress=False)
+    assert "the peaks point down" in [finding.problem for finding in diagnose(run).findings]
 
 
 def test_a_saturated_peak_is_one_and_gets_its_height():
