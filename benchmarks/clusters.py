@@ -23,6 +23,7 @@ KINDS = {
     "80 tight clusters of 10": {"count": 80, "size": 10, "spread": 0.0005, "strays": 0.2, "unit": 2e4},
     "8 clusters of 200": {"count": 8, "size": 200, "spread": 0.03},
     "60% strays": {"strays": 0.6, "spread": 0.015},
+    "uneven sizes and spreads": {"size": 30, "spread": 0.015, "uneven": (0.6, 0.4)},
 }
 
 

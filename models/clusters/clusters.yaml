@@ -1,7 +1,7 @@
 # The hidden centres of a clustered pattern, among stray points. Takes a table of x, and of y and z if it has them.
 # The window is the points' own box unless you give one: --set 'window={x: [0, 1], y: [0, 1]}'
 settings:
-  variation: 0.25  # how much clusters differ in size, beyond chance: up to 1
+  variation: auto  # how much clusters differ in size, beyond chance: up to 1
 object: {type: cluster, variation: $variation}
 energy:
   - {type: unknown_intensity, name: intensity}

@@ -3,11 +3,10 @@
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter
 
 import mppkit as mpp
 
-Auto = BeforeValidator(lambda given: None if isinstance(given, str) and given.lower() == "auto" else given)
 _WIDTHS: TypeAdapter = TypeAdapter(
     tuple[Annotated[float, Field(ge=0.3, le=50)], ...], config={"defer_build": True}
 )

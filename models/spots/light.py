@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.auto import Auto
 from mppkit.models.spots import shapes
-from mppkit.models.spots.fields import Auto, Psf, survey_of
+from mppkit.models.spots.fields import Psf, survey_of
 from mppkit.parts import DUMPER, parser
 
 FAINTEST = 0.1  # of the noise: where a spot adds less, it adds nothing

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 from pydantic import Field
 
 import mppkit as mpp
-from mppkit.models.spots.fields import Auto, survey_of
+from mppkit.models.auto import Auto
+from mppkit.models.spots.fields import survey_of
 from mppkit.parts import DUMPER, parser
 
 LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number

@@ -47,6 +47,13 @@ def test_tight_clusters_are_found_and_judged_to_fit():
     assert diagnose(run).trusted and (run.overlay() == FAINT).all(2).sum() > 100
 
 
+def test_a_large_and_wide_cluster_is_one():
+    points = thomas(4, 0.008)[0] * [0.6, 1]
+    wide = np.random.default_rng(0).normal([0.8, 0.5], 0.02, (90, 2))
+    found = sampled(np.vstack([points, wide]), draws=100).catalogue.query("probability > 0.5 and x > 0.65")
+    assert found["points"].tolist() == pytest.approx([90], rel=0.2) and found["width"].item() > 2
+
+
 def test_a_centre_may_lie_outside_the_window():
     extra = np.random.default_rng(0).normal([1.015, 0.5], 0.02, (24, 2))
     run = sampled(np.vstack([thomas(2, 0.02)[0], extra[extra[:, 0] < 1]]), draws=100)
