@@ -89,4 +89,4 @@ if __name__ == "__main__":
     if "random" in options.parts:
         beside_scipy(range(201, 204), 0.0)
     if "tailing" in options.parts:
-        beside_scipy(range(400, 406), 2.0, count=5, apart=2, tail=0.6)
+        beside_scipy(range(1400, 1406), 2.0, count=5, apart=2, tail=0.6)

@@ -12,7 +12,7 @@ from mppkit.models.peaks.noise import HALF, roughness
 FINEST_NOISE = 2e-4  # of the values' range: the profile is no more exact
 NARROWEST, WIDEST = 1.5, 0.25  # in samples, and as a share of the curve
 FEWEST_SAMPLES, PROMINENCE = 12, 10.0
-FEWEST_LEANING, PLAIN_LEAN, LEAST_SCATTER = 3, 2.0, 0.03  # peaks; standard errors; widths
+FEWEST_LEANING, PLAIN_LEAN = 3, 0.04  # peaks; widths, over the root of their number
 FIRST_SKEW = 0.4
 
 
@@ -55,7 +55,7 @@ def guess(data: mpp.Data) -> Guess:
 
 
 def _lean(x: np.ndarray, y: np.ndarray, noise: np.ndarray) -> int:
-    """The side to which the plain peaks all tail, or 0. Shoulders lie on either side, by chance."""
+    """The side to which four in five of the plain peaks tail, or 0. Shoulders lie on either side, by chance."""
     from scipy.ndimage import gaussian_filter1d
     from scipy.signal import find_peaks, peak_widths
 
@@ -66,6 +66,5 @@ def _lean(x: np.ndarray, y: np.ndarray, noise: np.ndarray) -> int:
     places = find_peaks(y, prominence=0.6 * PROMINENCE * noise)[0]
     top, foot = (np.interp(peak_widths(y, places, depth)[2:], range(len(x)), x) for depth in (0.1, 0.6))
     leans = (foot.mean(0) - top.mean(0)) / np.ptp(foot, axis=0)
-    typical = np.median(leans)
-    scatter = math.hypot(1.5 * np.median(np.abs(leans - typical)), LEAST_SCATTER)
-    return int(np.sign(typical)) if abs(typical) * math.sqrt(len(leans)) > PLAIN_LEAN * scatter else 0
+    least, most = np.quantile(leans, [0.2, 0.8]) * math.sqrt(len(leans)) if len(leans) else (0, 0)
+    return int(least > PLAIN_LEAN) - int(most < -PLAIN_LEAN)
