@@ -31,8 +31,8 @@ def maxima(scene: Spectrum, smoothing: float, prominence: float) -> np.ndarray:
 
 
 @cache
-def best_settings(gap: float) -> tuple[float, float]:
-    scenes = [spectrum(seed, gap=gap) for seed in range(30)]
+def best_settings(**options) -> tuple[float, float]:
+    scenes = [spectrum(seed, **options) for seed in range(30)]
     grid = [(smoothing, least) for smoothing in (0.03, 0.06, 0.1, 0.15, 0.2) for least in (2, 3, 4, 5, 6, 8)]
     return min(grid, key=lambda settings: sum(errors(maxima(s, *settings), s.truth) for s in scenes))
 
@@ -60,11 +60,11 @@ def fitted(scene: Spectrum, places: np.ndarray) -> np.ndarray:
     return fit.x[:count] * width
 
 
-def beside_scipy(seeds: range, gap: float, **options) -> None:
+def beside_scipy(seeds: range, **options) -> None:
     rows = []
     for seed in seeds:
-        scene = spectrum(seed, gap=gap, **options)
-        (found, trusted, seconds), first = ours(scene.curve), maxima(scene, *best_settings(gap))
+        scene = spectrum(seed, **options)
+        (found, trusted, seconds), first = ours(scene.curve), maxima(scene, *best_settings(**options))
         theirs, their_seconds = timed(fitted, scene, first)
         counts = [errors(own, scene.truth) for own in (found, theirs, first)]
         rows.append([len(scene.truth), *counts, trusted, seconds, their_seconds])
@@ -85,8 +85,8 @@ if __name__ == "__main__":
     for seed in range(300, 303) if "empty" in options.parts else ():
         print("No peaks:", ours(spectrum(seed, 0, 200 * (seed - 299)).curve), flush=True)
     if "spaced" in options.parts:
-        beside_scipy(range(130, 136), 0.5)
+        beside_scipy(range(130, 136), gap=0.5)
     if "random" in options.parts:
-        beside_scipy(range(201, 204), 0.0)
+        beside_scipy(range(201, 204))
     if "tailing" in options.parts:
-        beside_scipy(range(1400, 1406), 2.0, count=5, apart=2, tail=0.6)
+        beside_scipy(range(1400, 1406), gap=2, count=5, apart=2, tail=0.6)
