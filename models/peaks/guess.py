@@ -55,7 +55,7 @@ def guess(data: mpp.Data) -> Guess:
 
 
 def _lean(x: np.ndarray, y: np.ndarray, noise: np.ndarray) -> int:
-    """The side to which four in five of the plain peaks tail, or 0. Shoulders lie on either side, by chance."""
+    """The side to which four in five of the plain peaks tail, or 0. Shoulders lie on either side."""
     from scipy.ndimage import gaussian_filter1d
     from scipy.signal import find_peaks, peak_widths
 

@@ -4,7 +4,7 @@ Spots at random places have the spectrum of one spot. The background adds a powe
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft, ndimage, optimize
@@ -13,6 +13,7 @@ from scipy.sparse import linalg
 WIDTHS = 0.5, 8.0
 BANDS, TAPER = 20, 10
 LEAST_CLEAR = 0.4  # of the pixels: in a crowd, what lies between the plain spots is fainter ones
+FEWEST_CLEAR, MOTTLE = 20, 0.3  # pixels; how far the darker patches lie below the usual ones, over the noise
 EVIDENCE = 10.0  # the gain in log likelihood from which the background is more than a slope
 USUAL, SPREAD = 1.4, 0.4  # a log-normal prior on the width, which decides if the image has no spots
 
@@ -58,19 +59,26 @@ def measure_scales(values: np.ndarray, known_widths: np.ndarray | None = None) -
     return Scales(widths, np.pi * math.exp(-logs[ground > noise].max(initial=-20) / 2))
 
 
-def scale_between(values: np.ndarray, clear: np.ndarray, widths: np.ndarray, known: float) -> float:
+def between(values: np.ndarray, clear: np.ndarray, widths: np.ndarray, known: float) -> tuple[float, bool]:
     """The background's scale in the clear pixels alone, since the spots' power hides a mild texture.
 
+    In a crowd they are too few for a scale, but still show whether it is mottled: faint spots only add light.
     What is known of it, a slope and all at the scale `known`, is taken off, or the gaps would show.
     """
-    if clear.mean() < LEAST_CLEAR:
-        return math.inf
+    if np.count_nonzero(clear) < FEWEST_CLEAR:
+        return math.inf, False
+
+    def blurred(seen: np.ndarray, sigmas: Any) -> np.ndarray:
+        total, weight = (ndimage.gaussian_filter(each, sigmas)[clear] for each in (seen, clear * 1.0))
+        return total / weight
+
     rest, places = np.zeros(values.shape), np.c_[np.argwhere(clear), np.ones(np.count_nonzero(clear))]
     rest[clear] = values[clear] - places @ np.linalg.lstsq(places, values[clear])[0]
     if known < max(values.shape):
-        total, weight = (ndimage.gaussian_filter(each, known / 2) for each in (rest, clear * 1.0))
-        rest[clear] -= total[clear] / weight[clear]
-    return measure_scales(rest, widths).background
+        rest[clear] -= blurred(rest, known / 2)
+    patches = blurred(rest, 2.5 * widths[::-1])
+    is_mottled = np.ptp(np.quantile(patches, [0.1, 0.5])) > MOTTLE * (rest[clear] - patches).std()
+    return math.inf if clear.mean() < LEAST_CLEAR else measure_scales(rest, widths).background, is_mottled
 
 
 def _banded_power(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,13 +8,14 @@ from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, padding, saturation_level
-from mppkit.models.spots.spectrum import measure_scales, mended, scale_between
+from mppkit.models.spots.spectrum import between, measure_scales, mended
 
 LEAST_SIDE = 5
 EXCESS = 1.3
 LEANING = 3.0  # standard errors
 CLOSEST_KNOTS = 2.4  # widths, so that the background cannot take the shape of a spot
 FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
+MOTTLED_KNOTS = 6.0  # widths, for a texture whose scale does not show
 
 
 class Survey(NamedTuple):
@@ -88,7 +89,8 @@ def survey(image: mpp.Image) -> Survey:
     tops = np.where(relief == ndimage.maximum_filter(relief, 3), relief, 0)
     plain = area * tops * (tops > 4 * camera.deviation(blurred) / math.sqrt(area))
     clear = ndimage.gaussian_filter(plain, 1.2 * sigmas) < camera.deviation(ground) / 4
-    scale = min(scale, scale_between(mended_values, clear, widths, scale))
+    finer, is_mottled = between(mended_values, clear, widths, scale)
+    scale = min(scale, finer)
     beneath = np.full(values.shape, ground)
     if scale < math.inf:
         opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
@@ -106,7 +108,7 @@ def survey(image: mpp.Image) -> Survey:
         saturation=saturation,
         widths=widths,
         tilt=_tilt(relief, peaks),
-        spacing=spacing,
+        spacing=np.minimum(spacing, MOTTLED_KNOTS * widths) if is_mottled else spacing,
         peaks=dict(zip("xyz", np.nonzero(peaks)[::-1], strict=False)) | {"flux": fluxes},
         flux=float(np.median(fluxes)) if len(fluxes) else error,
         flux_error=error,

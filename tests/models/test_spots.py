@@ -59,7 +59,7 @@ def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offse
     assert seen.widths == pytest.approx(widths[::-1], rel=0.1)
     levels = np.quantile(photons, [0.1, 0.9])
     assert seen.camera.deviation(levels / gain + offset) == pytest.approx(np.sqrt(levels) / gain, rel=0.15)
-    assert seen.background(None).degree == 1
+    assert (seen.spacing > 5 * seen.widths).all()
 
 
 def test_the_survey_finds_a_width_along_z_and_the_edge_of_a_cell():
@@ -112,9 +112,9 @@ def test_spots_in_a_glowing_cell():
     assert mpp.score(mpp.sample("spots", photons, **QUICK), truth).f == 1
 
 
-@pytest.mark.parametrize(("grain", "depth"), [(5, 10), (3, 40)])
-def test_a_textured_ground_is_not_taken_for_faint_spots(grain, depth):
-    photons, truth = field((64, 64), 20, flux=2000, ground=mottled(64, grain, depth))
+@pytest.mark.parametrize(("count", "grain", "depth"), [(20, 5, 10), (20, 3, 40), (100, 5, 10)])
+def test_a_textured_ground_is_not_taken_for_faint_spots(count, grain, depth):
+    photons, truth = field((64, 64), count, flux=2000, ground=mottled(64, grain, depth))
     assert mpp.score(mpp.sample("spots", photons, **QUICK | {"tune": 250}), truth).f > 0.92
 
 
