@@ -1,6 +1,6 @@
 # An unknown number of overlapping peaks on a smooth baseline, with unknown noise. Takes a table of x and y.
 settings:
-  shape: voigt  # which includes the other two, gaussian and lorentzian
+  shape: voigt  # which includes gaussian and lorentzian; or skewed
 object: {type: peak, shape: $shape}
 energy:
   - {type: unknown_intensity, name: intensity}
