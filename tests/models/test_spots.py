@@ -45,20 +45,21 @@ def cell(size):
 
 
 @pytest.mark.parametrize(
-    ("widths", "flux", "gain", "offset"),
+    ("widths", "flux", "gain", "offset", "degree"),
     [
-        ((0.9, 0.9), 1000, 1, 0),
-        ((1.2, 1.8), 1000, 0.25, 100),
-        ((2.5, 2.5), 4000, 4, 1000),
-        ((1.3, 1.3), 4e4, 2, -50),
+        ((0.9, 0.9), 1000, 1, 0, 1),
+        ((1.2, 1.8), 1000, 0.25, 100, 1),
+        ((2.5, 2.5), 4000, 4, 1000, 2),  # so dense that its flat ground passes for a mottled one
+        ((1.3, 1.3), 4e4, 2, -50, 1),
     ],
 )
-def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset):
+def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset, degree):
     photons, _ = field((96, 96), 200, widths, flux)
     seen = survey(mpp.read_image(photons / gain + offset))
     assert seen.widths == pytest.approx(widths[::-1], rel=0.1)
     levels = np.quantile(photons, [0.1, 0.9])
     assert seen.camera.deviation(levels / gain + offset) == pytest.approx(np.sqrt(levels) / gain, rel=0.15)
+    assert seen.background(None).degree == degree
     assert (seen.spacing > 5 * seen.widths).all()
 
 
