@@ -14,6 +14,7 @@ from mppkit.models.laws import LogLogistic
 
 FEWEST_POINTS = 3.0  # smaller clusters could not be told from strays
 WIDEST = 4.0  # times the typical spread
+REACH = 5.0  # sigmas
 
 
 class Cluster(mpp.ObjectType):
@@ -55,7 +56,7 @@ def _of_own_width(a: Any, at: tuple[float, ...], spread: float) -> float:
 
 
 def _own_reach(a: Any, spread: float) -> float:
-    return 5.0 * a.width * spread
+    return REACH * a.width * spread
 
 
 class Offspring(mpp.Signal):
@@ -75,7 +76,7 @@ class Offspring(mpp.Signal):
         return _own_reach if "width" in scene.model.object.marks() else None
 
     def reach(self, scene: mpp.SceneView) -> float:
-        return super().reach(scene) if self.own_reach_for(scene) else 5.0 * (self.spread or 0.0)
+        return super().reach(scene) if self.own_reach_for(scene) else REACH * (self.spread or 0.0)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         first = guess(scene.data)

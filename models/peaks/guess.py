@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.peaks.noise import HALF, roughness
+from mppkit.models.peaks.noise import HALF, roughness, samples
 
 FINEST_NOISE = 2e-4  # of the values' range: the profile is no more exact
 NARROWEST, WIDEST = 1.5, 0.25  # in samples, and as a share of the curve
@@ -32,8 +32,7 @@ def guess(data: mpp.Data) -> Guess:
     from scipy.ndimage import uniform_filter1d
     from scipy.signal import find_peaks
 
-    seen = np.isfinite(data.values)
-    x, y = data.places()[seen, 0], data.values[seen]
+    seen, x, y = samples(data)
     errors = np.ones(len(y)) if data.errors is None else data.errors[seen]
     if len(np.unique(x)) < FEWEST_SAMPLES or not np.ptp(y):
         raise mpp.InputError(f"it needs a curve of at least {FEWEST_SAMPLES} samples, not all equal")

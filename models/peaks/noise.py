@@ -10,6 +10,12 @@ FEWEST_LEVELS = 30  # with fewer, as in sparse counts, equal neighbours are no s
 PLAIN_GAIN = 15.0  # in log likelihood, where each sample counts about three times
 
 
+def samples(data: mpp.Data) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which samples have a value, and their x and y."""
+    seen = np.isfinite(data.values)
+    return seen, data.places()[seen, 0], data.values[seen]
+
+
 def roughness(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Divided differences, scaled to have the sd of the noise. The ends have none."""
     steps = np.diff(x, prepend=x[0]) * (len(x) / np.ptp(x))
@@ -22,8 +28,7 @@ def roughness(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def growing_errors(data: mpp.Data) -> np.ndarray | None:
     """Each sample's relative error, if the variance plainly grows with the level, as that of counts does."""
-    seen = np.isfinite(data.values)
-    x, y = data.places()[seen, 0], data.values[seen]
+    seen, x, y = samples(data)
     if len(y) < 100 or not np.ptp(x) or not (squares := roughness(x, y) ** 2).any():
         return None
     level = np.convolve(np.pad(y, 2, "edge"), np.array([1, 2, 3, 2, 1]) / 9, "valid")

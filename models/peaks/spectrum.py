@@ -10,7 +10,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.models.laws import LogLogistic
 from mppkit.models.peaks.guess import FINEST_NOISE, FIRST_SKEW, guess
-from mppkit.models.peaks.noise import flat_tops, growing_errors
+from mppkit.models.peaks.noise import flat_tops, growing_errors, samples
 from mppkit.models.peaks.voigt import skewed_voigt, voigt
 
 FLOOR = 0.1  # of the noise
@@ -94,8 +94,7 @@ class Spectrum(mpp.Signal):
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         if scene.data is not None:
-            seen = np.isfinite(scene.data.values)
-            x, y = scene.data.places()[seen, 0], scene.data.values[seen]
+            _, x, y = samples(scene.data)
             rest = y - np.polynomial.Legendre.fit(x, y, min(15, len(y) // 4), full=True)[0](x)
             skewness = np.mean((rest / (rest.std() or 1.0)) ** 3)
             yield mpp.Remark("polarity", f"skewness {skewness:+.2f} about the trend", "model").doubting(
