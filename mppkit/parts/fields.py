@@ -100,13 +100,17 @@ def _read_array_file(name: str | Path, info: ValidationInfo, **choice: int) -> n
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def array_file_name(array: np.ndarray) -> str:
+    digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()
+    return f"array-{digest[:16]}.npy"
+
+
 def write_array(array: np.ndarray, info: SerializationInfo) -> Any:
     place = calibration_of(array)
     small = 0 < array.size <= MOST_INLINE_VALUES and array.dtype in (np.float64, np.int64)
     if small and not place.transform or array.shape == (0,):
         return array.tolist()
-    digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()
-    name = f"array-{digest[:16]}.npy"
+    name = array_file_name(array)
     (info.context or {}).get("arrays", {})[name] = np.asarray(array)
     return {"file": name, "transform": list(place.transform), "crs": place.crs} if place.transform else name
 

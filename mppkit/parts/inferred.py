@@ -1,11 +1,14 @@
 """Parts whose numbers may be parameters."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import PrivateAttr, ValidationError, ValidationInfo, model_validator
 
 from mppkit.errors import FieldError
+from mppkit.parts.expression_text import parsed
+from mppkit.parts.fields import read_array
 from mppkit.parts.spec import TRUSTED, Spec, key_error
 from mppkit.parts.unknowns import (
     NAME,
@@ -14,7 +17,6 @@ from mppkit.parts.unknowns import (
     first_values,
     leaves,
     merged,
-    parsed,
     priors_in,
     replaced,
 )
@@ -35,18 +37,15 @@ class Inferred(Spec):
         if info.context is TRUSTED or not isinstance(given, Mapping):
             return handler(given)
         names, known = {plain_name(name): name for name in cls.model_fields}, {}
-        parameters, stated = (info.context or {}).get("parameters"), set(map(plain_name, given))
+        stated = set(map(plain_name, given))
         defaults = {k: f.default for k, f in cls.model_fields.items() if isinstance(f.default, Unknown)}
         given = {
             **{name: value for name, value in defaults.items() if plain_name(name) not in stated},
             **given,
         }
+        given = cls._as_fields({key: _with_expressions(key, value, info) for key, value in given.items()})
         for key, value in given.items():
             try:
-                if parameters and any(isinstance(item, str) and NAME.search(item) for item in leaves(value)):
-                    value = replaced(
-                        value, lambda text: parsed(text, parameters) if "$" in text else text, str
-                    )
                 if priors := priors_in(value):
                     if not cls.takes_unknowns:
                         raise ValueError("cannot have a prior: only terms, distributions and noise take them")
@@ -60,6 +59,22 @@ class Inferred(Spec):
                 raise key_error(name, "is a whole number, so it cannot have a prior")
         part._unknown = dict(sorted(known.items()))  # a checkpoint holds the parameters in this order
         return part
+
+    @classmethod
+    def _as_fields(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """What was given, with any other ways of saying it turned into fields."""
+        return given
+
+    def model_dump(self, **options: Any) -> dict[str, Any]:
+        """Also hands a model's text the large arrays that its expressions name."""
+        files = (options.get("context") or {}).get("arrays", {})
+        for name, value in self._unknown.items():
+            for item in leaves(value):
+                if isinstance(item, Unknown) and item.arrays:
+                    files.update(item.arrays)
+                    # Its first value would make one more file, which the text never names.
+                    options["exclude"] = {name, *(options.get("exclude") or ())}
+        return super().model_dump(**options)
 
     def _given(self) -> dict[str, Any]:
         return super()._given() | self._unknown
@@ -87,13 +102,30 @@ class Inferred(Spec):
         other.__pydantic_private__["_unknown"] = {}  # type: ignore[index]
         try:
             for name, value in changes.items() if checked else ():
+                if type(value) is float and math.isnan(value):  # such as the logarithm of a negative number
+                    raise FieldError(f"{name}: should be a number, not NaN")
                 self.__pydantic_validator__.validate_assignment(other, name, value, context=TRUSTED)
         except ValidationError as error:
             raise FieldError(one_line(error, {}, {})) from None
         return other
 
 
+def _with_expressions(key: Any, value: Any, info: ValidationInfo) -> Any:
+    """A field's value in a model file, with the texts that name parameters read."""
+    parameters = (info.context or {}).get("parameters")
+    if not parameters or not any(isinstance(item, str) and NAME.search(item) for item in leaves(value)):
+        return value
+
+    def read(text: str) -> Any:
+        return parsed(text, parameters, lambda path: read_array(path, info)) if "$" in text else text
+
+    try:
+        return replaced(value, read, str)
+    except ValueError as error:
+        raise key_error(key, str(error)) from None
+
+
 def _at(value: Any, values: Values) -> Any:
-    if type(value) is Unknown:
+    if isinstance(value, Unknown):
         return value.at(values)
     return replaced(value, lambda unknown: unknown.at(values))

@@ -1,80 +1,224 @@
-"""Numbers that are to be inferred: named parameters with priors, and arithmetic on them."""
+"""Numbers that are to be inferred: named parameters with priors, and expressions of them."""
 
-import ast
 import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from mppkit.errors import InputError
+from mppkit.image.maps import calibration_of
+from mppkit.parts import operations
+from mppkit.parts.fields import MOST_INLINE_VALUES, array_file_name
+from mppkit.parts.operations import FUNCTIONS, OPERATORS, Interval, Operation
 from mppkit.parts.wording import plain_name, suggestion
 
 NAME = re.compile(r"\$([A-Za-z_]\w*)")
-_ALLOWED = ast.Expression, ast.Name, ast.Load, ast.Constant, ast.UnaryOp, ast.BinOp
-_OPERATORS = ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub
+MOST_DEPTH = 190  # Python's parser reads up to 200 nested brackets
+MOST_LISTED = 1000
+MOST_CHARACTERS = 100_000
 
 Values = Mapping[str, Any]
 """Each parameter's number or array, by name."""
 
 
-@cache
-def arithmetic(text: str) -> Any:
-    """Code for numbers, `$names` and + - * / **. Anything else is a `SyntaxError`."""
-    tree = ast.parse(NAME.sub(r"\1", text).strip(), mode="eval")
-    for node in ast.walk(tree):
-        if not isinstance(node, _ALLOWED + _OPERATORS):
-            raise SyntaxError
-        if isinstance(node, ast.Constant):
-            node.value = float(node.value)  # type: ignore[arg-type]  # integers could grow without bound
-    return compile(tree, "<expression>", "eval")
+class Extreme(dict):
+    """Values at one `side` of the parameters' `intervals`, at which each expression is at that side too."""
+
+    def __init__(self, intervals: Mapping[str, Interval], side: int) -> None:
+        super().__init__({name: interval[side] for name, interval in intervals.items()})
+        self.intervals, self.side = intervals, side
 
 
-def _operator(template: str) -> Callable[..., "Unknown"]:
-    def combine(self: "Unknown", other: Any = 0) -> "Unknown":
-        if isinstance(other, np.ndarray):
-            raise InputError(
-                f"{self.text} and an array cannot be combined: pass each to a function of your own"
-            )
-        if not isinstance(other, Unknown | Real):
+def _operator(name: str, reflected: bool = False) -> Callable[..., "Unknown"]:
+    def combine(self: "Unknown", other: Any) -> "Unknown":
+        if not isinstance(other, Unknown | Real | list | tuple) and not hasattr(other, "__array__"):
             return NotImplemented
-        texts = [o.text if isinstance(o, Unknown) else repr(float(o)) for o in (self, other)]
-        operands = [text if re.fullmatch(r"[$\w.]+", text) else f"({text})" for text in texts]
-        return Unknown(template.format(*operands), merged(self.priors, getattr(other, "priors", {})))
+        return Applied(OPERATORS[name], *((other, self) if reflected else (self, other)))
 
     return combine
 
 
 class Unknown:
-    """A parameter, or arithmetic on parameters, to stand where a term or a distribution takes a number."""
+    """A parameter, or an expression of parameters, to stand where a part takes a number or an array.
 
-    __array_ufunc__ = None  # makes a NumPy number on the left leave the arithmetic to us
+    Attributes:
+        text: as a model file writes it.
+        arrays: the large arrays that the text names as files.
+    """
 
-    def __init__(self, text: str, priors: Mapping[str, Any]) -> None:
+    __pandas_priority__ = 5000  # makes a column on the left leave the arithmetic to us
+    depth, work, needs_brackets = 0, 0, False
+
+    def __init__(self, text: str, priors: Mapping[str, Any], shape: tuple[int, ...] | None = None) -> None:
         self.text, self.priors = text, priors
+        self.shape = priors[text[1:]].shape if shape is None else shape
+        self.arrays: dict[str, np.ndarray] = {}
 
-    __add__, __radd__, __neg__ = _operator("{0} + {1}"), _operator("{1} + {0}"), _operator("-{0}")
-    __sub__, __rsub__ = _operator("{0} - {1}"), _operator("{1} - {0}")
-    __mul__, __rmul__ = _operator("{0} * {1}"), _operator("{1} * {0}")
-    __truediv__, __rtruediv__ = _operator("{0} / {1}"), _operator("{1} / {0}")
-    __pow__, __rpow__ = _operator("{0} ** {1}"), _operator("{1} ** {0}")
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __pow__, __rpow__ = _operator("power"), _operator("power", reflected=True)
+    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", reflected=True)
+
+    def __neg__(self) -> "Unknown":
+        return Applied(OPERATORS["negative"], self)
+
+    def __abs__(self) -> "Unknown":
+        return Applied(FUNCTIONS["abs"], self)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "Unknown":
+        name = "abs" if ufunc in (np.absolute, np.fabs) else ufunc.__name__
+        if name not in OPERATORS and name not in FUNCTIONS:
+            raise InputError(f"'{name}' cannot take a parameter; {suggestion(name, FUNCTIONS)}")
+        if method != "__call__" or options:
+            raise InputError(f"with a parameter, '{name}' takes no options and cannot work in place")
+        return Applied(OPERATORS.get(name) or FUNCTIONS[name], *operands)
+
+    def sum(self, axis: int | None = None, out: None = None) -> "Unknown":
+        return Applied(operations.reduction("sum", axis), self)
+
+    def mean(self, axis: int | None = None, dtype: None = None, out: None = None) -> "Unknown":
+        return Applied(operations.reduction("mean", axis), self)
+
+    def __getitem__(self, given: Any) -> "Unknown":
+        items = [_index(item) for item in (given if isinstance(given, tuple) else (given,))]
+        text = ", ".join(map(_index_text, items)) or "..."
+        member = Applied(operations.indexing(tuple(items), text), self)
+        for item in items:
+            if isinstance(item, np.ndarray):
+                member.arrays |= Constant(item).arrays
+        return member
+
+    def __iter__(self) -> Iterator["Unknown"]:
+        if not self.shape:
+            raise TypeError(f"{self.text} is one number, not an array")
+        return (self[k] for k in range(self.shape[0]))
+
+    def __float__(self) -> float:
+        raise TypeError(f"{self.text} has no value yet: use NumPy's functions, such as np.exp, not math's")
 
     def at(self, values: Values) -> Any:
-        """A number, or nested lists of them."""
-        if self.text[1:] in values:
+        """A number, nested lists of them or, if they are many, an array."""
+        if type(self) is Unknown:
             value = values[self.text[1:]]
         else:
             with np.errstate(all="ignore"):
-                names = {name: np.asarray(values[name], float) for name in self.priors}
-                value = eval(arithmetic(self.text), {"__builtins__": {}}, names)
-        return value if type(value) is float else np.asarray(value, float).tolist()
+                if type(values) is Extreme:
+                    value = self.bounds(values.intervals)[values.side]
+                else:
+                    value = self.evaluate(values)
+        if isinstance(value, float):
+            return float(value)
+        value = np.asarray(value, float)
+        return value.tolist() if value.size <= MOST_LISTED else value
+
+    def evaluate(self, values: Values) -> Any:
+        """As NumPy's number or array, so that a division by zero raises nothing."""
+        return np.float64(values[self.text[1:]])
+
+    def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
+        """An interval that holds it while the parameters are in theirs. It may be wider than need be."""
+        return intervals[self.text[1:]]
 
     def __repr__(self) -> str:
         return self.text
+
+
+class Constant(Unknown):
+    """A number or an array within an expression."""
+
+    def __init__(self, given: Any) -> None:
+        if calibration_of(given).transform:
+            raise InputError("a map would lose its place in an expression: give np.asarray of it")
+        array: Any = np.ma.asarray(given)
+        if array.dtype.kind not in "biuf" or not array.size:
+            raise InputError(f"an expression takes numbers and arrays of numbers, not {given!r:.40}")
+        values = np.array(array.astype(float).filled(np.nan), order="C")
+        super().__init__("", {}, values.shape)
+        if values.size <= MOST_INLINE_VALUES:
+            self.text = repr(values.tolist())
+        else:
+            name = array_file_name(values)
+            self.text, self.arrays = f"array('{name}')", {name: values}
+        self._value, self.work = values[()], values.size
+        self.needs_brackets = self.text.startswith("-")
+
+    def evaluate(self, values: Values) -> Any:
+        return self._value
+
+    def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
+        return self._value, self._value
+
+
+class Applied(Unknown):
+    """An operation on parameters, constants and other expressions."""
+
+    def __init__(self, operation: Operation, *given: Any) -> None:
+        self._operation = operation
+        self._operands = operands = [as_expression(item) for item in given]
+        is_enclosed = operation.template.endswith((")", "}]")) and not operation.template.startswith("{")
+        texts = [f"({o.text})" if o.needs_brackets and not is_enclosed else o.text for o in operands]
+        text = operation.template.format(*texts)
+        try:
+            shape = operation.shape(*(operand.shape for operand in operands))
+        except (ValueError, IndexError, OverflowError) as error:
+            shapes = " and ".join(str(operand.shape) for operand in operands[:2])
+            raise InputError(f"cannot work out '{text[:60]}' with shape {shapes}: {error}") from None
+        super().__init__(text, merged(*(operand.priors for operand in operands)), shape)
+        self.arrays = {name: array for operand in operands for name, array in operand.arrays.items()}
+        self.needs_brackets = operation.template.endswith("}")
+        self.depth = 1 + max(operand.depth for operand in operands)
+        self.work = math.prod(shape) + sum(operand.work for operand in operands)
+        operations.require_modest(self.work)
+        if self.depth > MOST_DEPTH or len(text) > MOST_CHARACTERS:
+            raise InputError(f"'{text[:60]}' is too long: use an array parameter, with `sum` or `@`")
+
+    def evaluate(self, values: Values) -> Any:
+        return self._operation.function(*[operand.evaluate(values) for operand in self._operands])
+
+    def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
+        return self._operation.bounds(*[operand.bounds(intervals) for operand in self._operands])
+
+
+def as_expression(given: Any) -> Unknown:
+    if isinstance(given, Unknown):
+        return given
+    if isinstance(given, list | tuple) and any(isinstance(item, Unknown) for item in leaves(given)):
+        return Applied(operations.stacking(len(given)), *given)
+    return Constant(given)
+
+
+def _index(given: Any) -> Any:
+    """One axis's part of an index, with whole numbers for its numbers and for a mask."""
+    if given is None or given is Ellipsis:
+        return given
+    if isinstance(given, slice):
+        parts = [_index(part) for part in (given.start, given.stop, given.step)]
+        if not all(part is None or isinstance(part, int) for part in parts):
+            raise InputError("a slice takes whole numbers")
+        return slice(*parts)
+    if np.ndim(given) == 1 and np.asarray(given).dtype == bool:
+        return np.flatnonzero(given)
+    expression = as_expression(given)
+    if not expression.priors and np.asarray(given).dtype != bool:
+        numbers = np.asarray(expression.at({}))
+        if (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all():
+            return numbers.astype(int) if numbers.ndim else int(numbers)
+    raise InputError(f"an index should be whole numbers, a slice or a mask of one axis, not {given!r:.40}")
+
+
+def _index_text(item: Any) -> str:
+    if isinstance(item, slice):
+        parts = ["" if part is None else str(part) for part in (item.start, item.stop, item.step)]
+        return ":".join(parts).removesuffix(":")
+    if isinstance(item, np.ndarray):
+        return Constant(item).text
+    return "..." if item is Ellipsis else str(item)
 
 
 def merged(*priors: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,19 +228,6 @@ def merged(*priors: Mapping[str, Any]) -> dict[str, Any]:
         if known.setdefault(name, prior) is not prior and known[name] != prior:
             raise ValueError(f"two different parameters are called '{name}'")
     return known
-
-
-def parsed(text: str, parameters: Mapping[str, Unknown]) -> Unknown:
-    """From a model file's text, such as `2 * $width`."""
-    for name in NAME.findall(text):
-        if name not in parameters:
-            raise ValueError(f"unknown parameter '{name}'; {suggestion(name, parameters)}")
-    try:
-        if set(arithmetic(text).co_names) != set(NAME.findall(text)):
-            raise SyntaxError
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        raise ValueError(f"'{text[:60]}' may use only numbers, $names and + - * / **") from None
-    return Unknown(text.strip(), merged(*(parameters[name].priors for name in NAME.findall(text))))
 
 
 def _is_by_label(value: Any) -> bool:
@@ -146,8 +277,14 @@ def shaped(priors: Mapping[str, Any], numbers: np.ndarray) -> dict[str, Any]:
 
 
 def corners(priors: Mapping[str, Any], ends: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
-    """Values at the priors' two `ends`: in every combination or, of many, each alone and all together."""
-    pairs = {name: [np.full(prior.shape, end) for end in ends(prior)] for name, prior in priors.items()}
+    """Values at the priors' two `ends`: in every combination or, of many, each alone and all together.
+
+    An expression may be largest elsewhere, as sin(p) and p[0] - p[1] are, so two `Extreme`s come last.
+    """
+    pairs: dict[str, Any] = {
+        name: [np.full(prior.shape, end) for end in ends(prior)] for name, prior in priors.items()
+    }
     alone = np.eye(len(pairs) + 1, len(pairs), dtype=int)
     for choice in itertools.product((0, 1), repeat=len(pairs)) if len(pairs) <= 4 else [*alone, *1 - alone]:
         yield {name: pair[k] for (name, pair), k in zip(pairs.items(), choice, strict=True)}
+    yield from (Extreme(pairs, side) for side in (0, 1) if pairs)

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from mppkit.errors import InputError
-from mppkit.parts.unknowns import NAME, Unknown, arithmetic, parsed
+from mppkit.parts.expression_text import parsed
+from mppkit.parts.unknowns import NAME, Constant
 from mppkit.parts.wording import plain_name, suggestion
 from mppkit.scene.model import Model
 from mppkit.scene.yaml_text import Place
@@ -101,14 +104,24 @@ def _evaluate(expression: str, settings: Mapping[str, Any], parameters: list[str
     used = {name: settings[plain_name(name)] for name in names if name not in parameters}
     if NAME.fullmatch(expression.strip(" ()")):
         return next(iter(used.values()), expression)
-    formula = parsed(expression, {name: Unknown(name, {name: None}) for name in names})
+    shown = ", ".join(f"{name} = {value!r}" for name, value in used.items())
+    failure = ValueError(f"cannot work out '{expression[:60]}' with {shown[:100]}")
     try:
-        numbers = {name: float(value) for name, value in used.items()}
-        if len(numbers) < len(formula.priors):
-            return NAME.sub(
-                lambda name: f"({numbers[name[1]]})" if name[1] in numbers else name[0], expression
-            )
-        return float(eval(arithmetic(expression), {"__builtins__": {}}, numbers))
-    except (TypeError, ValueError, ArithmeticError):
-        shown = ", ".join(f"{name} = {value!r}" for name, value in used.items())
-        raise ValueError(f"cannot work out '{expression[:60]}' with {shown[:100]}") from None
+        numbers = {name: np.asarray(value, float) for name, value in used.items()}
+    except (TypeError, ValueError, OverflowError):
+        raise failure from None
+    if None in used.values():  # which NumPy takes for NaN
+        raise failure
+    if len(numbers) < len(set(names)):
+        texts = {name: f"({number.tolist()})" for name, number in numbers.items()}
+        return NAME.sub(lambda name: texts.get(name[1], name[0]), expression)
+    formula = parsed(expression, {name: Constant(number) for name, number in numbers.items()}, _no_file)
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return formula.evaluate({}).tolist()
+    except ArithmeticError:
+        raise failure from None
+
+
+def _no_file(path: str) -> None:
+    raise ValueError(f"array('{path}') needs a parameter in its expression; otherwise give the path alone")

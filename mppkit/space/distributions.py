@@ -14,7 +14,9 @@ from mppkit.common.limits import MOST_UNKNOWNS
 from mppkit.errors import InputError
 from mppkit.parts import DUMPER, Part, parser
 from mppkit.parts.fields import Finite, Positive
+from mppkit.parts.spec import key_error
 from mppkit.parts.unknowns import NAME, Unknown, corners
+from mppkit.parts.wording import plain_name
 
 _LOG_ROOT = 0.5 * math.log(2 * math.pi)
 _SAMPLE = 501
@@ -32,6 +34,8 @@ class Distribution(Part, abstract=True):
     takes_unknowns = True
     log_density: ClassVar[Callable[..., float]]
     draw: ClassVar[Callable[..., float]]
+    other_names: ClassVar[dict[str, str]] = {}
+    """Further names for fields."""
 
     shape: Annotated[
         tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(lambda n: np.ravel(n).tolist())
@@ -45,6 +49,17 @@ class Distribution(Part, abstract=True):
         super().__init__(**dict(zip(own, values, strict=False)), **fields)
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # as in Spec
+
+    @classmethod
+    def _as_fields(cls, given: dict[str, Any]) -> dict[str, Any]:
+        stated = set(map(plain_name, given))
+        for other, name in cls.other_names.items():
+            if {other, name} <= stated:
+                raise key_error(other, f"give '{name}' or '{other}', not both")
+        return {cls.other_names.get(plain_name(key), key): value for key, value in given.items()}
+
+    def replace(self, **changes: Any) -> Self:
+        return super().replace(**self._as_fields(changes))
 
     @model_serializer(mode="wrap")
     def _without_empty_shape(self, handler: Callable) -> dict[str, Any]:
@@ -129,8 +144,9 @@ def parameter(name: str, prior: Distribution, shape: int | tuple[int, ...] = ())
 
 
 class Uniform(Distribution):
-    """Uniform from `low` to `high`. As a mark with equal ends, it is a constant."""
+    """Uniform from `low` to `high`, or `lower` to `upper`. As a mark with equal ends, it is a constant."""
 
+    other_names = {"lower": "low", "upper": "high"}
     low: Finite
     high: Finite
 
@@ -157,6 +173,39 @@ class Uniform(Distribution):
     @staticmethod
     def draw(random: Any, low: float, high: float) -> float:
         return random.uniform(low, high)
+
+
+class LogUniform(Distribution):
+    """Its logarithm is uniform, so each factor of ten from `lower` to `upper` is as likely."""
+
+    type_name = "loguniform"
+    other_names = {"low": "lower", "high": "upper"}
+    lower: Positive
+    upper: Positive
+
+    if TYPE_CHECKING:
+
+        def __init__(self, *values: Any, **fields: Any) -> None: ...
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not 1 < self.upper / self.lower < math.inf:
+            raise ValueError(f"needs lower < upper, not {self.lower:g} and {self.upper:g}")
+        return self
+
+    def support(self) -> tuple[float, float]:
+        return self.lower, self.upper
+
+    def quantiles(self, shares: Any) -> Any:
+        return self.lower * np.power(self.upper / self.lower, shares)
+
+    @staticmethod
+    def log_density(value: float, lower: float, upper: float) -> float:
+        return -math.log(value * math.log(upper / lower)) if lower <= value <= upper else -math.inf
+
+    @staticmethod
+    def draw(random: Any, lower: float, upper: float) -> float:
+        return min(lower * math.exp(random.uniform(0.0, math.log(upper / lower))), upper)
 
 
 def normal_log_density(value: float, mean: float, sd: float) -> float:
