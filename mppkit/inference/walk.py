@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.parts.unknowns import Values
+from mppkit.space.distributions import Dirichlet
 
 TARGET_ACCEPTANCE = 0.5
 LEAST_SEEN = 50
@@ -32,10 +33,17 @@ def _log_slope(value: float, low: float, high: float) -> float:
     return sum(math.log(gap) for gap in (value - low, high - value) if gap < math.inf)
 
 
+def _on_simplex(old: np.ndarray, grown: np.ndarray) -> tuple[np.ndarray, float]:
+    """Shares whose logarithms were shifted, scaled to add up to 1 again, and the log Jacobian of it all."""
+    new = grown / grown.sum(-1, keepdims=True)
+    return new, float(np.log(new).sum() - np.log(old).sum()) if new.min() > 0 else -math.inf
+
+
 class Walk:
     """Steps along one direction at a time. They begin as the axes, and turn to suit the posterior.
 
     Each is followed until a step is refused, and then `reverse`d: a guided walk (Gustafson, 1998).
+    An angle wraps round. A share of a Dirichlet walks on its logarithm, and the others make room.
 
     Attributes:
         directions: one in each row, as long as its mean step.
@@ -44,13 +52,20 @@ class Walk:
 
     def __init__(self, priors: Mapping[str, Any], tune: int) -> None:
         self.names, self._numbers, lengths = list(priors), [], []
+        self._shares = {name for name, prior in priors.items() if isinstance(prior, Dirichlet)}
+        self._circles = {name: prior.support() for name, prior in priors.items() if prior.is_circular}
         for name, prior in priors.items():
             (low, high), first = prior.widest_support(), float(np.ravel(prior.first_value())[0])
+            if name in self._shares:
+                high = math.inf
+            elif name in self._circles:
+                low, high = -math.inf, math.inf
             spread = float(np.ptp(prior.quantiles([0.25, 0.75]))) or abs(first) or 1.0
             for index in np.ndindex(prior.shape):
                 self._numbers.append((name, index, low, high))
                 lengths.append(spread / 4 if high - low == math.inf == high == -low else 0.3)
         self.directions, self.seen = np.diag(lengths), np.zeros((tune, len(lengths)))
+        self._periods = [np.ptp(self._circles.get(name, (0, math.inf))) for name, *_ in self._numbers]
 
     def propose(self, values: Values, k: int, random: np.random.Generator) -> tuple[dict[str, Any], float]:
         """The changed values, and the log proposal ratio."""
@@ -63,11 +78,19 @@ class Walk:
             new = _bounded(_free(old, low, high) + shift, low, high)
             if not low < new < high:
                 return {}, -math.inf
-            ratio += _log_slope(new, low, high) - _log_slope(old, low, high)
+            if name in self._circles:
+                start, end = self._circles[name]
+                new = start + (new - start) % (end - start)
+            elif name not in self._shares:
+                ratio += _log_slope(new, low, high) - _log_slope(old, low, high)
             if index:
                 changes.setdefault(name, values[name].copy())[index] = new
             else:
                 changes[name] = new
+        for name in changes if self._shares else ():
+            if name in self._shares:
+                changes[name], log_jacobian = _on_simplex(values[name], changes[name])
+                ratio += log_jacobian
         return changes, ratio
 
     def reverse(self, k: int) -> None:
@@ -75,6 +98,9 @@ class Walk:
 
     def adapt(self, k: int, chance: float, rate: float) -> None:
         self.directions[k] *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
+        if self._circles:  # on a flat circle no step is ever refused, and they would grow without end
+            laps = np.abs(self.directions[k] / self._periods).max()
+            self.directions[k] /= max(2 * laps, 1.0)
 
     def learn(self, values: Values, draw: int) -> None:
         """Note where it is, and turn after a half and after three quarters of the warm-up."""

@@ -16,12 +16,14 @@ from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.parts.part import dump_part, parse_part
 from mppkit.space import Categorical, Distribution, Mark, Uniform, draw_mark, is_flat
+from mppkit.space.distributions import from_scipy
 from mppkit.space.marks import Labels
 
 _FAR = 1e30  # stands for the end of a range that has none
 
 
 def _read_mark(given: Any, info: ValidationInfo) -> Any:
+    given = from_scipy(given)
     if not isinstance(given, Distribution | Mapping):
         return _RANGE.validate_python(given)
     law = parse_part("distribution", given, info)
@@ -58,6 +60,7 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     `extent`, the farthest that a vertex can be from the object's position, is
     by default the farthest when the marks are at the ends of their ranges.
     """
+    marks = {mark: from_scipy(given) for mark, given in marks.items()}
     for mark, law in marks.items():
         if mark in ("x", "y", "slot", "score") or not isinstance(law, Mark):
             raise InputError(

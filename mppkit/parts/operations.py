@@ -114,7 +114,7 @@ def _reduced_shape(axis: int | None, shape: Shape) -> Shape:
 
 
 def reduction(name: str, axis: int | None) -> Operation:
-    template = name + ("({})" if axis is None else f"({{}}, {axis})")
+    template = name + ("({})" if axis is None else f"({{}}, {operator.index(axis)})")
     return _rising(template, partial(getattr(np, name), axis=axis), partial(_reduced_shape, axis))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.common.limits import MOST_UNKNOWNS
 from mppkit.errors import InputError
 from mppkit.image.maps import calibration_of
 from mppkit.parts import operations
@@ -18,7 +19,6 @@ from mppkit.parts.wording import plain_name, suggestion
 
 NAME = re.compile(r"\$([A-Za-z_]\w*)")
 MOST_DEPTH = 190  # Python's parser reads up to 200 nested brackets
-MOST_LISTED = 1000
 MOST_CHARACTERS = 100_000
 
 Values = Mapping[str, Any]
@@ -48,14 +48,14 @@ class Unknown:
     Attributes:
         text: as a model file writes it.
         arrays: the large arrays that the text names as files.
+        depth: of its nesting, and `work` how many numbers it takes to evaluate. Both have limits.
     """
 
     __pandas_priority__ = 5000  # makes a column on the left leave the arithmetic to us
     depth, work, needs_brackets = 0, 0, False
 
-    def __init__(self, text: str, priors: Mapping[str, Any], shape: tuple[int, ...] | None = None) -> None:
-        self.text, self.priors = text, priors
-        self.shape = priors[text[1:]].shape if shape is None else shape
+    def __init__(self, text: str, priors: Mapping[str, Any], shape: tuple[int, ...] = ()) -> None:
+        self.text, self.priors, self.shape = text, priors, shape
         self.arrays: dict[str, np.ndarray] = {}
 
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
@@ -115,7 +115,7 @@ class Unknown:
         if isinstance(value, float):
             return float(value)
         value = np.asarray(value, float)
-        return value.tolist() if value.size <= MOST_LISTED else value
+        return value.tolist() if value.size <= MOST_UNKNOWNS else value
 
     def evaluate(self, values: Values) -> Any:
         """As NumPy's number or array, so that a division by zero raises nothing."""
@@ -135,7 +135,10 @@ class Constant(Unknown):
     def __init__(self, given: Any) -> None:
         if calibration_of(given).transform:
             raise InputError("a map would lose its place in an expression: give np.asarray of it")
-        array: Any = np.ma.asarray(given)
+        try:
+            array: Any = np.ma.asarray(given)
+        except ValueError:
+            raise InputError(f"the rows of {given!r:.40} should have one length") from None
         if array.dtype.kind not in "biuf" or not array.size:
             raise InputError(f"an expression takes numbers and arrays of numbers, not {given!r:.40}")
         values = np.array(array.astype(float).filled(np.nan), order="C")
@@ -161,8 +164,8 @@ class Applied(Unknown):
     def __init__(self, operation: Operation, *given: Any) -> None:
         self._operation = operation
         self._operands = operands = [as_expression(item) for item in given]
-        is_enclosed = operation.template.endswith((")", "}]")) and not operation.template.startswith("{")
-        texts = [f"({o.text})" if o.needs_brackets and not is_enclosed else o.text for o in operands]
+        is_operator = operation.template.startswith(("{", "-"))
+        texts = [f"({item.text})" if is_operator and item.needs_brackets else item.text for item in operands]
         text = operation.template.format(*texts)
         try:
             shape = operation.shape(*(operand.shape for operand in operands))
@@ -194,7 +197,7 @@ def as_expression(given: Any) -> Unknown:
 
 
 def _index(given: Any) -> Any:
-    """One axis's part of an index, with whole numbers for its numbers and for a mask."""
+    """One axis's part of an index, with its numbers as integers."""
     if given is None or given is Ellipsis:
         return given
     if isinstance(given, slice):
@@ -202,14 +205,12 @@ def _index(given: Any) -> Any:
         if not all(part is None or isinstance(part, int) for part in parts):
             raise InputError("a slice takes whole numbers")
         return slice(*parts)
-    if np.ndim(given) == 1 and np.asarray(given).dtype == bool:
-        return np.flatnonzero(given)
     expression = as_expression(given)
     if not expression.priors and np.asarray(given).dtype != bool:
         numbers = np.asarray(expression.at({}))
         if (np.abs(numbers) < 2**53).all() and (numbers == np.round(numbers)).all():
             return numbers.astype(int) if numbers.ndim else int(numbers)
-    raise InputError(f"an index should be whole numbers, a slice or a mask of one axis, not {given!r:.40}")
+    raise InputError(f"an index should be a slice or whole numbers, not {given!r:.40}")
 
 
 def _index_text(item: Any) -> str:

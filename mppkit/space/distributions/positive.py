@@ -1,0 +1,223 @@
+"""Distributions of positive numbers."""
+
+import math
+from typing import Any
+
+from pydantic import Field
+
+from mppkit.parts.fields import Positive
+from mppkit.space.distributions import special
+from mppkit.space.distributions.base import Distribution, Tails
+from mppkit.space.distributions.real import (
+    cauchy_log_density,
+    normal_log_density,
+    standard_student,
+    student_log_density,
+)
+
+_LOG_ROOT = 0.5 * math.log(2 * math.pi)
+
+
+class _Positive(Distribution, abstract=True):
+    def support(self) -> tuple[float, float]:
+        return 0.0, math.inf
+
+
+class HalfNormal(_Positive):
+    """The size of a normal with mean 0 and standard deviation `sigma`."""
+
+    type_name = "halfnormal"
+    sigma: Positive = 1.0
+
+    @staticmethod
+    def log_density(value: float, sigma: float) -> float:
+        return math.log(2.0) + normal_log_density(value, 0.0, sigma) if value >= 0.0 else -math.inf
+
+    @staticmethod
+    def draw(random: Any, sigma: float) -> float:
+        return abs(random.normal(0.0, sigma))
+
+    @staticmethod
+    def tails(value: float, sigma: float) -> Tails:
+        scaled = value / (sigma * math.sqrt(2.0))
+        return math.erf(scaled), math.erfc(scaled)
+
+
+class HalfStudentT(_Positive):
+    """The size of a Student's t about 0, with `nu` degrees of freedom and scale `sigma`."""
+
+    type_name = "halfstudentt"
+    nu: Positive
+    sigma: Positive = 1.0
+
+    @staticmethod
+    def log_density(value: float, nu: float, sigma: float) -> float:
+        return math.log(2.0) + student_log_density(value, nu, sigma) if value >= 0.0 else -math.inf
+
+    @staticmethod
+    def draw(random: Any, nu: float, sigma: float) -> float:
+        return sigma * abs(standard_student(random, nu))
+
+    @staticmethod
+    def tails(value: float, nu: float, sigma: float) -> Tails:
+        return special.folded_student_tails(value / sigma, nu)
+
+
+class HalfCauchy(_Positive):
+    """The size of a Cauchy about 0. Its median is `beta`."""
+
+    type_name = "halfcauchy"
+    beta: Positive
+
+    @staticmethod
+    def log_density(value: float, beta: float) -> float:
+        return math.log(2.0) + cauchy_log_density(value, beta) if value >= 0.0 else -math.inf
+
+    @staticmethod
+    def draw(random: Any, beta: float) -> float:
+        return beta * math.tan(random.uniform(0.0, math.pi / 2.0))
+
+    @staticmethod
+    def tails(value: float, beta: float) -> Tails:
+        return 2.0 / math.pi * math.atan2(value, beta), 2.0 / math.pi * math.atan2(beta, value)
+
+
+class LogNormal(_Positive):
+    """Its logarithm is normal, with mean `mu` and standard deviation `sigma`."""
+
+    type_name = "lognormal"
+    mu: float = Field(0.0, ge=-700, le=700)
+    sigma: Positive = 1.0
+
+    @staticmethod
+    def log_density(value: float, mu: float, sigma: float) -> float:
+        if not value > 0.0:
+            return -math.inf
+        log = math.log(value)
+        return -0.5 * ((log - mu) / sigma) ** 2 - log - math.log(sigma) - _LOG_ROOT
+
+    @staticmethod
+    def draw(random: Any, mu: float, sigma: float) -> float:
+        return special.capped_exp(random.normal(mu, sigma))
+
+    @staticmethod
+    def tails(value: float, mu: float, sigma: float) -> Tails:
+        return special.normal_tails((math.log(value) - mu) / sigma)
+
+
+class Exponential(_Positive):
+    """With rate `lam`, or with mean `scale`, which is 1 / `lam`."""
+
+    lam: Positive = 1.0
+
+    @staticmethod
+    def from_others(scale: Any) -> dict[str, Any]:
+        return {"lam": 1 / scale}
+
+    @staticmethod
+    def log_density(value: float, lam: float) -> float:
+        return math.log(lam) - lam * value if value >= 0.0 else -math.inf
+
+    @staticmethod
+    def draw(random: Any, lam: float) -> float:
+        return special.standard_exponential(random) / lam
+
+    @staticmethod
+    def tails(value: float, lam: float) -> Tails:
+        return special.exponential_tails(lam * value)
+
+
+class Gamma(_Positive):
+    """With shape `alpha` and rate `beta`, or with mean `mu` and standard deviation `sigma`."""
+
+    alpha: Positive
+    beta: Positive
+
+    @staticmethod
+    def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
+        return {"alpha": (mu / sigma) ** 2, "beta": mu / sigma**2}
+
+    @staticmethod
+    def log_density(value: float, alpha: float, beta: float) -> float:
+        if not value > 0.0:
+            return -math.inf
+        return alpha * math.log(beta) - math.lgamma(alpha) + (alpha - 1.0) * math.log(value) - beta * value
+
+    @staticmethod
+    def draw(random: Any, alpha: float, beta: float) -> float:
+        return special.standard_gamma(random, alpha) / beta
+
+    @staticmethod
+    def tails(value: float, alpha: float, beta: float) -> Tails:
+        return special.gamma_tails(beta * value, alpha)
+
+
+class InverseGamma(_Positive):
+    """Its reciprocal is `Gamma(alpha, beta)`. Or give its own mean `mu` and standard deviation `sigma`."""
+
+    type_name = "inversegamma"
+    alpha: Positive
+    beta: Positive = 1.0
+
+    @staticmethod
+    def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
+        return {"alpha": 2 + (mu / sigma) ** 2, "beta": mu * (1 + (mu / sigma) ** 2)}
+
+    @staticmethod
+    def log_density(value: float, alpha: float, beta: float) -> float:
+        if not value > 0.0:
+            return -math.inf
+        return alpha * math.log(beta) - math.lgamma(alpha) - (alpha + 1.0) * math.log(value) - beta / value
+
+    @staticmethod
+    def draw(random: Any, alpha: float, beta: float) -> float:
+        return min(beta / special.standard_gamma(random, alpha), 1e300)
+
+    @staticmethod
+    def tails(value: float, alpha: float, beta: float) -> Tails:
+        above, below = special.gamma_tails(beta / value, alpha)
+        return below, above
+
+
+class Weibull(_Positive):
+    """With shape `alpha` and scale `beta`: a share exp(-(x / `beta`) ^ `alpha`) lies above x."""
+
+    alpha: Positive
+    beta: Positive
+
+    @staticmethod
+    def log_density(value: float, alpha: float, beta: float) -> float:
+        if not value > 0.0:
+            return -math.inf
+        log_power = alpha * (math.log(value) - math.log(beta))
+        return math.log(alpha) - math.log(value) + log_power - special.capped_exp(log_power)
+
+    @staticmethod
+    def draw(random: Any, alpha: float, beta: float) -> float:
+        return max(beta * special.standard_exponential(random) ** (1.0 / alpha), 1e-300)
+
+    @staticmethod
+    def tails(value: float, alpha: float, beta: float) -> Tails:
+        return special.exponential_tails(special.capped_exp(alpha * (math.log(value) - math.log(beta))))
+
+
+class Pareto(Distribution):
+    """A power law from `m` up: a share (`m` / x) ^ `alpha` lies above x."""
+
+    alpha: Positive
+    m: Positive
+
+    def support(self) -> tuple[float, float]:
+        return self.m, math.inf
+
+    @staticmethod
+    def log_density(value: float, alpha: float, m: float) -> float:
+        return math.log(alpha / value) + alpha * math.log(m / value) if value >= m else -math.inf
+
+    @staticmethod
+    def draw(random: Any, alpha: float, m: float) -> float:
+        return m * math.exp(min(special.standard_exponential(random) / alpha, 600.0))
+
+    @staticmethod
+    def tails(value: float, alpha: float, m: float) -> Tails:
+        return special.exponential_tails(alpha * math.log(value / m))
