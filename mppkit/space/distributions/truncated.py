@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -157,4 +157,10 @@ class TruncatedNormal(_Cut):
     upper: float | None = None
 
     def whole(self) -> Distribution:
-        return Normal.model_construct(mu=self.mu, sigma=self.sigma)
+        return _normal(self.mu, self.sigma)
+
+
+@lru_cache(maxsize=256)
+def _normal(mu: float, sigma: float) -> Normal:
+    """Unchecked, since the ends of priors may stand for its arguments."""
+    return Normal.model_construct(mu=mu, sigma=sigma)
