@@ -119,7 +119,7 @@ class Unknown:
 
     def evaluate(self, values: Values) -> Any:
         """As NumPy's number or array, so that a division by zero raises nothing."""
-        return np.float64(values[self.text[1:]])
+        return np.asarray(values[self.text[1:]], float)[()]
 
     def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
         """An interval that holds it while the parameters are in theirs. It may be wider than need be."""

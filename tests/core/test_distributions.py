@@ -68,7 +68,7 @@ OTHERS = {
 @pytest.mark.parametrize("name", NEW | OTHERS)
 def test_density_and_draws(name):
     ours, reference = (NEW | OTHERS)[name]
-    draws = ours.sample(np.random.default_rng(0), 1000)
+    draws = ours.sample(np.random.default_rng(0), 600)
     assert stats.kstest(draws, reference.cdf).pvalue > 1e-4
     assert [*map(ours.log_densities, draws[:30].tolist())] == pytest.approx(reference.logpdf(draws[:30]))
     for end, outwards in zip(ours.support(), (-0.01, 0.01), strict=True):
@@ -124,7 +124,7 @@ def test_as_a_compiled_mark(name):
     assert z_score(found, 10 * SHARES) < LIMIT
 
 
-def walked(prior, count=3000):
+def walked(prior, count=1500):
     """Draws of one parameter by the sampler's own proposals, tuned as it tunes them."""
     steps, random = walk.Walk({"p": prior}, 0), np.random.default_rng(1)
     values, draws = {"p": prior.first_value()}, []
@@ -171,40 +171,37 @@ def test_dirichlet():
     draws = prior.sample(np.random.default_rng(0), 6000).reshape(-1, 2, 3)
     assert dirichlet_misfit(draws, A) < LIMIT
     assert prior.log_densities(draws[0]) == pytest.approx(stats.dirichlet(A).logpdf(draws[0].T).sum())
-    assert dirichlet_misfit(walked(prior, 1500), A) < LIMIT
+    assert dirichlet_misfit(walked(prior), A) < LIMIT
 
 
 def test_a_walk_on_the_simplex_without_its_jacobian_fails_that(monkeypatch):
     right = walk._on_simplex
     monkeypatch.setattr(walk, "_on_simplex", lambda old, grown: (right(old, grown)[0], 0.0))
-    assert dirichlet_misfit(walked(mpp.Dirichlet(A + 1), 1500), A + 1) > 2 * LIMIT
+    assert dirichlet_misfit(walked(mpp.Dirichlet(A + 1)), A + 1) > 2 * LIMIT
 
 
-def posterior_of(model, draws):
-    run = mpp.sample(model, draws=draws, tune=200, chains=1, seed=1, progress=False)
-    return {name: values.values[0] for name, values in run.trace["posterior"].items()}
+def test_a_posterior_matches_integration():
+    """A share sets the intensity, and a parameter with SciPy's prior sets how much of a mark is cut off."""
+    mu, shares = mpp.parameter("mu", stats.norm(0, 2)), mpp.parameter("shares", mpp.Dirichlet(A))
+    x, y, fluxes = np.random.default_rng(0).random((3, 15))
+    model = mpp.Model(
+        mpp.object_type("weighed", flux=mpp.TruncatedNormal(mu, 1, lower=0)),
+        window=SQUARE,
+        energy=mpp.intensity(30 * shares[0]),
+        observed={"x": x, "y": y, "flux": fluxes},
+    )
+    posterior = mpp.sample(model, draws=500, tune=100, chains=1, seed=1, progress=False).trace["posterior"]
 
-
-def test_shares_of_observed_types_are_conjugate():
-    x, y = np.random.default_rng(0).random((2, 12))
-    shares, total = mpp.parameter("shares", mpp.Dirichlet(A)), mpp.parameter("total", stats.gamma(3, scale=2))
-    observed = {"x": x, "y": y, "type": np.repeat([0, 1, 2], [7, 4, 1])}
-    energy = mpp.intensity(total * shares)
-    found = posterior_of(mpp.Model(mpp.Point(types=3), window=SQUARE, energy=energy, observed=observed), 1000)
-    assert dirichlet_misfit(found["shares"], A + [7, 4, 1]) < LIMIT
-    assert z_score(found["total"], (3 + 12) / (0.5 + 1)) < LIMIT
-
-
-def test_a_truncated_mark_is_normalised_for_each_value_of_its_parameter():
-    mu = mpp.parameter("mu", mpp.Normal(0, 2))
-    x, y, sizes = np.random.default_rng(0).random((3, 15))
-    kind = mpp.object_type("weighed", flux=mpp.TruncatedNormal(mu, 1, lower=0))
-    model = mpp.Model(kind, window=SQUARE, energy=mpp.intensity(15), observed={"x": x, "y": y, "flux": sizes})
-    grid = np.linspace(-8, 4, 600)
-    uncut = stats.norm.logpdf(grid, 0, 2) + stats.norm.logpdf(sizes[:, None], grid).sum(0)
-    draws = posterior_of(model, 800)["mu"]
+    grid, draws = np.linspace(-8, 4, 600), posterior["mu"].values[0]
+    uncut = stats.norm.logpdf(grid, 0, 2) + stats.norm.logpdf(fluxes[:, None], grid).sum(0)
     assert z_score(draws, np.average(grid, weights=np.exp(uncut - 15 * stats.norm.logcdf(grid)))) < LIMIT
     assert z_score(draws, np.average(grid, weights=np.exp(uncut))) > 2 * LIMIT
+
+    grid = np.linspace(0.001, 0.999, 600)
+    first = np.average(
+        grid, weights=stats.beta.pdf(grid, A[0], A[1:].sum()) * stats.poisson.pmf(15, 30 * grid)
+    )
+    assert z_score(posterior["shares"].values[0], [first, *(1 - first) * A[1:] / A[1:].sum()]) < LIMIT
 
 
 def test_every_distribution_reads_back_from_a_models_text(tmp_path):

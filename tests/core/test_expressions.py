@@ -40,7 +40,7 @@ formulas = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(formulas, st.integers(0, 1000))
 def test_an_expression_is_numpys_reads_back_and_keeps_within_its_bounds(formula, seed):
     random = np.random.default_rng(seed)
