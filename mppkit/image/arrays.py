@@ -21,6 +21,7 @@ AXES = {
     **dict.fromkeys(["x", "col", "column", "columns", "lon", "longitude", "easting"], "X"),
     **dict.fromkeys(["z", "depth", "plane", "slice"], "Z"),
     **dict.fromkeys(["t", "time", "frame"], "T"),
+    **dict.fromkeys(["position", "scene", "tile"], "R"),
     **dict.fromkeys(["c", "channel", "channels"], "C"),
     **dict.fromkeys(["s", "band", "bands", "rgb", "rgba", "color", "colour"], "S"),
 }
@@ -32,7 +33,7 @@ def from_array(
 ) -> Raster:
     """`names` are those of its axes, for an array that does not carry them."""
     array = _shaped(array, name, choice)
-    axes = _axes(array.shape, names or getattr(array, "dims", ()), choice.dimensions)
+    axes = axes_of(array.shape, names or getattr(array, "dims", ()), choice.dimensions)
     sizes = dict(zip(axes, array.shape, strict=True))
     if sizes.get("C") == 3 and choice.channel is None and "S" not in axes and not names:
         axes = axes.replace("C", "S")
@@ -83,7 +84,7 @@ def _shaped(array: Any, name: str, choice: Choice) -> Any:
     return array
 
 
-def _axes(shape: tuple[int, ...], names: Sequence[Any], dimensions: int | None) -> str:
+def axes_of(shape: tuple[int, ...], names: Sequence[Any], dimensions: int | None) -> str:
     axes = named_axes(names)
     if dimensions == 1 or len(shape) == 1:  # a line, a column, or a stack of lines
         along = axes.index("X") if "X" in axes else max((i for i, n in enumerate(shape) if n > 1), default=0)

@@ -1,9 +1,10 @@
-"""Coordinate systems. Only this needs rasterio: placing a map by its transform does not."""
+"""Coordinate systems and georeferencing, by GDAL. rasterio is imported only when a file needs it."""
 
 from __future__ import annotations
 
 import io
 import re
+import uuid
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,10 +14,13 @@ from typing import Any
 import numpy as np
 
 from mppkit.errors import InputError
+from mppkit.image.calibration import Calibration
 
 WGS84 = "EPSG:4326"
 GEOTAGS = 33550, 33922, 34264, 34735, 34736, 34737
 """The pixel scale, tie points and transformation, then the keys of the system with their numbers and text."""
+BAND_TAGS = 42112, 42113
+"""GDAL's own: the metadata that holds each band's scale and offset, and the no-data value."""
 
 Tags = Sequence[Sequence[Any]]
 
@@ -27,14 +31,12 @@ class Unplaceable(InputError):
 
 @contextmanager
 def _gdal() -> Iterator[Any]:
-    try:
-        import rasterio
-        import rasterio.warp
-    except ImportError:
-        raise Unplaceable("that needs an extra: pip install 'mppkit[geo]'") from None
+    import rasterio
+    import rasterio.warp
+
     try:
         with (
-            rasterio.Env(),
+            rasterio.Env(GTIFF_REPORT_COMPD_CS="NO"),  # Maps that differ only in their heights' datum agree.
             warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
         ):
             yield rasterio
@@ -76,16 +78,17 @@ def same_system(one: str, other: str) -> bool:
 
 
 def unit_of(crs: str) -> str:
-    """The unit of a projected system. Degrees are no length, so they have none."""
+    """The unit of a projected or local system. Degrees are no length, so they have none."""
     if crs:
         with suppress(Unplaceable), _gdal() as rasterio:
-            return _system(rasterio, crs).linear_units
+            system = _system(rasterio, crs)
+            return "" if system.is_geographic else system.units_factor[0]
     return ""
 
 
-def tags_in(page: Any) -> Tags:
-    """The tags with which a TIFF page says where it lies."""
-    tags = [page.tags[code] for code in GEOTAGS if code in page.tags]
+def tags_in(page: Any, codes: Sequence[int] = GEOTAGS) -> Tags:
+    """By default, the tags with which a TIFF page says where it lies."""
+    tags = [page.tags[code] for code in codes if code in page.tags]
     return tuple(
         (
             tag.code,
@@ -106,48 +109,69 @@ def for_tifffile(tags: Tags) -> list[tuple]:
 
 
 @contextmanager
-def _dataset(rasterio: Any, tags: Tags) -> Iterator[Any]:
-    """One pixel with these tags, so that GDAL needs neither the image nor the files beside it."""
+def stand_in(tags: Tags, bands: int = 1, aux: str = "") -> Iterator[Any]:
+    """A dataset of one pixel with these tags and this .aux.xml. GDAL lacks the codecs of some real files."""
     import tifffile
 
-    content = io.BytesIO()
-    tifffile.imwrite(content, np.zeros((1, 1), np.uint8), extratags=for_tifffile(tags))
-    with rasterio.MemoryFile(content.getvalue()) as file, file.open(driver="GTiff") as dataset:
+    content, folder = io.BytesIO(), uuid.uuid4().hex
+    layout: dict[str, Any] = {"photometric": "minisblack", "planarconfig": "contig" if bands > 1 else None}
+    tifffile.imwrite(content, np.zeros((1, 1, bands)), metadata=None, extratags=for_tifffile(tags), **layout)
+    with (
+        _gdal() as rasterio,
+        rasterio.MemoryFile((aux or "<PAMDataset/>").encode(), folder, "image.tif.aux.xml"),
+        rasterio.MemoryFile(content.getvalue(), folder, "image.tif") as file,
+        file.open(driver="GTiff") as dataset,
+    ):
         yield dataset
 
 
-def system_of(tags: Tags) -> str:
-    """The WKT of a system that has no code, or nothing if it cannot be worked out."""
-    with suppress(Unplaceable), _gdal() as rasterio, _dataset(rasterio, tags) as dataset:
-        return system.to_wkt() if (system := dataset.crs or dataset.gcps[1]) else ""
-    return ""
+def place_of(dataset: Any) -> Calibration:
+    """By its transform, or else by its control points."""
+    points, system_of_points = dataset.gcps
+    if not dataset.transform.is_identity:
+        system = _name(dataset.crs)
+        return Calibration.of_map(dataset.transform[:6], system, unit_of(system))
+    if len(points) >= 3:
+        tags = _tags_by_gdal(gcps=points, crs=system_of_points or {})
+        return Calibration(crs=_name(system_of_points), geotags=tags)
+    return Calibration(crs=_name(dataset.crs))
 
 
-def place_of_jpeg2000(path: Path) -> tuple[tuple[float, ...] | None, str]:
-    """The transform and system that the file holds, as GeoJP2 or as GML."""
-    with _gdal() as rasterio, rasterio.open(path.resolve(), driver="JP2OpenJPEG") as dataset:
-        transform = None if dataset.transform.is_identity else tuple(dataset.transform[:6])
-        code = dataset.crs and dataset.crs.to_epsg()
-        return transform, f"EPSG:{code}" if code else dataset.crs.to_wkt() if dataset.crs else ""
+def _name(system: Any) -> str:
+    if not system:
+        return ""
+    code = system.to_epsg()
+    return f"EPSG:{code}" if code else system.to_wkt()
+
+
+def place_of_jpeg2000(path: Path) -> Calibration:
+    """What the file holds as GeoJP2 or as GML."""
+    with _gdal() as rasterio, rasterio.open(path.absolute(), driver="JP2OpenJPEG") as dataset:
+        return place_of(dataset)
 
 
 def by_control_points(tags: Tags, pixels: np.ndarray) -> np.ndarray:
     """Where (..., 2) pixel coordinates lie in a GeoTIFF that has tie points in place of a transform."""
     if not pixels.size:
         return pixels
-    with _gdal() as rasterio, _dataset(rasterio, tags) as dataset:
+    with _gdal() as rasterio, stand_in(tags) as dataset:
         columns, rows = pixels.reshape(-1, 2).T
         return np.transpose(rasterio.transform.xy(dataset.gcps[0], rows, columns)).reshape(pixels.shape)
 
 
 def tags_for(transform: Sequence[float], crs: str) -> Tags:
-    """GeoTIFF tags for a transform and, if rasterio can spell it, the system."""
+    """GeoTIFF tags for a transform and, if GDAL knows it, the system."""
+    with _gdal() as rasterio:
+        system = None
+        with suppress(rasterio.errors.CRSError):
+            system = _system(rasterio, crs)
+        return _tags_by_gdal(transform=rasterio.Affine(*transform), crs=system)
+
+
+def _tags_by_gdal(**place: Any) -> Tags:
     import tifffile
 
-    with suppress(Unplaceable), _gdal() as rasterio, rasterio.MemoryFile() as file:
-        place = {"crs": _system(rasterio, crs), "transform": rasterio.Affine(*transform)}
+    with _gdal() as rasterio, rasterio.MemoryFile() as file:
         file.open(driver="GTiff", width=1, height=1, count=1, dtype="uint8", **place).close()
         with tifffile.TiffFile(io.BytesIO(file.read())) as tiff:
             return tags_in(tiff.pages.first)
-    a, b, c, d, e, f = transform
-    return [(34264, 12, (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1))]

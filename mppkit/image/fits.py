@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError
-from mppkit.image.arrays import from_array
+from mppkit.image.arrays import axes_of, from_array
 from mppkit.image.raster import Raster
-from mppkit.image.stacks import Choice, choose
+from mppkit.image.stacks import Choice, locate, page_count
 
-FITS_ENDINGS = ".fits", ".fit", ".fts", ".fz", ".fits.gz", ".fit.gz"
+FITS_SIGNATURE = b"SIMPLE  ="
+COMPRESSED = ".gz", ".bz2", ".xz", ".zip"
+FITS_ENDINGS = ".fz", *(own + outer for own in (".fits", ".fit", ".fts") for outer in ("", *COMPRESSED))
 
 
 @dataclass(frozen=True)
@@ -31,21 +33,27 @@ class _Pixels:
 
 
 def open_fits(path: Path, choice: Choice) -> Raster:
-    """The primary image, or else the extensions called SCI, or else any. Several of those are pages."""
+    """The primary image, or else the extensions called SCI, or else any. Pages count on through them."""
     with _opened(path) as units:
         images = [k for k, unit in enumerate(units) if unit.is_image and unit.shape]
         if not images:
             raise InputError(f"{path}: holds no image, only headers or tables")
         images = [0] if images[0] == 0 else [k for k in images if units[k].name == "SCI"] or images
-        index = images[0]
-        if len(images) > 1:
-            index = images[choose(str(path), "page", len(images), choice.page)]
-            choice = choice._replace(page=None)
-        shape, header = tuple(units[index].shape), units[index].header
-        blank = [header["BLANK"] + header.get("BZERO", 0)] if "BLANK" in header else []
-        nodata = blank if header.get("BSCALE", 1) == 1 else []  # scaled ones arrive as NaN
-    names = ["page"] * (len(shape) - 2) + ["y", "x"]
-    return from_array(_Pixels(path, index, shape), str(path), choice, names[-len(shape) :], nodata)
+        stacks = [_Pixels(path, k, tuple(units[k].shape)) for k in images]
+    pixels = stacks[0]
+    if len(stacks) > 1:
+        which, page = locate(str(path), [_page_count(stack.shape, choice) for stack in stacks], choice.page)
+        pixels, choice = stacks[which], choice._replace(page=page)
+    return from_array(pixels, str(path), choice, _names(pixels.shape))
+
+
+def _page_count(shape: tuple[int, ...], choice: Choice) -> int:
+    """Unless planes are asked for, a cube is one page."""
+    return page_count(axes_of(shape, _names(shape), choice.dimensions), shape, choice._replace(page=None))
+
+
+def _names(shape: tuple[int, ...]) -> list[str]:
+    return (["page"] * len(shape) + ["y", "x"])[-len(shape) :]
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from typing import Any
 
 from mppkit.errors import InputError
 from mppkit.image import arrays, zarrs
-from mppkit.image.fits import FITS_ENDINGS, open_fits
-from mppkit.image.raster import Raster, decoding, upright
-from mppkit.image.sidecars import with_sidecars
+from mppkit.image.fits import FITS_ENDINGS, FITS_SIGNATURE, open_fits
+from mppkit.image.raster import Raster, Region, both, decoding, upright
+from mppkit.image.sidecars import beside
 from mppkit.image.stacks import Choice
 from mppkit.image.zarrs import is_zarr
 
@@ -58,12 +58,12 @@ def _open_file(path: Path, choice: Choice) -> Raster:
     if not path.is_file():
         raise InputError(f"{path}: {'not an image file' if path.exists() else 'no such file'}")
     with path.open("rb") as file:
-        is_tiff = file.read(4) in TIFF_SIGNATURES
-    if is_tiff:
+        start = file.read(len(FITS_SIGNATURE))
+    if start.startswith(TIFF_SIGNATURES):
         from mppkit.image.tiff import open_tiff
 
         raster, orientation = open_tiff(path, choice)
-    elif path.name.lower().endswith(FITS_ENDINGS):
+    elif start == FITS_SIGNATURE or path.name.lower().endswith(FITS_ENDINGS):
         return open_fits(path, choice)
     elif path.suffix.lower() == ".npy":
         return arrays.open_npy(path, choice)
@@ -71,4 +71,22 @@ def _open_file(path: Path, choice: Choice) -> Raster:
         from mppkit.image.pictures import open_picture
 
         raster, orientation = open_picture(path, choice)
-    return upright(with_sidecars(raster, path), orientation)
+    return upright(_with_mask_file(raster, path), orientation)
+
+
+def _with_mask_file(raster: Raster, path: Path) -> Raster:
+    """GDAL may keep which pixels are valid in a TIFF beside the image."""
+    if (mask_path := beside(path, f"{path.suffix[1:]}.msk".lstrip("."))) is None:
+        return raster
+    from mppkit.image.tiff import open_tiff
+
+    with decoding(str(mask_path)):
+        mask = open_tiff(mask_path, Choice())[0]
+    if mask.shape != raster.shape:
+        raise InputError(f"{mask_path}: has another size than the image that it masks")
+
+    def decode(*region: slice) -> Region:
+        values, valid = raster.decode(*region)
+        return values, both(valid, mask.read(*region)[0][..., 0] > 0)
+
+    return replace(raster, decode=decode, files=(*raster.files, mask_path))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from mppkit.image import crs
 from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
 from mppkit.image.calibration import Calibration
 from mppkit.image.raster import Raster, Region
+from mppkit.image.sidecars import read_notes
 from mppkit.image.stacks import Choice, select
 
 # Not every format that imageio knows: for some it starts other programs.
@@ -40,7 +40,8 @@ def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
         keyed = "transparency" in header.info or header.mode == "P"
         alpha: Alpha = "plain" if header.has_transparency_data and not keyed else "none"
         alpha = "doubtful" if header.format == "JPEG2000" and alpha == "plain" else alpha
-        may_be_a_map = header.format == "JPEG2000"
+        own = _own_place(path) if header.format == "JPEG2000" else None
+        notes = read_notes(path, len(header.getbands()), band, own=own)
         numbered, palette = _palette(header, band) if header.mode == "P" and count == 1 else (False, None)
 
     @cache
@@ -53,22 +54,22 @@ def open_picture(path: Path, choice: Choice) -> tuple[Raster, int]:
         values, valid = whole()
         return values[region], None if valid is None else valid[region]
 
-    raster = with_band(Raster(name, shape, decode, palette=palette), band, alpha)
-    return _placed(raster, path) if may_be_a_map else raster, orientation
+    raster = Raster(
+        name,
+        shape,
+        decode,
+        calibration=notes.calibration,
+        files=notes.files,
+        palette=palette,
+        packing=notes.packing,
+    )
+    return with_band(raster, band, alpha, notes.nodata), orientation
 
 
-def _placed(raster: Raster, path: Path) -> Raster:
+def _own_place(path: Path) -> Calibration | None:
     with path.open("rb") as file:
         start = file.read(2**20)
-    if not any(sign in start for sign in GEOREFERENCED):
-        return raster
-    try:
-        transform, system = crs.place_of_jpeg2000(path)
-    except crs.Unplaceable as reason:
-        return replace(raster, unplaced=str(reason))
-    if transform is None:
-        return replace(raster, unplaced="it has no transform; warp it to a grid, as gdalwarp does")
-    return replace(raster, calibration=Calibration.of_map(transform, system, crs.unit_of(system)))
+    return crs.place_of_jpeg2000(path) if any(sign in start for sign in GEOREFERENCED) else None
 
 
 def _large_allowed() -> warnings.catch_warnings:

@@ -11,6 +11,7 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image.calibration import Calibration
+from mppkit.image.crs import Unplaceable
 
 MAX_PIXELS = 2**28
 """The most pixels that are read into memory at once: 16,384 x 16,384."""
@@ -94,6 +95,8 @@ def decoding(name: str) -> Iterator[None]:
     """Turn a decoder's failure into one line that names the file."""
     try:
         yield
+    except Unplaceable as reason:
+        raise InputError(f"{name}: cannot read where this image lies ({reason})") from None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Decoders raise every kind of exception on damaged files.

@@ -1,4 +1,4 @@
-"""The files beside an image that say where it lies and has data: a world file, .prj, .aux.xml and .msk."""
+"""What a GeoTIFF's tags and the files beside an image say of it: where it lies, and what its numbers mean."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,64 +6,58 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from mppkit.errors import InputError
-from mppkit.image.bands import with_band
+from mppkit.image import crs
 from mppkit.image.calibration import Calibration
-from mppkit.image.crs import unit_of
-from mppkit.image.raster import Raster, Region, both, decoding
-from mppkit.image.stacks import Choice
 
 MOST_BYTES = 2**24
 
 
-class _Notes(NamedTuple):
-    """What GDAL keeps beside a file that has no room for it."""
+class Notes(NamedTuple):
+    """The fields of a `Raster` that are so named, and the stored values that mean no data."""
 
-    path: Path | None = None
-    transform: tuple[float, ...] | None = None
-    crs: str = ""
+    calibration: Calibration = Calibration()
+    packing: tuple[float, float] = (1.0, 0.0)
     nodata: tuple[float, ...] = ()
+    files: tuple[Path, ...] = ()
 
 
-def with_sidecars(raster: Raster, path: Path) -> Raster:
-    """They supply what the image does not say itself."""
-    notes = _read_notes(path)
-    return _placed(_with_gaps(raster, path, notes), path, notes)
+def read_notes(
+    path: Path, bands: int, band: int | None, tags: crs.Tags = (), own: Calibration | None = None
+) -> Notes:
+    """As for GDAL, an .aux.xml overrides the file's `tags` or `own` place, and those a world file."""
+    band = band if band is not None and 0 <= band < bands else 0
+    notes = _read_by_gdal(tags, bands, band) if tags else Notes()
+    tagged = notes.calibration
+    if aux := beside(path, f"{path.suffix[1:]}.aux.xml".lstrip(".")):
+        notes = _read_by_gdal(tags, bands, band, _well_formed(aux))._replace(files=(aux,))
+    if own:  # It is from GDAL, and so allows for the .aux.xml already.
+        notes = notes._replace(calibration=own)
+    elif tagged.on_a_map and notes.calibration == tagged:
+        geotags = tuple(tag for tag in tags if tag[0] in crs.GEOTAGS)
+        notes = notes._replace(calibration=replace(tagged, geotags=geotags))
+    return _with_world_file(notes, path)
 
 
-def _with_gaps(raster: Raster, path: Path, notes: _Notes) -> Raster:
-    if notes.path and notes.nodata:
-        raster = replace(with_band(raster, None, nodata=notes.nodata), files=(*raster.files, notes.path))
-    if (mask_path := _beside(path, f"{path.suffix[1:]}.msk".lstrip("."))) is None:
-        return raster
-    from mppkit.image.tiff import open_tiff
-
-    with decoding(str(mask_path)):
-        mask = open_tiff(mask_path, Choice())[0]
-    if mask.shape != raster.shape:
-        raise InputError(f"{mask_path}: has another size than the image that it masks")
-
-    def decode(*region: slice) -> Region:
-        values, valid = raster.decode(*region)
-        return values, both(valid, mask.read(*region)[0][..., 0] > 0)
-
-    return replace(raster, decode=decode, files=(*raster.files, mask_path))
+def _read_by_gdal(tags: crs.Tags, bands: int, band: int, aux: str = "") -> Notes:
+    with crs.stand_in(tags, bands, aux) as dataset:
+        packing, nodata = (dataset.scales[band], dataset.offsets[band]), dataset.nodatavals[band]
+        return Notes(crs.place_of(dataset), packing, () if nodata is None else (nodata,))
 
 
-def _placed(raster: Raster, path: Path, notes: _Notes) -> Raster:
-    own, kind, crs = raster.calibration, path.suffix[1:].lower(), notes.crs
-    if own.on_a_map and (own.crs or own.transform is None):
-        return raster
-    world = _beside(path, f"{kind[:1]}{kind[-1:]}w", f"{kind}w", "wld")
-    if (transform := own.transform or notes.transform or (_read_world(world) if world else None)) is None:
-        return raster
-    if projection := None if crs else _beside(path, "prj"):
-        crs = _text(projection).strip()
-    placed = Calibration.of_map(transform, crs, own.unit if own.on_a_map and not crs else unit_of(crs))
-    files = tuple(dict.fromkeys(filter(None, [*raster.files, world, notes.path, projection])))
-    return replace(raster, calibration=replace(placed, geotags=() if crs else own.geotags), files=files)
+def _with_world_file(notes: Notes, path: Path) -> Notes:
+    own, kind = notes.calibration, path.suffix[1:].lower()
+    world = None if own.on_a_map else beside(path, f"{kind[:1]}{kind[-1:]}w", f"{kind}w", "wld")
+    transform = _read_world(world) if world else own.transform
+    projection = None if own.crs else beside(path, "prj")
+    if transform is None or not (world or projection):
+        return notes
+    system = _text(projection).strip() if projection else own.crs
+    files = [file for file in (world, *notes.files, projection) if file]
+    placed = Calibration.of_map(transform, system, crs.unit_of(system))
+    return notes._replace(calibration=placed, files=tuple(files))
 
 
-def _beside(path: Path, *suffixes: str) -> Path | None:
+def beside(path: Path, *suffixes: str) -> Path | None:
     names = (f"{path.stem}.{spelt}" for suffix in suffixes for spelt in (suffix, suffix.upper()))
     return next(filter(Path.is_file, map(path.with_name, names)), None)
 
@@ -77,25 +71,20 @@ def _text(path: Path) -> str:
         raise InputError(f"{path}: should be UTF-8 text") from None
 
 
+def _well_formed(path: Path) -> str:
+    """GDAL would pass over a damaged file without a word."""
+    try:
+        ElementTree.fromstring(text := _text(path))
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: cannot read this as GDAL's notes on the image ({error})") from None
+    return text
+
+
 def _read_world(path: Path) -> tuple[float, ...] | None:
-    """A world file gives the centre of the first pixel."""
+    """It gives the centre of the first pixel. GDAL would pass over one that has a byte order mark."""
     words = _text(path).replace(",", ".").split()
     try:
-        a, d, b, e, x, y = map(float, words)
+        a, d, b, e, x, y = map(float, words[:6])
         return Calibration.of_map((a, b, x - (a + b) / 2, d, e, y - (d + e) / 2)).transform
     except ValueError:
         raise InputError(f"{path}: a world file holds six numbers, which give the pixels an area") from None
-
-
-def _read_notes(image: Path) -> _Notes:
-    if (path := _beside(image, f"{image.suffix[1:]}.aux.xml".lstrip("."))) is None:
-        return _Notes()
-    text = _text(path)
-    try:
-        root = ElementTree.fromstring(text)
-        numbers = [float(word) for word in root.findtext("GeoTransform", "").replace(",", " ").split()]
-        transform = tuple(numbers[i] for i in (1, 2, 0, 4, 5, 3)) if numbers else None
-        nodata = {float(value.text or "") for value in root.findall("PAMRasterBand/NoDataValue")}
-    except (ElementTree.ParseError, ValueError, IndexError) as error:
-        raise InputError(f"{path}: cannot read this as GDAL's notes on the image ({error})") from None
-    return _Notes(path, transform, root.findtext("SRS", "").strip(), tuple(nodata))

@@ -1,5 +1,10 @@
-"""Which part of a stack is meant. Y and X span a plane, S holds its colours and C separate channels."""
+"""Which part of a stack is meant. Y and X span a plane, S holds its colours and C separate channels.
 
+R counts the positions of a stage, and Q anything else.
+"""
+
+import bisect
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -46,13 +51,25 @@ def select(name: str, axes: str, shape: Sequence[int], choice: Choice) -> Select
 
 
 def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
-    """The axis called Z, or else the last that counts pages. Unasked, only a plain z-stack is a volume."""
+    """The axis called Z, or else the last unnamed one, or time. Unasked, only a plain z-stack is a volume."""
     paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and shape[i] > 1]
-    spatial = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] != "T"]
+    spatial = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] == "Q"]
     if choice.dimensions == 3:
-        return max(spatial or paging, default=None)
+        return max(spatial or [i for i in paging if axes[i] == "T"], default=None)
     is_plain = choice.dimensions is None and choice.page is None and len(paging) == len(spatial) == 1
     return spatial[0] if is_plain else None
+
+
+def page_count(axes: str, shape: Sequence[int], choice: Choice) -> int:
+    depth = depth_axis(axes, shape, choice)
+    return math.prod(size for i, size in enumerate(shape) if axes[i] not in "YXSC" and i != depth)
+
+
+def locate(name: str, counts: Sequence[int], page: int | None) -> tuple[int, int | None]:
+    """Pages count on through a file's stacks. Returns the stack, and the page within it if it has several."""
+    page = choose(name, "page", sum(counts), page)
+    which = bisect.bisect_right(list(itertools.accumulate(counts)), page)
+    return which, page - sum(counts[:which]) if counts[which] > 1 else None
 
 
 def choose(name: str, what: str, count: int, chosen: int | None) -> int:

@@ -16,13 +16,17 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from mppkit.errors import InputError
+from mppkit.image import crs
 from mppkit.image.bands import Alpha, is_colour_scale, is_grey, negative, with_band
 from mppkit.image.raster import Raster, Region
-from mppkit.image.stacks import Choice, Selection, choose, depth_axis, select
-from mppkit.image.tiff_calibration import calibration_of, packing_of
+from mppkit.image.sidecars import read_notes
+from mppkit.image.stacks import Choice, Selection, locate, page_count, select
+from mppkit.image.tiff_calibration import calibration_of, imagej_packing
 
 MAX_SEGMENT_BYTES = 2**32
 """The largest strip or tile that is decoded."""
+AXES = {"C": "C", "Z": "Z", "T": "T", "R": "R", "P": "R", "M": "R"}
+"""From tifffile's letters. Its tiles, a confocal's positions and its mosaics are all stage positions."""
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # Damage is reported once, as an InputError.
 
@@ -44,23 +48,30 @@ class _Plane(NamedTuple):
 def open_tiff(path: Path, choice: Choice) -> tuple[Raster, int]:
     """The raster as it is stored, and its orientation tag."""
     name = str(path)
-    # An OME-TIFF may name other files: read only the one that the user gave.
-    with tifffile.TiffFile(path, _multifile=False) as tiff:
+    # A TIFF may go on in other files: read only the one that the user gave. tifffile looks for
+    # Micro-Manager's whatever it is told, unless the name lacks their mark.
+    alias = path.name.lower() if "_MMStack" in path.name else None
+    with path.open("rb") as file, tifffile.TiffFile(file, name=alias, _multifile=False) as tiff:
         if not tiff.pages:
             raise InputError(f"{name}: the file is cut off, or holds no image")
         series, planes, (_, depth, band, place) = _find_planes(name, tiff, choice)
         layout = planes[0].layout
-        _check(name, planes, tiff.filehandle.size)
+        _check(name, planes, tiff)
         shape = (len(planes), layout.imagelength, layout.imagewidth)[depth is None :]
-        calibration = replace(calibration_of(tiff, series, len(shape)), plane=place)
+        geotags = crs.tags_in(tiff.pages.first)
+        tags = (*geotags, *crs.tags_in(layout, crs.BAND_TAGS))
+        notes = read_notes(path, layout.samplesperpixel, band, tags)
+        calibration = notes.calibration
+        if not calibration.on_a_map:
+            calibration = calibration_of(tiff, series, len(shape))
         # In files that hold measurements, tags on how to show them say nothing of what they mean.
-        measured = tiff.is_imagej or tiff.is_ome or calibration.on_a_map
+        measured = tiff.is_imagej or tiff.is_ome or bool(geotags)
         palette = _palette(layout, measured, tiff.is_shaped)
-        alpha, nodata = _alpha(layout, measured or tiff.is_shaped), layout.tags.valueof("GDAL_NODATA")
+        alpha = _alpha(layout, measured or tiff.is_shaped)
         orientation = int(layout.tags.valueof("Orientation", 1))
         # GDAL may keep which pixels are valid in a page of its own.
         masks = [_Plane.of(page) for page in _masks(tiff, layout) if depth is None]
-        packing = packing_of(tiff, band or 0)
+        packing = imagej_packing(tiff) or notes.packing
         read, read_mask = _reader(path, planes), _reader(path, masks)
 
     def decode(*region: slice) -> Region:
@@ -71,12 +82,18 @@ def open_tiff(path: Path, choice: Choice) -> tuple[Raster, int]:
         return _as_light(read(0, *region), layout), read_mask(0, *region)[..., 0] > 0 if masks else None
 
     raster = Raster(
-        name, shape, decode, calibration=calibration, palette=palette, measured=measured, packing=packing
+        name,
+        shape,
+        decode,
+        calibration=replace(calibration, plane=place),
+        files=notes.files,
+        palette=palette,
+        measured=measured,
+        packing=packing,
     )
-    missing = [] if nodata is None else [float(nodata)]
     if band is not None and palette is not None and palette.shape[1] == 3:
-        return with_band(with_band(raster, None, nodata=missing).as_picture(), band), orientation
-    return with_band(raster, band, alpha, missing), orientation
+        return with_band(with_band(raster, None, nodata=notes.nodata).as_picture(), band), orientation
+    return with_band(raster, band, alpha, notes.nodata), orientation
 
 
 def _find_planes(name: str, tiff: Any, choice: Choice) -> tuple[int, list[_Plane], Selection]:
@@ -85,20 +102,19 @@ def _find_planes(name: str, tiff: Any, choice: Choice) -> tuple[int, list[_Plane
     stacks = [tiff.series[0], *(s for s in stacks if not (s.keyframe.is_reduced or s.keyframe.is_mask))]
     shapes = [_stacking(series) for series in stacks]
     alike = len({(series.shape, series.dtype) for series in stacks}) == 1
-    if alike and shapes[0] == ("", ()) and stacks[0].kind != "ome":  # pages that were appended one by one
+    if alike and shapes[0] == ("", ()) and not tiff.is_ome:  # pages that were appended one by one
         chosen = select(name, "Q", [len(stacks)], choice)
         pages = stacks if chosen.depth is not None else [stacks[chosen.at[0]]]
         return 0, [_Plane.of(series[0]) for series in pages], chosen
-    counts = [_page_count(axes, shape, choice) for axes, shape in shapes]
-    page = choose(name, "page", sum(counts), choice.page)
-    which = int(np.searchsorted(np.cumsum(counts), page, side="right"))
+    which, within = locate(name, [page_count(axes, shape, choice) for axes, shape in shapes], choice.page)
     series, (axes, shape) = stacks[which], shapes[which]
-    within = page - sum(counts[:which]) if counts[which] > 1 else None
     chosen = select(name, axes, shape, choice._replace(page=within))
     index = tuple(slice(None) if i == chosen.depth else at for i, at in enumerate(chosen.at))
     numbers = np.arange(math.prod(shape)).reshape(shape)[index].ravel().tolist()
     if series.is_truncated:  # ImageJ describes only the first page of a large stack; the others follow it.
         planes = [_Plane.of(series.keyframe, k * series.keyframe.nbytes) for k in numbers]
+    elif any(series[k] is None for k in numbers):
+        raise InputError(f"{name}: that plane was never acquired, or is in another file")
     else:
         planes = [_Plane.of(series[k]) for k in numbers]
     return tiff.series.index(series), planes, chosen
@@ -109,21 +125,20 @@ def _stacking(series: Any) -> tuple[str, tuple[int, ...]]:
     pages, n = series.size // series.keyframe.size, 0
     while math.prod(series.shape[:n]) < pages:
         n += 1
-    return "".join(axis if axis in "CZT" else "Q" for axis in series.axes[:n]), series.shape[:n]
+    return "".join(AXES.get(axis, "Q") for axis in series.axes[:n]), series.shape[:n]
 
 
-def _page_count(axes: str, shape: Sequence[int], choice: Choice) -> int:
-    depth = depth_axis(axes, shape, choice)
-    return math.prod(size for i, size in enumerate(shape) if axes[i] != "C" and i != depth)
-
-
-def _check(name: str, planes: Sequence[_Plane], file_size: int) -> None:
+def _check(name: str, planes: Sequence[_Plane], tiff: Any) -> None:
     for layout, offsets, sizes, _ in planes:
+        if layout.parent is not tiff:
+            raise InputError(f"{name}: that plane is in another file, {layout.parent.filename}")
         if layout.imagedepth > 1:
             raise InputError(f"{name}: a volume stored as one TIFF page is not supported; save it as a stack")
         if math.prod(layout.chunks) * layout.dtype.itemsize > MAX_SEGMENT_BYTES:
             raise InputError(f"{name}: has strips or tiles of more than 4 GiB; save it with smaller tiles")
-        if max(map(sum, zip(offsets, sizes, strict=True))) > file_size:
+        if max(map(sum, zip(offsets, sizes, strict=True))) > tiff.filehandle.size or (
+            layout.is_final and not offsets[0]
+        ):
             raise InputError(f"{name}: the file is cut off")
 
 

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from mppkit.errors import InputError
+from mppkit.image.fits import COMPRESSED
 from mppkit.image.opening import IMAGE_SUFFIXES
 from mppkit.image.zarrs import images_of, is_zarr
 from mppkit.observations.data import TABLE_SUFFIXES
@@ -95,8 +96,9 @@ def folder_names(images: Sequence[Path]) -> list[str]:
 
 def _stem(path: Path) -> str:
     """A field of a plate is called after its well."""
+    unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
     inner = itertools.takewhile(is_zarr, [path, *path.parents])
-    return "_".join([folder.stem for folder in inner][::-1][1:]) or Path(path.name.removesuffix(".gz")).stem
+    return "_".join([folder.stem for folder in inner][::-1][1:]) or unpacked.stem
 
 
 def _folded(name: str) -> str:

@@ -1,15 +1,17 @@
 """Pixel sizes and places on a map, from the files that are read to those that are written."""
 
 import json
-import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
+import rasterio
 import shapely
 import tifffile
 import xarray as xr
+from rasterio import warp
 
 import mppkit as mpp
 from mppkit.image import Calibration
@@ -17,9 +19,6 @@ from mppkit.outputs import Feature, Result, labels
 from mppkit.outputs.files import write_result
 from mppkit.outputs.units import calibrated
 from tests import discs
-
-rasterio = pytest.importorskip("rasterio")
-warp = pytest.importorskip("rasterio.warp")
 
 PIXELS = np.eye(48, 64, dtype=np.uint8)
 UTM = 0.5, 0, 500_000, 0, -0.5, 4_300_000
@@ -95,6 +94,60 @@ def test_a_world_file_gives_the_first_pixels_centre(tmp_path, name, world):
         mpp.open_raster(name)
 
 
+def test_a_unit_overrides_that_of_the_systems_code():
+    keys = [1, 1, 0, 4, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32118, 3076, 0, 1, 9003]
+    tags = [(33550, 12, 3, (10, 10, 0)), (33922, 12, 6, (0, 0, 0, 1e6, 2e5, 0)), (34735, 3, 20, keys)]
+    tifffile.imwrite("a.tif", PIXELS, metadata=None, extratags=tags)
+    row, collection = saved("a.tif")
+    assert shape_in(collection).centroid.coords[0] == pytest.approx((-73.94, 40.72), abs=0.01)  # Brooklyn
+    assert row.radius_ftUS == pytest.approx(40)
+
+
+def test_a_vertical_datum_is_no_part_of_the_system():
+    assert mpp.open_raster(on_a_map(crs="EPSG:32617+5703")).calibration.crs == "EPSG:32617"
+
+
+def notes_beside(name, content):
+    Path(f"{name}.aux.xml").write_text(f"<PAMDataset>{content}</PAMDataset>")
+
+
+OVERRIDES = {
+    "transform": "<GeoTransform>600000, 5, 0, 4400000, 0, -5</GeoTransform>",
+    "system": "<SRS>EPSG:32618</SRS>",
+    "values": '<PAMRasterBand band="1"><Offset>3</Offset><Scale>0.1</Scale></PAMRasterBand>',
+    "no-data": '<PAMRasterBand band="1"><NoDataValue>1</NoDataValue></PAMRasterBand>',
+}
+
+
+@pytest.mark.parametrize("content", OVERRIDES.values(), ids=OVERRIDES)
+@pytest.mark.parametrize(("name", "driver"), [("a.tif", "GTiff"), ("a.jp2", "JP2OpenJPEG")])
+def test_notes_beside_a_file_override_it_as_they_do_for_gdal(name, driver, content):
+    options = {"nodata": 0} if driver == "GTiff" else {"reversible": "YES", "quality": 100}
+    notes_beside(on_a_map(name=name, driver=driver, **options), content)
+    saved(name)
+    with rasterio.open(name) as image, rasterio.open("out/labels.tif") as drawn:
+        assert (drawn.transform, drawn.crs) == (image.transform, image.crs)
+        values = image.read(1, masked=True) * image.scales[0] + image.offsets[0]
+    np.testing.assert_allclose(mpp.read_image(name).raw, values.filled(np.nan), 1e-6)
+
+
+def test_each_band_has_its_own_notes():
+    PIL.Image.fromarray(np.dstack([PIXELS] * 3)).save("a.png")
+    notes_beside("a.png", OVERRIDES["no-data"] + OVERRIDES["values"].replace('"1"', '"3"'))
+    first, second, third = (mpp.read_image("a.png", channel=k).raw[0, :2] for k in range(3))
+    np.testing.assert_allclose([first, second, third], [(np.nan, 0), (1, 0), (3.1, 3)], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("<GeoTransform>", "GDAL's notes"), ("<GeoTransform>1, 0, 0, 1, 0, 0</GeoTransform>", "no area")],
+)
+def test_damaged_notes_are_refused(content, cause):
+    notes_beside(on_a_map(), content)
+    with pytest.raises(mpp.InputError, match=f"^a.tif.*{cause}"):
+        mpp.open_raster("a.tif")
+
+
 def test_a_data_array_lies_at_its_coordinates():
     coords = {"y": 4_299_999.75 - 0.5 * np.arange(48), "x": 500_000.25 + 0.5 * np.arange(64)}
     system = xr.DataArray(0, attrs={"crs_wkt": rasterio.CRS.from_epsg(32617).to_wkt()})
@@ -102,22 +155,19 @@ def test_a_data_array_lies_at_its_coordinates():
     assert saved(array.T)[1] == saved(on_a_map())[1]
 
 
-def test_control_points_place_the_results():
+@pytest.mark.parametrize(("name", "driver"), [("a.tif", "GTiff"), ("a.png", "PNG")])
+def test_control_points_place_the_results(name, driver):
     corners = [(row, column, 10 + column / 64, 50 - row / 48) for row in (0, 48) for column in (0, 64)]
     points = [rasterio.control.GroundControlPoint(*corner) for corner in corners]
-    collection = saved(on_a_map(None, "EPSG:4326", gcps=points))[1]
+    collection = saved(on_a_map(None, "EPSG:4326", name, driver, gcps=points))[1]
     assert shape_in(collection).centroid.coords[0] == pytest.approx((10 + 10.5 / 64, 50 - 20.5 / 48))
     with rasterio.open("out/labels.tif") as drawn:
         assert len(drawn.gcps[0]) == 4
 
 
-@pytest.mark.parametrize("place", ["Mars", "no system", "no rasterio"])
-def test_a_place_outside_wgs_84_costs_no_result(place, monkeypatch, caplog):
-    name = on_a_map(crs={"Mars": MARS, "no system": None, "no rasterio": "EPSG:32617"}[place])
-    with monkeypatch.context() as patch:
-        if place == "no rasterio":
-            patch.setitem(sys.modules, "rasterio", None)
-        row, collection = saved(name)
+@pytest.mark.parametrize("place", ["Mars", "no system"])
+def test_a_place_outside_wgs_84_costs_no_result(place, caplog):
+    row, collection = saved(name := on_a_map(crs=MARS if place == "Mars" else None))
     assert shape_in(collection).centroid.coords[0] == (row.x_map, row.y_map) == (500_005.25, 4_299_989.75)
     assert "cannot be put into WGS 84" in caplog.text and ("crs" in collection) == (place != "no system")
     with rasterio.open(name) as image, rasterio.open("out/labels.tif") as drawn:
@@ -213,14 +263,10 @@ def heights(**attributes):
 
 
 @pytest.mark.parametrize("box", ["GeoJP2", "GMLJP2"])
-def test_jpeg_2000_lies_where_it_says(box, monkeypatch):
+def test_jpeg_2000_lies_where_it_says(box):
     path = on_a_map(name="a.jp2", driver="JP2OpenJPEG", **{box: "NO"})
     place = mpp.read_image(path).calibration
     assert (place.transform, place.crs, place.unit) == (UTM, "EPSG:32617", "m")
-    monkeypatch.setitem(sys.modules, "rasterio", None)
-    assert mpp.read_image(path).shape == PIXELS.shape
-    with pytest.raises(mpp.InputError, match="needs an extra"):
-        as_a_map(path)
 
 
 @pytest.mark.parametrize("version", [2, 3])

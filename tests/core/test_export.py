@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
+import rasterio
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,7 +88,6 @@ def test_the_overlay_is_centred_on_the_pixel(shape, scale):
 
 
 def test_a_geotiff_gives_longitude_and_latitude(tmp_path):
-    rasterio = pytest.importorskip("rasterio")
     # In UTM zone 31, 500 km east on the equator is 3 degrees east. That is the centre of pixel (10, 20).
     grid = rasterio.Affine(10, 0, 500_000 - 105, 0, -10, 205)
     with rasterio.open(tmp_path / "map.tif", "w", "GTiff", 64, 48, 1, "EPSG:32631", grid, "uint8") as file:

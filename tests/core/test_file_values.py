@@ -5,6 +5,7 @@ import matplotlib
 import numpy as np
 import PIL.Image
 import pytest
+import rasterio
 import skimage.data
 import tifffile
 import xarray as xr
@@ -86,7 +87,6 @@ def test_saturation(top, dtype, level):
 
 
 def by_gdal(*bands, name="a.tif", driver="GTiff", overviews=(), mask=None, scales=None, **options):
-    rasterio = pytest.importorskip("rasterio")
     place = "EPSG:32617", rasterio.Affine(10, 0, 500_000, 0, -10, 4_300_400)
     with (
         rasterio.Env(GDAL_TIFF_INTERNAL_MASK=mask == "inside"),

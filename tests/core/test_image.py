@@ -5,6 +5,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 import pytest
+import rasterio
 import tifffile
 import xarray as xr
 from hypothesis import given, settings
@@ -250,7 +251,6 @@ def test_a_jpeg_with_one_stained_channel_is_grey(tmp_path):
 
 
 def test_the_mask_of_a_geotiff(tmp_path):
-    rasterio = pytest.importorskip("rasterio")
     with rasterio.open(
         tmp_path / "a.tif", "w", "GTiff", 56, 40, 1, None, rasterio.Affine.scale(2), "uint8"
     ) as file:

@@ -4,18 +4,17 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rasterio import warp
 from skimage.measure import points_in_poly
 
 import mppkit as mpp
 from mppkit.fitting.region import Region
 from mppkit.scale.mosaic import plan_for
 from tests import discs
-
-rasterio = pytest.importorskip("rasterio")
-warp = pytest.importorskip("rasterio.warp")
 
 SQUARE, HOLE = [[0, 0], [10, 0], [10, 10], [0, 10]], [[3, 3], [7, 3], [5, 7]]
 ISLAND = [[12, 0], [14, 0], [14, 2], [12, 2]]
