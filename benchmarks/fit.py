@@ -133,7 +133,10 @@ def cut_out(model, margin, seed=1):
 
 
 def show_coverage(title, name, truth, fits, patterns):
-    rows = pd.DataFrame([next(fits).estimates.loc[name] for _ in range(patterns)])
+    show_rows(title, pd.DataFrame([next(fits).estimates.loc[name] for _ in range(patterns)]), truth)
+
+
+def show_rows(title, rows, truth):
     covered = ((rows["weight"] - truth).abs() <= 1.96 * rows["std_error"]).mean()
     spread = f"sd {rows['weight'].std():.3f}, mean standard error {rows['std_error'].mean():.3f}"
     print(f"{title}: {covered:.1%} hold {truth:.3f}; mean {rows['weight'].mean():.3f}, {spread}", flush=True)
@@ -172,6 +175,20 @@ def edge(options):
         for how in {"border": 0}, {"correction": "border"}, {"correction": "covariate"}:
             fits = (mpp.fit(model, points, **how) for points in cut_out(model, 0.3))
             show_coverage(f"{name}, {how}", name, -math.log(term.gamma), fits, options.patterns)
+
+
+def clustered(options):
+    """Thomas processes, which no `geyer` describes. The value to hold is the mean of the estimates."""
+    model = mpp.Model(window=SQUARE, energy=Geyer(gamma=1, r=0.017, sat=2))
+    random = np.random.default_rng(1)
+    for members, spread in (10, 0.017), (30, 0.04):
+        rows = []
+        for _ in range(options.patterns):
+            centres = random.uniform(-0.2, 1.2, (random.poisson(1.4**2 * 700 / members), 2))
+            points = random.normal(centres.repeat(random.poisson(members, len(centres)), axis=0), spread)
+            rows.append(mpp.fit(model, points, drop=True).estimates.loc["geyer"])
+        table = pd.DataFrame(rows)
+        show_rows(f"clusters of {members}", table, table["weight"].mean())
 
 
 def nested(options):
@@ -223,7 +240,8 @@ def size(options):
 
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (reference, coverage, marks, replicates, edge, nested, profile, size)
+        part.__name__: part
+        for part in (reference, coverage, marks, replicates, edge, clustered, nested, profile, size)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)

@@ -54,6 +54,10 @@ def _agreement(name, table, window, folder):
             "Linhom(X, r=r, correction='translate')$trans",
         ),
         "pcf": (mpp.pair_correlation, "pcf(X, r=r, correction='translate')$trans"),
+        "pcf, smoothed": (
+            partial(mpp.pair_correlation, intensity="smooth"),
+            "pcfinhom(X, r=r, correction='translate')$trans",
+        ),
         "G": (mpp.nearest_neighbour, "Gest(X, r=r)$km"),
         "mark": (
             partial(mpp.mark_correlation, mark="size", bandwidth=bandwidth),
@@ -69,8 +73,12 @@ def _agreement(name, table, window, folder):
         cases |= {
             "L, types": (partial(mpp.l_function, between=pair), f"{{{typed} Lcross(X, {types}, r=r)$trans}}"),
             "pcf, types": (
-                partial(mpp.pair_correlation, between=pair, bandwidth=bandwidth),
-                f"pcfcross(X, {types}, r=r, {smoothing}, divisor='r', zerocor='JonesFoster')$trans",
+                partial(mpp.pair_correlation, between=pair),
+                f"pcfcross(X, {types}, r=r)$trans",
+            ),
+            "L, types, smoothed": (
+                partial(mpp.l_function, between=pair, intensity="smooth"),
+                f"Lcross.inhom(X, {types}, r=r)$trans",
             ),
             "G, types": (partial(mpp.nearest_neighbour, between=pair), f"Gcross(X, {types}, r=r)$km"),
             "mark, types": (

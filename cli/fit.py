@@ -59,7 +59,7 @@ def fit(
     profile: Profile = None,
     hold: Annotated[list[str] | None, typer.Option(metavar="TERM", help="Keep this weight as it is.")] = None,
     drop: Annotated[
-        bool, typer.Option("--drop", help="Leave out incomplete, repeated and outlying points.")
+        bool, typer.Option("--drop", help="Leave out incomplete and outlying points, and forbidden repeats.")
     ] = False,
     plot: Annotated[bool, typer.Option(help="Test the fit, and write its plot and its report.")] = True,
     simulations: Annotated[

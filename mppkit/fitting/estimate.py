@@ -10,7 +10,7 @@ from mppkit.errors import InputError
 from mppkit.fitting.marks import MarkFit
 from mppkit.fitting.pattern import Observed
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
-from mppkit.fitting.variance import covariance
+from mppkit.fitting.variance import covariance, widened
 from mppkit.fitting.weights import fitted_terms, parameter, require_stable
 from mppkit.scene import Model, Scene
 
@@ -48,9 +48,14 @@ class Estimate:
         return ""
 
     @cached_property
+    def _covariance_if_true(self) -> np.ndarray:
+        return covariance(self.fitted, self._marks)
+
+    @cached_property
     def covariance(self) -> np.ndarray:
         """At `places`, with a last row and column of NaN for weights that have none."""
-        return np.pad(covariance(self.fitted, self._marks), (0, 1), constant_values=math.nan)
+        allowing = widened(self._covariance_if_true, self.fitted, self._marks)
+        return np.pad(allowing, (0, 1), constant_values=math.nan)
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
@@ -87,7 +92,7 @@ class Estimate:
         columns = self.shared & self.fitted.unknowns.free[0]
         among, overall = self.fitted.places[0, columns], self.fitted.unknowns.places()[0, columns]
         information = np.linalg.inv(np.linalg.inv(self.fitted.information)[np.ix_(among, among)])
-        return information, self.covariance[np.ix_(overall, overall)]
+        return information, self._covariance_if_true[np.ix_(overall, overall)]
 
     @cached_property
     def inflation(self) -> float:

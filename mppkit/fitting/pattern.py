@@ -1,11 +1,12 @@
 """The observed objects, read and checked against the model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mppkit.compiler.primitives import axes_among
 from mppkit.engine.chain import Chain
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
@@ -58,7 +59,7 @@ def read_patterns(
     windows: Windows | None = None,
     drop: bool = False,
 ) -> Observed:
-    """Objects that are incomplete, outside the window or repeated are refused or, with `drop`, left out."""
+    """Objects that are incomplete or outside the window are refused or, with `drop`, left out."""
     if windows is not None and not by:
         raise InputError("--windows gives the windows of replicates, so it needs --by")
     image = None if image is None else read_image(image, dimensions=model.dimensions)
@@ -97,6 +98,27 @@ def read_patterns(
     return Observed(kind, image, patterns, notes + left_out)
 
 
+def without_forbidden_repeats(observed: Observed, scenes: Sequence[Scene]) -> Observed:
+    """Rounding puts points on top of each other. They count, unless the model in `scenes` forbids that."""
+    patterns, rows = [], []
+    for scene, pattern in zip(scenes, observed.patterns, strict=True):
+        gone = forbidden(scene, pattern.objects) & repeats(pattern.objects)
+        patterns.append(replace(pattern, objects=pattern.objects[~gone], rows=pattern.rows[~gone]))
+        rows += (pattern.rows[gone] - 1).tolist()
+    return replace(observed, patterns=patterns, notes=observed.notes + _left_out({"repeated": rows}, True))
+
+
+def forbidden(scene: Scene, objects: np.ndarray) -> np.ndarray:
+    """Which of the objects the model forbids, given the others."""
+    return ~np.isfinite(Chain(scene, 0).insert(objects).losses()[:, -1])
+
+
+def repeats(objects: np.ndarray) -> np.ndarray:
+    """Which of the objects lie exactly where an earlier one does."""
+    positions = objects[list(axes_among(objects.dtype.names or ()))]
+    return ~np.isin(np.arange(len(objects)), np.unique(positions, return_index=True)[1])
+
+
 def _left_out(faults: Mapping[str, list[int]], drop: bool) -> list[str]:
     """A note on the rows with each fault, or without `drop` an error."""
     reports = [f"{counted(np.sort(rows) + 1)} {fault}" for fault, rows in faults.items() if rows]
@@ -118,13 +140,9 @@ def _replicates(table: "pd.DataFrame") -> list[tuple[str, "pd.DataFrame"]]:
 def _faults(scene: Scene, objects: np.ndarray, whose: str) -> dict[str, np.ndarray]:
     outside = ~inside(scene, objects)
     refused = np.isnan(Chain(scene, 0).adding(objects)).all(1)
-    order = np.lexsort([objects[name] for name in scene.model.object.columns])
-    repeats = np.zeros(len(objects), bool)
-    repeats[order[1:]] = objects[order[1:]] == objects[order[:-1]]
     return {
         f"outside the window{whose} ({described(scene)})": outside,
         "with a mark out of range": refused & ~outside,
-        "repeated": repeats & ~refused & ~outside,
     }
 
 

@@ -13,7 +13,7 @@ from mppkit.errors import InputError
 from mppkit.fitting.dummies import CHUNK, MOST_STRATA
 from mppkit.fitting.edge import Edge
 from mppkit.fitting.newton import Conditional, Objective, Sum, Unbounded
-from mppkit.fitting.pattern import Pattern
+from mppkit.fitting.pattern import Pattern, repeats
 from mppkit.fitting.quadrature import BLOCKS, Quadrature, energies
 from mppkit.fitting.table import counted
 from mppkit.fitting.unknowns import NoEstimate, Unknowns, spans
@@ -64,6 +64,8 @@ class Pseudolikelihood:
         faults = ~np.isfinite(sample.changes) | (self.unknowns.constraints & (sample.changes != 0))
         for column in np.flatnonzero(faults.any(0))[:1]:
             advice = "; a hard core must be smaller than the least distance between points"
+            if (faults[:, column] & repeats(sample.pattern.objects)).any():
+                advice = "; some are repeated, so use a term that allows that, or leave those out: --drop"
             raise NoEstimate(
                 f"'{self.unknowns.names[column]}' forbids {counted(sample.pattern.rows[faults[:, column]])}"
                 + advice * (not self.unknowns.unary[column])

@@ -9,7 +9,7 @@ from mppkit.errors import InputError, citing_model
 from mppkit.fitting.candidate import Candidate, scenes_for
 from mppkit.fitting.comparison import require_comparable
 from mppkit.fitting.edge import Correction, Edge
-from mppkit.fitting.pattern import Observed, read_patterns
+from mppkit.fitting.pattern import Observed, read_patterns, without_forbidden_repeats
 from mppkit.fitting.profile import listed
 from mppkit.fitting.region import finite_range
 from mppkit.fitting.result import Fit
@@ -54,7 +54,8 @@ def fit(
             range of the interaction, or 0 in a periodic window.
         profile: values to try for parameters that are not weights, such as `{"strauss.r": [4, 5, 6]}`.
         hold: terms or statistics whose weights stay as the model gives them.
-        drop: leave out points that are incomplete, repeated or outside the window, instead of refusing them.
+        drop: instead of refusing them, leave out points that are incomplete or outside the window, and
+            repeated ones that the model forbids.
         overrides: changes to the model, as for `load_model`.
     """
     if correction not in get_args(Correction):
@@ -68,6 +69,8 @@ def fit(
     observed = read_patterns(points, candidates[0].given, image, columns, by, windows, drop)
     held, compared = [hold] if isinstance(hold, str) else hold, len(candidates) > 1
     _prepare(candidates, observed, profile or {}, held)
+    for one in candidates if drop else ():
+        observed = without_forbidden_repeats(observed, scenes_for(one.given, observed, {}))
     # One range for all, or their pseudolikelihoods could not be compared.
     reach = max(finite_range(scene) for one in candidates for scene in one.scenes)
     observed, edges = _edges(observed, reach, correction, border)

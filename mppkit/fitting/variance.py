@@ -9,6 +9,9 @@ where H integrates t t^T l, a prime means "without x" and D = t(u) - t'(u). This
 Coeurjolly and Rubak (2013), with one of their two sums over objects left as an integral, which is less noisy
 and holds for hard cores too. In a conditional fit, t is centred within each group of marks; for a
 statistic of the marks alone, it is divided by the group's mean factor on the intensity.
+
+The integrals take the model at its word, so they miss any clustering that it does not explain. That shows in
+how the equations' terms scatter between blocks of the window instead.
 """
 
 import math
@@ -21,16 +24,17 @@ from mppkit.fitting.newton import squares
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
 from mppkit.fitting.quadrature import Quadrature
 from mppkit.fitting.region import ranges
-from mppkit.parts.view import ranges_of
+from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 
 LEAST_DUMMIES, LEAST_PER_POINT = 2**16, 16
+BLOCKS, CELLS_A_BLOCK = 16, 4  # fewer blocks would see larger clusters, but give a noisier error
 
 
 def covariance(fitted: Pseudolikelihood, marks: MarkFit | None) -> np.ndarray:
-    """Of the free weights, at `fitted.unknowns.places()`."""
+    """Of the free weights, at `fitted.unknowns.places()`, if the model is true."""
     places = fitted.unknowns.places()
     slopes, independent = _first_order(fitted, marks, places)
-    excess, wanted = np.zeros(slopes.shape), max(LEAST_DUMMIES / fitted.n_used, LEAST_PER_POINT)
+    excess, wanted = np.zeros(slopes.shape), _dummies_a_point(fitted)
     for k, sample in enumerate(fitted.samples if any(ranges(fitted.scene)) else ()):
         dummies, at = sample.dummies_in((-1, 1) * fitted.scene.dimensions), places[k][places[k] >= 0]
         turn = dummies.strata if dummies.strata <= MOST_STRATA and not fitted.conditional else 1
@@ -46,6 +50,58 @@ def covariance(fitted: Pseudolikelihood, marks: MarkFit | None) -> np.ndarray:
     influence = np.linalg.solve(slopes, root @ vectors)
     # Where too few points make the variance negative, that of independent points is the safer guess.
     return (influence * np.where(values > 0, values, 1.0)) @ influence.T
+
+
+def widened(covariance: np.ndarray, fitted: Pseudolikelihood, marks: MarkFit | None) -> np.ndarray:
+    """With no error below what the scatter between blocks shows. A Poisson model keeps its exact errors."""
+    if not any(ranges(fitted.scene)):
+        return covariance
+    places, scatter = fitted.unknowns.places(), np.zeros(covariance.shape)
+    for k, own in enumerate(places):
+        scatter[np.ix_(own[own >= 0], own[own >= 0])] += _scatter(fitted, k)
+    influence = np.linalg.inv(_first_order(fitted, marks, places)[0])
+    variances = ((influence @ scatter) * influence).sum(1)
+    factors = np.sqrt(np.maximum(variances / covariance.diagonal(), 1))
+    return covariance * np.outer(factors, factors)
+
+
+def _dummies_a_point(fitted: Pseudolikelihood) -> float:
+    return max(LEAST_DUMMIES / fitted.n_used, LEAST_PER_POINT)
+
+
+def _scatter(fitted: Pseudolikelihood, k: int) -> np.ndarray:
+    """The variance of pattern k's equations, from their sums over all the overlapping blocks."""
+    from scipy.ndimage import uniform_filter
+
+    residuals, dimensions = _residuals(fitted, k), fitted.scene.dimensions
+    padded = np.pad(residuals, [(CELLS_A_BLOCK, CELLS_A_BLOCK)] * dimensions + [(0, 0)])
+    means = uniform_filter(padded, [CELLS_A_BLOCK] * dimensions + [1]).reshape(-1, padded.shape[-1])
+    # The fit has made the residuals add up to 0, which takes away one block's share.
+    return means.T @ means * CELLS_A_BLOCK**dimensions * BLOCKS / (BLOCKS - 1)
+
+
+def _residuals(fitted: Pseudolikelihood, k: int) -> np.ndarray:
+    """In each cell of a grid, each equation's sum less its integral. The equations are the last axis."""
+    sample = fitted.samples[k]
+    region, dummies = sample.edge.region, sample.dummies
+    step = side_of(area_of(region.bounds) / BLOCKS, fitted.scene.dimensions) / CELLS_A_BLOCK
+    shape = [math.ceil(side / step) for side in sides_of(region.bounds)]
+    sums = np.zeros((math.prod(shape), fitted.unknowns.free[k].sum()))
+
+    def add(objects: np.ndarray, terms: np.ndarray) -> None:
+        cells = [((objects[x] - low) / step).astype(int) for x, (low, _) in ranges_of(region.bounds).items()]
+        np.add.at(sums, np.ravel_multi_index(cells, shape, mode="clip"), terms)
+
+    groups = dummies.groups(0, len(sample.used))
+    add(sample.pattern.objects[sample.used], _summands(fitted, k, sample.observed, groups))
+    total = math.ceil(_dummies_a_point(fitted) * len(sample.used) / dummies.strata) * dummies.strata
+    for start in range(0, total, CHUNK):
+        stop = min(start + CHUNK, total)
+        trials, groups = dummies.between(start, stop), dummies.groups(start, stop)
+        rows = sample.adding(trials)
+        masses = region.holds(trials) * fitted.intensities(k, rows, groups) * region.area / total
+        add(trials, -masses[:, None] * _summands(fitted, k, rows, groups))
+    return sums.reshape(*shape, -1)
 
 
 def _owners(start: int, stop: int, each: int, sample: Quadrature) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mppkit.fitting.estimate import Estimate
+from mppkit.fitting.pattern import repeats
 from mppkit.fitting.weights import FOR_CLUSTERS
 
 if TYPE_CHECKING:
@@ -67,6 +68,8 @@ def _sample(estimate: Estimate) -> Iterator[str]:
     how = f"covariates within {edge.reach:g} of the edge" if edge.names else f"border {edge.region.border:g}"
     replicates = f" in {len(patterns)} replicates" * (len(patterns) > 1)
     yield f"Fitted to {fitted.n_used:,} of {count:,} points{replicates} ({how})."
+    if repeated := sum(repeats(pattern.objects).sum() for pattern in patterns):
+        yield f"Points at the very place of another: {repeated:,}. Each counts."
     if fitted.n_used < SMALL_SHARE * count and not edge.names:
         yield "To keep the points of the border, use --correction covariate."
     if fitted.conditional:

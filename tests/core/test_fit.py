@@ -214,12 +214,46 @@ def test_held_weights_stay():
         (close, UNIFORM, {"hold": "clos"}, "did you mean 'close'"),
         (close, np.zeros((0, 2)), {}, "no points"),
         (close, np.zeros((5, 3)), {}, "rows of x, y"),
-        (close, [*UNIFORM, [2, 0], UNIFORM[0]], {}, r"no. 201\) outside the window.*no. 202\) repeated"),
+        (close, [*UNIFORM, [2, 0]], {}, r"no. 201\) outside the window"),
     ],
 )
 def test_what_cannot_be_fitted_is_explained(terms, points, options, cause):
     with pytest.raises(mpp.InputError, match=cause):
         mpp.fit(POISSON.replace(energy=mpp.intensity(1) + terms), points, **options)
+
+
+def test_rounded_points_all_count():
+    rounded = UNIFORM // 0.1 * 0.1 + 0.05
+    for drop in False, True:
+        result = mpp.fit(POISSON, rounded, drop=drop)
+        assert result.model.energy[0].beta == pytest.approx(200)
+    assert f"place of another: {200 - len(np.unique(rounded, axis=0))}." in str(result)
+    assert (
+        mpp.envelope_test(POISSON.replace(energy=mpp.intensity(200)), rounded, simulations=19).p_value == 0.05
+    )
+
+
+@pytest.mark.parametrize("core", [Hardcore(h=0.05), Softcore(sigma=0.05, kappa=0.5)])
+def test_repeats_are_refused_where_the_model_forbids_them(core):
+    model = POISSON.replace(energy=mpp.intensity(100) + core)
+    points = simulated(model)
+    twice = np.append(points, points[:1])
+    with pytest.raises(mpp.InputError, match="forbids 2 points.*repeated.*--drop"):
+        mpp.fit(model, twice)
+    with pytest.raises(mpp.InputError, match="forbids 2 points"):
+        mpp.envelope_test(model, twice)
+    assert mpp.fit(model, twice, drop=True).weights == mpp.fit(model, points).weights
+
+
+def test_errors_allow_for_clusters_that_the_model_does_not_explain():
+    """Forty tight clusters say as much of the intensity as forty points do."""
+    random, members, errors = np.random.default_rng(0), 30, []
+    model = mpp.Model(window=SQUARE | {"periodic": True}, energy=Strauss(gamma=0.99, r=0.01))
+    for _ in range(8):
+        centres = random.random((40, 2))
+        points = random.normal(centres.repeat(members, axis=0), 0.01) % 1
+        errors.append(mpp.fit(model, points, hold="strauss").estimates.at["intensity", "std_error"])
+    assert np.mean(errors) == pytest.approx(40**-0.5, rel=0.2)  # not 1200**-0.5
 
 
 def test_types_may_be_words_or_count_from_one():

@@ -76,7 +76,7 @@ def _prepared(request: Request, cases: Sequence[Case], frames: Sequence[Frame]) 
     if name not in SUMMARIES:
         raise InputError(f"unknown summary function '{name}'; {suggestion(name, SUMMARIES)}")
     kind, scene, count = SUMMARIES[name], cases[0].scene, sum(len(case.objects) for case in cases)
-    known = {field.name for field in dataclasses.fields(kind)} - {"frame", "count", "marks"}
+    known = {field.name for field in dataclasses.fields(kind)} - {"frame", "observed", "marks"}
     for option in options.keys() - known:
         raise InputError(f"{name} has no option '{option}'; {suggestion(option, known)}")
     if np.ndim(options.get("intensity", 0)):
@@ -84,7 +84,7 @@ def _prepared(request: Request, cases: Sequence[Case], frames: Sequence[Frame]) 
     least = 2 * finite_range(scene) * (kind.neighbours > NEIGHBOURS_SHOWN)
     options["r"] = distances(options.get("r"), frames, count, min(kind.neighbours, NEIGHBOURS_SHOWN), least)
     return [
-        kind(frame=frame, count=len(case.objects), marks=scene.model.object.marks(), **options)
+        kind(frame=frame, observed=case.objects, marks=scene.model.object.marks(), **options)
         for frame, case in zip(frames, cases, strict=True)
     ]
 

@@ -19,7 +19,7 @@ from mppkit.fitting.goodness.summaries import (
     Summary,
     distances,
 )
-from mppkit.fitting.pattern import labels_in, read_patterns
+from mppkit.fitting.pattern import forbidden, labels_in, read_patterns
 from mppkit.fitting.region import finite_range
 from mppkit.fitting.table import axes_in, counted, read_points
 from mppkit.fitting.windows import as_window, box_round, described, is_empty
@@ -75,7 +75,8 @@ def pair_correlation(
 ) -> "xr.DataArray":
     """How much more often than by chance two points lie r apart. Arguments are as for `l_function`.
 
-    `bandwidth` is the standard deviation of Epanechnikov's kernel, whose default half width is 0.15 spacings.
+    `bandwidth` is the standard deviation of Epanechnikov's kernel, whose default half width is 0.15 spacings:
+    between types, those of the second.
     """
     options = {"between": between, "intensity": intensity, "bandwidth": bandwidth, "correction": correction}
     return _summarised(PairCorrelation, points, window, r, columns, options)
@@ -135,7 +136,7 @@ def _summarised(
         objects["type"] = types.numbers(table["type"])
     frame = Frame(scene)
     r = distances(r, [frame], len(table), kind.neighbours)
-    summary = kind(frame=frame, r=r, count=len(table), marks=marks, **options)
+    summary = kind(frame=frame, r=r, observed=objects, marks=marks, **options)
     coordinates = {"r": r, "independent": ("r", summary.independent(objects))}
     return xr.DataArray(summary(objects), coordinates, "r", summary.title)
 
@@ -165,6 +166,9 @@ def envelope_test(
     """
     model = load_model(model)
     observed = read_patterns(points, model, image, columns)
-    scene = Scene(observed.placed(model, observed.patterns[0]), observed.image)
-    case = Case(scene, observed.patterns[0].objects, finite_range(scene) if border is None else border)
+    (pattern,) = observed.patterns
+    scene = Scene(observed.placed(model, pattern), observed.image)
+    if len(rows := pattern.rows[forbidden(scene, pattern.objects)]):
+        raise InputError(f"the model forbids {counted(rows)}, so the pattern cannot come from it")
+    case = Case(scene, pattern.objects, finite_range(scene) if border is None else border)
     return tested(curves([case], [(function, options)], simulations, seed)[0])

@@ -20,11 +20,11 @@ NEAR_BINS, BINS_A_KERNEL, MOST_BINS = 1000, 100, 4000
 
 @dataclass(eq=False, kw_only=True)
 class Summary:
-    """A function of the distances `r`. `count` is the observed number of points, and `marks` are theirs."""
+    """A function of the distances `r`. The `observed` points settle its defaults, and `marks` are theirs."""
 
     frame: Frame
     r: np.ndarray
-    count: int
+    observed: Any
     marks: Mapping[str, Any]
 
     symbol: ClassVar[str]
@@ -82,6 +82,9 @@ class SecondOrder(BetweenTypes):
     sigma: float | None = None
     correction: PairCorrection = "translation"
 
+    norm_power: ClassVar[int] = 1
+    """spatstat's `normpower`."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.frame.require(self.correction)
@@ -104,8 +107,10 @@ class SecondOrder(BetweenTypes):
         seconds = firsts if same else self._weights(objects, members[1])
         if self.intensity is None:
             scale = self.frame.area**2 / (firsts.sum() * seconds.sum() - firsts @ seconds)
-        else:  # the reciprocals should add up to the area
-            scale = self.frame.area / np.sqrt(firsts.sum() * seconds.sum())
+        elif self.between is None:  # the reciprocals should add up to the area
+            scale = (self.frame.area / firsts.sum()) ** self.norm_power
+        else:  # as in spatstat, whose functions between types are not rescaled
+            scale = 1.0
         return scale * self.frame.pair_sums(objects, firsts, seconds, edges, self.correction)
 
     def _weights(self, objects: Any, chosen: np.ndarray) -> np.ndarray:
@@ -139,10 +144,15 @@ class Smoothed(Summary):
 
     bandwidth: float | None = None
 
+    @property
+    def n_neighbours(self) -> int:
+        """The number of observed points that count as neighbours. Their spacing gives the bandwidth."""
+        return len(self.observed["x"])
+
     @cached_property
     def bins(self) -> tuple[np.ndarray, np.ndarray]:
         """Their upper edges, and the kernel from each to each distance, scaled up where it passes 0."""
-        spacing = (self.frame.area / self.count) ** (1 / len(self.frame.axes))
+        spacing = (self.frame.area / max(self.n_neighbours, 1)) ** (1 / len(self.frame.axes))
         half = STOYAN * spacing if self.bandwidth is None else self.bandwidth * 5**0.5
         if not 0 < half < np.inf:
             raise InputError(f"the bandwidth should be greater than 0, not {self.bandwidth}")
@@ -163,6 +173,11 @@ class Smoothed(Summary):
 @dataclass(eq=False, kw_only=True)
 class PairCorrelation(SecondOrder, Smoothed):
     symbol = "pair correlation"
+    norm_power = 2
+
+    @property
+    def n_neighbours(self) -> int:
+        return int(self.members(self.observed)[1].sum())
 
     @cached_property
     def _linear(self) -> np.ndarray:
@@ -176,7 +191,7 @@ class PairCorrelation(SecondOrder, Smoothed):
         edges, kernel = self.bins
         steps = self.k_steps(objects, edges)
         slopes = steps @ kernel
-        if self.count <= FEW_POINTS:  # the kernel is then wide: Jones and Foster's (1996) correction near 0
+        if len(self.observed["x"]) <= FEW_POINTS:  # Jones and Foster's (1996) correction near 0
             slopes *= np.exp(np.minimum(steps @ self._linear / np.where(slopes > 0, slopes, 1) - 1, 10))
         spheres = len(self.frame.axes) * self.frame.ball(self.r) / np.where(self.r > 0, self.r, np.nan)
         return slopes / spheres
