@@ -101,21 +101,30 @@ class Light(mpp.Signal):
         return replace(data, values=np.where(data.image.derived(faulty), np.nan, data.values))
 
     def for_data(self, data: mpp.Data) -> Self:
-        if self.faintest:
-            return self
-        seen = survey_of(data)
-        camera, is_open = seen.camera_given(self.gain, self.offset), np.array_equal(self.background, 0.0)
-        is_tilted = seen.tilt and self.psf is None and self.tilt is None
-        # The spectrum shows the widths of cuts through a spot, which a tilt makes narrower than the whole.
-        widths = seen.widths / np.sqrt(1 - np.array([seen.tilt, seen.tilt, 0])[: len(seen.widths)] ** 2)
-        return self.replace(
-            psf=self._psf(widths),
-            tilt=mpp.parameter("tilt", mpp.Uniform(-0.9, 0.9, initial=seen.tilt)) if is_tilted else self.tilt,
-            noise=Detector(**camera._asdict()) if self.noise == Detector() else self.noise,
-            saturation=seen.saturation if self.saturation is None else self.saturation,
-            faintest=FAINTEST * seen.noise,
-            **{"background": seen.background(self.spacing)} if is_open else {},
-        )
+        """Each field that is open is filled in, whatever else is given."""
+        seen, chosen = survey_of(data), dict[str, Any]()
+        if self.psf is None:
+            # The spectrum shows the widths of cuts through a spot, which a tilt makes narrower.
+            widths = seen.widths / np.sqrt(1 - np.array([seen.tilt, seen.tilt, 0])[: len(seen.widths)] ** 2)
+            chosen["psf"] = [
+                mpp.parameter(f"width_{axis}", mpp.Uniform(w / LEEWAY, w * LEEWAY, initial=w))
+                for axis, w in zip("xyz", widths.tolist(), strict=False)
+            ]
+            if seen.tilt and self.tilt is None:
+                chosen["tilt"] = mpp.parameter("tilt", mpp.Uniform(-0.9, 0.9, initial=seen.tilt))
+        elif (axes := self.psf.ndim if self.is_measured else len(self.psf)) == 1:
+            chosen["psf"] = self.psf * len(seen.widths)
+        elif axes != len(seen.widths):
+            raise mpp.InputError(f"psf: has {axes} axes, but the image {len(seen.widths)}")
+        if self.noise == Detector():
+            chosen["noise"] = Detector(**seen.camera_given(self.gain, self.offset)._asdict())
+        if self.saturation is None:
+            chosen["saturation"] = seen.saturation
+        if self.faintest is None:
+            chosen["faintest"] = FAINTEST * seen.noise
+        if np.array_equal(self.background, 0.0):
+            chosen["background"] = seen.background(self.spacing)
+        return self.replace(**chosen)
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         if scene.data is not None and isinstance(self.noise, Detector):
@@ -130,17 +139,6 @@ class Light(mpp.Signal):
             yield mpp.Remark("polarity", measured, "model").doubting(
                 darkness > DARKEST, "the spots are darker than the ground", "invert the image", fails=True
             )
-
-    def _psf(self, widths: np.ndarray) -> Any:
-        if self.psf is None:
-            return [
-                mpp.parameter(f"width_{axis}", mpp.Uniform(w / LEEWAY, w * LEEWAY, initial=w))
-                for axis, w in zip("xyz", widths.tolist(), strict=False)
-            ]
-        axes = self.psf.ndim if self.is_measured else len(self.psf)
-        if axes not in (1, len(widths)):
-            raise mpp.InputError(f"psf: has {axes} axes, but the image {len(widths)}")
-        return self.psf * len(widths) if axes == 1 else self.psf
 
 
 def _table(scene: mpp.SceneView) -> dict[str, Any]:

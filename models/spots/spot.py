@@ -57,7 +57,7 @@ class Spot(mpp.ObjectType):
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         """Whatever the background cannot follow is covered with a carpet of the faintest spots."""
-        is_inferred = scene.data is not None and "log_flux" in scene.model.parameters
+        is_inferred = scene.data is not None and "log_flux" in (scene.model.parameters or {})
         if is_inferred and len(result.objects) >= FEWEST_JUDGED:
             errors = result.objects["flux"].median() / survey_of(scene.data).flux_error
             yield mpp.Remark("flux", f"the median is {errors:.2g} times its error", "model").doubting(

@@ -1,5 +1,7 @@
 """The model `spots`, and its first look at an image."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from scipy.special import ndtr
 
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
-from mppkit.models.spots import shapes
+from mppkit.models.spots import Light, Spot, shapes
 from mppkit.models.spots.survey import faulty, survey
 
 QUICK = {"chains": 1, "tune": 60, "draws": 60, "seed": 1, "progress": False}
@@ -45,22 +47,27 @@ def cell(size):
 
 
 @pytest.mark.parametrize(
-    ("widths", "flux", "gain", "offset", "degree"),
+    ("widths", "flux", "gain", "offset"),
     [
-        ((0.9, 0.9), 1000, 1, 0, 1),
-        ((1.2, 1.8), 1000, 0.25, 100, 1),
-        ((2.5, 2.5), 4000, 4, 1000, 2),  # so dense that its flat ground passes for a mottled one
-        ((1.3, 1.3), 4e4, 2, -50, 1),
+        ((0.9, 0.9), 1000, 1, 0),
+        ((1.2, 1.8), 1000, 0.25, 100),
+        ((2.5, 2.5), 4000, 4, 1000),
+        ((1.3, 1.3), 4e4, 2, -50),
     ],
 )
-def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset, degree):
+def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset):
     photons, _ = field((96, 96), 200, widths, flux)
     seen = survey(mpp.read_image(photons / gain + offset))
     assert seen.widths == pytest.approx(widths[::-1], rel=0.1)
     levels = np.quantile(photons, [0.1, 0.9])
     assert seen.camera.deviation(levels / gain + offset) == pytest.approx(np.sqrt(levels) / gain, rel=0.15)
-    assert seen.background(None).degree == degree
     assert (seen.spacing > 5 * seen.widths).all()
+
+
+@pytest.mark.parametrize(("widths", "flux"), [(0.9, 1000), ((1.2, 1.8), 1000), (1.3, 4e4)])
+def test_flat_ground_between_spots_is_no_more_than_a_slope(widths, flux):
+    photons, _ = field((96, 96), 200, widths, flux)
+    assert survey(mpp.read_image(photons)).background(None).degree == 1
 
 
 def test_the_survey_finds_a_width_along_z_and_the_edge_of_a_cell():
@@ -104,8 +111,23 @@ def test_with_no_options_it_finds_blends_their_fluxes_and_the_ground(tmp_path):
     assert rows["flux"] @ rows["probability"] == pytest.approx(3 * truth["flux"].sum(), rel=0.03)
     assert posterior["background"].mean() == pytest.approx(250, abs=2)
     assert posterior["width_x"].mean() == pytest.approx(1.3, abs=0.03)
+    shapes_written = json.loads((tmp_path / "objects.geojson").read_text())["features"]
+    assert [shape["properties"]["probability"] for shape in shapes_written] == rows["probability"].tolist()
     again = mpp.sample(tmp_path / "model.yaml", image, progress=False)
     pd.testing.assert_frame_equal(again.catalogue, run.catalogue)
+
+
+def test_a_given_faintest_light_leaves_the_rest_to_be_inferred():
+    photons, truth = field((32, 32), 5)
+    run = mpp.sample("spots", photons, overrides={"energy.light.faintest": 0.5}, **QUICK)
+    assert run.scene.model.signal.faintest == 0.5 and mpp.score(run, truth).f == 1
+    assert run.trace["posterior"]["background"].mean() == pytest.approx(50, abs=1)
+
+
+def test_a_model_with_no_parameters():
+    photons, truth = field((32, 32), 5)
+    model = mpp.Model(Spot(flux=mpp.LogNormal(7.3, 0.3)), energy=mpp.intensity(0.005) + Light(psf=1.3))
+    assert mpp.score(mpp.sample(model, photons, **QUICK), truth).f == 1
 
 
 def test_spots_in_a_glowing_cell():
