@@ -20,10 +20,14 @@ def progress_bar(wanted: bool | Report, label: str) -> Iterator[Report]:
     from rich.markup import escape
     from rich.progress import Progress
 
+    from mppkit.common.notebook import NotebookProgress
+
     console = Console(stderr=True)
-    with Progress(
-        console=console, transient=True, disable=not (console.is_terminal or console.is_jupyter)
-    ) as bar:
+    if console.is_jupyter:
+        bar: Progress = NotebookProgress(console=console)
+    else:
+        bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with bar:
         task = bar.add_task(escape(label), total=1.0)
         _bars.append(bar)
         try:

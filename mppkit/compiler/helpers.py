@@ -62,7 +62,8 @@ class Helpers:
         return True
 
     def _drive(self) -> None:
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+        folders = [entry for entry in sys.path if isinstance(entry, str)]  # imports pass over the rest too
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders), "OPENBLAS_NUM_THREADS": "1"}
         pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         with (
             contextlib.suppress(OSError),
