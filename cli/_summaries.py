@@ -10,7 +10,7 @@ import typer
 import mppkit as mpp
 from mppkit.cli._shared import counted
 
-MOST_SHOWN = 12
+MOST_SHOWN, MOST_VERDICTS = 12, 3
 
 
 def describe(run: "mpp.Run", folder: Path, animate: bool, force: bool) -> dict[str, Any]:
@@ -63,8 +63,24 @@ def _summarise_batch(summary: Any, folder: Path, seconds: float) -> None:
     counts = ", ".join(f"{count} {status}" for status, count in summary["status"].value_counts().items())
     typer.echo(f"Images: {counts}. {summary['objects'].sum()} objects in {seconds:.1f} s.")
     typer.echo(f"Results are in {folder}; see {folder / 'summary.csv'}.")
+    for line in _verdicts(summary, folder):
+        typer.echo(line)
     failed = summary[summary["status"] == "failed"]
     for row in failed.itertuples():
         typer.echo(f"error: {row.image}: {row.error}", err=True)
     if len(failed):
         raise typer.Exit(2)
+
+
+def _verdicts(summary: Any, folder: Path) -> Iterator[str]:
+    """A batch that was run from Python may have none."""
+    if "trusted" not in summary or (judged := summary.dropna(subset="trusted")).empty:
+        return
+    distrusted = judged[~judged["trusted"].astype(bool)]
+    if distrusted.empty:
+        yield f"Verdicts: {len(judged)} of {len(judged)} can be trusted."
+        return
+    yield f"Verdicts: do not trust {len(distrusted)} of {len(judged)}."
+    for row in distrusted.head(MOST_VERDICTS).itertuples():
+        yield f"  {row.folder}: {row.verdict.removeprefix('Verdict: ')}"
+    yield f"summary.csv has each verdict. For more: mppkit diagnose {folder / distrusted['folder'].iloc[0]}"

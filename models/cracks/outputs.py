@@ -18,6 +18,8 @@ PROFILES = 5  # along a segment
 class Network(Link):
     """As `link`, with junctions.csv: where polylines branch (3 `arms`) or cross (4), and which they are."""
 
+    table_stems = "contours", "junctions"
+
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         import pandas as pd
 

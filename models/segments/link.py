@@ -1,6 +1,7 @@
 """The output that turns connected segments into polylines."""
 
 import dataclasses
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Link(mpp.Output):
     contact: mpp.Positive | None = None
 
     length_powers = {"epsilon": 1, "contact": 1}
+    table_stems: ClassVar[tuple[str, ...]] = ("contours",)
 
     def check(self, scene: mpp.SceneView) -> None:
         epsilon_for(self, scene)

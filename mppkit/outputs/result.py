@@ -43,6 +43,7 @@ class Result:
         size_by: a column whose values choose the sizes of points in the overlay.
         window: which cells of a grid over the window's box are inside it, unless all are.
         calibration: that of the image or map on which the objects lie, if there is one.
+        catalogue_outlines: like `outlines`, for the rows of the table `catalogue`. Without, they are points.
     """
 
     objects: pd.DataFrame
@@ -55,6 +56,7 @@ class Result:
     size_by: str | None = None
     window: np.ndarray | None = None
     calibration: Calibration | None = None
+    catalogue_outlines: np.ndarray | None = None
 
     @property
     def has_extent(self) -> bool:

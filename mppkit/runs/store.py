@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -19,7 +20,7 @@ FINAL_STATE = "state.npz"  # the finished one, for extending it
 SUMMARY = "summary.csv"  # a batch's, which may share its folder with a run
 CATALOGUE = "catalogue.csv"  # a run's, or all those of a batch
 TILES = ".tiles-v2"
-_MANIFEST = ".written.json"
+_MANIFEST, _LOCK = ".written.json", ".mppkit-lock"
 
 
 class Store:
@@ -37,20 +38,23 @@ class Store:
     def __enter__(self) -> Self:
         from filelock import FileLock, Timeout
 
-        self._is_new, self._lock = not os.path.exists(self.folder), FileLock(self.folder / ".lock")
+        self._is_new, self._lock = not os.path.exists(self.folder), FileLock(self.folder / _LOCK)
         with writing(self.folder):
             self.folder.mkdir(parents=True, exist_ok=True)
             try:
                 self._lock.acquire(timeout=0)
             except Timeout:
                 raise InputError(f"another run is writing to {self.folder}") from None
-            for leftover in self.folder.glob(PARTIAL + "?" * 32):
-                leftover.unlink()
+            for leftover in self.folder.glob(PARTIAL + "[0-9a-f]" * 32):
+                if leftover.is_dir():
+                    shutil.rmtree(leftover)
+                else:
+                    leftover.unlink()
         return self
 
     def __exit__(self, *raised: object) -> None:
         with contextlib.suppress(OSError):
-            (self.folder / ".lock").unlink()
+            (self.folder / _LOCK).unlink()
         self._lock.release()
         if self._is_new and not any(self.folder.iterdir()):
             self.folder.rmdir()
@@ -107,10 +111,9 @@ class Store:
 
         Nothing changes until all is on disk. Once `finished`, the checkpoint becomes the final state.
         """
-        staging = self.folder / ".staging"
+        staging = self.folder / (PARTIAL + uuid.uuid4().hex)
         try:
             with writing(self.folder):
-                shutil.rmtree(staging, ignore_errors=True)
                 staging.mkdir()
                 write(staging)
                 sources = {path.name: path for path in sorted(staging.iterdir())}
@@ -153,7 +156,7 @@ class Store:
         """Forget the unfinished run, if there is one."""
         refuse_inputs([self.checkpoint], self.inputs)
         with writing(self.folder):
-            for tiles in self.folder.glob(".tiles-v[12]*"):
+            for tiles in [*self.folder.glob(TILES), *self.folder.glob(".tiles-v1-*")]:
                 shutil.rmtree(tiles)
             self.checkpoint.unlink(missing_ok=True)
 

@@ -1,6 +1,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -37,6 +38,19 @@ def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
     assert {"x", "y", "length", "angle", "score", "x0", "y0", "x1", "y1", "contour"} <= set(objects)
     assert len(json.loads(Path("out/objects.geojson").read_text())["features"]) > len(objects)
     assert Path("out/overlay.png").exists() and mpp.load_model("out/model.yaml").seed == 1
+
+
+def test_a_batch_ends_with_its_verdicts(cli):
+    for name in "a.png", "b.png":
+        shutil.copy(ROOT / "examples/curves.png", name)
+    Path("c.png").write_text("no image")
+    batch = "sample", "curves", "a.png", "b.png", "c.png", "--seed", 1
+    assert cli(*batch, "-o", "good")[1].splitlines()[-1] == "Verdicts: 2 of 2 can be trusted."
+    hasty = *batch, "--set", "solver.effort=0.01"
+    for arguments in hasty, hasty, ("resume", "out"):  # done, skipped, and read back
+        out = cli(*arguments)[1]
+        assert "Verdicts: do not trust 2 of 2." in out and f"mppkit diagnose {Path('out/a')}" in out
+        assert mpp.diagnostics.diagnose("out/b").line.removeprefix("Verdict: ") in out
 
 
 @pytest.mark.parametrize(

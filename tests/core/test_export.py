@@ -6,6 +6,7 @@ import pandas as pd
 import PIL.Image
 import pytest
 import rasterio
+import shapely
 import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -28,6 +29,19 @@ def discs(*rows, **more):
     circle = np.stack([np.cos(turn), np.sin(turn)], axis=1)
     outlines = table[["x", "y"]].to_numpy()[:, None] + table["radius"].to_numpy()[:, None, None] * circle
     return Result(table, "polygon", outlines, **more)
+
+
+def test_the_geometry_of_a_sampled_run_is_its_catalogue(tmp_path):
+    known = discs((11, 21, 4), (40, 30, 8))
+    rows = known.objects.assign(probability=[1, 0.3])
+    for outlines, kind in (None, "Point"), (known.outlines, "Polygon"):
+        result = discs((10, 20, 5), tables={"catalogue": rows}, catalogue_outlines=outlines)
+        write_result(result, tmp_path, BLANK, BOUNDS)
+        features = json.loads((tmp_path / "objects.geojson").read_text())["features"]
+        shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+        assert [shape.geom_type for shape in shapes] == [kind] * 2
+        np.testing.assert_allclose([shape.centroid.coords[0] for shape in shapes], rows[["x", "y"]] + 0.5)
+        assert [feature["properties"]["probability"] for feature in features] == [1, 0.3]
 
 
 def test_every_file_holds_the_result(tmp_path):

@@ -64,6 +64,16 @@ def test_a_users_file_stops_a_run_before_it_begins(name):
     refused(name, strauss, output=".")
 
 
+def test_hidden_files_of_the_users_stay_and_those_of_a_killed_run_go():
+    mine = [Path("out", name) for name in (".staging/a.txt", ".lock", ".tiles-v2-kept/a.txt")]
+    leftover = Path("out", ".partial-" + "0" * 32, "objects.csv")
+    for path in *mine, leftover:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    strauss()
+    assert [path.read_text() for path in mine] == ["mine"] * 3 and not leftover.parent.exists()
+
+
 def test_a_users_file_with_the_name_of_a_table_stays_and_the_run_can_be_finished():
     Path("extra.csv").write_text("mine")
     with pytest.raises(mpp.InputError, match="extra.csv was not written by a run"):
