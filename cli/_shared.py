@@ -25,6 +25,14 @@ Settings = Annotated[
         "--set", metavar="KEY=VALUE", help="Change the model: solver.draws=500, energy.strauss.r=0.1."
     ),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=HEADING", help="The table's heading for a column that is read."),
+]
+NamedData = Annotated[
+    list[str] | None,
+    typer.Option("--data", metavar="NAME=FILE", help="The data of the observation with this name."),
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
@@ -48,6 +56,24 @@ def overrides(settings: list[str] | None) -> dict[str, Any]:
         except mpp.InputError as error:
             raise mpp.InputError(f"--set {setting}: {error}") from None
     return changes
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    """From an option's values of the form NAME=TEXT."""
+    found: dict[str, str] = {}
+    for item in given or ():
+        name, equals, text = item.partition("=")
+        if not equals or name.strip() in found:
+            raise mpp.InputError(f"{option} {item}: should be NAME=..., once for each name")
+        found[name.strip()] = text
+    return found
+
+
+def named_files(given: list[str] | None, unnamed: object) -> dict[str, Path]:
+    files = {name: Path(text).expanduser() for name, text in pairs("--data", given).items()}
+    if files and unnamed:
+        raise mpp.InputError("with --data, give every file by its observation's name")
+    return files
 
 
 def counted(count: int, noun: str) -> str:

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Channel, ModelArgument, Page, Settings, overrides
+from mppkit.cli._shared import (
+    Channel,
+    Columns,
+    ModelArgument,
+    NamedData,
+    Page,
+    Settings,
+    named_files,
+    overrides,
+    pairs,
+)
 from mppkit.errors import citing_model
 
 
@@ -16,15 +26,17 @@ def check(
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same report.")] = 0,
     effort: Annotated[float, typer.Option(help="Scales the number of trials.")] = 1.0,
     settings: Settings = None,
+    data: NamedData = None,
+    columns: Columns = None,
     page: Page = None,
     channel: Channel = None,
 ) -> None:
     """Is this model sampled correctly? Exits with status 1, and names the part, if not."""
     from mppkit.diagnostics.check import check_model
-    from mppkit.scene.sources import opened
+    from mppkit.scene.sources import opened, with_columns
 
-    loaded = mpp.load_model(model, overrides(settings))
-    picture = opened(loaded, image, page, channel)
+    loaded = with_columns(mpp.load_model(model, overrides(settings)), pairs("--column", columns))
+    picture = opened(loaded, named_files(data, image) or image, page, channel)
     with citing_model(model):
         report = check_model(loaded, picture, seed=seed, effort=effort)
     typer.echo(report)

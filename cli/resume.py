@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import Animate, Scheduler, Threads, interruptible
+from mppkit.cli._shared import Animate, NamedData, Scheduler, Threads, interruptible, named_files
 from mppkit.cli._summaries import describe, summarise
 
 
@@ -18,6 +18,7 @@ def resume(
         int | None, typer.Option(min=1, help="Extend the run to this many draws in all.")
     ] = None,
     image: Annotated[Path | None, typer.Option(help="Where the image is now, if it has moved.")] = None,
+    data: NamedData = None,
     scheduler: Scheduler = None,
     threads: Threads = None,
     animate: Animate = False,
@@ -30,6 +31,12 @@ def resume(
     with interruptible(folder), connected(scheduler) as client:
         closing = partial(describe, animate=animate, force=force)
         outcome = mpp.resume(
-            folder, image, draws=draws, force=force, describe=closing, threads=threads, client=client
+            folder,
+            named_files(data, image) or image,
+            draws=draws,
+            force=force,
+            describe=closing,
+            threads=threads,
+            client=client,
         )
         summarise(outcome, folder, time.perf_counter() - started, closing)

@@ -11,14 +11,18 @@ import mppkit as mpp
 from mppkit.cli._shared import (
     Animate,
     Channel,
+    Columns,
     Force,
     ModelArgument,
+    NamedData,
     Page,
     Scheduler,
     Settings,
     Threads,
     interruptible,
+    named_files,
     overrides,
+    pairs,
     without_dask,
 )
 from mppkit.cli._summaries import describe, summarise
@@ -38,6 +42,8 @@ def sample(
     seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's, else a new one.")] = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4 for mcmc, 2 for anneal.")] = None,
     settings: Settings = None,
+    data: NamedData = None,
+    columns: Columns = None,
     page: Page = None,
     channel: Channel = None,
     threads: Threads = None,
@@ -49,11 +55,12 @@ def sample(
     from mppkit.runs.executor import connected
     from mppkit.scale.batch_names import is_batch
     from mppkit.scale.frames import frames_of
-    from mppkit.scene.sources import opened
+    from mppkit.scene.sources import opened, with_columns
 
     started = time.perf_counter()
     given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
-    loaded = mpp.load_model(model, overrides(settings) | given)
+    loaded = with_columns(mpp.load_model(model, overrides(settings) | given), pairs("--column", columns))
+    files = named_files(data, images)
     spared = without_dask(unless=scheduler or loaded.plugins)
     with spared, citing_model(model), interruptible(output), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
@@ -63,6 +70,6 @@ def sample(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )
         else:
-            image = opened(loaded, images[0], page, channel) if images else None
+            image = opened(loaded, images[0] if images else files or None, page, channel)
             outcome = mpp.sample(loaded, image, **options)
         summarise(outcome, output, time.perf_counter() - started, closing)

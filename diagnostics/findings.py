@@ -53,12 +53,14 @@ class Verdict:
         evidence: in a few words, what speaks for the run.
         variables: R-hat and ESS by name, for a run that samples.
         chains: where each chain ended, as columns, for a run that cools.
+        caveats: sentences on what could not be judged.
     """
 
     findings: Sequence[Finding]
     evidence: str = ""
     variables: Mapping[str, Mixing] = field(default_factory=dict)
     chains: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    caveats: Sequence[str] = ()
 
     @property
     def problems(self) -> list[Finding]:
@@ -75,6 +77,9 @@ class Verdict:
     @property
     def line(self) -> str:
         """The verdict in one line: on the search, and on the model if its parts judge that."""
+        return " ".join([self._judgement(), *self.caveats])
+
+    def _judgement(self) -> str:
         search, model = self._foremost
         if not any(finding.about == "model" for finding in self.findings):
             return f"Verdict: {DISTRUST} {search}" if search else f"Verdict: converged ({self.evidence})."

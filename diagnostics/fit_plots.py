@@ -1,14 +1,13 @@
-"""Pictures of a run's parameters and of its signal's fit. Each draws on matplotlib axes and returns them."""
+"""Pictures of a run's parameters and of its fit to the data. Each draws on axes and returns them."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 import mppkit as mpp
 from mppkit.common.pages import new_axes
 from mppkit.diagnostics import reading
-
-MOST_SIDE = 1200
+from mppkit.outputs.fits import View, draw_fit, fits_in
 
 
 def plot_parameter(source: reading.Source, name: str, ax: Any = None) -> Any:
@@ -27,39 +26,20 @@ def plot_parameter(source: reading.Source, name: str, ax: Any = None) -> Any:
     return ax
 
 
-def plot_fit(source: reading.Source, what: Literal["data", "fit", "residual"] = "fit", ax: Any = None) -> Any:
-    """The data, their posterior mean, or the residuals in units of the noise. A volume is seen along z."""
+def plot_fit(
+    source: reading.Source, what: View = "fit", ax: Any = None, *, observation: str | None = None
+) -> Any:
+    """The data, their posterior mean with its band, or the residuals in units of the noise.
+
+    A volume is seen along z. Of several observations it shows the first, or the one that is named.
+    """
     run, ax = reading.as_run(source), new_axes(ax)
-    if not (fit := reading.group(run, "fit")):
-        raise mpp.InputError("only a run with a signal has a fit")
-    (data,), places = reading.group(run, "observed_data").values(), run.trace["fit"].coords
-    shown = {"data": data, "fit": fit["mean"], "residual": fit["residual"]}[what]
-    if data.ndim == 1:
-        ax.plot(places["x"], shown if what == "residual" else data, ".", markersize=2, color="0.45")
-        if what != "data":
-            ax.plot(places["x"], shown * (what == "fit"), linewidth=1.2)
-        ax.set(xlabel="x", ylabel="residual, in sd of the noise" if what == "residual" else "")
-        return ax
-    low, high = np.nanquantile(_flattened(data), [0.002, 0.998])
-    colours = (
-        {"cmap": "RdBu_r", "vmin": -5, "vmax": 5}
-        if what == "residual"
-        else {"cmap": "magma", "vmin": low, "vmax": high}
-    )
-    x, y = (places[axis].values for axis in "xy")
-    half_x, half_y = (np.ptp(at) / (2 * len(at) - 2) if len(at) > 1 else 0.5 for at in (x, y))
-    extent = x[0] - half_x, x[-1] + half_x, y[-1] + half_y, y[0] - half_y
-    stride = -(-max(len(x), len(y)) // MOST_SIDE)
-    thinned = _flattened(shown)[::stride, ::stride]
-    picture = ax.imshow(thinned, extent=extent, interpolation="nearest", **colours)
-    if not reading.image_shape(run):
-        ax.invert_yaxis()
-    ax.figure.colorbar(picture, ax=ax, label="sd of the noise" if what == "residual" else "")
+    if not (fits := {fit.name: fit for fit in fits_in(run.trace)}):
+        raise mpp.InputError("only a run with a signal, or a likelihood that can predict, has a fit")
+    if observation is not None and observation not in fits:
+        raise mpp.InputError(f"the run has no fit of '{observation}'; choose from: {', '.join(fits)}")
+    fit = fits[observation or next(iter(fits))]
+    if what == "residual" and "residual" not in fit.at_points:
+        raise mpp.InputError(f"'{fit.name}' is no signal, so it has no residuals")
+    draw_fit(ax, fit, what, y_runs_down=bool(reading.image_shape(run)))
     return ax
-
-
-def _flattened(values: np.ndarray) -> np.ndarray:
-    """Of a volume, the value that is farthest from zero along z."""
-    if values.ndim == 2:
-        return values
-    return np.take_along_axis(values, np.nan_to_num(np.abs(values)).argmax(0)[None], 0)[0]

@@ -13,6 +13,7 @@ from mppkit.diagnostics import plots, reading
 from mppkit.diagnostics.findings import Verdict
 from mppkit.diagnostics.fit_plots import plot_fit, plot_parameter
 from mppkit.diagnostics.verdict import diagnose
+from mppkit.outputs.fits import View, fits_in
 
 MOST_VARIABLES, MOST_PARAMETERS = 4, 12
 MOST_CELLS = 1000, 600, 96  # on a line, in the plane and in a volume
@@ -52,7 +53,7 @@ def _result(run: mpp.Run) -> Iterator[Picture]:
     from mppkit.outputs.picture import png
 
     yield Picture("Overlay: the reported objects", embedded(png(_shrunk(run.overlay()), 3)))
-    if "configurations" in run.trace.children:
+    if "configurations" in run.trace.children and "position" not in run.trace.attrs:
         k = len(reading.axes(run)) - 1
         draws = int(np.clip(MOST_OBJECTS[k] / max(len(run.objects), 1), 8, MOST_DRAWS[k]))
         cells = MOST_CELLS[k] if max(reading.image_shape(run), default=0) > MOST_CELLS[k] else None
@@ -79,13 +80,17 @@ def _parameters(run: mpp.Run) -> Iterator[Picture]:
 
 
 def _fit(run: mpp.Run) -> Iterator[Picture]:
-    captions = {
+    captions: dict[View, str] = {
         "data": "Data",
         "fit": "Fit: the posterior mean",
         "residual": "Residuals: they should be noise",
     }
-    for what, caption in captions.items() if "fit" in run.trace.children else ():
-        yield _drawn(caption, partial(plot_fit, run, what), height=3.8)  # type: ignore[arg-type]
+    fits = fits_in(run.trace)
+    for fit in fits:
+        for what, caption in captions.items():
+            if what != "residual" or what in fit.at_points:
+                plot = partial(plot_fit, run, what, observation=fit.name)
+                yield _drawn(f"{fit.name}. {caption}" if len(fits) > 1 else caption, plot, height=3.8)
 
 
 def _course(run: mpp.Run) -> Iterator[Picture]:

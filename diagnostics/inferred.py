@@ -1,7 +1,9 @@
-"""The verdict on a run's parameters, and on whether its signal fits the data."""
+"""The verdict on a run's parameters, and on whether its signals fit the data."""
 
+import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -41,10 +43,28 @@ def on_parameters(run: mpp.Run) -> Iterator[Finding]:
 
 
 def on_residuals(run: mpp.Run) -> Iterator[Finding]:
-    """Sets them beside those of data that were drawn from the fitted model."""
-    if not (measures := reading.group(run, "residuals")):
-        return
-    count = np.isfinite(reading.group(run, "fit")["residual"]).sum()
+    """Sets each observation's beside those of data that were drawn from the fitted model."""
+    measures, fit = reading.group(run, "residuals"), reading.group(run, "fit")
+    for prefix in (name.removesuffix("spread") for name in measures if name.endswith("spread")):
+        own = {name: measures[prefix + name] for name in ("spread", "correlation", "largest")}
+        finding = _on_residuals(own, np.isfinite(fit[f"{prefix}residual"]).sum())
+        if name := prefix.removesuffix("_"):
+            problem = finding.problem and f"in '{name}', {finding.problem}"
+            finding = replace(finding, name=f"residuals of {name}", problem=problem)
+        yield finding
+
+
+def caveats(run: mpp.Run) -> Iterator[str]:
+    """What a passing verdict does not vouch for."""
+    if not run.trace.attrs.get("has_data", True):
+        yield "There are no data, so the draws follow the prior."
+    names, measures = json.loads(run.trace.attrs.get("observations", "[]")), reading.group(run, "residuals")
+    for name in names:
+        if (f"{name}_spread" if len(names) > 1 else "spread") not in measures:
+            yield f"The fit of '{name}' was not checked, since no new data can be drawn from it."
+
+
+def _on_residuals(measures: dict[str, np.ndarray], count: int) -> Finding:
     seen, drawn = ({name: float(values[..., k].mean()) for name, values in measures.items()} for k in (0, 1))
 
     def beyond_chance(name: str) -> bool:
@@ -58,7 +78,7 @@ def on_residuals(run: mpp.Run) -> Iterator[Finding]:
     measured = (
         f"{spread:.2f} times the noise, correlated {correlation:+.2f}, at most {seen['largest']:.1f} sd"
     )
-    yield (
+    return (
         Finding("residuals", measured, about="model")
         .failing_if(
             correlation > MOST_CORRELATION and beyond_chance("correlation"),

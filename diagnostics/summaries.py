@@ -88,6 +88,8 @@ def support(
         draws: use at most this many stored draws, spread evenly.
     """
     run = reading.as_run(source)
+    if "position" in run.trace.attrs:
+        raise mpp.InputError("these objects do not lie among the data: see the catalogue's `probability`")
     stored = _some([(chain, objects) for chain, _, objects in run.configurations()], draws)
     matcher, objects = Matcher.of(run, tolerance), run.objects
     points, owners = matcher.places({name: objects[name] for name in objects})

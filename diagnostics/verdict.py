@@ -7,6 +7,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.diagnostics import cooled, reading, sampled
 from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.inferred import caveats
 
 
 def diagnose(source: reading.Source) -> Verdict:
@@ -26,7 +27,10 @@ def diagnose(source: reading.Source) -> Verdict:
         return Verdict([finished, numbers])
     verdict = (cooled if reading.cools(run) else sampled).judge(run)
     checks = [_finding(remark) for remark in run.remarks if remark.about != "choice"]
-    return dataclasses.replace(verdict, findings=[finished, numbers, *verdict.findings, *checks])
+    findings = [finished, numbers, *verdict.findings, *checks]
+    return dataclasses.replace(
+        verdict, findings=findings, caveats=[] if reading.cools(run) else [*caveats(run)]
+    )
 
 
 def _finding(remark: mpp.Remark) -> Finding:

@@ -16,29 +16,35 @@ from .fitting.goodness.functions import (
     pair_correlation,
 )
 from .image import Image, open_raster, read_image
-from .kernels import BirthDeath, Kernel, Perturb, Translate
+from .kernels import Adjust, BirthDeath, Kernel, Perturb, Translate
 from .kernels.base import kernel
 from .kernels.bijection import Bijection
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
 from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
 from .observations import (
+    Background,
     CameraNoise,
     Data,
     Events,
+    Likelihood,
     Noise,
     NormalNoise,
+    Observation,
     PoissonNoise,
     Signal,
     Smooth,
     StudentNoise,
 )
+from .observations.backgrounds import background
+from .observations.likelihoods import likelihood
 from .observations.noise import noise
 from .observations.polynomial import Polynomial
 from .observations.signals import NoiseLaw, signal
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import Remark, SceneView
+from .parts.data_arguments import column, from_data
 from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
 from .runs.run import Run, load
 from .runs.store import add_to_run
@@ -80,6 +86,8 @@ from .space.marks import Label
 from .terms import (
     CollectiveTerm,
     Count,
+    CountBounds,
+    CountPrior,
     Intensity,
     LocalTerm,
     NeighbourhoodTerm,
@@ -87,6 +95,8 @@ from .terms import (
     Term,
     UnaryTerm,
     count,
+    count_bounds,
+    count_prior,
     intensity,
     local_term,
     neighbourhood_term,
@@ -96,8 +106,10 @@ from .terms import (
 from .tuning import tune
 
 __all__ = [
+    "Adjust",
     "Anneal",
     "Array",
+    "Background",
     "Beta",
     "Bijection",
     "BirthDeath",
@@ -108,6 +120,8 @@ __all__ = [
     "Chain",
     "CollectiveTerm",
     "Count",
+    "CountBounds",
+    "CountPrior",
     "Data",
     "Dirichlet",
     "Distribution",
@@ -129,6 +143,7 @@ __all__ = [
     "Label",
     "Laplace",
     "Law",
+    "Likelihood",
     "LocalTerm",
     "LogNormal",
     "LogUniform",
@@ -143,6 +158,7 @@ __all__ = [
     "Normal",
     "NormalNoise",
     "ObjectType",
+    "Observation",
     "Output",
     "PairTerm",
     "Pareto",
@@ -181,13 +197,18 @@ __all__ = [
     "Window",
     "Worker",
     "add_to_run",
+    "background",
     "ball_volume",
     "bijection",
+    "column",
     "count",
+    "count_bounds",
+    "count_prior",
     "distance",
     "draw_position",
     "envelope_test",
     "fit",
+    "from_data",
     "image",
     "inside",
     "intensity",
@@ -198,6 +219,7 @@ __all__ = [
     "label_image",
     "lens_area",
     "lens_volume",
+    "likelihood",
     "load",
     "load_model",
     "local_term",

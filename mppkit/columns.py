@@ -19,7 +19,9 @@ SYNONYMS = {
     "x": {"xm", "gx", "easting", "east"},
     "y": {"ym", "gy", "northing", "north"},
     "type": {"classification", "class", "celltype", "phenotype", "species", "sp", "spp", "taxon"},
+    "exposure": {"exposuretime", "exptime"},
 }
+ERROR_WORDS = frozenset("error errors err e uncertainty unc sigma sd std stddev stdev esd se d".split())  # noqa: SIM905
 
 
 def words(name: str) -> list[str]:
@@ -51,6 +53,25 @@ def candidates(column: str, header: Sequence[str], name: str | None = None) -> l
     return [
         k for k, cell in enumerate(header) if "".join(w for w in words(cell) if w not in ASIDES) in meanings
     ]
+
+
+def error_heading(header: Sequence[str], observed: str, heading: str | None, taken: Sequence[str]) -> str:
+    """That of the observed column's errors, or "" if there is none. `taken` are the other columns in use.
+
+    >>> error_heading(["x", "x_err", "flux", "flux_err"], "y", "flux", ["x"])
+    'flux_err'
+    """
+    own = {observed, *(word for k in candidates(observed, header, heading) for word in words(header[k]))}
+    used = {k for name in taken for k in candidates(name, header)}
+    usual = {*ERROR_WORDS} - {"e", "d"}  # those mean an error only beside the observed column's name
+    usual |= {a + b for word in ERROR_WORDS for name in own for a, b in ((word, name), (name, word))}
+    found = [cell for k, cell in enumerate(header) if k not in used and "".join(words(cell)) in usual]
+    plain = [cell for cell in found if words(cell) == ["error"]]
+    if len(plain or found) > 1:
+        raise ColumnError(
+            f"several columns may hold the errors: {_listed(found)}; say which with --column error=HEADING"
+        )
+    return next(iter(plain or found), "")
 
 
 def locate(

@@ -15,6 +15,7 @@ from mppkit.runs.store import CHECKPOINT, FINAL_STATE, SUMMARY, Store
 from mppkit.scale.batch import Describe, resume_batch
 from mppkit.scale.one_image import Job, resume_in
 from mppkit.scene import Model, load_model
+from mppkit.scene.sources import with_columns
 
 
 def sample(
@@ -26,6 +27,7 @@ def sample(
     chains: int | None = None,
     seed: int | None = None,
     log_likelihood: bool | None = None,
+    columns: Mapping[str, str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     output: str | Path | None = None,
     force: bool = False,
@@ -39,9 +41,11 @@ def sample(
 
     Args:
         model: a `Model`, a YAML file or a built-in model's name.
-        image: a path, an array, a DataArray or an `Image`. A signal may take a table instead.
+        image: a path, an array, a DataArray or an `Image`. An observation may take a table instead, and
+            several take a mapping from their names.
         draws, tune, chains, seed: replace the model's own. Without any seed, a new one is recorded.
-        log_likelihood: whether to store that of each of a signal's values, as `arviz.loo` needs.
+        log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
+        columns: the table's heading for a column that the model reads, as in `{"y": "velocity"}`.
         overrides: further changes to the model, as for `load_model`.
         output: a folder for checkpoints and then the results. If this very run was stopped there, it goes on.
         force: start afresh, and replace results that are already in `output`.
@@ -52,7 +56,7 @@ def sample(
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     given["solver.log_likelihood"] = log_likelihood or None
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
-    loaded = load_model(model, changes)
+    loaded = with_columns(load_model(model, changes), columns or {})
     with citing_model(model), progress_bar(progress, "Sampling") as report:
         job = Job(loaded if output is not None else seeded(loaded), image, Means(threads, client, report))
         if output is None:

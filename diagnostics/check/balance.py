@@ -102,7 +102,7 @@ class Balance:
         trial = context.scene.altered(region=region, fixed=self._fixed(setting))
         area, sample = area_of(trial.region), trial.random_objects(1000, context.random)
         scattered = mean / max(mpp.inside(trial, sample).mean(), 0.01)
-        energy = mpp.intensity(scattered / area), *self._silent_signal(index)
+        energy = mpp.intensity(scattered / area), *self._silent_observations(index)
         chain = seeded_chain(trial.altered(energy=energy), context.random)
         chain.storage.reserve(int(3 * scattered) + 100)
         chain.advance(0)  # binds the kernels
@@ -136,11 +136,12 @@ class Balance:
             guide = job.map - job.map.mean()
         return Flow(setting, job.sums, job.proposed, job.accepted, int(job.invalid[0]))
 
-    def _silent_signal(self, index: int) -> list[mpp.Term]:
+    def _silent_observations(self, index: int) -> list[mpp.Term]:
         """With no weight, for a kernel that may look at the residuals."""
         model = self.context.scene.model
-        blind = type((model.kernels or ())[index]) in (mpp.BirthDeath, mpp.Translate, mpp.Perturb)
-        return [] if blind or model.signal is None else [model.signal.replace(weight=0)]
+        blind = type((model.kernels or ())[index]) in (mpp.BirthDeath, mpp.Translate, mpp.Perturb, mpp.Adjust)
+        signals = [term for term in model.observations if isinstance(term, mpp.Signal)]
+        return [] if blind else [signal.replace(weight=0) for signal in signals]
 
     def _fixed(self, setting: Setting) -> dict[str, np.ndarray] | None:
         """The model's fixed objects or, round a tile, objects that hold still."""

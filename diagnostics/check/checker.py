@@ -12,9 +12,10 @@ from mppkit.common.progress import Report, progress_bar
 from mppkit.diagnostics.check.balance import Balance
 from mppkit.diagnostics.check.changes import check_changes
 from mppkit.diagnostics.check.context import Context
-from mppkit.diagnostics.check.generated_image import generated_data
+from mppkit.diagnostics.check.generated_data import generated_data
 from mppkit.diagnostics.check.gnz import check_gnz
 from mppkit.diagnostics.check.laws import check_assignments, check_distributions
+from mppkit.diagnostics.check.likelihoods import check_likelihood
 from mppkit.diagnostics.check.reach import check_reach
 from mppkit.diagnostics.check.report import CheckReport, CheckResult
 from mppkit.diagnostics.check.signals import check_signal
@@ -117,8 +118,11 @@ def _test(context: Context, report: Report) -> list[CheckResult]:
 
 
 def _test_term(context: Context, term: mpp.Term) -> Iterator[CheckResult]:
-    yield from check_changes(context, term)
+    if not isinstance(term, mpp.Likelihood | mpp.CountBounds):  # those are functions of the whole already
+        yield from check_changes(context, term)
     if isinstance(term, mpp.Signal):
         yield from check_signal(context, term)
-    elif not isinstance(term, mpp.UnaryTerm):
+    elif isinstance(term, mpp.Likelihood):
+        yield from check_likelihood(context, term)
+    elif not isinstance(term, mpp.UnaryTerm | mpp.CountBounds):
         yield check_reach(context, term)

@@ -59,7 +59,7 @@ def _scatter(chain: Any, count: int) -> None:
             move.draw_marks(a)
             if not move.settle(a):
                 continue
-        if move.signal_entry:
+        if move.n_observations:
             evaluate(chain, True)
         commit(chain)
 

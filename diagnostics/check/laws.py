@@ -58,9 +58,9 @@ def check_assignments(context: Context) -> Iterator[CheckResult]:
         assign_from_prior(chain)
         fresh = mpp.Chain(context.bare().with_values(chain.values))
         fresh.storage.hold(chain.objects, 0)
-        if fresh.program.canvas and fresh.program.canvas.coefficients.size:
-            fresh.program.canvas.coefficients[:] = chain.program.canvas.coefficients
-            fresh.storage.repaint()
+        for ours, theirs in zip(fresh.program.observations, chain.program.observations, strict=True):
+            ours.unknowns[...] = theirs.unknowns
+        fresh.storage.recompute()
         found, wanted = ([*own.statistics.values()] for own in (chain, fresh))
         owners = [
             term for term, weights in zip(scene.model.energy, scene.weights, strict=True) for _ in weights

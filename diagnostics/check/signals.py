@@ -1,4 +1,4 @@
-"""Is a signal's running mean the sum of its function, is its reach long enough, and is its noise sound?"""
+"""Is a signal's running mean what its function gives, is its reach long enough, and is its noise sound?"""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 import mppkit as mpp
+from mppkit.compiler.primitives import unpack
 from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
 from mppkit.objects.base import plain_objects
-from mppkit.observations.brush import along, centre_of, within
+from mppkit.observations.layouts import along, centre_of, within
 
-SITES, MOST_OBJECTS = 200, 300
+POINTS, MOST_OBJECTS = 200, 300
 MOST_CUT, NOTABLE_CUT = 0.02, 0.002  # of an object's peak, just beyond its reach
 UNSEEN = 0.2  # of the noise
 LIMIT = 6.0
@@ -23,30 +24,48 @@ def check_signal(context: Context, signal: mpp.Signal) -> Iterator[CheckResult]:
     share = min(MOST_OBJECTS / max(context.scene.size, 1), 1.0)
     chain = seeded_chain(context.bare(region=context.box(centre, share * context.scene.area)), context.random)
     yield CheckResult(part, "mean", *_mean(context, signal, chain))
-    yield CheckResult(part, "reach", *_reach(context, signal))
+    if context.scene.reach_of(signal) < math.inf or signal.own_reach_for(context.scene):
+        yield CheckResult(part, "reach", *_reach(context, signal))
     yield from (
         CheckResult(f"noise '{signal.noise.type_name}'", "law", *found) for found in _noise(context, signal)
     )
 
 
 def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> tuple[Any, str]:
-    """Against the function itself, run as Python at some sites."""
-    canvas, proposals = chain.program.canvas, context.times(20_000)
-    empty, (shape, bundle) = canvas.mean.ravel(), signal.as_python(context.scene)
-    objects = plain_objects(chain.advance(proposals, 10.0).objects)
-    added, places = canvas.mean.ravel() - empty, context.scene.data.places()  # type: ignore[union-attr]
-    reaches = [shape.reach_of(bundle, a) for a in objects]
-    likeliest = np.argsort(-np.abs(added))[: 20 * SITES]
-    for site in context.random.permutation(likeliest)[:SITES]:
-        at: Any = (*places[site].tolist(), 0.0, 0.0)[:3]
+    """Against the function itself, run as Python at some points."""
+    state, proposals = chain.program.state_of(signal), context.times(20_000)
+    shape, bundle = signal.as_python(context.scene)
+    empty = state.mean.ravel() - (signal.otherwise or 0.0)
+    objects = plain_objects(chain.begin().advance(proposals, 10.0).objects)
+    given, places = state.mean.ravel() - empty, context.scene.data_of(signal).places()
+    reaches, arguments = [shape.reach_of(bundle, a) for a in objects], unpack(bundle.arguments)
+    has_value = np.flatnonzero(np.isfinite(context.scene.data_of(signal).values))
+    likeliest = has_value[np.argsort(-np.abs(given[has_value]))[: 20 * POINTS]]
+    for point in context.random.permutation(likeliest)[:POINTS]:
+        at: Any = (*places[point].tolist(), 0.0, 0.0)[:3]
         near = [a for a, reach in zip(objects, reaches, strict=True) if within(at, centre_of(a), reach)]
-        wanted = sum(shape.value(bundle, a, at) for a in near)
-        if abs(added[site] - wanted) > 1e-7 * np.abs([added, empty]).max():
-            return (
-                "fault",
-                f"at {at[: len(places.T)]} the objects add {added[site]:.7g}; recomputed, {wanted:.7g}",
-            )
-    return "ok", f"after {proposals:,} proposals it is the sum of {len(objects)} objects' signals"
+        wanted = _combined(signal, at, near, [shape.at_point(arguments, a, at, point) for a in near])
+        if abs(given[point] - wanted) > 1e-7 * np.abs([given, empty]).max():
+            where = at[: len(places.T)]
+            return "fault", f"at {where} the objects give {given[point]:.7g}; recomputed, {wanted:.7g}"
+    return (
+        "ok",
+        f"after {proposals:,} proposals it is what {len(objects)} objects give, by `{signal.combine}`",
+    )
+
+
+def _combined(signal: mpp.Signal, at: Any, objects: list[Any], values: list[float]) -> float:
+    """By the definitions, with none of the chain's shortcuts."""
+    otherwise, pairs = signal.otherwise or 0.0, [*zip(objects, values, strict=True)]
+    if signal.combine == "sum":
+        return sum(values)
+    if signal.combine == "max":
+        return max([otherwise, *values])
+    if signal.combine == "nearest":
+        ranked = [(math.dist(centre_of(a), at), value) for a, value in pairs]
+    else:
+        ranked = [(at[0] - a.x, value) for a, value in pairs if a.x <= at[0]]
+    return min(ranked)[1] if ranked else otherwise
 
 
 def _reach(context: Context, signal: mpp.Signal) -> tuple[Any, str]:
@@ -67,7 +86,7 @@ def _reach(context: Context, signal: mpp.Signal) -> tuple[Any, str]:
 
 def _scatter(context: Context, signal: mpp.Signal) -> float:
     """The noise's sd where the data are low, from its quartiles. It is 0 for noise with no draws."""
-    low = np.nanquantile(context.scene.data.values, 0.1)  # type: ignore[union-attr]
+    low = np.nanquantile(context.scene.data_of(signal).values, 0.1)
     drawn = signal.noise.draw(context.random, np.full(1000, low))
     return 0.0 if drawn is None else _quartile_range(drawn) / 1.35
 
@@ -78,7 +97,7 @@ def _quartile_range(drawn: np.ndarray) -> float:
 
 def _noise(context: Context, signal: mpp.Signal) -> Iterator[tuple[Any, str]]:
     """Over draws at one mean, the ratio of the density at another mean to their own averages 1."""
-    noise, values = signal.noise, context.scene.data.values  # type: ignore[union-attr]
+    noise, values = signal.noise, context.scene.data_of(signal).values
     if type(noise).__module__.startswith("mppkit.observations"):
         return
     mean, count = float(np.nanmean(values)), max(context.times(5000), 1000)

@@ -13,4 +13,4 @@ kernels:
   - {type: perturb, weight: 3}
   - {type: pair_shift, weight: 3}
   - {type: signal_split, weight: 6}
-solver: {type: mcmc, tune: 100, draws: auto, heat: 1}
+solver: {type: mcmc, tune: 100, draws: auto, heat: 1, tile: 0}  # births at the points take no heed of tiles

@@ -63,6 +63,8 @@ class Spectrum(mpp.Signal):
     def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
         """Saturated samples are missing."""
         data = super().read(source, window, dimensions)
+        if data.errors is not None and self.noise is None:  # the noise that is inferred sets their scale
+            data = replace(data, errors=data.errors / np.exp(np.log(data.errors).mean()))
         if self.noise is None if self.saturates is None else self.saturates:
             data = replace(data, values=np.where(flat_tops(data.values), np.nan, data.values))
         grows = self.noise is None if self.noise_grows is None else self.noise_grows

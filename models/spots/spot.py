@@ -9,7 +9,6 @@ from pydantic import Field
 import mppkit as mpp
 from mppkit.models.auto import Auto
 from mppkit.models.spots.fields import survey_of
-from mppkit.parts import DUMPER, parser
 
 LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
 FEWEST_JUDGED = 20
@@ -39,7 +38,7 @@ class Spot(mpp.ObjectType):
 
     works_in = 2, 3
     dimensions: Annotated[int | None, Auto] = Field(None, ge=2, le=3)
-    flux: Annotated[mpp.Distribution, parser("distribution"), DUMPER] | None = None
+    flux: mpp.Law | None = None
 
     def marks(self) -> dict[str, Any]:
         return {"flux": self.flux or mpp.LogNormal()}

@@ -36,13 +36,18 @@ def forget_users_functions() -> None:
         del _dispatchers[key]
 
 
-def jitted(function: FunctionType) -> Any:
-    """A numba dispatcher for a plain function, and for all that it calls, as they are right now."""
-    key = f"{function.__code__.co_filename}{function.__code__.co_firstlineno}{fingerprint(function)}"
+def jitted(function: FunctionType, caller_allocates: bool = False) -> Any:
+    """A numba dispatcher for a plain function, and for all that it calls, as they are right now.
+
+    A function of ours that is marked `allocates` may make arrays, and so may the user's that it calls.
+    """
+    allocates = getattr(function, "allocates", False) if is_ours(function) else caller_allocates
+    code = function.__code__
+    key = f"{code.co_filename}{code.co_firstlineno}{fingerprint(function)}{allocates}"
     if key not in _dispatchers:
-        copy = _copy(function)
-        _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **OPTIONS)(copy)  # type: ignore[call-overload]
-        _redirect(function, copy)
+        copy, options = _copy(function), OPTIONS | {"_nrt": allocates}
+        _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **options)(copy)  # type: ignore[call-overload]
+        _redirect(function, copy, allocates)
         if is_ours(function):
             _ignore_constants(_dispatchers[key])
     return _dispatchers[key]
@@ -61,7 +66,7 @@ def _copy(function: FunctionType) -> FunctionType:
     return FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
 
 
-def _redirect(function: FunctionType, copy: FunctionType) -> FunctionType:
+def _redirect(function: FunctionType, copy: FunctionType, allocates: bool = False) -> FunctionType:
     """Point the copy's references to Python functions at their dispatchers."""
     replaced: dict[str, Any] = {}
     for (*modules, name), value in references(function):
@@ -69,7 +74,7 @@ def _redirect(function: FunctionType, copy: FunctionType) -> FunctionType:
         for module in modules:
             scope = vars(scope.setdefault(module, ModuleType(module)))
         callee = python_function(value)
-        scope.setdefault(name, jitted(callee) if callee else value)
+        scope.setdefault(name, jitted(callee, allocates) if callee else value)
     copy.__globals__.update(replaced)
     for name, cell in zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True):
         cell.cell_contents = replaced.get(name, cell.cell_contents)

@@ -111,7 +111,9 @@ def fingerprint(value: Any, known: Collection[str] | None = None) -> str:
             return visit(list(value.items()))
         if isinstance(value, tuple | list | set | frozenset):
             items = [visit(item) for item in value]
-            return f"{getattr(value, '_fields', '')}{items if isinstance(value, Sequence) else sorted(items)}"
+            text = f"{getattr(value, '_fields', '')}{items if isinstance(value, Sequence) else sorted(items)}"
+            # Each level of nesting doubles the backslashes, which would soon fill the memory.
+            return text if len(text) < 100_000 else hashlib.sha256(text.encode()).hexdigest()
         if isinstance(value, staticmethod | classmethod | property | cached_property | MethodType | partial):
             return visit([getattr(value, name, None) for name in _WRAPPED])
         if not isinstance(value, FunctionType | ModuleType | type) or isinstance(value, enum.EnumType):

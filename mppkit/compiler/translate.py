@@ -40,16 +40,28 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
     compiled = dispatcher.overloads[arguments]
 
     vectorises = getattr(function, "vectorises", False)
-    module = compiled.library.linked(
-        lambda text: _plain_loops(calling_vector_math(text) if vectorises else text)
-    )
+    module = compiled.library.linked(_plain_loops)
+    module.get_function(compiled.fndesc.llvm_func_name).name = "entry"
+    if "NRT_MemInfo_alloc" in str(module):
+        # An array expression asks at each element whether to broadcast. LLVM takes that question out of
+        # a loop only while the loop is small, and so before our exp and log are in it.
+        _optimise(module, machine, vectorises=False, counts_references=True)
     if vectorises:
+        module = llvm.parse_assembly(calling_vector_math(str(module)))
         add_vector_math(module)
+    _optimise(module, machine, vectorises)
+    called = " ".join(value.name for value in module.functions)
+    for call, names, cause in _REFUSED:
+        if re.search(call, called):
+            raise CompileError(f"{label} {cause}{place(function, names)}")
+    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
+    return machine.emit_object(module), portable
+
+
+def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bool = False) -> None:
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
     for value in [*module.functions, *module.global_variables]:
-        if value.name == compiled.fndesc.llvm_func_name:
-            value.name = "entry"
-        elif not value.is_declaration and not value.name.startswith(_ADDRESS):
+        if value.name != "entry" and not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
     _inline_single_calls(module)
     options = llvm.create_pipeline_tuning_options(speed_level=3)
@@ -57,13 +69,10 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
     options.loop_unrolling = options.loop_interleaving = False
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)
-    passes.getModulePassManager().run(module, passes)
-    called = " ".join(value.name for value in module.functions)
-    for call, names, cause in _REFUSED:
-        if re.search(call, called):
-            raise CompileError(f"{label} {cause}{place(function, names)}")
-    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
-    return machine.emit_object(module), portable
+    manager = passes.getModulePassManager()
+    if counts_references:
+        manager.add_refprune_pass()
+    manager.run(module, passes)
 
 
 def _inline_single_calls(module: Any) -> None:

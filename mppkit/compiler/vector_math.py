@@ -1,4 +1,4 @@
-"""exp and log in plain arithmetic, right to a digit or two, so that loops which call them can vectorise."""
+"""exp, log, sin and cos in plain arithmetic, right but for the last digit or two, so that loops vectorise."""
 
 import math
 import re
@@ -10,17 +10,18 @@ from llvmlite import ir
 
 _REAL, _BITS = ir.DoubleType(), ir.IntType(64)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_PI_REST = 1.2246467991473532e-16  # what math.pi lacks
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the lowest bits
 _ROOT_HALF = 0x3FE6A09E667F3BCD
 
 
 def calling_vector_math(text: str) -> str:
-    return re.sub(r"""@("?)llvm\.(exp|log)\.f64""", r"@\1vector_\2", text)
+    return re.sub(r"""@("?)llvm\.(exp|log|sin|cos)\.f64""", r"@\1vector_\2", text)
 
 
 def add_vector_math(module: Any) -> None:
     ours = ir.Module()
-    for name, body in ("exp", _exp), ("log", _log):
+    for name, body in ("exp", _exp), ("log", _log), ("sin", _sin), ("cos", _cos):
         function = ir.Function(ours, ir.FunctionType(_REAL, [_REAL]), f"vector_{name}")
         function.attributes.add("alwaysinline")
         builder = ir.IRBuilder(function.append_basic_block())
@@ -66,3 +67,21 @@ def _log(b: Any, x: Any) -> Any:
     value = _times_plus(b, b.sitofp(b.trunc(power, ir.IntType(32)), _REAL), math.log(2), series)
     value = _unless(b, _unless(b, x, x, "<", math.inf, value), x, "==", 0.0, _REAL(-math.inf))
     return _unless(b, value, x, "<", 0.0, _REAL(math.nan))
+
+
+def _wave(b: Any, x: Any, lead: float) -> Any:
+    """sin(x + lead pi), from the half turn that is nearest."""
+    rounded = b.fadd(_times_plus(b, x, 1 / math.pi, lead), _REAL(_ROUNDER))
+    turns = b.fsub(b.fsub(rounded, _REAL(_ROUNDER)), _REAL(lead))
+    rest = _times_plus(b, turns, -_PI_REST, _times_plus(b, turns, -math.pi, x))
+    series = [(-1) ** k / math.factorial(2 * k + 1) for k in range(11)]
+    value = b.bitcast(b.fmul(rest, _polynomial(b, b.fmul(rest, rest), series)), _BITS)
+    return b.bitcast(b.xor(value, b.shl(b.bitcast(rounded, _BITS), _BITS(63))), _REAL)
+
+
+def _sin(b: Any, x: Any) -> Any:
+    return _wave(b, x, 0.0)
+
+
+def _cos(b: Any, x: Any) -> Any:
+    return _wave(b, x, 0.5)

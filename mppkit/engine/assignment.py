@@ -24,13 +24,14 @@ class Assignment:
         before, stale = self._log_density(temperature), program.adopt(new)
         if stale:
             self._keep(state.statistics)
-        if any(bound is not program.canvas for bound in stale):
+        observations = [own for own in program.observations if own in stale]
+        if len(observations) < len(stale):
             storage.reserve(0)
             self._keep(state.memory[: state.move.n_stored])
             storage.recount(state.move.n_stored)
-        if program.canvas in stale:
-            self._keep(program.canvas.memory)
-            storage.repaint()
+        for own in observations:
+            self._keep(own.memory)
+        storage.recompute(observations)
         self.gain = self._log_density(temperature) - before
 
     def _keep(self, array: np.ndarray) -> None:
@@ -41,7 +42,7 @@ class Assignment:
         total = -weighted(program.reference_weights.tolist(), statistics)
         total -= weighted(program.energy_weights.tolist(), statistics) / temperature
         total += self._storage.call(queries.weigh_marks) if self._marks_change else 0.0
-        return total + (program.canvas.log_prior() if program.canvas else 0.0)
+        return total + sum(own.log_prior() for own in program.observations)
 
     def undo(self) -> None:
         self._storage.program.adopt(self._old)

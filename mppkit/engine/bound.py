@@ -4,7 +4,7 @@ import inspect
 from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from mppkit.compiler.bundle import Bundle, bundled, same
 from mppkit.errors import InputError
@@ -24,14 +24,21 @@ class Reading(NamedTuple):
 
 
 class Bound:
-    """`place` gives the fields of the bundle that never change."""
+    """`place` gives the fields of the bundle that never change, and `given` further values for arguments."""
 
-    def __init__(self, scene: SceneView, part: Part, functions: Functions, place: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        scene: SceneView,
+        part: Part,
+        functions: Functions,
+        place: Mapping[str, Any],
+        given: Mapping[str, Any] = {},
+    ) -> None:
         self.scene, self.part, self.functions = scene, part, functions
         self.parameters, self._unknown = frozenset(part.parameter_priors()), [*part._unknown]
         self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
         self._recent: deque[tuple[list[Any], Reading]] = deque(maxlen=4)
-        self._known = scene.arguments(part) if functions else {}
+        self._known = {**scene.arguments(part), **given} if functions else {}
         varies = part._unknown.keys() - {"weight"} or any(
             inner.parameter_priors() for inner in part._inner().values()
         )
@@ -88,6 +95,11 @@ class Bound:
                 setattr(self.bundle, name, value)
                 differs = True
         return differs
+
+    def fail(self, error: Exception) -> NoReturn:
+        """Report an exception that its entry raised."""
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(f"{self.part.kind} '{self.part.type_name}' failed with {cause}") from None
 
 
 class BoundTerm(Bound):

@@ -8,6 +8,7 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle, State
 from mppkit.engine.move import CATEGORICAL, CONTINUOUS, LAW, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.observing import ROW
 from mppkit.engine.window import new_window
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import side_of, sides_of
@@ -17,11 +18,9 @@ CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
 _MARKS = np.dtype(
     [("kind", "i8"), ("low", "f8"), ("high", "f8"), ("log_density", "f8"), *CALLS.descr], align=True
 )
-_RUNS = np.dtype([(name, "i8") for name in ("row", "first", "end", "start")], align=True)
 UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
 _KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
-LANES = 8  # the numbers in the widest vector
 
 
 def _new_grid(dimensions: int, periodic: bool) -> Bundle:
@@ -49,18 +48,6 @@ def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> Non
     grid.cells = np.empty(capacity, np.int32)
 
 
-def _aligned(count: int) -> np.ndarray:
-    spare = np.zeros(count + LANES)
-    return spare[-spare.ctypes.data // 8 % LANES :][:count]
-
-
-def new_sheet(sites: int = 0, rows: int = 0, longest: int = 0) -> Bundle:
-    """Where a signal tries a move. It could hold every site, but only its start is ever touched."""
-    scratch = {name: _aligned(sites + LANES * rows) for name in ("mean", "fit", "losses")}
-    runs = {"n_runs": 0, "run_of": np.zeros(rows, int), "runs": np.zeros(rows, _RUNS)}
-    return State(**runs, factors=_aligned(3 * LANES * (longest // LANES + 4)).reshape(3, -1), **scratch)
-
-
 def _described(mark: Mark) -> tuple:
     low, high = ends(mark)
     if not is_flat(mark):
@@ -68,7 +55,7 @@ def _described(mark: Mark) -> tuple:
     return _KINDS[type(mark)], low, high, -np.log(high - low or 1.0), 0, 0
 
 
-def _new_move(scene: SceneView) -> Move:
+def new_move(scene: SceneView) -> Move:
     kind = scene.model.object
     marks = np.array([*map(_described, kind.marks().values())], _MARKS)
     laws, flat_log_density = np.flatnonzero(marks["kind"] == LAW), float(marks["log_density"].sum())
@@ -95,11 +82,10 @@ def _new_move(scene: SceneView) -> Move:
         **{} if len(laws) else {"mark_log_density": flat_log_density},
         window=new_window(scene),
         grid=_new_grid(scene.dimensions, scene.model.window.periodic),
-        **dict.fromkeys(
-            ("derive_entry", "derive_part", "signal_entry", "signal_part", "target", "request"), 0
-        ),
+        **dict.fromkeys(("derive_entry", "derive_part", "target", "request", "workspace"), 0),
         value=0.0,
-        sheet=new_sheet(),
+        observations=np.zeros(0, ROW),
+        n_observations=0,
         lengths=np.zeros(3),  # how far a typical object's signal spreads along each axis
     )
 
@@ -110,10 +96,8 @@ def new_chain(scene: SceneView, shared: Mapping[str, Any]) -> Bundle:
     cumulative = np.cumsum([kernel.weight for kernel in kernels])
     n_statistics = len(shared["constants"])
     return State(
-        move=_new_move(scene),
-        **dict.fromkeys(
-            ("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid", "signal_column"), 0
-        ),
+        move=new_move(scene),
+        **dict.fromkeys(("subject", "n_neighbours", "n_gone", "n_come", "n_undo", "n_invalid"), 0),
         **shared,
         heading=1,
         sign=1.0,

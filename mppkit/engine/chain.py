@@ -96,6 +96,12 @@ class Chain:
         except InputError:
             self.storage.restore(before)
             raise
+        return self._refreshed()
+
+    def _refreshed(self) -> "Chain":
+        """A running sum does not recover from a likelihood that was not finite on the way."""
+        if not np.isfinite(self.storage.state.statistics).all():
+            self.storage.recompute()
         return self
 
     def clear(self) -> "Chain":
@@ -104,27 +110,27 @@ class Chain:
         return self
 
     def begin(self) -> "Chain":
-        """Add the model's start configuration, and random objects up to its `n`."""
+        """Add the model's start configuration, and random objects up to its `n` or its least count."""
         model, move = self.scene.model, self.storage.state.move
         if model.start is not None:
             with model_at_fault("start"):
                 self.insert(model.start)
             if not self.is_allowed:
                 raise InputError("the model forbids its start configuration: the energy is not finite")
-        if model.n is None:
+        least = model.fewest_objects
+        if model.n is None and move.n >= least:
             return self
         for attempt in range(_FILL_ATTEMPTS):
             if attempt:
-                self.advance(10 * model.n)  # shaking makes room
-            candidates = self.scene.random_objects(2 * model.n + 1000, self.random)
-            self.storage.ask(queries.FILL, candidates, until=model.n)
-            if move.n >= model.n:
+                self.advance(10 * least)  # shaking makes room
+            candidates = self.scene.random_objects(2 * least + 1000, self.random)
+            self.storage.ask(queries.FILL, candidates, until=least)
+            if move.n >= least:
                 break
-        if move.n != model.n:
-            raise InputError(
-                f"n is {model.n}, but {move.n} objects were given or found room; give a valid `start`"
-            )
-        return self
+        if move.n < least or model.n not in (None, move.n):
+            wanted = f"n is {least}" if model.n is not None else f"the least count is {least}"
+            raise InputError(f"{wanted}, but {move.n} objects were given or found room; give a valid `start`")
+        return self._refreshed()
 
     def adding(self, table: Any, without: Any = ()) -> np.ndarray:
         """What the statistics would gain with each candidate alone. NaN for one that is out of range.
@@ -198,6 +204,7 @@ def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
         return asked, asked
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
     share = min(ball_volume(max(reaches, default=0.0), scene.dimensions) / area_of(scene.region), 1.0)
-    given = sum(len(table["x"]) for table in (scene.model.start, scene.model.fixed) if table is not None)
+    tables = [table for table in (scene.model.start, scene.model.fixed) if table is not None]
+    given = sum(len(scene.model.object.records(table)) for table in tables)
     size = min(scene.size + given, MOST_OBJECTS)
     return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

@@ -6,6 +6,7 @@ from typing import Any
 from mppkit.compiler.primitives import call, position
 from mppkit.engine.entries import ACCEPT, CHANGE, note_crowd
 from mppkit.engine.grid import gather, link, unlink
+from mppkit.engine.observing import ask
 
 UNSIGNED_INDICES = True
 
@@ -43,9 +44,8 @@ def evaluate(chain: Any, thorough: bool) -> bool:
     if len(chain.interactions):
         for j in range(move.n_removed + move.n_added):
             _interact(chain, j)
-    if move.signal_entry:
-        move.request = CHANGE
-        change[chain.signal_column] = call(move.signal_entry, move, move.signal_part)
+    for k in range(move.n_observations):
+        change[move.observations[k].column] = ask(move, k, CHANGE)
     return True
 
 
@@ -102,9 +102,8 @@ def commit(chain: Any) -> None:
     move = chain.move
     for k in range(len(chain.change)):
         chain.statistics[k] += chain.change[k]
-    if move.signal_entry:
-        move.request = ACCEPT
-        call(move.signal_entry, move, move.signal_part)
+    for k in range(move.n_observations):
+        ask(move, k, ACCEPT)
     for j in range(move.n_removed):
         unlink(move.grid, move.removed[j])
     n_linked, end = move.n_stored, move.n_stored + move.n_added

@@ -12,8 +12,8 @@ from mppkit.compiler.primitives import as_floats, unpack
 from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
-# What `move.request` asks of the entry of a signal, and of a mark's law.
-CHANGE, ACCEPT, PREVIEW, REPAINT, DRAW, DENSITY, PROFILE = range(7)
+# What `move.request` asks of the entry of an observation, and of a mark's distribution.
+CHANGE, ACCEPT, PREVIEW, RECOMPUTE, DRAW, DENSITY, PROFILE = range(7)
 PLACES = 24  # at which a profile is taken
 
 
@@ -27,14 +27,14 @@ class Binding(NamedTuple):
         neighbours: `none` for a value that is computed once for each object and remembered; `shared` to
             find them in `move.found`, gathered once for all such terms; `own` to gather them itself.
         memory: how many numbers it keeps for each object, from `part.column` of `chain.memory` on.
-        canvas: for a signal, the class of `Bound` that holds its mean. Its entry is `entry(move, part)`.
+        state: for a term that judges a whole move at once, its class of `ObservationState`.
     """
 
     entry: Callable | float
     functions: Mapping[str, tuple[Callable, int]]
     neighbours: Literal["none", "shared", "own"] = "shared"
     memory: int = 0
-    canvas: Any = None
+    state: Any = None
 
 
 def _counted(part: Any, value: float) -> float:

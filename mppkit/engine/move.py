@@ -9,6 +9,7 @@ from mppkit.compiler.bundle import State
 from mppkit.compiler.primitives import call, flat, per_axis, place, position
 from mppkit.engine.entries import DENSITY, DRAW, PREVIEW
 from mppkit.engine.grid import Position, derive, gather
+from mppkit.engine.observing import ask
 from mppkit.engine.window import contains
 
 UNSIGNED_INDICES = True
@@ -142,10 +143,11 @@ class Move(State):
 
     def preview(self, new: Any) -> float:
         """Roughly what the log likelihood would gain from a settled new object: at its centre alone."""
-        if not self.signal_entry:
-            return 0.0
-        self.request, self.target = PREVIEW, new.slot
-        return call(self.signal_entry, self, self.signal_part)
+        gain = 0.0
+        for k in range(self.n_observations):
+            self.target = new.slot
+            gain += ask(self, k, PREVIEW)
+        return gain
 
     def nudge_mark(self, new: Any, k: int, share: float) -> None:
         """Shift mark k of a new object by up to `share` of its range, or redraw a category. Symmetric."""

@@ -12,7 +12,8 @@ from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.cache import Entry, compiled
 from mppkit.engine import entries
 from mppkit.engine.bound import Bound, BoundTerm, Reading
-from mppkit.engine.bundles import CALLS, new_chain, new_sheet
+from mppkit.engine.bundles import CALLS, new_chain
+from mppkit.engine.observing import ROW, ObservationState
 from mppkit.errors import FieldError, InputError
 from mppkit.parts import Part, SceneView, blaming
 from mppkit.parts.unknowns import Values, first_values
@@ -31,7 +32,7 @@ class Setting(NamedTuple):
 
 
 class Program:
-    """What the chains of a scene share or, if it has parameters or a signal, the tiles of one chain.
+    """What the chains of a scene share or, if it has parameters or observations, the tiles of one chain.
 
     Statistics are held with the remembered unary ones first.
     """
@@ -53,13 +54,15 @@ class Program:
         self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
         shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
         self.shared_reach = max(shared, default=-1.0)
-        self.grid_reach = max((scene.reach_of(t.part) for t in terms if not t.binding.canvas), default=0.0)
-        self.canvas: Any = None
+        self.grid_reach = max((scene.reach_of(t.part) for t in terms if not t.binding.state), default=0.0)
+        self.observations: list[ObservationState] = []
+        self._observation_calls: list[Call] = []
         self._bound: list[Bound] = []
         self._columns: dict[Bound, slice] = {}
         self._entries: dict[Callable, Entry] = {}
         self._sample = self._blank_state()
         self._bind_terms(terms)
+        self.calls_python = any(own.calls_python for own in self.observations)
         kind = scene.model.object
         self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
         self._laws = {
@@ -79,29 +82,41 @@ class Program:
         shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants"
         return new_chain(self.scene, {name: getattr(self, name) for name in shared})
 
-    def new_state(self) -> Bundle:
+    def new_state(self, workspaces: list[Bundle]) -> Bundle:
         """A chain's state, with no room for objects yet and no kernels."""
         move = (state := self._blank_state()).move
         state.unary, state.interactions = self._unary, self._interactions
         move.derive_entry, move.derive_part = self._derive
         for k, call in self._laws.items():
             move.marks["entry"][k], move.marks["part"][k] = call
-        if canvas := self.canvas:
-            move.signal_entry, move.signal_part = self._signal
-            state.signal_column = self._columns[canvas].start
-            move.sheet, move.lengths = new_sheet(*canvas.sizes), canvas.lengths
+        rows = zip(self._observation_calls, workspaces, self.observations, strict=True)
+        move.observations = np.array(
+            [(*call, workspace.address, self.column_of(own)) for call, workspace, own in rows], ROW
+        )
+        move.n_observations = len(self.observations)
+        move.lengths = next((own.lengths for own in self.observations if own.lengths is not None), np.ones(3))
         return state
+
+    def column_of(self, observation: ObservationState) -> int:
+        """Where its statistic is held."""
+        return self._columns[observation].start
+
+    def state_of(self, term: Any) -> Any:
+        """The `ObservationState` of one of the scene's terms."""
+        return next(own for own in self.observations if own.part is term)
 
     def _bind_terms(self, terms: list["_Term"]) -> None:
         unary, interactions = list[Call](), list[Call]()
         offset, column = 0, self.n_unary
         for term in terms:
-            (entry, functions, _, kept, canvas), size = term.binding, len(term.weights)
+            (entry, functions, _, kept, state), size = term.binding, len(term.weights)
             place = {"offset": offset, "size": size, "column": column}
             self._require_short_reach(term.part)
-            if canvas and callable(entry):
-                self.canvas = bound = canvas(self.scene, term.part, functions)
-                self._signal = self._compiled(entry, self._sample.move, bound)
+            if state and callable(entry):
+                with blaming(term.part):
+                    bound = state(self.scene, term.part, functions)
+                self.observations.append(bound)
+                self._observation_calls.append(self._compiled(entry, self._sample.move, bound))
             elif callable(entry):
                 bound = BoundTerm(self.scene, term.part, functions, place)
                 (unary if term.is_remembered else interactions).append(
@@ -165,7 +180,7 @@ class Program:
         """Run one of the engine's entries. An exception inside a part is reported under its name."""
         entry = self.entry(function, first, second)
         try:
-            return entry(first, second, brief)
+            return entry(first, second, brief or self.calls_python)
         except Exception as error:
             self.blame(error)
             raise
@@ -173,9 +188,8 @@ class Program:
     def blame(self, error: Exception) -> None:
         for bound in self._bound:
             if bound.bundle.failed:
-                bound.bundle.failed, part = False, bound.part
-                cause = f"{type(error).__name__}: {error}"
-                raise InputError(f"{part.kind} '{part.type_name}' failed with {cause}") from None
+                bound.bundle.failed = False
+                bound.fail(error)
 
 
 class _Term(NamedTuple):
@@ -190,4 +204,4 @@ class _Term(NamedTuple):
 
     @property
     def is_remembered(self) -> bool:
-        return self.binding.neighbours == "none" and callable(self.binding.entry) and not self.binding.canvas
+        return self.binding.neighbours == "none" and callable(self.binding.entry) and not self.binding.state

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from mppkit.compiler.primitives import call
 from mppkit.engine.changes import begin, commit, evaluate, forget, set_costs, weighted
 from mppkit.engine.grid import derive, link, unlink
 from mppkit.engine.move import log_density_of_laws
@@ -55,22 +54,21 @@ def relink(move: Any, grid: Any) -> float:
 
 
 def recount(chain: Any, move: Any) -> float:
-    """Evaluate the first `move.target` objects anew, where they stand. The signal is left as it is."""
-    count, signal_entry = move.target, move.signal_entry
-    signal = chain.statistics[chain.signal_column] if signal_entry else 0.0
+    """Evaluate the first `move.target` objects anew, where they stand, but not for the observations."""
+    count, n_observations = move.target, move.n_observations
     for slot in range(move.n_stored - 1, -1, -1):
         unlink(move.grid, slot)
-    move.n_stored = move.signal_entry = 0
+    move.n_stored = move.n_observations = 0
     for slot in range(count + 1):
-        for k in range(len(chain.statistics) if slot == move.n_fixed else 0):
-            chain.statistics[k] = 0.0
+        if slot == move.n_fixed:
+            for k in range(len(chain.statistics)):
+                chain.statistics[k] = 0.0
         if slot < count:
             begin(move)
             move.n_added, move.objects[slot].slot = 1, slot
             evaluate(chain, True)
             commit(chain)
-    if signal_entry:
-        move.signal_entry, chain.statistics[chain.signal_column] = signal_entry, signal
+    move.n_observations = n_observations
     return 0.0
 
 
@@ -80,8 +78,3 @@ def weigh_marks(chain: Any, move: Any) -> float:
     for slot in range(move.n_fixed, move.n_stored):
         total += log_density_of_laws(move, slot)
     return total
-
-
-def ask_signal(chain: Any, move: Any) -> float:
-    """Put `move.request` to the signal."""
-    return call(move.signal_entry, move, move.signal_part)

@@ -1,7 +1,7 @@
 """The memory behind a chain: it grows, is laid out in a grid, and can be saved and restored."""
 
 import ctypes
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,33 @@ from mppkit.compiler.bundle import Bundle
 from mppkit.engine import queries
 from mppkit.engine.bundles import UNDO, clear_grid
 from mppkit.engine.move import MOST_CHANGED
+from mppkit.engine.observing import ObservationState
 from mppkit.engine.program import Program
 from mppkit.engine.window import restrict
+from mppkit.errors import InputError
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.unknowns import flattened, shaped
 
 _ROOM = 2 * MOST_CHANGED
 _SPARE_NEIGHBOURS = 100_000
 BRIEF = 500  # objects or proposals that take less time than handing the GIL to another thread and back
+
+
+def gathered(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """The numbers of some arrays, end to end."""
+    return np.concatenate([[], *(array.ravel() for array in arrays)])
+
+
+def scatter(numbers: Any, arrays: Sequence[np.ndarray]) -> None:
+    """The reverse of `gathered`."""
+    numbers, start = np.ravel(numbers), 0
+    if len(numbers) != sum(array.size for array in arrays):
+        raise InputError(
+            "the run was made with a likelihood that has since been mended, so it cannot go on exactly"
+        )
+    for array in arrays:
+        array[...] = numbers[start : start + array.size].reshape(array.shape)
+        start += array.size
 
 
 def new_question(
@@ -32,9 +51,10 @@ class Storage:
 
     def __init__(self, scene: SceneView, seed: Any, program: Program | None = None) -> None:
         """With another chain's `program` it is a tile of that one, and starts with nothing."""
-        is_own = scene.priors or scene.data is not None
+        is_own = scene.priors or scene.datasets  # else it holds nothing that a chain changes
         self.program = program or (Program(scene) if is_own else scene.derived(Program))
-        self.state = state = self.program.new_state()
+        self.workspaces = [own.new_workspace() for own in self.program.observations]
+        self.state = state = self.program.new_state(self.workspaces)
         self.random = np.random.Generator(np.random.SFC64(seed))
         stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
         state.move.stream = np.ctypeslib.as_array(stream)
@@ -46,21 +66,24 @@ class Storage:
         if scene.model.fixed is not None:
             self.ask(queries.FIX, scene.model.object.records(scene.model.fixed))
             state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
-        self.repaint()
+        self.recompute()
 
     def recount(self, count: int) -> None:
-        """Evaluate the first `count` objects anew, but for the signal."""
-        self.state.move.target = count
+        """Evaluate the first `count` objects anew. The observations are left as they are."""
+        state = self.state
+        columns = state.move.observations["column"]
+        kept, state.move.target = state.statistics[columns], count
         self.call(queries.recount)
+        state.statistics[columns] = kept
 
-    def repaint(self) -> None:
-        """Compute the signal's mean and its statistic from scratch, if there is one."""
-        if self.program.canvas:
-            self.state.statistics[self.state.signal_column] = self.program.canvas.repaint(self)
+    def recompute(self, observations: Iterable[ObservationState] | None = None) -> None:
+        """Evaluate the observations, or some of them, from scratch."""
+        for own in self.program.observations if observations is None else observations:
+            self.state.statistics[self.program.column_of(own)] = own.recompute(self)
 
     def call(self, query: Callable) -> float:
         """Run a compiled `query(chain, move)`."""
-        work = self.state.move.n_stored + len(self.state.move.sheet.mean) / 20
+        work = self.state.move.n_stored + sum(own.work for own in self.program.observations)
         return self.program.call(query, self.state, self.state.move, brief=work < BRIEF)
 
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
@@ -98,7 +121,7 @@ class Storage:
         self.reserve(0)
         move.objects[: len(objects)], move.n_fixed = objects, n_fixed
         self.recount(len(objects))
-        self.repaint()
+        self.recompute()
 
     def confine(self, extent: Bounds, active: Bounds) -> None:
         """Before a `load`: the objects lie in `extent`, and may change only within `active`."""
@@ -115,7 +138,7 @@ class Storage:
             "random": move.stream.copy(),
             **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
             **({"values": flattened(values)} if (values := self.program.setting.values) else {}),
-            **({"canvas": self.program.canvas.memory.copy()} if self.program.canvas else {}),
+            "canvas": gathered(own.memory for own in self.program.observations),
         }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
@@ -131,8 +154,7 @@ class Storage:
             getattr(self.state, name)[:] = saved[name]
         if "values" in saved:
             self.program.adopt(self.program.setting_for(shaped(self.program.scene.priors, saved["values"])))
-        if "canvas" in saved:
-            self.program.canvas.memory[:] = saved["canvas"]
+        scatter(saved.get("canvas", ()), [own.memory for own in self.program.observations])
 
     def _allocate(self, capacity: int) -> None:
         """Start with empty arrays. Those for scratch are sized for the worst case but barely touched."""

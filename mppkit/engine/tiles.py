@@ -28,11 +28,17 @@ Spread = Callable[[Callable, Iterable], Iterable]
 
 
 def why_untileable(scene: SceneView) -> str:
-    if scene.data is not None and scene.data.positions is not None and scene.dimensions > 1:
-        return "a model of events can be tiled only on a line"  # a strip of events may cross a cut
-    if scene.model.signal and not scene.model.signal.is_local:
-        return "a polynomial background cannot be tiled"
-    return "a periodic window cannot be tiled" * scene.model.window.periodic
+    if scene.model.window.periodic:
+        return "a periodic window cannot be tiled"
+    for term in scene.model.energy:
+        if term.tile_margin(scene) == math.inf:
+            return f"term '{term.type_name}' ties all the objects together, so it cannot be tiled"
+    return ""
+
+
+def margin_of(scene: SceneView) -> float:
+    """How far from a cut objects hold still."""
+    return max((term.tile_margin(scene) for term in scene.model.energy), default=0.0)
 
 
 def paying_side(scene: SceneView, sweep: int) -> float:
@@ -42,7 +48,7 @@ def paying_side(scene: SceneView, sweep: int) -> float:
     fewest, most = OBJECTS_PER_TILE
     count = min(max(sweep / PROPOSALS_PER_TILE, scene.size / most), scene.size / fewest)
     area = area_of(scene.region)
-    side = max(REACHES_PER_TILE * scene.reach, side_of(area / count, scene.dimensions))
+    side = max(REACHES_PER_TILE * margin_of(scene), side_of(area / count, scene.dimensions))
     return side if side <= side_of(area / 3, scene.dimensions) else 0.0
 
 
@@ -67,6 +73,7 @@ class Tiling:
 
     def __init__(self, chain: Chain, side: float, spread: Spread = map) -> None:
         self.chain, self.side, self.spread = chain, side, spread
+        self._margin = margin_of(chain.scene)
         self._idle: queue.SimpleQueue[Chain] = queue.SimpleQueue()
 
     def advance(self, proposals: int, temperature: float) -> None:
@@ -84,7 +91,7 @@ class Tiling:
 
     def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[Bounds, Bounds]], np.ndarray]:
         """Each strip's ends and live ends along one axis, and the strip that each object is in."""
-        move, reach = self.chain.storage.state.move, self.chain.scene.reach
+        move, reach = self.chain.storage.state.move, self._margin
         first = low + self.chain.random.random() * self.side
         ends = pairwise([low, *np.arange(first, high, self.side).tolist(), high])
         index = (move.objects[axis][: move.n_stored] - (first - self.side)) / self.side

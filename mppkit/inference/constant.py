@@ -16,7 +16,7 @@ from mppkit.engine.tiles import Spread, Tiling
 from mppkit.kernels import BirthDeath
 from mppkit.parts import SceneView
 from mppkit.parts.view import area_of
-from mppkit.terms import Count, Intensity
+from mppkit.terms import Count, CountBounds, Intensity
 
 # Lengths are in proposals for each object. Three times the lag at which the autocorrelation is 0.15 leaves
 # a third of a percent of it.
@@ -40,20 +40,23 @@ def is_poisson_on_a_box(prior: SceneView) -> bool:
     window, cut = prior.model.window, prior.image and not prior.data and prior.image.valid is not None
     if window.mask is not None or window.polygon is not None or cut:
         return False
-    return all(isinstance(term, Intensity | Count) for term in prior.model.energy)
+    return all(isinstance(term, Intensity | Count | CountBounds) for term in prior.model.energy)
 
 
 class Known:
     def __init__(self, chain: Chain) -> None:
         scene, self._columns, start = chain.scene, [], 0
-        self._area, self._n = area_of(scene.region), scene.model.n
+        self._area, self._n, self._bounds = area_of(scene.region), scene.model.n, scene.model.count_bounds
         for term, weights in zip(scene.model.energy, scene.weights, strict=True):
-            self._columns += [chain.program.order[start : start + len(weights)]] * (not scene.is_data(term))
+            if not scene.is_data(term) and term is not self._bounds:
+                self._columns.append(chain.program.order[start : start + len(weights)])
             start += len(weights)
 
     def log_constant(self, setting: Setting) -> float:
         costs = np.ravel(sum(setting.weights[columns] for columns in self._columns)).tolist()
         rate = sum(math.exp(min(-cost, 700.0)) for cost in costs) / len(costs)
+        if self._bounds:
+            return self._bounds.log_normaliser(self._area * rate)
         return self._area * rate if self._n is None else self._n * math.log(rate or math.ulp(0))
 
     def log_ratio(self, chain: Chain, old: Setting) -> float:

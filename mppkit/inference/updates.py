@@ -1,4 +1,4 @@
-"""All that changes between two sweeps: the parameters, and a smooth background."""
+"""All that changes between two sweeps: the parameters, and the observations' own unknowns."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -10,6 +10,7 @@ import numpy as np
 from mppkit.engine import queries
 from mppkit.engine.assignment import Assignment
 from mppkit.engine.chain import Chain
+from mppkit.engine.storage import gathered, scatter
 from mppkit.engine.tiles import Spread, Tiling
 from mppkit.errors import FieldError, InputError
 from mppkit.inference.constant import Exchange, Known, is_poisson_on_a_box, prior_of
@@ -17,13 +18,15 @@ from mppkit.inference.walk import Walk
 from mppkit.observations import Smooth
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
+from mppkit.space.distributions import Dirichlet
 
 ROUNDS_IF_OBSERVED, SETTLING_ROUNDS, MEASURE_EVERY, TRIES = 2, 30, 100, 1000
-SITES_PER_PROPOSAL, MOST_STIRS = 60, 5  # a background gets a third or so of the time
+VALUES_PER_PROPOSAL, MOST_PASSES = 60, 5  # a background gets a third or so of the time
 
 
 def has_updates(scene: SceneView) -> bool:
-    return bool(scene.priors) or isinstance(getattr(scene.model.signal, "background", None), Smooth)
+    backgrounds = (getattr(term, "background", None) for term in scene.model.observations)
+    return bool(scene.priors) or any(isinstance(background, Smooth) for background in backgrounds)
 
 
 def drawn(scene: SceneView, random: np.random.Generator) -> dict[str, Any]:
@@ -48,6 +51,8 @@ def assign_from_prior(chain: Chain, scene: SceneView | None = None) -> None:
 def _require_free_members(chain: Chain) -> None:
     """A walk changes one member of an array at a time, which a symmetric matrix would never allow."""
     for name, first in chain.values.items():
+        if isinstance(chain.scene.priors[name], Dirichlet):  # its shares change together
+            continue
         for index in np.ndindex(np.shape(first)) if np.ndim(first) else ():
             nudged = first.copy()
             nudged[index] += 1e-9 * (abs(nudged[index]) or 1.0)
@@ -87,7 +92,7 @@ class Updates:
 
     def __init__(self, chain: Chain, solver: Any, spread: Spread) -> None:
         scene, self.solver, self.spread = chain.scene, solver, spread
-        prior, self.priors, signal = prior_of(scene), scene.priors, scene.model.signal
+        prior, self.priors = prior_of(scene), scene.priors
         self._parents = {name: frozenset(law.parameter_priors()) for name, law in self.priors.items()}
         self._in_prior = {
             name for part in (prior.model.object, *prior.model.energy) for name in part.parameter_priors()
@@ -95,8 +100,7 @@ class Updates:
         self._rounds = 1 if scene.model.observed is None else ROUNDS_IF_OBSERVED
         self._is_free = len(prior.model.energy) == len(scene.model.energy) and scene.model.observed is None
         _require_free_members(chain)
-        # These are settled before any object is born, so that objects do not stand in for a background.
-        beneath = [signal.noise.parameter_priors(), signal.background_priors()] if signal else []
+        beneath = [term.settled_first() for term in scene.model.observations]
         groups = [self._in_prior, self.priors.keys() - self._in_prior]
         self.walks = [
             Walk({k: law for k, law in self.priors.items() if k in names}, solver.tune) for names in groups
@@ -107,13 +111,9 @@ class Updates:
         self.constant: Any = Known(chain)
         if self._is_free or (self._in_prior and not is_poisson_on_a_box(prior)):
             self.constant = Exchange(prior, solver, spread)
-        self.steps, self._stirs = np.zeros(0), 0
-        if signal and isinstance(signal.background, Smooth):
-            self.steps = np.full(chain.program.canvas.coefficients.shape, signal.background.sigma / 50)
-            sites = (signal.background.degree + 1) ** scene.dimensions * scene.data.values.size
-            self._stirs = int(
-                np.clip(SITES_PER_PROPOSAL * (solver.sweep or 1) / max(sites, 1), 1, MOST_STIRS)
-            )
+        self.steps = [own.first_steps() for own in chain.program.observations]
+        cost = max(sum(own.update_cost for own in chain.program.observations), 1)
+        self._passes = int(np.clip(VALUES_PER_PROPOSAL * (solver.sweep or 1) / cost, 1, MOST_PASSES))
 
     def apply(self, chain: Chain, draw: int, temperature: float) -> None:
         """Before the sweep of this draw."""
@@ -122,19 +122,16 @@ class Updates:
             early = draw & (draw - 1) == 0 or draw == tune - 1
             if draw % MEASURE_EVERY == 0 or (draw < tune and early):
                 self.constant.measure(chain, draw < tune or not draw)
-        if (
-            self._is_free
-        ):  # with no data the parameters come straight from their priors, and the objects follow
+        if self._is_free:  # with no data the parameters come straight from their priors
             assign_from_prior(chain)
             mover = Tiling(chain, self.solver.tile, self.spread) if self.solver.tile else chain
             return follow_prior(chain, mover, self.constant.length)
-        for _ in range(
-            SETTLING_ROUNDS if draw == 0 and not getattr(chain.program.canvas, "is_guessed", 0) else 0
-        ):
-            self._round(chain, [self._settling], 1.0, 1.0)
+        if draw == 0 and not any(own.is_guessed for own in chain.program.observations):
+            for _ in range(SETTLING_ROUNDS):
+                self._round(chain, [self._settling], 1.0, 1.0)
         rate = 2 / math.sqrt(4 + max(draw - tune / 2, 0)) if draw < tune else 0.0
         if draw < tune:
-            chain.storage.repaint()  # the first, huge gains leave their rounding in the running sum
+            chain.storage.recompute()  # the first, huge gains leave their rounding in the running sum
         for _ in range(self._rounds):
             self._round(chain, self.walks, temperature, rate)
         for walk in self.walks if draw < tune else ():
@@ -149,8 +146,11 @@ class Updates:
                     walk.reverse(k)
                 if rate:
                     walk.adapt(k, chance, rate)
-        for _ in range(self._stirs):
-            chain.program.canvas.stir(chain.storage, self.steps, temperature, rate / 3)
+        for own, steps in zip(chain.program.observations, self.steps, strict=True):
+            if steps.size:
+                for _ in range(self._passes):
+                    change = own.update(chain.storage, steps, temperature, rate / 3)
+                    chain.storage.state.statistics[chain.program.column_of(own)] += change
 
     def _metropolis(self, chain: Chain, changes: Values, odds: float, temperature: float) -> float:
         """Returns the chance that the changes had."""
@@ -181,8 +181,10 @@ class Updates:
 
     def facts(self, chain: Chain) -> dict[str, float]:
         """For `sample_stats`: what the log density has beyond the energy, and the auxiliary run's length."""
-        canvas, constant = chain.program.canvas, self.constant
-        lp = self.log_prior(chain.values, self.priors) + (canvas.log_prior() if canvas else 0.0)
+        constant = self.constant
+        lp = self.log_prior(chain.values, self.priors) + sum(
+            own.log_prior() for own in chain.program.observations
+        )
         if isinstance(constant, Exchange):
             return {"lp": lp, "auxiliary_length": constant.length, "auxiliary_needed": constant.needed}
         return {"lp": lp - (constant.log_constant(chain.program.setting) if self._in_prior else 0.0)}
@@ -194,10 +196,10 @@ class Updates:
             for k, walk in enumerate(self.walks)
             for name in ("directions", "seen")
         }
-        return {"background_steps": self.steps.copy(), "auxiliary": np.array(lengths), **walks}
+        return {"background_steps": gathered(self.steps), "auxiliary": np.array(lengths), **walks}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        self.steps[:] = state["background_steps"]
+        scatter(state["background_steps"], self.steps)
         self.constant.length, self.constant.needed = state["auxiliary"].tolist()
         for k, walk in enumerate(self.walks):
             walk.directions, walk.seen = state[f"directions_{k}"].copy(), state[f"seen_{k}"].copy()

@@ -2,7 +2,8 @@
 
 from mppkit.kernels.base import Kernel
 from mppkit.kernels.birth_death import BirthDeath
+from mppkit.kernels.general import Adjust
 from mppkit.kernels.perturb import Perturb
 from mppkit.kernels.translate import Translate
 
-__all__ = ["BirthDeath", "Kernel", "Perturb", "Translate"]
+__all__ = ["Adjust", "BirthDeath", "Kernel", "Perturb", "Translate"]

@@ -33,6 +33,13 @@ Size = Annotated[Range, AfterValidator(_positive)]
 """A range of positive lengths."""
 
 
+def _named_anew(ranges: dict[str, Range]) -> dict[str, Range]:
+    for name, (low, high) in ranges.items():
+        if not name.isidentifier() or name in ("x", "y", "z", "slot", "score") or low == high:
+            raise ValueError(f"'{name}' should be a word other than x, y and z, given a range")
+    return ranges
+
+
 _UNIT_OUTLINES = np.array([[-1.0], [1.0]]), CIRCLE, np.eye(4, 3, -1)
 ROUND_GEOMETRIES: tuple[Geometry, ...] = "line", "polygon", "ellipsoid"
 
@@ -42,10 +49,20 @@ def round_outlines(centres: np.ndarray, radii: Any) -> np.ndarray:
     return centres + np.reshape(np.asarray(radii), (-1, 1, 1)) * _UNIT_OUTLINES[centres.shape[2] - 1]
 
 
+class PlainObject(SimpleNamespace):
+    """Takes a field by name, as a record does."""
+
+    def __setitem__(self, name: str, value: float) -> None:
+        setattr(self, name, value)
+
+
 def plain_objects(records: np.ndarray) -> list[SimpleNamespace]:
     """For running a user's function as Python. A NumPy record's own `size` or `shape` would hide a mark."""
-    names = records.dtype.names or ()
-    return [SimpleNamespace(**dict(zip(names, row, strict=True))) for row in records.tolist()]
+    names = [*(records.dtype.fields or ())]  # with the names of a position, beside x, y and z
+    return [
+        PlainObject(**dict(zip(names, row, strict=True)))
+        for row in zip(*(records[name].tolist() for name in names), strict=True)
+    ]
 
 
 def labels_key(mark: str) -> str:
@@ -57,9 +74,13 @@ class ObjectType(Part, abstract=True):
     """What the objects are. Compiled code sees each as a record: its coordinates, marks and `derived`.
 
     `dimensions` is the number of axes. By default the window decides it, or else the data.
+
+    `position` is for objects that do not lie among the data. It gives each coordinate a name and a range, as
+    in `{frequency: [0, 0.5]}`. If it is empty they have no position, and their intensity is their mean count.
     """
 
     dimensions: int | None = Field(None, ge=1, le=3)
+    position: Annotated[dict[str, Range], Field(max_length=3), AfterValidator(_named_anew)] | None = None
 
     kind = "object"
     geometry: ClassVar[Geometry] = "point"
@@ -84,9 +105,13 @@ class ObjectType(Part, abstract=True):
         return numbers.pop()
 
     def labelled(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        """With labels in the place of numbers."""
+        """As users see it: with labels in the place of numbers, and the position under its own names."""
         marks = {name: mark for name, mark in self.categories().items() if mark.labels and name in table}
-        return table.assign(**{name: np.take(mark.labels, table[name]) for name, mark in marks.items()})
+        table = table.assign(**{name: np.take(mark.labels, table[name]) for name, mark in marks.items()})
+        if self.position == {}:
+            return table.drop(columns=["x", "x_sd"], errors="ignore")
+        names = self.position_names
+        return table.rename(columns=names | {f"{axis}_sd": f"{name}_sd" for axis, name in names.items()})
 
     def extent(self) -> float:
         """The farthest that an outline can be from its object's position."""
@@ -131,13 +156,24 @@ class ObjectType(Part, abstract=True):
 
     def kernels(self) -> list[Kernel]:
         """The moves of a model that names none."""
-        moves = [BirthDeath(weight=2), Translate()]
-        return [*moves, Perturb()] if self.marks() else moves
+        moves: list[Kernel] = [BirthDeath(weight=2)]
+        if self.position != {}:
+            moves.append(Translate())
+        if self.marks():
+            moves.append(Perturb())
+        return moves
 
     @property
     def axes(self) -> str:
         """The names of the coordinates: x, xy or xyz. Until a scene settles them, the plane's if it may."""
+        if self.position is not None:
+            return "xyz"[: len(self.position) or 1]  # with no position, x is there but means nothing
         return "xyz"[: self.dimensions or (2 if 2 in self.works_in else self.works_in[0])]
+
+    @property
+    def position_names(self) -> dict[str, str]:
+        """The name of each axis that has one."""
+        return dict(zip("xyz", self.position or (), strict=False))
 
     @property
     def columns(self) -> list[str]:
@@ -149,18 +185,29 @@ class ObjectType(Part, abstract=True):
         """The record. `slot` tells two objects apart within one proposal."""
         marks = [(name, "i8" if isinstance(law, Categorical) else "f8") for name, law in self.marks().items()]
         derived = [(name, "f8") for name in self.derived]
-        return np.dtype([*((axis, "f8") for axis in self.axes), ("slot", "i8"), *marks, *derived], align=True)
+        names = self.position_names
+        axes = [((names[axis], axis) if axis in names else axis, "f8") for axis in self.axes]
+        return np.dtype([*axes, ("slot", "i8"), *marks, *derived], align=True)
+
+    def row_of(self, a: SimpleNamespace) -> tuple:
+        """One of `plain_objects`, as NumPy takes a record."""
+        return tuple(getattr(a, name) for name in self.dtype.names or ())
 
     def records(self, table: "Mapping[str, Any] | pd.DataFrame | np.ndarray") -> np.ndarray:
         """Records from a table of coordinates and marks. Derived fields are not filled in."""
         if isinstance(table, np.ndarray) and table.dtype == self.dtype:
             return table.copy()
         present = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
-        if missing := [name for name in self.columns if name not in present]:
+        headings = {
+            name: name if name in present else self.position_names.get(name, name) for name in self.columns
+        }
+        if self.position == {} and self.marks() and "x" not in present:
+            del headings["x"]
+        if missing := [heading for heading in headings.values() if heading not in present]:
             raise InputError(f"the table of objects has no column '{missing[0]}'")
-        records = np.zeros(len(table["x"]), self.dtype)
-        for name in self.columns:
-            values = np.asarray(table[name])
+        records = np.zeros(len(table[next(iter(headings.values()))]), self.dtype)
+        for name, heading in headings.items():
+            values = np.asarray(table[heading])
             if values.dtype.kind in "OU" and name in self.categories():
                 values = self.categories()[name].numbers(values)
             values = np.asarray(values, float)

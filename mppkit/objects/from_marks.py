@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, TypeAdapter, ValidationInfo
@@ -12,6 +12,7 @@ from mppkit.errors import InputError
 from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key, plain_objects
 from mppkit.objects.round import Round
 from mppkit.parts import SceneView
+from mppkit.parts.data_arguments import FromData
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.parts.part import dump_part, parse_part
@@ -20,6 +21,7 @@ from mppkit.space.distributions import from_scipy
 from mppkit.space.marks import Labels
 
 _FAR = 1e30  # stands for the end of a range that has none
+_UNTIL_THE_DATA = 1.0, 1.0  # the range of a mark whose distribution has yet to be worked out from them
 
 
 def _read_mark(given: Any, info: ValidationInfo) -> Any:
@@ -52,8 +54,33 @@ def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
     return table
 
 
-def object_type(name: str, /, *, outline: Callable | None = None, extent: float = 0.0, **marks: Mark) -> Any:
-    """An object type with the given marks. A model file can change their ranges, laws and labels.
+def _derive_nothing(a: Any) -> None:
+    pass
+
+
+def _also_deriving(earlier: Callable, name: str, function: Callable) -> Callable:
+    def derive(a: Any) -> None:
+        earlier(a)
+        a[name] = function(a)
+
+    return derive
+
+
+def object_type(
+    name: str,
+    /,
+    *,
+    position: Mapping[str, tuple[float, float]] | Literal["in the data"] | None = "in the data",
+    derived: Mapping[str, Callable] = {},
+    outline: Callable | None = None,
+    extent: float = 0.0,
+    **marks: Any,
+) -> Any:
+    """An object type with the given marks. A model file can change their ranges, distributions and labels.
+
+    `position` is a place in the data by default. It may instead give each coordinate a name and range, as in
+    `{"frequency": (0, 0.5)}`, or be None for objects that have only marks. `derived` holds functions of one
+    object. Terms can read their values like marks, and the catalogue shows them.
 
     `outline(a)` gives one object's vertices: the two ends on a line, a polygon's corners in the plane, a
     convex solid's in a volume. Without it, an object with a `radius` is round and any other a point.
@@ -62,17 +89,20 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
     """
     marks = {mark: from_scipy(given) for mark, given in marks.items()}
     for mark, law in marks.items():
-        if mark in ("x", "y", "slot", "score") or not isinstance(law, Mark):
+        if mark in ("x", "y", "slot", "score") or not isinstance(law, Mark | FromData):
             raise InputError(
                 f"{name}: '{mark}' must be a new name given a distribution, Periodic or Categorical"
             )
     laws = {mark: law for mark, law in marks.items() if isinstance(law, Distribution)}
     ranges = {mark: (RangeOrLaw, Field(law, validate_default=True)) for mark, law in laws.items()}
+    ranges |= {mark: (RangeOrLaw, law) for mark, law in marks.items() if isinstance(law, FromData)}
+    for taken in derived.keys() & {"x", "y", "z", "slot", "score", *marks}:
+        raise InputError(f"{name}: a derived value cannot be called '{taken}'")
     keys = {mark: labels_key(mark) for mark, law in marks.items() if isinstance(law, Categorical)}
     base = Round if outline is None and "radius" in marks else ObjectType
 
     def current_marks(self: ObjectType) -> dict[str, Mark]:
-        given = {mark: getattr(self, mark) for mark in ranges}
+        given = {mark: getattr(self, mark) or _UNTIL_THE_DATA for mark in ranges}
         given |= {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
         return marks | {mark: Uniform(*law) if isinstance(law, tuple) else law for mark, law in given.items()}
 
@@ -107,6 +137,15 @@ def object_type(name: str, /, *, outline: Callable | None = None, extent: float 
         members["geometry"] = property(geometry)
     if outline:
         members |= {"outline": outlines, "vertices": staticmethod(outline), "check": check}
+    if derived:
+        derive = _derive_nothing
+        for key, function in derived.items():
+            derive = _also_deriving(derive, key, function)
+        members |= {"derived": (*derived,), "exported": (*derived,), "derive": staticmethod(derive)}
     module = sys._getframe(1).f_globals["__name__"]
     labels = {key: (Labels | None, None) for key in keys.values()}
-    return define_part(subclass_with(base, name, module, members), None, ranges | labels)
+    defaults = {}
+    if position != "in the data":
+        field = ObjectType.model_fields["position"]
+        defaults["position"] = field.rebuild_annotation(), Field(position or {}, validate_default=True)
+    return define_part(subclass_with(base, name, module, members), None, ranges | labels, **defaults)

@@ -1,20 +1,28 @@
-"""Data whose mean is a background plus what each object adds: the signal, its noise and its moves."""
+"""Data and their likelihood: signals, with their noises, backgrounds and moves, and any other function."""
 
-from mppkit.observations.data import Data
+from mppkit.observations.backgrounds import Background
+from mppkit.observations.base import Observation, name_of
+from mppkit.observations.data import Data, Datasets
+from mppkit.observations.likelihoods import Likelihood
 from mppkit.observations.noise import CameraNoise, Events, Noise, NormalNoise, PoissonNoise, StudentNoise
 from mppkit.observations.polynomial import Polynomial
 from mppkit.observations.signals import Signal
 from mppkit.observations.smooth import Smooth
 
 __all__ = [
+    "Background",
     "CameraNoise",
     "Data",
+    "Datasets",
     "Events",
+    "Likelihood",
     "Noise",
     "NormalNoise",
+    "Observation",
     "PoissonNoise",
     "Polynomial",
     "Signal",
     "Smooth",
     "StudentNoise",
+    "name_of",
 ]

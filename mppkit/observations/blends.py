@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from mppkit.compiler.primitives import call
 from mppkit.engine.entries import PLACES, PROFILE
 from mppkit.engine.grid import derive
 from mppkit.engine.move import Move
+from mppkit.engine.observing import ask
 from mppkit.errors import InputError
 from mppkit.kernels.partners import choose, log_chance_back
 from mppkit.observations.moves import SignalKernel, nearby
@@ -139,11 +139,11 @@ def _step_between(move: Move, roles: Roles, old: int, new: int, first: int) -> f
     return math.log(growth**3 * stretch / (mark_of(move, new, roles.amplitude) * width * spread))
 
 
-def _add_profile(move: Move, slot: int, row: int, sign: float) -> None:
+def _add_profile(move: Move, roles: Roles, slot: int, row: int, sign: float) -> None:
     """Add to a row an object's values at the places, in units of the noise."""
     derive(move, slot)
-    move.request, move.target = PROFILE, slot
-    factor = sign * call(move.signal_entry, move, move.signal_part)
+    move.target = slot
+    factor = sign * ask(move, roles.observation, PROFILE)
     for k in range(PLACES):
         move.scratch[row, k] += factor * move.scratch[_VALUES, k]
 
@@ -171,7 +171,7 @@ def _fit(move: Move, roles: Roles, start: int, before: int, end: int, after: int
     for k in range(PLACES):
         rows[_AT, k], rows[_SUM, k] = low + (high - low) * (k + 0.5) / PLACES, 0.0
     for k in range(before + after - count):
-        _add_profile(move, start + k if k < before else end + count, _SUM, 1.0 if k < before else -1.0)
+        _add_profile(move, roles, start + k if k < before else end + count, _SUM, 1.0 if k < before else -1.0)
     for k in range(count):
         copy_to(move, start + k, fitted + k)
     for turn in range(ROUNDS):
@@ -203,7 +203,7 @@ def _linearise(move: Move, roles: Roles, count: int) -> None:
     _set_row(move, _REST, _SUM, 1.0)
     for member in range(count):
         _set_row(move, _BASE, _AT, 0.0)
-        _add_profile(move, fitted + member, _BASE, 1.0)
+        _add_profile(move, roles, fitted + member, _BASE, 1.0)
         for k in range(PLACES):
             move.scratch[_REST, k] -= move.scratch[_BASE, k]
         for j in range(each):
@@ -211,7 +211,7 @@ def _linearise(move: Move, roles: Roles, count: int) -> None:
                 move.scratch[_NUDGED, k] = NUDGE * (k == j)
             _step(move, roles, fitted + member, spare, _NUDGED, 0)
             _set_row(move, _SLOPES + member * each + j, _BASE, -1.0 / NUDGE)
-            _add_profile(move, spare, _SLOPES + member * each + j, 1.0 / NUDGE)
+            _add_profile(move, roles, spare, _SLOPES + member * each + j, 1.0 / NUDGE)
 
 
 def _advance(move: Move, roles: Roles, to: int, count: int) -> None:

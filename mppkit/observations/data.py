@@ -1,33 +1,50 @@
-"""What a signal is observed at: pixels, the samples of a curve, or events. Each is a site."""
+"""The data of an observation: pixels, the rows of a table, or events. Each is a point."""
 
 import hashlib
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.image import Image, read_image
+from mppkit.image import Image
 from mppkit.parts import Bounds
+from mppkit.parts.wording import suggestion
 
-TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".asc", ".prn", ".dpt"
+
+class Placement(NamedTuple):
+    """Along x, y and z: where the centre of an image's first pixel lies, and the side of a pixel."""
+
+    origin: tuple[float, float, float] = 0.0, 0.0, 0.0
+    size: tuple[float, float, float] = 1.0, 1.0, 1.0
+
+    def centres(self, shape: tuple[int, ...]) -> list[np.ndarray]:
+        """Of the pixels of an image of this shape, along each of its axes, x first."""
+        return [self.origin[k] + self.size[k] * np.arange(count) for k, count in enumerate(shape[::-1])]
+
+    def bounds(self, shape: tuple[int, ...]) -> Bounds:
+        ends = [(k, end) for k, count in enumerate(shape[::-1]) for end in (-0.5, count - 0.5)]
+        return tuple(self.origin[k] + self.size[k] * end for k, end in ends)
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """The data of a signal.
+    """The data of an observation.
 
     Attributes:
-        values: floats with NaN where there are none: an image's, indexed [z, y, x], or one for each site.
+        values: floats with NaN where there are none: an image's, indexed [z, y, x], or one for each point.
         bounds: the box that they cover.
-        positions: (sites, axes) for a curve or events, by rising x. An image's sites are its pixels.
+        positions: (points, axes) for a table or events, by rising x. An image's points are its pixels.
         rows: which row of the table each of those came from.
-        image: the image, if it is one.
-        errors: for a curve with `normal` or `student_t` noise, what multiplies that at each site.
+        image: the image, if it is one, and `placement`, where its pixels lie.
+        errors: what multiplies a `normal` or `student_t` noise at each point.
+        exposures: what multiplies the mean at each point.
+        columns: those that were read from a table, in the order of the points. Labels are numbered from 0.
+        labels: for a column of labels, what its numbers stand for.
+        headings: the table's own name for each column that was read, and `unread`, its other columns.
     """
 
     values: np.ndarray
@@ -37,78 +54,72 @@ class Data:
     image: Image | None = None
     path: Path | None = None
     errors: np.ndarray | None = None
+    exposures: np.ndarray | None = None
+    placement: Placement = Placement()
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    labels: Mapping[str, list[str]] = field(default_factory=dict)
+    headings: Mapping[str, str] = field(default_factory=dict)
+    unread: tuple[str, ...] = ()
     page = channel = calibration = None
+
+    @property
+    def axes(self) -> str:
+        return "xyz"[: len(self.bounds) // 2]
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path] if self.path else []
+
+    @cached_property
+    def values_digest(self) -> str:
+        """Of the values and where they lie."""
+        return hashlib.sha256(self.values.tobytes() + self.places().tobytes()).hexdigest()
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(self.values.tobytes() + self.places().tobytes()).hexdigest()
+        """Of all that a likelihood can depend on."""
+        digest = hashlib.sha256(self.values_digest.encode() + np.array(self.bounds, float).tobytes())
+        for name, array in {"errors": self.errors, "exposures": self.exposures, **self.columns}.items():
+            if array is not None:
+                digest.update(name.encode() + array.tobytes())
+        return digest.hexdigest()
 
     def places(self) -> np.ndarray:
-        """(sites, axes), in the order of the flattened values."""
+        """(points, axes), in the order of the flattened values."""
         if self.positions is not None:
             return self.positions
-        return np.indices(self.values.shape, float)[::-1].reshape(self.values.ndim, -1).T
+        grids = np.meshgrid(*self.placement.centres(self.values.shape)[::-1], indexing="ij")
+        return np.column_stack([grid.ravel() for grid in grids[::-1]])
+
+    def column(self, name: str) -> np.ndarray:
+        """One of `columns`, a coordinate, or the observed `value`, in the order of the flattened values."""
+        if name in self.columns:
+            return self.columns[name]
+        if name in [*self.axes]:
+            return self.places()[:, self.axes.index(name)]
+        if name == "value" or (name == "y" and self.axes == "x"):
+            return self.values.ravel()
+        known = dict.fromkeys([*self.columns, *self.axes, "value"])
+        raise InputError(f"no column '{name}' was read from the data; {suggestion(name, known)}")
+
+    def at_points(self, array: np.ndarray, name: str) -> np.ndarray:
+        """An array that the user gave for each pixel or row, in the order of the flattened values."""
+        if array.shape != self.values.shape:
+            raise InputError(f"the {name} has shape {array.shape}, the data {self.values.shape}")
+        return array.ravel() if self.rows is None else array[self.rows]
 
 
-def is_table(source: Any) -> bool:
-    if isinstance(source, str | os.PathLike):
-        return Path(source).suffix.lower() in TABLE_SUFFIXES
-    return isinstance(source, Mapping) or hasattr(source, "iloc")
+class Datasets(dict[str, Data]):
+    """The data of several observations, by their names."""
 
+    path = calibration = None
+    page: int | None = None
+    channel: int | None = None
 
-def read_pixels(source: Any, dimensions: int | None) -> Data:
-    image = read_image(source, dimensions=dimensions)
-    values = np.array(image.raw, float)
-    values[~np.isfinite(values) | (False if image.valid is None else ~image.valid)] = np.nan
-    bounds = tuple(end for size in image.shape[::-1] for end in (-0.5, size - 0.5))
-    return Data(values, bounds, image=image, path=image.path)
+    @property
+    def files(self) -> list[Path]:
+        return [path for data in self.values() for path in data.files]
 
-
-def read_curve(source: Any) -> Data:
-    """From a table of x and y, in any order of x. Each sample covers half the way to its neighbours."""
-    from mppkit.tables import read_samples
-
-    x, y = read_samples(_table(source, "xy", ())).to_numpy(float).T
-    rows, distinct = np.argsort(x, kind="stable"), np.unique(x)
-    if len(distinct) < 2:
-        raise InputError("a curve needs samples at two values of x at least")
-    bounds = float(1.5 * distinct[0] - 0.5 * distinct[1]), float(1.5 * distinct[-1] - 0.5 * distinct[-2])
-    return Data(y[rows], bounds, x[rows, None], rows, path=_path(source))
-
-
-def read_events(source: Any, bounds: Bounds | None, dimensions: int | None) -> Data:
-    """From the columns `x`, `y` and `z`, as far as there are any. By default they fill their own box."""
-    from mppkit.tables import read_table
-
-    axes = [*"xyz"[: dimensions or 1]], [] if dimensions else ["y", "z"]
-    positions = read_table(_table(source, *axes), *axes).to_numpy(float)
-    rows = np.lexsort(positions.T[::-1])
-    if bounds is None:
-        if not len(positions) or not np.ptp(positions, axis=0).all():
-            raise InputError("the events span no box: give the model a window")
-        bounds = tuple(np.column_stack([positions.min(0), positions.max(0)]).ravel().tolist())
-    if outside := np.count_nonzero(((positions < bounds[::2]) | (positions > bounds[1::2])).any(axis=1)):
-        raise InputError(f"{outside:,} of the {len(positions):,} events lie outside the window")
-    return Data(np.ones(len(positions)), bounds, positions[rows], rows, path=_path(source))
-
-
-def _table(source: Any, required: Sequence[str], optional: Sequence[str]) -> Any:
-    """A file or a DataFrame."""
-    import pandas as pd
-
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
-        try:
-            table = pd.DataFrame(source)
-        except (ValueError, TypeError):
-            raise InputError(f"the data should be a table with the columns {', '.join(required)}") from None
-        named = isinstance(source, Mapping) or getattr(getattr(source, "dtype", None), "names", None)
-        if not named and table.shape[1] > len(required) + len(optional):
-            raise InputError(
-                f"the data have {table.shape[1]} columns; give a row of {', '.join(required)} for each"
-            )
-        source = table if named else table.rename(columns=dict(enumerate("xyz")))
-    return source
-
-
-def _path(source: Any) -> Path | None:
-    return Path(source) if isinstance(source, str | os.PathLike) else None
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(repr({name: data.digest for name, data in self.items()}).encode()).hexdigest()

@@ -12,7 +12,7 @@ from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.partners import choose, log_chance_back
 from mppkit.observations.pairs import OFFSET, copy_to, mark_of, merge, set_mark, split
-from mppkit.observations.traits import Roles
+from mppkit.observations.traits import Roles, leading_signal
 from mppkit.parts import SceneView
 from mppkit.space.distributions import normal_log_density
 
@@ -25,9 +25,9 @@ _HELD = 4  # slots past the stored objects, where the chosen ones wait
 
 class SignalKernel(Kernel, abstract=True):
     def prepare(self, scene: SceneView) -> dict[str, Any]:
-        if scene.model.signal is None:
-            raise InputError("it needs a signal in the energy")
-        return {"roles": scene.model.signal.roles(scene)}
+        if (signal := leading_signal(scene)) is None:
+            raise InputError("it needs a signal in the energy, whose objects lie in its data and add up")
+        return {"roles": signal.roles(scene)}
 
 
 class ResidualBirth(SignalKernel):

@@ -1,4 +1,4 @@
-"""Laws of an observed value given its mean."""
+"""Distributions of an observed value given its mean."""
 
 import inspect
 import math
@@ -14,6 +14,7 @@ from mppkit.parts.functions import define_part, fields_of, subclass_with
 
 LEAST_MEAN = 1e-30  # a count where none is expected costs much, but a chain can still work its way out
 ABOVE_ROUNDING = 1e-9  # keeps a running mean of no counts clear of what rounding leaves in it
+WALL = 1e6  # what each count costs by which a mean is negative
 DIM, NOISY = 50.0, 5.0  # in photons
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 
@@ -75,9 +76,14 @@ def noise(
     return decorate(log_density) if log_density else decorate
 
 
+def below_zero(mean: float) -> float:
+    """The log density that shuts a negative mean out. A chain that starts with one can climb it."""
+    return WALL * mean if mean < 0.0 else 0.0
+
+
 def _counts(observed: float, mean: float) -> float:
-    mean = mean if mean > LEAST_MEAN else LEAST_MEAN
-    return observed * math.log(mean) - mean
+    positive = mean if mean > LEAST_MEAN else LEAST_MEAN
+    return observed * math.log(positive) - positive + below_zero(mean)
 
 
 def _at_least(count: float, mean: float) -> float:
@@ -144,9 +150,8 @@ def _convolved(observed: float, mean: float, gain: float, offset: float, read_no
         term *= nearer * min(rate, 1e4) / count  # a rate beyond that is hopeless anyway, and would overflow
         total, nearer = total + term, nearer * decay
     scale = total / (blur * math.sqrt(2 * math.pi))
-    return (
-        _counts(first, rate) - math.lgamma(first + 1.0) - 0.5 * ((seen - first) / blur) ** 2 + math.log(scale)
-    )
+    nearest = _counts(first, rate) - math.lgamma(first + 1.0) - 0.5 * ((seen - first) / blur) ** 2
+    return nearest + math.log(scale) + below_zero(gain * (mean - offset))
 
 
 class CameraNoise(Noise):
@@ -179,11 +184,29 @@ class CameraNoise(Noise):
         return random.normal(photons, self.read_noise) / self.gain + self.offset
 
 
-class NormalNoise(Noise):
-    """With standard deviation `sigma`."""
+class ScaledNoise(Noise, abstract=True):
+    """Noise of a scale `sigma`, which multiplies each point's error if the data have errors.
+
+    Attributes:
+        jitter: a further scale, added to the errors in quadrature.
+    """
+
+    sigma: Positive = 1.0
+    jitter: NonNegative | None = None
+
+    @property
+    def needs_errors(self) -> bool:
+        return self.jitter is not None or "sigma" not in self.model_fields_set
+
+    def relative_scales(self, errors: np.ndarray) -> np.ndarray:
+        """Of each point, in units of `sigma`."""
+        return np.hypot(errors, self.jitter / self.sigma) if self.jitter else errors
+
+
+class NormalNoise(ScaledNoise):
+    """With standard deviation `sigma`, or `sigma` times each point's error."""
 
     type_name = "normal"
-    sigma: Positive
 
     @staticmethod
     def log_density(observed: float, mean: float, sigma: float) -> float:
@@ -207,11 +230,10 @@ def _student_scale(nu: float) -> float:
     return math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - math.log(math.pi) / 2
 
 
-class StudentNoise(Noise):
+class StudentNoise(ScaledNoise):
     """Student's t, with `nu` degrees of freedom and scale `sigma`. Outliers do it little harm."""
 
     type_name = "student_t"
-    sigma: Positive
     nu: Positive = 4.0
 
     @staticmethod

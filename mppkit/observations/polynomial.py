@@ -1,73 +1,82 @@
 """A baseline that is integrated out, so that objects never have to wait for it to give way.
 
-Its terms are orthonormal over the sites. Under normal noise each then takes up a fixed share of the
+Its terms are orthonormal over the points. Under normal noise each then takes up a fixed share of the
 residual's projection on it, and the chain need only keep those projections up to date.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
 from mppkit.engine.bound import Functions
-from mppkit.engine.entries import ACCEPT, CHANGE, REPAINT
+from mppkit.engine.entries import ACCEPT, CHANGE, RECOMPUTE
 from mppkit.errors import InputError
-from mppkit.observations.canvas import Canvas
+from mppkit.observations.backgrounds import Background
+from mppkit.observations.data import Data
 from mppkit.observations.noise import NormalNoise
-from mppkit.parts import Part, SceneView
+from mppkit.observations.signal_state import SignalState
+from mppkit.observations.trial import identity, trial_of
+from mppkit.parts import SceneView
 from mppkit.parts.fields import Finite, Positive
 
 UNSIGNED_INDICES = True
 
 
-class Polynomial(Part):
+class Polynomial(Background):
     """`mu` plus a polynomial whose term of degree k has a root mean square of about `sigma` x `decay`^k."""
-
-    kind = "background"
-    takes_unknowns = True
 
     mu: Finite = 0.0
     sigma: Positive
     decay: float = Field(1.0, gt=0, le=1)
     degree: int = Field(15, ge=0, le=63)
 
-    def check(self, scene: SceneView) -> None:
-        signal, values = scene.model.signal, scene.data.values
-        if scene.dimensions > 1 or type(signal.noise) is not NormalNoise:
-            raise InputError("it needs data on a line, with `normal` noise; try `smooth`")
-        if signal.saturation is not None and (values >= signal.saturation).any():
-            raise InputError("it cannot lie beneath saturated values; try `smooth`")
+    def at(self, known: Mapping[str, Any]) -> float:
+        return self.mu
+
+    def check_beneath(self, signal: Any, data: Data) -> None:
+        is_plain = type(signal.noise) is NormalNoise and signal.noise.jitter is None
+        if (
+            data.axes != "x"
+            or not is_plain
+            or data.exposures is not None
+            or signal.link_function() is not identity
+        ):
+            raise InputError(
+                "a polynomial background needs data on a line, with `normal` noise and no jitter, link or "
+                "exposure; try `smooth`"
+            )
+        if signal.saturation is not None and (data.values >= signal.saturation).any():
+            raise InputError("a polynomial background cannot lie beneath saturated values; try `smooth`")
 
 
-def _terms(scene: SceneView, errors: np.ndarray) -> np.ndarray:
-    """(sites, terms), in units of the errors, and with zeros at missing values."""
-    x, seen = scene.data.places()[:, 0], np.isfinite(scene.data.values)
+def _terms(data: Data, degree: int, errors: np.ndarray) -> np.ndarray:
+    """(points, terms), in units of the errors, and with zeros at missing values."""
+    x, seen = data.places()[:, 0], np.isfinite(data.values)
     x = np.interp(x, [x[seen].min(), x[seen].max()], [-1, 1])
-    degree = min(scene.model.signal.background.degree, len(np.unique(x[seen])) - 1)
+    degree = min(degree, len(np.unique(x[seen])) - 1)
     terms = np.zeros((len(x), degree + 1))
     terms[seen] = np.linalg.qr((np.polynomial.legendre.legvander(x, degree) / errors)[seen])[0]
     return terms
 
 
-class PolynomialCanvas(Canvas):
+class PolynomialState(SignalState):
     """Its mean leaves the polynomial out. What it keeps are the residual's projections."""
 
     def __init__(self, scene: SceneView, part: Any, functions: Functions) -> None:
-        data = scene.data
+        data = scene.data_of(part)
         self._errors = np.ones(data.values.size) if data.errors is None else data.errors
-        terms = _terms(scene, errors := self._errors[:, None])
+        errors = self._errors[:, None]
+        terms = _terms(data, part.background.degree, errors)
         self._terms, self._count, size = terms * errors, np.isfinite(data.values).sum(), terms.shape[1]
-        super().__init__(scene, part, functions, size, terms=terms / errors, trial=np.zeros(size))
+        super().__init__(scene, part, functions, {"kept": size}, terms=terms / errors, trial=np.zeros(size))
 
     def fields(self, part: Any) -> dict[str, Any]:
-        ground, precision = part.background, part.noise.sigma**-2
-        ratio = float(self._count * ground.sigma**2 * precision)
-        return super().fields(part) | {"precision": precision, "ratio": ratio, "decay": ground.decay}
-
-    def _background(self, background: Any) -> tuple[Any, float]:
-        return background.mu, background.mu
+        polynomial, precision = part.background, part.noise.sigma**-2
+        ratio = float(self._count * polynomial.sigma**2 * precision)
+        return super().fields(part) | {"precision": precision, "ratio": ratio, "decay": polynomial.decay}
 
     def draw_background(self, random: np.random.Generator, given_data: bool) -> None:
         part, noise = self.bundle, self.reading.part.noise
@@ -75,13 +84,12 @@ class PolynomialCanvas(Canvas):
         shares = ratios / (1 + ratios)
         centres, variances = (shares * part.kept, shares) if given_data else (0.0, ratios)
         part.mean[:] += self._terms @ random.normal(centres, noise.sigma * np.sqrt(variances))
-        part.fit[:] = np.nan_to_num(
-            noise.log_density(0.0, (part.observed - part.mean) / self._errors, noise.sigma)
-        )
+        residuals = (part.observed - part.mean) / self._errors
+        part.log_density[:] = np.nan_to_num(noise.log_density(0.0, residuals, noise.sigma))
 
 
 def _project(part: Any, first: int, length: int, values: np.ndarray, start: int) -> None:
-    """Add to `trial` the projections of what a run of values exceeds the mean by, four sites at a time."""
+    """Add to `trial` the projections of what a run of values exceeds the mean by, four points at a time."""
     terms, trial, mean = part.terms, part.trial, part.mean
     for j in range(0, length - 3, 4):
         i, at = first + j, start + j
@@ -107,13 +115,14 @@ def integrated(plain: Callable) -> Callable:
         if move.request == ACCEPT:
             for k in range(len(kept)):
                 kept[k] -= trial[k]
-        if move.request != CHANGE and move.request != REPAINT:
+        if move.request != CHANGE and move.request != RECOMPUTE:
             return cost
         for k in range(len(trial)):
             trial[k] = 0.0
         if move.request == CHANGE:
-            own = move.sheet.runs[0]
-            _project(part, own.first, (own.end - own.first) * move.sheet.n_runs, move.sheet.mean, own.start)
+            tried = trial_of(move, part)
+            run = tried.runs[0]
+            _project(part, run.first, (run.end - run.first) * tried.n_runs, tried.mean, run.start)
         else:
             _project(part, 0, len(part.mean), part.observed, 0)
         for k in range(len(kept)):

@@ -1,162 +1,252 @@
-"""The term that makes a likelihood of what each object adds at each place."""
+"""The observation whose mean at each point is a background and what the objects give there."""
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import (
-    Field,
-    PlainSerializer,
-    PlainValidator,
-    SerializationInfo,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, model_validator
 
 from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
+from mppkit.kernels.general import adjusting_kernels
 from mppkit.observations import blends, moves, traits
-from mppkit.observations.canvas import Arguments, Canvas
-from mppkit.observations.data import Data, is_table, read_curve, read_events, read_pixels
-from mppkit.observations.footprint import Footprint, footprint
-from mppkit.observations.noise import Events, Noise, NormalNoise, StudentNoise
-from mppkit.observations.painting import signal_entry
-from mppkit.observations.polynomial import Polynomial, PolynomialCanvas, integrated
-from mppkit.observations.sites import kind_of
+from mppkit.observations.backgrounds import AnyBackground, Background, sharing_fields
+from mppkit.observations.base import Observation, fields_and_columns
+from mppkit.observations.data import Data, Placement
+from mppkit.observations.footprint import Footprint, coordinates_of, footprint, leading_arguments
+from mppkit.observations.form import SPREADS_PER_CELL, Form
+from mppkit.observations.layouts import strip_width
+from mppkit.observations.noise import Events, Noise, ScaledNoise
+from mppkit.observations.polynomial import Polynomial, PolynomialState, integrated
+from mppkit.observations.reading import is_table, read_events, read_pixels, read_points
+from mppkit.observations.signal_state import Arguments, SignalState
+from mppkit.observations.trial import identity
 from mppkit.parts import DUMPER, Part, SceneView, parser
-from mppkit.parts.fields import NonNegative, read_array, write_array
+from mppkit.parts.data_arguments import Column, FromData
+from mppkit.parts.fields import Array, Finite, NonNegative, Positive
 from mppkit.parts.functions import IMAGE_ARGUMENTS, define_part, fields_of, subclass_with
-from mppkit.parts.part import dump_part, parse_part
+from mppkit.parts.spec import Spec
 from mppkit.parts.unknowns import corners, priors_in
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, side_of
 from mppkit.space import Distribution, Window
-from mppkit.terms.base import Reach, Term, reach_method
+from mppkit.terms import CountBounds
+from mppkit.terms.base import Reach, reach_method
 
 SPREADS_APART = 4
-TRIALS = 12
-
-
-def _read_background(given: Any, info: ValidationInfo) -> Any:
-    if isinstance(given, Part) or (isinstance(given, Mapping) and "file" not in given):
-        return parse_part("background", given, info)
-    if isinstance(given, int | float | np.number) and not isinstance(given, bool):
-        if not math.isfinite(given):
-            raise ValueError("should be finite")
-        return float(given)
-    return read_array(given, info)
-
-
-def _write_background(value: Any, info: SerializationInfo) -> Any:
-    if isinstance(value, float):
-        return value
-    return dump_part(value, info) if isinstance(value, Part) else write_array(value, info)
-
 
 NoiseLaw = Annotated[Noise, parser("noise"), DUMPER]
-Background = Annotated[Any, PlainValidator(_read_background), PlainSerializer(_write_background)]
+_PER_AXIS = BeforeValidator(lambda one: np.ravel(one).tolist()), Field(min_length=1, max_length=3)
+
+
+class PixelGrid(Spec):
+    """Where an image lies, in the objects' coordinates. Each is one number, or one for each axis.
+
+    Attributes:
+        size: the side of a pixel.
+        origin: the centre of the first pixel. By default its outer corner is at -0.5, as with a size of 1.
+    """
+
+    size: Annotated[tuple[Positive, ...], *_PER_AXIS] = (1.0,)
+    origin: Annotated[tuple[Finite, ...], *_PER_AXIS] | None = None
+
+    def placement(self, dimensions: int) -> Placement:
+        if {len(self.size), len(self.origin or self.size)} - {1, dimensions}:
+            raise InputError(f"its pixels need one size and origin, or one for each of the {dimensions} axes")
+        size = np.broadcast_to(self.size, dimensions)
+        origin = np.broadcast_to(self.origin or (size - 1) / 2, dimensions)
+        return Placement((*origin.tolist(), 0.0, 0.0)[:3], (*size.tolist(), 1.0, 1.0)[:3])  # type: ignore[arg-type]
 
 
 def _unbounded(a: Any) -> float:
     return math.inf
 
 
-class Signal(Term, abstract=True):
-    """Minus the log likelihood of data whose mean is a `background` plus what each object adds.
+def _exponential(value: float) -> float:
+    return math.exp(value)
 
-    The compiled `statistic(a, x, y, ...)` is what the object `a` adds at a place. It takes the coordinates by
-    their names, or as one position called `at`. It counts within `reach` of the object along each axis or, if
-    there is a compiled `own_reach(a, ...)`, within that: a number, or one for each axis.
+
+class Signal(Observation, abstract=True):
+    """Data whose mean at each point is exposure x link(`background` + what the objects give), with `noise`.
+
+    The compiled `statistic(a, x, y, ...)` is what the object `a` gives at a point. It takes the coordinates
+    by their names, or as one position called `at`. It counts within `reach` of the object along each axis or,
+    if there is a compiled `own_reach(a, ...)`, within that: a number, or one for each axis.
 
     Attributes:
+        combine: the objects give their `sum`, their `max`, the value of the `nearest`, or on a line that of
+            the `previous` one.
+        otherwise: what they give where no object has a say, and the least that `max` gives. By default 0.
+        link: `exp`, or none. A subclass may have a compiled `own_link(value, ...)` instead.
+        errors, exposures: for each pixel or row, in place of a table's columns `error` and `exposure`.
+        pixels: where an image lies, if its pixels are not the units of the objects' positions.
         saturation: values from this up are lower bounds. By default, the largest if it is 255, 511, ...
         margin: how far outside the data's box objects may lie.
     """
 
-    is_data = True
     statistic: ClassVar[Callable[..., Any]]
     own_reach: ClassVar[Callable[..., Any] | None] = None
+    own_link: ClassVar[Callable[..., float] | None] = None
     separable: ClassVar[bool | None] = None
     """Whether it is a product over the axes. By default it is tried."""
     same_everywhere: ClassVar[bool] = False
     """True if a crop of the image can be sampled as an image of its own, as a mosaic's tiles are."""
 
     noise: NoiseLaw
-    background: Background = 0.0
+    background: AnyBackground = 0.0
+    combine: Literal["sum", "max", "nearest", "previous"] = "sum"
+    otherwise: Finite | None = None
+    link: Literal["exp"] | None = None
+    errors: Array | None = None
+    exposures: Array | None = None
+    pixels: PixelGrid | None = None
     saturation: float | None = None
     margin: NonNegative = 0.0
 
     @model_validator(mode="after")
     def _is_a_rate(self) -> Self:
-        level = getattr(self.background, "mu", 0) if isinstance(self.background, Part) else self.background
-        if isinstance(self.noise, Events) and np.less(level, 0).any():
-            raise ValueError("the background of events is a rate, and cannot be negative")
+        if isinstance(self.noise, Events) and self.link_function() is identity:
+            level = (
+                getattr(self.background, "mu", 0) if isinstance(self.background, Part) else self.background
+            )
+            if level is not None and np.less(level, 0).any():
+                raise ValueError("the background of events is a rate, and cannot be negative")
         return self
 
     @property
     def dimensions(self) -> int | None:
-        """The number of coordinates that it takes, or None if it takes a position."""
-        return _coordinates(self.statistic) or None
+        """The number of coordinates that it takes, or None if it takes a position or none."""
+        return coordinates_of(self.statistic) or None
 
-    @property
-    def is_local(self) -> bool:
-        """False if a background that is integrated out ties all the objects together."""
-        return not isinstance(self.background, Polynomial)
+    def link_function(self) -> Callable:
+        return _exponential if self.link == "exp" else self.own_link or identity
+
+    def column_names(self) -> list[str]:
+        return [*"xyz", "value", "error", "exposure", *self.wanted_columns()]
+
+    def wanted_columns(self) -> dict[str, Column]:
+        wanted = super().wanted_columns()
+        if isinstance(background := self.background, Background):
+            for name, how in background.from_columns.items():
+                if getattr(background, name, None) is None and getattr(self, name, None) is None:
+                    wanted[name] = how
+        return wanted
+
+    def expects_table(self, dimensions: int | None) -> bool:
+        is_for_tables = isinstance(self.noise, Events) or self.combine == "nearest"
+        return is_for_tables or dimensions == 1 or super().expects_table(dimensions)
 
     def takes_table(self, source: Any) -> bool:
         is_columns = self.dimensions == 1 and isinstance(source, np.ndarray) and source.shape[1:] == (2,)
         return isinstance(self.noise, Events) or is_table(source) or is_columns
 
+    def shares_space(self, data: Data) -> bool:
+        return coordinates_of(self.statistic) != 0
+
     def read(self, source: Any, window: Window, dimensions: int | None) -> Data:
-        """From a file, an array or a table."""
+        if source is None:
+            raise InputError("it needs an image or a table of data")
         if isinstance(source, Data):
             return source
-        if not self.takes_table(source):
-            return read_pixels(source, dimensions)
-        if not isinstance(self.noise, Events):
-            if dimensions not in (None, 1):
-                raise InputError("a table is a curve on a line, or else events, with `noise: events`")
-            return read_curve(source)
-        if window.mask is not None or window.polygon is not None:
-            raise InputError("the window of events must be a box")
-        return read_events(source, window.bounds() if window.x else None, dimensions)
+        dimensions, headings = self.dimensions or dimensions, self.columns or {}
+        if isinstance(self.noise, Events):
+            if not window.is_box:
+                raise InputError("the window of events must be a box")
+            return read_events(source, window.bounds() if window.x else None, dimensions, headings)
+        if self.takes_table(source):
+            axes = "" if coordinates_of(self.statistic) == 0 else "xyz"[: dimensions or 0] or None
+            takes_errors = self.noise is None or isinstance(self.noise, ScaledNoise)
+            extras = ["error"] if takes_errors and self.errors is None else []
+            if self.exposures is None:
+                extras.append("exposure")
+            data = read_points(source, axes, self.wanted_columns(), extras, headings)
+        else:
+            data = read_pixels(source, dimensions)
+            if self.pixels:
+                placement = self.pixels.placement(data.values.ndim)
+                data = replace(data, placement=placement, bounds=placement.bounds(data.values.shape))
+        return self._with_errors_and_exposures(data)
 
-    def background_priors(self) -> dict[str, Any]:
+    def _with_errors_and_exposures(self, data: Data) -> Data:
+        """A point with no exposure, or with an error that is NaN or infinite, is missing."""
+        for name in "errors", "exposures":
+            given = getattr(self, name)
+            scales = getattr(data, name) if given is None else data.at_points(given, f"map of {name}")
+            if scales is None:
+                continue
+            scales = scales.reshape(data.values.shape).astype(float)
+            is_missing = np.isnan(data.values) | ~np.isfinite(scales)
+            if name == "exposures":
+                is_missing |= scales == 0
+            if (scales[~is_missing] <= 0).any():
+                raise InputError(f"{name} must be above 0, but one is {scales[~is_missing].min():g}")
+            values = np.where(is_missing, np.nan, data.values)
+            data = replace(data, values=values, **{name: np.where(is_missing, 1.0, scales)})  # type: ignore[arg-type]
+        return data
+
+    def settled_first(self) -> dict[str, Any]:
         if isinstance(self.background, Part):
-            return self.background.parameter_priors()
-        return priors_in(self._unknown.get("background"))
+            return self.noise.parameter_priors() | self.background.parameter_priors()
+        return self.noise.parameter_priors() | priors_in(self._unknown.get("background"))
 
     def first_background(self, scene: SceneView) -> np.ndarray | None:
         """A map of the pixels, for a smooth background to start from. Else it is first fitted to the data."""
         return None
 
-    def first_objects(self, scene: SceneView) -> Mapping[str, Any] | None:
-        """A table of objects for a chain to start from, if the model has no `start`."""
-        return None
-
     def saturation_in(self, data: Data) -> float:
+        if self.saturation is not None:
+            return self.saturation
         largest = float(np.nanmax(data.values, initial=0))
-        if self.saturation is None and self.is_local:
-            return largest if largest >= 255 and math.log2(largest + 1).is_integer() else math.inf
-        return math.inf if self.saturation is None else self.saturation
+        is_full = largest >= 255 and math.log2(largest + 1).is_integer()
+        return largest if is_full and not isinstance(self.background, Polynomial) else math.inf
 
     def check(self, scene: SceneView) -> None:
-        window, values = scene.model.window, scene.data.values
-        if window.periodic:
+        window, data = scene.model.window, scene.data_of(self)
+        if window.periodic and scene.model.object.position is None:
             raise InputError("its window cannot be periodic")
-        if self.margin and (window.mask is not None or window.polygon is not None):
+        if self.margin and not window.is_box:
             raise InputError("a margin needs a window that is a box")
-        if fixed := self._unknown.keys() & {"margin", "saturation"}:
+        if fixed := self._unknown.keys() & {"margin", "saturation", "errors", "exposures"}:
             raise InputError(f"its {min(fixed)} cannot have a prior")
-        if values.size and np.isnan(values).all():
+        if data.values.size and np.isnan(data.values).all():
             raise InputError("the window holds no data")
-        if scene.data.errors is not None:
-            fits = isinstance(self.noise, NormalNoise | StudentNoise) and scene.data.positions is not None
-            if not fits or (values >= self.saturation_in(scene.data)).any():
-                raise InputError("errors need a curve with `normal` or `student_t` noise, and no saturation")
-        self.noise.validate_data(values[np.isfinite(values)])
+        if self.pixels and data.image is None:
+            raise InputError("`pixels` places an image, but its data are a table")
+        self._check_combining(scene, data)
+        self._check_noise(data)
+        if isinstance(self.background, Polynomial):
+            self.background.check_beneath(self, data)
+
+    def _check_combining(self, scene: SceneView, data: Data) -> None:
+        is_among_data = scene.model.object.position is None and self.shares_space(data)
+        has_reach = scene.reach_of(self) < math.inf or self.own_reach_for(scene)
+        by_place = self.combine in ("nearest", "previous")
+        if (has_reach or by_place) and not is_among_data:
+            what = "a reach" if has_reach else f"`combine: {self.combine}`"
+            raise InputError(
+                f"{what} needs objects that lie in the data, and a function that takes x or `at`"
+            )
+        if has_reach and by_place:
+            raise InputError(
+                f"with `combine: {self.combine}` an object reaches to its neighbours: give no reach"
+            )
+        if self.combine == "previous" and scene.dimensions > 1:
+            raise InputError("`combine: previous` needs a line")
+        if self.combine == "sum" and self.otherwise is not None:
+            raise InputError("`otherwise` is for objects that do not add up; for a sum, give a `background`")
+
+    def _check_noise(self, data: Data) -> None:
+        noise = self.noise
+        if isinstance(noise, Events) and self.errors is not None:
+            raise InputError("events have no errors")
+        if data.errors is not None and not isinstance(noise, ScaledNoise):
+            raise InputError("errors need `normal` or `student_t` noise")
+        if data.errors is None and isinstance(noise, ScaledNoise) and noise.needs_errors:
+            raise InputError("the data have no column `error`, so its noise needs a `sigma` and no `jitter`")
+        noise.validate_data(data.values[np.isfinite(data.values)])
 
     def own_reach_for(self, scene: SceneView) -> Callable | None:
         """`own_reach`, unless it depends on the objects' type."""
@@ -166,58 +256,86 @@ class Signal(Term, abstract=True):
         """By default the largest `own_reach` of random objects and of those with extreme marks."""
         if self.own_reach_for(scene) is None:
             return math.inf
-        (shape, part), random = self.as_python(scene), np.random.default_rng(0)
-        laws = {
-            name: law for name, law in scene.model.object.marks().items() if isinstance(law, Distribution)
-        }
-        extremes = [*corners(laws, lambda law: np.clip(law.widest_support(), -1e30, 1e30))]
-        changes = [{name: float(value) or 1e-30 for name, value in marks.items()} for marks in extremes]
-        changes += [{}] * TRIALS
-        objects = (traits.derived(scene, traits.some_object(scene, random), **marks) for marks in changes)
-        return float(
-            np.nan_to_num([shape.reach_of(part, a) for a in objects], nan=math.inf, posinf=math.inf).max()
-        )
+        shape, part = self.as_python(scene)
+        return traits.longest_reach(scene, shape, part)
 
     def range_of_influence(self, scene: SceneView) -> float:
-        return 2 * scene.reach_of(self) if self.is_local else math.inf
+        return math.inf if isinstance(self.background, Polynomial) else 2 * scene.reach_of(self)
+
+    def tile_margin(self, scene: SceneView) -> float:
+        """With `max`, a tile must hold all the rivals of the objects that it moves."""
+        reach = self.range_of_influence(scene) / (2 if self.combine == "sum" else 1)
+        return reach + strip_width(scene.data_of(self), SPREADS_PER_CELL * self.typical_spread(scene))
+
+    def sees_position(self, scene: SceneView) -> bool:
+        if scene.model.object.position == {}:
+            return False
+        if self.combine in ("nearest", "previous") or scene.reach_of(self) < math.inf:
+            return True
+        shape, part = self.as_python(scene)
+        here, there = (traits.trial_values(scene, shape, part, shift) for shift in (0.0, 0.1))
+        return not np.array_equal(here, there) or np.isnan(here).any()
+
+    def has_bumps(self, scene: SceneView) -> bool:
+        is_among_data = scene.model.object.position is None and self.shares_space(scene.data_of(self))
+        return self.combine == "sum" and is_among_data and self.sees_position(scene)
+
+    def can_be_negative(self, scene: SceneView) -> bool:
+        return bool((traits.trial_values(scene, *self.as_python(scene)) < 0).any())
 
     def typical_spread(self, scene: SceneView) -> float:
-        """About the sigma of a typical object's signal."""
-        (shape, part), a = self.as_python(scene), traits.some_object(scene)
-        spreads = [shape.spread(part, a, axis) for axis in range(scene.dimensions)]
-        return float(np.nan_to_num(np.prod(spreads)) or 1.0) ** (1 / scene.dimensions)
+        """About the sigma of a typical object's signal or, where it has none, of its share of the data."""
+        bounds = scene.data_of(self).bounds
+        dimensions = len(bounds) // 2
+        if scene.reach_of(self) == math.inf and not self.has_bumps(scene):
+            return side_of(area_of(bounds) / max(scene.size, 1), dimensions) / SPREADS_APART
+        shape, part = self.as_python(scene)
+        spreads = [shape.spread(part, traits.some_object(scene), axis) for axis in range(dimensions)]
+        return float(np.nan_to_num(np.prod(spreads)) or 1.0) ** (1 / dimensions)
 
     def roles(self, scene: SceneView) -> traits.Roles:
-        return traits.roles_of(scene, *self.as_python(scene))
+        called = [term for term in scene.model.energy if isinstance(term, Observation | CountBounds)]
+        place = next(k for k, term in enumerate(called) if term is self)
+        return traits.roles_of(scene, *self.as_python(scene), place)
 
     def expected_count(self, scene: SceneView, count: float) -> float:
+        if not self.has_bumps(scene):
+            return count
         room = area_of(scene.region) / (SPREADS_APART * self.typical_spread(scene)) ** scene.dimensions
-        return min(room, scene.data.values.size / 4)
+        return min(room, scene.data_of(self).values.size / 4)
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
+        if traits.leading_signal(scene) is not self:
+            return (
+                adjusting_kernels(scene, of_position=False)
+                if self.has_bumps(scene)
+                else super().kernels(scene)
+            )
         kernels: list[Kernel] = [moves.ScaledShift(weight=16), moves.PairShift(weight=10)]
-        if blends.suits(scene, self.roles(scene)):
+        if blends.suits(scene, self.roles(scene)) and self.link_function() is identity:
             kernels += [blends.Refit(followers=k, weight=weight) for k, weight in ((1, 2), (2, 2), (3, 1))]
-        births = [moves.ResidualBirth(weight=6 if scene.dimensions > 1 else 14)] * self.is_local
-        return kernels + [*births, moves.SignalSplit(weight=10)] * (scene.model.n is None)
+        if scene.model.n is None:
+            if not isinstance(self.background, Polynomial):
+                kernels.append(moves.ResidualBirth(weight=6 if scene.dimensions > 1 else 14))
+            kernels.append(moves.SignalSplit(weight=10))
+        return kernels
 
     def chain_binding(self, scene: SceneView) -> Binding:
-        sites = kind_of(scene.data)
-        entry = signal_entry(
-            self._footprint(scene), self.noise, sites, scene.dimensions, self._is_separable(scene)
-        )
-        entry, canvas = (entry, Canvas) if self.is_local else (integrated(entry), PolynomialCanvas)
-        return Binding(entry, self._functions(scene), neighbours="none", canvas=canvas)
+        entry = Form.of(self, scene).entry(self._footprint(scene), self.combine, self._is_separable(scene))
+        if isinstance(self.background, Polynomial):
+            return Binding(integrated(entry), self._functions(scene), "none", state=PolynomialState)
+        return Binding(entry, self._functions(scene), "none", state=SignalState)
 
     def _footprint(self, scene: SceneView) -> Footprint:
-        statistic, reach = self.statistic_for(scene), self.own_reach_for(scene) or _unbounded
-        return footprint(statistic, reach, scene.dimensions, not _coordinates(statistic))
+        reach, dimensions = self.own_reach_for(scene) or _unbounded, len(scene.data_of(self).axes)
+        return footprint(self.statistic_for(scene), reach, dimensions, self.wanted_columns())
 
     def _functions(self, scene: SceneView) -> dict[str, tuple[Callable, int]]:
         statistic = self.statistic_for(scene)
         return {
-            "arguments": (statistic, 1 + (_coordinates(statistic) or 1)),
+            "arguments": (statistic, leading_arguments(statistic)),
             "reach_arguments": (self.own_reach_for(scene) or _unbounded, 1),
+            "link_arguments": (self.link_function(), 1),
         }
 
     def as_python(self, scene: SceneView) -> tuple[Footprint, Any]:
@@ -225,61 +343,63 @@ class Signal(Term, abstract=True):
         return traits.tolerant(self._footprint(scene)), Arguments(scene, self, self._functions(scene)).bundle
 
     def _is_separable(self, scene: SceneView) -> bool:
-        """A map may differ where no trial looks, so a signal that reads one never counts as separable."""
+        """A map or a column may differ where no trial looks, so a signal that reads one never counts."""
         if self.separable is not None:
             return self.separable
-        arguments, random = Arguments(scene, self, self._functions(scene)), np.random.default_rng(0)
-        values = [
-            getattr(arguments.bundle.arguments, name)
-            for name, _, _ in arguments.bundle.arguments.layout.fields
-        ]
-        if scene.dimensions == 1 or any(np.ndim(value) > 1 for value in values):
+        if scene.dimensions == 1 or not self.has_bumps(scene):
             return False
-        bundles = [arguments.bundle] * TRIALS
+        arguments = Arguments(scene, self, self._functions(scene))
+        given, columns = arguments.bundle.arguments, self.wanted_columns()
+        if any(name in columns or np.ndim(getattr(given, name)) > 1 for name, _, _ in given.layout.fields):
+            return False
+        bundles = [arguments.bundle] * traits.TRIALS
         for extreme in corners(self.parameter_priors(), Distribution.likely_ends):
             other = Arguments(scene, self, self._functions(scene))
-            other.show(
-                arguments.reading._replace(fields=other.fields(self.with_values(extreme, checked=False)))
-            )
+            fields = other.fields(self.with_values(extreme, checked=False))
+            other.show(arguments.reading._replace(fields=fields))
             bundles.append(other.bundle)
-        return traits.is_separable(scene, traits.tolerant(self._footprint(scene)), bundles, random)
+        shape = traits.tolerant(self._footprint(scene))
+        return traits.is_separable(scene, shape, bundles, np.random.default_rng(0))
 
 
-def _coordinates(statistic: Callable) -> int:
-    names = [*inspect.signature(statistic).parameters][1:4]
-    count = next((k for k, axis in enumerate("xyz") if names[k : k + 1] != [axis]), 3)
-    if not count and names[:1] != ["at"]:
-        raise InputError(
-            f"{statistic.__name__}: after the object it should take x, then y and z if need be, or `at`"
-        )
-    return count
+def signal(*, noise: Any, reach: Reach = math.inf, **settings: Any) -> Callable[[Callable], Any]:
+    """An observation from `statistic(a, x, y, ...)`, what one object gives to the mean at one point.
 
+    Further arguments are parameters. One with no default that is given no value is a column of the table.
 
-def signal(*, reach: Reach, noise: Any, **settings: Any) -> Callable[[Callable], Any]:
-    """A likelihood from `statistic(a, x, y, ...)`, what one object adds to the mean at one place.
-
-    `reach` is a distance, the name of a parameter, or a function of parameters or of an object `a` and
-    parameters. `noise` and the other settings are the defaults of the fields of `Signal`.
+    Args:
+        noise: a `Noise`, or its name.
+        reach: a distance, the name of a parameter, or a function of parameters or of an object `a` and
+            parameters.
+        settings: defaults for the other fields of `Signal`. `background` may be a function of columns and
+            parameters, and `link` one of the value and parameters.
     """
 
     def decorate(statistic: Callable) -> Any:
-        members, functions = (
-            {"statistic": staticmethod(statistic)},
-            [(statistic, 1 + (_coordinates(statistic) or 1))],
-        )
+        name, module, chosen = statistic.__name__, statistic.__module__, {"noise": noise, **settings}
+        members: dict[str, Any] = {"statistic": staticmethod(statistic)}
+        functions = [(statistic, leading_arguments(statistic))]
+        if inspect.isfunction(chosen.get("link")):
+            functions.append((chosen.pop("link"), 1))
+            members["own_link"] = staticmethod(functions[-1][0])
+        if inspect.isfunction(chosen.get("background")):
+            functions.append((chosen["background"], 0))
+            chosen["background"] = sharing_fields(chosen["background"], f"{name}_background", module)
         known = [*fields_of(*functions), *IMAGE_ARGUMENTS, "extent"]
         if callable(reach) and next(iter(inspect.signature(reach).parameters), "extent") not in known:
             members["own_reach"] = staticmethod(reach)
             functions.append((reach, 1))
         else:
-            members["reach"] = reach_method(reach, known, statistic.__name__)  # type: ignore[assignment]
-        base = subclass_with(Signal, statistic.__name__, statistic.__module__, members)
+            members["reach"] = reach_method(reach, known, name)
+        fields, members["from_columns"] = fields_and_columns(*functions)
         defaults = {}
-        for name, value in {"noise": noise, **settings}.items():
-            if name not in Signal.model_fields:
-                raise InputError(f"{statistic.__name__}: a signal has no setting '{name}'")
-            field = Signal.model_fields[name]
-            defaults[name] = field.rebuild_annotation(), Field(value, validate_default=True)
-        return define_part(base, statistic.__doc__, fields_of(*functions), **defaults)
+        for key, value in chosen.items():
+            if key not in Signal.model_fields:
+                raise InputError(f"{name}: a signal has no setting '{key}'")
+            default = value if isinstance(value, FromData) else Field(value, validate_default=True)
+            defaults[key] = Signal.model_fields[key].rebuild_annotation(), default
+        return define_part(
+            subclass_with(Signal, name, module, members), statistic.__doc__, fields, **defaults
+        )
 
     return decorate

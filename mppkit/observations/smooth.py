@@ -1,17 +1,21 @@
 """A background that varies smoothly, and is sampled along with the objects."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import reduce
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from mppkit.compiler.primitives import like
 from mppkit.errors import InputError
-from mppkit.observations.brush import Triple, brush, copy_back, copy_out, weigher
-from mppkit.observations.noise import Noise
-from mppkit.parts import Bounds, Part
+from mppkit.observations.adding import adder
+from mppkit.observations.backgrounds import Background
+from mppkit.observations.data import Placement
+from mppkit.observations.layouts import Layout, Triple
+from mppkit.observations.trial import Scoring, copy_back, copy_out, coverer
+from mppkit.parts import Bounds
 from mppkit.parts.fields import Finite, Positive
 from mppkit.parts.view import sides_of
 
@@ -21,7 +25,7 @@ TARGET_ACCEPTANCE = 0.55
 _AREAS = {1: [1 / 2, 1 / 2], 2: [1 / 6, 2 / 3, 1 / 6]}  # under a bump, between each two knots
 
 
-class Smooth(Part):
+class Smooth(Background):
     """A spline with knots at most `spacing` apart: one number, or one for each axis.
 
     Its coefficients, which are nearly its values at the knots, are normal with `mu` and `sigma` a priori.
@@ -30,9 +34,6 @@ class Smooth(Part):
     One of `degree` 1 bends at its knots, but is quicker to sample.
     """
 
-    kind = "background"
-    takes_unknowns = True
-
     spacing: Annotated[
         tuple[Positive, ...], BeforeValidator(lambda one: np.ravel(one).tolist()), Field(max_length=3)
     ]
@@ -40,6 +41,9 @@ class Smooth(Part):
     sigma: Positive
     degree: Literal[1, 2] = 2
     roughness: Positive | None = None
+
+    def at(self, known: Mapping[str, Any]) -> float:
+        return 0.0  # the chain adds the spline
 
     @property
     def stiffness(self) -> float:
@@ -93,12 +97,12 @@ class Smooth(Part):
         }
 
 
-def at_knots(values: np.ndarray, knots: dict[str, Any]) -> np.ndarray:
+def at_knots(values: np.ndarray, placement: Placement, knots: dict[str, Any]) -> np.ndarray:
     """A map of the pixels, at the pixel nearest to each knot."""
     values = values.reshape((1, 1, *values.shape)[-3:])
-    along = zip(
-        knots["first"][::-1], knots["spacing"][::-1], knots["shares"].shape, values.shape, strict=True
-    )
+    firsts = np.subtract(knots["first"], placement.origin) / placement.size
+    steps = np.divide(knots["spacing"], placement.size)
+    along = zip(firsts[::-1], steps[::-1], knots["shares"].shape, values.shape, strict=True)
     places = [np.rint(first + step * np.arange(n)).clip(0, size - 1) for first, step, n, size in along]
     return values[np.ix_(*(place.astype(int) for place in places))]
 
@@ -134,51 +138,59 @@ def _spline(offset: float, spacing: float, degree: int) -> float:
     return 0.75 - t * t if t < 0.5 else 0.5 * max(1.5 - t, 0.0) ** 2
 
 
-def _bump(shape: tuple[Triple, int], knot: Triple, at: Triple) -> float:
+def _bump(shape: tuple[Triple, int], knot: Triple, at: Triple, point: int) -> float:
     spacing, degree = shape
     value = _spline(at[0] - knot[0], spacing[0], degree) * _spline(at[1] - knot[1], spacing[1], degree)
     return value * _spline(at[2] - knot[2], spacing[2], degree)
 
 
-def field_entry(noise: Noise, sites: Any, dimensions: int) -> Callable:
+def spline_entry(scoring: Scoring, layout: Layout, dimensions: int) -> Callable:
     """It adds the spline to the mean or, given `steps`, makes a Metropolis step for each coefficient.
 
     A step keeps its sign until it is refused (a lifted walk), which carries neighbours along their valleys.
     """
-    (cover, paint), (_, loss) = (
-        brush(_bump, sites, dimensions, True),
-        weigher(noise.log_density, noise.log_survival, sites.have_errors),
-    )
+    cover, add, loss = coverer(layout), adder(_bump, layout, dimensions, True), scoring.loss
 
-    def stir(move: Any, field: Any, k: Any, knot: Triple, reach: Triple) -> float:
-        sheet, part, old = move.sheet, field.part, field.coefficients[k]
-        shift, sheet.n_runs = move.uniform(0.5, 1.5) * field.steps[k] * field.stride, 0
-        cover(sheet, part.sites, knot, reach)
-        copy_out(sheet, part)
-        paint(sheet, part, (field.spacing, field.degree), knot, reach, shift, True)
-        cost = loss(sheet, part) + shift * field.shares[k] * field.exposure
-        odds = -field.weight * cost - shift * (old - field.mu + shift / 2) / field.sigma**2
-        if field.stiffness:
-            odds -= field.stiffness * _bending(field.coefficients, k, shift)
-        accepted = math.log(move.uniform()) < odds and not (field.exposure and old + shift < 0.0)
-        field.steps[k] *= math.exp(field.tuning * (accepted - TARGET_ACCEPTANCE))
+    def step(move: Any, spline: Any, trial: Any, k: Any, knot: Triple, reach: Triple) -> float:
+        part, old = spline.part, spline.coefficients[k]
+        shift = move.uniform(0.5, 1.5) * spline.steps[k] * spline.stride
+        trial.n_runs = 0
+        cover(trial, part.points, knot, reach)
+        copy_out(trial, part)
+        add(trial, part, (spline.spacing, spline.degree), knot, reach, shift, True)
+        cost = loss(trial, part) + shift * spline.shares[k] * spline.area
+        odds = -spline.weight * cost - shift * (old - spline.mu + shift / 2) / spline.sigma**2
+        if spline.stiffness:
+            odds -= spline.stiffness * _bending(spline.coefficients, k, shift)
+        accepted = math.log(move.uniform()) < odds and not (spline.positive and old + shift < 0.0)
+        spline.steps[k] *= math.exp(spline.tuning * (accepted - TARGET_ACCEPTANCE))
         if not accepted:
-            field.steps[k] *= -1
+            spline.steps[k] *= -1
             return 0.0
-        copy_back(sheet, part)
-        field.coefficients[k] += shift
+        copy_back(trial, part)
+        spline.coefficients[k] += shift
         return cost
 
-    def entry(move: Any, field: Any) -> float:
-        (x, y, z), (dx, dy, dz), cost = field.first, field.spacing, 0.0
-        shape, half = (field.spacing, field.degree), (field.degree + 1) / 2
+    def entry(move: Any, spline: Any) -> float:
+        trial, cost = like(spline.part.blank_trial, spline.workspace), 0.0
+        x, y, z = spline.first
+        dx, dy, dz = spline.spacing
+        half = (spline.degree + 1) / 2
         reach = half * dx, half * dy, half * dz
-        for k in np.ndindex(field.coefficients.shape):
+        for k in np.ndindex(spline.coefficients.shape):
             knot = x + k[2] * dx, y + k[1] * dy, z + k[0] * dz
-            if field.steps.size:
-                cost += stir(move, field, k, knot, reach)
+            if spline.steps.size:
+                cost += step(move, spline, trial, k, knot, reach)
             else:
-                paint(move.sheet, field.part, shape, knot, reach, field.coefficients[k], False)
+                add(
+                    trial,
+                    spline.part,
+                    (spline.spacing, spline.degree),
+                    knot,
+                    reach,
+                    spline.coefficients[k],
+                    False,
+                )
         return cost
 
     entry.vectorises = True  # type: ignore[attr-defined]

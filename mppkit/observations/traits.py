@@ -8,12 +8,15 @@ import numpy as np
 
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.bound import Bound
-from mppkit.objects.base import plain_objects
-from mppkit.observations.brush import along, centre_of
+from mppkit.objects.base import PlainObject, plain_objects
 from mppkit.observations.footprint import Footprint
+from mppkit.observations.layouts import along, centre_of
 from mppkit.parts import SceneView
+from mppkit.parts.unknowns import corners
+from mppkit.parts.view import ranges_of
 from mppkit.space import Distribution, draw_mark, ends
 
+TRIALS = 12
 _LADDER = 0.8 ** np.arange(24)
 
 
@@ -30,11 +33,18 @@ class Roles(NamedTuple):
     typical_width: float
     widest: float
     others: np.ndarray
+    observation: int
+    """The signal's place in the chain's table of observations."""
+
+
+def leading_signal(scene: SceneView) -> Any:
+    """The first whose objects are bumps, or None. Its spread sets the lengths of moves."""
+    return next((term for term in scene.model.observations if term.has_bumps(scene)), None)
 
 
 def some_object(scene: SceneView, random: np.random.Generator | None = None) -> SimpleNamespace:
-    """A random object or else a typical one, in the middle of the data."""
-    kind, ranges = scene.model.object, np.reshape(scene.data.bounds, (-1, 2))
+    """A random object or else a typical one, in the middle of the window."""
+    kind, ranges = scene.model.object, np.reshape(scene.bounds, (-1, 2))
     at = random.uniform(ranges[:, 0], ranges[:, 1]) if random else ranges.mean(1)
     marks = {
         name: draw_mark(law, random, 1)[0] if random else _middle(law) for name, law in kind.marks().items()
@@ -50,7 +60,9 @@ def _middle(law: Any) -> float:
 
 
 def derived(scene: SceneView, a: SimpleNamespace, **changes: float) -> SimpleNamespace:
-    a, kind = SimpleNamespace(**vars(a) | changes), scene.model.object
+    a, kind = PlainObject(**vars(a) | changes), scene.model.object
+    for axis, name in kind.position_names.items():
+        setattr(a, name, getattr(a, axis))
     if kind.derive:
         kind.derive(a, *unpack(Bound(scene, kind, {"arguments": (kind.derive, 1)}, {}).bundle.arguments))
     return a
@@ -93,7 +105,31 @@ def is_separable(scene: SceneView, shape: Footprint, parts: list[Any], random: n
     return informative >= len(parts)
 
 
-def roles_of(scene: SceneView, shape: Footprint, part: Any) -> Roles:
+def longest_reach(scene: SceneView, shape: Footprint, part: Any) -> float:
+    """Of random objects, and of those with extreme marks."""
+    marks = {name: law for name, law in scene.model.object.marks().items() if isinstance(law, Distribution)}
+    extremes = corners(marks, lambda law: np.clip(law.widest_support(), -1e30, 1e30))
+    changes = [{name: float(value) or 1e-30 for name, value in own.items()} for own in extremes]
+    random = np.random.default_rng(0)
+    objects = (derived(scene, some_object(scene, random), **own) for own in changes + [{}] * TRIALS)
+    reaches = [shape.reach_of(part, a) for a in objects]
+    return float(np.nan_to_num(reaches, nan=math.inf, posinf=math.inf).max())
+
+
+def trial_values(scene: SceneView, shape: Footprint, part: Any, shift: float = 0.0) -> np.ndarray:
+    """Of random objects, within their reach. With `shift`, at the same places once they have moved."""
+    random, sides, values = np.random.default_rng(0), np.subtract(part.high, part.low), []
+    for _ in range(TRIALS):
+        a = some_object(scene, random)
+        offsets = _LADDER[::3, None] * np.minimum(shape.reach_of(part, a), sides) * random.uniform(-1, 1, 3)
+        places = np.clip(centre_of(a) + offsets, part.low, part.high).tolist()
+        ends = ranges_of(scene.bounds).items()
+        a = derived(scene, a, **{axis: getattr(a, axis) + shift * (high - low) for axis, (low, high) in ends})
+        values += [shape.value(part, a, tuple(at)) for at in places]
+    return np.array(values)
+
+
+def roles_of(scene: SceneView, shape: Footprint, part: Any, observation: int) -> Roles:
     """By halving each positive mark in turn. A wrong guess would only make the moves less efficient."""
     a, marks = some_object(scene), scene.model.object.marks()
     centre, length = centre_of(a), shape.spread(part, a, 0)
@@ -120,4 +156,4 @@ def roles_of(scene: SceneView, shape: Footprint, part: Any) -> Roles:
     typical = [*(float(getattr(a, name)) for name in marks), 1.0]
     widest = float([*marks.values()][width].quantiles(0.8)) if width >= 0 else 1.0
     others = np.array([k for k in range(len(marks)) if k not in (amplitude, width)], int)
-    return Roles(amplitude, width, power, typical[amplitude], typical[width], widest, others)
+    return Roles(amplitude, width, power, typical[amplitude], typical[width], widest, others, observation)

@@ -18,11 +18,14 @@ MOST_DRAWS = 400  # enough for a probability to 0.025, and an error to 4% of its
 MOST_ERROR_BARS = 20_000
 
 
-def catalogue(stack: Stack, derived: dict[str, np.ndarray]) -> pd.DataFrame:
-    """The likeliest row first. `derived` columns are averaged too, but have no part in the matching."""
+def catalogue(stack: Stack, derived: dict[str, np.ndarray], matched_as: Stack | None = None) -> pd.DataFrame:
+    """The likeliest row first. `derived` columns are averaged too, but have no part in the matching.
+
+    `matched_as` holds the same objects at other positions, if their own say nothing of which is which.
+    """
     from mppkit.outputs.matching import match_draws
 
-    table = match_draws(stack)
+    table = match_draws(matched_as or stack)
     row, objects = np.nonzero(table >= 0)[0], table[table >= 0]
     counts = np.bincount(row, minlength=len(table))
     values: dict[str, Any] = {"probability": counts / max(len(stack.counts), 1)}

@@ -14,6 +14,7 @@ import PIL.ImageDraw
 
 from mppkit.image import Calibration, Image
 from mppkit.outputs.catalogue import as_drawn
+from mppkit.outputs.fits import Fitted, plot_fits
 from mppkit.outputs.painting import ON_IMAGE, draw
 from mppkit.outputs.paper import Plotted, plot_line, plot_pattern
 from mppkit.outputs.result import Result
@@ -42,11 +43,13 @@ class Preview:
         return cls(shape, None, np.zeros((*cells, 3), np.uint8), calibration or Calibration())
 
 
-def overlay(result: Result, image: Image | Preview | Plotted | None, bounds: Bounds) -> np.ndarray:
+def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bounds: Bounds) -> np.ndarray:
     """An (H, W, 3) uint8 picture. Without an image it is a plot of the window, with y upwards.
 
     A volume is seen along z, with the view along x to its right and that along y below.
     """
+    if isinstance(image, Fitted):
+        return plot_fits(result, image.fits)
     result = as_drawn(result)
     if isinstance(image, Plotted):
         return (

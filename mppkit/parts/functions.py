@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import create_model
 
 from mppkit.errors import InputError
+from mppkit.parts.data_arguments import FromData
 from mppkit.parts.fields import Array
 
 IMAGE_ARGUMENTS = {"image": "grey", "raw_image": "raw", "image_proportions": "proportions"}
@@ -56,6 +57,8 @@ def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
 
 
 def subclass_with(base: Any, name: str, module: str, members: dict) -> Any:
+    """Members that the base has already are left out, since they count in a stored run's identity."""
+    members = {key: value for key, value in members.items() if getattr(base, key, ...) != value}
     namespace = {"__module__": module, "__annotations__": dict.fromkeys(members, ClassVar[Any]), **members}
     return type(base)(name, (base,), namespace, abstract=True)
 
@@ -65,6 +68,11 @@ def define_part(base: Any, doc: str | None, fields: dict, **inherited: Any) -> A
     name, module = base.__name__, base.__module__
     if taken := [field for field in fields if hasattr(base, field) or field in base.model_fields]:
         raise InputError(f"{name}: a parameter cannot be called '{taken[0]}'")
-    fields = {"type_name": (ClassVar[str], name), **inherited, **fields}
+    fields = inherited | fields
+    sources = {key: default for key, (_, default) in fields.items() if isinstance(default, FromData)}
+    fields |= {key: (fields[key][0] | None, None) for key in sources}
+    fields["type_name"] = ClassVar[str], name
+    if sources:
+        fields["defaults_from_data"] = ClassVar[Any], sources
     part = create_model(name, __base__=base, __module__=module, __doc__=doc, **fields)
     return part if any(field.is_required() for field in part.model_fields.values()) else part()

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -36,6 +36,9 @@ class Part(Inferred):
     """The fields that a model's `scale` changes, each with its power of a length. None if that is unknown."""
     prefers_whole: ClassVar[bool] = False
     """True if, at a `scale` above 1, this part reduces the image first, so that it needs no tiles."""
+
+    defaults_from_data: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
+    """For fields that are None until `for_data` fills them in, the function of the `Data` that does."""
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__()
@@ -80,8 +83,13 @@ class Part(Inferred):
         return ()
 
     def for_data(self, data: Any) -> Self:
-        """The same from a signal's `Data`, which may be a table. It may give its fields parameters."""
-        return self
+        """The same from an observation's `Data`, which may be a table. It may give its fields parameters."""
+        sources = self.defaults_from_data.items()
+        chosen = {name: source(data) for name, source in sources if getattr(self, name) is None}
+        for name, inner in self._inner().items():
+            if isinstance(inner, Part) and (completed := inner.for_data(data)) is not inner:
+                chosen[name] = completed
+        return self.replace(**chosen) if chosen else self
 
     def check(self, scene: SceneView) -> None:
         """Raise `InputError` if this part makes no sense in `scene.model`."""

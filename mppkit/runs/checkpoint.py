@@ -18,7 +18,7 @@ from mppkit.runs.store import digest
 from mppkit.scene import Model
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
 
-FORMAT = 2
+FORMAT = 3
 Arrays = Mapping[str, np.ndarray]
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from mppkit.common.thinning import evenly
 from mppkit.engine.cells import window_cells
 from mppkit.objects.base import round_outlines
+from mppkit.observations import Events
 from mppkit.outputs import Result
+from mppkit.outputs.fits import Fitted, fits_in
 from mppkit.outputs.paper import Plotted
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Periodic
@@ -33,17 +35,19 @@ def styled(result: Result, scene: Scene) -> Result:
     return replace(result, size_by=next(sizes, None), window=cells)
 
 
-def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | None:
-    """A signal's data, unless they are an image. Events on a line are counted in bins."""
-    data = scene.data
-    if data is None or (data.positions is None and scene.dimensions > 1):
+def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | Fitted | None:
+    """What the objects are drawn on, unless that is an image or nothing."""
+    data, signal = scene.data, scene.model.signal
+    if data is None or (scene.image is not None and scene.dimensions > 1):
         return None
-    if scene.dimensions > 1:
+    is_alone = signal is not None and len(scene.datasets) == 1
+    if is_alone and signal and isinstance(signal.noise, Events) and scene.dimensions > 1:
         return Plotted(events=data.positions, box=data.bounds, path=data.path)
-    if "fit" not in trace.children:
-        return None
-    (values,) = trace["observed_data"].data_vars.values()
-    return Plotted((values["x"].values, values.values), trace["fit"].dataset["mean"].values, path=data.path)
+    fits = fits_in(trace)
+    if is_alone and signal and signal.has_bumps(scene) and scene.dimensions == 1 and fits:
+        observed, mean = fits[0].observed, fits[0].at_points["mean"]
+        return Plotted((observed["x"].values, observed.values), mean.values, path=data.path)
+    return Fitted(fits, data.path) if fits or scene.model.object.position is not None else None
 
 
 def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":

@@ -41,9 +41,7 @@ class PackedModel:
 
     @classmethod
     def of(cls, shared: Model | Scene) -> "PackedModel":
-        model, data = (
-            (shared.model, (shared.image or shared.data,)) if isinstance(shared, Scene) else (shared, ())
-        )
+        model, data = (shared.model, (shared.source,)) if isinstance(shared, Scene) else (shared, ())
         context: dict[str, Any] = {"classes": {}, "plugins": list(model.plugins)}
         model.model_dump(context=context)  # adds the modules that define its other parts
         own = [part for (_, name), part in context["classes"].items() if "." in name]

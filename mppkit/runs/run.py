@@ -22,6 +22,7 @@ from mppkit.runs.store import CHECKPOINT, MODEL, TRACE, Store
 from mppkit.scene import Scene
 from mppkit.scene.geography import calibration_without_image
 from mppkit.scene.modelfile import ModelText, model_text
+from mppkit.scene.sources import column_remarks
 from mppkit.solvers import Record
 
 if TYPE_CHECKING:
@@ -39,8 +40,8 @@ class Run:
         trace: a DataTree in ArviZ's schema.
         result: the objects with their outlines and all that the model's outputs derived.
         scene: the resolved model and its image. None for a loaded run, which runs no plugin.
-        backdrop: what the overlay is drawn on: the `Image`, the `Preview` of a huge one, `Plotted` data,
-            or None.
+        backdrop: what the overlay is drawn on: the `Image`, the `Preview` of a huge one, `Plotted` or
+            `Fitted` data, or None.
     """
 
     trace: "xr.DataTree"
@@ -108,6 +109,13 @@ class Run:
         for name, variable in self.trace["warmup_" * warmup + "configurations"].data_vars.items():
             if "labels" in variable.attrs:
                 table[name] = np.take(json.loads(variable.attrs["labels"]), table[name])
+        if "position" in self.trace.attrs:
+            names = json.loads(self.trace.attrs["position"])
+            table = (
+                table.rename(columns=dict(zip("xyz", names, strict=False)))
+                if names
+                else table.drop(columns="x")
+            )
         return table
 
     def overlay(self) -> np.ndarray:
@@ -202,7 +210,8 @@ def assemble(
     }
     if image is not None:
         known |= {"image_shape": np.array(image.shape), **(facts or {"image_digest": image.digest})}
-    if remarks := [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]:
+    remarks = [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]
+    if remarks := [*column_remarks(scene), *remarks]:
         known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
     trace = build_trace(scene, records, known)
     if count := trace.attrs["n_invalid"]:

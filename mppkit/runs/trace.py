@@ -37,7 +37,7 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
             groups[f"{prefix}configurations"] = _configurations(scene, records, spans)
             if outlines := stored_outlines(scene, groups[f"{prefix}configurations"]):
                 groups[f"{prefix}outlines"] = outlines
-    if (probes := records[0].probes) is not None:
+    if (probes := records[0].probes) is not None and len(probes):
         distances: list[Any] = [{"distance": record.distances} for record in records]
         groups["probes"] = _draws(distances, kept, {"distance": ("probe", range(len(probes)))}).assign_coords(
             {axis: ("probe", values) for axis, values in zip("xyz", probes.T, strict=False)}
@@ -51,8 +51,12 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         "bounds": np.array(scene.bounds),
         "periods": json.dumps(periods_of(scene)),
         "n_invalid": sum(record.n_invalid for record in records),
+        "observations": json.dumps([*scene.datasets]),
+        "has_data": int(scene.has_data),
         **attributes,
     }
+    if scene.model.object.position is not None:
+        attrs["position"] = json.dumps([*scene.model.object.position])
     groups["posterior"].attrs = attrs  # ArviZ shows a group's attributes, and some tools drop the root's
     _describe_variables(scene, groups["posterior"])
     groups |= prior_and_predictive(scene, records, n_draws)

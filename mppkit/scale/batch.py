@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
 from mppkit.image import read_image
-from mppkit.observations import Events
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
 from mppkit.runs.executor import Executor, Means
@@ -102,7 +101,7 @@ def sample_batch(
 
 
 def _takes_tables(model: Model) -> bool:
-    return model.signal is not None and (model.dimensions == 1 or isinstance(model.signal.noise, Events))
+    return any(term.expects_table(model.dimensions) for term in model.observations)
 
 
 def resume_batch(

@@ -15,7 +15,7 @@ from mppkit.errors import InputError
 from mppkit.image.fits import COMPRESSED
 from mppkit.image.opening import IMAGE_SUFFIXES
 from mppkit.image.zarrs import images_of, is_zarr
-from mppkit.observations.data import TABLE_SUFFIXES
+from mppkit.observations.reading import TABLE_SUFFIXES
 from mppkit.runs.store import CATALOGUE, SUMMARY, Store
 
 LONGEST_NAME = 200

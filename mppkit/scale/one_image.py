@@ -10,7 +10,7 @@ from typing import Any
 
 from mppkit.errors import InputError, ModelError
 from mppkit.image import Raster
-from mppkit.observations import Data
+from mppkit.observations import Data, Datasets
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
 from mppkit.runs.driver import resolved, seeded
 from mppkit.runs.executor import Means
@@ -35,12 +35,12 @@ class Job:
 
     def key(self, identity: Identity) -> str:
         """The same for commands that ask for the same run, whatever the seed. Arrays count in `facts`."""
-        files = map(digest, self.inputs if isinstance(self.source, Raster | Data) else ())
+        files = map(digest, self.inputs if isinstance(self.source, Raster | Data | Datasets) else ())
         return hashed(identity.key, *files, self.source and (self.source.page, self.source.channel))
 
     @cached_property
     def plan(self) -> Any:
-        tiles = self.may_tile and self.source and not isinstance(self.source, Data)
+        tiles = self.may_tile and self.source and not isinstance(self.source, Data | Datasets)
         return plan_for(self.model, self.source, self.means.report) if tiles else None
 
     @cached_property
@@ -53,8 +53,11 @@ class Job:
         """What a checkpoint needs to set this job up again, and to know that it is the same."""
         facts: dict[str, Any] = {"kind": "tiles" if self.plan else "chains", "image": None}
         if source := self.source:
-            content = self.plan.survey.digest if self.plan else (self.scene.image or source).digest
-            path = source.path and str(source.path.resolve())
+            if isinstance(source, Data | Datasets):
+                content = source.digest
+            else:
+                content = self.plan.survey.digest if self.plan else self.scene.require_image().digest
+            path = _path_of(source)
             facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
             facts["image"]["calibration"] = hashed(source.calibration)
         return facts | {"prepared": prepared_digest(self.scene)}
@@ -63,8 +66,13 @@ class Job:
         """What has changed that neither a key nor a file's digest shows."""
         image, prepared = self.facts["image"], self.facts["prepared"]
         known = earlier.facts["image"]
+        if earlier.facts["format"] < 3 and isinstance(data := self.source, Data):
+            if data.headings.keys() & {"error", "exposure"}:
+                return "how a table's errors and exposures are read"
+            image = image | {"digest": (data.image.digest if data.image else data.values_digest)}
         if image and any(image[key] != known.get(key, image[key]) for key in ("digest", "calibration")):
-            return f"the image {image['path'] or 'array'}"
+            what = "input" if isinstance(self.source, Data | Datasets) else "image"
+            return f"the {what} {image['path'] or 'array'}"
         return (
             None if earlier.facts.get("prepared", prepared) == prepared else "what the model's terms prepare"
         )
@@ -128,6 +136,14 @@ class Job:
         ):
             store.publish(run.write)
         return run
+
+
+def _path_of(source: Any) -> Any:
+    """Or that of each data set, by name. None unless they all came from files."""
+    if not isinstance(source, Datasets):
+        return source.path and str(source.path.resolve())
+    paths = {name: _path_of(data) for name, data in source.items() if data.values.size}
+    return paths if all(paths.values()) else None
 
 
 def unfinished(store: Store) -> Checkpoint | None:

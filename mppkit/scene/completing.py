@@ -21,8 +21,9 @@ def adapted(model: Model, window: Window, image: Image | None, dimensions: int) 
         _require_works(part, dimensions)
     image = image and (image.typical or image)
     model = _scaled(model, image, dimensions)
-    if model.signal and model.signal.dimensions not in (None, dimensions):
-        raise ModelError(f"the signal takes {model.signal.dimensions} coordinates, not {dimensions}")
+    for term in model.observations:
+        if model.object.position is None and term.dimensions not in (None, dimensions):
+            raise ModelError(f"the signal takes {term.dimensions} coordinates, not {dimensions}")
     parts = [_with_axes(model.object, dimensions), *model.energy]
     kind, *terms = each_of(parts, lambda part: part.for_image(image))
     return model.replace(object=kind, window=window, energy=terms)
@@ -56,6 +57,8 @@ def _require_works(part: Part, dimensions: int) -> None:
 def _with_axes(kind: ObjectType, dimensions: int) -> ObjectType:
     if kind.dimensions not in (None, dimensions):
         raise ModelError(f"the object has {kind.dimensions} dimensions, but the window {dimensions}")
+    for name in kind.marks().keys() & (kind.position or {}).keys():
+        raise ModelError(f"object '{kind.type_name}': '{name}' is both a coordinate and a mark")
     if dimensions == 3 and "z" in kind.marks():
         raise ModelError(f"object '{kind.type_name}': in a volume, a mark cannot be called 'z'")
     return kind if len(kind.axes) == dimensions else kind.replace(dimensions=dimensions)

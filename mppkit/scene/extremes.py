@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from mppkit.errors import FieldError, InputError
-from mppkit.observations import Signal
+from mppkit.observations import Observation
 from mppkit.parts import SceneView, blaming
 from mppkit.parts.unknowns import Values, corners, first_values
 from mppkit.space import Distribution
@@ -35,7 +35,7 @@ def longest_reach(term: Term, scene: SceneView) -> float:
         except (ArithmeticError, ValueError):
             extreme = math.inf
         longest = max(longest, math.inf if math.isnan(extreme) else extreme)
-    if reach < longest == math.inf and not isinstance(term, Signal):
+    if reach < longest == math.inf and not isinstance(term, Observation):
         raise InputError("a parameter that sets its reach needs a bounded prior, such as `uniform`")
     return longest
 

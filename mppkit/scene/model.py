@@ -18,7 +18,7 @@ from pydantic import (
 from mppkit.common.limits import MOST_CHAINS, MOST_OBJECTS, MOST_PARTS
 from mppkit.kernels import Kernel
 from mppkit.objects import ObjectType
-from mppkit.observations import Signal
+from mppkit.observations import Observation, Signal, name_of
 from mppkit.outputs import Output
 from mppkit.parts import DUMPER, Part, parser
 from mppkit.parts.fields import FilePath, Table
@@ -29,8 +29,8 @@ from mppkit.parts.unknowns import Unknown, merged
 from mppkit.parts.wording import one_line, plain_name
 from mppkit.solvers import Mcmc, Solver
 from mppkit.space import Window
-from mppkit.space.distributions import parameter
-from mppkit.terms import Energy, Term
+from mppkit.space.distributions import from_scipy, parameter
+from mppkit.terms import CountBounds, Energy, Term
 
 
 def _listed(given: Any) -> Any:
@@ -119,7 +119,7 @@ class Model(Spec):
         _remember(info, parameters=known)
         for name, prior in (given or {}).items():
             try:
-                known[name] = parameter(name, parse_part("distribution", prior, info))
+                known[name] = parameter(name, parse_part("distribution", from_scipy(prior), info))
             except ValidationError as error:
                 raise key_error(name, one_line(error, {}, {})) from None
             except ValueError as error:
@@ -139,6 +139,8 @@ class Model(Spec):
     @field_validator("window", mode="before")
     @classmethod
     def _default_window(cls, window: Any) -> Any:
+        if isinstance(window, list | tuple):  # the two ends of a line
+            return {"x": window}
         return {} if window is None else window
 
     @field_validator("window")
@@ -167,8 +169,9 @@ class Model(Spec):
         priors = {name: prior for name, prior in merged(self.parameters or {}, used).items() if name in used}
         vars(self)["parameters"] = priors or None
         self.model_fields_set.discard("parameters")
-        if sum(isinstance(term, Signal) for term in self.energy) > 1:
-            raise ValueError("a model has one signal: add up what an object gives in one function")
+        names = [*map(name_of, self.observations)]
+        for name in {name for name in names if names.count(name) > 1}:
+            raise ValueError(f"two observations are called '{name}': give each a `name`, and data of its own")
         if self.observed is not None:
             if not priors:
                 raise ValueError("'observed' leaves nothing to sample: give some parameter a prior")
@@ -177,17 +180,38 @@ class Model(Spec):
         return self
 
     @property
+    def observations(self) -> list[Observation]:
+        return [term for term in self.energy if isinstance(term, Observation)]
+
+    @property
+    def count_bounds(self) -> CountBounds | None:
+        """Its prior on the count, if it has one."""
+        return next((term for term in self.energy if isinstance(term, CountBounds)), None)
+
+    @property
+    def fewest_objects(self) -> int:
+        if self.n is not None:
+            return self.n
+        return self.count_bounds.lower if self.count_bounds else 0
+
+    @property
     def signal(self) -> Signal | None:
+        """The first, if it has any."""
         return next((term for term in self.energy if isinstance(term, Signal)), None)
 
     @property
     def dimensions(self) -> int | None:
-        """The number of axes, by the object type, the window or the signal. None leaves it to the data."""
-        return _dimensions(self.object, self.window) or (self.signal.dimensions if self.signal else None)
+        """The number of axes, by the object type, the window or a signal. None leaves it to the data."""
+        offers = (term.dimensions for term in self.observations)
+        return _dimensions(self.object, self.window) or next(filter(None, offers), None)
 
     def parts(self) -> list[Part]:
-        inner = [*self.object.marks().values(), *(self.signal._inner().values() if self.signal else ())]
+        inner = [
+            *self.object.marks().values(),
+            *(own for term in self.observations for own in term._inner().values()),
+        ]
         laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]
+        laws += [whole for law in laws for whole in law._inner().values() if isinstance(whole, Part)]
         return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ()), *laws]
 
     def files(self) -> list[Path]:
@@ -200,7 +224,7 @@ class Model(Spec):
 
 
 def _dimensions(kind: ObjectType | None, window: Window) -> int | None:
-    if kind and (kind.dimensions or len(kind.works_in) == 1):
+    if kind and (kind.dimensions or kind.position is not None or len(kind.works_in) == 1):
         return len(kind.axes)
     return window.dimensions
 

@@ -1,11 +1,10 @@
 """A model together with its data: everything that parts may ask about."""
 
 import copy
-import inspect
 import math
 import threading
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -15,17 +14,17 @@ from mppkit.errors import InputError, ModelError, model_at_fault
 from mppkit.image import Image
 from mppkit.inference.updates import has_updates
 from mppkit.kernels import Kernel
-from mppkit.observations import Data
+from mppkit.observations import Data, Datasets, Observation, name_of
 from mppkit.parts import Bounds, Part, blaming
-from mppkit.parts.functions import IMAGE_ARGUMENTS
 from mppkit.parts.unknowns import Values
 from mppkit.parts.view import area_of, ranges_of
 from mppkit.scene.completing import adapted, default_kernels, default_outputs, each_of
 from mppkit.scene.crop import Crop
+from mppkit.scene.data_terms import require_declared, takes_image
 from mppkit.scene.extremes import check_extremes, longest_reach
 from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
-from mppkit.scene.sources import read, within_window
+from mppkit.scene.sources import box_round, placed, read, within_window
 from mppkit.space import Distribution, Window, draw_mark
 from mppkit.terms import Intensity, Term
 
@@ -39,20 +38,20 @@ class Scene:
 
     Attributes:
         model: the model, with its estimates, kernels and outputs filled in.
-        image: the `Image`, or None.
-        data: what the model's signal is observed at, or None.
+        image: the `Image` whose pixels are the objects' coordinates, or None.
+        source: the image or the data as they were read, from which the scene can be made again.
+        datasets: the `Data` of each observation, by its name.
         bounds: the window's (xmin, xmax), followed by (ymin, ymax) and (zmin, zmax) if it has those axes.
         region: the part of that box in which objects may lie: all of it, except in a tile.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
     """
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
-        self.data, self.image = read(model, image)
-        window, self.crop = settled_window(model, self.image), crop
-        if self.data and not self.image:
-            self.bounds = window.bounds() if window.x or window.mask is not None else self.data.bounds
-        else:
-            self.bounds = window.bounds(self.image, crop and crop.shape)
+        self.datasets, self.image = read(model, image)
+        self.source = Datasets(self.datasets) if self.datasets else self.image
+        self.crop = crop
+        window = settled_window(model, self.image)
+        self.bounds = self._box(model, window)
         self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None
         self._reach: float | None = None
@@ -61,8 +60,8 @@ class Scene:
         self._reaches: dict[int, tuple[Term, float]] = {}
         self._lock = threading.RLock()
         self.model = adapted(model, window, self.image, self.dimensions)
-        if self.data:
-            self._observe(within_window(self.data, self))
+        if self.datasets:
+            self._observe()
         for key in "start", "fixed", "observed":
             if (table := getattr(model, key)) is not None:
                 with model_at_fault(key):
@@ -75,21 +74,54 @@ class Scene:
         if has_updates(self):
             self._check_parameters()
 
-    def _observe(self, data: Data) -> None:
-        """Let the parts see the data, and add the signal's margin."""
-        self.data = data
+    def _box(self, model: Model, window: Window) -> Bounds:
+        """The object type's own, else the window's, else that round the data."""
+        if (position := model.object.position) is not None:
+            if not window.is_box:
+                raise ModelError("the window must be a box, for objects that do not lie among the data")
+            return tuple(end for ends in position.values() for end in ends) or (0.0, 1.0)
+        among = placed(model, self.datasets)
+        is_given = window.x or window.y or window.z or not window.is_box
+        if among and not is_given:
+            return box_round(among)
+        if self.datasets and not is_given:
+            raise ModelError(
+                "the data do not say where objects may lie: give the model a window, or the object type a "
+                "`position`, which may be None"
+            )
+        return window.bounds(
+            self.image if len(among) < 2 or window.mask is not None else None, self.crop and self.crop.shape
+        )
+
+    def _observe(self) -> None:
+        """Let the parts see the data, and add the signals' margin."""
+        terms = self.model.observations
+        self.datasets = Datasets({name_of(t): within_window(t, self.data_of(t), self) for t in terms})
         self._derived.clear()  # it is of the window without the margin
-        kind, *terms = each_of([self.model.object, *self.model.energy], lambda part: part.for_data(data))
-        self.model = self.model.replace(object=kind, energy=terms)
-        signal: Any = self.model.signal
-        margins = [-signal.margin, signal.margin] * self.dimensions
-        self.region = self.bounds = tuple(np.add(self.bounds, margins).tolist())
+
+        def completed(part: Part) -> Part:
+            return part.for_data(self.data_of(part) if isinstance(part, Observation) else self.data)
+
+        kind, *energy = each_of([self.model.object, *self.model.energy], completed)
+        self.model = self.model.replace(object=kind, energy=energy)
+        margin = max(getattr(term, "margin", 0.0) for term in self.model.observations)
+        self.region = self.bounds = tuple(np.add(self.bounds, [-margin, margin] * self.dimensions).tolist())
+
+    @property
+    def data(self) -> Data | None:
+        """Those of the first observation."""
+        return next(iter(self.datasets.values()), None)
+
+    def data_of(self, term: Observation) -> Data:
+        return self.datasets[name_of(term)]
 
     def _check_parameters(self) -> None:
         if not (solver := self.model.solver).infers:
             raise ModelError(f"solver '{solver.type_name}' samples no parameter or smooth background")
         for name in self.priors.keys() & set(_RESERVED):
             raise ModelError(f"a parameter cannot be called '{name}'")
+        if self.model.observed is None:
+            each_of([*self.model.energy], partial(require_declared, self))
         check_extremes(self)
 
     @property
@@ -126,7 +158,8 @@ class Scene:
         if self.model.n is not None:
             return self.model.n
         area = area_of(self.region)
-        count = self.rate * area if self.image is None else area / PIXELS_APART**self.dimensions
+        is_guessed = self.image is not None and not self.datasets
+        count = area / PIXELS_APART**self.dimensions if is_guessed else self.rate * area
         for term in self.model.energy:
             with blaming(term):
                 count = term.expected_count(self, count)
@@ -152,21 +185,15 @@ class Scene:
         return self.model.parameters or {}
 
     def is_data(self, term: Term) -> bool:
-        """Whether a term belongs to the likelihood: by default, if it cannot do without the image."""
+        """Whether a term belongs to the likelihood: if it says so, or takes the image as an argument."""
         if term.is_data is not None or self.image is None or self.model.observed is not None:
             return bool(term.is_data)
-        blind = copy.copy(self._original or self)
-        blind.image, blind._derived, blind._prepared = None, {}, {}
-        try:
-            if type(term).prepare is not Part.prepare:
-                term.prepare(blind)
-        except Exception:  # whatever the user's code makes of an image that is None
-            return True
-        functions = [
-            function for function, _ in term.chain_binding(self).functions.values() if callable(function)
-        ]
-        wanted = {name for function in functions for name in inspect.signature(function).parameters}
-        return bool(wanted & IMAGE_ARGUMENTS.keys() - self.arguments(term).keys())
+        return takes_image(self, term)
+
+    @property
+    def has_data(self) -> bool:
+        is_given_any = self.image is not None or self.model.observed is not None
+        return is_given_any or any(map(self.is_data, self.model.energy))
 
     def is_tempered(self, term: Term) -> bool:
         """With parameters only the data are, since the constant of a tempered prior would depend on both."""
@@ -180,10 +207,10 @@ class Scene:
             vars(other).pop(name, None)
         return other
 
-    def observing(self, data: Data) -> Self:
-        """A copy whose signal is observed at other sites in the same box."""
-        other = self.altered()
-        other.data = data
+    def observing(self, term: Observation, data: Data) -> Self:
+        """A copy whose only term is this observation, of other points in the same box."""
+        other = self.altered(energy=(term,))
+        other.datasets = Datasets(self.datasets | {name_of(term): data})
         return other
 
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:

@@ -33,6 +33,8 @@ def parse(text: str) -> tuple[Any, dict[Place, int]]:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         advice = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
+        if "but got '['" in problem:
+            advice = '; within brackets, quote an expression that has its own, as in "$p[0]"'
         raise InputError(
             f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}{advice}"
         ) from None

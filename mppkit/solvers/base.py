@@ -22,7 +22,7 @@ class Record:
         energy: the result's energy.
         axes: for an array with a second axis, that axis's name and labels.
         configurations: stored objects as records, by the index of their draw.
-        backgrounds: the coefficients of a smooth background at those draws.
+        backgrounds: the observations' own unknowns at those draws, end to end.
         probes: (k, axes) fixed points, and `distances`, from each to the nearest object at each draw.
         n_invalid: how many proposals were refused for a NaN or minus infinite energy.
     """

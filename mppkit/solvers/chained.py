@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from mppkit.common.limits import MOST_DRAWS, MOST_OBJECTS
-from mppkit.engine.tiles import Spread, paying_side, why_untileable
+from mppkit.engine.tiles import Spread, margin_of, paying_side, why_untileable
 from mppkit.errors import InputError
-from mppkit.kernels import Perturb, Translate
+from mppkit.kernels import Adjust, Perturb, Translate
 from mppkit.parts import SceneView
 from mppkit.parts.view import side_of
 from mppkit.solvers.base import Solver, Worker
@@ -42,16 +42,14 @@ class ChainSolver(Solver, abstract=True):
             )
         if self.tile and why_untileable(scene):
             raise InputError(why_untileable(scene))
-        if self.tile and not (
-            self.tile > 2 * scene.reach and self.tile > side_of(scene.area / 1e6, scene.dimensions)
-        ):
+        if self.tile and self.tile <= max(2 * margin_of(scene), side_of(scene.area / 1e6, scene.dimensions)):
             raise InputError(
-                f"tiles must be wider than two reaches ({2 * scene.reach:g}), and under a million"
+                f"tiles must be wider than two reaches ({2 * margin_of(scene):g}), and under a million"
             )
 
     def for_scene(self, scene: SceneView) -> Self:
         model = scene.model
-        only_moves = all(type(k) in (Translate, Perturb) or not k.weight for k in model.kernels or ())
+        only_moves = all(type(k) in (Adjust, Translate, Perturb) or not k.weight for k in model.kernels or ())
         if only_moves and model.n is None and model.start is None and model.observed is None:
             raise InputError("kernels: none adds an object; add `birth_death`, or give `n` or `start`")
         sweep = self.sweep or round(self.default_sweep(scene))

@@ -24,10 +24,10 @@ class Mcmc(ChainSolver):
     """Samples exp(-energy / temperature). Step sizes adapt during the first `tune` draws only.
 
     Attributes:
-        heat: the warm-up starts this many times hotter, and cools in its first half. 100 for a signal.
+        heat: the warm-up starts this many times hotter, and cools in its first half. 100 with observations.
         until_mixed: whether to go on, to 32 times `draws` at most, until R-hat and ESS pass the verdict.
             `draws: auto` means this, from 250 draws.
-        log_likelihood: whether to store that of each of a signal's values, as `arviz.loo` needs.
+        log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
     """
 
     infers = True
@@ -65,11 +65,13 @@ class Mcmc(ChainSolver):
         super().check(scene)
         if scene.priors and self.temperature != 1:
             raise InputError("a model with parameters is sampled at temperature 1")
-        if self.log_likelihood and scene.model.signal is None:
-            raise InputError("log_likelihood needs a signal in the energy")
+        if self.log_likelihood and not scene.model.observations:
+            raise InputError("log_likelihood needs a signal or a likelihood in the energy")
 
     def for_scene(self, scene: SceneView) -> Self:
-        return super().for_scene(scene).replace(heat=self.heat or (HEAT if scene.model.signal else None))
+        return (
+            super().for_scene(scene).replace(heat=self.heat or (HEAT if scene.model.observations else None))
+        )
 
     def temperatures(self) -> np.ndarray:
         cooling = np.geomspace(self.heat or 1.0, 1.0, self.tune // 2)

@@ -27,7 +27,8 @@ TILED_BATCH = 1_000_000
 
 def _probes(scene: SceneView) -> np.ndarray:
     """Points spread evenly over the window, by the additive recurrence of the golden ratio or its kin."""
-    shares = (0.5 + np.arange(N_PROBES)[:, None] * _PROBE_STEPS[scene.dimensions - 1]) % 1
+    count = 0 if scene.model.object.position == {} else N_PROBES
+    shares = (0.5 + np.arange(count)[:, None] * _PROBE_STEPS[scene.dimensions - 1]) % 1
     return shares * sides_of(scene.region) + scene.region[::2]
 
 
@@ -40,8 +41,8 @@ class Recorder:
         if spread is not map:
             scene.derived(prepare_to_move)
         temperatures = solver.temperatures()
-        self.n_warmup = len(temperatures) - solver.draws
-        shape = len(temperatures), 3 + len(scene.statistic_names) + len(scene.kernel_names) + N_PROBES
+        self.n_warmup, probes = len(temperatures) - solver.draws, _probes(scene)
+        shape = len(temperatures), 3 + len(scene.statistic_names) + len(scene.kernel_names) + len(probes)
         unknowns = sum(math.prod(prior.shape) for prior in scene.priors.values())
         if shape[0] * (shape[1] + unknowns) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
             raise InputError(
@@ -52,7 +53,7 @@ class Recorder:
             solver.sweep or 1,
             tune=self.n_warmup,
             rows=np.zeros(shape),
-            probes=_probes(scene),
+            probes=probes,
             diagonal=math.dist(scene.region[::2], scene.region[1::2]),
         )
         self.rung = Rung(solver, scene, seed, self.log, spread)

@@ -11,8 +11,10 @@ from mppkit.engine import queries
 from mppkit.engine.chain import Chain
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
-from mppkit.inference.updates import Updates, has_updates, start_observed
+from mppkit.inference.updates import Updates, assign_from_prior, has_updates, start_observed
 from mppkit.parts import SceneView
+
+MOST_SEARCHES, SEARCH_PROPOSALS = 200, 50
 
 
 def _add_guesses(chain: Chain, table: Any) -> None:
@@ -23,18 +25,36 @@ def _add_guesses(chain: Chain, table: Any) -> None:
             chain.clear()
 
 
+def _make_data_possible(chain: Chain) -> None:
+    """Follow the prior until every observation has a finite likelihood."""
+    for _ in range(MOST_SEARCHES):
+        impossible = [
+            own.part
+            for own in chain.program.observations
+            if not math.isfinite(chain.storage.state.statistics[chain.program.column_of(own)])
+        ]
+        if not impossible:
+            return
+        if chain.scene.priors and chain.random.random() < 0.5:
+            assign_from_prior(chain)
+        chain.advance(SEARCH_PROPOSALS).storage.recompute()
+    raise InputError(
+        f"term '{impossible[0].type_name}': the likelihood is not finite where the chain starts, nor for "
+        "other draws from the prior; its noise may need a background above 0, or the model a `start`"
+    )
+
+
 class Rung:
     def __init__(self, solver: Any, scene: SceneView, seed: Any, log: Bundle, spread: Spread) -> None:
-        self.log, self.moves = log, scene.model.observed is None
+        model = scene.model
+        self.log, self.moves = log, model.observed is None
         chain = Chain(scene, seed, solver.max_objects)
         self.chain = chain.begin() if self.moves else start_observed(chain)
-        if self.moves and scene.model.signal and scene.model.start is None and scene.model.n is None:
-            _add_guesses(self.chain, scene.model.signal.first_objects(scene))
-        if scene.model.signal and not math.isfinite(self.chain.energy):
-            cause = "the likelihood is not finite where the chain starts"
-            raise InputError(
-                f"term '{scene.model.signal.type_name}': {cause}; its noise may need a background above 0"
-            )
+        if self.moves:
+            if model.start is None and not model.fewest_objects:
+                guesses = (term.first_objects(scene) for term in model.observations)
+                _add_guesses(chain, next((table for table in guesses if table is not None), None))
+            _make_data_possible(chain)
         self.updates = Updates(self.chain, solver, spread) if has_updates(scene) else None
 
     def prepare(self) -> None:

@@ -1,15 +1,17 @@
-"""What a recorded chain's parameters and smooth background were at each draw."""
+"""What a recorded chain's parameters, and its observations' own unknowns, were at each draw."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from mppkit.engine.storage import gathered
+from mppkit.observations.base import prefix_of
 from mppkit.parts.unknowns import flattened, shaped
 from mppkit.solvers.rung import Rung
 
 
 class UnknownDraws:
-    """A row holds the parameters' numbers, the mean of the background, and the facts of the updates."""
+    """A row holds the parameters' numbers, the observations' summaries, and the facts of the updates."""
 
     def __init__(self, rung: Rung, draws: int) -> None:
         assert rung.updates
@@ -19,19 +21,28 @@ class UnknownDraws:
         self.backgrounds: dict[int, np.ndarray] = {}
         self.note(0, False)  # all that there is to show if the first sweep is interrupted
 
+    def _summaries(self) -> dict[str, float]:
+        chain = self.rung.chain
+        return {
+            prefix_of(own.part, chain.scene) + name: value
+            for own in chain.program.observations
+            for name, value in own.summaries().items()
+        }
+
     def _row(self) -> np.ndarray:
         chain = self.rung.chain
-        level = chain.program.canvas.level if self._updates.steps.size else 0.0
-        return np.concatenate([flattened(chain.values), [level, *self._updates.facts(chain).values()]])
+        summaries = [*self._summaries().values()] or [0.0]  # a checkpoint always has one such column
+        return np.concatenate([flattened(chain.values), summaries, [*self._updates.facts(chain).values()]])
 
     def note(self, draw: int, is_stored: bool) -> None:
         self.rows[draw] = self._row()
-        if is_stored and self._updates.steps.size:
-            self.backgrounds[draw] = self.rung.chain.program.canvas.coefficients.copy()
+        if is_stored and any(steps.size for steps in self._updates.steps):
+            self.backgrounds[draw] = gathered(own.unknowns for own in self.rung.chain.program.observations)
 
     def variables(self, draws: int) -> dict[str, np.ndarray]:
-        level = {"background": self.rows[:draws, -1 - len(self._facts)]} if self._updates.steps.size else {}
-        return level | shaped(self._updates.priors, self.rows[:draws])
+        first = len(flattened(self.rung.chain.values))
+        summaries = dict(zip(self._summaries(), self.rows[:draws, first:].T, strict=False))
+        return summaries | shaped(self._updates.priors, self.rows[:draws])
 
     def stats(self, draws: int) -> dict[str, np.ndarray]:
         return dict(zip(self._facts, self.rows[:draws, -len(self._facts) :].T, strict=True))
@@ -41,4 +52,4 @@ class UnknownDraws:
 
     def restore(self, state: Mapping[str, np.ndarray], stored: list[int]) -> None:
         self.rows[: len(state["unknowns"])] = state["unknowns"]
-        self.backgrounds = dict(zip(stored, state["backgrounds"], strict=False))
+        self.backgrounds = dict(zip(stored, map(np.ravel, state["backgrounds"]), strict=False))

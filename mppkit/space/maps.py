@@ -100,3 +100,11 @@ def _cell(
 ) -> int:
     along = (x - low) * per_unit + (y - other_low) * per_other + ROUNDING
     return min(int(along), cells - 1) if 0.0 <= along <= cells + 2 * ROUNDING else -1
+
+
+def map_values(array: np.ndarray, bounds: Bounds, places: np.ndarray, name: str) -> np.ndarray:
+    """Of a map that is stretched over a box, at (n, axes) places within it."""
+    if array.ndim != places.shape[1]:
+        raise InputError(f"the {name} should be a map with {places.shape[1]} axes")
+    grid, cells = MapGrid.of(array, bounds), np.asarray(array)
+    return np.array([cells[map_cell(grid, cells, tuple(at))] for at in places.tolist()])

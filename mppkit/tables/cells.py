@@ -17,6 +17,7 @@ MAX_BYTES = 2**29
 MAX_ROWS = 5_000_000
 MISSING = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"
 
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 # Numbers whose thousands are grouped, as written with a decimal point and with a decimal comma.
 GROUPED_BY_COMMAS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
@@ -66,6 +67,10 @@ def as_numbers(where: str, cells: pd.DataFrame) -> pd.DataFrame:
 def tidy(cell: object) -> str:
     """Without typographic minus signs, or spaces and apostrophes between thousands."""
     return GROUPING_GAP.sub("", unicodedata.normalize("NFKC", str(cell)).replace("\u2212", "-"))
+
+
+def is_number(cell: object) -> bool:
+    return bool(NUMBER.fullmatch(tidy(cell).strip()))
 
 
 def _needs_decimal_comma(cell: str) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mppkit.columns import candidates, locate
 from mppkit.errors import InputError
-from mppkit.tables.cells import MAX_ROWS, MISSING, as_numbers, opened
+from mppkit.tables.cells import MAX_ROWS, MISSING, as_numbers, is_number, opened
 
 MAX_TITLE_LINES = 100
 
@@ -23,12 +23,14 @@ def read_table(
     labels: Sequence[str] = ("type",),
     names: Mapping[str, str] = {},
     gaps: bool = False,
+    maybe_labels: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The named columns of a CSV file or a DataFrame, whatever their case and order.
 
     A column is found under the name that `names` gives it, else its own, else the only one that can mean it,
     such as `Centroid X µm`. `attrs["names"]` says which that was. Columns hold finite floats, except those
-    in `labels`, which hold integers or else text. With `gaps`, a missing value is NaN and not an error.
+    in `labels`, which hold integers or else text, and those of `maybe_labels` whose cells are mostly no
+    numbers. With `gaps`, a missing value is NaN and not an error.
 
     >>> read_table(pd.DataFrame({"Y": [2], "X (m)": ["1,5"], "note": ["a"]}), ["x", "y"])
          x    y
@@ -44,6 +46,7 @@ def read_table(
     empty = cells.isna() | (cells == "")
     unused = [name for name in cells if name not in required and len(cells) and empty[name].all()]
     cells, empty = cells.drop(columns=unused), empty.drop(columns=unused)
+    labels = [*labels, *(name for name in maybe_labels if name in cells and _is_text(cells[name]))]
     numeric = [name for name in cells if name not in labels]
     if gaps:
         empty[numeric] |= cells[numeric].isin(MISSING)
@@ -57,6 +60,11 @@ def read_table(
     table = table[list(cells)]
     table.attrs["names"] = {name: header[found[name]] for name in table}
     return table
+
+
+def _is_text(cells: pd.Series) -> bool:
+    filled = [cell for cell in cells.dropna().head(500) if cell not in ("", *MISSING)]
+    return 2 * sum(map(is_number, filled)) < len(filled)
 
 
 def read_header(

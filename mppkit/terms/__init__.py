@@ -1,6 +1,7 @@
 """Energy terms. Each kind has a file with its class, its compiled entry and its decorator."""
 
 from mppkit.terms.base import CollectiveTerm, Energy, Term
+from mppkit.terms.count_priors import CountBounds, CountPrior, count_bounds, count_prior
 from mppkit.terms.counting import Count, Intensity, count, intensity
 from mppkit.terms.local import LocalTerm, local_term
 from mppkit.terms.mark_law import MarkLaw
@@ -11,6 +12,8 @@ from mppkit.terms.unary import UnaryTerm, unary_term
 __all__ = [
     "CollectiveTerm",
     "Count",
+    "CountBounds",
+    "CountPrior",
     "Energy",
     "Intensity",
     "LocalTerm",
@@ -20,6 +23,8 @@ __all__ = [
     "Term",
     "UnaryTerm",
     "count",
+    "count_bounds",
+    "count_prior",
     "intensity",
     "local_term",
     "neighbourhood_term",

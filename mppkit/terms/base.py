@@ -72,7 +72,10 @@ class Term(_Algebra, Part, abstract=True):
     kind = "term"
     takes_unknowns = True
     is_data: ClassVar[bool | None] = None
-    """Whether it belongs to the likelihood, not the objects' prior. By default, if it needs the image."""
+    """Whether it belongs to the likelihood, not the objects' prior. Taking `image` says so too.
+
+    In a model with parameters, a term that is given an array, or prepares anything, must say which.
+    """
     tempered: ClassVar[bool] = True
     """False for a term that belongs to the reference process and not to the energy."""
     sweep_per_object: ClassVar[float] = 10
@@ -117,6 +120,10 @@ class Term(_Algebra, Part, abstract=True):
 
     def range_of_influence(self, scene: SceneView) -> float:
         """How far away an object can be and still change the cost of adding another."""
+        return scene.reach_of(self)
+
+    def tile_margin(self, scene: SceneView) -> float:
+        """How far from a cut between tiles objects must hold still. Infinite if it ties them all together."""
         return scene.reach_of(self)
 
     def expected_count(self, scene: SceneView, count: float) -> float:

@@ -20,15 +20,22 @@ def _one_of_its_type(a: Any) -> tuple[int, float]:
 class Count(UnaryTerm):
     """A cost for each object. Unlike `intensity`, it is tempered."""
 
+    is_data = False
     length_powers = {}
     statistic = 1.0
 
 
 class Intensity(UnaryTerm):
-    """The rate of the reference Poisson process per unit area: in all, or by type in a list or a mapping."""
+    """The rate of the reference Poisson process per unit area: in all, or by type in a list or a mapping.
+
+    Attributes:
+        expected: the mean count in the window, whatever its size. `beta` then gives only the types' shares.
+    """
 
     beta: Positive | tuple[NonNegative, ...] | dict[Label, NonNegative] = 1.0
+    expected: Positive | None = None
 
+    is_data = False
     tempered = False
     length_powers = {"beta": -2}
 
@@ -41,9 +48,16 @@ class Intensity(UnaryTerm):
         return _one_of_its_type if self.indexed else 1.0
 
     def check(self, scene: SceneView) -> None:
+        if self.expected and not scene.model.window.is_box:
+            raise InputError("`expected` needs a window that is a box; give `beta` instead")
         self._rates(scene)
 
     def _rates(self, scene: SceneView) -> dict[str, float]:
+        rates = self._betas(scene)
+        factor = self.expected / (scene.area * sum(rates.values())) if self.expected else 1.0
+        return {name: factor * rate for name, rate in rates.items()}
+
+    def _betas(self, scene: SceneView) -> dict[str, float]:
         if not isinstance(self.beta, tuple | dict):
             return {"": self.beta}
         types = scene.model.object.categories().get("type", Categorical(1))
@@ -62,14 +76,19 @@ class Intensity(UnaryTerm):
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
         if not self.indexed:
-            return self.replace(beta=rates[0], weight=1.0)
+            return self.replace(beta=rates[0], expected=None, weight=1.0)
         labels = scene.model.object.categories()["type"].labels
-        return self.replace(beta=dict(zip(labels, rates, strict=True)) if labels else rates, weight=1.0)
+        beta = dict(zip(labels, rates, strict=True)) if labels else rates
+        return self.replace(beta=beta, expected=None, weight=1.0)
 
 
-def intensity(beta: float | Unknown | Sequence[float | Unknown] | Mapping[str, float | Unknown]) -> Intensity:
-    """The rate of the reference Poisson process. It is never tempered."""
-    return Intensity(beta=beta)
+def intensity(
+    beta: float | Unknown | Sequence[float | Unknown] | Mapping[str, float | Unknown] = 1.0,
+    *,
+    expected: float | Unknown | None = None,
+) -> Intensity:
+    """The rate of the reference Poisson process, or else its `expected` count. It is never tempered."""
+    return Intensity(beta=beta, expected=expected)
 
 
 count = Count()

@@ -23,9 +23,9 @@ class LocalTerm(Term, abstract=True):
         return Binding(entry, {"arguments": (statistic, 2)}, neighbours="own")
 
 
-def local_term(*, reach: Reach) -> Callable[[Callable], Any]:
+def local_term(*, reach: Reach, is_data: bool | None = None) -> Callable[[Callable], Any]:
     """A term from `statistic(a, neighbours, ...)`, the change when `a` joins the objects within reach."""
-    return lambda statistic: term_from(LocalTerm, statistic, 2, reach)
+    return lambda statistic: term_from(LocalTerm, statistic, 2, reach, is_data=is_data)
 
 
 def local_entry(statistic: Callable, indexed: bool) -> Callable:

@@ -27,6 +27,7 @@ class MarkLaw(UnaryTerm):
     marks: tuple[str, ...]
     boxes: tuple[tuple[Finite, ...], ...]
 
+    is_data = False
     tempered = False
 
     def check(self, scene: SceneView) -> None:

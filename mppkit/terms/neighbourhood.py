@@ -33,9 +33,11 @@ class NeighbourhoodTerm(Term, abstract=True):
         return Binding(entry, functions, memory=3 * self.totals)
 
 
-def neighbourhood_term(contribution: Callable, *, reach: Reach, totals: int = 1) -> Callable[[Callable], Any]:
+def neighbourhood_term(
+    contribution: Callable, *, reach: Reach, totals: int = 1, is_data: bool | None = None
+) -> Callable[[Callable], Any]:
     """A term from `statistic(a, total, ...)`, with `total` the neighbours' `contribution(a, b, ...)`."""
-    members = {"contribution": staticmethod(contribution), "totals": totals}
+    members = {"contribution": staticmethod(contribution), "totals": totals, "is_data": is_data}
     return lambda statistic: term_from(NeighbourhoodTerm, statistic, 2, reach, **members)
 
 

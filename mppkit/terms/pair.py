@@ -21,12 +21,12 @@ class PairTerm(Term, abstract=True):
         return Binding(pair_entry(statistic, self.indexed), {"arguments": (statistic, 2)})
 
 
-def pair_term(*, reach: Reach) -> Callable[[Callable], Any]:
+def pair_term(*, reach: Reach, is_data: bool | None = None) -> Callable[[Callable], Any]:
     """A term from a symmetric `statistic(a, b, ...)`.
 
     `reach` is a distance, the name of a parameter, or a function of parameters and the object's `extent`.
     """
-    return lambda statistic: term_from(PairTerm, statistic, 2, reach)
+    return lambda statistic: term_from(PairTerm, statistic, 2, reach, is_data=is_data)
 
 
 def pair_entry(statistic: Callable, indexed: bool) -> Callable:

@@ -25,9 +25,13 @@ class UnaryTerm(Term, abstract=True):
         return Binding(entry, {"arguments": (statistic, 1)}, neighbours="none")
 
 
-def unary_term(statistic: Callable) -> Any:
+def unary_term(statistic: Callable | None = None, *, is_data: bool | None = None) -> Any:
     """A term from `statistic(a, ...)`. An argument called `image` gets the grey image, from 0 to 1."""
-    return term_from(UnaryTerm, statistic, 1, None)
+
+    def decorate(function: Callable) -> Any:
+        return term_from(UnaryTerm, function, 1, None, is_data=is_data)
+
+    return decorate(statistic) if statistic else decorate
 
 
 def unary_entry(statistic: Callable, indexed: bool) -> Callable:

@@ -89,7 +89,7 @@ def test_the_running_mean_and_likelihood_are_those_of_the_objects(rows, columns,
     )
     chain = chain_on(counts, light).advance(proposals, 20.0)
     mean = 20 + lit(chain.objects.view(np.recarray), (rows, columns))
-    assert chain.program.canvas.mean == pytest.approx(mean)
+    assert chain.program.observations[0].mean == pytest.approx(mean)
     assert chain.energy == pytest.approx(
         -stats.poisson.logpmf(counts, mean)[~np.ma.getmaskarray(counts)].sum()
     )
@@ -143,7 +143,9 @@ def test_a_rare_kind_of_object_is_not_taken_for_a_product():
     star = np.rec.fromarrays([[7.0], [7.0], [5000.0]], names="x,y,flux")
     chain = chain_on(IMAGE[:15, :15], glare).insert(star)
     assert glare._is_separable(chain.scene)
-    assert chain.program.canvas.mean == pytest.approx(20 + glare.statistic(star[0], *np.indices((15, 15))))
+    assert chain.program.observations[0].mean == pytest.approx(
+        20 + glare.statistic(star[0], *np.indices((15, 15)))
+    )
 
 
 @pytest.mark.parametrize("radius", [3, 5, 8, 20])
@@ -300,7 +302,7 @@ def test_together_the_moves_keep_the_poisson_law():
 def test_a_smooth_background_and_an_unknown_noise_match_their_formulas(monkeypatch):
     from scipy.interpolate import BSpline
 
-    from mppkit.observations.canvas import Canvas
+    from mppkit.observations.signal_state import SignalState
 
     noise = mpp.NormalNoise(sigma=mpp.parameter("noise", mpp.Uniform(0.5, 2)))
     term = hill(noise=noise, background=mpp.Smooth(spacing=7, mu=2, sigma=0.4))
@@ -318,9 +320,9 @@ def test_a_smooth_background_and_an_unknown_noise_match_their_formulas(monkeypat
         return z_score(np.column_stack([posterior[name][0] for name in ("noise", "background")]), wanted)
 
     assert distance() < LIMIT
-    stir = Canvas.stir
+    update = SignalState.update
     monkeypatch.setattr(
-        Canvas, "stir", lambda self, storage, steps, _, rate: stir(self, storage, steps, 1.5, rate)
+        SignalState, "update", lambda self, storage, steps, _, rate: update(self, storage, steps, 1.5, rate)
     )
     assert distance() > LIMIT
 
@@ -349,11 +351,11 @@ def test_a_rough_background_is_sampled_exactly():
     def distance(prior):
         model = mpp.Model(Star, energy=term(background=prior), n=0)
         chain = mpp.Chain(mpp.Scene(model, np.zeros((8, 16))), 1)
-        canvas, squares = chain.program.canvas, []
-        steps = np.ones(canvas.coefficients.shape) / 2
+        state, squares = chain.program.observations[0], []
+        steps = np.ones(state.unknowns.shape) / 2
         for _ in range(6000):
-            canvas.stir(chain.storage, steps, 1.0, 0.0)
-            squares.append(canvas.coefficients.ravel() ** 2)
+            state.update(chain.storage, steps, 1.0, 0.0)
+            squares.append(state.unknowns.ravel() ** 2)
         return z_score(np.array(squares), rough_prior(steps.shape, 1, 1.5).diagonal())
 
     assert distance(smooth) < LIMIT < distance(smooth.replace(roughness=1.8))
@@ -456,9 +458,9 @@ def test_tables_run_from_files_and_in_batches(tmp_path):
     [
         (light, None, "needs an image or a table"),
         (light, IMAGE - 100, "cannot be negative"),
-        (light, CURVE, "a table is a curve on a line"),
+        (light, CURVE, "a column named value"),
         (light(background=np.ones((3, 3))), IMAGE, "background has shape"),
-        (light + light, IMAGE, "one signal"),
+        (light + light, IMAGE, "give each a `name`"),
     ],
 )
 def test_data_that_do_not_suit_are_refused(term, data, message):

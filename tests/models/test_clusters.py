@@ -11,7 +11,7 @@ import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import BirthAtPoints, Cluster, Offspring
 from mppkit.models.clusters.guess import guess
-from mppkit.observations.data import read_events
+from mppkit.observations.reading import read_events
 from mppkit.outputs.paper import FAINT
 from tests.laws import LIMIT, summaries, z_score
 
@@ -32,7 +32,7 @@ def sampled(points, **options):
 
 @pytest.mark.parametrize(("axes", "spread"), [(1, 0.003), (2, 0.02), (2, 0.0003), (3, 0.03)])
 def test_the_first_guess_is_near_in_any_units(axes, spread):
-    first = guess(read_events(7e5 + 300 * thomas(0, spread, axes=axes)[0], None, None))
+    first = guess(read_events(7e5 + 300 * thomas(0, spread, axes=axes)[0], None, None, {}))
     assert 0.6 < first.spread / (300 * spread) < 1.5 and 10 < first.size < 40
 
 

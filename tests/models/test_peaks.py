@@ -66,8 +66,8 @@ def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
 
     def drawn():
         chain.storage.repaint()
-        chain.program.canvas.draw_background(chain.random, True)
-        return chain.program.canvas.mean[CURVE.y.notna()]
+        chain.program.observations[0].draw_background(chain.random, True)
+        return chain.program.observations[0].mean[CURVE.y.notna()]
 
     gain = terms @ terms.T @ np.linalg.inv(covariance)
     offsets = np.array([drawn() for _ in range(2000)]) - mean - gain @ (y - mean)

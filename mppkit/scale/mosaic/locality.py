@@ -26,12 +26,12 @@ class Untileable(ModelError):
 
 def check_tileable(model: Model) -> None:
     """What rules tiles out before the image is even looked at."""
-    if model.signal:
+    if model.observations:
         return _check_patchwork(model)
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
-    if model.signal:
-        raise Untileable("it has a signal")
+    if model.count_bounds:
+        raise Untileable("it has a prior on the count")
     if model.n is not None or model.start is not None or model.window.periodic:
         raise Untileable("it has an 'n', a 'start' or a periodic window")
 
@@ -40,6 +40,8 @@ def _check_patchwork(model: Model) -> None:
     others = [term for term in model.energy if term is not model.signal and not isinstance(term, Intensity)]
     if not (model.signal and model.signal.same_everywhere) or others or not isinstance(model.solver, Mcmc):
         raise Untileable("its energy is not just an intensity and a signal that is `same_everywhere`")
+    if any(given is not None for given in (model.signal.errors, model.signal.exposures, model.signal.pixels)):
+        raise Untileable("its signal has errors, exposures or pixels of its own")
     if any(given is not None for given in (model.n, model.start, model.fixed, model.observed)):
         raise Untileable("it has an 'n', or objects that are given")
     if model.window != Window() or model.outputs:

@@ -17,6 +17,7 @@ import pandas as pd
 
 from mppkit.image import Calibration, Image
 from mppkit.image.stretched import read_region
+from mppkit.observations import Datasets
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Remark
@@ -98,7 +99,7 @@ class Patchwork:
         ]
         whole, preview = copy.copy(self.scene), self.survey.preview
         whole.bounds = whole.region = Box.of([0] * len(self.shape), self.shape).bounds
-        whole.model, whole.data, whole.image = self.model, None, None
+        whole.model, whole.datasets, whole.image = self.model, Datasets(), None
         facts = {"image_digest": self.survey.digest, "n_tiles": len(tiles), "remarks": _remarks(tiles)}
         run = assemble(whole, records, True, preview, facts)
         rows = pd.DataFrame({name: np.concatenate(values) for name, values in joined("catalogue/").items()})

@@ -1,0 +1,112 @@
+"""How the chain calls the terms that judge a whole move at once, such as the likelihood of some data.
+
+Each keeps a state of its own in every chain, and has an entry, `entry(move, part)`, that answers
+`move.request`:
+
+    CHANGE     what the proposed move adds to its statistic
+    ACCEPT     that move is being made
+    RECOMPUTE  forget the state, and return the statistic of the stored objects
+    PREVIEW, PROFILE  hints for kernels, which it may answer with 0
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle, State
+from mppkit.compiler.primitives import call
+from mppkit.engine.bound import Bound, Reading
+from mppkit.engine.entries import RECOMPUTE
+
+UNSIGNED_INDICES = True
+ROW = np.dtype([(name, "i8") for name in ("entry", "part", "workspace", "column")], align=True)
+
+
+def ask(move: Any, k: int, request: int) -> float:
+    """Compiled: put a request to observation k."""
+    row = move.observations[k]
+    move.request, move.workspace = request, row.workspace
+    return call(row.entry, move, row.part)
+
+
+def recompute(chain: Any, move: Any) -> float:
+    """Compiled: the statistic of observation `move.target`, from scratch."""
+    return ask(move, move.target, RECOMPUTE)
+
+
+def is_removed(move: Any, slot: int) -> bool:
+    """Compiled: whether the proposed move takes out the object in this slot."""
+    found = False
+    for k in range(move.n_removed):
+        found |= move.removed[k] == slot
+    return found
+
+
+def sorted_objects(move: Any, proposed: bool) -> np.ndarray:
+    """Compiled: copies of all objects by rising x, as they are or as the move would leave them."""
+    objects, count = move.found, 0
+    for slot in range(move.n_stored + (move.n_added if proposed else 0)):
+        if not (proposed and is_removed(move, slot)):
+            objects[count] = move.objects[slot]
+            count += 1
+    gap = count // 8 + 1
+    while gap:  # Shell's sort, which needs no more memory than the one spare record
+        for k in range(gap, count):
+            objects[count] = objects[k]
+            hole = k
+            while hole >= gap and objects[hole - gap].x > objects[count].x:
+                objects[hole] = objects[hole - gap]
+                hole -= gap
+            objects[hole] = objects[count]
+        gap = 0 if gap == 1 else gap // 3 + 1
+    return objects[:count]
+
+
+class ObservationState(Bound):
+    """One chain's side of such a term. The chain's tiles share it.
+
+    Attributes:
+        memory: all of it that changes, so that it is easily saved or put back.
+        unknowns: the part of `memory` that it samples by itself, such as the coefficients of a background.
+        is_guessed: whether those start near their right values, so that they need not settle first.
+        update_cost: how many values `update` evaluates.
+        lengths: if it can tell, how far a typical object shows along each axis. Kernels step by that.
+        work: about how many objects take as long to count as it takes to recompute.
+        calls_python: whether its entry does, so that threads would only fight over the interpreter.
+    """
+
+    part: Any
+    memory = unknowns = np.zeros(0)
+    lengths: np.ndarray | None = None
+    work = 0.0
+    calls_python = is_guessed = False
+    update_cost = 0
+
+    def new_workspace(self) -> Bundle:
+        """Scratch for one thread. The entry finds its address in `move.workspace`."""
+        return State()
+
+    def show(self, reading: Reading) -> bool:
+        super().show(reading)
+        return True  # a parameter may act through Python alone, as that of a background does
+
+    def recompute(self, storage: Any) -> float:
+        """Its statistic, for the objects in a chain's `Storage`."""
+        storage.state.move.target = storage.program.observations.index(self)
+        return storage.call(recompute)
+
+    def log_prior(self) -> float:
+        """Of `unknowns`."""
+        return 0.0
+
+    def first_steps(self) -> np.ndarray:
+        """Those of `update`: one for each of `unknowns`."""
+        return np.zeros(0)
+
+    def update(self, storage: Any, steps: np.ndarray, temperature: float, tuning: float) -> float:
+        """Move `unknowns`, adapting `steps` at the rate `tuning`. Returns the change of its statistic."""
+        return 0.0
+
+    def summaries(self) -> dict[str, float]:
+        """Numbers for the posterior that stand for `unknowns`."""
+        return {}

@@ -1,0 +1,218 @@
+"""From files, arrays and tables to `Data`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mppkit.columns import candidates, error_heading
+from mppkit.errors import ColumnError, InputError
+from mppkit.image import read_image
+from mppkit.observations.data import Data, Placement
+from mppkit.parts import Bounds
+from mppkit.parts.data_arguments import Column
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".asc", ".prn", ".dpt"
+Headings = Mapping[str, str]
+"""The heading that the user gave for a column. An empty one means that it is not to be read."""
+
+
+def is_table(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() in TABLE_SUFFIXES
+    return _names_its_columns(source) or hasattr(source, "iloc")
+
+
+def read_pixels(source: Any, dimensions: int | None, placement: Placement = Placement()) -> Data:
+    image = read_image(source, dimensions=dimensions)
+    values = np.array(image.raw, float)
+    values[~np.isfinite(values)] = np.nan
+    if image.valid is not None:
+        values[~image.valid] = np.nan
+    return Data(values, placement.bounds(image.shape), image=image, path=image.path, placement=placement)
+
+
+def read_points(
+    source: Any, axes: str | None, wanted: Mapping[str, Column], extras: Sequence[str], headings: Headings
+) -> Data:
+    """A value at each row of a table, with the `wanted` columns and those of the `extras` that it has.
+
+    With `axes` None, the table says how many coordinates there are. With none, the first column stands in.
+    """
+    from mppkit.tables import read_header, read_samples
+
+    source = _as_table(source, ["x", "y"] if axes in (None, "x") else [*(axes or wanted), "value"])
+    header = read_header(source, [*(axes or ""), *wanted] or ["x"], _given(headings))
+
+    def has(name: str) -> bool:
+        return bool(headings.get(name, candidates(name, header)))
+
+    if axes is None:
+        axes = "".join(filter(has, "xyz")) if has("value") else "x"
+    is_y_taken = "y" in axes or "y" in wanted
+    observed = "value" if is_y_taken or "value" in headings or (has("value") and not has("y")) else "y"
+    others = {name: column for name, column in wanted.items() if name not in [*axes]}
+    if "error" in extras and "error" not in headings and "error" not in others:
+        heading = error_heading(header, observed, headings.get(observed), [*axes, *others])
+        headings = {**headings, "error": heading}
+    more = [name for name in extras if has(name) and name not in others]
+    labels: dict[str, list[str]]
+    if axes == "x" and observed == "y" and not (others or more or _given(headings)):
+        table, labels = read_samples(source), {}  # as instruments write them, perhaps with no header
+    else:
+        columns = dict.fromkeys([*axes, observed, *more], Column()) | others
+        table, labels = _read(source, columns, headings, may_lack=observed)
+    ordering = [*axes] or [name for name in others if name not in labels][:1]
+    positions = table[ordering].to_numpy(float) if ordering else np.arange(len(table), dtype=float)[:, None]
+    data = _of_table(
+        source, table, labels, positions, _covered(positions), np.argsort(positions[:, 0], kind="stable")
+    )
+    own = {name: data.columns[name] for name in extras if name in data.columns}
+    return replace(
+        data, values=data.columns[observed], errors=own.get("error"), exposures=own.get("exposure")
+    )
+
+
+def read_events(source: Any, bounds: Bounds | None, dimensions: int | None, headings: Headings) -> Data:
+    """From the columns `x`, `y` and `z`, as far as there are any. By default they fill their own box."""
+    from mppkit.tables import read_header, read_table
+
+    required, optional = [*"xyz"[: dimensions or 1]], [] if dimensions else ["y", "z"]
+    source = _as_table(source, [*required, *optional])
+    table = read_table(source, required, optional, names=_given(headings))
+    table.attrs["header"] = read_header(source, required, _given(headings))
+    positions = table.to_numpy(float)
+    if bounds is None:
+        if not len(positions) or not np.ptp(positions, axis=0).all():
+            raise InputError("the events span no box: give the model a window")
+        bounds = tuple(np.column_stack([positions.min(0), positions.max(0)]).ravel().tolist())
+    if len(bounds) != 2 * positions.shape[1]:
+        raise InputError(f"the window has {len(bounds) // 2} axes, but the events {positions.shape[1]}")
+    if outside := np.count_nonzero(((positions < bounds[::2]) | (positions > bounds[1::2])).any(axis=1)):
+        raise InputError(f"{outside:,} of the {len(positions):,} events lie outside the window")
+    return _of_table(source, table, {}, positions, bounds, np.lexsort(positions.T[::-1]))
+
+
+def read_rows(source: Any, wanted: Mapping[str, Column], headings: Headings) -> Data:
+    """Some columns of a table, in its own order. A row's position is its number."""
+    source = _as_table(source, [*wanted])
+    table, labels = _read(source, wanted, headings)
+    rows = np.arange(len(table))
+    return _of_table(source, table, labels, rows[:, None].astype(float), (-0.5, len(rows) - 0.5), rows)
+
+
+def _read(
+    source: Any, wanted: Mapping[str, Column], headings: Headings, may_lack: str = ""
+) -> tuple["pd.DataFrame", dict[str, list[str]]]:
+    """The columns as numbers, and the labels that some of those stand for."""
+    import pandas as pd
+
+    from mppkit.tables import read_header, read_table
+
+    required = [name for name, column in wanted.items() if column.default is None]
+    optional = [name for name in wanted if name not in required and headings.get(name) != ""]
+    declared, names = [name for name, column in wanted.items() if column.labels], _given(headings)
+    open_ended = [name for name, column in wanted.items() if column.labels is None]
+    try:
+        table = read_table(source, required, optional, declared, names, bool(may_lack), open_ended)
+    except ColumnError as error:
+        raise ColumnError(f"{error}; say which is meant with --column NAME=HEADING") from None
+    if not len(table):
+        raise InputError(f"{_path(source) or 'the table'}: has no rows")
+    table.attrs["header"] = read_header(source, required, names)
+    labels = {}
+    for name in wanted:
+        if name not in table:
+            table[name] = wanted[name].default
+        elif name != may_lack:
+            table[name] = _without_gaps(source, table, name, may_lack)
+            if name in declared or not pd.api.types.is_float_dtype(table[name]):
+                table[name], found = pd.factorize(table[name], sort=True)
+                labels[name] = [str(label) for label in found]
+    return table, labels
+
+
+def _without_gaps(source: Any, table: "pd.DataFrame", name: str, observed: str) -> "pd.Series":
+    """A row that has no observed value needs no others either."""
+    gaps = table[name].isna()
+    needed = gaps & table[observed].notna() if observed and not gaps.all() else gaps
+    if needed.any():
+        raise InputError(
+            f"{_path(source) or 'the table'}: row {needed.argmax() + 1} of the data has no {name}"
+        )
+    return table[name].mask(gaps, table[name].dropna().iloc[0])
+
+
+def _of_table(
+    source: Any,
+    table: "pd.DataFrame",
+    labels: dict[str, list[str]],
+    positions: np.ndarray,
+    bounds: Bounds,
+    rows: np.ndarray,
+) -> Data:
+    columns = {str(name): column.to_numpy()[rows] for name, column in table.items()}
+    for column in columns.values():
+        column.flags.writeable = False
+    headings = table.attrs.get("names", {})
+    unread = tuple(name for name in table.attrs.get("header", ()) if name and name not in headings.values())
+    return Data(
+        np.ones(len(rows)),
+        bounds,
+        positions[rows],
+        rows,
+        path=_path(source),
+        columns=columns,
+        labels=labels,
+        headings=headings,
+        unread=unread,
+    )
+
+
+def _covered(positions: np.ndarray) -> Bounds:
+    """The outermost points cover half the way to their neighbours along each axis."""
+    bounds: list[float] = []
+    for axis, along in zip("xyz", positions.T, strict=False):
+        distinct = np.unique(along)
+        if len(distinct) < 2:
+            raise InputError(f"the data need points at two values of {axis} at least")
+        bounds += [
+            float(1.5 * distinct[0] - 0.5 * distinct[1]),
+            float(1.5 * distinct[-1] - 0.5 * distinct[-2]),
+        ]
+    return tuple(bounds)
+
+
+def _given(headings: Headings) -> dict[str, str]:
+    return {name: heading for name, heading in headings.items() if heading}
+
+
+def _names_its_columns(source: Any) -> bool:
+    return isinstance(source, Mapping) or bool(getattr(getattr(source, "dtype", None), "names", None))
+
+
+def _as_table(source: Any, names: Sequence[str]) -> Any:
+    """A file or a DataFrame. The columns of a plain array take the `names` in order."""
+    import pandas as pd
+
+    if isinstance(source, str | os.PathLike | pd.DataFrame):
+        return source
+    try:
+        table = pd.DataFrame(source)
+    except (ValueError, TypeError):
+        raise InputError(f"the data should be a table with the columns {', '.join(names)}") from None
+    if _names_its_columns(source):
+        return table
+    if table.shape[1] > len(names):
+        raise InputError(f"the data have {table.shape[1]} columns; give a row of {', '.join(names)} for each")
+    return table.set_axis(names[: table.shape[1]], axis=1)
+
+
+def _path(source: Any) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None

@@ -1,0 +1,173 @@
+"""Priors on the number of objects."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from mppkit.common.limits import MOST_OBJECTS
+from mppkit.compiler.primitives import unpack
+from mppkit.engine.entries import CHANGE, RECOMPUTE, Binding
+from mppkit.engine.observing import ObservationState
+from mppkit.errors import InputError
+from mppkit.parts import SceneView
+from mppkit.parts.fields import NonNegative
+from mppkit.parts.view import area_of
+from mppkit.terms.base import Term
+from mppkit.terms.counting import Count, Intensity
+
+MOST_PROBABILITIES = 50_000
+LEFT_OUT = 1e-12  # of a distribution with no upper end
+
+
+class CountBounds(Term):
+    """Keeps the number of objects from `lower` to `upper`. Between them, the model is as it was."""
+
+    is_data = False
+    tempered = False
+    length_powers = {}
+
+    lower: int = Field(0, ge=0, le=MOST_OBJECTS)
+    upper: int = Field(MOST_OBJECTS, ge=0, le=MOST_OBJECTS)
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.lower > self.upper:
+            raise ValueError(f"'lower' ({self.lower}) should not be above 'upper' ({self.upper})")
+        return self
+
+    def check(self, scene: SceneView) -> None:
+        if sum(isinstance(term, CountBounds) for term in scene.model.energy) > 1:
+            raise InputError("a model has one prior on its count")
+        if scene.model.n is not None:
+            raise InputError("`n` fixes the count already")
+        if self.weight != 1 or "weight" in self._unknown:
+            raise InputError("a prior on the count has no weight")
+
+    def reach(self, scene: SceneView) -> float:
+        return 0.0
+
+    def tile_margin(self, scene: SceneView) -> float:
+        return math.inf
+
+    def expected_count(self, scene: SceneView, count: float) -> float:
+        return min(max(count, self.lower), self.upper)
+
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        return {"costs": np.zeros(0)}
+
+    def log_normaliser(self, mean: float) -> float:
+        """The log of the constant by which it normalises a Poisson process of this mean count."""
+        from scipy.stats import poisson
+
+        # From the tail that is smaller, since the difference of two numbers near 1 is all rounding.
+        if mean > self.upper:
+            whole, cut = poisson.logcdf([self.upper, self.lower - 1], mean)
+        else:
+            whole, cut = poisson.logsf([self.lower - 1, self.upper], mean)
+        return mean + whole + math.log1p(-math.exp(cut - whole)) if whole > -math.inf else math.inf
+
+    def chain_binding(self, scene: SceneView) -> Binding:
+        return Binding(_entry, {"arguments": (_cost, 1)}, "none", state=_Stateless)
+
+
+class CountPrior(CountBounds):
+    """Gives the counts from `lower` up these `probabilities`, or else makes all up to `upper` as likely.
+
+    It takes the place of the Poisson distribution. Interactions then weigh the counts further, as ever.
+    """
+
+    probabilities: tuple[NonNegative, ...] | None = Field(None, min_length=1, max_length=MOST_PROBABILITIES)
+
+    @model_validator(mode="after")
+    def _has_an_end(self) -> Self:
+        if self.probabilities:
+            possible = np.flatnonzero(self.probabilities)
+            if not len(possible) or np.ptp(possible) >= len(possible):
+                raise ValueError("the counts with a probability above 0 should follow each other")
+            upper = min(self.upper, self.lower + int(possible[-1]))
+            kept = self.probabilities[possible[0] : upper - self.lower + 1]
+            vars(self).update(lower=self.lower + int(possible[0]), upper=upper, probabilities=kept)
+        if not 0 <= self.upper - self.lower < MOST_PROBABILITIES:
+            raise ValueError(f"needs `probabilities`, or an `upper` within {MOST_PROBABILITIES:,} of `lower`")
+        return self
+
+    def check(self, scene: SceneView) -> None:
+        super().check(scene)
+        if not scene.model.window.is_box or (
+            scene.image and not scene.data and scene.image.valid is not None
+        ):
+            raise InputError("it needs a window that is a box; try `count_bounds`")
+        for term in scene.model.energy:
+            if isinstance(term, Count) or (isinstance(term, Intensity) and term.parameter_priors()):
+                raise InputError(f"it sets the count by itself, so leave out the term '{term.type_name}'")
+
+    def _distribution(self) -> tuple[np.ndarray, np.ndarray]:
+        counts = np.arange(self.lower, self.upper + 1)
+        weights = np.array(self.probabilities or np.ones(len(counts)))
+        return counts, weights / weights.sum()
+
+    def expected_count(self, scene: SceneView, count: float) -> float:
+        return float(np.dot(*self._distribution()))
+
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        from scipy.special import gammaln
+
+        counts, probabilities = self._distribution()
+        poisson_weights = counts * math.log(scene.rate * area_of(scene.region)) - gammaln(counts + 1)
+        return {"costs": poisson_weights - np.log(probabilities)}
+
+    def log_normaliser(self, mean: float) -> float:
+        return 0.0
+
+
+def count_prior(
+    distribution: Any = None, *, lower: int | None = None, upper: int | None = None
+) -> CountPrior:
+    """A prior on the number of objects, in place of the Poisson distribution that an intensity gives.
+
+    Args:
+        distribution: a frozen discrete distribution from scipy.stats, or the probabilities of `lower`,
+            `lower` + 1 and so on. Without it, all counts from `lower` to `upper` are as likely.
+        lower, upper: the least and the greatest count.
+    """
+    bounds = {"lower": lower or 0, "upper": MOST_OBJECTS if upper is None else upper}
+    if hasattr(distribution, "pmf"):
+        last = min(distribution.isf(LEFT_OUT) + 1, bounds["upper"])
+        if not last - bounds["lower"] < MOST_PROBABILITIES:
+            raise InputError(
+                f"the distribution of the count reaches beyond {MOST_PROBABILITIES:,}: give `upper`"
+            )
+        distribution = distribution.pmf(np.arange(bounds["lower"], last + 1))
+    elif not isinstance(distribution, Sequence | np.ndarray | None):
+        raise InputError(
+            "the count needs a list of probabilities, or a discrete distribution from scipy.stats"
+        )
+    return CountPrior(probabilities=None if distribution is None else [*distribution], **bounds)
+
+
+def count_bounds(lower: int = 0, upper: int = MOST_OBJECTS) -> CountBounds:
+    """Keep the number of objects within these bounds. Between them, the model is as it was."""
+    return CountBounds(lower=lower, upper=upper)
+
+
+class _Stateless(ObservationState):
+    def __init__(self, scene: SceneView, part: Any, functions: Any) -> None:
+        super().__init__(scene, part, functions, {"lower": part.lower})
+
+
+def _cost(count: int, lower: int, upper: int, costs: np.ndarray) -> float:
+    """Too few objects cost nothing, so that a chain can be filled from none."""
+    if count > upper:
+        return math.inf
+    return costs[count - lower] if count >= lower and len(costs) else 0.0
+
+
+def _entry(move: Any, part: Any) -> float:
+    now = _cost(move.n, *unpack(part.arguments))
+    if move.request != CHANGE:
+        return now if move.request == RECOMPUTE else 0.0
+    count = move.n + move.n_added - move.n_removed
+    return math.inf if count < min(move.n, part.lower) else _cost(count, *unpack(part.arguments)) - now
