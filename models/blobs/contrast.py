@@ -41,6 +41,8 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
     times a typical blob's height, brightness counts by its logarithm, so that glare hides no neighbour.
     """
 
+    is_data = True
+
     sensitivity: mpp.Positive = 1.0
     body: mpp.Finite = 1.0
     rim: mpp.Finite = 2.0

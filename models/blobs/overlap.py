@@ -19,6 +19,8 @@ class Overlap(mpp.PairTerm):
     object. Covering more than the share `limit` of the smaller one is forbidden.
     """
 
+    is_data = False
+
     share: mpp.Finite = 1.0
     area: mpp.Finite = 0.0
     limit: float = Field(1.0, ge=0, le=1)

@@ -17,6 +17,8 @@ class UsualShape(mpp.UnaryTerm):
     The cost of the aspect fades within a radius of the image's border, where a round blob shows as a sliver.
     """
 
+    is_data = True
+
     large: mpp.Finite = 1.0
     long: mpp.Finite = 1.0
 

@@ -32,6 +32,8 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
     """Costs for each end that no other end joins: `branch` if it touches a segment's side or the window's
     edge, where the line goes on, and otherwise `loose`."""
 
+    is_data = True
+
     loose: mpp.Finite = 2.0
     branch: mpp.Finite = 1.0
 
@@ -61,6 +63,7 @@ class NetworkEnds(Costs, mpp.NeighbourhoodTerm):
 class LineWidth(mpp.UnaryTerm):
     """The squared log ratio of a segment's width to that of the line under it, at half its contrast."""
 
+    is_data = True
     knows_crops = True
     length_powers = {}
 

@@ -18,6 +18,8 @@ class AreaInteraction(mpp.LocalTerm):
     The statistic is the area of the discs' union, in discs, less their number. The window does not clip them.
     """
 
+    is_data = False
+
     eta: mpp.Positive
     r: mpp.Positive
 

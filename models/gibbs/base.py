@@ -20,6 +20,8 @@ def cost(factor: float) -> float:
 class Factor(mpp.Term, abstract=True):
     """Multiplies the density by `gamma` for each unit of a statistic that looks as far as `r`."""
 
+    is_data = False
+
     gamma: mpp.NonNegative
     r: mpp.Positive
 

@@ -22,6 +22,8 @@ class MultitypeStrauss(mpp.PairTerm):
     Pairs that a mapping leaves out do not interact.
     """
 
+    is_data = False
+
     gamma: ByTypes
     r: ByTypes
 

@@ -35,6 +35,8 @@ class Strauss(Factor, mpp.PairTerm):
 class Hardcore(mpp.PairTerm):
     """Forbids pairs at most `h` apart."""
 
+    is_data = False
+
     h: mpp.Positive
 
     def reach(self, scene: mpp.SceneView) -> float:
@@ -53,6 +55,8 @@ class Hardcore(mpp.PairTerm):
 
 class DiggleGratton(mpp.PairTerm):
     """Forbids pairs within `delta`; one at d < `rho` has the factor ((d - delta) / (rho - delta))^`kappa`."""
+
+    is_data = False
 
     delta: mpp.NonNegative
     rho: mpp.Positive
@@ -88,6 +92,8 @@ class Softcore(mpp.PairTerm):
     In the plane, at a density of lambda points, a cut-off R leaves out about
     lambda pi R^2 (sigma / R)^(2 / kappa) kappa / (1 - kappa) of the energy of adding a point.
     """
+
+    is_data = False
 
     sigma: mpp.Positive
     kappa: float = Field(gt=0, lt=1)

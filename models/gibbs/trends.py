@@ -21,6 +21,8 @@ def _mean_factor(logs: np.ndarray, scene: mpp.SceneView) -> float:
 class Trend(mpp.UnaryTerm):
     """Multiplies the intensity by exp(`bx` x + `by` y + `bz` z), measured from `origin`."""
 
+    is_data = False
+
     bx: mpp.Finite = 0.0
     by: mpp.Finite = 0.0
     bz: mpp.Finite | None = None

@@ -24,6 +24,8 @@ class Retracing(mpp.PairTerm):
     Without it, segments on a bold edge overlap at their joints and cross, to collect its evidence twice.
     """
 
+    is_data = False
+
     within: mpp.Positive = 3.0
 
     length_powers = {"weight": -1, "within": 1}

@@ -27,6 +27,8 @@ def epsilon_for(part: Any, scene: mpp.SceneView) -> float:
 class ConnectedTerm(mpp.Term, abstract=True):
     """A term about segments whose ends are closer than `epsilon`. One term may give it for all."""
 
+    is_data = False
+
     epsilon: mpp.Positive | None = None
 
     length_powers = {"epsilon": 1}

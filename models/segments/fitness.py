@@ -42,6 +42,8 @@ def welch_contrast(a: Segment, grey: np.ndarray, depth: int, floor: float) -> fl
 class Fitness(mpp.UnaryTerm, abstract=True):
     """A measure of how well a segment fits the image, thresholded between `t1` and `t2`."""
 
+    is_data = True
+
     t1: mpp.Finite
     t2: mpp.Finite
 

@@ -34,6 +34,8 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
     that the evidence promises, or for that many.
     """
 
+    is_data = True
+
     threshold: mpp.Finite = 0.0
     specimen: Extent = "all"
     fewest: mpp.Positive | None = None

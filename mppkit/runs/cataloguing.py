@@ -20,9 +20,22 @@ if TYPE_CHECKING:
     from mppkit.outputs.matching import Stack
 
 
+def has_catalogue(scene: Scene) -> bool:
+    """Whether the model is sampled given data."""
+    return scene.has_data and scene.model.solver.mode == "samples" and not scene.model.observed
+
+
+def outlined(result: Result, scene: Scene) -> Result:
+    """With the shapes of the catalogue's rows. Points need none."""
+    kind, rows = scene.model.object, result.tables.get(CATALOGUE)
+    if rows is None or kind.geometry == "point" or not set(kind.columns) <= set(rows):
+        return result
+    return replace(result, catalogue_outlines=kind.outline(rows))
+
+
 def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Result:
-    """With a catalogue, if the model is sampled given data and has stored any draw after its warm-up."""
-    if not scene.has_data or scene.model.solver.mode != "samples" or scene.model.observed:
+    """With a catalogue, if the model has one and has stored any draw after its warm-up."""
+    if not has_catalogue(scene):
         return result
     draws = [
         objects

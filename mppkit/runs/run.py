@@ -189,7 +189,7 @@ def assemble(
     """A run from its chains' records. A mosaic has its own `image`, `facts` and way to `apply` an output."""
     import pandas as pd
 
-    from mppkit.runs.cataloguing import catalogued
+    from mppkit.runs.cataloguing import catalogued, outlined
     from mppkit.runs.trace import build_trace
 
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
@@ -200,7 +200,7 @@ def assemble(
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)
     calibration = image.calibration if image else calibration_without_image(scene.model)
-    result = replace(result, objects=kind.labelled(result.objects))
+    result = replace(outlined(result, scene), objects=kind.labelled(result.objects))
     result, model = calibrated(result, calibration), model_text(scene.model)
     known: dict[str, Any] = {
         "seed": scene.model.seed,

@@ -69,6 +69,8 @@ def to_group(result: Result) -> xr.Dataset:
     }
     if not np.array_equal(result.outlines, _positions(group, axes)):
         group["_outlines"] = ("object", "vertex", "axis"), result.outlines
+    if result.catalogue_outlines is not None:
+        group["_catalogue_outlines"] = ("_row", "_vertex", "axis"), result.catalogue_outlines
     group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_plain).encode(), np.uint8)
     if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
         group["_labels"] = xr.Variable(_DIMENSIONS[-result.labels.ndim :], result.labels, encoding=_PACKED)
@@ -115,6 +117,7 @@ def from_group(group: xr.Dataset) -> Result:
         colour_by=rest["colour_by"],
         labels=stored.get("_labels"),
         size_by=rest.get("size_by"),
+        catalogue_outlines=stored.get("_catalogue_outlines"),
         window=stored.get("_window"),
         calibration=Calibration(**calibration) if calibration else None,
     )

@@ -11,13 +11,14 @@ from typing import Any
 from mppkit.errors import InputError, ModelError
 from mppkit.image import Raster
 from mppkit.observations import Data, Datasets
+from mppkit.runs.cataloguing import has_catalogue
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
 from mppkit.runs.driver import resolved, seeded
 from mppkit.runs.executor import Means
 from mppkit.runs.identity import Identity, hashed, prepared_digest
 from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.stages import in_stages
-from mppkit.runs.store import FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
+from mppkit.runs.store import CATALOGUE, FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
 from mppkit.scale.mosaic import plan_for
 from mppkit.scene import Model, Scene
 from mppkit.scene.sources import opened
@@ -109,8 +110,11 @@ class Job:
             digest(store.folder / MODEL) == hashlib.sha256(checkpoint.facts["model"].encode()).hexdigest()
         )
         store.inputs |= {path.resolve() for path in [*self.inputs, *map(Path, identity.files)]}
+        tables = [f"{stem}.csv" for output in model.outputs or () for stem in output.table_stems]
+        if has_catalogue(self.scene):
+            tables.append(CATALOGUE)
         store.require_replaceable(
-            [name for name in (*RESULTS, FINAL_STATE) if name != MODEL or not unchanged]
+            [name for name in (*RESULTS, FINAL_STATE, *tables) if name != MODEL or not unchanged]
         )
         is_ours = False
 

@@ -1,6 +1,7 @@
 """No command loses a file that is not its own to replace."""
 
 import json
+import math
 import pickle
 import shutil
 import signal
@@ -62,6 +63,25 @@ class Extra(mpp.Output):
 def test_a_users_file_stops_a_run_before_it_begins(name):
     Path(name).write_text("mine")
     refused(name, strauss, output=".")
+
+
+def test_a_file_with_the_name_of_a_known_table_stops_a_run_before_it_begins():
+    for name in "catalogue.csv", "contours.csv":
+        Path(name).write_text("mine")
+    image, options = discs.picture(40)[0], {"output": ".", "progress": kill}
+    refused("catalogue.csv", mpp.sample, discs.model().replace(solver={"type": "mcmc"}), image, **options)
+    refused("contours.csv", mpp.sample, "curves", image, **options)
+    assert strauss(output=".").complete  # which writes neither
+
+
+def test_the_geometry_of_a_sampled_run_is_its_catalogues_shapes():
+    model = discs.model().replace(object=mpp.Segment(length=(2, 5)), solver={"type": "mcmc"})
+    run = mpp.sample(model, discs.picture(40)[0], output="out", **QUICK)
+    features = json.loads(text := Path("out/objects.geojson").read_text())["features"]
+    lengths = [math.dist(*feature["geometry"]["coordinates"]) for feature in features]
+    assert lengths and lengths == pytest.approx(run.catalogue["length"].tolist())
+    mpp.load("out").save("again")
+    assert Path("again/objects.geojson").read_text() == text
 
 
 def test_hidden_files_of_the_users_stay_and_those_of_a_killed_run_go():
