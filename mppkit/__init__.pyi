@@ -21,6 +21,7 @@ from .kernels.base import kernel
 from .kernels.bijection import Bijection
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
+from .marginal_likelihood import Evidence, evidence
 from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
 from .observations import (
     Background,
@@ -53,6 +54,7 @@ from .scale.batch import sample_batch
 from .scene import Model, Scene, load_model, save_model
 from .scoring import score
 from .solvers import Anneal, Mcmc, Record, Schedule, Solver, Tempering, Worker
+from .solvers.derived import Derived, derived
 from .space import Categorical, Periodic, Uniform, Window
 from .space.distributions import (
     Beta,
@@ -123,9 +125,11 @@ __all__ = [
     "CountBounds",
     "CountPrior",
     "Data",
+    "Derived",
     "Dirichlet",
     "Distribution",
     "Events",
+    "Evidence",
     "Exponential",
     "Feature",
     "FilePath",
@@ -204,9 +208,11 @@ __all__ = [
     "count",
     "count_bounds",
     "count_prior",
+    "derived",
     "distance",
     "draw_position",
     "envelope_test",
+    "evidence",
     "fit",
     "from_data",
     "image",

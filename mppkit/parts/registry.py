@@ -15,7 +15,7 @@ from typing import Any
 
 from mppkit.parts.wording import plain_name, suggestion
 
-KINDS = "object", "term", "kernel", "solver", "output", "distribution", "noise", "background"
+KINDS = "object", "term", "kernel", "solver", "output", "distribution", "noise", "background", "derived"
 _parts: dict[tuple[str, str], dict[str, Any]] = {}
 
 

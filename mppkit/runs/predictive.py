@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import xarray as xr
 
-from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
-from mppkit.inference.constant import prior_of
-from mppkit.inference.updates import assign_from_prior, drawn, follow_prior
+from mppkit.inference.prior_draws import from_prior
+from mppkit.inference.updates import drawn
 from mppkit.observations import Likelihood, Signal
 from mppkit.runs.predictions import MOST_VALUES, Draw, LikelihoodPredictions, Predictions, SignalPredictions
 from mppkit.scene import Scene
@@ -80,14 +79,9 @@ def _stored_draw(scene: Scene, record: Record, draw: int) -> Draw:
 
 def _prior_draws(scene: Scene, random: np.random.Generator, affordable: int) -> list[Draw]:
     """None if the priors are so vague that some patterns would be far larger than the data allow."""
-    prior, draws = prior_of(scene), []
+    count = min(PRIOR_PREDICTIONS, max(affordable // 4, 1))
     try:
-        chain = Chain(prior, random.integers(2**63), int(10_000 + 10 * prior.size)).begin()
-        for _ in range(min(PRIOR_PREDICTIONS, max(affordable // 4, 1))):
-            assign_from_prior(chain, scene)
-            follow_prior(chain, chain, 20.0)
-            draws.append(Draw(chain.values, chain.objects, None))
+        return [Draw(chain.values, chain.objects, None) for chain in islice(from_prior(scene, random), count)]
     except InputError as error:
         log.info("There are no prior predictions: %s", error)
         return []
-    return draws

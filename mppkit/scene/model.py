@@ -28,6 +28,7 @@ from mppkit.parts.spec import Spec, key_error
 from mppkit.parts.unknowns import Unknown, merged
 from mppkit.parts.wording import one_line, plain_name
 from mppkit.solvers import Mcmc, Solver
+from mppkit.solvers.derived import DerivedQuantities
 from mppkit.space import Window
 from mppkit.space.distributions import from_scipy, parameter
 from mppkit.terms import CountBounds, Energy, Term
@@ -70,6 +71,8 @@ class Model(Spec):
     Attributes:
         plugins: Python files that define parts. Validating the model runs them.
         parameters: each parameter's prior. Parts that were given parameters bring their own.
+        derived: quantities for `posterior`: functions of all the objects, or expressions of parameters
+            in a mapping by name.
         kernels: the moves. By default, those that the object type and the terms bring.
         outputs: what to derive from the result. By default, those that the terms bring.
         n: keeps the number of objects at this value.
@@ -86,6 +89,7 @@ class Model(Spec):
     object: Annotated[ObjectType, parser("object"), DUMPER]
     window: Window = Field(default_factory=Window)
     energy: Terms = ()
+    derived: DerivedQuantities | None = None
     kernels: Kernels | None = None
     solver: Annotated[Solver, parser("solver"), DUMPER] = Field(default_factory=Mcmc)
     outputs: Outputs | None = None
@@ -212,7 +216,8 @@ class Model(Spec):
         ]
         laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]
         laws += [whole for law in laws for whole in law._inner().values() if isinstance(whole, Part)]
-        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *(self.outputs or ()), *laws]
+        rest = [*(self.outputs or ()), *(self.derived or ()), *laws]
+        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *rest]
 
     def files(self) -> list[Path]:
         """The files that the parts read as they run."""

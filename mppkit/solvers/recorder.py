@@ -16,6 +16,7 @@ from mppkit.inference.observed import conditioned
 from mppkit.parts import SceneView
 from mppkit.parts.view import sides_of
 from mppkit.solvers.base import Record
+from mppkit.solvers.derived_draws import DerivedDraws
 from mppkit.solvers.rung import Rung
 from mppkit.solvers.unknown_draws import UnknownDraws
 
@@ -59,6 +60,8 @@ class Recorder:
         self.rung = Rung(solver, scene, seed, self.log, spread)
         self.tiling = Tiling(self.chain, solver.tile, spread) if solver.tile and self.rung.moves else None
         self.unknowns = UnknownDraws(self.rung, len(temperatures)) if self.rung.updates else None
+        self.derived = DerivedDraws(self.chain, len(temperatures)) if scene.model.derived else None
+        self.notes_each_draw = bool(self.unknowns or self.derived)
         thin = (solver.thin or 1) if self.rung.moves else solver.draws
         thinned = range(self.n_warmup + thin - 1, len(temperatures), thin)
         self._to_store = np.unique([*solver.stored_warmup(scene), *thinned, len(temperatures) - 1])
@@ -86,17 +89,24 @@ class Recorder:
         """One batch of proposals."""
         log = self.log
         stored = int(self._to_store[np.searchsorted(self._to_store, log.draw)])
-        log.stop = (log.draw if self.unknowns else stored) + 1
+        log.stop = (log.draw if self.notes_each_draw else stored) + 1
         started, budget = time.perf_counter(), self._budget
         is_spent = self._propose(budget)
         if time.perf_counter() - started > BATCH_SECONDS:
-            self._budget = max(budget // 2, 1000 if self.unknowns else 1)  # the updates may be what is slow
+            self._budget = max(budget // 2, 1000 if self.notes_each_draw else 1)  # Python may be what is slow
         elif is_spent:
             self._budget += budget // 2 + 1
         if log.draw > stored:
             self._stored[stored] = self.chain.objects
-        if self.unknowns and log.draw == log.stop:
-            self.unknowns.note(log.draw - 1, log.draw > stored)
+        if self.notes_each_draw and log.draw == log.stop:
+            self._note(log.draw - 1, log.draw > stored)
+
+    def _note(self, draw: int, is_stored: bool) -> None:
+        """What the compiled chain does not record by itself."""
+        if self.unknowns:
+            self.unknowns.note(draw, is_stored)
+        if self.derived:
+            self.derived.note(self.chain, draw)
 
     def _propose(self, budget: int) -> bool:
         """Go on towards the log's `stop`. Returns whether the budget was what ended that."""
@@ -118,6 +128,7 @@ class Recorder:
         return {
             **self.rung.state(),
             **(self.unknowns.state(self.log.draw) if self.unknowns else {}),
+            **(self.derived.state(self.log.draw) if self.derived else {}),
             "rows": self.log.rows[: self.log.draw],
             "done": np.array(self.log.done),
             "stored_counts": np.array([(draw, len(objects)) for draw, objects in self._stored.items()], int),
@@ -132,6 +143,8 @@ class Recorder:
         stored = zip(draws.tolist(), np.split(state["stored"], counts.cumsum())[:-1], strict=True)
         # The old last draw of an extended run was stored only for being the last.
         self._stored = {draw: objects for draw, objects in stored if draw in self._to_store}
+        if self.derived:
+            self.derived.restore(state)
         if self.unknowns:
             self.unknowns.restore(state, draws.tolist())
             self.unknowns.backgrounds = {
@@ -158,7 +171,8 @@ class Recorder:
         stats |= {"lp": lp + stats.get("lp", 0.0), "temperature": temperatures}
         return Record(
             variables={"n_objects": count.astype(int), "energy": energy, **unknowns}
-            | dict(zip(self.scene.statistic_names, statistics, strict=True)),
+            | dict(zip(self.scene.statistic_names, statistics, strict=True))
+            | (self.derived.variables(len(rows)) if self.derived else {}),
             stats=stats | ({"acceptance": acceptance.T} if self.rung.moves else {}),
             backgrounds=self.unknowns.backgrounds if self.unknowns else {},
             n_warmup=n_warmup,

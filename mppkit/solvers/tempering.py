@@ -23,7 +23,6 @@ from mppkit.solvers.recorder import Recorder
 from mppkit.solvers.rung import Rung
 
 TARGET_SWAP_RATE = 0.4
-ROUNDS_PER_DRAW = 4
 WIDEST = math.log(1000)  # gaps and spans are in log temperature
 # A tuned ladder starts narrow, since too hot a replica can fill up with objects.
 FIRST_GAP, UNTUNED_GAP = 0.03, 0.3
@@ -57,13 +56,14 @@ class Tempering(Mcmc):
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         # Objects that are observed have no modes to cross.
-        return (_Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
+        return (Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
 
 
-class _Ladder(Recorder):
+class Ladder(Recorder):
     """Rung 0 is the recorded one. Python has a turn before a draw only to tune, or to update parameters."""
 
     solver: Tempering
+    rounds_per_draw = 4
 
     def __init__(
         self, solver: Tempering, scene: SceneView, seed: np.random.SeedSequence, spread: Spread
@@ -76,10 +76,10 @@ class _Ladder(Recorder):
             *(Rung(solver, scene, *own, spread) for own in zip(seeds, logs, strict=True)),
         ]
         self._chains = {rung.chain.storage.state.address: rung.chain for rung in self.rungs}
-        self.gaps = self._fitted(np.full(len(seeds), FIRST_GAP if solver.tune else UNTUNED_GAP))
+        self.gaps = self._first_gaps()
         self.ladder = State(
             round=0,  # how many have begun
-            rounds=min(ROUNDS_PER_DRAW, self.log.sweep),
+            rounds=min(self.rounds_per_draw, self.log.sweep),
             budget=0,
             run_entry=self.chain.program.entry(step.run, self.chain.storage.state, self.log).address,
             log=self.log,
@@ -91,6 +91,12 @@ class _Ladder(Recorder):
         )
         self._climb = self.chain.program.entry(climb, self.ladder, self.chain.storage.state)
         self._heat(0)
+
+    def _first_gaps(self) -> np.ndarray:
+        return self._fitted(np.full(self.solver.replicas - 1, FIRST_GAP if self.solver.tune else UNTUNED_GAP))
+
+    def _tuned(self, swap_rates: np.ndarray, speed: float) -> np.ndarray:
+        return self._fitted(self.gaps * np.exp(speed * (swap_rates - TARGET_SWAP_RATE)))
 
     def _fitted(self, gaps: np.ndarray) -> np.ndarray:
         hottest = self.solver.hottest
@@ -108,8 +114,7 @@ class _Ladder(Recorder):
         ladder, draw = self.ladder, self.log.draw
         if ladder.round == draw * ladder.rounds:
             if 0 < draw <= self.solver.tune:
-                surplus = ladder.swap_rates[draw - 1] - TARGET_SWAP_RATE
-                self.gaps = self._fitted(self.gaps * np.exp(surplus / math.sqrt(3 + draw)))
+                self.gaps = self._tuned(ladder.swap_rates[draw - 1], 1 / math.sqrt(3 + draw))
                 self._heat(draw)
             for rung in self.rungs:
                 rung.prepare()

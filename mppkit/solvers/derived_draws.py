@@ -1,0 +1,59 @@
+"""What a recorded chain's derived quantities were at each draw."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from mppkit.common.limits import MOST_TRACE_VALUES
+from mppkit.engine.chain import Chain
+from mppkit.errors import InputError
+from mppkit.observations.likelihoods import Objects
+from mppkit.parts import blaming
+from mppkit.solvers.derived import Derived
+
+
+def values_of(chain: Chain) -> dict[str, np.ndarray]:
+    """Each derived quantity of the chain's present state, by its name."""
+    objects = np.sort(np.concatenate([chain.fixed, chain.objects]), order="x")
+    return {part.label: _value(part, objects, chain) for part in chain.scene.model.derived}
+
+
+def _value(part: Derived, objects: np.ndarray, chain: Chain) -> np.ndarray:
+    with blaming(part):
+        try:
+            with np.errstate(all="ignore"):
+                value = np.asarray(part.at(Objects(objects.copy()), chain.values))
+        except Exception as error:  # the user's own code
+            raise InputError(f"with {len(objects)} objects it raised {error!r}") from error
+        if value.dtype.kind not in "biuf":
+            raise InputError(f"it should return a number or an array of numbers, not {value.tolist()!r:.40}")
+    return value
+
+
+class DerivedDraws:
+    """The chain's first state settles each quantity's shape."""
+
+    def __init__(self, chain: Chain, draws: int) -> None:
+        first = values_of(chain)
+        if draws * sum(value.size for value in first.values()) > MOST_TRACE_VALUES:
+            raise InputError(f"the derived quantities would hold over {MOST_TRACE_VALUES:,} values")
+        self._draws = {name: np.full((draws, *value.shape), value, float) for name, value in first.items()}
+
+    def note(self, chain: Chain, draw: int) -> None:
+        for name, value in values_of(chain).items():
+            if value.shape != (shape := self._draws[name].shape[1:]):
+                raise InputError(
+                    f"derived '{name}': its shape went from {shape} to {value.shape}, but must stay the same"
+                )
+            self._draws[name][draw] = value
+
+    def variables(self, draws: int) -> dict[str, np.ndarray]:
+        return {name: values[:draws] for name, values in self._draws.items()}
+
+    def state(self, draws: int) -> dict[str, np.ndarray]:
+        return {f"derived_{name}": values for name, values in self.variables(max(draws, 1)).items()}
+
+    def restore(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, values in self._draws.items():
+            saved = state[f"derived_{name}"]
+            values[: len(saved)] = saved
