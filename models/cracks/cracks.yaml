@@ -37,4 +37,4 @@ kernels:
 
 outputs: [{type: widths, widest: 10}, {type: network, contact: 8}, strokes]
 
-solver: {type: anneal, start: 1.3 / $sensitivity ** 0.2, end: 0.1, steps: 30, draws: 3, effort: 0.05}
+solver: {type: anneal, start: 1.3 / $sensitivity ** 0.2, end: 0.1, steps: 30, draws: 3, effort: 0.15}

@@ -36,4 +36,4 @@ kernels:
 
 outputs: [{type: link, contact: 4}]
 
-solver: {type: anneal, start: 0.8 / $sensitivity ** 0.3, end: 0.17, steps: 50, draws: 4, effort: 2.3}
+solver: {type: anneal, start: 0.8 / $sensitivity ** 0.3, end: 0.17, steps: 50, draws: 4, effort: 4.6}
