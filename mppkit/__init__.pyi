@@ -16,13 +16,13 @@ from .fitting.goodness.functions import (
     pair_correlation,
 )
 from .image import Image, open_raster, read_image
-from .kernels import Adjust, BirthDeath, Kernel, Perturb, Translate
+from .kernels import Adjust, BirthDeath, ChangeKind, Kernel, Perturb, Translate
 from .kernels.base import kernel
 from .kernels.bijection import Bijection
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
 from .marginal_likelihood import Evidence, evidence
-from .objects import ObjectType, Point, Segment, Size, Sphere, object_type
+from .objects import Kinds, ObjectType, Point, Segment, Size, Sphere, object_type
 from .observations import (
     Background,
     CameraNoise,
@@ -45,6 +45,7 @@ from .observations.signals import NoiseLaw, signal
 from .outputs import Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import Remark, SceneView
+from .parts.by_kind import by_kind
 from .parts.data_arguments import column, from_data
 from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
 from .runs.run import Run, load
@@ -118,6 +119,7 @@ __all__ = [
     "BirthMap",
     "CameraNoise",
     "Categorical",
+    "ChangeKind",
     "Cauchy",
     "Chain",
     "CollectiveTerm",
@@ -144,6 +146,7 @@ __all__ = [
     "Intensity",
     "InverseGamma",
     "Kernel",
+    "Kinds",
     "Label",
     "Laplace",
     "Law",
@@ -204,6 +207,7 @@ __all__ = [
     "background",
     "ball_volume",
     "bijection",
+    "by_kind",
     "column",
     "count",
     "count_bounds",

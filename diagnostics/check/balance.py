@@ -23,6 +23,7 @@ PROPOSALS = 120_000
 ENOUGH_MOVES = 5000
 MOST_NEIGHBOURS = 40
 _ROWS, _CELLS = 1000, (64, 32, 12)  # the cells along each axis of a map, by the number of axes
+_BLIND = mpp.BirthDeath, mpp.Translate, mpp.Perturb, mpp.Adjust, mpp.ChangeKind
 
 
 class Setting(NamedTuple):
@@ -139,7 +140,7 @@ class Balance:
     def _silent_observations(self, index: int) -> list[mpp.Term]:
         """With no weight, for a kernel that may look at the residuals."""
         model = self.context.scene.model
-        blind = type((model.kernels or ())[index]) in (mpp.BirthDeath, mpp.Translate, mpp.Perturb, mpp.Adjust)
+        blind = type((model.kernels or ())[index]) in _BLIND
         signals = [term for term in model.observations if isinstance(term, mpp.Signal)]
         return [] if blind else [signal.replace(weight=0) for signal in signals]
 

@@ -1,6 +1,7 @@
 """What the tests of one check share, and random objects to try on its scene."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -71,12 +72,18 @@ class Context:
         """
         count = len(distances)
         objects = around(self.scene, self.random.choice(centres, count), distances, self.random)
-        for name, mark in self.scene.model.object.marks().items():
-            if isinstance(mark, mpp.Uniform):
-                shares = self.random.beta(0.3, 0.3, count).clip(1e-6, 1 - 1e-6)
-                extreme = self.random.random(count) < 0.5
-                objects[name][extreme] = (mark.low + shares * (mark.high - mark.low))[extreme]
+        for name, mark, rows in self._uniform_marks(objects):
+            shares = self.random.beta(0.3, 0.3, count).clip(1e-6, 1 - 1e-6)
+            extreme = rows & (self.random.random(count) < 0.5)
+            objects[name][extreme] = (mark.low + shares * (mark.high - mark.low))[extreme]
         return objects[mpp.inside(self.scene, objects)]
+
+    def _uniform_marks(self, objects: np.ndarray) -> Iterator[tuple[str, mpp.Uniform, np.ndarray]]:
+        """Each with its name, and which of the objects are of a kind that has it."""
+        for kind, rows in self.scene.model.object.rows_by_kind(objects):
+            for name, mark in kind.marks().items():
+                if isinstance(mark, mpp.Uniform):
+                    yield name, mark, rows
 
     def within(self, centres: np.ndarray, radius: float, count: int) -> np.ndarray:
         return self.around(centres, radius * self.random.random(count) ** (1 / self.scene.dimensions))
@@ -88,8 +95,8 @@ class Context:
         spans = {name: np.ptp(ends(mark)) for name, mark in marks.items() if objects.dtype[name].kind == "f"}
         for name, span in (dict.fromkeys(self.scene.model.object.axes, self.length) | spans).items():
             objects[name] += self.random.uniform(-share, share, len(objects)) * span
-            if isinstance(mark := marks.get(name), mpp.Uniform):
-                objects[name] = objects[name].clip(mark.low, mark.high)
+        for name, mark, rows in self._uniform_marks(objects):
+            objects[name][rows] = objects[name][rows].clip(mark.low, mark.high)
         return objects[mpp.inside(self.scene, objects)]
 
     def box(self, centre: Any, area: float) -> Bounds:

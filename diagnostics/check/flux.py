@@ -87,7 +87,7 @@ def _observe(move: Any, job: Any, row: Any, log_ratio: float) -> None:
 
 
 def _share(move: Any, slot: int, axis: int) -> float:
-    """How far along its range a coordinate or a mark is."""
+    """How far along its range a coordinate or a mark is. NaN for a mark that the object's kind lacks."""
     if axis < move.dimensions:
         low, high = move.window.low[axis], move.window.high[axis]
         return (move.floats[slot, axis] - low) / (high - low)
@@ -107,6 +107,8 @@ def _bin_along(x: float, low: float, high: float, bins: int) -> int:
 def _observe_object(move: Any, job: Any, row: Any, slot: int, sign: float) -> None:
     for axis in range(move.dimensions + len(move.marks)):
         share, block = _share(move, slot, axis), BLOCK * (1 + axis)
+        if math.isnan(share):
+            continue
         row[block + MEAN] += sign * (share - 0.5)
         row[block + HISTOGRAM + _bin(share, BINS)] += sign
         if abs(share - 0.5) > 0.4999:
@@ -141,6 +143,8 @@ def _observe_pair(move: Any, job: Any, row: Any, slot: int, other: int, role: in
     row[DISTANCE + role * OCTAVES + octave] += sign
     for axis in range(move.dimensions + len(move.marks)):
         block, gap = BLOCK * (1 + axis), _share(move, slot, axis) - _share(move, other, axis)
+        if math.isnan(gap):
+            continue
         if move.grid.periodic if axis < len(offset) else move.marks[axis - len(offset)].kind == PERIODIC:
             gap -= math.floor(gap + 0.5)
         if role == PREDECESSOR and abs(gap) > 1e-9 and abs(abs(gap) - 0.5) > 1e-9:

@@ -175,7 +175,7 @@ class _Test:
         box, marks = self.trial.region, self.trial.model.object.marks()
         ranges = ranges_of(box) | {name: ends(mark) for name, mark in marks.items()}
         shares = [(objects[name] - low) / (high - low or 1.0) for name, (low, high) in ranges.items()]
-        waves = [np.cos(2 * math.pi * share + 1.0) for share in shares]
+        waves = [np.nan_to_num(np.cos(2 * math.pi * share + 1.0)) for share in shares]
         return np.column_stack([np.ones(len(objects)), *waves, np.tanh(np.nan_to_num(changes))])
 
     def _birth_and_death(self, chain: mpp.Chain, count: int) -> np.ndarray:

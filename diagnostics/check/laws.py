@@ -9,15 +9,18 @@ import mppkit as mpp
 from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
 from mppkit.inference.updates import assign_from_prior
-from mppkit.space import is_flat
+from mppkit.space import Mark, is_flat
 
 LIMIT, BINS = 5.0, 20
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
 def check_distributions(context: Context) -> Iterator[CheckResult]:
-    model = context.scene.model
-    marks = {f"mark '{name}'": law for name, law in model.object.marks().items() if not is_flat(law)}
+    kinds = context.scene.model.object.each_kind()
+    marks: dict[str, Mark] = {}
+    for label, kind in kinds.items():
+        owner = f" of '{label}'" if len(kinds) > 1 else ""
+        marks |= {f"mark '{name}'{owner}": law for name, law in kind.marks().items() if not is_flat(law)}
     for part, law in (
         marks | {f"prior of '{name}'": law for name, law in context.scene.priors.items()}
     ).items():
@@ -29,11 +32,8 @@ def _distribution(context: Context, part: str, law: mpp.Distribution) -> CheckRe
     draws, (low, high) = law.sample(context.random, count), law.support()
     if not ((low <= draws) & (draws <= high)).all():
         return CheckResult(part, "law", "fault", f"it draws values outside its support, {low:g} to {high:g}")
-    # The outer bins are left out, since a density may have no bound at its ends.
-    edges = law.quantiles(np.linspace(0, 1, BINS + 3)[1:-1])
-    halves = np.diff(edges) / 2
-    places = edges[:-1, None] + halves[:, None] * (1 + _NODES)
-    expected = count * halves * (np.exp(np.vectorize(law.log_densities)(places)) @ _WEIGHTS)
+    edges, chances = _bins(law)
+    expected = count * chances
     found = np.histogram(draws, edges)[0]
     scores = np.append(
         (found - expected) / np.sqrt(expected + 1), (found - expected).sum() / math.sqrt(count)
@@ -46,6 +46,18 @@ def _distribution(context: Context, part: str, law: mpp.Distribution) -> CheckRe
         )
         return CheckResult(part, "law", "fault", message)
     return CheckResult(part, "law", "ok", f"{count:,} draws follow its density")
+
+
+def _bins(law: mpp.Distribution) -> tuple[np.ndarray, np.ndarray]:
+    """Their edges, and the probability of each by the density."""
+    if law.is_discrete:
+        values = np.arange(law.support()[0], law.support()[1] + 1)
+        return np.append(values, values[-1] + 1) - 0.5, np.exp(np.vectorize(law.log_densities)(values))
+    # The outer bins are left out, since a density may have no bound at its ends.
+    edges = law.quantiles(np.linspace(0, 1, BINS + 3)[1:-1])
+    halves = np.diff(edges) / 2
+    places = edges[:-1, None] + halves[:, None] * (1 + _NODES)
+    return edges, halves * (np.exp(np.vectorize(law.log_densities)(places)) @ _WEIGHTS)
 
 
 def check_assignments(context: Context) -> Iterator[CheckResult]:

@@ -7,19 +7,20 @@ from typing import Any
 import numpy as np
 
 from mppkit.compiler.bundle import Bundle, State
-from mppkit.engine.move import CATEGORICAL, CONTINUOUS, LAW, MOST_CHANGED, PERIODIC, Move
+from mppkit.engine.move import ABSENT, CATEGORICAL, CONTINUOUS, LAW, MOST_CHANGED, PERIODIC, Move
 from mppkit.engine.observing import ROW
 from mppkit.engine.window import new_window
 from mppkit.parts import Bounds, SceneView
 from mppkit.parts.view import side_of, sides_of
-from mppkit.space import Categorical, Mark, Periodic, Uniform, ends, is_flat
+from mppkit.space import Categorical, Mark, ends, is_flat
+from mppkit.space.marks import absent_value, circle_of
 
 CALLS = np.dtype([("entry", "i8"), ("part", "i8")], align=True)
 _MARKS = np.dtype(
-    [("kind", "i8"), ("low", "f8"), ("high", "f8"), ("log_density", "f8"), *CALLS.descr], align=True
+    [("kind", "i8"), ("low", "f8"), ("high", "f8"), ("log_density", "f8"), ("has_entry", "?"), *CALLS.descr],
+    align=True,
 )
 UNDO = np.dtype([("slot", "i8"), ("column", "i8"), ("value", "f8")], align=True)
-_KINDS = {Uniform: CONTINUOUS, Periodic: PERIODIC, Categorical: CATEGORICAL}
 CELLS_PER_REACH = 2
 
 
@@ -50,15 +51,35 @@ def clear_grid(grid: Bundle, bounds: Bounds, reach: float, capacity: int) -> Non
 
 def _described(mark: Mark) -> tuple:
     low, high = ends(mark)
-    if not is_flat(mark):
-        return LAW, low, high, 0.0, 0, 0
-    return _KINDS[type(mark)], low, high, -np.log(high - low or 1.0), 0, 0
+    if isinstance(mark, Categorical):
+        form = CATEGORICAL
+    elif circle_of(mark):
+        form = PERIODIC
+    else:
+        form = CONTINUOUS if is_flat(mark) else LAW
+    return form, low, high, -np.log(high - low or 1.0) if is_flat(mark) else 0.0, not is_flat(mark), 0, 0
+
+
+def _mark_table(kind: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each of `mark_laws` and for each mark that a kind lacks, and its number by kind and mark."""
+    marks, laws, kinds = kind.marks(), kind.mark_laws(), kind.marks_of_kinds()
+    table, rows = [*map(_described, laws)], np.tile(np.arange(len(marks)), (len(kinds), 1))
+    for number, own in enumerate(kinds):
+        for k, (name, mark) in enumerate(marks.items()):
+            if name not in own:
+                rows[number, k] = len(table)
+                table.append((ABSENT, absent_value(mark), absent_value(mark), 0.0, False, 0, 0))
+            elif number and own[name] != mark:
+                rows[number, k] = laws.index(own[name], len(marks))
+    return np.array(table, _MARKS), rows
 
 
 def new_move(scene: SceneView) -> Move:
     kind = scene.model.object
-    marks = np.array([*map(_described, kind.marks().values())], _MARKS)
-    laws, flat_log_density = np.flatnonzero(marks["kind"] == LAW), float(marks["log_density"].sum())
+    all_marks, mark_rows = _mark_table(kind)
+    marks = all_marks[: mark_rows.shape[1]]
+    varies = marks["has_entry"] | (mark_rows != mark_rows[0]).any(axis=0)
+    laws, flat_log_density = np.flatnonzero(varies), float(marks["log_density"][~varies].sum())
     blank = np.zeros(1, kind.dtype)
     for name, low in zip(kind.marks(), marks["low"], strict=True):
         blank[name] = low
@@ -76,6 +97,9 @@ def new_move(scene: SceneView) -> Move:
         removed=np.zeros(MOST_CHANGED, np.int64),
         scratch=np.zeros((64, 64)),  # for a kernel, within one proposal
         marks=marks,
+        all_marks=all_marks,
+        mark_rows=mark_rows,
+        kinds=tuple(range(len(mark_rows))),
         laws=laws,
         flat_log_density=flat_log_density,
         # With a law there is no such constant, and a kernel that relied on it should not compile.

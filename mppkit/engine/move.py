@@ -11,10 +11,11 @@ from mppkit.engine.entries import DENSITY, DRAW, PREVIEW
 from mppkit.engine.grid import Position, derive, gather
 from mppkit.engine.observing import ask
 from mppkit.engine.window import contains
+from mppkit.space.marks import NO_CATEGORY
 
 UNSIGNED_INDICES = True
 MOST_CHANGED = 16
-CONTINUOUS, PERIODIC, CATEGORICAL, LAW = range(4)
+CONTINUOUS, PERIODIC, CATEGORICAL, LAW, ABSENT = range(5)
 
 
 class Move(State):
@@ -115,6 +116,14 @@ class Move(State):
         self.objects[slot].slot = slot
         return self.objects[slot]
 
+    def kind_of(self, a: Any) -> int:
+        """Its place among the model's kinds of object: 0 if there is only one."""
+        return _kind_at(self, a.slot)
+
+    def has_mark(self, a: Any, k: int) -> bool:
+        """Whether an object's kind has mark k."""
+        return not _is_absent(self, _mark_at(self, a.slot, k))
+
     def draw_marks(self, new: Any) -> float:
         """Give a new object marks from their reference distribution, and return their log density."""
         for k in range(len(self.marks)):
@@ -122,15 +131,17 @@ class Move(State):
         return self.log_density_of_marks(new)
 
     def draw_mark(self, new: Any, k: int) -> None:
-        """The same for mark k alone."""
-        mark = self.marks[k]
-        if mark.kind == CATEGORICAL:
-            self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
-        elif mark.kind == LAW:
+        """The same for mark k alone. One that the object's kind lacks is emptied."""
+        mark = _mark_at(self, new.slot, k)
+        if mark.has_entry:
             self.request = DRAW
-            self.floats[new.slot, self.first_mark + k] = call(mark.entry, self, mark.part)
+            value = call(mark.entry, self, mark.part)
         else:
-            self.floats[new.slot, self.first_mark + k] = self.uniform(mark.low, mark.high)
+            value = mark.low if _is_absent(self, mark) else self.uniform(mark.low, mark.high)
+        if self.marks[k].kind == CATEGORICAL:
+            self.integers[new.slot, self.first_mark + k] = int(value)
+        else:
+            self.floats[new.slot, self.first_mark + k] = value
 
     def log_density_of_marks(self, a: Any) -> float:
         """That of an object's marks, in their reference distribution."""
@@ -138,8 +149,7 @@ class Move(State):
 
     def log_density_of_mark(self, a: Any, k: int) -> float:
         """The same for mark k alone."""
-        mark = self.marks[k]
-        return _law_at(self, a.slot, k) if mark.kind == LAW else mark.log_density
+        return _log_density_at(self, a.slot, k)
 
     def preview(self, new: Any) -> float:
         """Roughly what the log likelihood would gain from a settled new object: at its centre alone."""
@@ -151,8 +161,10 @@ class Move(State):
 
     def nudge_mark(self, new: Any, k: int, share: float) -> None:
         """Shift mark k of a new object by up to `share` of its range, or redraw a category. Symmetric."""
-        mark = self.marks[k]
-        if mark.kind == CATEGORICAL:
+        mark = _mark_at(self, new.slot, k)
+        if _is_absent(self, mark):
+            self.void = True
+        elif mark.kind == CATEGORICAL:
             self.integers[new.slot, self.first_mark + k] = self.integer(int(mark.high))
         else:
             self.floats[new.slot, self.first_mark + k] += self.uniform(-share, share) * (mark.high - mark.low)
@@ -167,15 +179,16 @@ class Move(State):
             place(new, per_axis(_wrap, position(new), grid.low, grid.sides))
         allowed = contains(self.window, position(new))
         for k in range(len(self.marks)):
-            mark, value = self.marks[k], self.floats[new.slot, self.first_mark + k]
+            mark, value = _mark_at(self, new.slot, k), self.floats[new.slot, self.first_mark + k]
             if mark.kind == CATEGORICAL:
                 value = self.integers[new.slot, self.first_mark + k] + 0.5
             elif mark.kind == PERIODIC:
-                value = self.floats[new.slot, self.first_mark + k] = _wrap(
-                    value, mark.low, mark.high - mark.low
-                )
-            if mark.kind == LAW:
-                allowed &= math.isfinite(_law_at(self, new.slot, k))
+                value = _wrap(value, mark.low, mark.high - mark.low)
+                self.floats[new.slot, self.first_mark + k] = value
+            if _is_absent(self, mark):
+                allowed &= _is_empty(self, new.slot, k)
+            elif mark.has_entry:
+                allowed &= math.isfinite(_log_density_at(self, new.slot, k))
             else:
                 allowed &= mark.low <= value <= mark.high
         if allowed:
@@ -183,16 +196,45 @@ class Move(State):
         return allowed
 
 
-def _law_at(move: Move, slot: int, k: int) -> float:
-    move.request, move.value = DENSITY, move.floats[slot, move.first_mark + k]
-    return call(move.marks[k].entry, move, move.marks[k].part)
+def _kind_at(move: Move, slot: int) -> int:
+    if len(move.kinds) == 1:  # which is known when the code is compiled
+        return 0
+    return min(max(move.integers[slot, move.first_mark], 0), len(move.kinds) - 1)
+
+
+def _mark_at(move: Move, slot: int, k: int) -> Any:
+    """How mark k is distributed for this object's kind."""
+    return move.marks[k] if len(move.kinds) == 1 else move.all_marks[move.mark_rows[_kind_at(move, slot), k]]
+
+
+def _value_at(move: Move, slot: int, k: int) -> float:
+    if move.marks[k].kind == CATEGORICAL:
+        return float(move.integers[slot, move.first_mark + k])
+    return move.floats[slot, move.first_mark + k]
+
+
+def _is_absent(move: Move, mark: Any) -> bool:
+    return len(move.kinds) > 1 and mark.kind == ABSENT
+
+
+def _is_empty(move: Move, slot: int, k: int) -> bool:
+    value = _value_at(move, slot, k)
+    return value == NO_CATEGORY if move.marks[k].kind == CATEGORICAL else math.isnan(value)
+
+
+def _log_density_at(move: Move, slot: int, k: int) -> float:
+    mark = _mark_at(move, slot, k)
+    if not mark.has_entry:
+        return mark.log_density
+    move.request, move.value = DENSITY, _value_at(move, slot, k)
+    return call(mark.entry, move, mark.part)
 
 
 def log_density_of_laws(move: Move, slot: int) -> float:
-    """Of the marks that are not flat."""
+    """Of the marks whose density is not the same for every object."""
     total = 0.0
     for k in range(len(move.laws)):
-        total += _law_at(move, slot, move.laws[k])
+        total += _log_density_at(move, slot, move.laws[k])
     return total
 
 

@@ -16,7 +16,9 @@ from mppkit.engine.tiles import Spread, Tiling
 from mppkit.kernels import BirthDeath
 from mppkit.parts import SceneView
 from mppkit.parts.view import area_of
-from mppkit.terms import Count, CountBounds, Intensity
+from mppkit.space import is_flat
+from mppkit.terms import Count, CountBounds, Intensity, KindCounts
+from mppkit.terms.base import kind_number
 
 # Lengths are in proposals for each object. Three times the lag at which the autocorrelation is 0.15 leaves
 # a third of a percent of it.
@@ -40,7 +42,17 @@ def is_poisson_on_a_box(prior: SceneView) -> bool:
     window, cut = prior.model.window, prior.image and not prior.data and prior.image.valid is not None
     if window.mask is not None or window.polygon is not None or cut:
         return False
-    return all(isinstance(term, Intensity | Count | CountBounds) for term in prior.model.energy)
+    terms, types = prior.model.energy, prior.model.object.categories().get("type")
+    if types and not is_flat(types) and any(getattr(term, "of_kind", None) for term in terms):
+        return False  # `Known` gives each type an equal share
+    return all(isinstance(term, Intensity | Count | CountBounds | KindCounts) for term in terms)
+
+
+def _counted(term: Any, scene: SceneView) -> Any:
+    """Whether the term counts the objects of each type."""
+    if not isinstance(term, Count) or term.of_kind is None:
+        return True
+    return np.arange(scene.model.object.categories()["type"].count) == kind_number(scene, term.of_kind)
 
 
 class Known:
@@ -49,11 +61,14 @@ class Known:
         self._area, self._n, self._bounds = area_of(scene.region), scene.model.n, scene.model.count_bounds
         for term, weights in zip(scene.model.energy, scene.weights, strict=True):
             if not scene.is_data(term) and term is not self._bounds:
-                self._columns.append(chain.program.order[start : start + len(weights)])
+                self._columns.append(
+                    (chain.program.order[start : start + len(weights)], _counted(term, scene))
+                )
             start += len(weights)
 
     def log_constant(self, setting: Setting) -> float:
-        costs = np.ravel(sum(setting.weights[columns] for columns in self._columns)).tolist()
+        by_term = (np.where(counted, setting.weights[columns], 0.0) for columns, counted in self._columns)
+        costs = np.ravel(sum(by_term)).tolist()
         rate = sum(math.exp(min(-cost, 700.0)) for cost in costs) / len(costs)
         if self._bounds:
             return self._bounds.log_normaliser(self._area * rate)

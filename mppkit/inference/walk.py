@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.parts.unknowns import Values
+from mppkit.space import Categorical
 from mppkit.space.distributions import Dirichlet
 
 TARGET_ACCEPTANCE = 0.5
@@ -44,6 +45,7 @@ class Walk:
 
     Each is followed until a step is refused, and then `reverse`d: a guided walk (Gustafson, 1998).
     An angle wraps round. A share of a Dirichlet walks on its logarithm, and the others make room.
+    A category keeps a direction to itself, in which any of its values is as likely to be proposed.
 
     Attributes:
         directions: one in each row, as long as its mean step.
@@ -54,11 +56,14 @@ class Walk:
         self.names, self._numbers, lengths = list(priors), [], []
         self._shares = {name for name, prior in priors.items() if isinstance(prior, Dirichlet)}
         self._circles = {name: prior.support() for name, prior in priors.items() if prior.is_circular}
+        self._choices = {
+            name: prior.count for name, prior in priors.items() if isinstance(prior, Categorical)
+        }
         for name, prior in priors.items():
             (low, high), first = prior.widest_support(), float(np.ravel(prior.first_value())[0])
             if name in self._shares:
                 high = math.inf
-            elif name in self._circles:
+            elif name in self._circles or name in self._choices:
                 low, high = -math.inf, math.inf
             spread = float(np.ptp(prior.quantiles([0.25, 0.75]))) or abs(first) or 1.0
             for index in np.ndindex(prior.shape):
@@ -66,6 +71,7 @@ class Walk:
                 lengths.append(spread / 4 if high - low == math.inf == high == -low else 0.3)
         self.directions, self.seen = np.diag(lengths), np.zeros((tune, len(lengths)))
         self._periods = [np.ptp(self._circles.get(name, (0, math.inf))) for name, *_ in self._numbers]
+        self._is_real = np.array([name not in self._choices for name, *_ in self._numbers], bool)
 
     def propose(self, values: Values, k: int, random: np.random.Generator) -> tuple[dict[str, Any], float]:
         """The changed values, and the log proposal ratio."""
@@ -78,7 +84,9 @@ class Walk:
             new = _bounded(_free(old, low, high) + shift, low, high)
             if not low < new < high:
                 return {}, -math.inf
-            if name in self._circles:
+            if name in self._choices:
+                new = float(random.integers(self._choices[name]))
+            elif name in self._circles:
                 start, end = self._circles[name]
                 new = start + (new - start) % (end - start)
             elif name not in self._shares:
@@ -97,6 +105,8 @@ class Walk:
         self.directions[k] *= -1
 
     def adapt(self, k: int, chance: float, rate: float) -> None:
+        if not self._is_real[k]:
+            return
         self.directions[k] *= math.exp(rate * (chance - TARGET_ACCEPTANCE))
         if self._circles:  # on a flat circle no step is ever refused, and they would grow without end
             laps = np.abs(self.directions[k] / self._periods).max()
@@ -108,14 +118,14 @@ class Walk:
             _free(float(np.asarray(values[name])[index]), *ends) for name, index, *ends in self._numbers
         ]
         quarter = len(self.seen) // 4
-        if (
-            draw in (2 * quarter, 3 * quarter)
-            and quarter >= LEAST_SEEN
-            and 1 < len(self._numbers) <= quarter / 5
-        ):
-            covariance = np.cov(self.seen[draw - quarter : draw].T)
-            if np.ptp(self.seen[draw - quarter : draw], axis=0).all():
+        real = np.flatnonzero(self._is_real)
+        if draw in (2 * quarter, 3 * quarter) and quarter >= LEAST_SEEN and 1 < len(real) <= quarter / 5:
+            seen = self.seen[draw - quarter : draw, real]
+            covariance = np.cov(seen.T)
+            if np.ptp(seen, axis=0).all():
                 factor = np.linalg.cholesky(covariance + np.diag(covariance.diagonal()) / quarter).T
                 # A lean that chance could explain would only slow a step, which then touches more parts.
                 leans = np.abs(factor) > 3 * np.sqrt(covariance.diagonal() / quarter)
-                self.directions = np.where(leans | np.eye(len(factor), dtype=bool), factor, 0.0)
+                self.directions[np.ix_(real, real)] = np.where(
+                    leans | np.eye(len(real), dtype=bool), factor, 0.0
+                )

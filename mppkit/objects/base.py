@@ -16,7 +16,7 @@ from mppkit.outputs import Geometry
 from mppkit.outputs.solids import CIRCLE
 from mppkit.parts import Part
 from mppkit.parts.fields import Range
-from mppkit.space import Categorical, Mark, ends
+from mppkit.space import Categorical, Mark, draw_mark, ends
 from mppkit.space.marks import as_label
 
 if TYPE_CHECKING:
@@ -92,6 +92,29 @@ class ObjectType(Part, abstract=True):
 
     def marks(self) -> dict[str, Mark]:
         return {}
+
+    def each_kind(self) -> dict[str, "ObjectType"]:
+        """The kinds of object that share its record, by their labels."""
+        return {self.type_name: self}
+
+    def rows_by_kind(self, objects: Any) -> list[tuple["ObjectType", np.ndarray]]:
+        """Each kind, and which of the objects are of it."""
+        return [(self, np.ones(len(objects["x"]), bool))]
+
+    def marks_of_kinds(self) -> list[dict[str, Mark]]:
+        """For each kind, the marks that its records have."""
+        return [self.marks()]
+
+    def mark_laws(self) -> list[Mark]:
+        """The distribution of each mark, and then any other that some kind has for one."""
+        marks = self.marks()
+        others = [law for own in self.marks_of_kinds()[1:] for name, law in own.items() if law != marks[name]]
+        return [*marks.values(), *others]
+
+    def draw_marks(self, records: np.ndarray, random: np.random.Generator) -> None:
+        """Fill in marks from their reference distribution."""
+        for name, mark in self.marks().items():
+            records[name] = draw_mark(mark, random, len(records))
 
     def categories(self) -> dict[str, Categorical]:
         return {name: mark for name, mark in self.marks().items() if isinstance(mark, Categorical)}
@@ -214,6 +237,8 @@ class ObjectType(Part, abstract=True):
             if values.shape != records.shape or not np.isfinite(values).all():
                 raise InputError(f"the column '{name}' needs one finite number for each object")
             records[name] = values
+            if name in self.categories() and (values < 0).any():
+                raise InputError(f"the column '{name}' needs a category for each object")
             if (records[name] != values).any():
                 raise InputError(f"the column '{name}' needs whole numbers")
         return records

@@ -11,14 +11,14 @@ from pydantic import Field, PlainSerializer, PlainValidator, SerializationInfo, 
 from mppkit.errors import InputError
 from mppkit.objects.base import ROUND_GEOMETRIES, ObjectType, labels_key, plain_objects
 from mppkit.objects.round import Round
-from mppkit.parts import SceneView
+from mppkit.parts import DUMPER, SceneView, parser
 from mppkit.parts.data_arguments import FromData
 from mppkit.parts.fields import Range
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.parts.part import dump_part, parse_part
 from mppkit.space import Categorical, Distribution, Mark, Uniform, draw_mark, is_flat
 from mppkit.space.distributions import from_scipy
-from mppkit.space.marks import Labels
+from mppkit.space.marks import Labels, WeightedCategorical
 
 _FAR = 1e30  # stands for the end of a range that has none
 _UNTIL_THE_DATA = 1.0, 1.0  # the range of a mark whose distribution has yet to be worked out from them
@@ -40,6 +40,16 @@ def _write_mark(value: Any, info: SerializationInfo) -> Any:
 
 _RANGE: TypeAdapter = TypeAdapter(Range, config={"defer_build": True})
 RangeOrLaw = Annotated[Any, PlainValidator(_read_mark), PlainSerializer(_write_mark)]
+Probabilities = Annotated[WeightedCategorical, parser("distribution"), DUMPER]
+
+
+def _categorical(kind: ObjectType, mark: str, declared: Categorical) -> Categorical:
+    """With the labels and the probabilities that the object type's fields give it."""
+    labels, weighted = getattr(kind, labels_key(mark)), getattr(kind, f"{mark}_distribution", None)
+    if weighted is None:
+        return Categorical(labels) if labels else declared
+    labels = labels or weighted.labels or declared.labels
+    return weighted if labels == weighted.labels else weighted.replace(labels=labels)
 
 
 def _extremes(kind: ObjectType, count: int = 128) -> dict[str, np.ndarray]:
@@ -93,7 +103,7 @@ def object_type(
             raise InputError(
                 f"{name}: '{mark}' must be a new name given a distribution, Periodic or Categorical"
             )
-    laws = {mark: law for mark, law in marks.items() if isinstance(law, Distribution)}
+    laws = {mark: law for mark, law in marks.items() if isinstance(law, Distribution) and not law.is_discrete}
     ranges = {mark: (RangeOrLaw, Field(law, validate_default=True)) for mark, law in laws.items()}
     ranges |= {mark: (RangeOrLaw, law) for mark, law in marks.items() if isinstance(law, FromData)}
     for taken in derived.keys() & {"x", "y", "z", "slot", "score", *marks}:
@@ -103,7 +113,7 @@ def object_type(
 
     def current_marks(self: ObjectType) -> dict[str, Mark]:
         given = {mark: getattr(self, mark) or _UNTIL_THE_DATA for mark in ranges}
-        given |= {mark: Categorical(labels) for mark, key in keys.items() if (labels := getattr(self, key))}
+        given |= {mark: _categorical(self, mark, marks[mark]) for mark in keys}
         return marks | {mark: Uniform(*law) if isinstance(law, tuple) else law for mark, law in given.items()}
 
     def largest(self: Any) -> float:
@@ -143,7 +153,10 @@ def object_type(
             derive = _also_deriving(derive, key, function)
         members |= {"derived": (*derived,), "exported": (*derived,), "derive": staticmethod(derive)}
     module = sys._getframe(1).f_globals["__name__"]
-    labels = {key: (Labels | None, None) for key in keys.values()}
+    labels: dict[str, Any] = {key: (Labels | None, None) for key in keys.values()}
+    for mark in keys:
+        if isinstance(marks[mark], WeightedCategorical):
+            labels[f"{mark}_distribution"] = Probabilities, marks[mark]
     defaults = {}
     if position != "in the data":
         field = ObjectType.model_fields["position"]

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 from pydantic import Field
 
 from mppkit.compiler.primitives import place, position
@@ -10,24 +11,50 @@ from mppkit.engine.grid import derive
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
+from mppkit.kernels.change_kind import as_another_kind, change_marks
 from mppkit.kernels.partners import choose, log_chance_back
 from mppkit.observations.pairs import OFFSET, copy_to, mark_of, merge, set_mark, split
-from mppkit.observations.traits import Roles, leading_signal
+from mppkit.observations.traits import Roles, kind_numbers, leading_signal, log_unit
 from mppkit.parts import SceneView
 from mppkit.space.distributions import normal_log_density
+from mppkit.space.marks import Label
+from mppkit.terms.base import kind_number
 
 UNSIGNED_INDICES = True
 LEAST_APPEAL = 0.1
 NARROW, WIDE, WIDTHS = 0.35, 1.2, 0.4  # the sds of a split's offset, and of the log of its widths' ratio
 WIDELY, EVENLY = 0.3, 0.25  # the shares of splits with a wide offset, and with a uniform share
+REGAIN = 0.4  # the sd of the log of an object's strength after a change of kind, over that before
 _HELD = 4  # slots past the stored objects, where the chosen ones wait
+
+
+def _signal_in(scene: SceneView) -> Any:
+    if (signal := leading_signal(scene)) is None:
+        raise InputError("it needs a signal in the energy, whose objects lie in its data and add up")
+    return signal
 
 
 class SignalKernel(Kernel, abstract=True):
     def prepare(self, scene: SceneView) -> dict[str, Any]:
-        if (signal := leading_signal(scene)) is None:
-            raise InputError("it needs a signal in the energy, whose objects lie in its data and add up")
-        return {"roles": signal.roles(scene)}
+        return {"roles": _signal_in(scene).roles(scene)}
+
+
+class KindKernel(SignalKernel, abstract=True):
+    """With `of_kind` it moves only that kind, and can use an amplitude or a width that others lack."""
+
+    of_kind: Label | None = None
+
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        number = None if self.of_kind is None else kind_number(scene, self.of_kind)
+        return {"roles": _signal_in(scene).roles(scene, number)}
+
+
+def _can_move(move: Move, roles: Roles, first: int, count: int) -> bool:
+    """Whether objects were found for these slots, and are of the right kind."""
+    suits = not move.void
+    for slot in range(first, first + count):
+        suits &= roles.kind < 0 or move.kind_of(move.objects[slot]) == roles.kind
+    return suits
 
 
 class ResidualBirth(SignalKernel):
@@ -65,13 +92,13 @@ def _appeal(move: Move, a: Any) -> float:
     return LEAST_APPEAL + max(move.preview(a), 0.0)
 
 
-class ScaledShift(SignalKernel):
+class ScaledShift(KindKernel):
     """Changes an object's position, amplitude and width at once: the stronger it is, the less."""
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
         slot, step, ratio = move.replace(move.pick()).slot, 0.05 * move.step, 0.0
-        if move.void:
+        if not _can_move(move, roles, slot, 1):
             return -math.inf
         if roles.amplitude >= 0:
             # Errors fall as the amplitude^-1/2 under its own noise, and ^-1 under the background's.
@@ -92,18 +119,79 @@ class ScaledShift(SignalKernel):
         return ratio
 
 
+class ScaledNudge(KindKernel):
+    """Changes a mark that is neither amplitude nor width: the stronger the object is, the less."""
+
+    @staticmethod
+    def propose(move: Move, roles: Roles) -> float:
+        a = move.replace(move.pick())
+        if not _can_move(move, roles, a.slot, 1) or len(roles.others) == 0:
+            return -math.inf
+        strength = abs(mark_of(move, a.slot, roles.amplitude)) / roles.typical_amplitude
+        share = 0.2 * move.step * math.exp(move.uniform(-1.0, 1.0)) / strength**0.75
+        move.nudge_mark(a, roles.others[move.integer(len(roles.others))], min(share, 1.0))
+        return 0.0
+
+
+class SignalChange(Kernel):
+    """Gives an object another kind, with an amplitude that makes its signal about as strong as it was."""
+
+    def prepare(self, scene: SceneView) -> dict[str, Any]:
+        signal = _signal_in(scene)
+        each = [signal.roles(scene, number) for number in kind_numbers(scene)]
+        if len(each) < 2 or any(roles.amplitude < 0 for roles in each):
+            raise InputError("it needs several kinds of object, each with a mark that its signal goes as")
+        shape, part = signal.as_python(scene)
+        return {
+            "amplitudes": np.array([roles.amplitude for roles in each]),
+            "log_units": np.array([log_unit(scene, shape, part, roles) for roles in each]),
+        }
+
+    @staticmethod
+    def propose(move: Move, amplitudes: np.ndarray, log_units: np.ndarray) -> float:
+        old = move.pick()
+        if move.void:
+            return -math.inf
+        new = as_another_kind(move, old)
+        before, after = move.kind_of(old), move.kind_of(new)
+        ratio = change_marks(move, old, new, True, amplitudes[before], amplitudes[after])
+        growth = move.normal(log_units[after] - log_units[before], REGAIN)
+        set_mark(
+            move, new.slot, amplitudes[after], mark_of(move, old.slot, amplitudes[before]) * math.exp(growth)
+        )
+        return ratio + growth
+
+
+def kernels_of_kinds(signal: Any, scene: SceneView) -> list[Kernel]:
+    """For several kinds of object, beside the moves of pairs of any kinds."""
+    shared, kernels, has_amplitudes = signal.roles(scene), list[Kernel](), True
+    for number, label in enumerate(scene.model.object.each_kind()):
+        roles = signal.roles(scene, number)
+        has_amplitudes &= roles.amplitude >= 0
+        kernels.append(ScaledShift(of_kind=label, weight=12))
+        if len(roles.others):
+            kernels.append(ScaledNudge(of_kind=label, weight=min(4 * len(roles.others), 16)))
+        if (roles.amplitude, roles.width) != (shared.amplitude, shared.width):
+            kernels.append(PairShift(of_kind=label, weight=4))
+            if scene.model.n is None:
+                kernels.append(SignalSplit(of_kind=label, weight=4))
+    if has_amplitudes:
+        kernels.append(SignalChange(weight=4))
+    return kernels
+
+
 def nearby(move: Move, roles: Roles) -> float:
     return 3 * max(move.lengths[0], move.lengths[1], move.lengths[2]) * roles.widest / roles.typical_width
 
 
-class SignalSplit(SignalKernel):
+class SignalSplit(KindKernel):
     """Splits an object, or merges two neighbours, keeping their sum, its centre and, if it can, its width."""
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
         splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 1 if splits else 2, within)
-        if move.void:
+        if not _can_move(move, roles, held, 1 if splits else 2):
             return -math.inf
         copy_to(move, held, move.add().slot)
         if splits:
@@ -168,14 +256,14 @@ def _log_density_of_split(move: Move, roles: Roles, second: Any, share: float, w
     return density + (normal_log_density(widths, 0.0, WIDTHS) if roles.width >= 0 else 0.0)
 
 
-class PairShift(SignalKernel):
+class PairShift(KindKernel):
     """Moves two neighbours at once, keeping what `signal_split` keeps."""
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
         new, held, within = move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 2, within)
-        if move.void:
+        if not _can_move(move, roles, held, 2):
             return -math.inf
         for k in range(2):
             copy_to(move, held + k, move.add().slot)

@@ -293,10 +293,10 @@ class Signal(Observation, abstract=True):
         spreads = [shape.spread(part, traits.some_object(scene), axis) for axis in range(dimensions)]
         return float(np.nan_to_num(np.prod(spreads)) or 1.0) ** (1 / dimensions)
 
-    def roles(self, scene: SceneView) -> traits.Roles:
+    def roles(self, scene: SceneView, kind: int | None = None) -> traits.Roles:
         called = [term for term in scene.model.energy if isinstance(term, Observation | CountBounds)]
         place = next(k for k, term in enumerate(called) if term is self)
-        return traits.roles_of(scene, *self.as_python(scene), place)
+        return traits.roles_of(scene, *self.as_python(scene), place, kind)
 
     def expected_count(self, scene: SceneView, count: float) -> float:
         if not self.has_bumps(scene):
@@ -312,7 +312,9 @@ class Signal(Observation, abstract=True):
                 else super().kernels(scene)
             )
         kernels: list[Kernel] = [moves.ScaledShift(weight=16), moves.PairShift(weight=10)]
-        if blends.suits(scene, self.roles(scene)) and self.link_function() is identity:
+        if len(traits.kind_numbers(scene)) > 1:
+            kernels[:1] = moves.kernels_of_kinds(self, scene)
+        elif blends.suits(scene, self.roles(scene)) and self.link_function() is identity:
             kernels += [blends.Refit(followers=k, weight=weight) for k, weight in ((1, 2), (2, 2), (3, 1))]
         if scene.model.n is None:
             if not isinstance(self.background, Polynomial):

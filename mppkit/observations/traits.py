@@ -1,6 +1,7 @@
 """What trying a signal's function shows about it, so that its user need not declare it."""
 
 import math
+from itertools import product
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from mppkit.parts import SceneView
 from mppkit.parts.unknowns import corners
 from mppkit.parts.view import ranges_of
 from mppkit.space import Distribution, draw_mark, ends
+from mppkit.space.marks import absent_value
 
 TRIALS = 12
 _LADDER = 0.8 ** np.arange(24)
@@ -35,6 +37,8 @@ class Roles(NamedTuple):
     others: np.ndarray
     observation: int
     """The signal's place in the chain's table of observations."""
+    kind: int = -1
+    """The one kind of object that all this is about, or -1 for any."""
 
 
 def leading_signal(scene: SceneView) -> Any:
@@ -42,13 +46,26 @@ def leading_signal(scene: SceneView) -> Any:
     return next((term for term in scene.model.observations if term.has_bumps(scene)), None)
 
 
-def some_object(scene: SceneView, random: np.random.Generator | None = None) -> SimpleNamespace:
-    """A random object or else a typical one, in the middle of the window."""
+def kind_numbers(scene: SceneView) -> range:
+    return range(len(scene.model.object.each_kind()))
+
+
+def _real_marks(scene: SceneView, number: int) -> dict[str, Distribution]:
+    marks = scene.model.object.marks_of_kinds()[number].items()
+    return {name: law for name, law in marks if isinstance(law, Distribution) and not law.is_discrete}
+
+
+def some_object(
+    scene: SceneView, random: np.random.Generator | None = None, number: int = 0
+) -> SimpleNamespace:
+    """Of the kind with this number: a random object, or else a typical one in the middle of the window."""
     kind, ranges = scene.model.object, np.reshape(scene.bounds, (-1, 2))
     at = random.uniform(ranges[:, 0], ranges[:, 1]) if random else ranges.mean(1)
-    marks = {
-        name: draw_mark(law, random, 1)[0] if random else _middle(law) for name, law in kind.marks().items()
-    }
+    marks = {name: absent_value(law) for name, law in kind.marks().items()}
+    for name, law in kind.marks_of_kinds()[number].items():
+        marks[name] = draw_mark(law, random, 1)[0] if random else _middle(law)
+    if len(kind_numbers(scene)) > 1:
+        marks["type"] = number
     record = np.zeros(1, kind.dtype)
     for name, value in (dict(zip(kind.axes, at, strict=True)) | marks).items():
         record[name] = value
@@ -87,8 +104,8 @@ def tolerant(shape: Footprint) -> Footprint:
 def is_separable(scene: SceneView, shape: Footprint, parts: list[Any], random: np.random.Generator) -> bool:
     """Whether it is a product over the axes, for random objects and for each bundle of arguments."""
     count, informative = scene.dimensions, 0
-    for part in parts:
-        a = some_object(scene, random)
+    for part, number in product(parts, kind_numbers(scene)):
+        a = some_object(scene, random, number)
         centre, sides = centre_of(a), np.subtract(part.high, part.low)
         peak, reach = shape.value(part, a, centre), np.minimum(shape.reach_of(part, a), sides)
         offsets = (
@@ -102,25 +119,25 @@ def is_separable(scene: SceneView, shape: Footprint, parts: list[Any], random: n
             ):
                 return False
             informative += 0.01 < abs(value / peak) < 0.99
-    return informative >= len(parts)
+    return informative >= len(parts) * len(kind_numbers(scene))
 
 
 def longest_reach(scene: SceneView, shape: Footprint, part: Any) -> float:
     """Of random objects, and of those with extreme marks."""
-    marks = {name: law for name, law in scene.model.object.marks().items() if isinstance(law, Distribution)}
-    extremes = corners(marks, lambda law: np.clip(law.widest_support(), -1e30, 1e30))
-    changes = [{name: float(value) or 1e-30 for name, value in own.items()} for own in extremes]
-    random = np.random.default_rng(0)
-    objects = (derived(scene, some_object(scene, random), **own) for own in changes + [{}] * TRIALS)
-    reaches = [shape.reach_of(part, a) for a in objects]
+    random, reaches = np.random.default_rng(0), []
+    for number in kind_numbers(scene):
+        extremes = corners(_real_marks(scene, number), lambda law: np.clip(law.widest_support(), -1e30, 1e30))
+        changes = [{name: float(value) or 1e-30 for name, value in own.items()} for own in extremes]
+        for own in changes + [{}] * TRIALS:
+            reaches.append(shape.reach_of(part, derived(scene, some_object(scene, random, number), **own)))
     return float(np.nan_to_num(reaches, nan=math.inf, posinf=math.inf).max())
 
 
 def trial_values(scene: SceneView, shape: Footprint, part: Any, shift: float = 0.0) -> np.ndarray:
     """Of random objects, within their reach. With `shift`, at the same places once they have moved."""
     random, sides, values = np.random.default_rng(0), np.subtract(part.high, part.low), []
-    for _ in range(TRIALS):
-        a = some_object(scene, random)
+    for number in [*kind_numbers(scene)] * TRIALS:
+        a = some_object(scene, random, number)
         offsets = _LADDER[::3, None] * np.minimum(shape.reach_of(part, a), sides) * random.uniform(-1, 1, 3)
         places = np.clip(centre_of(a) + offsets, part.low, part.high).tolist()
         ends = ranges_of(scene.bounds).items()
@@ -129,9 +146,38 @@ def trial_values(scene: SceneView, shape: Footprint, part: Any, shift: float = 0
     return np.array(values)
 
 
-def roles_of(scene: SceneView, shape: Footprint, part: Any, observation: int) -> Roles:
+def roles_of(scene: SceneView, shape: Footprint, part: Any, observation: int, number: int | None) -> Roles:
+    """For one kind or, with no `number`, those that all kinds share."""
+    first, *rest = each = [_own_roles(scene, shape, part, observation, k) for k in kind_numbers(scene)]
+    if not rest:
+        return first
+    if number is not None:
+        # Moves take their lengths from the first kind's spread, at a typical width.
+        ours, theirs = (shape.spread(part, some_object(scene, None, k), 0) for k in (number, 0))
+        width = each[number].typical_width * (theirs / ours if ours > 0 and theirs > 0 else 1.0)
+        return each[number]._replace(kind=number, typical_width=width, others=each[number].others[1:])
+    if any(own.amplitude != first.amplitude for own in rest):
+        first = first._replace(amplitude=-1, typical_amplitude=1.0)
+    if any((own.width, own.power) != (first.width, first.power) for own in rest):
+        first = first._replace(width=-1, power=0.0, typical_width=1.0, widest=1.0)
+    count = len(scene.model.object.marks())
+    return first._replace(others=np.setdiff1d(np.arange(count), [first.amplitude, first.width]))
+
+
+def log_unit(scene: SceneView, shape: Footprint, part: Any, roles: Roles) -> float:
+    """Of the amplitude at which a typical object of one kind has a sum of squares of about 1."""
+    a = some_object(scene, None, roles.kind)
+    size = abs(shape.value(part, a, centre_of(a))) * shape.spread(part, a, 0) ** (scene.dimensions / 2)
+    return math.log(roles.typical_amplitude / size) if size > 0 else 0.0
+
+
+def _own_roles(scene: SceneView, shape: Footprint, part: Any, observation: int, number: int) -> Roles:
     """By halving each positive mark in turn. A wrong guess would only make the moves less efficient."""
-    a, marks = some_object(scene), scene.model.object.marks()
+    a, names, marks = (
+        some_object(scene, None, number),
+        [*scene.model.object.marks()],
+        _real_marks(scene, number),
+    )
     centre, length = centre_of(a), shape.spread(part, a, 0)
 
     def profile(b: Any, stretch: float) -> np.ndarray:
@@ -139,8 +185,8 @@ def roles_of(scene: SceneView, shape: Footprint, part: Any, observation: int) ->
         return np.array([shape.value(part, b, at) for at in places])
 
     amplitude, width, power, whole = -1, -1, 0.0, profile(a, 1.0)
-    for k, (name, law) in enumerate(marks.items()):
-        if not isinstance(law, Distribution) or not 0 <= law.support()[0] < law.support()[1] or not whole[0]:
+    for k, name in enumerate(names):
+        if name not in marks or not 0 <= marks[name].support()[0] < marks[name].support()[1] or not whole[0]:
             continue
         half = derived(scene, a, **{name: getattr(a, name) / 2})
         shrunk = profile(half, 0.5)
@@ -153,7 +199,8 @@ def roles_of(scene: SceneView, shape: Footprint, part: Any, observation: int) ->
             and whole[2] != whole[0]
         ):
             width, power = k, float(round(scene.dimensions - math.log2(shrunk[0] / whole[0])))
-    typical = [*(float(getattr(a, name)) for name in marks), 1.0]
-    widest = float([*marks.values()][width].quantiles(0.8)) if width >= 0 else 1.0
-    others = np.array([k for k in range(len(marks)) if k not in (amplitude, width)], int)
+    typical = [*(float(getattr(a, name)) for name in names), 1.0]
+    widest = float(marks[names[width]].quantiles(0.8)) if width >= 0 else 1.0
+    own = scene.model.object.marks_of_kinds()[number]
+    others = np.array([k for k, name in enumerate(names) if name in own and k not in (amplitude, width)], int)
     return Roles(amplitude, width, power, typical[amplitude], typical[width], widest, others, observation)

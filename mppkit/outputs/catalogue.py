@@ -18,27 +18,40 @@ MOST_DRAWS = 400  # enough for a probability to 0.025, and an error to 4% of its
 MOST_ERROR_BARS = 20_000
 
 
-def catalogue(stack: Stack, derived: dict[str, np.ndarray], matched_as: Stack | None = None) -> pd.DataFrame:
+def catalogue(
+    stack: Stack, derived: dict[str, np.ndarray], matched_as: Stack | None = None, kinds: str | None = None
+) -> pd.DataFrame:
     """The likeliest row first. `derived` columns are averaged too, but have no part in the matching.
 
     `matched_as` holds the same objects at other positions, if their own say nothing of which is which.
+    If a column is named as holding the `kinds`, a row's marks are those of its objects of its commonest kind.
     """
     from mppkit.outputs.matching import match_draws
 
     table = match_draws(matched_as or stack)
-    row, objects = np.nonzero(table >= 0)[0], table[table >= 0]
-    counts = np.bincount(row, minlength=len(table))
-    values: dict[str, Any] = {"probability": counts / max(len(stack.counts), 1)}
-    errors, lows = {}, dict(zip(stack.axes, stack.bounds[::2], strict=True))
+    every = np.nonzero(table >= 0)[0], table[table >= 0]
+    values: dict[str, Any] = {"probability": (table >= 0).sum(axis=1) / max(len(stack.counts), 1)}
+    alike = every if kinds is None else _of_commonest_kind(stack.columns[kinds], *every, len(table))
+    errors, lows = {}, {**stack.starts, **dict(zip(stack.axes, stack.bounds[::2], strict=True))}
     for name, column in {**stack.columns, **derived}.items():
+        row, objects = every if name in (*stack.axes, kinds) else alike
+        counts = np.bincount(row, minlength=len(table))
         if column.dtype.kind in "iu":
-            values[name], errors[f"{name}_probability"] = _commonest(column[objects], row, counts)
+            values[name], shares = _commonest(column[objects], row, counts)
+            errors[f"{name}_probability"] = np.where(values[name] < 0, np.nan, shares)
             continue
         period, low = stack.periods.get(name, 0.0), lows.get(name, 0.0)
         mean, errors[f"{name}_sd"] = _moments(column[objects], row, counts, period)
         values[name] = low + (mean - low) % period if period else mean
     rows = pd.DataFrame(values | errors)
     return rows.sort_values(["probability", "x"], ascending=[False, True], ignore_index=True)
+
+
+def _of_commonest_kind(
+    kinds: np.ndarray, row: np.ndarray, objects: np.ndarray, count: int
+) -> tuple[Any, Any]:
+    kept = kinds[objects] == _commonest(kinds[objects], row, np.bincount(row, minlength=count))[0][row]
+    return row[kept], objects[kept]
 
 
 def _moments(values: np.ndarray, row: np.ndarray, counts: np.ndarray, period: float) -> tuple[Any, Any]:

@@ -7,7 +7,7 @@ So no length need be known. Rows that overlap then trade objects until each has 
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,12 +23,17 @@ TRADES = 3
 
 @dataclass(frozen=True)
 class Stack:
-    """The objects of many draws. `periods` names the columns that wrap round; integers are categories."""
+    """The objects of many draws. `periods` names the columns that wrap round; integers are categories.
+
+    Such a column's values begin at its axis's lower bound, at its entry in `starts`, or else at 0. An object
+    has NaN in a column that its kind lacks, or -1 among integers.
+    """
 
     columns: Mapping[str, np.ndarray]
     counts: np.ndarray
     bounds: Bounds
     periods: Mapping[str, float]
+    starts: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def axes(self) -> str:
@@ -73,7 +78,7 @@ class _Space:
             for a, end in zip(stack.axes, low, strict=True)
         ]
         for name, values in stack.columns.items():
-            if name in stack.axes or not np.ptp(values):
+            if name in stack.axes or not np.ptp(values) > 0:  # or some kind lacks it
                 continue
             if values.dtype.kind in "iu":  # the bits of a category
                 features += [(values >> bit & 1, 0.0) for bit in range(int(values.max()).bit_length())]

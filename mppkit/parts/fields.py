@@ -141,7 +141,10 @@ def _read_columns(value: Any, info: ValidationInfo) -> Any:
         marks = tuple(context["object"].marks()) if "object" in context else ()
         # Until the data settle the axes, any but x may be missing.
         optional = marks if axes else dict.fromkeys(("y", "z", *marks))
-        value = read_table(located(value, info), axes or ("x",), tuple(optional), tuple(categories))
+        gaps = "object" in context and len(context["object"].each_kind()) > 1  # for other kinds' marks
+        value = read_table(
+            located(value, info), axes or ("x",), tuple(optional), tuple(categories), gaps=gaps
+        )
     if hasattr(value, "select_dtypes"):
         value = {**value.select_dtypes("number"), **{k: v for k, v in value.items() if k in categories}}
         return {

@@ -19,7 +19,7 @@ def fields_of(*functions: tuple[Callable, int]) -> dict[str, Any]:
     """pydantic fields for the arguments after each function's first few. One default serves them all."""
     fields: dict[str, Any] = {}
     for function, skip in functions:
-        for parameter in _further(function, skip):
+        for parameter in further_parameters(function, skip):
             name, (kind, default) = parameter.name, _field(parameter)
             known = fields.get(name, (None, ...))[1]
             if known is ... and (name not in IMAGE_ARGUMENTS or default is not ...):
@@ -29,7 +29,7 @@ def fields_of(*functions: tuple[Callable, int]) -> dict[str, Any]:
     return fields
 
 
-def _further(function: Callable, skip: int) -> list[inspect.Parameter]:
+def further_parameters(function: Callable, skip: int) -> list[inspect.Parameter]:
     if not callable(function):
         raise InputError(f"a part is made from a function, not from {function!r:.40}")
     parameters = list(inspect.signature(function).parameters.values())

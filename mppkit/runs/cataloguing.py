@@ -14,7 +14,8 @@ from mppkit.outputs.catalogue import CATALOGUE, MOST_DRAWS, catalogue
 from mppkit.parts.view import sides_of
 from mppkit.scene import Scene
 from mppkit.solvers import Record
-from mppkit.space import Categorical, Periodic, ends
+from mppkit.space import Categorical, Mark, ends
+from mppkit.space.marks import circle_of
 
 if TYPE_CHECKING:
     from mppkit.outputs.matching import Stack
@@ -52,10 +53,11 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
         name: np.concatenate([draw[name] for draw in draws]) for name in [*kind.columns, *kind.exported]
     }
     derived = {name: columns.pop(name) for name in kind.exported}
-    stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods_of(scene))
-    rows = _in_sight(
-        catalogue(stack, derived, None if _has_position(scene) else _by_marks(stack, scene)), scene
-    )
+    starts = {name: low for name, (low, _) in _circles(scene).items()}
+    stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods_of(scene), starts)
+    matched_as = None if _has_position(scene) else _by_marks(stack, scene)
+    rows = catalogue(stack, derived, matched_as, "type" if len(kind.each_kind()) > 1 else None)
+    rows = _in_sight(rows, scene)
     return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(rows)})
 
 
@@ -68,36 +70,58 @@ def _by_marks(stack: "Stack", scene: Scene) -> "Stack | None":
     """The same objects, placed by the mark that changes least between draws, for its prior's width."""
     from mppkit.outputs.matching import Stack
 
-    marks = scene.model.object.marks()
-    columns = {name: stack.columns[name] for name in marks}
-    held = np.flatnonzero(stack.counts)
-    best: tuple[float, str, np.ndarray, np.ndarray] | None = None
+    kind = scene.model.object
+    columns = {name: stack.columns[name] for name in kind.marks()}
+    periods = {name: period for name, period in stack.periods.items() if name in columns}
+    if best := _steadiest(stack, kind.marks(), np.ones(stack.counts.sum(), bool)):
+        name, values, bounds = best
+        del columns[name]
+        periods = {"x" if key == name else key: period for key, period in periods.items()}
+        return Stack({"x": values, **columns}, stack.counts, bounds, periods)
+    if len(kind.each_kind()) == 1:
+        return None
+    # Kinds that share no mark lie side by side, each placed by one of its own.
+    places = 2.0 * columns["type"]
+    for own, rows in kind.rows_by_kind(columns):
+        if best := _steadiest(stack, own.marks(), rows):
+            _, values, (low, high) = best
+            places[rows] += (values - low) / (high - low)
+    return Stack({"x": places, **columns}, stack.counts, (0.0, 2.0 * len(kind.each_kind())), periods)
+
+
+def _steadiest(
+    stack: "Stack", marks: dict[str, Mark], rows: np.ndarray
+) -> tuple[str, np.ndarray, Any] | None:
+    """Of the marks that all these objects have: its name, its values and their bounds."""
+    draw = np.repeat(np.arange(len(stack.counts)), stack.counts)[rows]
+    counts = np.bincount(draw, minlength=len(stack.counts))
+    held = np.flatnonzero(counts)
+    least, best = np.inf, None
     for name, mark in marks.items():
-        if isinstance(mark, Categorical) or not np.ptp(ends(mark)) or not len(held):
+        values, span = stack.columns[name][rows], np.array(ends(mark), float)
+        if isinstance(mark, Categorical) or not np.ptp(span) or not len(held) or np.isnan(values).any():
             continue
-        values, span = columns[name], np.array(ends(mark), float)
-        if grows_by_factors(mark):
+        if grows_by_factors(mark) and values.min() >= 0:
             values, span = np.log(values.clip(1e-300)), np.log(span)
-        draws = np.split(values, np.cumsum(stack.counts)[:-1])
+        draws = np.split(values, np.cumsum(counts)[:-1])
         pairs = zip(held, np.roll(held, len(held) // 2), strict=True)
         gaps = np.concatenate(
             [np.abs(draws[j][:, None] - draws[k]).min(axis=1) for j, k in evenly([*pairs], 20)]
         )
-        if best is None or np.median(gaps) / np.ptp(span) < best[0]:
-            best = np.median(gaps) / np.ptp(span), name, values, span
-    if best is None:
-        return None
-    _, name, values, span = best
-    del columns[name]
-    bounds = min(span[0], values.min()), max(span[1], values.max())
-    periods = {"x" if key == name else key: period for key, period in stack.periods.items() if key in marks}
-    return Stack({"x": values, **columns}, stack.counts, bounds, periods)
+        if best is None or np.median(gaps) / np.ptp(span) < least:
+            least = np.median(gaps) / np.ptp(span)
+            best = name, values, (min(span[0], values.min()), max(span[1], values.max()))
+    return best
+
+
+def _circles(scene: Scene) -> dict[str, tuple[float, float]]:
+    return {name: ends for name, law in scene.model.object.marks().items() if (ends := circle_of(law))}
 
 
 def periods_of(scene: Scene) -> dict[str, float]:
     """Of the columns that wrap round."""
     kind = scene.model.object
-    periods = {name: law.period for name, law in kind.marks().items() if isinstance(law, Periodic)}
+    periods = {name: high - low for name, (low, high) in _circles(scene).items()}
     sides = dict(zip(kind.axes, map(float, sides_of(scene.bounds)), strict=True))
     return periods | (sides if scene.model.window.periodic else {})
 

@@ -11,6 +11,7 @@ from mppkit.outputs import Output
 from mppkit.parts import Part, SceneView, blaming
 from mppkit.scene.model import Model
 from mppkit.space import Window
+from mppkit.terms import KindCounts
 
 _SPACES = "on a line", "in the plane", "in a volume"
 
@@ -26,6 +27,8 @@ def adapted(model: Model, window: Window, image: Image | None, dimensions: int) 
             raise ModelError(f"the signal takes {term.dimensions} coordinates, not {dimensions}")
     parts = [_with_axes(model.object, dimensions), *model.energy]
     kind, *terms = each_of(parts, lambda part: part.for_image(image))
+    if len(kind.each_kind()) > 1 and not any(isinstance(term, KindCounts) for term in terms):
+        terms.append(KindCounts(name="n"))
     return model.replace(object=kind, window=window, energy=terms)
 
 

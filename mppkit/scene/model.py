@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PlainSerializer,
     SerializationInfo,
     ValidationError,
     ValidationInfo,
@@ -17,7 +18,7 @@ from pydantic import (
 
 from mppkit.common.limits import MOST_CHAINS, MOST_OBJECTS, MOST_PARTS
 from mppkit.kernels import Kernel
-from mppkit.objects import ObjectType
+from mppkit.objects import Kinds, ObjectType
 from mppkit.observations import Observation, Signal, name_of
 from mppkit.outputs import Output
 from mppkit.parts import DUMPER, Part, parser
@@ -54,6 +55,17 @@ def _auto_or(given: Any, parse: Any) -> Any:
         raise ValueError("should be auto, or a number from 0.25 to 1000") from None
 
 
+def _read_object(given: Any, info: ValidationInfo) -> ObjectType:
+    if isinstance(given, list | tuple):
+        given = given[0] if len(given) == 1 else {"type": "kinds", "members": given}
+    return parse_part("object", given, info)
+
+
+def _write_object(kind: ObjectType, info: SerializationInfo) -> Any:
+    written = dump_part(kind, info)
+    return list(written["members"]) if isinstance(kind, Kinds) and not kind.labels else written
+
+
 Scale = Annotated[Annotated[float, Field(ge=0.25, le=1000)] | Literal["auto"] | None, WrapValidator(_auto_or)]
 _MANY = Field(max_length=MOST_PARTS), BeforeValidator(_listed)
 Terms = Annotated[
@@ -69,6 +81,7 @@ class Model(Spec):
     """The density exp(-energy / T) against a Poisson process of `object`s on `window`.
 
     Attributes:
+        object: the object type, or a list of them for several kinds of object.
         plugins: Python files that define parts. Validating the model runs them.
         parameters: each parameter's prior. Parts that were given parameters bring their own.
         derived: quantities for `posterior`: functions of all the objects, or expressions of parameters
@@ -86,7 +99,7 @@ class Model(Spec):
 
     plugins: Annotated[tuple[FilePath, ...], BeforeValidator(_listed)] = ()
     parameters: Annotated[dict[str, Any], Field(max_length=MOST_PARTS)] | None = None
-    object: Annotated[ObjectType, parser("object"), DUMPER]
+    object: Annotated[ObjectType, BeforeValidator(_read_object), PlainSerializer(_write_object)]
     window: Window = Field(default_factory=Window)
     energy: Terms = ()
     derived: DerivedQuantities | None = None
@@ -210,14 +223,15 @@ class Model(Spec):
         return _dimensions(self.object, self.window) or next(filter(None, offers), None)
 
     def parts(self) -> list[Part]:
+        kinds = self.object.members if isinstance(self.object, Kinds) else ()
         inner = [
-            *self.object.marks().values(),
+            *self.object.mark_laws(),
             *(own for term in self.observations for own in term._inner().values()),
         ]
         laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]
         laws += [whole for law in laws for whole in law._inner().values() if isinstance(whole, Part)]
         rest = [*(self.outputs or ()), *(self.derived or ()), *laws]
-        return [self.object, *self.energy, *(self.kernels or ()), self.solver, *rest]
+        return [self.object, *kinds, *self.energy, *(self.kernels or ()), self.solver, *rest]
 
     def files(self) -> list[Path]:
         """The files that the parts read as they run."""

@@ -25,7 +25,7 @@ from mppkit.scene.extremes import check_extremes, longest_reach
 from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
 from mppkit.scene.sources import box_round, placed, read, within_window
-from mppkit.space import Distribution, Window, draw_mark
+from mppkit.space import Distribution, Window
 from mppkit.terms import Intensity, Term
 
 T = TypeVar("T")
@@ -218,8 +218,7 @@ class Scene:
         records = np.zeros(count, self.model.object.dtype)
         for name, (low, high) in ranges_of(self.region).items():
             records[name] = random.uniform(low, high, count)
-        for name, mark in self.model.object.marks().items():
-            records[name] = draw_mark(mark, random, count)
+        self.model.object.draw_marks(records, random)
         return records
 
     def prepared(self, part: Part) -> dict[str, Any]:

@@ -3,17 +3,21 @@
 import math
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mppkit.errors import InputError
+from mppkit.parts.fields import NonNegative
+from mppkit.parts.unknowns import Unknown
 from mppkit.parts.wording import plain_name, suggestion
 from mppkit.space.distributions import Distribution, Uniform
+from mppkit.space.distributions.base import Prepared
 
 MOST_TYPES = 100
+NO_CATEGORY = -1
 
 
 @dataclass(frozen=True)
@@ -44,24 +48,44 @@ Label = Annotated[str, BeforeValidator(as_label)]
 Labels = Annotated[tuple[Label, ...], Field(max_length=MOST_TYPES), AfterValidator(_distinct)]
 
 
-@dataclass(frozen=True, init=False)
 class Categorical:
-    """An integer mark, each of 0, ..., count - 1 equally likely. Give their count, or a label for each.
+    """One of 0, ..., count - 1. Give their count, their `labels`, or their probabilities `p`.
 
-    Compiled code sees the numbers, and users the labels.
+    Without `p` each is as likely. A list that comes first is `p` if it holds fractions or parameters, and
+    otherwise the labels. Compiled code sees the numbers, and users the labels.
 
     >>> Categorical(["oak", "pine"]).number("pine")
     1
+    >>> Categorical([0.2, 0.8], labels=["oak", "pine"]).p
+    (0.2, 0.8)
     """
 
-    count: int
-    labels: tuple[str, ...] = field(default=(), compare=False)
+    def __new__(cls, count: Any = None, *, p: Any = None, **others: Any) -> Any:
+        is_weighted = cls is Categorical and (p is not None or _are_probabilities(count))
+        return object.__new__(WeightedCategorical if is_weighted else cls)
 
-    def __init__(self, count: int | Sequence[str]) -> None:
-        labels = _distinct(tuple(map(as_label, count))) if np.ndim(count) else ()  # type: ignore[arg-type]
-        vars(self).update(count=len(labels) or count, labels=labels)
-        if self.count < 1:
-            raise InputError(f"a categorical mark needs at least one value, not {self.count}")
+    def __init__(self, count: Any = None, *, p: Any = None, labels: Sequence[Any] = ()) -> None:
+        if np.ndim(count) and not len(labels):
+            count, labels = None, count
+        self.labels: tuple[str, ...] = _distinct(tuple(map(as_label, labels))) if len(labels) else ()
+        self._count = len(self.labels) if count is None else count
+        if not isinstance(self._count, int | np.integer) or self._count < 1:
+            raise InputError(f"a categorical mark needs at least one value, not {self._count}")
+        if self.labels and len(self.labels) != self._count:
+            raise InputError(f"a categorical mark of {self._count} values needs as many labels")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Categorical and other.count == self.count
+
+    def __hash__(self) -> int:
+        return hash(self.count)
+
+    def __repr__(self) -> str:
+        return f"Categorical({[*self.labels] or self.count})"
+
+    @property
+    def count(self) -> int:
+        return self._count
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,7 +105,16 @@ class Categorical:
         values, index = np.unique(np.asarray(column).astype(str), return_inverse=True)
         if np.asarray(column).dtype.kind in "biuf" and not set(values) <= set(self.labels):
             return np.asarray(column)
-        return np.array([self.number(value) for value in values], int)[index]
+        blanks = {"", "nan", "None"} - set(self.labels)  # as for an object whose kind lacks the mark
+        return np.array([NO_CATEGORY if value in blanks else self.number(value) for value in values], int)[
+            index
+        ]
+
+    def as_distribution(self) -> "WeightedCategorical":
+        """As the prior of a parameter."""
+        if isinstance(self, WeightedCategorical):
+            return self
+        return WeightedCategorical(p=[1 / self.count] * self.count, labels=self.labels)
 
     def in_order(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
         """The values of a mapping that has one for each label."""
@@ -91,7 +124,71 @@ class Categorical:
         return tuple(values[k] for k in range(self.count))
 
 
+def _are_probabilities(given: Any) -> bool:
+    if isinstance(given, Unknown):
+        return True
+    is_list = isinstance(given, list | tuple | np.ndarray)
+    return is_list and any(isinstance(item, float | np.floating | Unknown) for item in given)
+
+
+class WeightedCategorical(Prepared, Categorical):
+    """One of 0, 1 and so on, with the probabilities `p`, and perhaps a label for each."""
+
+    type_name = "categorical"
+    is_discrete = True
+
+    p: tuple[NonNegative, ...] = Field(min_length=1, max_length=MOST_TYPES)
+    labels: Annotated[tuple[Label, ...], Field(max_length=MOST_TYPES)] = ()
+
+    @model_validator(mode="after")
+    def _is_a_distribution(self) -> Self:
+        if abs(sum(self.p) - 1) > 1e-6:
+            raise ValueError(f"`p` should add up to 1, not {sum(self.p):g}; give labels as `labels`")
+        if self.labels and len(_distinct(self.labels)) != len(self.p):
+            raise ValueError(f"it has {len(self.p)} probabilities, but {len(self.labels)} labels")
+        return self
+
+    @property
+    def count(self) -> int:
+        return len(self.p)
+
+    def support(self) -> tuple[float, float]:
+        return 0.0, self.count - 1.0
+
+    def first_value(self) -> Any:
+        value = float(np.argmax(self.p)) if self.initial is None else self.initial
+        return np.full(self.shape, value) if self.shape else value
+
+    def constants(self) -> dict[str, Any]:
+        return {"chances": np.divide(self.p, sum(self.p))}
+
+    @staticmethod
+    def log_density(value: float, chances: np.ndarray) -> float:
+        is_possible = 0 <= value < len(chances) and value == int(value) and chances[int(value)] > 0
+        return math.log(chances[int(value)]) if is_possible else -math.inf
+
+    @staticmethod
+    def draw(random: Any, chances: np.ndarray) -> float:
+        value, left = 0, random.uniform(0.0, 1.0) - chances[0]
+        while left >= 0 and value < len(chances) - 1:
+            value += 1
+            left -= chances[value]
+        return float(value)
+
+
 Mark = Distribution | Periodic | Categorical
+
+
+def absent_value(mark: Mark) -> float:
+    """What a record holds for a mark that its kind lacks."""
+    return NO_CATEGORY if isinstance(mark, Categorical) else math.nan
+
+
+def circle_of(mark: Mark) -> tuple[float, float] | None:
+    """The two ends of a mark that wraps round."""
+    if isinstance(mark, Periodic):
+        return 0.0, mark.period
+    return mark.support() if isinstance(mark, Distribution) and mark.is_circular else None
 
 
 def is_flat(mark: Mark) -> bool:
@@ -101,9 +198,13 @@ def is_flat(mark: Mark) -> bool:
 
 def ends(mark: Mark) -> tuple[float, float]:
     """Of its range or, for a law that is not flat, of the middle 98% of its draws."""
-    if isinstance(mark, Distribution):
-        return mark.support() if is_flat(mark) else tuple(mark.quantiles([0.01, 0.99]).tolist())
-    return 0, mark.period if isinstance(mark, Periodic) else mark.count
+    if isinstance(mark, Categorical):
+        return 0, mark.count
+    if isinstance(mark, Periodic):
+        return 0, mark.period
+    return (
+        mark.support() if is_flat(mark) or mark.is_circular else tuple(mark.quantiles([0.01, 0.99]).tolist())
+    )
 
 
 def draw_mark(mark: Mark, random: np.random.Generator, count: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from mppkit.terms.base import CollectiveTerm, Energy, Term
 from mppkit.terms.count_priors import CountBounds, CountPrior, count_bounds, count_prior
-from mppkit.terms.counting import Count, Intensity, count, intensity
+from mppkit.terms.counting import Count, Intensity, KindCounts, count, intensity
 from mppkit.terms.local import LocalTerm, local_term
 from mppkit.terms.mark_law import MarkLaw
 from mppkit.terms.neighbourhood import NeighbourhoodTerm, neighbourhood_term
@@ -16,6 +16,7 @@ __all__ = [
     "CountPrior",
     "Energy",
     "Intensity",
+    "KindCounts",
     "LocalTerm",
     "MarkLaw",
     "NeighbourhoodTerm",

@@ -154,6 +154,14 @@ class CollectiveTerm(Term, abstract=True):
     """A function of tuples of objects at any distance, for solvers that do not run a chain."""
 
 
+def kind_number(scene: SceneView, label: str) -> int:
+    """What the mark `type` is for objects of this kind."""
+    types = scene.model.object.categories().get("type")
+    if types is None:
+        raise InputError(f"it is for the kind '{label}', but the model has only one kind of object")
+    return types.number(label)
+
+
 Reach = float | str | Callable[..., float]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +12,18 @@ from mppkit.common.limits import MOST_OBJECTS
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import CHANGE, RECOMPUTE, Binding
 from mppkit.engine.observing import ObservationState
-from mppkit.errors import InputError
+from mppkit.errors import FieldError, InputError
 from mppkit.parts import SceneView
 from mppkit.parts.fields import NonNegative
+from mppkit.parts.unknowns import first_values, merged
 from mppkit.parts.view import area_of
 from mppkit.terms.base import Term
 from mppkit.terms.counting import Count, Intensity
 
 MOST_PROBABILITIES = 50_000
 LEFT_OUT = 1e-12  # of a distribution with no upper end
+TRIALS = 30
+TOO_FEW = 1e300  # a cost that is finite, or no object would have a `score` at the least count
 
 
 class CountBounds(Term):
@@ -45,6 +49,10 @@ class CountBounds(Term):
             raise InputError("`n` fixes the count already")
         if self.weight != 1 or "weight" in self._unknown:
             raise InputError("a prior on the count has no weight")
+        if scene.model.observed is not None:
+            count = len(scene.model.object.records(scene.model.observed))
+            if not self.lower <= count <= self.upper:
+                raise InputError(f"it allows {self.lower} to {self.upper} objects, but {count} are observed")
 
     def reach(self, scene: SceneView) -> float:
         return 0.0
@@ -60,14 +68,13 @@ class CountBounds(Term):
 
     def log_normaliser(self, mean: float) -> float:
         """The log of the constant by which it normalises a Poisson process of this mean count."""
-        from scipy.stats import poisson
+        from scipy.special import gammaln, xlogy
 
-        # From the tail that is smaller, since the difference of two numbers near 1 is all rounding.
-        if mean > self.upper:
-            whole, cut = poisson.logcdf([self.upper, self.lower - 1], mean)
-        else:
-            whole, cut = poisson.logsf([self.lower - 1, self.upper], mean)
-        return mean + whole + math.log1p(-math.exp(cut - whole)) if whole > -math.inf else math.inf
+        # Summed round the likeliest count, since far in a tail the Poisson distribution function underflows.
+        likeliest = int(min(max(mean, self.lower), self.upper))
+        width = 50 + 10 * math.isqrt(likeliest)
+        counts = np.arange(max(likeliest - width, self.lower), min(likeliest + width, self.upper) + 1)
+        return float(np.logaddexp.reduce(xlogy(counts, mean) - gammaln(counts + 1)))
 
     def chain_binding(self, scene: SceneView) -> Binding:
         return Binding(_entry, {"arguments": (_cost, 1)}, "none", state=_Stateless)
@@ -90,6 +97,7 @@ class CountPrior(CountBounds):
             upper = min(self.upper, self.lower + int(possible[-1]))
             kept = self.probabilities[possible[0] : upper - self.lower + 1]
             vars(self).update(lower=self.lower + int(possible[0]), upper=upper, probabilities=kept)
+            self.model_fields_set.update(("lower", "upper"))  # or a copy would begin at 0 again
         if not 0 <= self.upper - self.lower < MOST_PROBABILITIES:
             raise ValueError(f"needs `probabilities`, or an `upper` within {MOST_PROBABILITIES:,} of `lower`")
         return self
@@ -101,8 +109,13 @@ class CountPrior(CountBounds):
         ):
             raise InputError("it needs a window that is a box; try `count_bounds`")
         for term in scene.model.energy:
-            if isinstance(term, Count) or (isinstance(term, Intensity) and term.parameter_priors()):
+            if isinstance(term, Count):
                 raise InputError(f"it sets the count by itself, so leave out the term '{term.type_name}'")
+        if _rate_varies(scene):
+            raise InputError(
+                "it sets the count by itself, so parameters of an intensity may set only the kinds' shares, "
+                "as a Dirichlet's do; try `count_bounds`"
+            )
 
     def _distribution(self) -> tuple[np.ndarray, np.ndarray]:
         counts = np.arange(self.lower, self.upper + 1)
@@ -121,6 +134,19 @@ class CountPrior(CountBounds):
 
     def log_normaliser(self, mean: float) -> float:
         return 0.0
+
+
+def _rate_varies(scene: SceneView) -> bool:
+    """Whether the parameters change the intensity of all kinds together, as far as some draws show."""
+    priors = merged(*(term.parameter_priors() for term in scene.model.energy if isinstance(term, Intensity)))
+    random, rates = np.random.default_rng(0), [scene.rate]
+    for _ in range(TRIALS if priors else 0):
+        values = first_values(scene.priors)
+        for name, prior in priors.items():
+            values[name] = prior.sample(random, math.prod(prior.shape)).reshape(prior.shape)
+        with suppress(FieldError):
+            rates.append(scene.with_values(values).rate)
+    return not np.allclose(rates, scene.rate, rtol=1e-9, atol=0)
 
 
 def count_prior(
@@ -170,4 +196,4 @@ def _entry(move: Any, part: Any) -> float:
     if move.request != CHANGE:
         return now if move.request == RECOMPUTE else 0.0
     count = move.n + move.n_added - move.n_removed
-    return math.inf if count < min(move.n, part.lower) else _cost(count, *unpack(part.arguments)) - now
+    return TOO_FEW if count < min(move.n, part.lower) else _cost(count, *unpack(part.arguments)) - now

@@ -1,4 +1,4 @@
-"""The two terms that count objects."""
+"""The terms that count objects."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from mppkit.errors import InputError
 from mppkit.parts import SceneView
 from mppkit.parts.fields import NonNegative, Positive
 from mppkit.parts.unknowns import Unknown
-from mppkit.space import Categorical
+from mppkit.space import Categorical, is_flat
 from mppkit.space.marks import Label
 from mppkit.terms.unary import UnaryTerm
 
@@ -17,12 +17,35 @@ def _one_of_its_type(a: Any) -> tuple[int, float]:
     return a.type, 1.0
 
 
+def _require_equal_shares(scene: SceneView) -> None:
+    kind = scene.model.object
+    if len(kind.each_kind()) > 1 or not all(map(is_flat, kind.categories().values())):
+        raise InputError("a fit takes one kind of object, whose categories have no `p`")
+
+
 class Count(UnaryTerm):
     """A cost for each object. Unlike `intensity`, it is tempered."""
 
     is_data = False
     length_powers = {}
     statistic = 1.0
+
+    def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
+        _require_equal_shares(scene)
+        return super().with_weights(weights, scene)
+
+
+class KindCounts(UnaryTerm):
+    """Records the number of objects of each kind, at no cost. A model of several kinds is given one."""
+
+    is_data = False
+    tempered = False
+    indexed = True
+    length_powers = {}
+    statistic = staticmethod(_one_of_its_type)
+
+    def coefficients(self, scene: SceneView) -> dict[str, float]:
+        return dict.fromkeys(scene.model.object.each_kind(), 0.0)
 
 
 class Intensity(UnaryTerm):
@@ -50,6 +73,10 @@ class Intensity(UnaryTerm):
     def check(self, scene: SceneView) -> None:
         if self.expected and not scene.model.window.is_box:
             raise InputError("`expected` needs a window that is a box; give `beta` instead")
+        if self.of_kind is not None:
+            raise InputError("it takes no `of_kind`: give `beta` a rate for each kind")
+        if self.indexed and not is_flat(scene.model.object.marks().get("type", Categorical(1))):
+            raise InputError("the types' probabilities `p` set their shares already, so give one rate in all")
         self._rates(scene)
 
     def _rates(self, scene: SceneView) -> dict[str, float]:
@@ -64,6 +91,8 @@ class Intensity(UnaryTerm):
         rates = types.in_order(self.beta) if isinstance(self.beta, dict) else self.beta
         if not any(rates):
             raise InputError("beta lists no rate")
+        if types.count != len(rates) and len(scene.model.object.each_kind()) > 1:
+            raise InputError(f"beta lists {len(rates)} rates, for {types.count} kinds of object")
         if types.count != len(rates):
             raise InputError(f"beta lists {len(rates)} rates, so the object needs 'types: {len(rates)}'")
         return dict(zip(types.names if self.indexed else [""], rates, strict=True))
@@ -74,6 +103,7 @@ class Intensity(UnaryTerm):
         return {name: -math.log(rate * len(rates)) if rate else math.inf for name, rate in rates.items()}
 
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
+        _require_equal_shares(scene)
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
         if not self.indexed:
             return self.replace(beta=rates[0], expected=None, weight=1.0)

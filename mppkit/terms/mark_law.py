@@ -15,6 +15,7 @@ from mppkit.parts import SceneView
 from mppkit.parts.fields import Finite
 from mppkit.parts.wording import suggestion
 from mppkit.space import Categorical, Distribution, Mark, ends, is_flat
+from mppkit.space.marks import WeightedCategorical
 from mppkit.terms.unary import UnaryTerm
 
 
@@ -31,6 +32,8 @@ class MarkLaw(UnaryTerm):
     tempered = False
 
     def check(self, scene: SceneView) -> None:
+        if len(scene.model.object.each_kind()) > 1:
+            raise InputError("it needs one kind of object; give each kind's marks their distributions")
         for name in set(self.marks) - set(known := scene.model.object.marks()):
             raise InputError(f"unknown mark '{name}'; {suggestion(name, known)}")
         if not self.boxes or any(len(box) != 2 * len(self.marks) + 1 or box[-1] <= 0 for box in self.boxes):
@@ -69,7 +72,9 @@ def reference_share(laws: Iterable[Mark], box: np.ndarray) -> float:
     """The probability that the marks lie in a box of (lowest, highest) rows."""
     share = 1.0
     for law, (low, high) in zip(laws, box.tolist(), strict=True):
-        if isinstance(law, Distribution) and not is_flat(law):
+        if isinstance(law, WeightedCategorical):
+            share *= sum(chance for value, chance in enumerate(law.p) if low <= value <= high)
+        elif isinstance(law, Distribution) and not is_flat(law):
             densities = np.exp([law.log_densities(value) for value in np.linspace(low, high, 65)[1::2]])
             share *= max(high - low, 0) * densities.mean()
         else:

@@ -6,22 +6,33 @@ from typing import Any, ClassVar
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder
 from mppkit.parts import SceneView
-from mppkit.terms.base import Term, term_from
+from mppkit.space.marks import Label
+from mppkit.terms.base import Term, kind_number, term_from
 
 UNSIGNED_INDICES = True
 
 
 class UnaryTerm(Term, abstract=True):
-    """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered."""
+    """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered.
+
+    Attributes:
+        of_kind: it counts only the objects of this kind, or of this `type`.
+    """
 
     statistic: ClassVar[Any]  # a function, or a number that is the same for every object
+
+    of_kind: Label | None = None
 
     def reach(self, scene: SceneView) -> float:
         return 0.0
 
     def chain_binding(self, scene: SceneView) -> Binding:
         statistic = self.statistic_for(scene)
+        if self.of_kind is not None and not callable(statistic):
+            statistic = _constant(statistic)
         entry = unary_entry(statistic, self.indexed) if callable(statistic) else statistic
+        if self.of_kind is not None:
+            entry = _of_kind(entry, kind_number(scene, self.of_kind))
         return Binding(entry, {"arguments": (statistic, 1)}, neighbours="none")
 
 
@@ -41,5 +52,16 @@ def unary_entry(statistic: Callable, indexed: bool) -> Callable:
         value = statistic(chain.move.objects[chain.subject], *unpack(part.arguments))
         add(chain.memory[chain.subject], part, value, 1.0)
         return 0.0
+
+    return entry
+
+
+def _constant(value: float) -> Callable:
+    return lambda a: value
+
+
+def _of_kind(of_any: Callable, number: int) -> Callable:
+    def entry(chain: Any, part: Any) -> float:
+        return of_any(chain, part) if chain.move.objects[chain.subject].type == number else 0.0
 
     return entry

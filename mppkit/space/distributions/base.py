@@ -43,6 +43,8 @@ class Distribution(Part, abstract=True):
     """Gives fields from other positive arguments, which may stand in their place."""
     is_circular: ClassVar[bool] = False
     """True if the two ends of its support are one point, as for an angle."""
+    is_discrete: ClassVar[bool] = False
+    """True if it takes only the whole numbers of its support, both ends included."""
 
     shape: Annotated[
         tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(lambda n: np.ravel(n).tolist())

@@ -26,14 +26,18 @@ def parameter(name: str, prior: Any, shape: int | tuple[int, ...] = ()) -> Unkno
         raise InputError(
             f"a parameter's name should be a word of letters, digits and underscores, not {name!r}"
         )
-    prior = from_scipy(prior)
+    prior = from_scipy(prior.as_distribution() if hasattr(prior, "as_distribution") else prior)
     if not isinstance(prior, Distribution):
         raise InputError(f"the prior of '{name}' should be a distribution such as mpp.Normal(0, 1)")
     prior = prior.replace(shape=shape) if shape else prior
     if math.prod(prior.shape) > MOST_UNKNOWNS:
         raise InputError(f"'{name}' may hold at most {MOST_UNKNOWNS:,} numbers")
     low, high = prior.widest_support()
-    if not low < np.ravel(prior.first_value())[0] < high:
+    first = float(np.ravel(prior.first_value())[0])
+    if prior.is_discrete:
+        if prior.log_densities(first) == -math.inf:
+            raise InputError(f"'{name}' should start at a whole number that its prior allows, not {first:g}")
+    elif not low < first < high:
         raise InputError(f"'{name}' should start strictly between {low:g} and {high:g}")
     if name in prior.parameter_priors():
         raise InputError(f"the prior of '{name}' depends on a parameter of the same name")
