@@ -47,7 +47,8 @@ def _posterior(run: "mpp.Run") -> Iterator[str]:
     if "catalogue" in run.result.tables:
         likely, counts = int((run.catalogue["probability"] > 0.5).sum()), reading.scalars(run)["n_objects"]
         yield f"Catalogue: {likely} of probability above 0.5. The count is {_estimate(counts)}."
-    if shown := [f"{name} = {_estimate(values)}" for name, values in reading.parameters(run).items()]:
+    named = reading.parameters(run) | reading.derived(run)
+    if shown := [f"{name} = {_estimate(values)}" for name, values in named.items()]:
         more = f", and {len(shown) - MOST_SHOWN} more" * (len(shown) > MOST_SHOWN)
         yield f"Posterior: {', '.join(shown[:MOST_SHOWN])}{more}."
 
@@ -55,6 +56,8 @@ def _posterior(run: "mpp.Run") -> Iterator[str]:
 def _estimate(draws: Any) -> str:
     """The mean and the standard deviation, to the latter's second digit."""
     mean, sd = draws.mean(), draws.std()
+    if not math.isfinite(sd):
+        return "not finite at some draws"
     digits = 2 + (math.floor(math.log10(abs(mean))) - math.floor(math.log10(sd)) if mean and sd else 4)
     return f"{float(f'{mean:.{max(digits, 1)}g}'):.12g} +/- {float(f'{sd:.2g}'):g}"
 

@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 from mppkit.cli.check import check
 from mppkit.cli.close import close
 from mppkit.cli.diagnose import diagnose
+from mppkit.cli.evidence import evidence
 from mppkit.cli.fit import fit
 from mppkit.cli.init import init
 from mppkit.cli.listing import listing
@@ -40,5 +41,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in sample, resume, diagnose, init, listing, check, fit, close, score, tune:
+for command in sample, resume, diagnose, evidence, init, listing, check, fit, close, score, tune:
     app.command("list" if command is listing else None)(command)

@@ -23,7 +23,7 @@ def listing(
     for name, path in registry.models().items():
         typer.echo(f"  {name}\n      {path.read_text('utf-8').partition(chr(10))[0].lstrip('# ')}")
     for kind in registry.KINDS:
-        typer.secho(f"\n{kind.capitalize()}s", bold=True)
+        typer.secho("\nDerived quantities" if kind == "derived" else f"\n{kind.capitalize()}s", bold=True)
         for name, part in registry.parts(kind, paths).items():
             fields = [_parameter(key, field) for key, field in part.model_fields.items() if key != "name"]
             typer.echo(f"  {name}({', '.join(fields)})")

@@ -51,7 +51,7 @@ def plot_energy(source: reading.Source, ax: Any = None) -> Any:
     """The energy and each term's share of it against the step, as means over the chains."""
     run, ax = reading.as_run(source), new_axes(ax)
     curves = {"energy": reading.history(run, "energy")}
-    for name, variable in run.trace["posterior"].data_vars.items():
+    for name, variable in reading.variables(run).items():
         if variable.attrs.get("tempered") and 0 < abs(variable.attrs["weight"]) < math.inf:
             curves[str(name)] = variable.attrs["weight"] * reading.history(run, str(name))
     lines = [ax.plot(*_smoothed(values), linewidth=1.1)[0] for values in curves.values()]

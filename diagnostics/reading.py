@@ -15,6 +15,7 @@ Source = mpp.Run | str | Path
 """A run, or the folder that it was saved in."""
 
 ROUNDING = 1e-8
+DRAWS = "chain", "draw"
 
 
 def as_run(source: Source) -> mpp.Run:
@@ -54,9 +55,16 @@ def model_entry(run: mpp.Run, key: str) -> Any:
 
 def group(run: mpp.Run, name: str) -> dict[str, np.ndarray]:
     """A group's variables, or nothing if the trace lacks it."""
+    return {key: variable.values for key, variable in variables(run, name).items()}
+
+
+def variables(run: mpp.Run, name: str = "posterior") -> dict[str, Any]:
+    """The same with their attributes. The statistics of observed objects are among the coordinates."""
     if name not in run.trace.children:
         return {}
-    return {str(key): variable.values for key, variable in run.trace[name].data_vars.variables.items()}
+    node = run.trace[name]
+    everything = node.to_dataset().variables.items()
+    return {str(key): own for key, own in everything if key in node.data_vars or own.dims[:2] == DRAWS}
 
 
 def numbered(run: mpp.Run, objects: Any) -> Any:
@@ -74,16 +82,28 @@ def scalars(run: mpp.Run) -> dict[str, np.ndarray]:
     Ranks would magnify that rounding into a random walk in what is really a constant.
     """
     found = {}
-    for name, values in group(run, "posterior").items():
-        if values.ndim == 2 and "prior" not in run.trace["posterior"][name].attrs:
+    for name, variable in variables(run).items():
+        if variable.ndim == 2 and not variable.attrs.keys() & {"prior", "derived"}:
+            values = variable.values
             largest = np.abs(values[np.isfinite(values)]).max(initial=1.0)
             found[name] = values.round(-int(np.log10(ROUNDING * largest))) + 0.0
-    return {name: found.pop(name) for name in ("n_objects", "energy")} | parameters(run) | found
+    # One may have no value at some draws, as the mean of no objects has none. That is no fault of the run.
+    quantities = {name: values for name, values in derived(run).items() if np.isfinite(values).all()}
+    return {name: found.pop(name) for name in ("n_objects", "energy")} | parameters(run) | quantities | found
 
 
 def parameters(run: mpp.Run, within: str = "posterior") -> dict[str, np.ndarray]:
     """The (chain, draw) values of each parameter, and of each member of one that is an array."""
-    names = [name for name, variable in run.trace["posterior"].data_vars.items() if "prior" in variable.attrs]
+    return _members(run, "prior", within)
+
+
+def derived(run: mpp.Run, within: str = "posterior") -> dict[str, np.ndarray]:
+    """The same of the derived quantities."""
+    return _members(run, "derived", within)
+
+
+def _members(run: mpp.Run, attribute: str, within: str) -> dict[str, np.ndarray]:
+    names = [name for name, variable in variables(run).items() if attribute in variable.attrs]
     return {
         f"{name}{list(index) or ''}": values[:, :, *index]
         for name, values in group(run, within).items()
@@ -100,7 +120,10 @@ def probes(run: mpp.Run) -> dict[str, np.ndarray]:
 def history(run: mpp.Run, name: str, within: str = "posterior") -> np.ndarray:
     """A variable through the warm-up and then the draws. A shorter warm-up ends in NaN."""
     groups = "warmup_" + within, within
-    parts = [(parameters if name.endswith("]") else group)(run, own).get(name) for own in groups]
+    if name.endswith("]"):
+        parts = [(parameters(run, own) | derived(run, own)).get(name) for own in groups]
+    else:
+        parts = [group(run, own).get(name) for own in groups]
     return np.concatenate([part for part in parts if part is not None], axis=1)
 
 

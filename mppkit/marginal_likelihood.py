@@ -18,7 +18,8 @@ from mppkit.common.convergence import LEAST_ESS, MOST_R_HAT, ess, mixing
 from mppkit.common.progress import Report, progress_bar
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError, ModelError, citing_model, model_at_fault
-from mppkit.inference.prior_draws import from_prior, hold_prior_draw
+from mppkit.inference.draws import from_prior, hold
+from mppkit.inference.vague import ADVICE, is_too_vague, require_informative_marks
 from mppkit.observations import Observation, name_of
 from mppkit.runs.driver import resolved, seeded
 from mppkit.runs.executor import Means
@@ -31,7 +32,6 @@ from mppkit.solvers.stepping_stones import PRIOR_TEMPERATURE, SteppingStones
 from mppkit.terms import Term
 
 log = logging.getLogger("mppkit")
-PRIOR_DRAWS = 1000
 PILOT = {"replicas": 12, "tune": 60, "draws": 20}
 STONE = 0.8  # the gap between two rungs, in standard deviations of the log weights
 FEWEST_CROSSINGS = 4  # for each ladder
@@ -55,7 +55,7 @@ class Evidence:
 
     def __str__(self) -> str:
         digits = max(1 - math.floor(math.log10(self.sd)), 0) if 0 < self.sd < math.inf else 3
-        return f"log evidence {self.log:.{digits}f} +- {self.sd:.{digits}f}"
+        return f"log evidence {self.log:.{digits}f} +/- {self.sd:.{digits}f}"
 
 
 class _TemperingData(Scene):
@@ -97,7 +97,7 @@ def evidence(
         scene = _TemperingData(loaded.replace(solver=Mcmc(), derived=None), opened(loaded, data))
         _require_meaningful(scene)
         sweep = given.pop("sweep") or round(max(200, 10 * scene.size))
-        at_prior = _prior_energies(scene)
+        at_prior = _prior_energies(scene, draws * chains)
         possible = at_prior[at_prior < PRIOR_TEMPERATURE]
         hottest = max(float(np.quantile(possible, 0.75) - possible.min()), 2.0)
         solver = SteppingStones(draws=draws, tune=tune, sweep=sweep, thin=draws, hottest=hottest, **given)
@@ -130,19 +130,23 @@ def _require_meaningful(scene: Scene) -> None:
                 raise InputError("a likelihood with a weight is not normalised, so the model has no evidence")
     if not model.observations:
         raise ModelError("there are no data to have evidence: the model needs a signal or a likelihood")
+    with model_at_fault():
+        require_informative_marks(scene)
+    for name in (name for name, prior in scene.priors.items() if is_too_vague(prior)):
+        raise ModelError(f"the prior of '{name}' is so vague that it alone would set the evidence; {ADVICE}")
 
 
-def _prior_energies(scene: Scene) -> np.ndarray:
+def _prior_energies(scene: Scene, count: int) -> np.ndarray:
     """Minus the log likelihood at draws from the prior. Infinite where the data are impossible."""
     random = np.random.default_rng([scene.model.seed or 0, 2])
     energies = []
     with model_at_fault(), np.errstate(all="ignore"):
         chain = Chain(scene, 0)
-        for draw in islice(from_prior(scene, random), PRIOR_DRAWS):
-            hold_prior_draw(chain, draw, random)
+        for draw in islice(from_prior(scene, random), count):
+            hold(chain, draw, random)
             energies.append(chain.energy if math.isfinite(chain.energy) else math.inf)
     if not min(energies) < PRIOR_TEMPERATURE:
-        raise ModelError(f"the data are impossible at each of {PRIOR_DRAWS:,} draws from the prior")
+        raise ModelError(f"the data are impossible at each of {count:,} draws from the prior")
     return np.array(energies)
 
 
@@ -189,7 +193,8 @@ def _estimate(records: Sequence[Record], at_prior: np.ndarray, seed: int) -> Evi
     variance = _variance_of_mean(series) + _variance_of_mean(share_errors[None])
     replicas = records[0].stats["ladder"].shape[1]
     doubts = tuple(_doubts(records, series))
-    return Evidence(float(logs.mean()) + log_share, math.sqrt(variance), doubts, replicas, seed)
+    log_mean, _ = _stones(logs[:, None])  # it is the estimates, not their logarithms, that are unbiased
+    return Evidence(log_mean + log_share, math.sqrt(variance), doubts, replicas, seed)
 
 
 def _doubts(records: Sequence[Record], series: np.ndarray) -> list[str]:

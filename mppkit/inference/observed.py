@@ -1,6 +1,7 @@
 """A scene whose objects are known, conditioned on those near its edge, which may have unseen neighbours."""
 
 import math
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,9 +12,15 @@ from mppkit.parts import SceneView
 from mppkit.parts.view import side_of, sides_of
 
 MOST_CELLS = 1_000_000
+AnyScene = TypeVar("AnyScene", bound=SceneView)
 
 
-def conditioned(scene: SceneView) -> SceneView:
+def conditioned(scene: AnyScene) -> AnyScene:
+    """The scene that chains run on. Without `observed` it is the same one."""
+    return scene if scene.model.observed is None else scene.derived(_within_border)
+
+
+def _within_border(scene: Any) -> Any:
     """Objects within the border are fixed, the rest are the start, and the window is what they lie in."""
     model, objects = scene.model, scene.model.object.records(scene.model.observed)
     if outside := np.count_nonzero(~inside(scene, objects)):

@@ -10,6 +10,7 @@ import numpy as np
 from mppkit.engine import queries
 from mppkit.engine.assignment import Assignment
 from mppkit.engine.chain import Chain
+from mppkit.engine.program import Setting
 from mppkit.engine.storage import gathered, scatter
 from mppkit.engine.tiles import Spread, Tiling
 from mppkit.errors import FieldError, InputError
@@ -165,13 +166,27 @@ class Updates:
             assignment = Assignment(chain.storage, values, temperature)
         except FieldError:
             return 0.0
-        odds += assignment.gain
-        if math.isfinite(odds) and not self._in_prior.isdisjoint(changes):
-            odds += self.constant.log_ratio(chain, old)
+        odds = self._with_constant(odds + assignment.gain, chain, old, changes)
         chance = math.exp(min(odds, 0.0)) if math.isfinite(odds) else 0.0
         if not chain.random.random() < chance:
             assignment.undo()
         return chance
+
+    def _with_constant(self, odds: float, chain: Chain, old: Setting, changed: Iterable[str]) -> float:
+        if math.isfinite(odds) and not self._in_prior.isdisjoint(changed):
+            return odds + self.constant.log_ratio(chain, old)
+        return odds
+
+    def gain_at(self, chain: Chain, name: str, value: Any) -> float:
+        """What the log density gains at any value, but for the parameter's own prior. Spoils the chain."""
+        old, values = chain.program.setting, {**chain.values, name: value}
+        children = [k for k, parents in self._parents.items() if name in parents]
+        try:
+            with np.errstate(all="ignore"):
+                gain = self.log_prior(values, children) - self.log_prior(old.values, children)
+                return self._with_constant(gain + Assignment(chain.storage, values).gain, chain, old, [name])
+        except (ValueError, ArithmeticError):  # the model has no meaning there
+            return -math.inf
 
     def log_prior(self, values: Values, names: Iterable[str]) -> float:
         laws = ((name, self.priors[name]) for name in names)

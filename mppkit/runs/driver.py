@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from mppkit.common.cores import cores
-from mppkit.errors import model_at_fault
+from mppkit.errors import InputError, model_at_fault
+from mppkit.inference.vague import require_informative_marks
 from mppkit.runs.executor import Executor, Means
 from mppkit.runs.netcdf import loading_writers
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Worker
+from mppkit.solvers.recorder import Recorder
 
 ROUND_SECONDS = 0.25
 CHECKPOINT_SECONDS = 3.0
@@ -30,6 +32,8 @@ def seeded(model: Model, seed: int | None = None) -> Model:
 def resolved(scene: Scene) -> Scene:
     """Fill in the solver's automatic settings, in place."""
     with model_at_fault():
+        if scene.model.observations:
+            require_informative_marks(scene)
         scene.model = scene.model.replace(solver=scene.model.solver.for_scene(scene))
     return scene
 
@@ -44,6 +48,8 @@ def workers_for(scene: Scene, threads: int | None, chains: Sequence[int] = ()) -
         ]
         with model_at_fault():
             workers = [model.solver.worker(scene, seed, spread) for seed in seeds]
+            if model.derived and not isinstance(workers[0], Recorder):
+                raise InputError(f"solver '{model.solver.type_name}' records no derived quantities")
         yield workers
 
 

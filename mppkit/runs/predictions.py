@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,12 +10,11 @@ import xarray as xr
 from mppkit.common.thinning import evenly
 from mppkit.engine.cells import grid_positions
 from mppkit.engine.chain import Chain
-from mppkit.engine.storage import scatter
 from mppkit.errors import InputError
-from mppkit.observations import Data, Events, Polynomial, Smooth, name_of
+from mppkit.inference.draws import Draw, hold
+from mppkit.observations import Data, Events, Polynomial, name_of
 from mppkit.observations.base import prefix_of
 from mppkit.observations.comparison import DISCREPANCIES, Comparison
-from mppkit.parts.unknowns import Values
 from mppkit.parts.view import cell_centres
 from mppkit.scene import Scene
 
@@ -25,14 +24,6 @@ GRID_CELLS = {1: (500,), 2: (64, 64)}
 BAND = 0.025, 0.975
 
 Groups = dict[str, xr.Dataset]
-
-
-class Draw(NamedTuple):
-    """`unknowns` are those of all the observations, end to end, or None to draw them from the prior."""
-
-    values: Values
-    objects: np.ndarray
-    unknowns: np.ndarray | None
 
 
 class Predictions:
@@ -110,13 +101,9 @@ class SignalPredictions(Predictions):
         super().__init__(scene, term, self.shown.needed, random)
 
     def _predicted(self, chain: Chain, draw: Draw) -> np.ndarray:
-        program, fixed, state = chain.program, chain.fixed, chain.program.state_of(self.term)
-        program.adopt(program.setting_for(draw.values))
-        if draw.unknowns is not None:
-            scatter(draw.unknowns[self._span], [state.unknowns])
-        elif isinstance(smooth := state.reading.part.background, Smooth):
-            state.unknowns[:] = smooth.draw(self.random, state.unknowns.shape, state.form.is_rate)
-        chain.storage.hold(np.concatenate([fixed, draw.objects]), len(fixed))
+        state = chain.program.state_of(self.term)
+        own = None if draw.unknowns is None else draw.unknowns[self._span]
+        hold(chain, draw._replace(unknowns=own), self.random)
         state.draw_background(self.random, given_data=draw.unknowns is not None)
         return state.predicted()
 

@@ -14,6 +14,7 @@ import numpy as np
 from mppkit.common.pages import embedded, new_axes
 from mppkit.errors import InputError
 from mppkit.image import Image
+from mppkit.inference.observed import conditioned
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Bounds, Remark, blaming
@@ -78,10 +79,15 @@ class Run:
         return [Remark(**fields) for fields in json.loads(self.trace.attrs.get("remarks", "[]"))]
 
     def to_arviz(self) -> Any:
-        """The trace as the installed ArviZ takes it: an `InferenceData` before 1.0, and a DataTree since."""
+        """The trace as the installed ArviZ takes it: an `InferenceData` before 1.0, and a DataTree since.
+
+        An image's pixels are listed along one axis, and missing values are left out.
+        """
         import arviz
 
-        return vars(arviz).get("from_datatree", copy.copy)(self.trace)
+        from mppkit.runs.for_arviz import with_listed_data
+
+        return vars(arviz).get("from_datatree", copy.copy)(with_listed_data(self.trace))
 
     def configurations(self, warmup: bool = False) -> Iterator[tuple[int, int, dict[str, np.ndarray]]]:
         """The chain, the draw and the objects' columns, for each stored draw."""
@@ -190,8 +196,11 @@ def assemble(
     import pandas as pd
 
     from mppkit.runs.cataloguing import catalogued, outlined
+    from mppkit.runs.pressing import pressed
     from mppkit.runs.trace import build_trace
 
+    if scene.model.derived and "n_tiles" in facts:
+        raise InputError("derived quantities need the whole image at once: set tile_size=0")
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
@@ -211,6 +220,8 @@ def assemble(
     if image is not None:
         known |= {"image_shape": np.array(image.shape), **(facts or {"image_digest": image.digest})}
     remarks = [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]
+    if "n_tiles" not in facts:  # a mosaic's tiles have each been judged
+        remarks += pressed(conditioned(scene), records)
     if remarks := [*column_remarks(scene), *remarks]:
         known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
     trace = build_trace(scene, records, known)

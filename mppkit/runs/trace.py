@@ -10,16 +10,18 @@ import xarray as xr
 
 from mppkit.runs.cataloguing import periods_of
 from mppkit.runs.drawing import stored_outlines
+from mppkit.runs.for_arviz import with_constants_aside, with_plain_constants
 from mppkit.runs.predictive import prior_and_predictive
+from mppkit.runs.stored_draws import shared_length
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 
-FORMAT = 2
+FORMAT = 3
 
 
 def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str, Any]) -> xr.DataTree:
     """Unequal chains are cut to the shortest after the warm-up, and padded with NaN within it."""
-    n_draws = min(len(record.variables["energy"]) - record.n_warmup for record in records)
+    n_draws = shared_length(records)
     kept = [slice(record.n_warmup, record.n_warmup + n_draws) for record in records]
     warmup = [slice(0, record.n_warmup) for record in records]
     groups = {}
@@ -59,7 +61,11 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         attrs["position"] = json.dumps([*scene.model.object.position])
     groups["posterior"].attrs = attrs  # ArviZ shows a group's attributes, and some tools drop the root's
     _describe_variables(scene, groups["posterior"])
-    groups |= prior_and_predictive(scene, records, n_draws)
+    if scene.model.solver.mode == "samples":  # the draws that end a cooling are no posterior
+        groups["posterior"] = with_plain_constants(groups["posterior"])
+    if scene.model.observed is not None:
+        groups["posterior"] = with_constants_aside(groups["posterior"])
+    groups |= prior_and_predictive(scene, records)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
@@ -70,6 +76,8 @@ def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
             posterior[name].attrs = {"weight": weights[name], "tempered": int(scene.is_tempered(term))}
     for name in scene.priors.keys() & posterior.keys():
         posterior[name].attrs = {"prior": scene.priors[name].type_name}
+    for part in scene.model.derived or ():
+        posterior[part.label].attrs = {"derived": part.type_name}
 
 
 def _draws(chains: Sequence[Mapping[str, np.ndarray]], spans: Sequence[slice], axes: Mapping) -> xr.Dataset:

@@ -38,7 +38,7 @@ class Recorder:
 
     def __init__(self, solver: Any, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> None:
         self.solver = solver
-        self.scene = scene = scene if scene.model.observed is None else scene.derived(conditioned)
+        self.scene = scene = conditioned(scene)
         if spread is not map:
             scene.derived(prepare_to_move)
         temperatures = solver.temperatures()
@@ -62,7 +62,7 @@ class Recorder:
         self.unknowns = UnknownDraws(self.rung, len(temperatures)) if self.rung.updates else None
         self.derived = DerivedDraws(self.chain, len(temperatures)) if scene.model.derived else None
         self.notes_each_draw = bool(self.unknowns or self.derived)
-        thin = (solver.thin or 1) if self.rung.moves else solver.draws
+        thin = (solver.thin or 1) if self.rung.moves or scene.datasets else solver.draws
         thinned = range(self.n_warmup + thin - 1, len(temperatures), thin)
         self._to_store = np.unique([*solver.stored_warmup(scene), *thinned, len(temperatures) - 1])
         self._stored: dict[int, np.ndarray] = {}

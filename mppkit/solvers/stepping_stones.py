@@ -9,7 +9,7 @@ import numpy as np
 from mppkit.engine.tiles import Spread
 from mppkit.parts import SceneView
 from mppkit.solvers.base import Record, Worker
-from mppkit.solvers.tempering import Ladder, Tempering
+from mppkit.solvers.tempering import Tempering, _Ladder
 
 PRIOR_TEMPERATURE = 1e100
 """Finite, so that the last rung too keeps away from states in which the data are impossible."""
@@ -25,7 +25,7 @@ class SteppingStones(Tempering, abstract=True):
         return _LadderToPrior(self, scene, seed, spread)
 
 
-class _LadderToPrior(Ladder):
+class _LadderToPrior(_Ladder):
     """Energies are worked out afresh before each swap: a running sum keeps the rounding of any huge one."""
 
     rounds_per_draw = 1

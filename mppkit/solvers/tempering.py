@@ -56,10 +56,10 @@ class Tempering(Mcmc):
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         # Objects that are observed have no modes to cross.
-        return (Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
+        return (_Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
 
 
-class Ladder(Recorder):
+class _Ladder(Recorder):
     """Rung 0 is the recorded one. Python has a turn before a draw only to tune, or to update parameters."""
 
     solver: Tempering

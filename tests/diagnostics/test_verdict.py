@@ -142,3 +142,55 @@ def test_the_verdict_imports_nothing_heavy(strauss, find_spots, tmp_path):
         "print(*{'arviz', 'numba', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
     )
     assert not subprocess.check_output([sys.executable, "-c", code, tmp_path / "a", tmp_path / "b"]).strip()
+
+
+SQUARE = {"x": [0, 1], "y": [0, 1]}
+
+
+def pressed(model, data=None):
+    run = mpp.sample(model, data, tune=100, draws=40, chains=1, seed=1, progress=False)
+    return [problem.problem for problem in diagnose(run).problems if problem.name == "priors"]
+
+
+@pytest.mark.parametrize(
+    ("prior", "problems"),
+    [
+        (mpp.Uniform(1, 10), ["density is pressed against the upper end of its prior, 10"]),
+        (mpp.LogUniform(300, 1e4), ["density is pressed against the lower end of its prior, 300"]),
+        (mpp.Uniform(100, 5000), []),  # the truth lies at the end
+    ],
+)
+def test_a_parameter_that_is_pressed_against_its_prior(prior, problems):
+    energy, points = mpp.intensity(mpp.parameter("density", prior)), np.random.default_rng(0).random((100, 2))
+    assert pressed(mpp.Model(window=SQUARE, energy=energy, observed=points)) == problems
+
+
+@mpp.likelihood(compile=False)
+def weighing(objects, mass, jitter=0.0):
+    variance = 0.01 + jitter**2
+    return -0.5 * ((mass - objects.flux.sum()) ** 2 / variance + np.log(variance))
+
+
+@pytest.mark.parametrize(
+    ("truth", "n", "side"),
+    [(12, 1, "upper"), (0.3, 1, "lower"), (10, 1, None), (1, 1, None), (0, None, None)],
+)
+def test_a_mark_that_is_pressed_against_its_prior(truth, n, side):
+    kind, data = mpp.object_type("weighed", flux=mpp.Uniform(1, 10)), {"mass": [truth] * 4}
+    model = mpp.Model(kind, window=SQUARE, n=n, energy=weighing, solver={"sweep": 20})
+    end = {"lower": 1, "upper": 10}.get(side)
+    expected = [f"the mark flux is pressed against the {side} end of its prior, {end}"] if side else []
+    assert pressed(model, data) == expected
+
+
+@pytest.mark.parametrize("prior", [mpp.HalfNormal(5), mpp.Uniform(0, 5), mpp.LogUniform(0.001, 5)])
+def test_a_jitter_may_be_near_zero(prior):
+    energy = weighing(jitter=mpp.parameter("jitter", prior))
+    model = mpp.Model(mpp.object_type("weighed", flux=mpp.Uniform(1, 10)), window=SQUARE, n=0, energy=energy)
+    assert not pressed(model.replace(solver={"sweep": 1}), {"mass": np.zeros(50)})
+
+
+def test_a_prior_that_is_too_vague_to_sample_is_refused():
+    model = mpp.Model(mpp.object_type("weighed", flux=mpp.Gamma(1e-3, 1e-3)), window=SQUARE, energy=weighing)
+    with pytest.raises(mpp.InputError, match="'flux' is too vague"):
+        mpp.sample(model, {"mass": [1.0]})

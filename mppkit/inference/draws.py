@@ -1,0 +1,52 @@
+"""Whole states of a model, apart from any chain: drawn from the prior, and put into a chain."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mppkit.engine.chain import Chain
+from mppkit.engine.storage import scatter
+from mppkit.inference.constant import prior_of
+from mppkit.inference.updates import assign_from_prior, follow_prior
+from mppkit.observations import Smooth
+from mppkit.observations.signal_state import SignalState
+from mppkit.parts import SceneView
+from mppkit.parts.unknowns import Values
+
+PROPOSALS_PER_OBJECT = 20.0
+
+
+class Draw(NamedTuple):
+    """`unknowns` are those of all the observations, end to end, or None to draw them from the prior."""
+
+    values: Values
+    objects: np.ndarray
+    unknowns: np.ndarray | None
+
+
+def hold(chain: Chain, draw: Draw, random: np.random.Generator) -> None:
+    """Put a draw in place of the chain's state."""
+    program, fixed = chain.program, chain.fixed
+    program.adopt(program.setting_for(draw.values))
+    if draw.unknowns is not None:
+        scatter(draw.unknowns, [own.unknowns for own in program.observations])
+    else:
+        for own in program.observations:
+            if isinstance(own, SignalState) and isinstance(smooth := own.reading.part.background, Smooth):
+                own.unknowns[:] = smooth.draw(random, own.unknowns.shape, own.form.is_rate)
+    chain.storage.hold(np.concatenate([fixed, draw.objects]), len(fixed))
+
+
+def prior_chain(scene: SceneView, random: np.random.Generator) -> Chain:
+    """A chain without the data terms. It raises `RunawayError` for far more objects than are expected."""
+    prior = prior_of(scene)
+    return Chain(prior, random.integers(2**63), int(10_000 + 10 * prior.size))
+
+
+def from_prior(scene: SceneView, random: np.random.Generator) -> Iterator[Draw]:
+    chain = prior_chain(scene, random).begin()
+    while True:
+        assign_from_prior(chain, scene)
+        follow_prior(chain, chain, PROPOSALS_PER_OBJECT)
+        yield Draw(chain.values, chain.objects, None)
