@@ -180,7 +180,11 @@ def _stones(log_weights: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def _variance_of_mean(chains: np.ndarray) -> float:
-    return float(chains.var() / ess(chains)) if np.ptp(chains) else 0.0
+    """By the effective size or by the scatter of the chains' halves, which shows a slow drift amid noise."""
+    if not np.ptp(chains):
+        return 0.0
+    halves = np.concatenate([half.mean(axis=1) for half in np.array_split(chains, 2, axis=1)])
+    return float(max(chains.var() / ess(chains), halves.var(ddof=1) / len(halves)))
 
 
 def _estimate(records: Sequence[Record], at_prior: np.ndarray, seed: int) -> Evidence:

@@ -6,13 +6,15 @@ import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
-from mppkit.space import Distribution
+from mppkit.space import Categorical, Distribution
 
 ADVICE = "give it a prior over the sizes that are plausible, such as `loguniform` or `halfnormal`"
 
 
 def is_too_vague(prior: Distribution) -> bool:
     """Whether its lower quartile is lost in rounding when added to its upper one."""
+    if isinstance(prior, Categorical):
+        return False
     lower, upper = prior.quantiles([0.25, 0.75]).tolist()
     low, high = prior.support()
     return 0 <= low < high and not (np.isfinite(upper) and lower > sys.float_info.epsilon * upper)
@@ -20,7 +22,7 @@ def is_too_vague(prior: Distribution) -> bool:
 
 def require_informative_marks(scene: SceneView) -> None:
     """Births from such a prior are nearly all invisible, and moves take their lengths from its median."""
-    for name, mark in scene.model.object.marks().items():
+    for name, mark in (item for marks in scene.model.object.marks_of_kinds() for item in marks.items()):
         if isinstance(mark, Distribution) and is_too_vague(mark):
             lower, upper = mark.quantiles([0.25, 0.75])
             raise InputError(

@@ -19,7 +19,7 @@ from mppkit.parts import Part, Remark, SceneView
 from mppkit.runs.stored_draws import stored_draws
 from mppkit.scene import Scene
 from mppkit.solvers import Record
-from mppkit.space import Distribution
+from mppkit.space import Categorical, Distribution, Mark
 from mppkit.space.distributions import Beta, Dirichlet
 
 MOST_GAIN = 8.0  # as for a normal likelihood whose peak is four standard deviations beyond the end
@@ -37,7 +37,7 @@ class End(NamedTuple):
 def _ends(prior: Distribution) -> list[End]:
     """Those that were chosen. The 0 of a positive family and the ends of a share belong to the quantity."""
     low, high = prior.support()
-    if prior.is_circular or isinstance(prior, Beta | Dirichlet) or (low, high) == (0, math.inf):
+    if prior.is_circular or isinstance(prior, Beta | Dirichlet | Categorical) or (low, high) == (0, math.inf):
         return []
     width = high - low if high - low < math.inf else float(np.ptp(prior.quantiles([0.01, 0.99])))
     return [
@@ -82,19 +82,22 @@ class _Trial:
 
     def of_parameters(self) -> Iterator[tuple[str, End, float]]:
         model = self.scene.model
-        parts = filter(_chooses_its_priors, (model.object, *model.energy))
+        parts = filter(_chooses_its_priors, (*model.object.each_kind().values(), *model.energy))
         exempt = {name for part in parts for name in part.parameter_priors()}
         for name, prior in self.scene.priors.items():
-            if name in exempt or prior.parameter_priors() and len(self._supports(prior)) > 1:
+            if name in exempt:
                 continue
-            for end, index in itertools.product(_ends(prior), np.ndindex(prior.shape)):
+            for end, index in itertools.product(self._fixed_ends(prior), np.ndindex(prior.shape)):
                 gap = np.mean([abs(np.asarray(draw.values[name])[index] - end.value) for draw in self.draws])
                 if 0 < gap < NEAR * end.width:
                     yield f"{name}{list(index) or ''}", end, self._gain_beyond(name, index, end, float(gap))
 
-    def _supports(self, prior: Distribution) -> set[tuple[float, float]]:
-        """Several if an end is itself inferred, so that it can give way."""
-        return {prior.with_values(draw.values).support() for draw in self.draws}
+    def _fixed_ends(self, prior: Mark) -> list[End]:
+        """An end that is itself inferred can give way."""
+        if not isinstance(prior, Distribution):
+            return []
+        supports = [prior.with_values(draw.values).support() for draw in self.draws]
+        return [end for end in _ends(prior) if all(end.value in support for support in supports)]
 
     def _gain_beyond(self, name: str, index: tuple[int, ...], end: End, gap: float) -> float:
         """The best of ever longer steps. Averaged over draws, a gain is at most the marginal likelihood's."""
@@ -113,22 +116,23 @@ class _Trial:
         return best
 
     def of_marks(self) -> Iterator[tuple[str, End, float]]:
-        kind = self.scene.model.object
-        if _chooses_its_priors(kind) or not self.scene.datasets or self.scene.model.observed is not None:
+        if not self.scene.datasets or self.scene.model.observed is not None:
             return
-        for name, mark in kind.marks().items():
-            if isinstance(mark, Distribution) and len(self._supports(mark)) == 1:
-                for end in _ends(mark):
-                    gains = [self._gain_of_mark(draw, name, end) for draw in self.draws]
-                    yield f"the mark {name}", end, float(np.median(gains))
+        kinds = self.scene.model.object.each_kind()
+        for k, (label, kind) in enumerate(kinds.items()):
+            for name, mark in () if _chooses_its_priors(kind) else kind.marks().items():
+                for end in self._fixed_ends(mark):
+                    gains = [self._gain_of_mark(draw, k, name, end) for draw in self.draws]
+                    yield f"the mark {name}" + f" of {label}" * (len(kinds) > 1), end, float(np.median(gains))
 
-    def _gain_of_mark(self, draw: Draw, name: str, end: End) -> float:
-        """The most of any object. None can lie beyond the end, so this is by a parabola from within.
+    def _gain_of_mark(self, draw: Draw, kind: int, name: str, end: End) -> float:
+        """The most of any object of a kind. None can lie beyond the end, so by a parabola from within.
 
         It stops short of 0, where an object fades away and the mark may lose its meaning.
         """
         room = min(end.width, abs(end.value)) if end.outwards * end.value <= 0 else end.width
-        near = np.flatnonzero(np.abs(draw.objects[name] - end.value) < STEP * room)
+        _, rows = self.scene.model.object.rows_by_kind(draw.objects)[kind]
+        near = np.flatnonzero(rows & (np.abs(draw.objects[name] - end.value) < STEP * room))
         if not len(near):
             return 0.0
         chain = self._at(draw)

@@ -9,6 +9,7 @@ import pytest
 
 import mppkit as mpp
 from mppkit.diagnostics import diagnose, report
+from mppkit.inference.vague import is_too_vague
 from mppkit.models import ImageTrend
 
 
@@ -194,3 +195,7 @@ def test_a_prior_that_is_too_vague_to_sample_is_refused():
     model = mpp.Model(mpp.object_type("weighed", flux=mpp.Gamma(1e-3, 1e-3)), window=SQUARE, energy=weighing)
     with pytest.raises(mpp.InputError, match="'flux' is too vague"):
         mpp.sample(model, {"mass": [1.0]})
+
+
+def test_a_likely_category_is_no_vague_prior():
+    assert not is_too_vague(mpp.Categorical(p=[0.6, 0.4])) and is_too_vague(mpp.InverseGamma(1e-3, 1e-3))
