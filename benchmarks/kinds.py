@@ -1,10 +1,12 @@
 """How often the gallery's stars and galaxies get the right kind, and whether its probability is calibrated.
 
-python benchmarks/kinds.py [--fields 12] [--save examples/gallery/galaxies.png]
+python benchmarks/kinds.py [--fields 30]
+python benchmarks/kinds.py --gallery  # writes the first field, and its picture for the manual
 """
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,8 @@ import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.objects.base import plain_objects
 
-MODEL = Path(__file__).parents[1] / "examples/gallery/galaxies.yaml"
+ROOT = Path(__file__).parents[1]
+MODEL = ROOT / "examples/gallery/galaxies.yaml"
 SIDE, SKY, EXPECTED = 64, 20.0, 16
 BRIGHT = 300  # photons: the upper half of the fluxes
 NEAR = 2.0  # pixels between a row and its source
@@ -27,11 +30,10 @@ def field(model, seed):
     """An image of counts and its sources, which come from the model's own prior."""
     random = np.random.default_rng(seed)
     scene = mpp.Scene(model, np.ones((SIDE, SIDE)))
-    sources, light = scene.random_objects(random.poisson(EXPECTED), random), scene.model.signal
+    sources = scene.random_objects(random.poisson(EXPECTED), random)
+    light = partial(scene.model.signal.statistic, star_kind=0, galaxy_kind=1)
     at = np.indices((SIDE, SIDE)).reshape(2, -1).T.tolist()
-    mean = SKY + sum(
-        np.array([light.statistic(a, x, y, light.blur, 0, 1) for y, x in at]) for a in plain_objects(sources)
-    )
+    mean = SKY + sum(np.array([light(a, x, y) for y, x in at]) for a in plain_objects(sources))
     truth = model.object.labelled(pd.DataFrame(sources))
     return random.poisson(mean).reshape(SIDE, SIDE).astype(np.uint16), truth
 
@@ -59,24 +61,42 @@ def report(sources):
         print(f"{span}  {len(own):4}  {own['said'].mean():.3f}  {own['is_right'].mean():.3f}  {error:.3f}")
 
 
+def gallery(model):
+    import matplotlib.pyplot as plt
+    from PIL import Image
+
+    (image, truth), path = field(model, 0), MODEL.with_suffix(".png")
+    Image.fromarray(image).save(path)
+    run = mpp.sample(model, path, seed=0, threads=1, progress=False)
+    print(diagnose(run).line, run.catalogue.round(2).to_string(), sep="\n")
+    rows = run.catalogue.query("probability > 0.5")
+    figure, axes = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
+    for ax, table, title in zip(axes, (truth, rows), ("Sources", "Catalogue"), strict=True):
+        ax.imshow(np.sqrt(image), cmap="gray", vmax=12)
+        ax.set(title=title, xticks=[], yticks=[])
+        for kind, marker, colour in ("star", "o", "gold"), ("galaxy", "s", "deepskyblue"):
+            own = table[table["type"] == kind]
+            ax.scatter(own["x"], own["y"], 300, "none", marker=marker, edgecolors=colour, label=kind)
+    for row in rows.itertuples():
+        label, offset = f"{row.type_probability:.2f}", (-24 if row.x > SIDE / 2 else 24, -3)
+        axes[1].annotate(label, (row.x, row.y), offset, textcoords="offset points", color="w", ha="center")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, markerscale=0.6)
+    figure.savefig(ROOT / "docs/img/galaxies.png", dpi=90)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", type=int, default=12)
-    parser.add_argument("--save", type=Path, help="write the first field to this PNG file, and stop")
+    parser.add_argument("--fields", type=int, default=30)
+    parser.add_argument("--gallery", action="store_true")
     options, model = parser.parse_args(), mpp.load_model(MODEL)
-    if options.save:
-        from PIL import Image
-
-        Image.fromarray(field(model, 0)[0]).save(options.save)
-        return
-    tables = []
+    if options.gallery:
+        return gallery(model)
+    tables, started = [], time.process_time()
     for seed in range(options.fields):
         image, truth = field(model, seed)
-        started = time.process_time()
-        run = mpp.sample(model, image, seed=seed, threads=1, progress=False)
-        seconds, draws = time.process_time() - started, run.trace["posterior"].sizes["draw"]
-        print(f"field {seed}: {draws} draws in {seconds:.0f} s, {diagnose(run).line}", flush=True)
+        run = mpp.sample(MODEL, image, draws=250, chains=1, seed=seed, threads=1, progress=False)
         tables.append(matched(truth, run.catalogue))
+    print(f"{options.fields} fields in {time.process_time() - started:.0f} s")
     report(pd.concat(tables, ignore_index=True))
 
 

@@ -106,9 +106,8 @@ class Categorical:
         if np.asarray(column).dtype.kind in "biuf" and not set(values) <= set(self.labels):
             return np.asarray(column)
         blanks = {"", "nan", "None"} - set(self.labels)  # as for an object whose kind lacks the mark
-        return np.array([NO_CATEGORY if value in blanks else self.number(value) for value in values], int)[
-            index
-        ]
+        numbers = [NO_CATEGORY if value in blanks else self.number(value) for value in values]
+        return np.array(numbers, int)[index]
 
     def as_distribution(self) -> "WeightedCategorical":
         """As the prior of a parameter."""
@@ -202,9 +201,9 @@ def ends(mark: Mark) -> tuple[float, float]:
         return 0, mark.count
     if isinstance(mark, Periodic):
         return 0, mark.period
-    return (
-        mark.support() if is_flat(mark) or mark.is_circular else tuple(mark.quantiles([0.01, 0.99]).tolist())
-    )
+    if is_flat(mark) or mark.is_circular:
+        return mark.support()
+    return tuple(mark.quantiles([0.01, 0.99]).tolist())
 
 
 def draw_mark(mark: Mark, random: np.random.Generator, count: int) -> np.ndarray:
