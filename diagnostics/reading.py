@@ -112,8 +112,8 @@ def _members(run: mpp.Run, attribute: str, within: str) -> dict[str, np.ndarray]
 
 
 def probes(run: mpp.Run) -> dict[str, np.ndarray]:
-    """The distance from each probe point to the nearest object."""
-    distances = group(run, "probes").get("distance", np.zeros((0, 0, 0)))
+    """The distance from each probe point to the nearest object, or else the signal's value there."""
+    distances = next(iter(group(run, "probes").values()), np.zeros((0, 0, 0)))
     return {f"probe[{k}]": distances[..., k] for k in range(distances.shape[2])}
 
 

@@ -11,4 +11,4 @@ object: {type: change, rate: {type: gamma, alpha: $alpha, beta: $beta}}
 energy:
   - {type: intensity, expected: $expected}
   - {type: steps, otherwise: $first_rate}
-solver: {draws: 8000}
+solver: {tune: 500, draws: 20000, sweep: 100, update_every: 10}

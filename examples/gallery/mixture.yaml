@@ -5,4 +5,4 @@ object: component
 energy:
   - {type: count_prior, lower: 1, upper: 30}
   - normal_mixture
-solver: {draws: 8000}
+solver: {draws: 4000}

@@ -10,4 +10,4 @@ object:
 energy:
   - {type: intensity, expected: $expected}
   - waves
-solver: {draws: auto}
+solver: {draws: auto, sweep: 3000}

@@ -5,4 +5,5 @@ object: cell
 energy:
   - {type: count_prior, lower: 1, upper: 100}
   - cells
-solver: {type: tempering, draws: auto}
+# A sharp edge pins the centres on both sides of it, and only a hotter replica can rearrange them.
+solver: {type: tempering, replicas: 8, hottest: 15, tune: 100, draws: auto, sweep: 500}

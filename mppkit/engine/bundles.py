@@ -110,6 +110,7 @@ def new_move(scene: SceneView) -> Move:
         value=0.0,
         observations=np.zeros(0, ROW),
         n_observations=0,
+        probed=np.zeros(0),
         lengths=np.zeros(3),  # how far a typical object's signal spreads along each axis
     )
 

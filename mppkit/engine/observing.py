@@ -71,12 +71,13 @@ class ObservationState(Bound):
         is_guessed: whether those start near their right values, so that they need not settle first.
         update_cost: how many values `update` evaluates.
         lengths: if it can tell, how far a typical object shows along each axis. Kernels step by that.
+        probed: numbers for the probes to follow, if the objects' positions would say little of the chain.
         work: about how many objects take as long to count as it takes to recompute.
         calls_python: whether its entry does, so that threads would only fight over the interpreter.
     """
 
     part: Any
-    memory = unknowns = np.zeros(0)
+    memory = unknowns = probed = np.zeros(0)
     lengths: np.ndarray | None = None
     work = 0.0
     calls_python = is_guessed = False

@@ -95,6 +95,7 @@ class Program:
         )
         move.n_observations = len(self.observations)
         move.lengths = next((own.lengths for own in self.observations if own.lengths is not None), np.ones(3))
+        move.probed = next((own.probed for own in self.observations if own.probed.size), move.probed)
         return state
 
     def column_of(self, observation: ObservationState) -> int:

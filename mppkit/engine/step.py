@@ -110,7 +110,7 @@ def run(chain: Any, log: Any) -> float:
 
 
 def _record(chain: Any, log: Any) -> None:
-    """One row: count, energy, log density, the statistics, acceptance by kernel, distances to the probes."""
+    """One row: count, energy, log density, the statistics, acceptance by kernel, and the probes."""
     row, move = log.rows[log.draw], chain.move
     row[0] = move.n
     row[1] = weighted(chain.energy_weights, chain.statistics)
@@ -123,10 +123,17 @@ def _record(chain: Any, log: Any) -> None:
         row[place + k] = chain.tally[ACCEPTED, k] / max(chain.tally[PROPOSED, k], 1)
     place += len(chain.kernels)
     for k in range(len(log.probes)):
-        probe, nearest = log.probes[k], log.diagonal**2
-        for slot in range(move.n_fixed, move.n_stored):
-            nearest = min(nearest, summed(per_axis(squared_gap, position(move.objects[slot]), probe)))
-        row[place + k] = math.sqrt(nearest)
+        if len(move.probed):
+            row[place + k] = move.probed[(2 * k + 1) * len(move.probed) // (2 * len(log.probes))]
+        else:
+            row[place + k] = _distance_to_nearest(move, log.probes[k], log.diagonal)
+
+
+def _distance_to_nearest(move: Any, probe: np.ndarray, longest: float) -> float:
+    nearest = longest**2
+    for slot in range(move.n_fixed, move.n_stored):
+        nearest = min(nearest, summed(per_axis(squared_gap, position(move.objects[slot]), probe)))
+    return math.sqrt(nearest)
 
 
 def _close_sweep(chain: Any, tuning: bool) -> None:

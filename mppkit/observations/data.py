@@ -67,6 +67,11 @@ class Data:
         return "xyz"[: len(self.bounds) // 2]
 
     @property
+    def is_absent(self) -> bool:
+        """True for an observation that reads none. A table with no rows is not that."""
+        return self.rows is None and not self.values.size
+
+    @property
     def files(self) -> list[Path]:
         return [self.path] if self.path else []
 
@@ -92,15 +97,13 @@ class Data:
         return np.column_stack([grid.ravel() for grid in grids[::-1]])
 
     def column(self, name: str) -> np.ndarray:
-        """One of `columns`, a coordinate, or the observed `value`, in the order of the flattened values."""
-        if name in self.columns:
+        """One of a table's `columns`, or else a coordinate or the `value`, for each point."""
+        known = [*self.columns] or [*self.axes, "value"]
+        if name not in known:
+            raise InputError(f"no column '{name}' was read from the data; {suggestion(name, known)}")
+        if self.columns:
             return self.columns[name]
-        if name in [*self.axes]:
-            return self.places()[:, self.axes.index(name)]
-        if name == "value" or (name == "y" and self.axes == "x"):
-            return self.values.ravel()
-        known = dict.fromkeys([*self.columns, *self.axes, "value"])
-        raise InputError(f"no column '{name}' was read from the data; {suggestion(name, known)}")
+        return self.values.ravel() if name == "value" else self.places()[:, self.axes.index(name)]
 
     def at_points(self, array: np.ndarray, name: str) -> np.ndarray:
         """An array that the user gave for each pixel or row, in the order of the flattened values."""

@@ -86,8 +86,6 @@ class Likelihood(Observation, abstract=True):
             return source
         wanted = self.wanted_columns()
         if not wanted and not self._takes_image():
-            if source is not None:
-                raise InputError("it reads no data: each of its arguments has a value already")
             return Data(np.zeros(0), (0.0, 1.0), np.zeros((0, 1)))
         if source is None:
             raise InputError(f"it needs an image or a table of data, for {', '.join(wanted) or 'its image'}")
@@ -163,7 +161,13 @@ class LikelihoodState(ObservationState):
         self._given = columns_for(part, data)
         if data.image is not None:
             self._given |= {name: getattr(data.image, key) for name, key in IMAGE_ARGUMENTS.items()}
-        super().__init__(scene, part, functions, {"costs": self.memory, **place}, self._given)
+        super().__init__(
+            scene,
+            part,
+            functions,
+            {"costs": self.memory, "fewest": scene.fewest_objects, **place},
+            self._given,
+        )
 
     def in_python(self, function: Callable, objects: np.ndarray, **columns: np.ndarray) -> np.ndarray:
         """One of the term's functions, at the present values of the parameters and perhaps at other rows."""
@@ -235,7 +239,9 @@ def _entry(log_likelihood: Callable) -> Callable:
             costs[CURRENT] = costs[PROPOSED]
         if request != CHANGE and request != RECOMPUTE:
             return 0.0
-        costs[PROPOSED] = -log_likelihood(move, part, sorted_objects(move, request == CHANGE))
+        objects = sorted_objects(move, request == CHANGE)
+        is_too_few = len(objects) - move.n_fixed < part.fewest  # the function need not allow for that
+        costs[PROPOSED] = math.inf if is_too_few else -log_likelihood(move, part, objects)
         if request == RECOMPUTE:
             costs[CURRENT] = costs[PROPOSED]
             return costs[CURRENT]

@@ -54,10 +54,12 @@ def read_points(
         return bool(headings.get(name, candidates(name, header)))
 
     if axes is None:
-        axes = "".join(filter(has, "xyz")) if has("value") else "x"
+        axes = "".join(filter(has, "xyz")) if has("x") and has("value") else "x"
     is_y_taken = "y" in axes or "y" in wanted
     observed = "value" if is_y_taken or "value" in headings or (has("value") and not has("y")) else "y"
     others = {name: column for name, column in wanted.items() if name not in [*axes]}
+    if not all(map(has, [*axes, observed])):
+        extras = []  # what was taken for a header is a title, or a row of numbers
     if "error" in extras and "error" not in headings and "error" not in others:
         heading = error_heading(header, observed, headings.get(observed), [*axes, *others])
         headings = {**headings, "error": heading}
@@ -74,8 +76,9 @@ def read_points(
         source, table, labels, positions, _covered(positions), np.argsort(positions[:, 0], kind="stable")
     )
     own = {name: data.columns[name] for name in extras if name in data.columns}
+    values, columns_and_value = data.columns[observed], {"value": data.columns[observed], **data.columns}
     return replace(
-        data, values=data.columns[observed], errors=own.get("error"), exposures=own.get("exposure")
+        data, values=values, columns=columns_and_value, errors=own.get("error"), exposures=own.get("exposure")
     )
 
 

@@ -73,6 +73,8 @@ class SignalState(Arguments, ObservationState):
         place |= self._allocate(count, kept, knots["shares"].shape)
         self.lengths = place["lengths"] if part.has_bumps(scene) else None
         self._mean = place["mean"]
+        if part.combine == "nearest":  # many arrangements of the centres give one map
+            self.probed = place["values"]
         self._prepare_values(part.saturation_in(data))
         super().__init__(
             scene,

@@ -22,6 +22,7 @@ class SceneView(Protocol):
     model: Any
     image: Image | None
     datasets: Any
+    fewest_objects: int
     bounds: Bounds
     region: Bounds
 

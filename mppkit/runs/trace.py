@@ -44,6 +44,9 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         groups["probes"] = _draws(distances, kept, {"distance": ("probe", range(len(probes)))}).assign_coords(
             {axis: ("probe", values) for axis, values in zip("xyz", probes.T, strict=False)}
         )
+    elif probes is None and (values := records[0].distances) is not None:
+        each: list[Any] = [{"value": record.distances} for record in records]
+        groups["probes"] = _draws(each, kept, {"value": ("probe", range(values.shape[1]))})
     attrs = {
         "format_version": FORMAT,
         "inference_library": "mppkit",

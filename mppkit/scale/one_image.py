@@ -57,7 +57,9 @@ class Job:
             if isinstance(source, Data | Datasets):
                 content = source.digest
             else:
-                content = self.plan.survey.digest if self.plan else self.scene.require_image().digest
+                content = (
+                    self.plan.survey.digest if self.plan else (self.scene.image or self.scene.datasets).digest
+                )
             path = _path_of(source)
             facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
             facts["image"]["calibration"] = hashed(source.calibration)
@@ -146,7 +148,7 @@ def _path_of(source: Any) -> Any:
     """Or that of each data set, by name. None unless they all came from files."""
     if not isinstance(source, Datasets):
         return source.path and str(source.path.resolve())
-    paths = {name: _path_of(data) for name, data in source.items() if data.values.size}
+    paths = {name: _path_of(data) for name, data in source.items() if not data.is_absent}
     return paths if all(paths.values()) else None
 
 

@@ -43,13 +43,14 @@ class Scene:
         datasets: the `Data` of each observation, by its name.
         bounds: the window's (xmin, xmax), followed by (ymin, ymax) and (zmin, zmax) if it has those axes.
         region: the part of that box in which objects may lie: all of it, except in a tile.
+        fewest_objects: the least count that the model allows. A scene that is altered from this has the same.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
     """
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
         self.datasets, self.image = read(model, image)
         self.source = Datasets(self.datasets) if self.datasets else self.image
-        self.crop = crop
+        self.crop, self.fewest_objects = crop, model.fewest_objects
         window = settled_window(model, self.image)
         self.bounds = self._box(model, window)
         self.region = crop.region if crop else self.bounds

@@ -36,7 +36,10 @@ def _is_column(value: Any) -> bool:
 def _read(term: Observation, model: Model, source: Any) -> Data:
     dimensions = model.dimensions if model.object.position is None else None
     try:
-        return term.read(source, model.window, dimensions)
+        data = term.read(source, model.window, dimensions)
+        if data.is_absent and len(model.observations) == 1 and not isinstance(source, Data | None):
+            raise InputError("the model reads no data: each argument of its likelihood has a value already")
+        return data
     except InputError as error:
         if source is not None and len(model.observations) == 1:
             raise

@@ -24,6 +24,7 @@ class Record:
         configurations: stored objects as records, by the index of their draw.
         backgrounds: the observations' own unknowns at those draws, end to end.
         probes: (k, axes) fixed points, and `distances`, from each to the nearest object at each draw.
+            Without the points, the distances are instead a signal's values at some of its own points.
         n_invalid: how many proposals were refused for a NaN or minus infinite energy.
     """
 

@@ -27,6 +27,8 @@ class Mcmc(ChainSolver):
         heat: the warm-up starts this many times hotter, and cools in its first half. 100 with observations.
         until_mixed: whether to go on, to 32 times `draws` at most, until R-hat and ESS pass the verdict.
             `draws: auto` means this, from 250 draws.
+        update_every: the draws between updates of the parameters, after the warm-up. An update takes as long
+            as some hundreds of cheap proposals, so raise this where the objects mix in fewer.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
     """
 
@@ -37,6 +39,7 @@ class Mcmc(ChainSolver):
     heat: float | None = Field(None, ge=1, le=1e100)
     log_likelihood: bool | None = None
     until_mixed: bool | None = None
+    update_every: int | None = Field(None, ge=1, le=MOST_DRAWS)
 
     @model_validator(mode="before")
     @classmethod

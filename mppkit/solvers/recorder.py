@@ -89,7 +89,9 @@ class Recorder:
         """One batch of proposals."""
         log = self.log
         stored = int(self._to_store[np.searchsorted(self._to_store, log.draw)])
-        log.stop = (log.draw if self.notes_each_draw else stored) + 1
+        first, log.stop = log.draw, stored + 1
+        if self.notes_each_draw:
+            log.stop = min(log.stop, first + 1 if self.derived else self.rung.next_update())
         started, budget = time.perf_counter(), self._budget
         is_spent = self._propose(budget)
         if time.perf_counter() - started > BATCH_SECONDS:
@@ -98,8 +100,10 @@ class Recorder:
             self._budget += budget // 2 + 1
         if log.draw > stored:
             self._stored[stored] = self.chain.objects
-        if self.notes_each_draw and log.draw == log.stop:
+        if self.notes_each_draw and log.draw > first:
             self._note(log.draw - 1, log.draw > stored)
+            if self.unknowns:
+                self.unknowns.rows[first : log.draw] = self.unknowns.rows[log.draw - 1]
 
     def _note(self, draw: int, is_stored: bool) -> None:
         """What the compiled chain does not record by itself."""
@@ -180,7 +184,7 @@ class Recorder:
             energy=best,
             axes={"acceptance": ("kernel", self.scene.kernel_names)},
             configurations=self._stored,
-            probes=self.log.probes,
+            probes=None if self.chain.storage.state.move.probed.size else self.log.probes,
             distances=distances.T,
             n_invalid=self.chain.storage.state.n_invalid,
         )

@@ -48,6 +48,7 @@ class Rung:
     def __init__(self, solver: Any, scene: SceneView, seed: Any, log: Bundle, spread: Spread) -> None:
         model = scene.model
         self.log, self.moves = log, model.observed is None
+        self._update_every = getattr(solver, "update_every", None) or 1
         chain = Chain(scene, seed, solver.max_objects)
         self.chain = chain.begin() if self.moves else start_observed(chain)
         if self.moves:
@@ -57,9 +58,19 @@ class Rung:
             _make_data_possible(chain)
         self.updates = Updates(self.chain, solver, spread) if has_updates(scene) else None
 
+    def _since_update(self) -> int:
+        """In draws. The warm-up has an update before each."""
+        return max(self.log.draw - self.log.tune, 0) % self._update_every
+
+    def next_update(self) -> int:
+        """The next draw before which the parameters change."""
+        if self.log.draw < self.log.tune:
+            return self.log.draw + 1
+        return self.log.draw + self._update_every - self._since_update()
+
     def prepare(self) -> None:
         """Call this before proposals, of which at least one must follow."""
-        if self.updates and not self.log.done:
+        if self.updates and not self.log.done and not self._since_update():
             self.updates.apply(self.chain, self.log.draw, float(self.log.temperatures[self.log.draw]))
 
     def count(self, proposals: int) -> None:

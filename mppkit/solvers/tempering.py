@@ -41,6 +41,8 @@ class Tempering(Mcmc):
 
     def check(self, scene: SceneView) -> None:
         super().check(scene)
+        if self.update_every:
+            raise InputError("replicas update their parameters at every draw: leave out `update_every`")
         if self.tile:
             raise InputError("replicas cannot be tiled")
         # Each replica has a temperature, a rung and a swap rate at every draw.

@@ -165,3 +165,16 @@ def test_a_batch_survives_a_killed_worker(client, tmp_path):
     mpp.sample_batch(tmp_path / "m.yaml", tmp_path, tmp_path / "remote", client=client)
     assert len(client.nthreads()) == 1
     assert files(tmp_path / "remote", ["state.npz"]) == files(tmp_path / "local", ["state.npz"])
+
+
+def test_several_observations_give_the_same_result_on_a_cluster(client):
+    model = mpp.load_model(
+        Path(__file__).parents[2] / "examples/gallery/changepoints.yaml", {"window": [0, 9]}
+    )
+    intensity, steps = model.energy
+    model = model.replace(energy=[intensity, steps(name="early"), steps(name="late")], seed=1, chains=2)
+    data = {"early": {"x": [1, 2, 2.5]}, "late": {"x": [7, 8]}}
+    here, there = (
+        mpp.sample(model, data, draws=20, tune=5, client=own, progress=False) for own in (None, client)
+    )
+    assert here.trace["posterior"].equals(there.trace["posterior"]) and "late_mean" in there.trace["fit"]

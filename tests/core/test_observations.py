@@ -1,6 +1,7 @@
 """Several observations, the ways of combining objects, tables' columns, and likelihoods of any form."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,41 +11,13 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import mppkit as mpp
-from mppkit.diagnostics import diagnose, report
-
-Cell = mpp.object_type("tile", level=mpp.Uniform(0.5, 3))
-NOISE = mpp.NormalNoise(sigma=2)
-
-
-@mpp.signal(noise=NOISE, combine="nearest", otherwise=0.25, background=1)
-def cells(a, x, y):
-    return a.level + 0.01 * (x - a.x)
-
-
-@mpp.signal(noise=NOISE, combine="max", reach=3, otherwise=0.25, background=1)
-def domes(a, x, y):
-    return a.level - 0.2 * ((x - a.x) ** 2 + (y - a.y) ** 2)
-
-
-@mpp.signal(noise="events", combine="previous", otherwise=0.25, background=1)
-def steps(a, x):
-    return a.level + 0.01 * (x - a.x)
-
-
-def combined(term, objects, *at):
-    """By the definitions, for every point and object at once."""
-    if not len(objects):
-        return np.full(at[0].shape, 0.25)
-    objects, at = objects.view(np.recarray), [along[..., None] for along in at]
-    values = term.statistic(objects, *at)
-    offsets = np.array([along - objects[axis] for along, axis in zip(at, "xy", strict=False)])
-    claims = {
-        "max": np.where((abs(offsets) <= 3).all(0), values, -np.inf),
-        "nearest": -(offsets**2).sum(0),
-        "previous": np.where(offsets[0] >= 0, -offsets[0], -np.inf),
-    }[term.combine]
-    owned = np.take_along_axis(values, claims.argmax(-1)[..., None], -1)[..., 0]
-    return np.where(claims.max(-1) > (0.25 if term.combine == "max" else -np.inf), owned, 0.25)
+from mppkit.diagnostics import check_model, diagnose, report
+from mppkit.diagnostics.check.balance import Balance
+from mppkit.diagnostics.check.context import Context
+from mppkit.engine.tiles import Tiling
+from mppkit.kernels import general
+from mppkit.observations import territories
+from tests.combining import Cell, calibration, cells, combined, domes, steps
 
 
 def chain_on(term, data, expected=6, kind=Cell, seed=0, **fields):
@@ -74,6 +47,17 @@ def test_the_running_likelihood_is_that_of_the_owners(term, on_pixels, rows, col
     assert chain.energy == pytest.approx(wanted)
 
 
+def test_tiles_of_a_maximum_keep_the_likelihood():
+    values = np.random.default_rng(0).normal(2, 2, (60, 60))
+    chain = chain_on(domes, values, 200)
+    for _ in range(5):
+        Tiling(chain, 25).advance(3000, 10.0)
+    mean = 1 + combined(domes, chain.objects, *np.indices(values.shape)[::-1])
+    assert len(chain.objects) > 100 and chain.energy == pytest.approx(
+        -stats.norm.logpdf(values, mean, 2).sum()
+    )
+
+
 @pytest.mark.parametrize("term", [steps, steps(combine="nearest", link="exp")], ids=["previous", "nearest"])
 def test_steps_in_a_rate_are_integrated_exactly(term):
     times = np.random.default_rng(0).uniform(0, 10, 25).round(1)
@@ -89,6 +73,19 @@ def test_steps_in_a_rate_are_integrated_exactly(term):
 
         expected = integrate.quad(rate, 0, 10, points=jumps, limit=200)[0]
         assert chain.energy == pytest.approx(expected - np.log(rate(times)).sum(), abs=1e-8)
+
+
+def test_ranks_of_the_truth_are_uniform_but_not_if_a_move_misses_points(monkeypatch):
+    assert min(calibration(steps, 40).values()) > 1e-3
+    rule = territories.RULES["previous"]
+    whole = rule.territory
+
+    def half(move, trial, a, reach):
+        low, high = whole(move, trial, a, reach)
+        return low, ((low[0] + min(high[0], 10.0)) / 2, 0.0, 0.0)
+
+    monkeypatch.setitem(territories.RULES, "previous", rule._replace(territory=half))
+    assert min(calibration(steps, 40).values()) < 1e-3
 
 
 def test_a_rate_cannot_dip_below_zero_between_the_events():
@@ -141,6 +138,21 @@ def test_columns_errors_and_exposures_enter_the_likelihood():
     assert chain.energy == pytest.approx(
         -stats.norm.logpdf(table.speed, mean, np.hypot(table.speed_err, 0.5))[1:].sum()
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "errors"),
+    [
+        ("Exposure time;10\n1;5\n2;6\n", None),
+        ("x,y,dy\n1,5,0.5\n2,6,0.25\n", [0.5, 0.25]),
+        ("X;Error (mV);x_err;Y\n2;0,25;9;6\n1;0,5;9;5\n", [0.5, 0.25]),
+    ],
+)
+def test_errors_are_found_by_their_usual_names(text, errors, tmp_path):
+    (tmp_path / "curve.csv").write_text(text)
+    data = steps(noise=mpp.NormalNoise(sigma=1)).read(tmp_path / "curve.csv", mpp.Window(), 1)
+    assert data.values.tolist() == [5, 6] and errors == (errors and data.errors.tolist())
+    assert data.digest != replace(data, errors=np.ones(2)).digest != replace(data, bounds=(0, 9)).digest
 
 
 def test_a_frequency_is_found_and_the_run_says_what_it_read(tmp_path):
@@ -212,6 +224,13 @@ def test_two_bands_go_on_from_a_checkpoint(solver, tmp_path):
     assert total == pytest.approx(-whole.trace["posterior"]["energy"].values[0, -1], rel=1e-5)
 
 
+def test_a_lone_image_may_have_pixels_of_its_own(tmp_path):
+    energy, images = two_bands()
+    model = mpp.Model(Star, energy=[energy.terms[0], energy.terms[2]], solver={"sweep": 200})
+    run = sampled(model, images["r"], 30, output=tmp_path)
+    assert run.catalogue.loc[0, ["x", "y"]].tolist() == pytest.approx([6.3, 8.1], abs=0.4)
+
+
 Term = mpp.object_type("addend", position=None, size=mpp.Normal(0, 1))
 
 
@@ -268,3 +287,56 @@ def test_a_term_that_may_hold_data_must_say_so():
     declared = run(is_data=True)
     assert declared.trace["posterior"]["mu"].mean() == pytest.approx(3, abs=0.05)
     assert "no data" not in diagnose(declared).line and "no data" in diagnose(run(is_data=False)).line
+
+
+def with_a_share(kernel):
+    """Of its log ratio."""
+    right = kernel.propose
+
+    def adjust(move, index, length, by_factors, share):
+        move.step *= 2
+        return share * right(move, index, length, by_factors)
+
+    def birth(move, spans, by_factors, share):
+        return share * right(move, spans, by_factors)
+
+    def split(move, amount, spans, by_factors, share):
+        return share * right(move, amount, spans, by_factors)
+
+    propose = {general.Adjust: adjust, general.BirthLikeNeighbour: birth, general.Split: split}[kernel]
+    members = {"propose": staticmethod(propose), "__annotations__": {"share": float}, "__module__": __name__}
+    return type(f"Partial{kernel.__name__}", (kernel,), members)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fields"),
+    [
+        (general.Adjust, {"column": "flux"}),
+        (general.BirthLikeNeighbour, {}),
+        (general.Split, {"shared": "flux"}),
+    ],
+    ids=["adjust", "birth_like_neighbour", "split"],
+)
+def test_a_general_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel, fields):
+    partial, kind = with_a_share(kernel), Star(colour=mpp.Gamma(4, 2))
+    kernels = [partial(share=share, **fields) for share in (1, 0.7)]
+    scene = mpp.Scene(mpp.Model(kind, window={"x": [0, 3], "y": [0, 3]}, kernels=kernels))
+    balance = Balance(Context(scene, 0, 0.1))
+    assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
+
+
+def test_check_passes_owners_and_finds_a_likelihood_that_keeps_a_state():
+    model = mpp.Model(
+        Cell, window=[0, 10], energy=mpp.intensity(expected=4) + steps, kernels=mpp.BirthDeath()
+    )
+    assert "by `previous`" in str(found := check_model(model, effort=0.05, progress=False)) and found.passed
+    calls = []
+
+    def drifting(addends, value):
+        calls.append(0)
+        return compiled_sum(addends, value) + 1e-3 * len(calls)
+
+    for function, guilty in (compiled_sum, []), (drifting, ["term 'drifting'"]):
+        term = mpp.likelihood(function, compile=not guilty)
+        model = mpp.Model(Term, energy=mpp.count_prior(lower=1, upper=4) + term)
+        assert check_model(model, np.ones(2), effort=0.02, progress=False).guilty == guilty

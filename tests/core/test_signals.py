@@ -424,7 +424,9 @@ def test_the_verdict_says_when_the_model_does_not_fit(image, problem):
     assert finding.status == "FAIL" and problem in finding.problem
 
 
-@pytest.mark.parametrize("solver", [{}, {"tile": 16}, {"type": "tempering", "replicas": 2}], ids=str)
+@pytest.mark.parametrize(
+    "solver", [{}, {"update_every": 3}, {"tile": 16}, {"type": "tempering", "replicas": 2}], ids=str
+)
 def test_a_signal_goes_on_from_a_checkpoint_to_the_same_result(solver, tmp_path):
     term = light(sigma=width, background=mpp.Smooth(spacing=30, mu=20, sigma=5))
     model = mpp.Model(Star, energy=mpp.intensity(density) + term, solver={"sweep": 300, "thin": 4} | solver)
