@@ -27,19 +27,23 @@ WIDE_RATIO = 100.0  # a positive range whose ends are this far apart is crossed 
 
 
 def general_kernels(scene: SceneView) -> list[Kernel]:
-    """Beside births from the prior, those that change the data least: by a place, or else by a share."""
-    kind = scene.model.object
-    kernels = adjusting_kernels(scene, of_position=kind.position != {})
+    kernels = adjusting_kernels(scene, of_position=scene.model.object.position != {})
     if scene.model.n is not None:
         return kernels
-    weight, marks = max(len(kernels), 1), kind.marks()
-    gentle: list[Kernel] = []
-    if kind.position is None and any(map(_varies, marks.values())):
-        gentle = [BirthLikeNeighbour(weight=weight)]
-    elif kind.position == {}:
-        amounts = [name for name, mark in marks.items() if _is_an_amount(mark)]
-        gentle = [Split(shared=name, name=_named("split", name), weight=weight / 2) for name in amounts]
+    weight = max(len(kernels), 1)
+    gentle = _gentle_births(scene.model.object, weight)
     return [*kernels, *gentle, BirthDeath(weight=weight if gentle else 3 * weight, name="birth_from_prior")]
+
+
+def _gentle_births(kind: Any, weight: float) -> list[Kernel]:
+    """Those that change the data least: like a neighbour or, with no position to have one by, a split."""
+    marks = kind.marks()
+    if len(kind.each_kind()) > 1 or kind.position or not any(map(_varies, marks.values())):
+        return []
+    if kind.position is None:
+        return [BirthLikeNeighbour(weight=weight)]
+    amounts = [name for name, mark in marks.items() if _is_an_amount(mark)]
+    return [Split(shared=name, name=_named("split", name), weight=weight / 2) for name in amounts]
 
 
 def _named(kernel: str, column: str) -> str | None:
@@ -55,7 +59,14 @@ def adjusting_kernels(scene: SceneView, of_position: bool) -> list[Kernel]:
 
 
 def _varies(mark: Mark) -> bool:
-    return isinstance(mark, Distribution) and np.ptp(ends(mark)) > 0
+    """Whether it is a real number that can take a step, with no ends that meet."""
+    is_real = isinstance(mark, Distribution) and not mark.is_discrete and not mark.is_circular
+    return is_real and np.ptp(ends(mark)) > 0
+
+
+def _require_one_kind(scene: SceneView) -> None:
+    if len(scene.model.object.each_kind()) > 1:
+        raise InputError("it needs objects that are all of one kind")
 
 
 def _span(mark: Mark) -> float:
@@ -65,7 +76,7 @@ def _span(mark: Mark) -> float:
 
 
 def grows_by_factors(mark: Mark) -> bool:
-    if not isinstance(mark, Distribution):
+    if not isinstance(mark, Distribution) or mark.is_discrete:
         return False
     low, high = mark.widest_support()
     return (low == 0 and high == math.inf) or (low > 0 and high > WIDE_RATIO * low)
@@ -93,6 +104,8 @@ class Adjust(Kernel):
     def propose(move: Move, index: int, length: float, by_factors: bool) -> float:
         a = move.replace(move.pick())
         k = index - move.first_mark
+        if k >= 0 and not move.has_mark(a, k):
+            return -math.inf
         if k >= 0 and move.marks[k].kind == CATEGORICAL:
             move.nudge_mark(a, k, 1.0)
             return 0.0
@@ -109,6 +122,7 @@ class BirthLikeNeighbour(Kernel):
     """A death, or a birth anywhere with marks near those of the nearest object, which changes little."""
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
+        _require_one_kind(scene)
         marks = scene.model.object.marks().values()
         return {
             "spans": np.array([_span(mark) if _varies(mark) else 0.0 for mark in marks]),
@@ -163,6 +177,7 @@ class Split(Kernel):
     shared: str
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
+        _require_one_kind(scene)
         kind = scene.model.object
         marks = kind.marks()
         if self.shared not in marks or not _is_an_amount(marks[self.shared]):
@@ -231,4 +246,4 @@ def _part(
 
 
 def _is_an_amount(mark: Mark) -> bool:
-    return _varies(mark) and mark.widest_support()[0] >= 0
+    return isinstance(mark, Distribution) and _varies(mark) and mark.widest_support()[0] >= 0

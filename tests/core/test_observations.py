@@ -294,7 +294,7 @@ def with_a_share(kernel):
     right = kernel.propose
 
     def adjust(move, index, length, by_factors, share):
-        move.step *= 2
+        move.step *= 4  # so that the ratio matters
         return share * right(move, index, length, by_factors)
 
     def birth(move, spans, by_factors, share):
