@@ -26,7 +26,8 @@ def piles_gain(scene: SceneView, reach: float) -> bool:
     piles = Piles(scene.altered(energy=terms, window=Window()), reach, np.random.default_rng(0))
     types = scene.model.object.marks().get("type")
     seeds = scene.random_objects(max(SEEDS, getattr(types, "count", 0)), piles.random)
-    if isinstance(types, Categorical):
+    # A kind keeps the marks that it was drawn with, and a type with a probability may be impossible.
+    if type(types) is Categorical and len(scene.model.object.each_kind()) == 1:
         seeds["type"] = np.arange(len(seeds)) % types.count
     motifs = piles.motifs(seeds[inside(piles.scene, seeds)], piles.interacting)
     return any(piles.judged(motif, piles.unstable) is not None for motif in motifs)
@@ -79,7 +80,7 @@ class Piles:
         others = around(self.scene, pile, self.length * self.random.random(size), self.random)
         for name in self.scene.model.object.columns:
             if pile.dtype[name].kind == "f":
-                pile[name] += JITTER * (others[name] - pile[name])
+                pile[name] += JITTER * np.nan_to_num(others[name] - pile[name])  # other kinds lack some
         return pile[inside(self.scene, pile)]
 
     def _by_term(self, chain: Chain, statistics: np.ndarray) -> np.ndarray:

@@ -65,9 +65,7 @@ class Program:
         self.calls_python = any(own.calls_python for own in self.observations)
         kind = scene.model.object
         self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
-        self._laws = {
-            k: self._bind_law(law) for k, law in enumerate(kind.marks().values()) if not is_flat(law)
-        }
+        self._laws = {k: self._bind_law(law) for k, law in enumerate(kind.mark_laws()) if not is_flat(law)}
         readings = {bound: bound.reading for bound in self._bound if bound.parameters}
         self.setting = Setting(first_values(scene.priors), readings, weights)
 
@@ -88,7 +86,7 @@ class Program:
         state.unary, state.interactions = self._unary, self._interactions
         move.derive_entry, move.derive_part = self._derive
         for k, call in self._laws.items():
-            move.marks["entry"][k], move.marks["part"][k] = call
+            move.all_marks["entry"][k], move.all_marks["part"][k] = call
         rows = zip(self._observation_calls, workspaces, self.observations, strict=True)
         move.observations = np.array(
             [(*call, workspace.address, self.column_of(own)) for call, workspace, own in rows], ROW

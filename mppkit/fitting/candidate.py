@@ -18,6 +18,7 @@ from mppkit.fitting.pseudolikelihood import Pseudolikelihood
 from mppkit.fitting.unknowns import NoEstimate
 from mppkit.parts.wording import plain_name
 from mppkit.scene import Model, Scene, load_model
+from mppkit.space import is_flat
 from mppkit.terms import Count, Intensity, MarkLaw
 
 if TYPE_CHECKING:
@@ -36,6 +37,9 @@ class Candidate:
         self.given, self.failure = load_model(source, overrides), ""
         if self.given.parameters:
             raise InputError(f"{name} has priors, so give it the points as `observed`, and `sample` it")
+        kind = self.given.object
+        if len(kind.each_kind()) > 1 or not all(map(is_flat, kind.categories().values())):
+            raise InputError(f"{name}: a fit takes one kind of object, whose categories have no `p`")
         self.trials: list[dict[str, Any]] = [{}]
 
     def changed(self, trial: Mapping[str, Any]) -> Model:

@@ -17,7 +17,7 @@ from mppkit.objects.base import ObjectType
 from mppkit.objects.round import Round
 from mppkit.parts import DUMPER, SceneView, parser
 from mppkit.parts.unknowns import Values, merged
-from mppkit.space import Categorical, Mark, ends, is_flat
+from mppkit.space import Categorical, Mark, ends
 from mppkit.space.marks import MOST_TYPES, Labels, absent_value, circle_of
 
 if TYPE_CHECKING:
@@ -191,14 +191,6 @@ class Kinds(ObjectType):
             known = scene.arguments(kind)
             of_kinds[f"kind_{number}"] = {own.name: known.get(own.name, own.default) for own in wanted}
         return {"of_kinds": of_kinds}
-
-    def check(self, scene: SceneView) -> None:
-        for law in self.mark_laws()[len(self.marks()) :]:
-            if not is_flat(law):
-                raise InputError("kinds that share a mark need the same distribution, or a later one uniform")
-        for name, mark in [*self.categories().items()][1:]:
-            if mark.labels and not all(name in kind.marks() for kind in self.members):
-                raise InputError(f"the mark '{name}' can have labels only if every kind has it")
 
     def parameter_priors(self) -> dict[str, Any]:
         return merged(*(kind.parameter_priors() for kind in self.members))

@@ -36,7 +36,8 @@ _OLD, _FITTED, _SPARE = 4, 8, 12  # slots past the stored objects
 
 
 def suits(scene: SceneView, roles: Roles) -> bool:
-    are_real = all(isinstance(law, Distribution) for law in scene.model.object.marks().values())
+    marks = scene.model.object.marks().values()
+    are_real = all(isinstance(law, Distribution) and not law.is_discrete for law in marks)
     shaped = roles.amplitude >= 0 and roles.width >= 0 and len(roles.others) <= MOST_OTHERS
     return scene.dimensions == 1 and shaped and are_real
 

@@ -114,7 +114,8 @@ class Run:
         table = pd.DataFrame(stored[draw])
         for name, variable in self.trace["warmup_" * warmup + "configurations"].data_vars.items():
             if "labels" in variable.attrs:
-                table[name] = np.take(json.loads(variable.attrs["labels"]), table[name])
+                # The -1 of a kind that lacks the mark takes the None.
+                table[name] = np.take([*json.loads(variable.attrs["labels"]), None], table[name])
         if "position" in self.trace.attrs:
             names = json.loads(self.trace.attrs["position"])
             table = (

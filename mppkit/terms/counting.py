@@ -17,22 +17,12 @@ def _one_of_its_type(a: Any) -> tuple[int, float]:
     return a.type, 1.0
 
 
-def _require_equal_shares(scene: SceneView) -> None:
-    kind = scene.model.object
-    if len(kind.each_kind()) > 1 or not all(map(is_flat, kind.categories().values())):
-        raise InputError("a fit takes one kind of object, whose categories have no `p`")
-
-
 class Count(UnaryTerm):
     """A cost for each object. Unlike `intensity`, it is tempered."""
 
     is_data = False
     length_powers = {}
     statistic = 1.0
-
-    def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
-        _require_equal_shares(scene)
-        return super().with_weights(weights, scene)
 
 
 class KindCounts(UnaryTerm):
@@ -103,7 +93,6 @@ class Intensity(UnaryTerm):
         return {name: -math.log(rate * len(rates)) if rate else math.inf for name, rate in rates.items()}
 
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
-        _require_equal_shares(scene)
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
         if not self.indexed:
             return self.replace(beta=rates[0], expected=None, weight=1.0)

@@ -20,6 +20,7 @@ from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack
 from mppkit.runs import packed_model
 from mppkit.scene.modelfile import model_text, parse_model
+from mppkit.stability import piles_gain
 from tests.laws import LIMIT, summaries, z_score
 
 Dot = mpp.object_type("dot", height=mpp.Uniform(1, 9), tone=mpp.Normal(1, 1))
@@ -28,7 +29,7 @@ Smear = mpp.object_type(
     area=mpp.Uniform(2, 40),
     width=mpp.Uniform(1.5, 3),
     tone=mpp.Uniform(0, 4),
-    colour=mpp.Categorical([0.2, 0.8]),
+    colour=mpp.Categorical([0.3, 0.7], labels=["red", "blue"]),
     turn=mpp.VonMises(mu=3, kappa=2),
     derived={"peak": lambda a: a.area / a.width},
 )
@@ -54,7 +55,10 @@ OBJECTS = {
     "type": ["dot", "smear", "dot", "dot"],
     "height": [6, None, 1, 2],
     "tone": [0.5, 3, 1.5, 2.5],
-    **{name: [None, value, None, None] for name, value in dict(area=20, width=2, colour=0, turn=0).items()},
+    **{
+        name: [None, value, None, None]
+        for name, value in dict(area=20, width=2, colour="red", turn=0).items()
+    },
 }
 
 
@@ -75,7 +79,7 @@ def totals(chain):
     return [len(dots), *map(np.sum, (dots["height"], dots["tone"])), len(smears), *map(np.sum, of_smears)]
 
 
-TOTALS = np.r_[2 * np.array([1, 5, 1]), 3 * np.array([1, 21, 2.25, 2, 0.8, special.i1(2) / special.i0(2)])]
+TOTALS = np.r_[2 * np.array([1, 5, 1]), 3 * np.array([1, 21, 2.25, 2, 0.7, special.i1(2) / special.i0(2)])]
 
 
 @mpp.kernel
@@ -105,7 +109,7 @@ def test_the_moves_of_a_signal_keep_the_prior():
     assert {"change_kind", "signal_change", "scaled_nudge"} <= {kernel.type_name for kernel in kernels}
     # Births from the prior would hide the others' faults.
     kernels = [k(weight=0.1) if "birth" in k.type_name else k for k in kernels]
-    model = model_of(RATES + trace(weight=0), kernels=kernels)
+    model = model_of(RATES + trace(weight=0), [Dot, Smear(tone=mpp.Normal(2, 0.5))], kernels=kernels)
     assert z_score(summaries(model, totals, DATA, draws=1000), TOTALS) < LIMIT
 
 
@@ -114,6 +118,10 @@ def test_an_angle_steps_across_its_seam():
     model = model_of(RATES, start=start, kernels=mpp.Perturb(marks=("turn",)))
     turns = summaries(model, lambda chain: chain.objects["turn"][0], sweep=50)
     assert z_score(np.sin(turns - 3), 0) < LIMIT and (np.abs(turns) <= math.pi).all()
+
+
+def test_objects_of_several_kinds_can_be_piled_up():
+    assert not piles_gain(mpp.Scene(model_of(RATES)), 2.0)
 
 
 def test_terms_see_only_their_kinds():
@@ -135,11 +143,12 @@ def test_terms_see_only_their_kinds():
 def test_hierarchical_priors_learn_only_from_their_own_kind():
     centre, shares = mpp.parameter("centre", mpp.Normal(0, 1)), mpp.parameter("shares", mpp.Dirichlet([1, 2]))
     rate = mpp.parameter("rate", mpp.Gamma(2, 10))
-    kinds = [Dot(tone=mpp.Normal(centre, 1)), Smear(colour_distribution=mpp.Categorical(p=shares))]
+    smear = Smear(tone=mpp.Normal(2 * centre, 2), colour_distribution=mpp.Categorical(p=shares))
+    kinds = [Dot(tone=mpp.Normal(centre, 1)), smear]
     energy = mpp.intensity([rate, 0.1]) + math.log(2) * mpp.count(of_kind="dot")
     draws = posterior(model_of(energy, kinds, observed=pd.DataFrame(OBJECTS)), draws=400)
-    found = np.c_[draws["centre"], (draws["centre"] - 4.5 / 4) ** 2, draws["shares"][:, 0], draws["rate"]]
-    assert z_score(found, [4.5 / 4, 1 / 4, 2 / 4, (2 + 3) / (10 + 40 / 2)]) < LIMIT
+    found = np.c_[draws["centre"], (draws["centre"] - 6 / 5) ** 2, draws["shares"][:, 0], draws["rate"]]
+    assert z_score(found, [6 / 5, 1 / 5, 2 / 4, (2 + 3) / (10 + 40 / 2)]) < LIMIT
 
 
 def test_a_categorical_parameter_has_its_exact_posterior():
@@ -218,9 +227,11 @@ def test_a_run_tells_the_kinds_apart_and_lists_only_their_marks(tmp_path):
     ) > 0.9
     assert abs(dot.height - 6) < 4 * dot.height_sd and abs(smear.peak - 10) < 4 * smear.peak_sd
     assert pd.isna([dot.area, dot.peak, dot.colour, dot.colour_probability, smear.height]).all()
-    assert smear.colour == 1 and math.cos(smear.turn - 3) > 0.8 and abs(smear.turn) <= math.pi
+    assert smear.colour == "blue" and math.cos(smear.turn - 3) > 0.8 and abs(smear.turn) <= math.pi
     objects = pd.read_csv(tmp_path / "objects.csv")
     assert objects["colour"].isna().equals(objects["type"] == "dot") and objects["score"].notna().all()
+    last = run.configuration()
+    assert last["colour"].isna().equals(last["type"] == "dot")
     counts = run.trace["posterior"]
     assert (counts["n_dot"] + counts["n_smear"] == counts["n_objects"]).all()
     assert len(mpp.Chain(mpp.Scene(model.replace(start=tmp_path / "objects.csv"), DATA)).begin().objects) >= 2
@@ -268,6 +279,7 @@ RATE = mpp.parameter("rate", mpp.Gamma(2, 10))
         (lambda: model_of([], [Dot, mpp.Point(types=2)]), "a mark called 'type'"),
         (lambda: model_of([], [Dot, Smear(tone=mpp.VonMises())]), "same categories or period"),
         (lambda: model_of([], [Dot, Smear(position={"time": (0, 1)})]), "same `position`"),
+        (lambda: mpp.fit(model_of(RATES), pd.DataFrame(OBJECTS)), "one kind of object"),
         (lambda: mpp.Scene(model_of(mpp.intensity([1, 2, 3]))), "for 2 kinds"),
         (lambda: mpp.Chain(mpp.Scene(model_of(mpp.count(of_kind="dots")))), "no type 'dots'"),
         (lambda: mpp.Scene(model_of([], start={"x": [1], "type": [0], "tone": [1]})), "no column 'height'"),

@@ -319,7 +319,7 @@ def with_a_share(kernel):
 )
 def test_a_general_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel, fields):
     partial, kind = with_a_share(kernel), Star(colour=mpp.Gamma(4, 2))
-    kernels = [partial(share=share, **fields) for share in (1, 0.7)]
+    kernels = [partial(share=share, **fields) for share in (1, 0 if kernel is general.Adjust else 0.7)]
     scene = mpp.Scene(mpp.Model(kind, window={"x": [0, 3], "y": [0, 3]}, kernels=kernels))
     balance = Balance(Context(scene, 0, 0.1))
     assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
