@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.observations.layouts import Layout, Triple, along, centre_of, pixel_centre, within
+from mppkit.observations.layouts import Layout, Triple, along, centre_of, within
 from mppkit.observations.trial import LANES, padded
 
 UNSIGNED_INDICES = True
@@ -34,9 +34,9 @@ def _factoriser(value: Callable, span: Callable, dimensions: int) -> Callable:
             product = peak * factors[0, LANES + i] * (factors[1, LANES + j] if dimensions > 1 else 1.0)
             product *= factors[2, LANES + m] if dimensions > 2 else 1.0
             at = (
-                pixel_centre(points, 0, left + i),
-                pixel_centre(points, 1, top + j),
-                pixel_centre(points, 2, near + m),
+                points.centre(0, left + i),
+                points.centre(1, top + j),
+                points.centre(2, near + m),
             )
             wrong += differs(value(given, a, at, 0), product, peak)
         return wrong == 0
@@ -50,7 +50,7 @@ def _factoriser(value: Callable, span: Callable, dimensions: int) -> Callable:
         for axis in range(dimensions):
             first, end = span(points, axis, centre[axis], reach[axis])
             for k in range(padded(end - first)):
-                at = along(centre, axis, pixel_centre(points, axis, min(first + k, end - 1)))
+                at = along(centre, axis, points.centre(axis, min(first + k, end - 1)))
                 factor = value(given, a, at, 0)
                 factors[axis, LANES + k] = factor * (1 / peak) if first + k < end else 0.0
             for k in range(LANES):

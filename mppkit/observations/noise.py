@@ -83,7 +83,8 @@ def below_zero(mean: float) -> float:
 
 def _counts(observed: float, mean: float) -> float:
     positive = mean if mean > LEAST_MEAN else LEAST_MEAN
-    return observed * math.log(positive) - positive + below_zero(mean)
+    wall = -WALL * mean  # as `below_zero`, in fewer steps
+    return observed * math.log(positive) - (positive if positive > wall else wall)
 
 
 def _at_least(count: float, mean: float) -> float:

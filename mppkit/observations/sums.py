@@ -20,7 +20,7 @@ def no_integral(part: Any, a: Any) -> float:
 
 
 def _half_a_pixel(points: Any, axis: int) -> float:
-    return 0.5 * points.size[axis]
+    return 0.5 * points.side(axis)
 
 
 def _no_width(points: Any, axis: int) -> float:

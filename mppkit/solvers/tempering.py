@@ -124,7 +124,7 @@ class _Ladder(Recorder):
             chain.get_ready()
         ladder.budget, self.log.stop = budget, draw + 1 if draw < self.solver.tune else self.log.stop
         try:
-            self._climb(ladder, self.chain.storage.state)
+            self._climb(ladder, self.chain.storage.state, self.chain.program.calls_python)
         except Exception as error:
             for chain in self._chains.values():
                 chain.program.blame(error)
