@@ -1,6 +1,6 @@
 """What a recorded chain's derived quantities were at each draw."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,20 +9,25 @@ from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.observations.likelihoods import Objects
 from mppkit.parts import blaming
+from mppkit.parts.unknowns import Values
 from mppkit.solvers.derived import Derived
 
 
-def values_of(chain: Chain) -> dict[str, np.ndarray]:
-    """Each derived quantity of the chain's present state, by its name."""
-    objects = np.sort(np.concatenate([chain.fixed, chain.objects]), order="x")
-    return {part.label: _value(part, objects, chain) for part in chain.scene.model.derived}
+def quantities(parts: Sequence[Derived], objects: np.ndarray, values: Values) -> dict[str, np.ndarray]:
+    """Each one by its name, for these objects and these values of the parameters."""
+    in_order = np.sort(objects, order="x")
+    return {part.label: _quantity(part, in_order, values) for part in parts}
 
 
-def _value(part: Derived, objects: np.ndarray, chain: Chain) -> np.ndarray:
+def _of_chain(chain: Chain) -> dict[str, np.ndarray]:
+    return quantities(chain.scene.model.derived, np.concatenate([chain.fixed, chain.objects]), chain.values)
+
+
+def _quantity(part: Derived, objects: np.ndarray, values: Values) -> np.ndarray:
     with blaming(part):
         try:
             with np.errstate(all="ignore"):
-                value = np.asarray(part.at(Objects(objects.copy()), chain.values))
+                value = np.asarray(part.at(Objects(objects.copy()), values))
         except Exception as error:  # the user's own code
             raise InputError(f"with {len(objects)} objects it raised {error!r}") from error
         if value.dtype.kind not in "biuf":
@@ -34,13 +39,13 @@ class DerivedDraws:
     """The chain's first state settles each quantity's shape."""
 
     def __init__(self, chain: Chain, draws: int) -> None:
-        first = values_of(chain)
+        first = _of_chain(chain)
         if draws * sum(value.size for value in first.values()) > MOST_TRACE_VALUES:
             raise InputError(f"the derived quantities would hold over {MOST_TRACE_VALUES:,} values")
         self._draws = {name: np.full((draws, *value.shape), value, float) for name, value in first.items()}
 
     def note(self, chain: Chain, draw: int) -> None:
-        for name, value in values_of(chain).items():
+        for name, value in _of_chain(chain).items():
             if value.shape != (shape := self._draws[name].shape[1:]):
                 raise InputError(
                     f"derived '{name}': its shape went from {shape} to {value.shape}, but must stay the same"
