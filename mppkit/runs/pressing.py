@@ -60,12 +60,9 @@ def pressed(scene: Scene, records: Sequence[Record]) -> Iterator[Remark]:
     for what, end, gain in gains:
         if gain > MOST_GAIN:
             side = "upper" if end.outwards > 0 else "lower"
-            yield Remark("priors", f"the log likelihood gains {gain:.0f} beyond an end", "model").doubting(
-                True,
-                f"{what} is pressed against the {side} end of its prior, {end.value:.4g}",
-                "widen that prior",
-                fails=True,
-            )
+            measured = f"the log likelihood gains {gain:.0f} or more beyond an end"
+            problem = f"{what} is pressed against the {side} end of its prior, {end.value:.4g}"
+            yield Remark("priors", measured, "model", problem, "widen that prior", fails=True)
 
 
 class _Trial:
