@@ -272,6 +272,8 @@ class PairShift(KindKernel):
         step = 0.3 * move.step * math.exp(-3 * move.uniform())
         odds = math.exp(2 * move.uniform(-step, step)) if roles.amplitude >= 0 else 1.0
         share = old * odds / (old * odds + 1 - old)
+        if not (0.0 < old < 1.0 and 0.0 < share < 1.0):  # one amplitude is lost in the other's rounding
+            return -math.inf
         # The offset grows as the shares grow unequal, so that a blend keeps its shape.
         root, evener = math.sqrt(old * (1 - old)), math.sqrt(share * (1 - share) / (old * (1 - old)))
         for axis in range(move.dimensions):

@@ -62,8 +62,10 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
 
 
 def _has_position(scene: Scene) -> bool:
+    if not scene.datasets:  # as in a mosaic, whose tiles have the data
+        return True
     terms = [term for term in scene.model.energy if scene.is_data(term)]
-    return not terms or any(not isinstance(term, Observation) or term.sees_position(scene) for term in terms)
+    return any(not isinstance(term, Observation) or term.sees_position(scene) for term in terms)
 
 
 def _by_marks(stack: "Stack", scene: Scene) -> "Stack | None":

@@ -200,8 +200,6 @@ def assemble(
     from mppkit.runs.pressing import pressed
     from mppkit.runs.trace import build_trace
 
-    if scene.model.derived and "n_tiles" in facts:
-        raise InputError("derived quantities need the whole image at once: set tile_size=0")
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))

@@ -195,7 +195,11 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
     photons, truth = field((40, 120), 30, flux=3000, seed=3)
     image = np.where(np.arange(120) < 80, photons, np.nan)
     options = QUICK | {"overrides": {"tile_size": 40}, "threads": 1}
-    run = mpp.sample("spots", image, **options)
+    derived = {"right": lambda spots: (spots.x > 39.5).sum()}
+    run = mpp.sample("spots", image, **options | {"overrides": {"tile_size": 40, "derived": derived}})
+    assert run.trace["posterior"]["right"].mean() == pytest.approx(
+        truth["x"].between(39.5, 79.5).sum(), abs=1
+    )
     assert run.trace.attrs["n_tiles"] == 2 and mpp.score(run, truth[truth["x"] < 79.5]).f > 0.94
     assert run.trace["posterior"]["n_objects"].mean() == pytest.approx((truth["x"] < 79.5).sum(), abs=1.5)
     assert {"tiles", "residuals"} <= {finding.name for finding in diagnose(run).findings}

@@ -30,6 +30,8 @@ def check_tileable(model: Model) -> None:
         return _check_patchwork(model)
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
+    if model.derived:
+        raise Untileable("its derived quantities need all the objects at every step")
     if model.count_bounds:
         raise Untileable("it has a prior on the count")
     if model.n is not None or model.start is not None or model.window.periodic:

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mppkit.errors import InputError
 from mppkit.image import Calibration, Image
 from mppkit.image.stretched import read_region
 from mppkit.observations import Datasets
@@ -32,6 +33,7 @@ from mppkit.scale.mosaic.solving import saved_tile, tile_path
 from mppkit.scale.mosaic.survey import Survey
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Record
+from mppkit.solvers.derived_draws import quantities
 
 Job = tuple[Image, Box, Box, int]  # the crop's pixels, the core, the crop, and a seed
 
@@ -84,6 +86,8 @@ class Patchwork:
             return {k: sum(v) if k in adding else np.average(v, 0, areas) for k, v in joined(group).items()}
 
         variables, stats, last = draws("posterior/"), draws("sample_stats/"), joined("last/")
+        if self.model.derived:
+            variables |= self._derived(tiles, variables)
         objects = {name: np.concatenate(values) for name, values in joined("objects/").items()}
         records = [
             Record(
@@ -107,6 +111,20 @@ class Patchwork:
         return replace(
             run, result=calibrated(replace(run.result, tables={CATALOGUE: rows}), preview.calibration)
         )
+
+    def _derived(self, tiles: list[Arrays], variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Of the objects of all tiles at each draw, and of the parameters' averages."""
+        shape, found = variables["energy"].shape, []
+        by_tile = [np.split(tile["drawn"], np.cumsum(tile["posterior/n_objects"])[:-1]) for tile in tiles]
+        for at, pieces in zip(np.ndindex(shape), zip(*by_tile, strict=True), strict=True):
+            values = {name: draws[at] for name, draws in variables.items()}
+            found.append(quantities(self.model.derived or (), np.concatenate(pieces), values))
+        for name in (name for name in found[0] if len({own[name].shape for own in found}) > 1):
+            raise InputError(f"derived '{name}': its shape must stay the same")
+        return {
+            name: np.array([own[name] for own in found], float).reshape(shape + first.shape)
+            for name, first in found[0].items()
+        }
 
 
 def _remarks(tiles: list[Arrays]) -> str:
@@ -139,7 +157,7 @@ def _remarks(tiles: list[Arrays]) -> str:
 def _sample(model: Model, job: Job, means: Means) -> Arrays:
     """What lies in the core, in the whole image's coordinates, at the same number of draws in every tile."""
     image, core, crop, seed = job
-    scene = resolved(Scene(model.replace(seed=seed), replace(image, calibration=Calibration())))
+    scene = resolved(Scene(model.replace(seed=seed, derived=None), replace(image, calibration=Calibration())))
     records, complete = in_stages(scene, (), means)
     if not complete:
         raise KeyboardInterrupt
@@ -155,6 +173,9 @@ def _sample(model: Model, job: Job, means: Means) -> Arrays:
     count = min(model.solver.draws, 250)  # type: ignore[attr-defined]
     kept = stored[np.linspace(0, len(stored) - 1, count).round().astype(int)]
     outcome = {f"last/{k}": owned(record.configurations[kept[-1]]) for k, record in enumerate(records)}
+    if model.derived:
+        drawn = [owned(record.configurations[draw]) for record in records for draw in kept]
+        outcome["drawn"] = np.concatenate(drawn)
     for group in "posterior", "sample_stats":
         for name, values in run.trace[group].data_vars.items():
             outcome[f"{group}/{name}"] = np.asarray(values)[:, kept - records[0].n_warmup]
