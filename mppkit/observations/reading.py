@@ -14,6 +14,7 @@ from mppkit.image import read_image
 from mppkit.observations.data import Data, Placement
 from mppkit.parts import Bounds
 from mppkit.parts.data_arguments import Column
+from mppkit.space.marks import as_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -136,9 +137,14 @@ def _read(
         elif name != may_lack:
             table[name] = _without_gaps(source, table, name, may_lack)
             if name in declared or not pd.api.types.is_float_dtype(table[name]):
-                table[name], found = pd.factorize(table[name], sort=True)
+                table[name], found = pd.factorize(table[name].map(_spelt_alike), sort=True)
                 labels[name] = [str(label) for label in found]
     return table, labels
+
+
+def _spelt_alike(label: Any) -> Any:
+    """Letter case counts, since r and R are two different bands."""
+    return as_label(label) if isinstance(label, str) else label
 
 
 def _without_gaps(source: Any, table: "pd.DataFrame", name: str, observed: str) -> "pd.Series":

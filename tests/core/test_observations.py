@@ -155,6 +155,13 @@ def test_errors_are_found_by_their_usual_names(text, errors, tmp_path):
     assert data.digest != replace(data, errors=np.ones(2)).digest != replace(data, bounds=(0, 9)).digest
 
 
+def test_a_label_is_one_however_its_accents_and_spaces_are_typed():
+    sites = ["Ha\u00fcte Provence", "Hau\u0308te  Provence", "r", "R"]
+    table = series()[:4].assign(site=sites, speed=1.0)
+    data = tones(columns={"y": "speed"}).read(table, mpp.Window(), 1)
+    assert data.labels["site"] == [sites[0], "R", "r"]
+
+
 def test_a_frequency_is_found_and_the_run_says_what_it_read(tmp_path):
     series().to_csv(tmp_path / "series.csv", index=False)
     model = mpp.Model(Wave, energy=mpp.intensity(expected=0.5) + tones)
