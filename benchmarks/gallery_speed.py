@@ -26,7 +26,7 @@ def compare(name: str, folder: Path, effort: float) -> None:
     else:
         table = getattr(generate, name)(np.random.default_rng(1))
     window = {"window": [1851, 1963]} if name == "changepoints" else {}
-    model, runs = mpp.load_model(GALLERY / f"{name}.yaml", window | {"solver.until_mixed": False}), []
+    model, runs = mpp.load_model(GALLERY / f"{name}.yaml", window | {"solver.draws": DRAWS[name]}), []
 
     def ours(draws: int) -> np.ndarray:
         runs.append(mpp.sample(model, table, chains=1, draws=draws, seed=1, threads=1, progress=False))
