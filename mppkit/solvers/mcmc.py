@@ -45,7 +45,7 @@ class Mcmc(ChainSolver):
     @classmethod
     def _automatic_draws(cls, given: Any) -> Any:
         if isinstance(given, dict) and str(given.get("draws")).lower() == "auto":
-            return given | {"draws": FIRST_DRAWS, "until_mixed": True}
+            return {"until_mixed": True} | given | {"draws": FIRST_DRAWS}
         return given
 
     def stages(self) -> list[Self]:

@@ -492,3 +492,4 @@ def test_automatic_draws_go_on_until_mixed_and_resume_to_the_same_result(tmp_pat
     with pytest.raises(mpp.InputError, match="already has"):
         mpp.resume(tmp_path, IMAGE, draws=41, progress=False)
     assert mpp.Mcmc(draws="auto").until_mixed and len(mpp.Mcmc(draws=250).stages()) == 1
+    assert not mpp.Mcmc(draws="auto", until_mixed=False).until_mixed
