@@ -107,7 +107,7 @@ def test_init_prints_the_built_in_model_and_list_names_it(cli, name):
         (["sample", "strauss", "--set", "kernels=[translate]"], "strauss: kernels: none adds"),
         (["sample", "strauss", "--set", "solver={type: anneal, start: 1e-323}"], "equal to 1e-100, not"),
         (["sample", "strauss", "--set", "solver.tile=1e300"], "solver.tile: should be less"),
-        (["sample", "strauss", "--set", "window=[0, 1]"], "window: should be a mapping"),
+        (["sample", "strauss", "--set", "window=3"], "window: should be a mapping"),
         (["check", "strauss", "--set", "outputs=[link]"], "strauss: output 'link'"),
         (["sample", "curves", "--set", "sensitivty=2"], "did you mean 'sensitivity'"),
         (["sample", "strauss", "--chains", 0], "--chains"),

@@ -65,7 +65,7 @@ def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
     )
 
     def drawn():
-        chain.storage.repaint()
+        chain.storage.recompute()
         chain.program.observations[0].draw_background(chain.random, True)
         return chain.program.observations[0].mean[CURVE.y.notna()]
 
