@@ -67,7 +67,9 @@ class Piles:
                 totals.append(self._by_term(chain, np.array([*chain.insert(layer).statistics.values()])))
                 if not len(layer) or not np.isfinite(totals[-1]).all():
                     return None
-            if not faulty(costs := np.diff(totals, axis=0) / np.diff(sizes)[:, None]):
+            # A term that copies leave unchanged still follows their jitter, which has no trend.
+            moves = ~np.isclose(totals[1:], totals[:-1], rtol=100 * JITTER, atol=0)
+            if not faulty(costs := moves * np.diff(totals, axis=0) / np.diff(sizes)[:, None]):
                 return None
         return costs
 

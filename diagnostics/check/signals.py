@@ -13,7 +13,7 @@ from mppkit.diagnostics.check.report import CheckResult
 from mppkit.objects.base import plain_objects
 from mppkit.observations.layouts import along, centre_of, within
 
-POINTS, MOST_OBJECTS = 200, 300
+POINTS, STOPS, MOST_OBJECTS = 200, 10, 300
 MOST_CUT, NOTABLE_CUT = 0.02, 0.002  # of an object's peak, just beyond its reach
 UNSEEN = 0.2  # of the noise
 LIMIT = 6.0
@@ -32,26 +32,35 @@ def check_signal(context: Context, signal: mpp.Signal) -> Iterator[CheckResult]:
 
 
 def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> tuple[Any, str]:
-    """Against the function itself, run as Python at some points."""
-    state, proposals = chain.program.state_of(signal), context.times(20_000)
-    shape, bundle = signal.as_python(context.scene)
+    """At several stops along a run, since any one of them may find no objects."""
+    state, proposals, most = chain.program.state_of(signal), context.times(2000), 0
     empty = state.mean.ravel() - (signal.otherwise or 0.0)
-    objects = plain_objects(chain.begin().advance(proposals, 10.0).objects)
-    given, places = state.mean.ravel() - empty, context.scene.data_of(signal).places()
+    chain.begin()
+    for _ in range(STOPS):
+        objects = plain_objects(chain.advance(proposals, 10.0).objects)
+        most = max(most, len(objects))
+        if fault := _wrong_mean(context, signal, objects, state.mean.ravel() - empty, empty):
+            return "fault", fault
+    if not most:
+        return "note", "never exercised: the run held no objects"
+    return "ok", f"at {STOPS} stops of a run it is what up to {most} objects give, by `{signal.combine}`"
+
+
+def _wrong_mean(
+    context: Context, signal: mpp.Signal, objects: list[Any], given: np.ndarray, empty: np.ndarray
+) -> str:
+    """Where what is `given` differs from the function itself, run as Python at some points."""
+    (shape, bundle), data = signal.as_python(context.scene), context.scene.data_of(signal)
     reaches, arguments = [shape.reach_of(bundle, a) for a in objects], unpack(bundle.arguments)
-    has_value = np.flatnonzero(np.isfinite(context.scene.data_of(signal).values))
+    places, has_value = data.places(), np.flatnonzero(np.isfinite(data.values))
     likeliest = has_value[np.argsort(-np.abs(given[has_value]))[: 20 * POINTS]]
-    for point in context.random.permutation(likeliest)[:POINTS]:
+    for point in context.random.permutation(likeliest)[: POINTS // STOPS]:
         at: Any = (*places[point].tolist(), 0.0, 0.0)[:3]
         near = [a for a, reach in zip(objects, reaches, strict=True) if within(at, centre_of(a), reach)]
         wanted = _combined(signal, at, near, [shape.at_point(arguments, a, at, point) for a in near])
         if abs(given[point] - wanted) > 1e-7 * np.abs([given, empty]).max():
-            where = at[: len(places.T)]
-            return "fault", f"at {where} the objects give {given[point]:.7g}; recomputed, {wanted:.7g}"
-    return (
-        "ok",
-        f"after {proposals:,} proposals it is what {len(objects)} objects give, by `{signal.combine}`",
-    )
+            return f"at {at[: len(places.T)]} the objects give {given[point]:.7g}; recomputed, {wanted:.7g}"
+    return ""
 
 
 def _combined(signal: mpp.Signal, at: Any, objects: list[Any], values: list[float]) -> float:

@@ -17,6 +17,7 @@ from mppkit.diagnostics.check.context import Context
 from mppkit.engine.tiles import Tiling
 from mppkit.kernels import general
 from mppkit.observations import territories
+from mppkit.stability import Piles
 from tests.combining import Cell, calibration, cells, combined, domes, steps
 
 
@@ -347,3 +348,11 @@ def test_check_passes_owners_and_finds_a_likelihood_that_keeps_a_state():
         term = mpp.likelihood(function, compile=not guilty)
         model = mpp.Model(Term, energy=mpp.count_prior(lower=1, upper=4) + term)
         assert check_model(model, np.ones(2), effort=0.02, progress=False).guilty == guilty
+
+
+def test_copies_that_own_nothing_are_no_unstable_pile():
+    scene = chain_on(steps, np.random.default_rng(0).uniform(0, 10, 200), window=[0, 10]).scene
+    piles = Piles(scene, 5.0, np.random.default_rng(0))
+    motifs = piles.motifs(scene.random_objects(8, piles.random), piles.interacting)
+    for motif in motifs:
+        assert piles.judged(motif, lambda costs: costs[:, piles.interacting].any()) is None
