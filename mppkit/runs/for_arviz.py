@@ -44,7 +44,7 @@ def with_whole_counts(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
 
 
 def _are_whole(values: np.ndarray) -> bool:
-    return bool((np.abs(values) < 2**63).all() and (values == np.rint(values)).all())
+    return bool((np.abs(values) < 2.0**63).all() and (values == np.rint(values)).all())
 
 
 def with_listed_data(trace: xr.DataTree) -> xr.DataTree:
