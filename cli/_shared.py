@@ -36,6 +36,7 @@ NamedData = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
+Seed = Annotated[int | None, typer.Option(min=0, help="Default: the model's, else a new one.")]
 Page = Annotated[int | None, typer.Option(min=0, help="The page of a stack, from 0.")]
 Channel = Annotated[int | None, typer.Option(min=0, help="The channel to use, from 0.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace results that are already there.")]
@@ -58,10 +59,21 @@ def overrides(settings: list[str] | None) -> dict[str, Any]:
     return changes
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+def given(**options: Any) -> dict[str, Any]:
+    """Those that the user did not leave to their defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def loaded_model(model: str, changes: dict[str, Any], columns: list[str] | None) -> "mpp.Model":
+    from mppkit.scene.sources import with_columns
+
+    return with_columns(mpp.load_model(model, changes), _pairs("--column", columns))
+
+
+def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
     """From an option's values of the form NAME=TEXT."""
     found: dict[str, str] = {}
-    for item in given or ():
+    for item in items or ():
         name, equals, text = item.partition("=")
         if not equals or name.strip() in found:
             raise mpp.InputError(f"{option} {item}: should be NAME=..., once for each name")
@@ -69,8 +81,8 @@ def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     return found
 
 
-def named_files(given: list[str] | None, unnamed: object) -> dict[str, Path]:
-    files = {name: Path(text).expanduser() for name, text in pairs("--data", given).items()}
+def named_files(data: list[str] | None, unnamed: object) -> dict[str, Path]:
+    files = {name: Path(text).expanduser() for name, text in _pairs("--data", data).items()}
     if files and unnamed:
         raise mpp.InputError("with --data, give every file by its observation's name")
     return files

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-import mppkit as mpp
 from mppkit.cli._shared import (
     Channel,
     Columns,
@@ -13,9 +12,9 @@ from mppkit.cli._shared import (
     NamedData,
     Page,
     Settings,
+    loaded_model,
     named_files,
     overrides,
-    pairs,
 )
 from mppkit.errors import citing_model
 
@@ -33,9 +32,9 @@ def check(
 ) -> None:
     """Is this model sampled correctly? Exits with status 1, and names the part, if not."""
     from mppkit.diagnostics.check import check_model
-    from mppkit.scene.sources import opened, with_columns
+    from mppkit.scene.sources import opened
 
-    loaded = with_columns(mpp.load_model(model, overrides(settings)), pairs("--column", columns))
+    loaded = loaded_model(model, overrides(settings), columns)
     picture = opened(loaded, named_files(data, image) or image, page, channel)
     with citing_model(model):
         report = check_model(loaded, picture, seed=seed, effort=effort)

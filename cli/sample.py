@@ -17,12 +17,14 @@ from mppkit.cli._shared import (
     NamedData,
     Page,
     Scheduler,
+    Seed,
     Settings,
     Threads,
+    given,
     interruptible,
+    loaded_model,
     named_files,
     overrides,
-    pairs,
     without_dask,
 )
 from mppkit.cli._summaries import describe, summarise
@@ -39,7 +41,7 @@ def sample(
         ),
     ] = None,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("out"),
-    seed: Annotated[int | None, typer.Option(min=0, help="Default: the model's, else a new one.")] = None,
+    seed: Seed = None,
     chains: Annotated[int | None, typer.Option(min=1, help="Default: 4 for mcmc, 2 for anneal.")] = None,
     settings: Settings = None,
     data: NamedData = None,
@@ -55,11 +57,10 @@ def sample(
     from mppkit.runs.executor import connected
     from mppkit.scale.batch_names import is_batch
     from mppkit.scale.frames import frames_of
-    from mppkit.scene.sources import opened, with_columns
+    from mppkit.scene.sources import opened
 
     started = time.perf_counter()
-    given = {name: value for name, value in {"seed": seed, "chains": chains}.items() if value is not None}
-    loaded = with_columns(mpp.load_model(model, overrides(settings) | given), pairs("--column", columns))
+    loaded = loaded_model(model, overrides(settings) | given(seed=seed, chains=chains), columns)
     files = named_files(data, images)
     spared = without_dask(unless=scheduler or loaded.plugins)
     with spared, citing_model(model), interruptible(output), connected(scheduler) as client:
