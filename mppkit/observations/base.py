@@ -10,6 +10,7 @@ from pydantic import Field
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.general import general_kernels
+from mppkit.objects import ObjectType
 from mppkit.observations.data import Data
 from mppkit.parts import SceneView
 from mppkit.parts.data_arguments import Column
@@ -61,6 +62,10 @@ class Observation(Term, abstract=True):
     def shares_space(self, data: Data) -> bool:
         """Whether its data have coordinates, so that objects can lie among them."""
         return data.image is not None
+
+    def has_objects_among(self, data: Data, kind: ObjectType) -> bool:
+        """Whether the objects' positions are places in these data."""
+        return kind.position is None and self.shares_space(data)
 
     def has_bumps(self, scene: SceneView) -> bool:
         """Whether each object adds something to the data where it lies, as the moves of a signal assume."""

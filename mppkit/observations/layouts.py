@@ -12,7 +12,6 @@ from mppkit.observations.data import Data, Placement
 
 UNSIGNED_INDICES = True
 Triple = tuple[float, float, float]
-EVERYWHERE = math.inf, math.inf, math.inf
 
 
 def centre_of(a: Any) -> Triple:

@@ -221,7 +221,7 @@ class Signal(Observation, abstract=True):
             self.background.check_beneath(self, data)
 
     def _check_combining(self, scene: SceneView, data: Data) -> None:
-        is_among_data = scene.model.object.position is None and self.shares_space(data)
+        is_among_data = self.has_objects_among(data, scene.model.object)
         has_reach = scene.reach_of(self) < math.inf or self.own_reach_for(scene)
         by_place = self.combine in ("nearest", "previous")
         if (has_reach or by_place) and not is_among_data:
@@ -277,7 +277,7 @@ class Signal(Observation, abstract=True):
         return not np.array_equal(here, there) or np.isnan(here).any()
 
     def has_bumps(self, scene: SceneView) -> bool:
-        is_among_data = scene.model.object.position is None and self.shares_space(scene.data_of(self))
+        is_among_data = self.has_objects_among(scene.data_of(self), scene.model.object)
         return self.combine == "sum" and is_among_data and self.sees_position(scene)
 
     def can_be_negative(self, scene: SceneView) -> bool:

@@ -109,7 +109,7 @@ class SignalPredictions(Predictions):
 
     def _observed(self) -> Groups:
         observed = self._dataset({self.name: self.shown.values}, *self._axes)
-        is_among_objects = self.scene.model.object.position is None and self.term.shares_space(self.data)
+        is_among_objects = self.term.has_objects_among(self.data, self.scene.model.object)
         observed[self.name].attrs = {
             "holds": "events" if isinstance(self.term.noise, Events) else "values",
             "among_objects": int(is_among_objects),

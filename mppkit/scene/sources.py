@@ -95,7 +95,7 @@ def _refuse_twins(datasets: Datasets) -> None:
 def placed(model: Model, datasets: Datasets) -> list[Data]:
     """The data among which the objects lie."""
     pairs = zip(model.observations, datasets.values(), strict=True)
-    return [data for term, data in pairs if model.object.position is None and term.shares_space(data)]
+    return [data for term, data in pairs if term.has_objects_among(data, model.object)]
 
 
 def box_round(datasets: list[Data]) -> Bounds:
