@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ class Calibration:
         crs: the map's coordinate system, as `EPSG:32617` or as WKT; empty if it is not known.
         geotags: a GeoTIFF's own tags, as (code, type, values).
         plane: the z and t at which it lies in its stack.
+        sky: the cards of a FITS header's sky projection, as JSON; empty if it has none.
     """
 
     spacing: tuple[float, ...] = ()
@@ -40,6 +41,7 @@ class Calibration:
     crs: str = ""
     geotags: Sequence[Sequence[Any]] = ()
     plane: tuple[int, int] = (0, 0)
+    sky: str = field(default="", repr=False)  # stored checkpoints hold a hash of the repr
 
     @classmethod
     def of_steps(cls, steps: Sequence[tuple[Any, Any]]) -> Calibration:

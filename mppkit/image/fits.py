@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError
 from mppkit.image.arrays import axes_of, from_array
+from mppkit.image.fits_header import Card, Header, gain_in, saturation_in
 from mppkit.image.raster import Raster
+from mppkit.image.sky import projection_in
 from mppkit.image.stacks import Choice, locate, page_count
 
 FITS_SIGNATURE = b"SIMPLE  ="
@@ -40,11 +42,33 @@ def open_fits(path: Path, choice: Choice) -> Raster:
             raise InputError(f"{path}: holds no image, only headers or tables")
         images = [0] if images[0] == 0 else [k for k in images if units[k].name == "SCI"] or images
         stacks = [_Pixels(path, k, tuple(units[k].shape)) for k in images]
-    pixels = stacks[0]
-    if len(stacks) > 1:
-        which, page = locate(str(path), [_page_count(stack.shape, choice) for stack in stacks], choice.page)
-        pixels, choice = stacks[which], choice._replace(page=page)
-    return from_array(pixels, str(path), choice, _names(pixels.shape))
+        pixels = stacks[0]
+        if len(stacks) > 1:
+            counts = [_page_count(stack.shape, choice) for stack in stacks]
+            which, page = locate(str(path), counts, choice.page)
+            pixels, choice = stacks[which], choice._replace(page=page)
+        own = _cards(units[pixels.index].header)
+        inherited = {**_cards(units[0].header), **own}
+    raster = from_array(pixels, str(path), choice, _names(pixels.shape))
+    sky = projection_in(own) if len(raster.shape) > 1 else ""
+    return replace(
+        raster,
+        calibration=replace(raster.calibration, sky=sky),
+        gain=gain_in(inherited),
+        saturation=saturation_in(inherited),
+    )
+
+
+def _cards(header: Any) -> Header:
+    """A card that cannot be parsed has no value."""
+    from astropy.io.fits import VerifyError
+
+    cards = {}
+    for card in header.cards:
+        cards[card.keyword] = Card(None, "")
+        with suppress(VerifyError, ValueError):
+            cards[card.keyword] = Card(card.value, card.comment)
+    return cards
 
 
 def _page_count(shape: tuple[int, ...], choice: Choice) -> int:

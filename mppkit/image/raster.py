@@ -34,6 +34,7 @@ class Raster:
         measured: whether it comes from a program for measurements, in which a palette only shows them.
         packing: the scale and offset that turn the stored numbers into the values, if the file names any.
         unplaced: why it has no transform although it lies on a map.
+        gain, saturation: the electrons a count and the value at which it is clipped, if the file says.
     """
 
     name: str
@@ -48,6 +49,8 @@ class Raster:
     measured: bool = False
     packing: tuple[float, float] = (1.0, 0.0)
     unplaced: str = ""
+    gain: float | None = None
+    saturation: float | None = None
 
     def read(self, *region: slice) -> Region:
         """The values of a region or of all, with 1 or 3 bands, and which pixels hold data (None: all)."""

@@ -38,6 +38,8 @@ class Image:
         calibration: the size of its pixels, and where they lie on a map. A tile has the whole image's.
         numbers, palette: the file's values and their colours, if `stored` holds those colours instead.
         typical: for a tile of a larger image, the part of it that all tiles take their constants from.
+        gain: the electrons a count, if a FITS header gives it.
+        stated_saturation: the level that a FITS header gives. `saturation` takes it into account.
     """
 
     pixels: np.ndarray
@@ -51,6 +53,8 @@ class Image:
     numbers: np.ndarray | None = None
     palette: np.ndarray | None = None
     typical: Image | None = None
+    gain: float | None = None
+    stated_saturation: float | None = None
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
@@ -75,7 +79,15 @@ class Image:
 
     @cached_property
     def saturation(self) -> float:
-        """The value at which `raw` is clipped: its highest if a detector ends there, else its type's."""
+        """The value from which `raw` is clipped. A header's is not believed if most pixels reach it."""
+        stated = self.stated_saturation
+        if stated is not None and stated > np.median(self._values):
+            return min(stated, self._detector_limit)
+        return self._detector_limit
+
+    @property
+    def _detector_limit(self) -> float:
+        """The highest value if a detector ends there, else the highest of its type."""
         if (top := float(self._values.max())) in DETECTOR_LIMITS:
             return top
         return math.inf if self._values.dtype.kind == "f" else float(np.iinfo(self._values.dtype).max)
@@ -125,6 +137,8 @@ class Image:
             calibration=self.calibration,
             palette=self.palette,
             measured=True,
+            gain=self.gain,
+            saturation=self.stated_saturation,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -173,4 +187,6 @@ def read_region(raster: Raster, *region: slice, levels: Levels | None = None) ->
         calibration=raster.calibration,
         numbers=None if palette is None else raster.read(*region)[0],
         palette=palette,
+        gain=raster.gain,
+        stated_saturation=raster.saturation,
     )

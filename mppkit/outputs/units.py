@@ -10,6 +10,7 @@ import numpy as np
 
 from mppkit.image import Calibration
 from mppkit.image.calibration import applied
+from mppkit.image.sky import sky_positions
 from mppkit.outputs.result import Result
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ SIZES = {"radius": 1, "diameter": 1, "length": 1, "width": 1, "perimeter": 1, "a
 
 
 def calibrated(result: Result, calibration: Calibration | None) -> Result:
-    """The result on its image or map, with `x_um`, `area_um2` and the like added to each table."""
+    """The result on its image or map, with `x_um`, `area_um2`, `ra` and the like added to each table."""
     if calibration is None:
         return result
     axes = result.outlines.shape[2]
@@ -36,6 +37,8 @@ def with_units(table: pd.DataFrame, calibration: Calibration, axes: int) -> pd.D
     if calibration.transform and calibration.spacing and {"x", "y"} <= numbers.keys():
         places = applied(calibration.to_map(), np.column_stack([numbers["x"], numbers["y"]]))
         added |= {"x_map": places[:, 0], "y_map": places[:, 1]}
+    if calibration.sky and {"x", "y"} <= numbers.keys():
+        added |= sky_positions(calibration.sky, numbers["x"].to_numpy(float), numbers["y"].to_numpy(float))
     for name, column in numbers.items() if calibration.unit else ():
         stem, error = re.subn("_sd$", "", name)
         factor, power = _factor(stem, numbers.get("angle"), calibration, axes)

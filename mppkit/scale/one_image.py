@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mppkit.errors import InputError, ModelError
-from mppkit.image import Raster
+from mppkit.image import Image, Raster
 from mppkit.observations import Data, Datasets
 from mppkit.runs.cataloguing import has_catalogue
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
@@ -63,6 +63,7 @@ class Job:
             path = _path_of(source)
             facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
             facts["image"]["calibration"] = hashed(source.calibration)
+            facts["image"]["header"] = _header_digest(source)
         return facts | {"prepared": prepared_digest(self.scene)}
 
     def difference(self, earlier: Checkpoint) -> str | None:
@@ -73,7 +74,8 @@ class Job:
             if data.headings.keys() & {"error", "exposure"}:
                 return "how a table's errors and exposures are read"
             image = image | {"digest": (data.image.digest if data.image else data.values_digest)}
-        if image and any(image[key] != known.get(key, image[key]) for key in ("digest", "calibration")):
+        compared = "digest", "calibration", "header"
+        if image and any(image[key] != known.get(key, image[key]) for key in compared):
             what = "input" if isinstance(self.source, Data | Datasets) else "image"
             return f"the {what} {image['path'] or 'array'}"
         return (
@@ -142,6 +144,14 @@ class Job:
         ):
             store.publish(run.write)
         return run
+
+
+def _header_digest(source: Any) -> str | None:
+    """Of what a FITS header adds to the pixels."""
+    raster = source.as_raster() if isinstance(source, Image) else source
+    if not isinstance(raster, Raster):
+        return None
+    return hashed(raster.gain, raster.saturation, raster.calibration.sky)
 
 
 def _path_of(source: Any) -> Any:

@@ -1,11 +1,14 @@
-"""FITS files, however they are stored, give their values."""
+"""FITS files, however they are stored, give their values and what their headers say."""
 
+import pickle
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mppkit as mpp
+from mppkit.outputs.units import with_units
 from mppkit.scale.batch_names import folder_names, images_in
 
 fits = pytest.importorskip("astropy.io.fits")
@@ -82,3 +85,72 @@ def test_cubes_extensions_and_faults(tmp_path):
     fits.PrimaryHDU().writeto(path, overwrite=True)
     with pytest.raises(mpp.InputError, match="holds no image"):
         mpp.read_image(path)
+
+
+def with_header(path, cards, values=VALUES):
+    unit = fits.PrimaryHDU(values)
+    unit.header.update({key: value for key, value in cards.items() if value is not None})
+    unit.writeto(path, overwrite=True)
+    return mpp.read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("cards", "gain", "saturation"),
+    [
+        ({}, None, 65535),
+        ({"GAIN": 4.6, "SATURATE": 50_000, "BUNIT": "ADU"}, 4.6, 50_000),
+        ({"GAIN": 20, "EGAIN": "0.25", "SATLEVEL": 1e9}, 0.25, 65535),
+        ({"GAIN": (0.5, "ADU/e-"), "SATURATE": 100}, 2, 65535),
+        ({"GAIN": 120, "SATURATE": True}, None, 65535),
+        ({"EGAIN": 0, "GAIN": "high", "CCDGAIN": -1, "SATURATE": -1}, None, 65535),
+        ({"CCDGAIN": 2, "BUNIT": "ELECTRONS"}, 1, 65535),
+        ({"GAIN": 3.8, "BUNIT": "MJy/sr"}, None, 65535),
+    ],
+)
+def test_gain_and_saturation(tmp_path, cards, gain, saturation):
+    image = with_header(tmp_path / "a.fits", cards)
+    for same in image, pickle.loads(pickle.dumps(image)), mpp.read_image(image.as_raster()):
+        assert (same.gain, same.saturation) == (gain, saturation)
+
+
+def test_an_extension_inherits_and_a_garbled_card_is_skipped(tmp_path):
+    path, header = tmp_path / "a.fits", fits.Header({"GAIN": 2.0, "SATURATE": 55_000, "EGAIN": 7.125})
+    fits.HDUList([fits.PrimaryHDU(header=header), fits.CompImageHDU(VALUES, header[:0])]).writeto(path)
+    path.write_bytes(path.read_bytes().replace(b"7.125", b"7.1.'"))
+    image = mpp.read_image(path)
+    assert (image.gain, image.saturation) == (2, 55_000)
+
+
+SKY = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 0.0, "CRVAL2": 0.0, "CRPIX1": 2, "CRPIX2": 3}
+SKY |= {"CDELT1": -0.001, "CDELT2": 0.001}
+
+
+@pytest.mark.parametrize(
+    ("cards", "x", "expected"),
+    [
+        ({"CRVAL1": 10.0}, 3, (9.998, 0)),
+        ({"CTYPE1": "DEC--TAN", "CTYPE2": "RA---TAN", "CRVAL2": 10.0}, 3, (10, -0.002)),
+        (
+            {"CTYPE1": "RA---TAN-SIP", "CTYPE2": "DEC--TAN-SIP", "A_ORDER": 2, "B_ORDER": 2, "A_2_0": 1},
+            3,
+            (359.994, 0),
+        ),
+        ({"CTYPE1": "GLON-CAR", "CTYPE2": "GLAT-CAR", "RADESYS": "ICRS"}, 1, (266.4050, -28.9362)),
+        ({"CTYPE1": "ELON-TAN", "CTYPE2": "ELAT-TAN", "CRVAL1": 90.0}, 1, (90, 23.4393)),
+        ({"EQUINOX": 1950.0}, 1, (0.6407, 0.2784)),
+        ({"CRVAL1": None}, 1, None),
+        ({"CRVAL1": "12:30:00"}, 1, None),
+        ({"CDELT2": 0.0}, 1, None),
+        ({"CTYPE1": "RA---XYZ"}, 1, None),
+        ({"CRVAL2": 400.0}, 1, None),
+        ({"CTYPE1": "LINEAR", "CTYPE2": "WAVE"}, 1, None),
+    ],
+)
+def test_sky_projections(tmp_path, cards, x, expected):
+    calibration = with_header(tmp_path / "a.fits", SKY | cards).calibration
+    table = with_units(pd.DataFrame({"x": [x], "y": [2]}), calibration, 2)
+    if expected is None:
+        assert list(table) == ["x", "y"]
+    else:
+        np.testing.assert_allclose(table.loc[0, ["ra", "dec"]], expected, rtol=0, atol=1e-4)
+        assert list(with_units(table[["x", "y"]][:0], calibration, 2)) == list(table)
