@@ -21,7 +21,7 @@ SYNONYMS = {
     "type": {"classification", "class", "celltype", "phenotype", "species", "sp", "spp", "taxon"},
     "exposure": {"exposuretime", "exptime"},
 }
-ERROR_WORDS = frozenset("error errors err e uncertainty unc sigma sd std stddev stdev esd se d".split())  # noqa: SIM905
+ERROR_WORDS = frozenset("error errors err e uncertainty unc sigma sd std stddev stdev esd su se d".split())  # noqa: SIM905
 
 
 def words(name: str) -> list[str]:
@@ -69,7 +69,7 @@ def error_heading(header: Sequence[str], observed: str, heading: str | None, tak
     plain = [cell for cell in found if words(cell) == ["error"]]
     if len(plain or found) > 1:
         raise ColumnError(
-            f"several columns may hold the errors: {_listed(found)}; say which with --column error=HEADING"
+            f"several columns may hold the errors: {listed(found)}; say which with --column error=HEADING"
         )
     return next(iter(plain or found), "")
 
@@ -86,16 +86,14 @@ def locate(
     for column in [*required, *optional]:
         places, name = candidates(column, header, names.get(column)), names.get(column, column)
         if len(places) > 1:
-            shown = _listed([header[k] for k in places])
+            shown = listed([header[k] for k in places])
             raise ColumnError(f"{table}: has more than one column named {name}, or the like: {shown}")
         if places:
             found[column] = places[0]
         elif column in required or column in names:
-            raise ColumnError(
-                f"{table}: needs a header with a column named {name}, but has {_listed(header)}"
-            )
+            raise ColumnError(f"{table}: needs a header with a column named {name}, but has {listed(header)}")
     return found
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:30]) for name in names[:12])

@@ -11,6 +11,8 @@ import numpy as np
 from mppkit.columns import candidates, error_heading
 from mppkit.errors import ColumnError, InputError
 from mppkit.image import read_image
+from mppkit.image.opening import IMAGE_SUFFIXES
+from mppkit.image.zarrs import is_zarr
 from mppkit.observations.data import Data, Placement
 from mppkit.parts import Bounds
 from mppkit.parts.data_arguments import Column
@@ -19,7 +21,9 @@ from mppkit.space.marks import as_label
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".asc", ".prn", ".dpt"
+JCAMP_SUFFIXES = ".jdx", ".dx", ".jcamp", ".jcm"
+TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".xye", ".asc", ".prn", ".dpt", *JCAMP_SUFFIXES
+LARGEST = 1e100  # squares, and their sums and products, must stay finite
 Headings = Mapping[str, str]
 """The heading that the user gave for a column. An empty one means that it is not to be read."""
 
@@ -28,6 +32,23 @@ def is_table(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return Path(source).suffix.lower() in TABLE_SUFFIXES
     return _names_its_columns(source) or hasattr(source, "iloc")
+
+
+def is_curve(source: Any) -> bool:
+    """Whether a model of a line should take it for a table: two columns, or any file that is no image."""
+    if isinstance(source, str | os.PathLike):
+        return not (Path(source).name.lower().endswith(IMAGE_SUFFIXES) or is_zarr(Path(source)))
+    return isinstance(source, np.ndarray) and source.shape[1:] == (2,)
+
+
+def refuse_huge_values(data: Data) -> None:
+    arrays = {"value": data.values, "position": data.positions, "error": data.errors}
+    for name, array in arrays.items():
+        if array is not None and (huge := array[np.abs(array) > LARGEST]).size:
+            raise InputError(
+                f"{data.path or 'the data'}: the {name} {huge[0]:g} is too large to compute with; "
+                f"leave it out if it marks a gap, or use units that keep all below {LARGEST:g}"
+            )
 
 
 def read_pixels(source: Any, dimensions: int | None, placement: Placement = Placement()) -> Data:
@@ -46,8 +67,16 @@ def read_points(
 
     With `axes` None, the table says how many coordinates there are. With none, the first column stands in.
     """
-    from mppkit.tables import read_header, read_samples
+    from mppkit.tables import read_header, read_jcamp, read_samples
 
+    path = _path(source)
+    if path and path.suffix.lower() in JCAMP_SUFFIXES:
+        return replace(read_points(read_jcamp(path), axes, wanted, extras, headings), path=path)
+    if path and path.is_file() and not is_table(path):
+        raise InputError(
+            f"{path}: cannot read a curve in this format; export it as columns of text, "
+            "named .csv, .txt or .xye, or as JCAMP-DX, named .jdx"
+        )
     source = _as_table(source, ["x", "y"] if axes in (None, "x") else [*(axes or wanted), "value"])
     header = read_header(source, [*(axes or ""), *wanted] or ["x"], _given(headings))
 
@@ -57,18 +86,17 @@ def read_points(
     if axes is None:
         axes = "".join(filter(has, "xyz")) if has("x") and has("value") else "x"
     is_y_taken = "y" in axes or "y" in wanted
-    observed = "value" if is_y_taken or "value" in headings or (has("value") and not has("y")) else "y"
+    has_only_value = has("value") and not has("y") and (has("x") or bool(wanted) or not axes)
+    observed = "value" if is_y_taken or "value" in headings or has_only_value else "y"
     others = {name: column for name, column in wanted.items() if name not in [*axes]}
-    if not all(map(has, [*axes, observed])):
-        extras = []  # what was taken for a header is a title, or a row of numbers
-    if "error" in extras and "error" not in headings and "error" not in others:
-        heading = error_heading(header, observed, headings.get(observed), [*axes, *others])
-        headings = {**headings, "error": heading}
-    more = [name for name in extras if has(name) and name not in others]
     labels: dict[str, list[str]]
-    if axes == "x" and observed == "y" and not (others or more or _given(headings)):
-        table, labels = read_samples(source), {}  # as instruments write them, perhaps with no header
+    if axes == "x" and observed == "y" and not others:
+        table, labels = read_samples(source, headings, extras), {}  # perhaps with no header
     else:
+        if "error" in extras and "error" not in headings and "error" not in others:
+            heading = error_heading(header, observed, headings.get(observed), [*axes, *others])
+            headings = {**headings, "error": heading}
+        more = [name for name in extras if has(name) and name not in others]
         columns = dict.fromkeys([*axes, observed, *more], Column()) | others
         table, labels = _read(source, columns, headings, may_lack=observed)
     ordering = [*axes] or [name for name in others if name not in labels][:1]

@@ -22,7 +22,14 @@ from mppkit.observations.form import SPREADS_PER_CELL, Form
 from mppkit.observations.layouts import strip_width
 from mppkit.observations.noise import Events, Noise, ScaledNoise
 from mppkit.observations.polynomial import Polynomial, PolynomialState, integrated
-from mppkit.observations.reading import is_table, read_events, read_pixels, read_points
+from mppkit.observations.reading import (
+    is_curve,
+    is_table,
+    read_events,
+    read_pixels,
+    read_points,
+    refuse_huge_values,
+)
 from mppkit.observations.signal_state import Arguments, SignalState
 from mppkit.observations.trial import identity
 from mppkit.parts import DUMPER, Part, SceneView, parser
@@ -140,8 +147,9 @@ class Signal(Observation, abstract=True):
         return is_for_tables or dimensions == 1 or super().expects_table(dimensions)
 
     def takes_table(self, source: Any) -> bool:
-        is_columns = self.dimensions == 1 and isinstance(source, np.ndarray) and source.shape[1:] == (2,)
-        return isinstance(self.noise, Events) or is_table(source) or is_columns
+        if isinstance(self.noise, Events) or is_table(source):
+            return True
+        return self.dimensions == 1 and is_curve(source)
 
     def shares_space(self, data: Data) -> bool:
         return coordinates_of(self.statistic) != 0
@@ -168,7 +176,9 @@ class Signal(Observation, abstract=True):
             if self.pixels:
                 placement = self.pixels.placement(data.values.ndim)
                 data = replace(data, placement=placement, bounds=placement.bounds(data.values.shape))
-        return self._with_errors_and_exposures(data)
+        data = self._with_errors_and_exposures(data)
+        refuse_huge_values(data)
+        return data
 
     def _with_errors_and_exposures(self, data: Data) -> Data:
         """A point with no exposure, or with an error that is NaN or infinite, is missing."""
@@ -182,7 +192,8 @@ class Signal(Observation, abstract=True):
             if name == "exposures":
                 is_missing |= scales == 0
             if (scales[~is_missing] <= 0).any():
-                raise InputError(f"{name} must be above 0, but one is {scales[~is_missing].min():g}")
+                advice = f"; --column {name[:-1]}= leaves them unread" if given is None else ""
+                raise InputError(f"{name} must be above 0, but one is {scales[~is_missing].min():g}{advice}")
             values = np.where(is_missing, np.nan, data.values)
             data = replace(data, values=values, **{name: np.where(is_missing, 1.0, scales)})  # type: ignore[arg-type]
         return data

@@ -25,13 +25,14 @@ GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[TextIO]:
+def opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
+    """`errors` says what becomes of bytes that are not UTF-8, as for `open`."""
     try:
         if not path.is_file():
             raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a table may take at most {MAX_BYTES >> 20} MB")
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open(encoding="utf-8-sig", errors=errors, newline="") as file:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from None

@@ -71,7 +71,7 @@ def read_header(
     source: str | Path | pd.DataFrame, required: Sequence[str], names: Mapping[str, str]
 ) -> list[str]:
     """The names of all the columns, from the line that `read_table` takes for the header."""
-    return _header(source, required, names)[1]
+    return _header(source, required, names, errors="replace")[1]
 
 
 def _read_cells(
@@ -86,11 +86,14 @@ def _read_cells(
 
 
 def _header(
-    source: str | Path | pd.DataFrame, required: Sequence[str], names: Mapping[str, str]
+    source: str | Path | pd.DataFrame,
+    required: Sequence[str],
+    names: Mapping[str, str],
+    errors: str = "strict",
 ) -> tuple[int, list[str], str]:
     if isinstance(source, pd.DataFrame):
         return 0, list(map(str, source.columns)), ""
-    with opened(Path(source)) as file:
+    with opened(Path(source), errors) as file:
         return _find_header(Path(source), file, required, names)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mppkit import tables
 from mppkit.errors import InputError
-from mppkit.tables import read_samples, read_table, write_table
+from mppkit.tables import read_jcamp, read_samples, read_table, write_table
 
 CLEAN = pd.DataFrame({"x": [0.5, 1234.5], "y": [-2.0, 3.25]})
 quick = settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -159,3 +159,48 @@ def test_an_unclear_curve_is_refused(text, message, tmp_path):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_samples(tmp_path / "a.csv")
+
+
+EXPORT = (
+    "Laser;532,07\nPixel;Wavelength;Raman Shift;Raw data #1;Dark Subtracted #1;\n"
+    "0;  ;  ;9;8;\n1;540;1,5;11;10;\n2;541;2,5;21;20;\n3;542;3,5;31;30;\n4;  ;  ;9;8;\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "headings", "errors"),
+    [
+        ("a.xye", "1.5 10 3\n2.5 20 4\n3.5 30 5\n", {}, [3, 4, 5]),
+        ("a.xye", "1.5 10 3\n2.5 20 4\n3.5 30 5\n", {"error": ""}, None),
+        ("a.dat", "At 20 °C\n# 2theta I su\n1.5 10 3\n2.5 20 4\n3.5 30 5\nEnd\n", {}, [3, 4, 5]),
+        ("a.dat", "3 10 1.5\n4 20 2.5\n5 30 3.5\n", {"x": "3", "y": "2", "error": "1"}, [3, 4, 5]),
+        ("a.csv", "n,Time,flux,flux_err\n1,1.5,10,3\n2,2.5,20,4\n3,3.5,30,5\n", {}, [3, 4, 5]),
+        ("a.csv", "t,254,280\n1.5,1,10\n2.5,2,20\n3.5,3,30\n", {"x": "t", "y": "280"}, None),
+        ("a.txt", EXPORT, {}, None),
+    ],
+)
+def test_a_curve_among_more_columns(name, text, headings, errors, tmp_path):
+    (tmp_path / name).write_text(text, encoding="latin-1")
+    table = read_samples(tmp_path / name, headings, ["error"]).to_dict("list")
+    assert table.pop("error", None) == errors
+    assert table == {"x": [1.5, 2.5, 3.5], "y": [10, 20, 30]}
+
+
+def test_a_choice_of_columns_is_left_to_the_user():
+    table = pd.DataFrame({"time": [1, 2], "signal 1": [5, 6], "signal 2": [7, 8]})
+    with pytest.raises(InputError, match="'time', 'signal 1', 'signal 2'; say which .* --column"):
+        read_samples(table)
+    assert read_samples(table, {"y": "signal 2"}).attrs["names"] == {"x": "time", "y": "signal 2"}
+
+
+def test_jcamp_dx(tmp_path):
+    head = (
+        "##TITLE=a\n##XUNITS=1/CM\n##YFACTOR=0.5\n##FIRSTX=4\n##LASTX=1\n##NPOINTS=4\n##XYDATA=(X++(Y..Y))\n"
+    )
+    path = tmp_path / "a.jdx"
+    path.write_text(head + "4A0KK\n2A4l\n##END=\n")
+    assert read_jcamp(path).to_dict("list") == {"x (1/CM)": [4, 3, 2, 1], "y": [5, 6, 7, 5.5]}
+    for damaged in "4A0KK\n", "4A0KK\n2A5l\n":
+        path.write_text(head + damaged)
+        with pytest.raises(InputError, match="is damaged"):
+            read_jcamp(path)
