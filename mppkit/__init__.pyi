@@ -42,7 +42,7 @@ from .observations.likelihoods import likelihood
 from .observations.noise import noise
 from .observations.polynomial import Polynomial
 from .observations.signals import NoiseLaw, signal
-from .outputs import Feature, Output, Result
+from .outputs import CellCounts, Feature, Output, Result
 from .outputs.rasterise import label_image
 from .parts import Remark, SceneView
 from .parts.by_kind import by_kind
@@ -121,6 +121,7 @@ __all__ = [
     "Categorical",
     "ChangeKind",
     "Cauchy",
+    "CellCounts",
     "Chain",
     "CollectiveTerm",
     "Count",

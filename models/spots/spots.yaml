@@ -7,6 +7,7 @@ settings:
   spacing: auto     # the background may change over this many pixels
   margin: 0         # spots may lie this many pixels beyond the border
   dimensions: auto  # 2 takes a stack's pages as the frames of a movie
+  cells: null       # a label image, such as `nuclei` writes, in whose cells to count the spots
 
 parameters:
   density: {type: gamma, alpha: 1, beta: 30, initial: 0.005}
@@ -21,3 +22,5 @@ kernels:
   - {type: signal_split, weight: 6}
 solver: {type: mcmc, heat: 2, tune: 100, draws: auto}
 chains: 2
+outputs:
+  - {type: cell_counts, labels: $cells}

@@ -44,6 +44,7 @@ class Result:
         window: which cells of a grid over the window's box are inside it, unless all are.
         calibration: that of the image or map on which the objects lie, if there is one.
         catalogue_outlines: like `outlines`, for the rows of the table `catalogue`. Without, they are points.
+        draws: the objects of each stored draw after the warm-up, if the run samples. Only outputs see them.
     """
 
     objects: pd.DataFrame
@@ -57,6 +58,7 @@ class Result:
     window: np.ndarray | None = None
     calibration: Calibration | None = None
     catalogue_outlines: np.ndarray | None = None
+    draws: Sequence[np.ndarray] = ()
 
     @property
     def has_extent(self) -> bool:

@@ -198,17 +198,20 @@ def assemble(
 
     from mppkit.runs.cataloguing import catalogued, outlined
     from mppkit.runs.pressing import pressed
+    from mppkit.runs.stored_draws import stored_objects
     from mppkit.runs.trace import build_trace
 
     kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
     result = styled(catalogued(result, scene, records), scene)
+    if not cools:
+        result = replace(result, draws=stored_objects(records))
     for output in scene.model.outputs or ():
         with blaming(output):
             result = apply(output, result) if apply else output.apply(result, scene)
     calibration = image.calibration if image else calibration_without_image(scene.model)
-    result = replace(outlined(result, scene), objects=kind.labelled(result.objects))
+    result = replace(outlined(result, scene), objects=kind.labelled(result.objects), draws=())
     result, model = calibrated(result, calibration), model_text(scene.model)
     known: dict[str, Any] = {
         "seed": scene.model.seed,

@@ -14,6 +14,11 @@ def shared_length(records: Sequence[Record]) -> int:
     return min(len(record.variables["energy"]) - record.n_warmup for record in records)
 
 
+def stored_objects(records: Sequence[Record]) -> list[np.ndarray]:
+    """The objects of every chain's stored draws after the warm-up."""
+    return [own.configurations[k] for own in records for k in sorted(own.configurations) if k >= own.n_warmup]
+
+
 def values_at(scene: SceneView, record: Record, draw: int) -> dict[str, np.ndarray]:
     return {name: record.variables[name][record.n_warmup + draw] for name in scene.priors}
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
 from mppkit.image import read_image
+from mppkit.outputs.cells import CELLS, CellCounts
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
 from mppkit.runs.executor import Executor, Means
@@ -17,7 +18,7 @@ from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run, load
 from mppkit.runs.store import CATALOGUE, CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, TRACE, Store
 from mppkit.scale.batch_names import images_in
-from mppkit.scale.frames import Frame, merged_catalogue, named_frames
+from mppkit.scale.frames import Frame, merged_table, named_frames
 from mppkit.scale.one_image import Job, unfinished
 from mppkit.scene import Model, load_model
 from mppkit.scene.sources import opened
@@ -121,7 +122,15 @@ def resume_batch(
 
 
 def _tables(model: Model) -> list[str]:
-    return [SUMMARY, CATALOGUE] if model.solver.mode == "samples" else [SUMMARY]
+    return [SUMMARY, *_merged_tables(model)]
+
+
+def _merged_tables(model: Model) -> list[str]:
+    """The files in which a batch has the rows of all its images."""
+    names = [CATALOGUE] if model.solver.mode == "samples" else []
+    if any(isinstance(output, CellCounts) and output.labels is not None for output in model.outputs or ()):
+        names.append(f"{CELLS}.csv")
+    return names
 
 
 def _run_all(
@@ -138,7 +147,7 @@ def _run_all(
             for index, future in executor.completed(_process, tasks, len(rows), means.report):
                 rows[index] |= _outcome(future, paths[index])
     finally:
-        summary = _write_summary(rows, store, frames)
+        summary = _write_summary(rows, store, frames, _merged_tables(model))
     store.abandon()
     return summary
 
@@ -151,14 +160,15 @@ def _process(model: Model, task: tuple[_Batch, Frame, Store], means: Means) -> d
         raster = opened(model, frame.path, batch.page, batch.channel)
     else:  # known by its own pixels, since the whole movie would be hashed again for every frame
         raster = read_image(frame.path, frame.page, batch.channel, frame.dimensions)
-    job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means)
+    name = (store.folder if frame.page is None else store.folder.parent).name
+    job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means, name=name)
     with store:
         done = None if store.force else _stored(store.final_state)
         if done and done.answers(job.key(batch.identity), job.model.seed):
-            job.model = model.replace(seed=done.facts["seed"])
+            job.model = job.model.replace(seed=done.facts["seed"])
             same = not (done.facts["prepared"] and job.difference(done))
         store.renews = same or batch.renews
-        if not (same and all((store.folder / name).exists() for name in store.written().keys() & RESULTS)):
+        if not (same and all((store.folder / file).exists() for file in store.written().keys() & RESULTS)):
             run = job.begin_in(store, batch.identity, model.seed)
     if run and not run.complete:
         raise KeyboardInterrupt
@@ -187,7 +197,9 @@ def _stored(path: Path) -> Checkpoint | None:
     return None
 
 
-def _write_summary(rows: list[dict[str, Any]], store: Store, frames: dict[str, Frame]) -> "pd.DataFrame":
+def _write_summary(
+    rows: list[dict[str, Any]], store: Store, frames: dict[str, Frame], merged: list[str]
+) -> "pd.DataFrame":
     import pandas as pd
 
     from mppkit.tables import table_bytes
@@ -196,6 +208,7 @@ def _write_summary(rows: list[dict[str, Any]], store: Store, frames: dict[str, F
     summary = pd.DataFrame(rows, columns=columns, dtype=object).astype({"objects": "Int64", "seed": "Int64"})
     store.add(SUMMARY, table_bytes(summary))
     finished = {row["folder"] for row in rows if row["status"] in ("done", "skipped")}
-    if (catalogue := merged_catalogue(store.folder, frames, finished)) is not None:
-        store.add(CATALOGUE, table_bytes(catalogue))
+    for file in merged:
+        if (table := merged_table(store.folder, file, frames, finished)) is not None:
+            store.add(file, table_bytes(table))
     return summary

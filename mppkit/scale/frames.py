@@ -1,4 +1,4 @@
-"""The frames of a movie as the images of a batch, and the batch's one catalogue."""
+"""The frames of a movie as the images of a batch, and the batch's merged tables."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from mppkit.errors import InputError
 from mppkit.image import open_raster
 from mppkit.image.stacks import Unchosen
-from mppkit.runs.store import CATALOGUE
 from mppkit.scale.batch_names import folder_names
 from mppkit.scene import Model
 
@@ -51,13 +50,15 @@ def named_frames(
     }
 
 
-def merged_catalogue(folder: Path, frames: dict[str, Frame], finished: set[str]) -> "pd.DataFrame | None":
+def merged_table(
+    folder: Path, file: str, frames: dict[str, Frame], finished: set[str]
+) -> "pd.DataFrame | None":
     """The rows of all finished images. `frame` counts the pages of a movie, or else the batch's images."""
     import pandas as pd
 
     tables = []
     for place, (name, frame) in enumerate(frames.items()):
-        if name in finished and (path := folder / name / CATALOGUE).is_file():
+        if name in finished and (path := folder / name / file).is_file():
             rows = pd.read_csv(path, keep_default_na=False, na_values=[""])  # a label may be NA
             origin = {"image": name.partition("/")[0], "frame": place if frame.page is None else frame.page}
             tables.append(pd.concat([pd.DataFrame(origin, rows.index), rows], axis=1))

@@ -19,24 +19,36 @@ from mppkit.runs.identity import Identity, hashed, prepared_digest
 from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.stages import in_stages
 from mppkit.runs.store import CATALOGUE, FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
+from mppkit.scale.batch_names import folder_names
 from mppkit.scale.mosaic import plan_for
 from mppkit.scene import Model, Scene
-from mppkit.scene.sources import opened
+from mppkit.scene.completing import each_of
+from mppkit.scene.modelfile import model_text
+from mppkit.scene.sources import opened, read
 
 log = logging.getLogger("mppkit")
 
 
 class Job:
-    """A model and its image. Without `may_tile` it is solved in one piece, whatever its size."""
+    """A model and its image. Without `may_tile` it is solved in one piece, whatever its size.
 
-    def __init__(self, model: Model, image: Any, means: Means, may_tile: bool = True) -> None:
-        self.model, self.means, self.may_tile = model, means, may_tile
+    `name` is the image's in a batch. By default it is the stem of its file.
+    """
+
+    def __init__(
+        self, model: Model, image: Any, means: Means, may_tile: bool = True, name: str | None = None
+    ) -> None:
+        self.means, self.may_tile = means, may_tile
         self.source: Any = opened(model, image)
+        self.model = _with_outputs_for(model, self.source, name)
+        self._has_own_outputs = self.model is not model and bool(self.model.outputs)
         self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
 
     def key(self, identity: Identity) -> str:
         """The same for commands that ask for the same run, whatever the seed. Arrays count in `facts`."""
-        files = map(digest, self.inputs if isinstance(self.source, Raster | Data | Datasets) else ())
+        files = [*map(digest, self.inputs if isinstance(self.source, Raster | Data | Datasets) else ())]
+        if self._has_own_outputs:  # they may have read files that the model does not name
+            files.append(model_text(self.model.replace(seed=None, chains=None)).text)
         return hashed(identity.key, *files, self.source and (self.source.page, self.source.channel))
 
     @cached_property
@@ -144,6 +156,19 @@ class Job:
         ):
             store.publish(run.write)
         return run
+
+
+def _with_outputs_for(model: Model, source: Any, name: str | None) -> Model:
+    """The same model, unless an output depends on which image it is given."""
+    if not model.outputs:
+        return model
+    image = read(model, source)[1] if isinstance(source, Data | Datasets) else source
+    if name is None and image is not None and image.path is not None:
+        name = folder_names([image.path])[0]
+    outputs = each_of([*model.outputs], lambda output: output.for_input(image, name))
+    if all(new is old for new, old in zip(outputs, model.outputs, strict=True)):
+        return model
+    return model.replace(outputs=[output for output in outputs if output is not None])
 
 
 def _header_digest(source: Any) -> str | None:

@@ -32,7 +32,7 @@ def adapted(model: Model, window: Window, image: Image | None, dimensions: int) 
     return model.replace(object=kind, window=window, energy=terms)
 
 
-def each_of(parts: list[Any], function: Callable[[Part], Any]) -> list[Any]:
+def each_of(parts: list[Any], function: Callable[[Any], Any]) -> list[Any]:
     """`function` of each part. An input error names the part."""
     results = []
     for part in parts:

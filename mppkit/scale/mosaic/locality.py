@@ -46,7 +46,7 @@ def _check_patchwork(model: Model) -> None:
         raise Untileable("its signal has errors, exposures or pixels of its own")
     if any(given is not None for given in (model.n, model.start, model.fixed, model.observed)):
         raise Untileable("it has an 'n', or objects that are given")
-    if model.window != Window() or model.outputs:
+    if model.window != Window() or not all(output.suits_sampled_tiles for output in model.outputs or ()):
         raise Untileable("it has a window or outputs")
     if 0 < (model.tile_size or 0) < LEAST_SAMPLED_SIDE:
         raise ModelError(f"tile_size: should be at least {LEAST_SAMPLED_SIDE}")

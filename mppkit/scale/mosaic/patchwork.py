@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.recfunctions import repack_fields
 
 from mppkit.errors import InputError
 from mppkit.image import Calibration, Image
@@ -21,7 +22,7 @@ from mppkit.image.stretched import read_region
 from mppkit.observations import Datasets
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.units import calibrated
-from mppkit.parts import Remark
+from mppkit.parts import Remark, blaming
 from mppkit.runs.checkpoint import Arrays, write_arrays
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Executor, Means
@@ -105,26 +106,35 @@ class Patchwork:
         whole.bounds = whole.region = Box.of([0] * len(self.shape), self.shape).bounds
         whole.model, whole.datasets, whole.image = self.model, Datasets(), None
         facts = {"image_digest": self.survey.digest, "n_tiles": len(tiles), "remarks": _remarks(tiles)}
-        run = assemble(whole, records, True, preview, facts)
+        run = assemble(whole, records, True, preview, facts, apply=lambda output, result: result)
         rows = pd.DataFrame({name: np.concatenate(values) for name, values in joined("catalogue/").items()})
         rows = rows.sort_values(["probability", "x"], ascending=[False, True], ignore_index=True)
-        return replace(
-            run, result=calibrated(replace(run.result, tables={CATALOGUE: rows}), preview.calibration)
-        )
+        result = replace(run.result, tables={CATALOGUE: rows})
+        if self.model.outputs:  # only now are there the whole image's catalogue and draws
+            result = replace(result, draws=list(_joined_draws(tiles)))
+            for output in self.model.outputs:
+                with blaming(output):
+                    result = output.apply(result, whole)
+        return replace(run, result=calibrated(replace(result, draws=()), preview.calibration))
 
     def _derived(self, tiles: list[Arrays], variables: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Of the objects of all tiles at each draw, and of the parameters' averages."""
         shape, found = variables["energy"].shape, []
-        by_tile = [np.split(tile["drawn"], np.cumsum(tile["posterior/n_objects"])[:-1]) for tile in tiles]
-        for at, pieces in zip(np.ndindex(shape), zip(*by_tile, strict=True), strict=True):
+        for at, objects in zip(np.ndindex(shape), _joined_draws(tiles), strict=True):
             values = {name: draws[at] for name, draws in variables.items()}
-            found.append(quantities(self.model.derived or (), np.concatenate(pieces), values))
+            found.append(quantities(self.model.derived or (), objects, values))
         for name in (name for name in found[0] if len({own[name].shape for own in found}) > 1):
             raise InputError(f"derived '{name}': its shape must stay the same")
         return {
             name: np.array([own[name] for own in found], float).reshape(shape + first.shape)
             for name, first in found[0].items()
         }
+
+
+def _joined_draws(tiles: list[Arrays]) -> Iterator[np.ndarray]:
+    """The objects of all tiles at each draw, chain after chain."""
+    by_tile = [np.split(tile["drawn"], np.cumsum(tile["posterior/n_objects"])[:-1]) for tile in tiles]
+    return (np.concatenate(pieces) for pieces in zip(*by_tile, strict=True))
 
 
 def _remarks(tiles: list[Arrays]) -> str:
@@ -157,7 +167,8 @@ def _remarks(tiles: list[Arrays]) -> str:
 def _sample(model: Model, job: Job, means: Means) -> Arrays:
     """What lies in the core, in the whole image's coordinates, at the same number of draws in every tile."""
     image, core, crop, seed = job
-    scene = resolved(Scene(model.replace(seed=seed, derived=None), replace(image, calibration=Calibration())))
+    tile_model = model.replace(seed=seed, derived=None, outputs=() if model.outputs else model.outputs)
+    scene = resolved(Scene(tile_model, replace(image, calibration=Calibration())))
     records, complete = in_stages(scene, (), means)
     if not complete:
         raise KeyboardInterrupt
@@ -173,9 +184,9 @@ def _sample(model: Model, job: Job, means: Means) -> Arrays:
     count = min(model.solver.draws, 250)  # type: ignore[attr-defined]
     kept = stored[np.linspace(0, len(stored) - 1, count).round().astype(int)]
     outcome = {f"last/{k}": owned(record.configurations[kept[-1]]) for k, record in enumerate(records)}
-    if model.derived:
-        drawn = [owned(record.configurations[draw]) for record in records for draw in kept]
-        outcome["drawn"] = np.concatenate(drawn)
+    if model.derived or model.outputs:
+        drawn = np.concatenate([owned(record.configurations[draw]) for record in records for draw in kept])
+        outcome["drawn"] = drawn if model.derived else repack_fields(drawn[[*model.object.axes]])
     for group in "posterior", "sample_stats":
         for name, values in run.trace[group].data_vars.items():
             outcome[f"{group}/{name}"] = np.asarray(values)[:, kept - records[0].n_warmup]
