@@ -4,25 +4,31 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
+import pandas as pd
 import PIL.Image
 import PIL.ImageDraw
 
 from mppkit.image import Calibration, Image
 from mppkit.outputs.catalogue import as_drawn
 from mppkit.outputs.fits import Fitted, plot_fits
+from mppkit.outputs.markers import catalogued_points, mark_rows
 from mppkit.outputs.painting import ON_IMAGE, draw
 from mppkit.outputs.paper import Plotted, plot_line, plot_pattern
 from mppkit.outputs.result import Result
 from mppkit.outputs.solids import VIEWS, flattened, projected
+from mppkit.outputs.stretch import Stretch
 from mppkit.parts import Bounds
 
 SMALLEST, LARGEST = 768, 2048
 """An overlay's longer side is brought towards this range, by a whole factor."""
+
+ZOOM_FOR_RINGS = 4
+"""A catalogue's image is enlarged this much if it then fits, so that a spot shows within its ring."""
 
 GAP = 8
 
@@ -50,6 +56,8 @@ def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bo
     """
     if isinstance(image, Fitted):
         return plot_fits(result, image.fits)
+    if isinstance(image, Image | Preview) and len(image.shape) > 1:
+        return _over_pixels(result, image)
     result = as_drawn(result)
     if isinstance(image, Plotted):
         return (
@@ -58,16 +66,29 @@ def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bo
     if len(bounds) == 2:
         curve = (np.arange(image.shape[0], dtype=float), image.raw) if isinstance(image, Image) else None
         return plot_line(result, bounds, curve)
-    if image is None:
-        return _plot(result, bounds)
-    factor = reduction(image.shape)
-    background = image.background if isinstance(image, Preview) else reduced(image, factor)
+    return _plot(result, bounds)
+
+
+def _over_pixels(result: Result, image: Image | Preview) -> np.ndarray:
+    rows, factor = catalogued_points(result), reduction(image.shape)
+    if rows is None:
+        result = as_drawn(result)
+    else:  # its rows take the place of one draw's objects
+        result = replace(result, objects=result.objects[:0], outlines=result.outlines[:0])
+    if isinstance(image, Preview):
+        background = image.background
+    else:
+        background = reduced(image, factor, None if rows is None else Stretch.of(image))
     if len(image.shape) == 3:
-        return _over_a_volume(result, background, factor, image.calibration.proportions)
+        return _over_a_volume(result, rows, background, factor, image.calibration.proportions)
     zoom = math.ceil(SMALLEST / max(background.shape[:2]))
+    if rows is not None:
+        zoom = max(zoom, min(ZOOM_FOR_RINGS, LARGEST // max(background.shape[:2])))
     canvas = background.repeat(zoom, axis=1).repeat(zoom, axis=0)
     scale = np.full(2, zoom / factor)
     draw(canvas, result, scale, scale / 2 - 0.5, ON_IMAGE)
+    if rows is not None:
+        mark_rows(canvas, rows, (0, 1), scale)
     return canvas
 
 
@@ -86,9 +107,10 @@ def reduction(shape: tuple[int, ...]) -> int:
     return max(math.ceil(max(shape) / LARGEST), math.ceil((math.prod(shape) / 2**24) ** (1 / len(shape))))
 
 
-def reduced(image: Image, factor: int) -> np.ndarray:
+def reduced(image: Image, factor: int, stretch: Stretch | None = None) -> np.ndarray:
     """The image as a smaller RGB background, dimmed so that what is drawn on it stands out."""
-    shown = (image.pixels * np.float32(200)).astype(np.uint8)
+    pixels = image.pixels if stretch is None else stretch.apply(image.pixels)
+    shown = (pixels * np.float32(200)).astype(np.uint8)
     if image.valid is not None:
         shown[~image.valid] = 48 * (len(image.shape) == 2)
     if len(image.shape) == 3:
@@ -113,7 +135,11 @@ def _plot(result: Result, bounds: Bounds, data: Plotted | None = None) -> np.nda
 
 
 def _over_a_volume(
-    result: Result, background: np.ndarray, factor: int, proportions: Sequence[float]
+    result: Result,
+    rows: pd.DataFrame | None,
+    background: np.ndarray,
+    factor: int,
+    proportions: Sequence[float],
 ) -> np.ndarray:
     """Three projections of the brightest voxels, in the volume's true proportions."""
     cells = np.array(background.shape[2::-1])
@@ -127,6 +153,8 @@ def _over_a_volume(
         PIL.ImageDraw.Draw(panel).text((4, 2), "".join("xyz"[axis] for axis in view), "white", font_size=14)
         panels.append(np.array(panel))
         draw(panels[-1], projected(result, view), scale, scale / 2 - 0.5, ON_IMAGE)
+        if rows is not None:
+            mark_rows(panels[-1], rows, view, scale)
     return _joined(panels, GAP)
 
 

@@ -41,7 +41,7 @@ def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | Pat
     raster = image.as_raster() if isinstance(image, Image) else image
     try:
         check_tileable(model)
-        survey = Survey.of(raster, report)
+        survey = Survey.of(raster, report, model.signal is not None and model.object.geometry == "point")
         return Patchwork(model, survey, side) if model.signal else Plan(model, survey)
     except Untileable as reason:
         if model.tile_size is None and pixels <= MAX_PIXELS:

@@ -14,6 +14,7 @@ from mppkit.image import Image, Raster
 from mppkit.image.levels import Levels, fill_invalid, mend_hot_pixels
 from mppkit.image.stretched import read_region
 from mppkit.outputs.picture import Preview, reduced, reduction
+from mppkit.outputs.stretch import Stretch
 from mppkit.scale.mosaic.layout import Box, boxes
 
 SURVEY_SHARE = 0.02  # of the progress bar
@@ -42,7 +43,8 @@ class Survey:
     digest: str
 
     @classmethod
-    def of(cls, raster: Raster, report: Callable[[float], None]) -> "Survey":
+    def of(cls, raster: Raster, report: Callable[[float], None], for_sources: bool = False) -> "Survey":
+        """`for_sources` stretches the preview so that faint and bright points both show."""
         shape, factor = raster.shape, reduction(raster.shape)
         side = -(-block_side(shape) // factor) * factor
         blocks = list(boxes([[*range(0, size, side), size] for size in shape]).values())
@@ -58,19 +60,17 @@ class Survey:
                 ranges.append(Levels.of(values))
             report(SURVEY_SHARE * done / len(blocks) / 2)
         levels = functools.reduce(operator.or_, ranges) if ranges else Levels.of(values)
+        box = blocks[_typical(np.array(contrasts))]
+        typical = read_region(raster, *box.slices, levels=levels)
+        stretch = Stretch.of(typical) if for_sources else None
         background = np.zeros((*(-(-size // factor) for size in shape), 3), np.uint8)
         for done, block in enumerate(blocks):
-            small = reduced(read_region(raster, *block.slices, levels=levels), factor)
+            small = reduced(read_region(raster, *block.slices, levels=levels), factor, stretch)
             first = np.floor_divide(block.start, factor)
             background[Box.of(first, first + small.shape[:-1]).slices] = small
             report(SURVEY_SHARE * (1 + done / len(blocks)) / 2)
-        box, preview = (
-            blocks[_typical(np.array(contrasts))],
-            Preview(raster.shape, raster.path, background, raster.calibration),
-        )
-        return cls(
-            raster, levels, box, read_region(raster, *box.slices, levels=levels), preview, digest.hexdigest()
-        )
+        preview = Preview(raster.shape, raster.path, background, raster.calibration)
+        return cls(raster, levels, box, typical, preview, digest.hexdigest())
 
     def read(self, box: Box) -> Image:
         """Part of the image, on the scale of the whole."""
