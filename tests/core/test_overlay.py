@@ -26,7 +26,8 @@ def test_sources_of_any_brightness_show_within_their_markers():
     shown = picture(values, ROWS.assign(wide=[False, True, False]))
     bright, faint, doubtful = (shown[186:307, 12 * x - 54 : 12 * x + 67] for x in (10, 30, 50))
     assert bright[60, 60].tolist() == [200] * 3 and faint[60, 60].min() > np.median(shown[:100]) + 35
-    red, cyan = [255, 80, 60], [0, 220, 255]
+    red = pytest.approx([255, 80, 60], abs=25)  # lines are antialiased
+    cyan = pytest.approx([0, 220, 255], abs=25)
     assert bright[60, 96].tolist() == red and doubtful[60, 96].tolist() == cyan
     assert faint[106, 106].tolist() == red and np.ptp(faint[60, 96]) == 0
 
