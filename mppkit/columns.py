@@ -22,6 +22,10 @@ SYNONYMS = {
     "exposure": {"exposuretime", "exptime"},
 }
 ERROR_WORDS = frozenset("error errors err e uncertainty unc sigma sd std stddev stdev esd su se d".split())  # noqa: SIM905
+POSITION_ERROR_WORDS = (
+    frozenset({"error", "errors", "err", "uncertainty", "unc", "precision", "se", "lp"}),
+    frozenset({"sigma", "sd", "std", "stddev", "stdev"}),
+)
 
 
 def words(name: str) -> list[str]:
@@ -72,6 +76,31 @@ def error_heading(header: Sequence[str], observed: str, heading: str | None, tak
             f"several columns may hold the errors: {listed(found)}; say which with --column error=HEADING"
         )
     return next(iter(plain or found), "")
+
+
+def position_error_heading(header: Sequence[str], axis: str, taken: Sequence[str]) -> str:
+    """That of the errors of positions along an axis, or of one error for all axes if `axis` is "". Or "".
+
+    A word for an error outranks one for a spread, which beside it is likely to be the width of a spot.
+
+    >>> position_error_heading(["x", "y", "sigma [nm]", "uncertainty_xy [nm]", "uncertainty_z"], "y", [])
+    'uncertainty_xy [nm]'
+    """
+    endings = [axis] if axis == "z" else [axis, "xy"] if axis else ["xy"]
+    spelt = {cell: "".join(w for w in words(cell) if w not in ASIDES) for cell in header if cell not in taken}
+    for rank in POSITION_ERROR_WORDS:
+        for ending in [*endings, ""]:
+            alone = rank if ending else rank - {"se", "lp"}
+            usual = {name for word in alone for name in (word + ending, ending + word)}
+            found = [cell for cell, name in spelt.items() if name in usual]
+            if len(found) > 1:
+                raise ColumnError(
+                    f"several columns may hold the errors: {listed(found)}; "
+                    "say which with --column error=HEADING"
+                )
+            if found:
+                return found[0]
+    return ""
 
 
 def locate(

@@ -2,7 +2,8 @@
 # The window is the points' own box unless you give one: --set 'window={x: [0, 1], y: [0, 1]}'
 settings:
   variation: auto  # how much clusters differ in size, beyond chance: up to 1
-object: {type: cluster, variation: $variation}
+  elongated: auto  # true, unless the points' errors make much of the clusters' spread
+object: {type: cluster, variation: $variation, elongated: $elongated}
 energy:
   - {type: unknown_intensity, name: intensity}
   - offspring
@@ -11,6 +12,8 @@ kernels:
   - {type: birth_at_points, weight: 4}
   - {type: scaled_shift, weight: 4}
   - {type: perturb, weight: 3}
+  - {type: redraw_marks, weight: 4}
   - {type: pair_shift, weight: 3}
-  - {type: signal_split, weight: 6}
+  - {type: signal_split, weight: 4}
+  - {type: split_lengthwise, weight: 6}
 solver: {type: mcmc, tune: 100, draws: auto, heat: 1, tile: 0}  # births at the points take no heed of tiles

@@ -10,6 +10,8 @@ import mppkit as mpp
 
 SIGNIFICANT, FEWEST_PAIRS = 4.0, 10  # an excess counts from so many standard errors, and pairs
 LEAST_SIZE, MOST_CENTRES = 5.0, 2000
+RESOLVED = 0.4  # the largest error, in spreads, under which a cluster's shape shows
+ERRORS = "x_error", "y_error", "z_error"
 
 
 class Guess(NamedTuple):
@@ -17,6 +19,13 @@ class Guess(NamedTuple):
     size: float
     points: int
     area: float
+    errors: tuple[float, ...]
+    """The root mean square of the points' errors along x, y and z. `spread` includes them."""
+
+    @property
+    def is_resolved(self) -> bool:
+        """If not, a long cluster is far likelier to be two sources than one."""
+        return self.errors[0] < RESOLVED * self.spread
 
 
 @lru_cache(maxsize=1)
@@ -26,9 +35,10 @@ def guess(data: mpp.Data) -> Guess:
     from scipy.special import erf
 
     points, sides = data.places(), np.ptp(np.reshape(data.bounds, (-1, 2)), axis=1)
-    (count, axes), area = points.shape, float(sides.prod())
+    (count, axes), area = points.shape, data.area
     if count < 2:
         raise mpp.InputError("it needs at least two points")
+    errors = tuple(math.sqrt(np.mean(data.columns.get(name, 0.0) ** 2)) for name in ERRORS)
     apart, some = (area / count) ** (1 / axes), points[:: math.ceil(count / MOST_CENTRES)]
     spreads = np.geomspace(1e-4 * apart, min(sides.max() / 12, 30 * apart), 90)[:, None]
     radii = np.geomspace(spreads[0, 0] / 10, 6 * spreads[-1, 0], 300)
@@ -36,8 +46,10 @@ def guess(data: mpp.Data) -> Guess:
     pairs = KDTree(some).count_neighbors(KDTree(points), radii, cumulative=False)[1:] / len(some)
     near = np.exp(-radii[1:] * radii[:-1] / (4 * spreads**2)) @ pairs
     ratios = sides / (2 * spreads)
-    by_chance = count * np.prod(
-        math.sqrt(math.pi) * erf(ratios) / ratios + np.expm1(-(ratios**2)) / ratios**2, 1
+    by_chance = (
+        count
+        * (sides.prod() / area)
+        * np.prod(math.sqrt(math.pi) * erf(ratios) / ratios + np.expm1(-(ratios**2)) / ratios**2, 1)
     )
     excess = near - by_chance
     # This peaks at the spread over the root of 3. A matched filter would let chance groups of clusters win.
@@ -45,5 +57,5 @@ def guess(data: mpp.Data) -> Guess:
     for k in np.flatnonzero(excess > SIGNIFICANT * np.sqrt(2 * near / 2 ** (axes / 2) / len(some))):
         if near[k] * len(some) > FEWEST_PAIRS and scores[k] >= scores[k : k + 36 // axes].max():
             size = max(float(excess[k]) * 2**axes, LEAST_SIZE)
-            return Guess(math.sqrt(3) * float(spreads[k, 0]), size, count, area)
-    return Guess(min(apart / 3, float(spreads[-1, 0])), 2 * LEAST_SIZE, count, area)
+            return Guess(math.sqrt(3) * float(spreads[k, 0]), size, count, area, errors)
+    return Guess(min(apart / 3, float(spreads[-1, 0])), 2 * LEAST_SIZE, count, area, errors)

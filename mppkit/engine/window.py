@@ -54,7 +54,7 @@ def new_window(scene: SceneView) -> Bundle:
 def _shape(scene: SceneView) -> tuple[Entry, Bundle] | None:
     """What cuts the box down. It is an entry of its own, so that a plain box compiles none of it."""
     # To a signal, a pixel without a value is only missing: an object may well lie on it.
-    window, valid = scene.model.window, scene.image.valid if scene.image and not scene.data else None
+    window, valid = scene.window, scene.image.valid if scene.image and not scene.data else None
     if window.mask is None and window.polygon is None and valid is None:
         return None
     shape = Shared(
@@ -69,7 +69,7 @@ def _shape(scene: SceneView) -> tuple[Entry, Bundle] | None:
 
 
 def _map(scene: SceneView) -> Bundle:
-    if (mask := scene.model.window.mask) is not None:
+    if (mask := scene.window.mask) is not None:
         return Shared(cells=mask, **MapGrid.of(mask, scene.bounds, scene.image)._asdict())
     everywhere = dict.fromkeys(MapGrid._fields, (0.0,) * scene.dimensions)
     return Shared(cells=np.ones((1,) * scene.dimensions, bool), **everywhere)

@@ -59,6 +59,10 @@ class Observation(Term, abstract=True):
         """From a file, an array, a table or None. `dimensions` is the model's, if that knows them."""
         raise NotImplementedError
 
+    def at_other_points(self, own: Data, other: Data) -> Data:
+        """Points at which it is to predict, with whatever they need of its `own` data."""
+        return other
+
     def shares_space(self, data: Data) -> bool:
         """Whether its data have coordinates, so that objects can lie among them."""
         return data.image is not None

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.parts import Bounds
+from mppkit.parts.view import area_of
 from mppkit.parts.wording import suggestion
 
 
@@ -45,6 +46,9 @@ class Data:
         columns: those that were read from a table, in the order of the points. Labels are numbered from 0.
         labels: for a column of labels, what its numbers stand for.
         headings: the table's own name for each column that was read, and `unread`, its other columns.
+        coverage: for events whose window is no box, which cells of `bounds` it covers, indexed [z, y, x].
+        is_own_box: whether the outermost events set `bounds`, for want of a window.
+        left_out: how many rows of events were, for each reason.
     """
 
     values: np.ndarray
@@ -60,7 +64,15 @@ class Data:
     labels: Mapping[str, list[str]] = field(default_factory=dict)
     headings: Mapping[str, str] = field(default_factory=dict)
     unread: tuple[str, ...] = ()
+    coverage: np.ndarray | None = None
+    is_own_box: bool = False
+    left_out: Mapping[str, int] = field(default_factory=dict)
     page = channel = calibration = None
+
+    @property
+    def area(self) -> float:
+        """The length, area or volume of the box, or of what the window covers of it."""
+        return area_of(self.bounds) * (1.0 if self.coverage is None else float(self.coverage.mean()))
 
     @property
     def axes(self) -> str:
@@ -104,6 +116,20 @@ class Data:
         if self.columns:
             return self.columns[name]
         return self.values.ravel() if name == "value" else self.places()[:, self.axes.index(name)]
+
+    def without(self, unwanted: np.ndarray, reason: str) -> "Data":
+        """Events, less some."""
+        if not unwanted.any():
+            return self
+        kept = ~unwanted
+        return replace(
+            self,
+            values=self.values[kept],
+            positions=self.places()[kept],
+            rows=None if self.rows is None else self.rows[kept],
+            columns={name: column[kept] for name, column in self.columns.items()},
+            left_out={**self.left_out, reason: int(unwanted.sum())},
+        )
 
     def at_points(self, array: np.ndarray, name: str) -> np.ndarray:
         """An array that the user gave for each pixel or row, in the order of the flattened values."""

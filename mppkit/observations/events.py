@@ -5,7 +5,7 @@ over a grid of nodes, which join the events as further points.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -16,10 +16,12 @@ from mppkit.compiler.primitives import unpack
 from mppkit.engine.cells import grid_positions
 from mppkit.engine.observing import sorted_objects
 from mppkit.observations.adding import differs
+from mppkit.observations.coverage import is_covered
 from mppkit.observations.data import Data
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Triple, along, centre_of
 from mppkit.observations.noise import LEAST_MEAN, below_zero
+from mppkit.parts.data_arguments import Column
 from mppkit.parts.view import area_of, cell_centres, side_of, sides_of
 
 UNSIGNED_INDICES = True
@@ -93,6 +95,37 @@ def object_by_object(shape: Footprint, dimensions: int, separable: bool) -> Call
     return integral
 
 
+def as_declared(own_integral: Callable, arguments_of: Callable, dimensions: int) -> Callable:
+    """By the signal's own formula."""
+
+    def integral(part: Any, a: Any) -> float:
+        return own_integral(a, part.low[:dimensions], part.high[:dimensions], *arguments_of(part))
+
+    return integral
+
+
+def medians_of(events: Data, wanted: Mapping[str, Column]) -> tuple[float, ...]:
+    """Of each column, or its default if the table lacks it."""
+    return tuple(
+        float(np.median(events.columns[name]) if len(events.columns.get(name, ())) else how.default or 0.0)
+        for name, how in wanted.items()
+    )
+
+
+def as_probes(events: Data, probes: Data) -> Data:
+    """Places at which to predict: each with a random event's columns, and no exposure outside the window."""
+    count, random = probes.values.size, np.random.default_rng(0)
+    rows = random.integers(max(events.values.size, 1), size=count)
+    columns = {
+        name: column[rows] if len(column) else np.zeros(count) for name, column in events.columns.items()
+    }
+    columns |= dict(zip(events.axes, probes.places().T, strict=True))
+    if events.coverage is None:
+        return replace(probes, columns=columns)
+    is_seen = is_covered(events.coverage, events.bounds, probes.places())
+    return replace(probes, columns=columns, exposures=is_seen.astype(float))
+
+
 def stretch_by_stretch(shape: Footprint, link: Callable, is_nearest: bool) -> Callable:
     """On a line, where an object owns the stretch up to the next one or half-way to its neighbours."""
     value = shape.value
@@ -131,20 +164,34 @@ def log_density_with_nodes(observed: float, mean: float) -> float:
 
 
 def with_nodes(events: Data, spread: float) -> tuple[Data, np.ndarray]:
-    """The events and the nodes by rising x, and where among those each event is."""
+    """The events and the nodes by rising x, and where among those each event is.
+
+    A node has the median of each column.
+    """
     area, sides, count = area_of(events.bounds), np.array(sides_of(events.bounds)), events.values.size
     wanted = max(NODES_PER_EVENT * count, area * (NODES_PER_SPREAD / spread) ** len(sides), FEWEST_NODES)
     cells = np.ceil(sides / side_of(area / min(wanted, MOST_NODES), len(sides))).astype(int)
     nodes = np.column_stack([*grid_positions(cell_centres(events.bounds, cells)).values()])
+    sizes = np.full(len(nodes), area / len(nodes))
+    if events.coverage is not None:
+        from skimage.transform import resize_local_mean
+
+        sizes *= resize_local_mean(events.coverage.astype(float), cells[::-1]).ravel()
+        nodes, sizes = nodes[sizes > 0], sizes[sizes > 0]
     positions = np.vstack([events.places(), nodes])
     order = np.argsort(positions[:, 0], kind="stable")
     is_event = order < count
+    exposures = np.ones(count) if events.exposures is None else events.exposures
+    columns = {
+        name: np.r_[column, np.full(len(nodes), np.median(column) if count else 0.0)][order]
+        for name, column in events.columns.items()
+    }
     both = replace(
         events,
         values=is_event.astype(float),
         positions=positions[order],
         rows=None,
-        exposures=np.where(is_event, 1.0, area / len(nodes)),
-        columns={},
+        exposures=np.r_[exposures, sizes][order],
+        columns=columns | dict(zip(events.axes, positions[order].T, strict=True)),
     )
     return both, np.argsort(order)[:count]

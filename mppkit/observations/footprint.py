@@ -14,7 +14,7 @@ class Footprint(NamedTuple):
     """Functions of the signal's bundle and an object."""
 
     value: Callable
-    """At a place, and with the first row of any columns."""
+    """At a place, and with the first row of any columns or, for events, their medians."""
     reach_of: Callable
     spread: Callable
     at_point: Callable
@@ -50,11 +50,42 @@ def _with_cell(others: Callable, k: int) -> Callable:
     return row_of
 
 
-def footprint(signal: Callable, own_reach: Callable, dimensions: int, columns: Collection[str]) -> Footprint:
+def _further_arguments(signal: Callable) -> list[str]:
+    return [*inspect.signature(signal).parameters][leading_arguments(signal) :]
+
+
+def _arguments_of(part: Any) -> tuple:
+    return unpack(part.arguments)
+
+
+def _with_median(others: Callable, k: int, place: int) -> Callable:
+    after = k + 1
+
+    def arguments_of(part: Any) -> tuple:
+        row = others(part)
+        return row[:k] + (part.typical_arguments.medians[place],) + row[after:]
+
+    return arguments_of
+
+
+def typical_arguments(signal: Callable, columns: Collection[str]) -> Callable:
+    """A function of the bundle: the further arguments, with each column's median in its place."""
+    arguments_of = _arguments_of
+    for k, name in enumerate(_further_arguments(signal)):
+        if name in columns:
+            arguments_of = _with_median(arguments_of, k, [*columns].index(name))
+    return arguments_of
+
+
+def footprint(
+    signal: Callable, own_reach: Callable, dimensions: int, columns: Collection[str], at_medians: bool = False
+) -> Footprint:
+    """With `at_medians`, its `value` is for the columns' medians, and not for their first row."""
     count, row_of = coordinates_of(signal), _as_given
-    for k, name in enumerate([*inspect.signature(signal).parameters][leading_arguments(signal) :]):
+    for k, name in enumerate(_further_arguments(signal)):
         if name in columns:
             row_of = _with_cell(row_of, k)
+    typical = typical_arguments(signal, columns)
 
     def at_coordinates(arguments: tuple, a: Any, at: Triple, point: int) -> float:
         return signal(a, *(at[:count] + row_of(arguments, point)))
@@ -64,8 +95,18 @@ def footprint(signal: Callable, own_reach: Callable, dimensions: int, columns: C
 
     at_point = at_position if count is None else at_coordinates
 
-    def value(part: Any, a: Any, at: Triple) -> float:
+    def in_first_row(part: Any, a: Any, at: Triple) -> float:
         return at_point(unpack(part.arguments), a, at, 0)
+
+    def typical_at_coordinates(part: Any, a: Any, at: Triple) -> float:
+        return signal(a, *(at[:count] + typical(part)))
+
+    def typical_at_position(part: Any, a: Any, at: Triple) -> float:
+        return signal(a, at[:dimensions], *typical(part))
+
+    value = in_first_row
+    if at_medians:
+        value = typical_at_position if count is None else typical_at_coordinates
 
     def reach_of(part: Any, a: Any) -> Triple:
         own = own_reach(a, *unpack(part.reach_arguments))

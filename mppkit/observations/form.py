@@ -8,6 +8,7 @@ import numpy as np
 
 from mppkit.observations import events
 from mppkit.observations.backgrounds import Background
+from mppkit.observations.coverage import within_coverage
 from mppkit.observations.data import Data
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, layout_of
@@ -68,7 +69,14 @@ class Form:
     def is_transformed(self) -> bool:
         return self.exposures is not None or self.link is not identity
 
-    def entry(self, shape: Footprint, combine: str, separable: bool) -> Callable:
+    @property
+    def needs_coverage(self) -> bool:
+        return self.integration == "by object" and self.data.coverage is not None
+
+    def entry(
+        self, shape: Footprint, combine: str, separable: bool, in_box: Callable | None = None
+    ) -> Callable:
+        """`in_box(part, a)` replaces the quadrature of an object's events over the data's box."""
         if combine != "sum":
             expected = no_events
             if self.integration == "by stretch":
@@ -76,7 +84,9 @@ class Form:
             return owner_entry(shape, self.scoring, self.layout, RULES[combine], expected)
         dimensions, integral = len(self.data.axes), no_integral
         if self.integration == "by object":
-            integral = events.object_by_object(shape, dimensions, separable and dimensions > 1)
+            integral = in_box or events.object_by_object(shape, dimensions, separable and dimensions > 1)
+        if self.needs_coverage:
+            integral = within_coverage(integral, shape, dimensions)
         return sum_entry(shape, self.scoring, self.layout, dimensions, separable, integral)
 
 
@@ -86,6 +96,9 @@ def _integration(signal: Any, scene: SceneView) -> Integration:
     if signal.exposures is not None:
         return "on nodes"
     background = signal.background
+    is_box = scene.data_of(signal).coverage is None
+    if not is_box and not (isinstance(background, float) and signal.combine == "sum"):
+        return "on nodes"
     if signal.combine in ("nearest", "previous"):
         return "by stretch" if scene.dimensions == 1 and isinstance(background, float) else "on nodes"
     has_known_integral = isinstance(background, Smooth) or not isinstance(background, Background)

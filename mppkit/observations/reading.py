@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mppkit.columns import candidates, error_heading
+from mppkit.columns import candidates, error_heading, position_error_heading
 from mppkit.errors import ColumnError, InputError
 from mppkit.image import read_image
 from mppkit.image.opening import IMAGE_SUFFIXES
@@ -16,6 +16,7 @@ from mppkit.image.zarrs import is_zarr
 from mppkit.observations.data import Data, Placement
 from mppkit.parts import Bounds
 from mppkit.parts.data_arguments import Column
+from mppkit.space import Window
 from mppkit.space.marks import as_label
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 JCAMP_SUFFIXES = ".jdx", ".dx", ".jcamp", ".jcm"
 TABLE_SUFFIXES = ".csv", ".tsv", ".txt", ".dat", ".xy", ".xye", ".asc", ".prn", ".dpt", *JCAMP_SUFFIXES
 LARGEST = 1e100  # squares, and their sums and products, must stay finite
+EVENT_ERRORS = {"error": "", "x_error": "x", "y_error": "y", "z_error": "z"}
+"""The columns for the errors of events' positions, and the axis of each."""
 Headings = Mapping[str, str]
 """The heading that the user gave for a column. An empty one means that it is not to be read."""
 
@@ -81,7 +84,7 @@ def read_points(
     header = read_header(source, [*(axes or ""), *wanted] or ["x"], _given(headings))
 
     def has(name: str) -> bool:
-        return bool(headings.get(name, candidates(name, header)))
+        return _has(header, headings, name)
 
     if axes is None:
         axes = "".join(filter(has, "xyz")) if has("x") and has("value") else "x"
@@ -111,24 +114,74 @@ def read_points(
     )
 
 
-def read_events(source: Any, bounds: Bounds | None, dimensions: int | None, headings: Headings) -> Data:
-    """From the columns `x`, `y` and `z`, as far as there are any. By default they fill their own box."""
+def read_events(
+    source: Any,
+    window: Window,
+    dimensions: int | None,
+    headings: Headings,
+    wanted: Mapping[str, Column] = {},
+) -> Data:
+    """From the columns `x`, `y` and `z`, as far as there are any, with those that are `wanted` and there.
+
+    Along an axis for which the window has no range, they fill their own box.
+    """
     from mppkit.tables import read_header, read_table
 
-    required, optional = [*"xyz"[: dimensions or 1]], [] if dimensions else ["y", "z"]
-    source = _as_table(source, [*required, *optional])
-    table = read_table(source, required, optional, names=_given(headings))
-    table.attrs["header"] = read_header(source, required, _given(headings))
-    positions = table.to_numpy(float)
-    if bounds is None:
-        if not len(positions) or not np.ptp(positions, axis=0).all():
+    axes, optional = [*"xyz"[: dimensions or 1]], [] if dimensions else ["y", "z"]
+    source = _as_table(source, [*axes, *optional])
+    header = read_header(source, axes, _given(headings))
+    axes += [axis for axis in optional if _has(header, headings, axis)]
+    unused = {f"{axis}_error" for axis in "xyz" if axis not in axes}
+    wanted = {name: how for name, how in wanted.items() if name not in [*axes, *unused]}
+    headings = _with_error_headings(header, headings, wanted)
+    present = [name for name, how in wanted.items() if how.default is None or _has(header, headings, name)]
+    names = {name: heading for name, heading in _given(headings).items() if name in [*axes, *present]}
+    table = read_table(source, [*axes, *present], names=names)
+    table.attrs["header"] = header
+    for name in present:
+        if name in EVENT_ERRORS and (table[name] < 0).any():
+            raise InputError(f"errors cannot be negative, but one is {table[name].min():g}")
+    positions = table[axes].to_numpy(float)
+    bounds, is_own = _box_of_events(positions, window)
+    data = _of_table(source, table, {}, positions, bounds, np.lexsort(positions.T[::-1]))
+    return replace(data, is_own_box=is_own)
+
+
+def _with_error_headings(header: Sequence[str], headings: Headings, wanted: Mapping[str, Column]) -> Headings:
+    """A heading that is given for `error` serves every axis that has none of its own."""
+    found = dict(headings)
+    taken = [heading for name, heading in headings.items() if name not in EVENT_ERRORS]
+    for name, axis in EVENT_ERRORS.items():
+        if name not in wanted or name in headings:
+            continue
+        if "error" in headings:
+            found[name] = headings["error"]
+        elif heading := position_error_heading(header, axis, taken):
+            found[name] = heading
+    return found
+
+
+def _box_of_events(positions: np.ndarray, window: Window) -> tuple[Bounds, bool]:
+    """And whether they set any of it themselves. A polygon or a mask is left for the scene to apply."""
+    count = positions.shape[1]
+    ranges = [window.x, window.y, window.z]
+    if any(ranges[count:]):
+        raise InputError(f"the window has a range of {'z' if window.z else 'y'}, but the events have none")
+    bounds: list[float] = []
+    is_outside = np.zeros(len(positions), bool)
+    for along, ends in zip(positions.T, ranges, strict=False):
+        if ends is None and len(along) and np.ptp(along):
+            ends = float(along.min()), float(along.max())
+        elif ends is None and window.is_box:
             raise InputError("the events span no box: give the model a window")
-        bounds = tuple(np.column_stack([positions.min(0), positions.max(0)]).ravel().tolist())
-    if len(bounds) != 2 * positions.shape[1]:
-        raise InputError(f"the window has {len(bounds) // 2} axes, but the events {positions.shape[1]}")
-    if outside := np.count_nonzero(((positions < bounds[::2]) | (positions > bounds[1::2])).any(axis=1)):
-        raise InputError(f"{outside:,} of the {len(positions):,} events lie outside the window")
-    return _of_table(source, table, {}, positions, bounds, np.lexsort(positions.T[::-1]))
+        elif ends is None:
+            ends = 0.0, 1.0
+        if window.is_box:
+            is_outside |= (along < ends[0]) | (along > ends[1])
+        bounds += ends
+    if is_outside.any():
+        raise InputError(f"{is_outside.sum():,} of the {len(positions):,} events lie outside the window")
+    return tuple(bounds), window.is_box and not all(ranges[:count])
 
 
 def read_rows(source: Any, wanted: Mapping[str, Column], headings: Headings) -> Data:
@@ -224,6 +277,10 @@ def _covered(positions: np.ndarray) -> Bounds:
             float(1.5 * distinct[-1] - 0.5 * distinct[-2]),
         ]
     return tuple(bounds)
+
+
+def _has(header: Sequence[str], headings: Headings, name: str) -> bool:
+    return bool(headings[name] if name in headings else candidates(name, header))
 
 
 def _given(headings: Headings) -> dict[str, str]:

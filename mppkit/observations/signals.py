@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -13,11 +14,19 @@ from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.general import adjusting_kernels
-from mppkit.observations import blends, moves, traits
+from mppkit.observations import blends, events, moves, traits
 from mppkit.observations.backgrounds import AnyBackground, Background, sharing_fields
 from mppkit.observations.base import Observation, fields_and_columns
+from mppkit.observations.copies import are_copies
 from mppkit.observations.data import Data, Placement
-from mppkit.observations.footprint import Footprint, coordinates_of, footprint, leading_arguments
+from mppkit.observations.event_state import CoveredState
+from mppkit.observations.footprint import (
+    Footprint,
+    coordinates_of,
+    footprint,
+    leading_arguments,
+    typical_arguments,
+)
 from mppkit.observations.form import SPREADS_PER_CELL, Form
 from mppkit.observations.layouts import strip_width
 from mppkit.observations.noise import Events, Noise, ScaledNoise
@@ -76,6 +85,15 @@ def _exponential(value: float) -> float:
     return math.exp(value)
 
 
+def _typical(medians: tuple[float, ...]) -> None:
+    """Only its argument matters, which `_having` gives a value that goes into the signal's bundle."""
+
+
+@lru_cache(maxsize=16)
+def _having(medians: tuple[float, ...]) -> Callable:
+    return partial(_typical, medians=medians)
+
+
 class Signal(Observation, abstract=True):
     """Data whose mean at each point is exposure x link(`background` + what the objects give), with `noise`.
 
@@ -91,12 +109,16 @@ class Signal(Observation, abstract=True):
         errors, exposures: for each pixel or row, in place of a table's columns `error` and `exposure`.
         pixels: where an image lies, if its pixels are not the units of the objects' positions.
         saturation: values from this up are lower bounds. By default, the largest if it is 255, 511, ...
-        margin: how far outside the data's box objects may lie.
+        margin: how far outside the data's box, or the window of events, objects may lie.
+        drops_copies: whether events that are repeated count once, unless rounding explains such ties.
     """
 
     statistic: ClassVar[Callable[..., Any]]
     own_reach: ClassVar[Callable[..., Any] | None] = None
     own_link: ClassVar[Callable[..., float] | None] = None
+    own_integral: ClassVar[Callable[..., float] | None] = None
+    """For events, in place of a quadrature: compiled, of an object, a box's lowest and highest corner, and
+    the further arguments of `statistic`."""
     separable: ClassVar[bool | None] = None
     """Whether it is a product over the axes. By default it is tried."""
     same_everywhere: ClassVar[bool] = False
@@ -112,6 +134,7 @@ class Signal(Observation, abstract=True):
     pixels: PixelGrid | None = None
     saturation: float | None = None
     margin: NonNegative = 0.0
+    drops_copies: bool | None = None
 
     @model_validator(mode="after")
     def _is_a_rate(self) -> Self:
@@ -161,9 +184,9 @@ class Signal(Observation, abstract=True):
             return source
         dimensions, headings = self.dimensions or dimensions, self.columns or {}
         if isinstance(self.noise, Events):
-            if not window.is_box:
-                raise InputError("the window of events must be a box")
-            return read_events(source, window.bounds() if window.x else None, dimensions, headings)
+            data = read_events(source, window, dimensions, headings, self.wanted_columns())
+            refuse_huge_values(data)
+            return data.without(are_copies(data.places()), "repeat another") if self.drops_copies else data
         if self.takes_table(source):
             axes = "" if coordinates_of(self.statistic) == 0 else "xyz"[: dimensions or 0] or None
             takes_errors = self.noise is None or isinstance(self.noise, ScaledNoise)
@@ -179,6 +202,9 @@ class Signal(Observation, abstract=True):
         data = self._with_errors_and_exposures(data)
         refuse_huge_values(data)
         return data
+
+    def at_other_points(self, own: Data, other: Data) -> Data:
+        return events.as_probes(own, other) if isinstance(self.noise, Events) else other
 
     def _with_errors_and_exposures(self, data: Data) -> Data:
         """A point with no exposure, or with an error that is NaN or infinite, is missing."""
@@ -218,7 +244,7 @@ class Signal(Observation, abstract=True):
         window, data = scene.model.window, scene.data_of(self)
         if window.periodic and scene.model.object.position is None:
             raise InputError("its window cannot be periodic")
-        if self.margin and not window.is_box:
+        if self.margin and not window.is_box and data.coverage is None:
             raise InputError("a margin needs a window that is a box")
         if fixed := self._unknown.keys() & {"margin", "saturation", "errors", "exposures"}:
             raise InputError(f"its {min(fixed)} cannot have a prior")
@@ -334,22 +360,40 @@ class Signal(Observation, abstract=True):
         return kernels
 
     def chain_binding(self, scene: SceneView) -> Binding:
-        entry = Form.of(self, scene).entry(self._footprint(scene), self.combine, self._is_separable(scene))
+        form = Form.of(self, scene)
+        entry = form.entry(
+            self._footprint(scene), self.combine, self._is_separable(scene), self._in_box(scene)
+        )
+        if form.needs_coverage:
+            return Binding(entry, self._functions(scene), "none", state=CoveredState)
         if isinstance(self.background, Polynomial):
             return Binding(integrated(entry), self._functions(scene), "none", state=PolynomialState)
         return Binding(entry, self._functions(scene), "none", state=SignalState)
 
+    def _in_box(self, scene: SceneView) -> Callable | None:
+        if self.own_integral is None:
+            return None
+        arguments_of = typical_arguments(self.statistic_for(scene), self._event_columns())
+        return events.as_declared(self.own_integral, arguments_of, len(scene.data_of(self).axes))
+
+    def _event_columns(self) -> dict[str, Column]:
+        return self.wanted_columns() if isinstance(self.noise, Events) else {}
+
     def _footprint(self, scene: SceneView) -> Footprint:
         reach, dimensions = self.own_reach_for(scene) or _unbounded, len(scene.data_of(self).axes)
-        return footprint(self.statistic_for(scene), reach, dimensions, self.wanted_columns())
+        at_medians = bool(self._event_columns())
+        return footprint(self.statistic_for(scene), reach, dimensions, self.wanted_columns(), at_medians)
 
     def _functions(self, scene: SceneView) -> dict[str, tuple[Callable, int]]:
         statistic = self.statistic_for(scene)
-        return {
+        functions: dict[str, tuple[Callable, int]] = {
             "arguments": (statistic, leading_arguments(statistic)),
             "reach_arguments": (self.own_reach_for(scene) or _unbounded, 1),
             "link_arguments": (self.link_function(), 1),
         }
+        if columns := self._event_columns():
+            functions["typical_arguments"] = _having(events.medians_of(scene.data_of(self), columns)), 0
+        return functions
 
     def as_python(self, scene: SceneView) -> tuple[Footprint, Any]:
         """Its functions and their bundle, to be run as Python."""

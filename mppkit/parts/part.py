@@ -28,6 +28,8 @@ class Part(Inferred):
 
     kind: ClassVar[str]
     type_name: ClassVar[str]
+    revision: ClassVar[int] = 1
+    """Raised when the part comes to compute something else, so that runs begun before are not resumed."""
     knows_crops: ClassVar[bool] = False
     """True if `prepare` allows for the image being a crop at `scene.image_bounds`, as in a mosaic's tile."""
     works_in: ClassVar[tuple[int, ...]] = 1, 2, 3

@@ -19,6 +19,9 @@ from mppkit.scene import Model
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
 
 FORMAT = 3
+CANNOT_GO_ON = (
+    "so the run cannot go on; its results still open. Sample anew, or use the release that began it"
+)
 Arrays = Mapping[str, np.ndarray]
 
 
@@ -46,6 +49,10 @@ def arrays_in(path: Path) -> Iterator[Arrays]:
         raise Damaged(f"{path} is damaged ({error!r:.80})") from None
 
 
+def _revisions(model: Model) -> dict[str, int]:
+    return {f"{part.kind} '{part.type_name}'": part.revision for part in model.parts()}
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     """A run of any `kind`: `chains`, `tiles` or `batch`. Only chains have `states`, once they have begun.
@@ -63,7 +70,8 @@ class Checkpoint:
         text = model_text(model)
         known = {"model": text.text, "seed": model.seed, "files": identity.files, "code": identity.code}
         known["model_key"] = identity.key
-        return cls({"format": FORMAT, **known, **facts}, text.arrays)
+        revisions = {name: number for name, number in _revisions(model).items() if number > 1}
+        return cls({"format": FORMAT, **known, "revisions": revisions, **facts}, text.arrays)
 
     def write(self, path: Path) -> None:
         groups = {"arrays": self.arrays, **{str(k): state for k, state in enumerate(self.states)}}
@@ -95,7 +103,17 @@ class Checkpoint:
         for path, known in self.facts["files"].items():
             if digest(Path(path)) != known:
                 raise InputError(f"{path} has changed or gone since the run began")
-        model = parse_model(ModelText(self.facts["model"], self.arrays), str(folder), folder)
+        try:
+            model = parse_model(ModelText(self.facts["model"], self.arrays), str(folder), folder)
+        except InputError as error:
+            if self.facts["files"]:  # the fault may well be a plugin's
+                raise
+            raise InputError(
+                f"this release no longer reads the run's model ({error}), {CANNOT_GO_ON}"
+            ) from None
+        for name, number in _revisions(model).items():
+            if number != self.facts.get("revisions", {}).get(name, 1):
+                raise InputError(f"{folder}: the {name} has been rebuilt since the run began, {CANNOT_GO_ON}")
         if (identity := Identity.of(model)).code != self.facts["code"] is not None:
             raise InputError("the code of the model's own parts has changed since the run began")
         return model, identity

@@ -9,6 +9,7 @@ from mppkit.common.thinning import evenly
 from mppkit.engine.cells import window_cells
 from mppkit.objects.base import round_outlines
 from mppkit.observations import Events
+from mppkit.observations.coverage import within_margin
 from mppkit.outputs import Result
 from mppkit.outputs.fits import Fitted, fits_in
 from mppkit.outputs.paper import Plotted
@@ -32,6 +33,10 @@ def styled(result: Result, scene: Scene) -> Result:
         return result
     sizes = (name for name, law in marks.items() if not isinstance(law, Categorical | Periodic))
     cells = None if window.is_box else window_cells(scene, WINDOW_CELLS[scene.dimensions - 1])
+    if (
+        data := scene.data
+    ) is not None and data.coverage is not None:  # where events were seen, with no margin
+        cells = within_margin(data.coverage, data.bounds, 0.0, scene.bounds)
     return replace(result, size_by=next(sizes, None), window=cells)
 
 

@@ -15,6 +15,7 @@ from mppkit.image import Image
 from mppkit.inference.updates import has_updates
 from mppkit.kernels import Kernel
 from mppkit.observations import Data, Datasets, Observation, name_of
+from mppkit.observations.coverage import within_margin
 from mppkit.parts import Bounds, Part, blaming
 from mppkit.parts.unknowns import Values
 from mppkit.parts.view import area_of, ranges_of
@@ -24,7 +25,7 @@ from mppkit.scene.data_terms import require_declared, takes_image
 from mppkit.scene.extremes import check_extremes, longest_reach
 from mppkit.scene.geography import settled_window
 from mppkit.scene.model import Model
-from mppkit.scene.sources import box_round, placed, read, within_window
+from mppkit.scene.sources import box_round, placed, read, with_ranges, within_window
 from mppkit.space import Distribution, Window
 from mppkit.terms import Intensity, Term
 
@@ -55,6 +56,7 @@ class Scene:
         self.bounds = self._box(model, window)
         self.region = crop.region if crop else self.bounds
         self._original: Scene | None = None
+        self._widened: Window | None = None
         self._reach: float | None = None
         self._derived: dict[Callable, Any] = {}
         self._prepared: dict[int, tuple[Part, dict[str, Any]]] = {}
@@ -90,6 +92,8 @@ class Scene:
                 "the data do not say where objects may lie: give the model a window, or the object type a "
                 "`position`, which may be None"
             )
+        if among and window.is_box and self.image is None:
+            window = with_ranges(window, among)
         return window.bounds(
             self.image if len(among) < 2 or window.mask is not None else None, self.crop and self.crop.shape
         )
@@ -107,6 +111,14 @@ class Scene:
         self.model = self.model.replace(object=kind, energy=energy)
         margin = max(getattr(term, "margin", 0.0) for term in self.model.observations)
         self.region = self.bounds = tuple(np.add(self.bounds, [-margin, margin] * self.dimensions).tolist())
+        covered = next((data for data in self.datasets.values() if data.coverage is not None), None)
+        if margin and covered is not None and covered.coverage is not None:
+            self._widened = Window(mask=within_margin(covered.coverage, covered.bounds, margin, self.bounds))
+
+    @property
+    def window(self) -> Window:
+        """Where objects may lie: the model's, with the margin of events round a polygon or a mask."""
+        return self._widened or self.model.window
 
     @property
     def data(self) -> Data | None:
@@ -211,7 +223,9 @@ class Scene:
     def observing(self, term: Observation, data: Data) -> Self:
         """A copy whose only term is this observation, of other points in the same box."""
         other = self.altered(energy=(term,))
-        other.datasets = Datasets(self.datasets | {name_of(term): data})
+        other.datasets = Datasets(
+            self.datasets | {name_of(term): term.at_other_points(self.data_of(term), data)}
+        )
         return other
 
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:

@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.engine.cells import window_cells
 from mppkit.engine.window import inside
 from mppkit.errors import InputError, ModelError
 from mppkit.image import Image, Raster, open_raster, read_image
-from mppkit.observations import Data, Datasets, Observation, name_of
+from mppkit.observations import Data, Datasets, Events, Observation, name_of
+from mppkit.observations.coverage import CELLS
 from mppkit.observations.data import Placement
 from mppkit.parts import Bounds, Remark, SceneView
+from mppkit.parts.view import ranges_of
 from mppkit.parts.wording import suggestion
 from mppkit.scene.model import Model
+from mppkit.space import Window
 
 MOST_LISTED = 8
 
@@ -105,6 +109,13 @@ def box_round(datasets: list[Data]) -> Bounds:
     return tuple(np.column_stack([ends[:, ::2].min(axis=0), ends[:, 1::2].max(axis=0)]).ravel().tolist())
 
 
+def with_ranges(window: Window, datasets: list[Data]) -> Window:
+    """A box with the range of the data along each of their axes for which it has none."""
+    return window.replace(
+        **{k: ends for k, ends in ranges_of(box_round(datasets)).items() if not getattr(window, k)}
+    )
+
+
 def within_window(term: Observation, data: Data, scene: SceneView) -> Data:
     """With the values beyond the model's window left out, if it has one."""
     window, is_among_data = scene.model.window, scene.model.object.position is None
@@ -120,6 +131,13 @@ def within_window(term: Observation, data: Data, scene: SceneView) -> Data:
         seen = inside(scene, dict(zip("xyz", places.T, strict=False)))
     else:
         seen = np.logical_and.reduce((places >= bounds[::2]) & (places <= bounds[1::2]), axis=1)
+    if isinstance(getattr(term, "noise", None), Events):
+        if len(places) and not seen.any():
+            raise ModelError(f"all the {len(places):,} events lie outside the window")
+        coverage = None if window.is_box else window_cells(scene, CELLS[scene.dimensions - 1])
+        if coverage is not None and not coverage.any():
+            raise ModelError("the window covers too little of its box")
+        return replace(data.without(~seen, "lie outside the window"), bounds=bounds, coverage=coverage)
     return replace(data, values=np.where(seen.reshape(data.values.shape), data.values, np.nan), bounds=bounds)
 
 
@@ -153,7 +171,7 @@ def with_columns(model: Model, headings: Mapping[str, str]) -> Model:
 
 
 def column_remarks(scene: SceneView) -> Iterator[Remark]:
-    """Which columns of each table were read, and which were left."""
+    """Which columns of each table were read, and which columns and events were left."""
     for name, data in scene.datasets.items():
         read = []
         for column, heading in data.headings.items():
@@ -164,6 +182,10 @@ def column_remarks(scene: SceneView) -> Iterator[Remark]:
             left = f", leaving {_listed([repr(heading) for heading in data.unread])}" if data.unread else ""
             yield Remark(
                 f"{name}'s columns" if len(scene.datasets) > 1 else "columns", ", ".join(read) + left
+            )
+        for reason, count in data.left_out.items():
+            yield Remark(
+                f"{name}'s events" if len(scene.datasets) > 1 else "events", f"less {count:,} that {reason}"
             )
 
 

@@ -1,21 +1,25 @@
 """The model `clusters`."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.spatial.distance import cdist
 
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
-from mppkit.models import BirthAtPoints, Cluster, Offspring
+from mppkit.models import BirthAtPoints, Cluster, LogLogistic, Offspring, RedrawMarks, SplitLengthwise
+from mppkit.models.clusters import scatter
 from mppkit.models.clusters.guess import guess
 from mppkit.observations.reading import read_events
 from mppkit.outputs.paper import FAINT
 from tests.laws import LIMIT, summaries, z_score
 
 SQUARE = {"x": [0, 1], "y": [0, 1]}
+LOG_ELONGATION = stats.fisk(1).expect(np.log, lb=1, ub=12, conditional=True)
 
 
 def thomas(seed, spread, count=12, axes=2):
@@ -32,7 +36,7 @@ def sampled(points, **options):
 
 @pytest.mark.parametrize(("axes", "spread"), [(1, 0.003), (2, 0.02), (2, 0.0003), (3, 0.03)])
 def test_the_first_guess_is_near_in_any_units(axes, spread):
-    first = guess(read_events(7e5 + 300 * thomas(0, spread, axes=axes)[0], None, None, {}))
+    first = guess(read_events(7e5 + 300 * thomas(0, spread, axes=axes)[0], mpp.Window(), None, {}))
     assert 0.6 < first.spread / (300 * spread) < 1.5 and 10 < first.size < 40
 
 
@@ -70,19 +74,62 @@ def test_the_example_needs_no_window():
     assert float(run.trace["posterior"]["spread"].mean()) == pytest.approx(1.2, rel=0.1)
 
 
-def _askew(move, points, xs, reach):
-    return 0.9 * RIGHT(move, points, xs, reach)
+def test_long_clusters_are_whole_and_outermost_points_get_no_centres():
+    random = np.random.default_rng(1)
+    centres = np.array([(40, 40), (40, 60), (60, 40), (60, 60)])
+    points = centres.repeat(40, 0) + random.normal(size=(160, 2)) @ [[2, 2], [-0.5, 0.5]]
+    run = sampled(np.vstack([points, [(0, 70), (100, 30), (55, 100), (35, 0)]]), overrides={}, draws=100)
+    found = run.catalogue.query("probability > 0.5")
+    assert len(found) == 4 and cdist(centres, found[["x", "y"]]).min(1).max() < 1.5
+    assert found["angle"].tolist() == pytest.approx([np.pi / 4] * 4, abs=0.15)
+    assert found["elongation"].tolist() == pytest.approx([4] * 4, rel=0.4)
 
 
-RIGHT = BirthAtPoints.propose
-AskewBirth = type("AskewBirth", (BirthAtPoints,), {"propose": staticmethod(_askew), "__module__": __name__})
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_a_cluster_is_normal_and_its_integral_is_over_the_box(axes):
+    a = SimpleNamespace(**dict(zip("xyz"[:axes], (0.2, 0.9, -0.1), strict=False)), points=7.0, across=0.5)
+    a.along_x, a.along_y, a.along_z = along = np.array([1.0, -0.8, 0.6]) * (np.arange(3) < axes)
+    errors, scales = np.array([0.1, 0.0, 0.2]), 0.3 * np.array([1, 1, 2])
+    covariance = np.diag((0.5 * scales) ** 2 + errors**2) + np.outer(scales * along, scales * along)
+    laws = [stats.multivariate_normal(mpp.position(a), k * covariance[:axes, :axes], seed=0) for k in (1, 16)]
+    at, low, high, arguments = (0.4,) * axes, (0.0,) * axes, (1.0,) * axes, (0.3, 2.0, 0.01, *errors)
+    assert scatter.rate(a, at, *arguments) == pytest.approx(
+        np.dot([6.93, 0.07], [law.pdf(at) for law in laws])
+    )
+    in_box = np.dot([6.93, 0.07], [law.cdf(high, lower_limit=low) for law in laws])
+    assert scatter.expected_in_box(a, low, high, *arguments) == pytest.approx(in_box, abs=0.003)
 
 
-@pytest.mark.parametrize(("kernel", "is_right"), [(BirthAtPoints, True), (AskewBirth, False)])
-def test_births_at_points_keep_the_poisson_law(kernel, is_right):
-    energy = mpp.intensity(8) + 0 * Offspring(spread=0.04, background=1, margin=0)
-    kernels = [kernel(weight=10), mpp.BirthDeath()]
-    model = mpp.Model(Cluster(points=mpp.Gamma(16, 0.1)), window=SQUARE, energy=energy, kernels=kernels)
-    points = pd.DataFrame(thomas(3, 0.04)[0], columns=["x", "y"])
-    found = summaries(model, lambda chain: (len(chain.objects), chain.objects["x"].sum()), points, sweep=200)
-    assert (z_score(found, [8, 4]) < LIMIT) == is_right
+def _tilted(kernel):
+    """With a tenth of its log ratio lost."""
+    right = kernel.propose
+
+    def with_arguments(move, points, xs, reach):
+        return 0.9 * right(move, points, xs, reach)
+
+    def without(move):
+        return 0.9 * right(move)
+
+    propose = with_arguments if kernel is BirthAtPoints else without
+    return type(
+        f"Wrong{kernel.__name__}", (kernel,), {"propose": staticmethod(propose), "__module__": __name__}
+    )
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+@pytest.mark.parametrize("kernel", [BirthAtPoints, RedrawMarks, SplitLengthwise])
+def test_kernels_keep_the_poisson_law(kernel, is_right):
+    laws = {"points": mpp.Gamma(3, 0.1), "width": mpp.Uniform(0.5, 2), "elongation": LogLogistic(1, 1, 1, 12)}
+    energy = mpp.intensity(8) + 0 * Offspring(spread=0.06, background=1, margin=0)
+    kernels = [(kernel if is_right else _tilted(kernel))(weight=20), mpp.BirthDeath()]
+    model = mpp.Model(Cluster(**laws), window=SQUARE, energy=energy, kernels=kernels)
+    points = pd.DataFrame(thomas(3, 0.04)[0][::5], columns=["x", "y"])
+
+    def summary(chain):
+        objects = chain.objects
+        logs = np.log(objects["elongation"]) - LOG_ELONGATION
+        squares = (objects["points"] - 30) ** 2 - 300
+        return len(objects), objects["x"].sum(), logs.sum(), squares.sum(), np.cos(2 * objects["angle"]).sum()
+
+    found = summaries(model, summary, points, draws=1000, sweep=100)
+    assert (z_score(found, [8, 4, 0, 0, 0]) < LIMIT) == is_right

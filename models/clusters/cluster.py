@@ -1,0 +1,106 @@
+"""A cluster: its centre, its expected number of points, and the normal law by which it scatters them."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+import mppkit as mpp
+from mppkit.models.auto import Auto
+from mppkit.models.clusters.guess import guess
+from mppkit.models.laws import LogLogistic
+
+FEWEST_POINTS = 3.0  # smaller clusters could not be told from strays
+WIDEST = 4.0  # times the typical spread
+LONGEST = 12.0  # times a cluster's own breadth
+
+
+def _set_shape(a: Any, width: float, elongation: float, angle: float, tilt: float, axes: int) -> None:
+    """The width is the geometric mean of the sigmas along the principal axes."""
+    a.across = width * elongation ** (-1.0 / axes)
+    excess = a.across * math.sqrt(max(elongation * elongation - 1.0, 0.0))
+    a.along_x = excess * math.cos(tilt) * math.cos(angle)
+    a.along_y = excess * math.cos(tilt) * math.sin(angle)
+    a.along_z = excess * math.sin(tilt)
+
+
+def _all_alike(a: Any) -> None:
+    _set_shape(a, 1.0, 1.0, 0.0, 0.0, 1)
+
+
+def _round(a: Any) -> None:
+    _set_shape(a, a.width, 1.0, 0.0, 0.0, 1)
+
+
+def _ellipse(a: Any) -> None:
+    _set_shape(a, a.width, a.elongation, a.angle, 0.0, 2)
+
+
+def _spindle(a: Any) -> None:
+    _set_shape(a, a.width, a.elongation, a.angle, a.tilt, 3)
+
+
+class Cluster(mpp.ObjectType):
+    """A centre, with the number of `points` that it is expected to have, and its `width` in spreads.
+
+    It is `elongation` times as long as broad, at an `angle` from x and, in a volume, a `tilt` towards z.
+    Unless the law of `points` is given, their mean is the parameter `size`, their sd is `variation` times
+    that, the widths differ by the parameter `width_variation`, and the elongations by `elongation_scale`.
+    By default clusters are `elongated` unless the points' errors blur their shapes.
+
+    In units of the spread, a point lies `across` times a standard normal vector from the centre, plus
+    (`along_x`, `along_y`, `along_z`) times one standard normal number.
+    """
+
+    revision = 2
+    derived = "across", "along_x", "along_y", "along_z"
+
+    variation: Annotated[float | None, Auto] = Field(None, ge=0.05, le=1)
+    elongated: Annotated[bool | None, Auto] = None
+    points: mpp.Law | None = None
+    width: mpp.Law | None = None
+    elongation: mpp.Law | None = None
+
+    def marks(self) -> dict[str, Any]:
+        marks: dict[str, Any] = {"points": self.points or mpp.Uniform(1, 1)}
+        if self.width or self._has_direction:
+            marks["width"] = self.width or mpp.Uniform(1, 1)
+        if self._has_direction:
+            marks |= {"elongation": self.elongation, "angle": mpp.Periodic(math.pi)}
+            if len(self.axes) == 3:
+                marks["tilt"] = mpp.Periodic(math.pi)
+        return marks
+
+    @property
+    def _has_direction(self) -> bool:
+        return self.elongation is not None and len(self.axes) > 1
+
+    @property
+    def derive(self) -> Callable[..., None]:  # type: ignore[override]
+        if self._has_direction:
+            return _ellipse if len(self.axes) == 2 else _spindle
+        return _round if self.width else _all_alike
+
+    def for_data(self, data: mpp.Data) -> Self:
+        if self.points:
+            return self
+        first = guess(data)
+        size = mpp.parameter(
+            "size",
+            LogLogistic(first.size, 0.5, FEWEST_POINTS, 10 * first.size),
+        )
+        variation: Any = self.variation or mpp.parameter(
+            "variation", LogLogistic(0.25, 0.4, 0.15, 1, initial=0.25)
+        )
+        unevenness = mpp.parameter("width_variation", LogLogistic(0.06, 0.6, 0.04, 0.5, initial=0.08))
+        elongation = self.elongation
+        elongated = first.is_resolved if self.elongated is None else self.elongated
+        if elongation is None and elongated and len(data.axes) > 1:
+            scale = mpp.parameter("elongation_scale", LogLogistic(0.06, 0.8, 0.04, 1.5, initial=0.2))
+            elongation = LogLogistic(1, scale, 1, LONGEST)
+        return self.replace(
+            points=mpp.Gamma(alpha=variation**-2, beta=variation**-2 / size),
+            width=self.width or LogLogistic(1, unevenness, 1 / WIDEST, WIDEST),
+            elongation=elongation,
+        )

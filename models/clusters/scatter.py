@@ -1,0 +1,113 @@
+"""Compiled: the normal law of a cluster's points, blurred by their errors.
+
+Its covariance is a diagonal matrix plus the outer product of one vector, the cluster's long axis. `depth`
+stretches z. A share `wings` of the points scatter `WING_WIDTH` times as far.
+"""
+
+import math
+from typing import Any
+
+import mppkit as mpp
+
+REACH = 5.0  # sigmas
+WING_WIDTH = 4.0
+NEGLIGIBLE, SIGMAS_SUMMED = 1e-3, 4.0  # a share beyond an edge, and the range of the quadrature at a corner
+LOST_POINTS = 0.1  # of a cluster's wings, that are expected beyond its reach
+Vector = tuple[float, ...]
+
+
+def _long_axis(a: Any, spread: float, depth: float) -> Vector:
+    return spread * a.along_x, spread * a.along_y, spread * depth * a.along_z
+
+
+def _variances(a: Any, spread: float, depth: float, errors: Vector) -> Vector:
+    """The diagonal part."""
+    across = spread * a.across
+    return across**2 + errors[0] ** 2, across**2 + errors[1] ** 2, (across * depth) ** 2 + errors[2] ** 2
+
+
+def rate(
+    a: Any,
+    at: Vector,
+    spread: float,
+    depth: float,
+    wings: float,
+    x_error: float = 0.0,
+    y_error: float = 0.0,
+    z_error: float = 0.0,
+) -> float:
+    """The inverse and the determinant are by the formula of Sherman and Morrison."""
+    variances, axis = _variances(a, spread, depth, (x_error, y_error, z_error)), _long_axis(a, spread, depth)
+    centre = mpp.position(a)
+    square, along, growth, determinant = 0.0, 0.0, 1.0, 1.0
+    for k in range(len(at)):
+        gap, precision = at[k] - centre[k], 1.0 / variances[k]
+        square += gap * gap * precision
+        along += gap * axis[k] * precision
+        growth += axis[k] * axis[k] * precision
+        determinant *= 2.0 * math.pi * variances[k]
+    exponent = -0.5 * (square - along * along / growth)
+    wide = math.exp(exponent / WING_WIDTH**2) / WING_WIDTH ** len(at)
+    shape = (1.0 - wings) * math.exp(exponent) + wings * wide
+    return a.points * shape / math.sqrt(determinant * growth)
+
+
+def _sigma(variance: float, along: float, count: float) -> float:
+    return count * math.sqrt(variance + along * along)
+
+
+def reach(a: Any, spread: float, depth: float, wings: float, typical_errors: Vector) -> Vector:
+    in_wings = WING_WIDTH * math.sqrt(2.0 * math.log(max(a.points * wings / LOST_POINTS, 1.0)))
+    variances = _variances(a, spread, depth, typical_errors)
+    return mpp.per_axis(_sigma, variances, _long_axis(a, spread, depth), max(REACH, in_wings))
+
+
+def _between(low: float, high: float, mean: float, variance: float) -> float:
+    scale = math.sqrt(2.0 * variance)
+    if min(high - mean, mean - low) > SIGMAS_SUMMED * scale:
+        return 1.0
+    return 0.5 * (math.erf((high - mean) / scale) - math.erf((low - mean) / scale))
+
+
+def expected_in_box(
+    a: Any,
+    low: Vector,
+    high: Vector,
+    spread: float,
+    depth: float,
+    wings: float,
+    x_error: float,
+    y_error: float,
+    z_error: float,
+) -> float:
+    """The few points in the wings are counted as if their coordinates were independent."""
+    variances, axis = _variances(a, spread, depth, (x_error, y_error, z_error)), _long_axis(a, spread, depth)
+    centre = mpp.position(a)
+    narrow, wide, edges = 1.0, 1.0, 0
+    for k in range(len(low)):
+        variance = variances[k] + axis[k] ** 2
+        own = _between(low[k], high[k], centre[k], variance)
+        narrow *= own
+        wide *= _between(low[k], high[k], centre[k], WING_WIDTH**2 * variance)
+        edges += own < 1.0 - NEGLIGIBLE
+    if edges > 1:
+        narrow = _share_at_a_corner(centre, low, high, variances, axis)
+    return a.points * ((1.0 - wings) * narrow + wings * wide)
+
+
+def _share_at_a_corner(centre: Vector, low: Vector, high: Vector, variances: Vector, axis: Vector) -> float:
+    """Given a point's place along the long axis, its coordinates are independent."""
+    sharpness = 1.0
+    for k in range(len(low)):
+        sharpness += axis[k] ** 2 / variances[k]
+    # The trapezoid rule is all but exact at a step of the integrand's own width.
+    steps = math.ceil(SIGMAS_SUMMED * math.sqrt(sharpness))
+    total = weights = 0.0
+    for step in range(-steps, steps + 1):
+        place = SIGMAS_SUMMED * step / steps
+        weight = math.exp(-0.5 * place * place)
+        weights += weight
+        for k in range(len(low)):
+            weight *= _between(low[k], high[k], centre[k] + place * axis[k], variances[k])
+        total += weight
+    return total / weights

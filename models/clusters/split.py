@@ -1,0 +1,129 @@
+"""Splitting a long cluster into two along its axis, and merging two into one that is long."""
+
+import math
+from typing import Any
+
+import mppkit as mpp
+from mppkit.models.clusters.cluster import LONGEST
+
+WIDTH, ELONGATION, ANGLE, TILT = 1, 2, 3, 4  # the marks' numbers
+ACROSS, ALONG, NEAR = 0.7, 2.5, 7.0  # in typical spreads: the sds of the gap, and the farthest partner
+SHARE_SD, DIRECTION_SD = 0.15, 0.25
+Vector = tuple[float, float, float]
+
+
+def _mark(move: mpp.Move, a: Any, k: int) -> float:
+    return move.floats[a.slot, move.first_mark + k] if k < len(move.marks) else 0.0
+
+
+def _long_axis(move: mpp.Move, a: Any) -> Vector:
+    angle, tilt = _mark(move, a, ANGLE), _mark(move, a, TILT)
+    return math.cos(tilt) * math.cos(angle), math.cos(tilt) * math.sin(angle), math.sin(tilt)
+
+
+def _gap(move: mpp.Move, first: Any, second: Any, axis: int) -> float:
+    return move.floats[first.slot, axis] - move.floats[second.slot, axis] if axis < move.dimensions else 0.0
+
+
+def _direction(move: mpp.Move, first: Any, second: Any, k: int) -> float:
+    """The angle or the tilt of the line between them."""
+    x, y, z = _gap(move, first, second, 0), _gap(move, first, second, 1), _gap(move, first, second, 2)
+    angle = math.atan2(y, x) % math.pi
+    return angle if k == ANGLE else math.atan2(z, x * math.cos(angle) + y * math.sin(angle))
+
+
+def _log_normal(value: float, sd: float) -> float:
+    return -0.5 * (value / sd) ** 2 - math.log(math.sqrt(2.0 * math.pi) * sd)
+
+
+def _set_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
+    """They keep its points and its centre. Their shapes are drawn from the marks' laws."""
+    move.draw_marks(first)
+    move.draw_marks(second)
+    share, along, direction = move.normal(0.5, SHARE_SD), move.normal(0.0, ALONG), _long_axis(move, whole)
+    first.points = share * whole.points
+    second.points = whole.points - first.points
+    for axis in range(move.dimensions):
+        gap = move.lengths[0] * move.normal(along * direction[axis], ACROSS)
+        move.floats[first.slot, axis] = move.floats[whole.slot, axis] + (1.0 - share) * gap
+        move.floats[second.slot, axis] = move.floats[whole.slot, axis] - share * gap
+
+
+def _log_density_of_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> float:
+    """Of their positions and marks, per unit of the whole's position and points."""
+    direction, square, along = _long_axis(move, whole), 0.0, 0.0
+    for axis in range(move.dimensions):
+        gap = _gap(move, first, second, axis) / move.lengths[0]
+        square += gap * gap
+        along += gap * direction[axis]
+    density = _log_normal(along, math.hypot(ALONG, ACROSS)) - 0.5 * (square - along * along) / ACROSS**2
+    density += (move.dimensions - 1) * _log_normal(0.0, ACROSS) - move.dimensions * math.log(move.lengths[0])
+    density += _log_normal(first.points / whole.points - 0.5, SHARE_SD) - math.log(whole.points)
+    for k in range(WIDTH, len(move.marks)):
+        density += move.log_density_of_mark(first, k) + move.log_density_of_mark(second, k)
+    return density
+
+
+def _set_whole(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
+    move.draw_marks(whole)
+    whole.points = first.points + second.points
+    for axis in range(move.dimensions):
+        shift = _gap(move, first, second, axis) * first.points / whole.points
+        move.floats[whole.slot, axis] = move.floats[second.slot, axis] + shift
+    for k in range(ELONGATION, len(move.marks)):
+        if k == ELONGATION:
+            value = LONGEST ** move.uniform()
+        else:
+            value = move.normal(_direction(move, first, second, k), DIRECTION_SD) % math.pi
+        move.floats[whole.slot, move.first_mark + k] = value
+
+
+def _log_density_of_shape(move: mpp.Move, whole: Any, first: Any, second: Any) -> float:
+    """As `_set_whole` draws it. A direction's law wraps round, which two terms give to within rounding."""
+    density = 0.0
+    for k in range(WIDTH, len(move.marks)):
+        value = _mark(move, whole, k)
+        if k == WIDTH:
+            density += move.log_density_of_mark(whole, k)
+        elif k == ELONGATION:
+            density += -math.log(value * math.log(LONGEST)) if 1.0 <= value <= LONGEST else -math.inf
+        else:
+            turn = (value - _direction(move, first, second, k)) % math.pi
+            nearest = math.exp(_log_normal(turn, DIRECTION_SD)) + math.exp(
+                _log_normal(turn - math.pi, DIRECTION_SD)
+            )
+            density += math.log(nearest)
+    return density
+
+
+class SplitLengthwise(mpp.Kernel):
+    """Splits a cluster along its long axis, or merges two into one that points from each to the other."""
+
+    def check(self, scene: mpp.SceneView) -> None:
+        if scene.model.object.type_name != "cluster" or not scene.model.signal:
+            raise mpp.InputError("it needs objects of the type `cluster`, and their signal")
+
+    @staticmethod
+    def propose(move: mpp.Move) -> float:
+        splits, within = move.onward(), NEAR * move.lengths[0]
+        picked = move.pick()
+        move.remove(picked)
+        if move.void:
+            return -math.inf
+        if splits:
+            whole, first, second = picked, move.add(), move.add()
+            _set_halves(move, whole, first, second)
+            if min(first.points, second.points) <= 0.0 or mpp.squared_distance(first, second) > within**2:
+                return -math.inf
+            apart, partners = move.n + 1, len(move.near(mpp.position(first), within)) + 1
+        else:
+            near = move.near(mpp.position(picked), within)
+            apart, partners = move.n, len(near)
+            if not partners:
+                return -math.inf
+            first, second, whole = picked, near[move.integer(partners)], move.add()
+            move.remove(second)
+            _set_whole(move, whole, first, second)
+        merging = _log_density_of_shape(move, whole, first, second) - math.log(apart * partners)
+        splitting = _log_density_of_halves(move, whole, first, second) - math.log(apart - 1)
+        return merging - splitting if splits else splitting - merging
