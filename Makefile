@@ -1,19 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n auto --dist loadfile -m 'not slow'
+QUICK := $(patsubst %,tests/core/test_%.py,catalogue cells energy image kernels kinds modelfile runs) \
+	$(patsubst %,tests/models/test_%.py,gibbs nuclei)
 # The newest other Python on this machine that gets ArviZ 1.x.
 NEWER ?= $(shell for p in python3.13 $$HOME/.pyenv/versions/3.13*/bin/python python3.12; do $$p -c '' 2>/dev/null && echo $$p && break; done)
 
 # Without cached bytecode, every process that the tests start would take seconds to import its libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lowest wheel
+.PHONY: demo quick test test-slow lint lowest wheel
 
 demo: $(VENV)/installed
 	$(BIN)/mppkit sample curves examples/curves.png -o out/demo --seed 1 --force
 
+# The tests that matter most.
+quick: $(VENV)/installed
+	$(PYTEST) $(QUICK)
+
 test: lint
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(PYTEST)
+
+# The long statistical calibrations, which `test` leaves out.
+test-slow: $(VENV)/installed
+	$(BIN)/pytest -q -n auto -m slow
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -8,16 +8,48 @@ from types import ModuleType
 
 import pytest
 
+import mppkit as mpp
+from mppkit.fitting import result
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+ASSERTING_CONVERGENCE = {"diagnostics.md"}
+FEW = 20
 
 
 def code_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+def shorten_runs(monkeypatch):
+    """To a few draws and simulations, which take the same paths as many."""
+    sample, curves = mpp.sample, result.curves
+
+    def few_draws(model, image=None, **options):
+        if isinstance(mpp.load_model(model).solver, mpp.Mcmc):
+            options |= {name: min(options.get(name, FEW), FEW) for name in ("draws", "tune")}
+        return sample(model, image, **options)
+
+    def few_simulations(cases, requests, count, seed):
+        return curves(cases, requests, min(count, FEW), seed)
+
+    monkeypatch.setattr(mpp, "sample", few_draws)
+    monkeypatch.setattr(result, "curves", few_simulations)
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if code_blocks(page)], ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
+    if page.name not in ASSERTING_CONVERGENCE:
+        shorten_runs(monkeypatch)
+    run_page(page, tmp_path, monkeypatch)
+
+
+@pytest.mark.slow
+def test_the_first_example_runs_in_full(tmp_path, monkeypatch):
+    run_page(ROOT / "README.md", tmp_path, monkeypatch)
+
+
+def run_page(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     script = ModuleType("manual")

@@ -12,6 +12,7 @@ import pytest
 
 import mppkit as mpp
 from mppkit.cli import main
+from mppkit.compiler.cache import cache_folder
 from mppkit.parts import registry
 
 ROOT = Path(__file__).parents[2]
@@ -160,11 +161,19 @@ def test_help_imports_no_heavy_library():
     assert command("--help", heavy=("numba", "arviz", "pandas")).communicate()[0].endswith("set()\n")
 
 
-def test_two_first_runs_at_once_say_so_and_the_next_compiles_nothing(tmp_path):
+@pytest.mark.parametrize("cached", ["all but a term", pytest.param("nothing", marks=pytest.mark.slow)])
+def test_two_first_runs_at_once_say_so_and_the_next_compiles_nothing(tmp_path, cached):
+    (tmp_path / "own.py").write_text("import mppkit as mpp\n@mpp.unary_term\ndef lean(a): return a.x / 7\n")
+    (tmp_path / "model.yaml").write_text(
+        "plugins: own.py\nobject: point\nwindow: {x: [0, 4], y: [0, 4]}\nenergy: [lean]\n"
+    )
+    if cached != "nothing":
+        mpp.sample("strauss", draws=2, tune=0, chains=1, progress=False)
+        shutil.copytree(cache_folder(), tmp_path / "cache", ignore=shutil.ignore_patterns(".*"))
+
     def sample(folder):
-        return command(
-            "sample", "strauss", *QUICK, "--seed", 1, "-o", tmp_path / folder, cache=tmp_path / "cache"
-        )
+        options = *QUICK, "--seed", 1, "-o", tmp_path / folder
+        return command("sample", tmp_path / "model.yaml", *options, cache=tmp_path / "cache")
 
     assert all("Compiling" in process.communicate()[0] for process in [sample("a"), sample("b")])
     again = sample("c").communicate()[0]

@@ -116,6 +116,7 @@ def test_a_continuous_mark_of_a_users_object_is_fitted():
     assert beta * -math.expm1(-2 * w) / (2 * w) == pytest.approx(200, rel=0.005)
 
 
+@pytest.mark.slow
 def test_standard_errors_match_the_spread_and_exceed_the_naive_ones(monkeypatch):
     monkeypatch.setattr("mppkit.fitting.variance.LEAST_DUMMIES", 5000)
     monkeypatch.setattr("mppkit.fitting.pseudolikelihood.TOLERANCE", 1)

@@ -161,6 +161,7 @@ def test_a_distribution_serves_a_prior_and_a_mark(law, reference):
         assert z_score(found, [2, 4, 6, 8]) < LIMIT
 
 
+@pytest.mark.slow
 def test_an_observed_strauss_posterior_matches_integration():
     """On a torus, with log Z from its slope in log gamma, which is the mean number of close pairs."""
     energy = mpp.intensity(40) + Strauss(gamma=inhibition, r=0.12)

@@ -361,6 +361,7 @@ def test_a_rough_background_is_sampled_exactly():
     assert distance(smooth) < LIMIT < distance(smooth.replace(roughness=1.8))
 
 
+@pytest.mark.slow
 def test_ranks_of_the_truth_are_uniform():
     """Simulation-based calibration. Folded ranks show a posterior that is too narrow or too wide."""
     random, ranks = np.random.default_rng(0), []
@@ -471,9 +472,14 @@ def test_data_that_do_not_suit_are_refused(term, data, message):
 
 
 def test_check_passes_a_signal_and_finds_a_short_reach():
-    assert check_model(MODEL, IMAGE, effort=0.1, progress=False).passed
+    assert check_model(MODEL.replace(kernels=mpp.BirthDeath()), IMAGE, effort=0.02, progress=False).passed
     short = mpp.Model(Star, energy=mpp.intensity(0.01) + light(sigma=4), kernels=mpp.BirthDeath())
-    assert "reach is too short" in str(check_model(short, IMAGE, effort=0.1, progress=False))
+    assert "reach is too short" in str(check_model(short, IMAGE, effort=0.02, progress=False))
+
+
+@pytest.mark.slow
+def test_check_passes_a_signal_with_all_its_moves():
+    assert check_model(MODEL, IMAGE, effort=0.1, progress=False).passed
 
 
 def test_automatic_draws_go_on_until_mixed_and_resume_to_the_same_result(tmp_path, monkeypatch):

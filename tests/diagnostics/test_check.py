@@ -12,6 +12,7 @@ from tests import faults
 from tests.faults import births, company, model, overlap, resize, trade
 
 CHEAP = [births, resize]
+DIMENSIONS = [2, pytest.param(1, marks=pytest.mark.slow), pytest.param(3, marks=pytest.mark.slow)]
 
 
 def checked(subject, image=None, **options):
@@ -23,7 +24,7 @@ def outcome(report, part, test):
 
 
 @pytest.mark.parametrize("name", faults.planted(2))
-@pytest.mark.parametrize("dimensions", [1, 2, 3])
+@pytest.mark.parametrize("dimensions", DIMENSIONS)
 def test_a_planted_fault_is_found_and_its_part_named(name, dimensions):
     subject, part, test = faults.planted(dimensions)[name]
     report = checked(subject, effort=1.0 if "neighbour" in name else 0.05)
@@ -31,15 +32,19 @@ def test_a_planted_fault_is_found_and_its_part_named(name, dimensions):
     assert not report and report.guilty == [part] and part in report.verdict
 
 
-@pytest.mark.parametrize("dimensions", [1, 2, 3])
-def test_a_sound_model_passes_every_test_and_the_report_repeats(dimensions):
+@pytest.mark.parametrize("dimensions", DIMENSIONS)
+def test_a_sound_model_passes_every_test(dimensions):
     report = checked(faults.sound(dimensions), effort=0.1)
     assert {finding.status for finding in report.findings} == {"ok"}
     tests = {"changes", "symmetry", "reach", "stability", "round trip", "balance", "GNZ"}
     assert report and {finding.test for finding in report.findings} == tests
+
+
+def test_the_report_repeats():
     assert checked(model(kernels=CHEAP)) == checked(model(kernels=CHEAP))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fields",
     [
@@ -58,6 +63,7 @@ def test_sound_models_of_every_kind_pass(fields):
     assert report.passed and outcome(report, "model", "GNZ")[0] == "ok"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["spots", "peaks", "clusters"])
 def test_the_built_in_likelihoods_pass_on_generated_data(name):
     assert checked(name, effort=0.01, overrides={"kernels": ["birth_death"]})
