@@ -1,6 +1,6 @@
 """`clusters` with no options beside spatstat's `kppm`, and on patterns of other kinds.
 
-python -m benchmarks.clusters [kppm] [kinds]
+python -m benchmarks.clusters [kppm] [kinds] [tables]
 """
 
 import sys
@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import mppkit as mpp
-from benchmarks.clusters_scenes import Pattern, matched, pattern
+from benchmarks.clusters_scenes import Pattern, elongated, in_a_ring, matched, pattern, with_errors
 from benchmarks.common import timed
 from benchmarks.spatstat import run_r
 from mppkit.diagnostics import diagnose
@@ -29,18 +30,22 @@ KINDS = {
 
 def ours(truth: Pattern) -> tuple[float, int, int, bool, float]:
     """The spread's relative error, the centres found, false ones in the window, the verdict, the seconds."""
+    window = truth.window if truth.mask is None else truth.window | {"mask": truth.mask}
     run, seconds = timed(
         mpp.sample,
         "clusters",
         truth.points,
-        overrides={"window": truth.window},
+        overrides={"window": window} if truth.has_window else {},
         seed=1,
         threads=1,
         progress=False,
     )
     found = run.catalogue.query("probability > 0.5")[[*truth.window]].to_numpy()
     low, high = np.transpose([*truth.window.values()])
-    false = max(int(((found > low) & (found < high)).all(1).sum()) - matched(found, truth), 0)
+    inside = found[((found > low) & (found < high)).all(1)]
+    if truth.mask is not None:
+        inside = inside[truth.mask[tuple((len(truth.mask) * inside).astype(int).T[::-1])]]
+    false = max(len(inside) - matched(found, truth), 0)
     error = float(run.trace["posterior"]["spread"].mean()) / truth.spread - 1
     return error, matched(found, truth), false, diagnose(run).trusted, seconds
 
@@ -67,9 +72,30 @@ def beside_kppm() -> None:
 
 
 def kinds() -> None:
+    tabulate({name: pattern(200 + k, **options) for k, (name, options) in enumerate(KINDS.items())})
+
+
+def tables() -> None:
+    """Patterns as real tables hold them."""
+    plain = pattern(300, count=16, spread=0.015)
+    copies = plain.points.sample(len(plain.points) // 2, replace=True, random_state=0)
+    tabulate(
+        {
+            "as generated": plain,
+            "no window": plain._replace(has_window=False),
+            "a third are copies": plain._replace(points=pd.concat([plain.points, copies])),
+            "rounded to two thirds of the spread": plain._replace(points=plain.points.round(2)),
+            "four times as long as broad": elongated(plain, 0, 4),
+            "errors of about one spread": with_errors(plain, 0, 1.0),
+            "a ring as the window": in_a_ring(pattern(301, spread=0.015)),
+        }
+    )
+
+
+def tabulate(truths: dict[str, Pattern]) -> None:
     print("| Pattern | Centres | False | Spread's error | Verdict passes | CPU seconds |")
-    for k, (name, options) in enumerate(KINDS.items()):
-        error, found, false, trusted, seconds = ours(truth := pattern(200 + k, **options))
+    for name, truth in truths.items():
+        error, found, false, trusted, seconds = ours(truth)
         print(
             f"| {name} | {found}/{len(truth.centres)} | {false} | {error:+.1%} | {trusted} | {seconds:.0f}",
             flush=True,
@@ -77,5 +103,5 @@ def kinds() -> None:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["kppm", "kinds"]:
-        {"kppm": beside_kppm, "kinds": kinds}[name]()
+    for name in sys.argv[1:] or ["kppm", "kinds", "tables"]:
+        {"kppm": beside_kppm, "kinds": kinds, "tables": tables}[name]()

@@ -97,7 +97,7 @@ class Cluster(mpp.ObjectType):
         elongation = self.elongation
         elongated = first.is_resolved if self.elongated is None else self.elongated
         if elongation is None and elongated and len(data.axes) > 1:
-            scale = mpp.parameter("elongation_scale", LogLogistic(0.06, 0.8, 0.04, 1.5, initial=0.2))
+            scale = mpp.parameter("elongation_scale", LogLogistic(0.1, 0.6, 0.1, 1.5, initial=0.2))
             elongation = LogLogistic(1, scale, 1, LONGEST)
         return self.replace(
             points=mpp.Gamma(alpha=variation**-2, beta=variation**-2 / size),
