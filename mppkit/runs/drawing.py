@@ -49,9 +49,6 @@ def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | Fitted | None:
     if is_alone and signal and isinstance(signal.noise, Events) and scene.dimensions > 1:
         return Plotted(events=data.positions, box=data.bounds, path=data.path)
     fits = fits_in(trace)
-    if is_alone and signal and signal.has_bumps(scene) and scene.dimensions == 1 and fits:
-        observed, mean = fits[0].observed, fits[0].at_points["mean"]
-        return Plotted((observed["x"].values, observed.values), mean.values, path=data.path)
     return Fitted(fits, data.path) if fits or scene.model.object.position is not None else None
 
 

@@ -197,6 +197,7 @@ def assemble(
     import pandas as pd
 
     from mppkit.runs.cataloguing import catalogued, outlined
+    from mppkit.runs.components import components
     from mppkit.runs.pressing import pressed
     from mppkit.runs.stored_draws import stored_objects
     from mppkit.runs.trace import build_trace
@@ -227,6 +228,8 @@ def assemble(
     if remarks := [*column_remarks(scene), *remarks]:
         known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
     trace = build_trace(scene, records, known)
+    if (curves := components(scene, trace, result)) is not None:
+        trace["components"] = curves
     if count := trace.attrs["n_invalid"]:
         log.warning("%d proposals were refused because a term or kernel gave NaN or an infinite gain.", count)
     if not complete:

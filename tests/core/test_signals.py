@@ -13,7 +13,7 @@ from scipy import ndimage, special, stats
 import mppkit as mpp
 from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.cache import compiled
-from mppkit.diagnostics import check_model, diagnose, report
+from mppkit.diagnostics import check_model, diagnose, plot_fit, report
 from mppkit.diagnostics.check.balance import Balance
 from mppkit.diagnostics.check.context import Context
 from mppkit.observations import moves
@@ -439,6 +439,20 @@ def test_a_signal_goes_on_from_a_checkpoint_to_the_same_result(solver, tmp_path)
         assert extended.trace[group].to_dataset().equals(whole.trace[group].to_dataset())
     logs = sampled(model, image, 24, tune=20, log_likelihood=True).trace["log_likelihood"]["light_data"]
     assert logs.values[0, -1].sum() == pytest.approx(-whole.trace["posterior"]["energy"].values[0, -1], 1e-5)
+
+
+def test_a_curve_keeps_the_shape_of_each_likely_object(tmp_path):
+    model = mpp.Model(Peak, energy=hill, n=1, solver={"draws": 30, "tune": 30}, seed=0)
+    table = CURVE.rename(columns={"y": "counts"})
+    mpp.sample(model, table, chains=1, output=tmp_path, progress=False)
+    run = mpp.load(tmp_path)
+    rows, curves = run.catalogue.query("probability > 0.5"), run.trace["components"]
+    assert len(rows) and curves.attrs["heading"] == "counts"
+    for a, places, values in zip(
+        rows.itertuples(), curves["place"].values, curves["value"].values, strict=True
+    ):
+        assert values == pytest.approx([hill.statistic(a, x) for x in places], rel=1e-5, abs=1e-9)
+    assert len(plot_fit(run).collections) == len(rows)
 
 
 def test_tables_run_from_files_and_in_batches(tmp_path):
