@@ -20,15 +20,13 @@ MARGIN, OVERHANG = 44, 6
 OUTSIDE, RIM, CURVE = 232, 110, (60, 60, 60)
 LINE_PLOT = 1100, 340
 MOST_KEYS, MOST_EVENTS = 10, 200_000
-FAINT, FIT = (150, 150, 150), (20, 20, 20)
+FAINT = 150, 150, 150
 
 
 @dataclass(frozen=True, eq=False)
 class Plotted:
-    """Data that are no image: a `curve` of x and y with its `fit`, or (n, axes) `events` in a `box`."""
+    """Data that are no image: (n, axes) `events` in a `box`."""
 
-    curve: tuple[np.ndarray, np.ndarray] | None = None
-    fit: np.ndarray | None = None
     events: np.ndarray | None = None
     box: Bounds = ()
     path: Path | None = None
@@ -119,10 +117,8 @@ def plot_pattern(
     return canvas
 
 
-def plot_line(
-    result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarray] | None, fit: np.ndarray | None = None
-) -> np.ndarray:
-    """Objects on a line, over the x and y of the data and any fit, or else over their own running count."""
+def plot_line(result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
+    """Objects on a line, over the x and y of the data, or else over their own running count."""
     places = result.outlines[..., 0].mean(axis=1)
     x, y = curve or _running_count(places, bounds)
     shown = y[np.isfinite(y) & (x >= bounds[0]) & (x <= bounds[1])]
@@ -130,11 +126,9 @@ def plot_line(
     sheet.show_window(result.window)
     sheet.explain(result)
     (left, _, right, bottom), canvas = sheet.frame, np.array(sheet.picture)
-    layers = [(y, CURVE)] if fit is None else [(y, FAINT), (np.where(np.isnan(y), y, fit), FIT)]
-    for y, ink in layers:
-        points = _thinned(np.column_stack([x, y]) * sheet.scale + sheet.shift, left, right)
-        known = np.isfinite(points[1:, 1] + points[:-1, 1])
-        stroke(canvas, points[:-1][known], points[1:][known], np.tile(ink, (known.sum(), 1)), 0.5)
+    points = _thinned(np.column_stack([x, y]) * sheet.scale + sheet.shift, left, right)
+    known = np.isfinite(points[1:, 1] + points[:-1, 1])
+    stroke(canvas, points[:-1][known], points[1:][known], np.tile(CURVE, (known.sum(), 1)), 0.5)
 
     colours, across = colours_of(result, [], ON_PAPER)[0], places * sheet.scale[0] + sheet.shift[0]
     width = min(max((right - left) / max(len(places), 1) / 6, 0.3), 1.0)

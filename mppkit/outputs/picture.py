@@ -60,9 +60,7 @@ def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bo
         return _over_pixels(result, image)
     result = as_drawn(result)
     if isinstance(image, Plotted):
-        return (
-            plot_line(result, bounds, image.curve, image.fit) if image.curve else _plot(result, bounds, image)
-        )
+        return _plot(result, bounds, image)
     if len(bounds) == 2:
         curve = (np.arange(image.shape[0], dtype=float), image.raw) if isinstance(image, Image) else None
         return plot_line(result, bounds, curve)
