@@ -83,8 +83,8 @@ def _on_residuals(measures: dict[str, np.ndarray], count: int) -> Finding:
         .failing_if(
             correlation > MOST_CORRELATION and beyond_chance("correlation"),
             f"the residuals show structure that the model misses (neighbours correlate by {correlation:.2f})",
-            "if the data were smoothed or enlarged, use the raw ones; "
-            "else look at the residuals in the report, and mend the signal's shape or the background",
+            "look at the residuals in the report; mend the signal's shape or the background, "
+            "or use `correlated` noise of a higher order",
         )
         .failing_if(
             not 1 / MOST_SPREAD < spread < MOST_SPREAD and beyond_chance("spread"),

@@ -93,8 +93,9 @@ def scalars(run: mpp.Run) -> dict[str, np.ndarray]:
 
 
 def parameters(run: mpp.Run, within: str = "posterior") -> dict[str, np.ndarray]:
-    """The (chain, draw) values of each parameter, and of each member of one that is an array."""
-    return _members(run, "prior", within)
+    """The (chain, draw) values of each sampled parameter, and of each member of one that is an array."""
+    held = _members(run, "calibrated", within)
+    return {name: values for name, values in _members(run, "prior", within).items() if name not in held}
 
 
 def derived(run: mpp.Run, within: str = "posterior") -> dict[str, np.ndarray]:

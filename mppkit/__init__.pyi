@@ -16,6 +16,7 @@ from .fitting.goodness.functions import (
     pair_correlation,
 )
 from .image import Image, open_raster, read_image
+from .inference.carrying import Carrier, rescale
 from .kernels import Adjust, BirthDeath, ChangeKind, Kernel, Perturb, Translate
 from .kernels.base import kernel
 from .kernels.bijection import Bijection
@@ -26,6 +27,7 @@ from .objects import Kinds, ObjectType, Point, Segment, Size, Sphere, object_typ
 from .observations import (
     Background,
     CameraNoise,
+    CorrelatedNoise,
     Data,
     Events,
     Likelihood,
@@ -41,6 +43,7 @@ from .observations.backgrounds import background
 from .observations.likelihoods import likelihood
 from .observations.noise import noise
 from .observations.polynomial import Polynomial
+from .observations.profiles import winged
 from .observations.signals import NoiseLaw, signal
 from .outputs import CellCounts, Feature, Output, Result
 from .outputs.rasterise import label_image
@@ -118,6 +121,10 @@ __all__ = [
     "BirthDeath",
     "BirthMap",
     "CameraNoise",
+    "Carrier",
+    "CorrelatedNoise",
+    "rescale",
+    "winged",
     "Categorical",
     "ChangeKind",
     "Cauchy",

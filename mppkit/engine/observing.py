@@ -69,6 +69,8 @@ class ObservationState(Bound):
         memory: all of it that changes, so that it is easily saved or put back.
         unknowns: the part of `memory` that it samples by itself, such as the coefficients of a background.
         is_guessed: whether those start near their right values, so that they need not settle first.
+        needs_pilot: whether it must `calibrate` itself on a short run before the chains begin.
+        stays_white: while true, `update_noise` leaves the noise's correlation as it is. For a pilot run.
         update_cost: how many values `update` evaluates.
         lengths: if it can tell, how far a typical object shows along each axis. Kernels step by that.
         probed: numbers for the probes to follow, if the objects' positions would say little of the chain.
@@ -80,7 +82,7 @@ class ObservationState(Bound):
     memory = unknowns = probed = np.zeros(0)
     lengths: np.ndarray | None = None
     work = 0.0
-    calls_python = is_guessed = False
+    calls_python = is_guessed = needs_pilot = stays_white = False
     update_cost = 0
 
     def new_workspace(self) -> Bundle:
@@ -101,12 +103,22 @@ class ObservationState(Bound):
         return 0.0
 
     def first_steps(self) -> np.ndarray:
-        """Those of `update`: one for each of `unknowns`."""
+        """Those of `update`: one for each of the unknowns that it moves."""
         return np.zeros(0)
 
     def update(self, storage: Any, steps: np.ndarray, temperature: float, tuning: float) -> float:
         """Move `unknowns`, adapting `steps` at the rate `tuning`. Returns the change of its statistic."""
         return 0.0
+
+    def update_noise(self, storage: Any, temperature: float) -> float:
+        """Move those of `unknowns` that describe the noise. Returns the change of its statistic."""
+        return 0.0
+
+    def draw_unknowns(self, random: np.random.Generator) -> None:
+        """From their prior, for predictions."""
+
+    def calibrate(self) -> None:
+        """Take what it holds fixed from its present state. This changes the target: only a pilot may."""
 
     def summaries(self) -> dict[str, float]:
         """Numbers for the posterior that stand for `unknowns`."""

@@ -72,6 +72,14 @@ def recount(chain: Any, move: Any) -> float:
     return 0.0
 
 
+def resettle(chain: Any, move: Any) -> float:
+    """Derive the free objects' geometry anew. Returns how many are out of range."""
+    outside = 0.0
+    for slot in range(move.n_fixed, move.n_stored):
+        outside += not move.settle(move.objects[slot])
+    return outside
+
+
 def weigh_marks(chain: Any, move: Any) -> float:
     """The log density of the free objects' marks, as far as it can change."""
     total = 0.0

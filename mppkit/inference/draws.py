@@ -9,8 +9,6 @@ from mppkit.engine.chain import Chain
 from mppkit.engine.storage import scatter
 from mppkit.inference.constant import prior_of
 from mppkit.inference.updates import assign_from_prior, follow_prior
-from mppkit.observations import Smooth
-from mppkit.observations.signal_state import SignalState
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
 
@@ -33,8 +31,7 @@ def hold(chain: Chain, draw: Draw, random: np.random.Generator) -> None:
         scatter(draw.unknowns, [own.unknowns for own in program.observations])
     else:
         for own in program.observations:
-            if isinstance(own, SignalState) and isinstance(smooth := own.reading.part.background, Smooth):
-                own.unknowns[:] = smooth.draw(random, own.unknowns.shape, own.form.is_rate)
+            own.draw_unknowns(random)
     chain.storage.hold(np.concatenate([fixed, draw.objects]), len(fixed))
 
 

@@ -1,7 +1,7 @@
 """All that changes between two sweeps: the parameters, and the observations' own unknowns."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,9 +14,10 @@ from mppkit.engine.program import Setting
 from mppkit.engine.storage import gathered, scatter
 from mppkit.engine.tiles import Spread, Tiling
 from mppkit.errors import FieldError, InputError
+from mppkit.inference.carrying import Carrier
 from mppkit.inference.constant import Exchange, Known, is_poisson_on_a_box, prior_of
 from mppkit.inference.walk import Walk
-from mppkit.observations import Smooth
+from mppkit.observations import CorrelatedNoise, Signal, Smooth
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
 from mppkit.space.distributions import Dirichlet
@@ -26,8 +27,17 @@ VALUES_PER_PROPOSAL, MOST_PASSES = 60, 5  # a background gets a third or so of t
 
 
 def has_updates(scene: SceneView) -> bool:
-    backgrounds = (getattr(term, "background", None) for term in scene.model.observations)
-    return bool(scene.priors) or any(isinstance(background, Smooth) for background in backgrounds)
+    pieces = (
+        getattr(term, name, None) for term in scene.model.observations for name in ("background", "noise")
+    )
+    return bool(scene.priors) or any(isinstance(piece, Smooth | CorrelatedNoise) for piece in pieces)
+
+
+def calibrated_in(scene: SceneView) -> list[str]:
+    """The parameters that a pilot run estimates, and the chains hold fixed."""
+    if getattr(scene.model.solver, "sample_all", None) or not scene.datasets:
+        return []
+    return [name for name, prior in scene.priors.items() if prior.calibrated]
 
 
 def drawn(scene: SceneView, random: np.random.Generator) -> dict[str, Any]:
@@ -91,7 +101,8 @@ def start_observed(chain: Chain) -> Chain:
 class Updates:
     """Its steps adapt during the warm-up. They belong to one temperature, whichever chain is at it."""
 
-    def __init__(self, chain: Chain, solver: Any, spread: Spread) -> None:
+    def __init__(self, chain: Chain, solver: Any, spread: Spread, held: Collection[str] = ()) -> None:
+        """The `held` parameters stay as they are."""
         scene, self.solver, self.spread = chain.scene, solver, spread
         prior, self.priors = prior_of(scene), scene.priors
         self._parents = {name: frozenset(law.parameter_priors()) for name, law in self.priors.items()}
@@ -102,12 +113,21 @@ class Updates:
         self._is_free = len(prior.model.energy) == len(scene.model.energy) and scene.model.observed is None
         _require_free_members(chain)
         beneath = [term.settled_first() for term in scene.model.observations]
+        noises = [term.noise for term in scene.model.observations if isinstance(term, Signal)]
+        self.of_noise = {name for noise in noises for name in noise.parameter_priors()}
         groups = [self._in_prior, self.priors.keys() - self._in_prior]
+        free = {name: law for name, law in self.priors.items() if name not in held}
         self.walks = [
-            Walk({k: law for k, law in self.priors.items() if k in names}, solver.tune) for names in groups
+            Walk({k: law for k, law in free.items() if k in names}, solver.tune) for names in groups
         ]
+        self._carriers: dict[Walk, Any] = {}
+        for part in scene.model.object, *scene.model.energy:
+            if isinstance(part, Carrier) and scene.model.observed is None:
+                walk = Walk({name: free[name] for name in part.carried() if name in free}, solver.tune)
+                self._carriers[walk] = part
+        self.walks += self._carriers
         self._settling = Walk(
-            {k: law for own in beneath for k, law in own.items() if k not in self._in_prior}, 0
+            {k: law for own in beneath for k, law in own.items() if k in free.keys() - self._in_prior}, 0
         )
         self.constant: Any = Known(chain)
         if self._is_free or (self._in_prior and not is_poisson_on_a_box(prior)):
@@ -116,8 +136,8 @@ class Updates:
         cost = max(sum(own.update_cost for own in chain.program.observations), 1)
         self._passes = int(np.clip(VALUES_PER_PROPOSAL * (solver.sweep or 1) / cost, 1, MOST_PASSES))
 
-    def apply(self, chain: Chain, draw: int, temperature: float) -> None:
-        """Before the sweep of this draw."""
+    def apply(self, chain: Chain, draw: int, temperature: float, with_noise: bool = True) -> None:
+        """Before the sweep of this draw. Unless `with_noise`, the observations' noises stay as they are."""
         tune = self.solver.tune
         if isinstance(self.constant, Exchange):
             early = draw & (draw - 1) == 0 or draw == tune - 1
@@ -129,31 +149,39 @@ class Updates:
             return follow_prior(chain, mover, self.constant.length)
         if draw == 0 and not any(own.is_guessed for own in chain.program.observations):
             for _ in range(SETTLING_ROUNDS):
-                self._round(chain, [self._settling], 1.0, 1.0)
+                self._round(chain, [self._settling], 1.0, 1.0, True)
         rate = 2 / math.sqrt(4 + max(draw - tune / 2, 0)) if draw < tune else 0.0
         if draw < tune:
             chain.storage.recompute()  # the first, huge gains leave their rounding in the running sum
         for _ in range(self._rounds):
-            self._round(chain, self.walks, temperature, rate)
+            self._round(chain, self.walks, temperature, rate, with_noise)
         for walk in self.walks if draw < tune else ():
             walk.learn(chain.values, draw)
 
-    def _round(self, chain: Chain, walks: list[Walk], temperature: float, rate: float) -> None:
+    def _round(
+        self, chain: Chain, walks: list[Walk], temperature: float, rate: float, with_noise: bool
+    ) -> None:
         for walk in walks:
             for k in range(len(walk.directions)):
                 before = chain.program.setting
-                chance = self._metropolis(chain, *walk.propose(chain.values, k, chain.random), temperature)
+                changes, odds = walk.propose(chain.values, k, chain.random)
+                if not (with_noise or self.of_noise.isdisjoint(changes)):
+                    continue
+                chance = self._metropolis(chain, changes, odds, temperature, self._carriers.get(walk))
                 if chain.program.setting is before:
                     walk.reverse(k)
                 if rate:
                     walk.adapt(k, chance, rate)
         for own, steps in zip(chain.program.observations, self.steps, strict=True):
-            if steps.size:
-                for _ in range(self._passes):
-                    change = own.update(chain.storage, steps, temperature, rate / 3)
-                    chain.storage.state.statistics[chain.program.column_of(own)] += change
+            statistics, column = chain.storage.state.statistics, chain.program.column_of(own)
+            for _ in range(self._passes if steps.size else 0):
+                statistics[column] += own.update(chain.storage, steps, temperature, rate / 3)
+            if with_noise:
+                statistics[column] += own.update_noise(chain.storage, temperature)
 
-    def _metropolis(self, chain: Chain, changes: Values, odds: float, temperature: float) -> float:
+    def _metropolis(
+        self, chain: Chain, changes: Values, odds: float, temperature: float, carrier: Any = None
+    ) -> float:
         """Returns the chance that the changes had."""
         old, values = chain.program.setting, {**chain.values, **changes}
         try:
@@ -163,7 +191,11 @@ class Updates:
             odds += self.log_prior(values, names) - self.log_prior(old.values, names)
             if not odds > -math.inf:
                 return 0.0
-            assignment = Assignment(chain.storage, values, temperature)
+            objects = None
+            if carrier:
+                objects = chain.objects
+                odds += carrier.with_values(old.values).carry(objects, carrier.with_values(values))
+            assignment = Assignment(chain.storage, values, temperature, objects)
         except FieldError:
             return 0.0
         odds = self._with_constant(odds + assignment.gain, chain, old, changes)

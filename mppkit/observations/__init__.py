@@ -2,6 +2,7 @@
 
 from mppkit.observations.backgrounds import Background
 from mppkit.observations.base import Observation, name_of
+from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.data import Data, Datasets
 from mppkit.observations.likelihoods import Likelihood
 from mppkit.observations.noise import CameraNoise, Events, Noise, NormalNoise, PoissonNoise, StudentNoise
@@ -12,6 +13,7 @@ from mppkit.observations.smooth import Smooth
 __all__ = [
     "Background",
     "CameraNoise",
+    "CorrelatedNoise",
     "Data",
     "Datasets",
     "Events",

@@ -83,6 +83,10 @@ class Observation(Term, abstract=True):
         """A table of objects for a chain to start from, if the model has no `start`."""
         return None
 
+    def loose_values(self, scene: SceneView) -> dict[str, float]:
+        """First values of parameters, in place of `initial`, for the pilot run that looks for few objects."""
+        return {}
+
     def settled_first(self) -> dict[str, Any]:
         """The priors of the parameters that are fitted first, lest objects stand in for them."""
         return {}

@@ -65,21 +65,27 @@ class Comparison:
             return predicted
         return np.bincount(self._cells[0], predicted * self._cells[1]).reshape(self.values.shape)
 
-    def _relative_scales(self, noise: Noise) -> Any:
+    def _relative_scales(self, noise: Noise, given: np.ndarray | None) -> Any:
+        if given is not None:
+            return given
         if self._errors is not None and isinstance(noise, ScaledNoise):
             return noise.relative_scales(self._errors)
         return 1.0
 
-    def replicate(self, noise: Noise, mean: np.ndarray, random: np.random.Generator) -> np.ndarray | None:
-        """New data, which saturate and are missing as the real ones are."""
+    def replicate(
+        self, noise: Noise, mean: np.ndarray, random: np.random.Generator, scales: np.ndarray | None = None
+    ) -> np.ndarray | None:
+        """New data, which saturate and are missing as the real ones are. `scales` replace their errors."""
         values = (PoissonNoise() if self._cells else noise).draw(random, mean)
         if values is None:
             return None
-        if self._errors is not None:
-            values = mean + (values - mean) * self._relative_scales(noise)
+        if self._errors is not None or scales is not None:
+            values = mean + (values - mean) * self._relative_scales(noise, scales)
         return np.where(np.isnan(self.values), np.nan, np.minimum(values, self._saturation))
 
-    def scale(self, noise: Noise, mean: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def scale(
+        self, noise: Noise, mean: np.ndarray, random: np.random.Generator, scales: np.ndarray | None = None
+    ) -> np.ndarray:
         """The noise's sd at each mean. It comes from the mean deviation, since tails may be heavy."""
         if self._cells:
             return np.sqrt(mean.clip(0) + 0.25)
@@ -87,7 +93,7 @@ class Comparison:
         drawn: Any = noise.draw(random, levels[:, None].repeat(300, 1))
         variances = np.abs(drawn - levels[:, None]).mean(1) ** 2 * (math.pi / 2)
         scale = np.sqrt(np.interp(mean, levels, np.maximum(variances, 0.01 * variances.mean() or 1.0)))
-        return scale * self._relative_scales(noise)
+        return scale * self._relative_scales(noise, scales)
 
     def scores(self, values: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """Residuals in units of the noise. One that saturates as it should is 0."""

@@ -108,6 +108,14 @@ class Data:
         grids = np.meshgrid(*self.placement.centres(self.values.shape)[::-1], indexing="ij")
         return np.column_stack([grid.ravel() for grid in grids[::-1]])
 
+    def nearest_points(self, places: np.ndarray) -> np.ndarray:
+        """The numbers of the pixels, or of the points of a line, that lie at some (places, axes)."""
+        if self.positions is not None:
+            return np.searchsorted(self.positions[:, 0], places[:, 0]).clip(0, self.values.size - 1)
+        count = self.values.ndim
+        indices = np.rint((places - self.placement.origin[:count]) / self.placement.size[:count])
+        return np.ravel_multi_index(tuple(indices.T[::-1].astype(int)), self.values.shape, mode="clip")
+
     def column(self, name: str) -> np.ndarray:
         """One of a table's `columns`, or else a coordinate or the `value`, for each point."""
         known = [*self.columns] or [*self.axes, "value"]

@@ -8,16 +8,19 @@ import numpy as np
 
 from mppkit.observations import events
 from mppkit.observations.backgrounds import Background
+from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.coverage import within_coverage
 from mppkit.observations.data import Data
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, layout_of
 from mppkit.observations.noise import Events
 from mppkit.observations.owners import no_events, owner_entry
+from mppkit.observations.significance import faintness, no_cost
 from mppkit.observations.smooth import Smooth
 from mppkit.observations.sums import no_integral, sum_entry
 from mppkit.observations.territories import RULES
 from mppkit.observations.trial import Scoring, identity, scoring
+from mppkit.observations.whitening import whitened_scoring
 from mppkit.parts import SceneView
 from mppkit.space.maps import map_values
 
@@ -33,6 +36,7 @@ class Form:
         own_points: which of those are the data's.
         cell_side: by which scattered points are sorted into strips.
         is_rate: whether the background and the objects are a rate of events as they are.
+        has_least_snr: whether an object pays for standing out too little from the noise.
     """
 
     data: Data
@@ -42,7 +46,9 @@ class Form:
     integration: Integration
     link: Callable
     scoring: Scoring
+    background_scoring: Scoring
     is_rate: bool
+    has_least_snr: bool
 
     @classmethod
     def of(cls, signal: Any, scene: SceneView) -> "Form":
@@ -55,11 +61,15 @@ class Form:
             log_density, exposures = events.log_density_with_nodes, data.exposures
             if signal.exposures is not None:
                 exposures = exposures * map_values(signal.exposures, data.bounds, data.places(), "exposures")
-        scores = scoring(
-            log_density, noise.log_survival, link, data.errors is not None, exposures is not None
-        )
+        if is_correlated := isinstance(noise, CorrelatedNoise):
+            scores = whitened_scoring(is_light=True), whitened_scoring(is_light=False)
+        else:
+            has_errors = data.errors is not None
+            plain = scoring(log_density, noise.log_survival, link, has_errors, exposures is not None)
+            scores = plain, plain
         is_rate = integration != "none" and link is identity
-        return cls(data, own_points, exposures, SPREADS_PER_CELL * spread, integration, link, scores, is_rate)
+        cell_side, has_least_snr = SPREADS_PER_CELL * spread, is_correlated and noise.least_snr > 0
+        return cls(data, own_points, exposures, cell_side, integration, link, *scores, is_rate, has_least_snr)
 
     @property
     def layout(self) -> Layout:
@@ -87,7 +97,8 @@ class Form:
             integral = in_box or events.object_by_object(shape, dimensions, separable and dimensions > 1)
         if self.needs_coverage:
             integral = within_coverage(integral, shape, dimensions)
-        return sum_entry(shape, self.scoring, self.layout, dimensions, separable, integral)
+        cost = faintness(shape, self.layout, dimensions) if self.has_least_snr else no_cost
+        return sum_entry(shape, self.scoring, self.layout, dimensions, separable, integral, cost)
 
 
 def _integration(signal: Any, scene: SceneView) -> Integration:

@@ -40,13 +40,18 @@ class SignalKernel(Kernel, abstract=True):
 
 
 class KindKernel(SignalKernel, abstract=True):
-    """With `of_kind` it moves only that kind, and can use an amplitude or a width that others lack."""
+    """With `of_kind` it moves only that kind, and can use an amplitude or a width that others lack.
+
+    With `fixed_width` it treats the width like any other mark, which suits objects that hardly differ in it.
+    """
 
     of_kind: Label | None = None
+    fixed_width: bool | None = None
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         number = None if self.of_kind is None else kind_number(scene, self.of_kind)
-        return {"roles": _signal_in(scene).roles(scene, number)}
+        roles = _signal_in(scene).roles(scene, number)
+        return {"roles": roles.without_width() if self.fixed_width else roles}
 
 
 def _can_move(move: Move, roles: Roles, first: int, count: int) -> bool:

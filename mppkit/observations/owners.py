@@ -178,7 +178,7 @@ def owner_entry(
         for point in range(len(part.mean)):
             part.mean[point] += part.values[point]
         part.expected[0] = expected(move, part, False)
-        return part.expected[0] - evaluate_all(part)
+        return part.expected[0] - evaluate_all(trial_of(move, part), part)
 
     def entry(move: Any, part: Any) -> float:
         if move.request == CHANGE:

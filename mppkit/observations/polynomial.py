@@ -83,7 +83,9 @@ class PolynomialState(SignalState):
         ratios = part.ratio * part.decay ** (2 * np.arange(len(part.kept)))
         shares = ratios / (1 + ratios)
         centres, variances = (shares * part.kept, shares) if given_data else (0.0, ratios)
-        part.mean[:] += self._terms @ random.normal(centres, noise.sigma * np.sqrt(variances))
+        drawn = self._terms @ random.normal(centres, noise.sigma * np.sqrt(variances))
+        part.mean[:] += drawn
+        self._baseline += drawn
         residuals = (part.observed - part.mean) / self._errors
         part.log_density[:] = np.nan_to_num(noise.log_density(0.0, residuals, noise.sigma))
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ from mppkit.parts.view import area_of
 from mppkit.space.maps import map_values
 
 _NO_STEPS = np.zeros((0, 0, 0))
+Shapes = Mapping[str, int | tuple[int, ...]]
+NO_ARRAYS: Shapes = MappingProxyType({})
 POINTS_PER_OBJECT = 20  # that take as long to recompute as one object does to count
 
 
@@ -56,9 +59,15 @@ class SignalState(Arguments, ObservationState):
     """Arrays of points are held in the order of the layout. The unknowns are a spline's coefficients."""
 
     def __init__(
-        self, scene: SceneView, part: Any, functions: Functions, kept: Mapping[str, int] = {}, **place: Any
+        self,
+        scene: SceneView,
+        part: Any,
+        functions: Functions,
+        kept: Shapes = NO_ARRAYS,
+        unknown: Shapes = NO_ARRAYS,
+        **place: Any,
     ) -> None:
-        """A subclass may have more arrays `kept` in its memory, and further fields in its bundle."""
+        """A subclass may have more arrays `kept` in its memory, more `unknown`, and more fields."""
         self.form = form = Form.of(part, scene)
         data, count = form.data, form.data.values.size
         points, self._order = lay_out(data, form.cell_side)
@@ -70,9 +79,13 @@ class SignalState(Arguments, ObservationState):
         knots = part.background.knots(data.bounds) if is_smooth else {"shares": _NO_STEPS}
         if part.combine != "sum":
             kept = {"claims": count, "values": count, "expected": 1, **kept}
-        place |= self._allocate(count, kept, knots["shares"].shape)
+        place |= self._allocate(count, kept, {**unknown, "coefficients": knots["shares"].shape})
+        self._coefficients = place.pop("coefficients")
         self.lengths = place["lengths"] if part.has_bumps(scene) else None
         self._mean = place["mean"]
+        self.has_baseline = (
+            data.axes == "x" and not (form.is_transformed or form.is_rate) and part.combine == "sum"
+        )
         if part.combine == "nearest":  # many arrangements of the centres give one map
             self.probed = place["values"]
         self._prepare_values(part.saturation_in(data))
@@ -95,12 +108,13 @@ class SignalState(Arguments, ObservationState):
         if is_smooth:
             self._prepare_spline(knots)
 
-    def _allocate(self, count: int, kept: Mapping[str, int], knots: tuple[int, ...]) -> dict[str, np.ndarray]:
-        sizes = {"mean": count, "": LANES, "log_density": count, " ": LANES, "lengths": 3, **kept}
-        self.memory = np.zeros(sum(sizes.values()) + math.prod(knots))
-        *pieces, rest = np.split(self.memory, np.cumsum([*sizes.values()]))
-        self.unknowns = rest.reshape(knots)
-        return {name: piece for name, piece in zip(sizes, pieces, strict=True) if name.strip()}
+    def _allocate(self, count: int, kept: Shapes, unknown: Shapes) -> dict[str, np.ndarray]:
+        shapes = {"mean": count, "": LANES, "log_density": count, " ": LANES, "lengths": 3, **kept, **unknown}
+        ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
+        self.memory = np.zeros(ends[-1] + LANES)[: ends[-1]]
+        self.unknowns = self.memory[ends[-len(unknown) - 1] :]
+        pieces = zip(shapes.items(), np.split(self.memory, ends[:-1]), strict=True)
+        return {name: piece.reshape(shape) for (name, shape), piece in pieces if name.strip()}
 
     def _in_order(self, values: np.ndarray | None) -> np.ndarray:
         """With room for a padded loop to run over."""
@@ -122,12 +136,12 @@ class SignalState(Arguments, ObservationState):
             raise InputError("the background of events cannot have a roughness")
         first = signal.first_background(self.scene)
         self.is_guessed = first is not None
-        self.unknowns[:] = (
+        self._coefficients[:] = (
             signal.background.mu if first is None else at_knots(first, form.data.placement, knots)
         )
         self._spline = Bundle(
             part=self.bundle,
-            coefficients=self.unknowns,
+            coefficients=self._coefficients,
             steps=_NO_STEPS,
             workspace=0,
             area=self._area,
@@ -136,7 +150,7 @@ class SignalState(Arguments, ObservationState):
             **dict.fromkeys(("mu", "sigma", "stiffness", "weight", "tuning", "stride"), 0.0),
         )
         self.update_cost = (signal.background.degree + 1) ** len(form.data.axes) * self._mean.size
-        self._spline_entry = spline_entry(form.scoring, form.layout, len(form.data.axes))
+        self._spline_entry = spline_entry(form.background_scoring, form.layout, len(form.data.axes))
         self._latest_spline: tuple[Any, Any] = None, None
 
     def fields(self, part: Any) -> dict[str, Any]:
@@ -150,8 +164,7 @@ class SignalState(Arguments, ObservationState):
             "background": part.background if is_number else 0.0,
         }
 
-    @staticmethod
-    def _new_trial(signal: Any, n_points: int, n_rows: int, longest: int) -> Bundle:
+    def _new_trial(self, signal: Any, n_points: int, n_rows: int, longest: int) -> Bundle:
         more = {} if signal.combine == "sum" else chosen_points(n_points)
         return new_trial(n_points, n_rows, longest, **more)
 
@@ -173,11 +186,28 @@ class SignalState(Arguments, ObservationState):
         """What each observed value is on average. Ask straight after `recompute`."""
         return self._as_data(self.bundle.predicted if self.form.is_transformed else self._mean)
 
+    def baseline(self) -> np.ndarray:
+        """If it `has_baseline`, as a curve of objects that add up does: `predicted` without the objects."""
+        return self._as_data(self._baseline)
+
+    def forecast(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """If the noise is correlated: each value's centre given those before it, and its scale over sigma."""
+        return None
+
+    def shape_doubts(self, places: np.ndarray) -> np.ndarray:
+        """At some (places, axes): from 0 to 1, how far an error of shape can fake a blend."""
+        return np.zeros(len(places))
+
+    def draw_unknowns(self, random: np.random.Generator) -> None:
+        if self._spline:
+            background = self.reading.part.background
+            self._coefficients[:] = background.draw(random, self._coefficients.shape, self.form.is_rate)
+
     def summaries(self) -> dict[str, float]:
         return {"background": self._spline_average()} if self._spline else {}
 
     def _spline_average(self) -> float:
-        return float(np.vdot(self._spline.shares, self.unknowns)) if self._spline else 0.0
+        return float(np.vdot(self._spline.shares, self._coefficients)) if self._spline else 0.0
 
     def draw_background(self, random: np.random.Generator, given_data: bool) -> None:
         """For predictions: add to the mean a draw of whatever is integrated out. It spoils the chain."""
@@ -191,10 +221,18 @@ class SignalState(Arguments, ObservationState):
     def log_prior(self) -> float:
         if not self._spline:
             return 0.0
-        return self.reading.part.background.log_prior(self.unknowns, self.form.is_rate)
+        return self.reading.part.background.log_prior(self._coefficients, self.form.is_rate)
 
     def recompute(self, storage: Storage) -> float:
         """Returns minus the log likelihood."""
+        average = self._begin_mean(storage)
+        if self.has_baseline:
+            self._baseline = self._mean.copy()
+        self._follow_noise(self.reading.part.noise)
+        return super().recompute(storage) + self._area * average - self._constant[1]
+
+    def _begin_mean(self, storage: Storage) -> float:
+        """Set it to the background, whose average is returned."""
         signal = self.reading.part
         floor = 0.0 if self.form.is_transformed else signal.noise.pedestal()
         if self._area:
@@ -203,8 +241,7 @@ class SignalState(Arguments, ObservationState):
         self._mean[:] = at_points + floor
         if self._spline:
             self._add_spline(storage, floor)
-        self._follow_noise(signal.noise)
-        return super().recompute(storage) + self._area * average - self._constant[1]
+        return average
 
     def _follow_noise(self, noise: Any) -> None:
         """Set each point's scale, and the part of the log likelihood that is free of the mean."""
@@ -231,7 +268,7 @@ class SignalState(Arguments, ObservationState):
 
     def _add_spline(self, storage: Storage, floor: float) -> None:
         """Most recomputing is for another parameter's sake, and finds the spline as it was."""
-        if (key := (floor, self.unknowns.tobytes())) != self._latest_spline[0]:
+        if (key := (floor, self._coefficients.tobytes())) != self._latest_spline[0]:
             self._call_spline(storage, _NO_STEPS)
             self._latest_spline = key, self._mean.copy()
         self._mean[:] = self._latest_spline[1]
@@ -257,7 +294,7 @@ class SignalState(Arguments, ObservationState):
         return np.broadcast_to(values, data.values.size)[self._order], average
 
     def first_steps(self) -> np.ndarray:
-        return np.full(self.unknowns.shape, self.part.background.sigma / 50 if self._spline else 0.0)
+        return np.full(self._coefficients.shape, self.part.background.sigma / 50 if self._spline else 0.0)
 
     def update(self, storage: Storage, steps: np.ndarray, temperature: float, tuning: float) -> float:
         spline, signal = self._spline, self.reading.part

@@ -18,6 +18,8 @@ from mppkit.observations import blends, events, moves, traits
 from mppkit.observations.backgrounds import AnyBackground, Background, sharing_fields
 from mppkit.observations.base import Observation, fields_and_columns
 from mppkit.observations.copies import are_copies
+from mppkit.observations.correlated import CorrelatedNoise
+from mppkit.observations.correlated_state import CorrelatedState
 from mppkit.observations.data import Data, Placement
 from mppkit.observations.event_state import CoveredState
 from mppkit.observations.footprint import (
@@ -233,6 +235,10 @@ class Signal(Observation, abstract=True):
         """A map of the pixels, for a smooth background to start from. Else it is first fitted to the data."""
         return None
 
+    def measures(self, objects: np.ndarray) -> dict[str, np.ndarray]:
+        """Further columns for the catalogue, from the records of one draw."""
+        return {}
+
     def saturation_in(self, data: Data) -> float:
         if self.saturation is not None:
             return self.saturation
@@ -254,6 +260,8 @@ class Signal(Observation, abstract=True):
             raise InputError("`pixels` places an image, but its data are a table")
         self._check_combining(scene, data)
         self._check_noise(data)
+        if isinstance(self.noise, CorrelatedNoise):
+            self.noise.check_round(self, data)
         if isinstance(self.background, Polynomial):
             self.background.check_beneath(self, data)
 
@@ -297,7 +305,12 @@ class Signal(Observation, abstract=True):
         return traits.longest_reach(scene, shape, part)
 
     def range_of_influence(self, scene: SceneView) -> float:
-        return math.inf if isinstance(self.background, Polynomial) else 2 * scene.reach_of(self)
+        if isinstance(self.background, Polynomial):
+            return math.inf
+        looking_back = (
+            self.noise.reach_in(scene.data_of(self)) if isinstance(self.noise, CorrelatedNoise) else 0
+        )
+        return 2 * (scene.reach_of(self) + looking_back)
 
     def tile_margin(self, scene: SceneView) -> float:
         """With `max`, a tile must hold all the rivals of the objects that it moves."""
@@ -368,7 +381,8 @@ class Signal(Observation, abstract=True):
             return Binding(entry, self._functions(scene), "none", state=CoveredState)
         if isinstance(self.background, Polynomial):
             return Binding(integrated(entry), self._functions(scene), "none", state=PolynomialState)
-        return Binding(entry, self._functions(scene), "none", state=SignalState)
+        state = CorrelatedState if isinstance(self.noise, CorrelatedNoise) else SignalState
+        return Binding(entry, self._functions(scene), "none", state=state)
 
     def _in_box(self, scene: SceneView) -> Callable | None:
         if self.own_integral is None:

@@ -14,7 +14,7 @@ from mppkit.observations.adding import adder
 from mppkit.observations.backgrounds import Background
 from mppkit.observations.data import Placement
 from mppkit.observations.layouts import Layout, Triple
-from mppkit.observations.trial import Scoring, copy_back, copy_out, coverer
+from mppkit.observations.trial import Scoring, coverer
 from mppkit.parts import Bounds
 from mppkit.parts.fields import Finite, Positive
 from mppkit.parts.view import sides_of
@@ -149,7 +149,8 @@ def spline_entry(scoring: Scoring, layout: Layout, dimensions: int) -> Callable:
 
     A step keeps its sign until it is refused (a lifted walk), which carries neighbours along their valleys.
     """
-    cover, add, loss = coverer(layout), adder(_bump, layout, dimensions, True), scoring.loss
+    cover, add = coverer(layout), adder(_bump, layout, dimensions, True)
+    copy_out, loss, copy_back = scoring.copy_out, scoring.loss, scoring.copy_back
 
     def step(move: Any, spline: Any, trial: Any, k: Any, knot: Triple, reach: Triple) -> float:
         part, old = spline.part, spline.coefficients[k]

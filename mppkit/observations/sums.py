@@ -10,7 +10,7 @@ from mppkit.engine.entries import ACCEPT, CHANGE, PLACES, PREVIEW, PROFILE, RECO
 from mppkit.observations.adding import adder
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, centre_of, within
-from mppkit.observations.trial import Scoring, copy_back, copy_out, coverer, trial_of
+from mppkit.observations.trial import Scoring, coverer, trial_of
 
 UNSIGNED_INDICES = True
 
@@ -28,11 +28,17 @@ def _no_width(points: Any, axis: int) -> float:
 
 
 def sum_entry(
-    shape: Footprint, scoring: Scoring, layout: Layout, dimensions: int, separable: bool, integral: Callable
+    shape: Footprint,
+    scoring: Scoring,
+    layout: Layout,
+    dimensions: int,
+    separable: bool,
+    integral: Callable,
+    faintness: Callable,
 ) -> Callable:
-    """`integral(part, a)` is the number of events that an object is expected to add."""
+    """`integral(part, a)` counts the events that an object adds. `faintness(trial, part, a)` is its cost."""
     value, reach_of, spread, at_point = shape
-    density, _, loss, evaluate_all = scoring
+    density, copy_out, loss, copy_back, evaluate_all = scoring
     cover, add = coverer(layout), adder(at_point, layout, dimensions, separable)
     span, strip_of, run, place = layout.span, layout.strip, layout.run, layout.place
     half_width = _half_a_pixel if layout.are_pixels else _no_width
@@ -48,19 +54,19 @@ def sum_entry(
             slot, sign = changed(move, j)
             a = move.objects[slot]
             add(trial, part, unpack(part.arguments), a, reach_of(part, a), sign, True)
-            cost += sign * integral(part, a)
+            cost += sign * (integral(part, a) + faintness(trial, part, a))
         return cost + loss(trial, part)
 
     def recompute(move: Any, part: Any) -> float:
         """Add every object to the background. Returns minus the log likelihood, but for its constant."""
-        cost = 0.0
+        trial, cost = trial_of(move, part), 0.0
         for slot in range(move.n_stored):
             a = move.objects[slot]
-            add(trial_of(move, part), part, unpack(part.arguments), a, reach_of(part, a), 1.0, False)
-            cost += integral(part, a)
+            add(trial, part, unpack(part.arguments), a, reach_of(part, a), 1.0, False)
+            cost += integral(part, a) + faintness(trial, part, a)
         for axis in range(dimensions):
             part.lengths[axis] = spread(part, part.typical[0], axis)
-        return cost - evaluate_all(part)
+        return cost - evaluate_all(trial, part)
 
     def preview(move: Any, part: Any) -> float:
         """What the point by the object `move.target` would gain from it, once the removed ones are gone."""

@@ -40,6 +40,10 @@ class Roles(NamedTuple):
     kind: int = -1
     """The one kind of object that all this is about, or -1 for any."""
 
+    def without_width(self) -> "Roles":
+        others = np.union1d(self.others, [self.width]) if self.width >= 0 else self.others
+        return self._replace(width=-1, power=0.0, typical_width=1.0, widest=1.0, others=others)
+
 
 def leading_signal(scene: SceneView) -> Any:
     """The first whose objects are bumps, or None. Its spread sets the lengths of moves."""

@@ -95,14 +95,15 @@ class Scoring(NamedTuple):
 
     Attributes:
         density: `(part, point, observed, mean, unpack(noise_arguments), unpack(link_arguments))`.
-        evaluate: `(part, first, length, into, start)` sets the log density of a run from its mean.
-        loss: `(trial, part)` is what the log likelihood would lose if the trial were copied back.
-        evaluate_all: `(part)` sets every log density, and returns their sum.
+        copy_out: `(trial, part)` makes the covered runs ready for changes to be added.
+        loss: `(trial, part)` is what the log likelihood would lose by `copy_back(trial, part)`.
+        evaluate_all: `(trial, part)` sets every log density, and returns their sum.
     """
 
     density: Callable
-    evaluate: Callable
+    copy_out: Callable
     loss: Callable
+    copy_back: Callable
     evaluate_all: Callable
 
 
@@ -163,7 +164,7 @@ def scoring(
             width = max(width, padded(length))
         return total(losses, width)
 
-    def evaluate_all(part: Any) -> float:
+    def evaluate_all(trial: Any, part: Any) -> float:
         evaluate(part, 0, len(part.mean), part, 0)
         if is_transformed:
             linking = unpack(part.link_arguments)
@@ -171,7 +172,7 @@ def scoring(
                 part.predicted[point] = predicted(part, point, part.mean[point], linking)
         return total(part.log_density, len(part.mean))
 
-    return Scoring(density, evaluate, loss, evaluate_all)
+    return Scoring(density, copy_out, loss, copy_back, evaluate_all)
 
 
 def total(values: np.ndarray, count: int) -> float:

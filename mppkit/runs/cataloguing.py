@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mppkit.common.thinning import evenly
+from mppkit.inference.draws import Draw
 from mppkit.kernels.general import grows_by_factors
-from mppkit.observations import Observation
+from mppkit.observations import Observation, Signal
+from mppkit.observations.traits import leading_signal
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE, MOST_DRAWS, catalogue
 from mppkit.parts.view import sides_of
+from mppkit.runs.stored_draws import stored_draw
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 from mppkit.space import Categorical, Mark, ends
@@ -19,6 +22,9 @@ from mppkit.space.marks import circle_of
 
 if TYPE_CHECKING:
     from mppkit.outputs.matching import Stack
+    from mppkit.runs.sources import Sources
+
+WIDER = 1.15
 
 
 def has_catalogue(scene: Scene) -> bool:
@@ -38,27 +44,56 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     """With a catalogue, if the model has one and has stored any draw after its warm-up."""
     if not has_catalogue(scene):
         return result
-    draws = [
-        objects
-        for record in records
-        for draw, objects in sorted(record.configurations.items())
-        if draw >= record.n_warmup
+    stored = [
+        (record, k) for record in records for k in sorted(record.configurations) if k >= record.n_warmup
     ]
-    if not draws:
+    if not stored:
         return result
-    from mppkit.outputs.matching import Stack
-
-    draws, kind = evenly(draws, MOST_DRAWS), scene.model.object
-    columns = {
-        name: np.concatenate([draw[name] for draw in draws]) for name in [*kind.columns, *kind.exported]
-    }
-    derived = {name: columns.pop(name) for name in kind.exported}
-    starts = {name: low for name, (low, _) in _circles(scene).items()}
-    stack = Stack(columns, np.array([len(draw) for draw in draws]), scene.bounds, periods_of(scene), starts)
+    stored, kind = evenly(stored, MOST_DRAWS), scene.model.object
+    if any(isinstance(term, Signal) for term in scene.model.energy) and scene.datasets:
+        sources = _resolved(scene, [stored_draw(scene, record, k - record.n_warmup) for record, k in stored])
+        objects, counts, measures = sources.objects, sources.counts, sources.measures()
+    else:
+        draws = [record.configurations[k] for record, k in stored]
+        objects, counts, measures = np.concatenate(draws), np.array([*map(len, draws)]), {}
+    stack = _stack(scene, objects, counts)
+    derived = {name: objects[name] for name in kind.exported}
+    derived |= {name: values for name, values in measures.items() if name not in (*kind.columns, *derived)}
     matched_as = None if _has_position(scene) else _by_marks(stack, scene)
     rows = catalogue(stack, derived, matched_as, "type" if len(kind.each_kind()) > 1 else None)
-    rows = _in_sight(rows, scene)
-    return replace(result, tables={**result.tables, CATALOGUE: kind.labelled(rows)})
+    rows = _with_wide(_in_sight(rows, scene), scene)
+    tables = {**result.tables, CATALOGUE: kind.labelled(rows)}
+    return replace(result, tables=tables, draws=np.split(objects, counts.cumsum()[:-1]))
+
+
+def _stack(scene: Scene, objects: np.ndarray, counts: np.ndarray) -> "Stack":
+    from mppkit.outputs.matching import Stack
+
+    columns = {name: objects[name].copy() for name in scene.model.object.columns}
+    starts = {name: low for name, (low, _) in _circles(scene).items()}
+    return Stack(columns, counts, scene.bounds, periods_of(scene), starts)
+
+
+def _resolved(scene: Scene, draws: list[Draw]) -> "Sources":
+    from mppkit.outputs.matching import match_draws
+    from mppkit.runs.sources import Sources
+
+    sources = Sources(scene, draws)
+    if sources.can_sum and len(sources.objects):
+        table = match_draws(_stack(scene, sources.objects, sources.counts))
+        likely = table[(table >= 0).mean(axis=1) > 0.5]
+        sources.sum_fragments(np.isin(np.arange(len(sources.objects)), likely))
+    return sources
+
+
+def _with_wide(rows: Any, scene: Scene) -> Any:
+    """Marks the sources of an image that are surely wider than the usual one."""
+    signal = leading_signal(scene) if scene.datasets and scene.dimensions > 1 else None
+    if signal is None or "wide" in rows or (mark := signal.roles(scene).width) < 0:
+        return rows
+    name = [*scene.model.object.marks()][mark]
+    usual = rows[name][rows["probability"] > 0.5].median()
+    return rows.assign(wide=rows[name] - 2 * rows[f"{name}_sd"] > WIDER * usual)
 
 
 def _has_position(scene: Scene) -> bool:

@@ -39,8 +39,13 @@ def resolved(scene: Scene) -> Scene:
 
 
 @contextmanager
-def workers_for(scene: Scene, threads: int | None, chains: Sequence[int] = ()) -> Iterator[list[Worker]]:
-    """Workers for a resolved scene's chains, or some. Chain k has the same stream whichever others run."""
+def workers_for(
+    scene: Scene, threads: int | None, chains: Sequence[int] = (), states: Sequence[Mapping[str, Any]] = ()
+) -> Iterator[list[Worker]]:
+    """Workers for a resolved scene's chains, or some, that are new or go on from `states`.
+
+    Chain k has the same stream whichever others run.
+    """
     with ThreadPoolExecutor(threads or cores()) as pool:
         spread, model = map if threads == 1 else pool.map, scene.model
         seeds = [
@@ -50,6 +55,11 @@ def workers_for(scene: Scene, threads: int | None, chains: Sequence[int] = ()) -
             workers = [model.solver.worker(scene, seed, spread) for seed in seeds]
             if model.derived and not isinstance(workers[0], Recorder):
                 raise InputError(f"solver '{model.solver.type_name}' records no derived quantities")
+            for worker in workers:
+                if not states and isinstance(worker, Recorder):
+                    worker.follow_pilot()
+        for worker, state in zip(workers, states, strict=False):
+            worker.restore(state)
         yield workers
 
 
@@ -91,8 +101,7 @@ def _turn(scene: Scene, worker: Worker, means: Means, seconds: float = 0.0) -> N
 def _remote_turn(scene: Scene, job: tuple[int, Mapping[str, Any]], means: Means) -> dict[str, np.ndarray]:
     """Long enough to be worth sending the state, and to change it: some workers keep whole stages only."""
     began, (chain, state) = time.perf_counter(), job
-    with workers_for(scene, means.threads, [chain]) as [worker]:
-        worker.restore(state)
+    with workers_for(scene, means.threads, [chain], [state]) as [worker]:
         before, seconds = worker.progress, max(CHECKPOINT_SECONDS, 10 * (time.perf_counter() - began))
         while worker.progress == before:
             _turn(scene, worker, means, seconds)

@@ -12,7 +12,7 @@ from mppkit.engine.cells import grid_positions
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.inference.draws import Draw, hold
-from mppkit.observations import Data, Events, Polynomial, name_of
+from mppkit.observations import CorrelatedNoise, Data, Events, Polynomial, name_of
 from mppkit.observations.base import prefix_of
 from mppkit.observations.comparison import DISCREPANCIES, Comparison
 from mppkit.parts.view import cell_centres
@@ -120,21 +120,27 @@ class SignalPredictions(Predictions):
     def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
         shown, random = self.shown, self.random
         means, replicas, measures, logs, residuals = [], [], [], [], 0.0
+        baselines = []
         for draw in (draw for own in draws.values() for draw in own):
             mean = shown.mean(self._predicted(self.chain, draw))
             noise = self.state.reading.part.noise
             means.append(mean.astype(np.float32))
+            if self.state.has_baseline and not isinstance(noise, Events):
+                baselines.append(self.state.baseline())
             if wants_likelihoods:
                 logs.append(self._log_likelihoods(mean).astype(np.float32))
-            if (replica := shown.replicate(noise, mean, random)) is not None:
-                scale = shown.scale(noise, mean, random)
-                own, other = (shown.scores(values, mean, scale) for values in (shown.values, replica))
+            centres, scales = self.state.forecast() or (mean, None)
+            if (replica := shown.replicate(noise, centres, random, scales)) is not None:
+                scale = shown.scale(noise, centres, random, scales)
+                own, other = (shown.scores(values, centres, scale) for values in (shown.values, replica))
                 residuals = residuals + own
                 replicas.append(replica.astype(np.float32))
                 measures.append([shown.discrepancies(own), shown.discrepancies(other)])
         fit = self._with_band(means)
         residual = residuals / len(means) if replicas else shown.values - fit[f"{self.prefix}mean"]
         fit[f"{self.prefix}residual"] = np.asarray(residual, np.float32)
+        if baselines:
+            fit[f"{self.prefix}background"] = np.mean(baselines, axis=0).astype(np.float32)
         groups, shape = {"fit": self._dataset(fit, *self._axes)}, (len(draws), len(means) // len(draws))
         if replicas:
             replicated = np.reshape(replicas, shape + shown.values.shape)
@@ -170,6 +176,7 @@ class SignalPredictions(Predictions):
             data.positions is None
             or needs_rows
             or is_at_points_only
+            or isinstance(term.noise, CorrelatedNoise)
             or len(data.axes) > (1 if are_events else 2)
         ):
             return {}

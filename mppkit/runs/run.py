@@ -206,7 +206,7 @@ def assemble(
     best = int(np.argmin([record.energy for record in records])) if cools else 0
     result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
     result = styled(catalogued(result, scene, records), scene)
-    if not cools:
+    if not cools and not result.draws:
         result = replace(result, draws=stored_objects(records))
     for output in scene.model.outputs or ():
         with blaming(output):

@@ -26,9 +26,7 @@ def in_stages(
         if stage is not stages[-1] and any(len(own["rows"]) > len(stage.temperatures()) for own in states):
             continue  # a resumed run is past it
         longer = scene if stage is stages[0] else scene.altered(solver=stage)
-        with workers_for(longer, means.threads) as workers:
-            for worker, state in zip(workers, states, strict=False):
-                worker.restore(state)
+        with workers_for(longer, means.threads, states=states) as workers:
             if not records:
                 save(states)
             complete = drive(longer, workers, means, partial(checkpoint, workers))

@@ -27,10 +27,10 @@ def stored_draws(scene: SceneView, records: Sequence[Record]) -> dict[int, list[
     """Each chain's, by their number after the warm-up."""
     first, length = records[0], shared_length(records)
     numbers = [k - first.n_warmup for k in sorted(first.configurations) if 0 <= k - first.n_warmup < length]
-    return {k: [_stored_draw(scene, record, k) for record in records] for k in numbers}
+    return {k: [stored_draw(scene, record, k) for record in records] for k in numbers}
 
 
-def _stored_draw(scene: SceneView, record: Record, draw: int) -> Draw:
+def stored_draw(scene: SceneView, record: Record, draw: int) -> Draw:
     at = draw + record.n_warmup
     unknowns = record.backgrounds.get(at, np.zeros(0))
     return Draw(values_at(scene, record, draw), record.configurations[at], unknowns)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mppkit.inference.updates import calibrated_in
 from mppkit.runs.cataloguing import periods_of
 from mppkit.runs.drawing import stored_outlines
 from mppkit.runs.for_arviz import with_constants_aside, with_plain_constants
@@ -68,6 +69,7 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         groups["posterior"] = with_plain_constants(groups["posterior"])
     if scene.model.observed is not None:
         groups["posterior"] = with_constants_aside(groups["posterior"])
+    groups["posterior"] = groups["posterior"].set_coords(calibrated_in(scene))  # which ArviZ then skips
     groups |= prior_and_predictive(scene, records)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
@@ -79,6 +81,8 @@ def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
             posterior[name].attrs = {"weight": weights[name], "tempered": int(scene.is_tempered(term))}
     for name in scene.priors.keys() & posterior.keys():
         posterior[name].attrs = {"prior": scene.priors[name].type_name}
+    for name in calibrated_in(scene):
+        posterior[name].attrs["calibrated"] = 1
     for part in scene.model.derived or ():
         posterior[part.label].attrs = {"derived": part.type_name}
 

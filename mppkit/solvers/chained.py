@@ -20,16 +20,22 @@ MOST_STORED_OBJECTS = 1_000_000
 
 
 class ChainSolver(Solver, abstract=True):
-    """Records a draw after every `sweep` proposals, and the objects themselves every `thin` draws."""
+    """Records a draw after every `sweep` proposals, and the objects themselves every `thin` draws.
+
+    With `sample_all`, it also samples the parameters whose priors are `calibrated`.
+    """
 
     draws: int = Field(1000, ge=1, le=MOST_DRAWS)
     sweep: int | None = Field(None, ge=1, le=10**12)
     thin: int | None = Field(None, ge=1)
     tile: float | None = Field(None, ge=0, le=1e100)
+    sample_all: bool | None = None
     max_objects: int | None = Field(None, ge=1, le=MOST_OBJECTS)
 
     def default_sweep(self, scene: SceneView) -> float:
-        return max(1000, max((term.sweep_per_object for term in scene.model.energy), default=10) * scene.size)
+        terms = scene.model.energy
+        least = min((term.least_sweep for term in terms), default=1000)
+        return max(least, max((term.sweep_per_object for term in terms), default=10) * scene.size)
 
     def temperatures(self) -> np.ndarray:
         """The temperature of each draw, the warm-up included."""

@@ -80,6 +80,9 @@ class Recorder:
         log = self.log
         return (log.draw * log.sweep + log.done) / (len(log.rows) * log.sweep)
 
+    def follow_pilot(self) -> None:
+        self.rung.follow_pilot()
+
     def advance(self) -> None:
         deadline = time.perf_counter() + BATCH_SECONDS
         while self.progress < 1 and time.perf_counter() < deadline:

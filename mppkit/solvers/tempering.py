@@ -134,6 +134,10 @@ class _Ladder(Recorder):
             rung.chain.stop_a_runaway()
         return ladder.budget == 0
 
+    def follow_pilot(self) -> None:
+        for rung in self.rungs:
+            rung.follow_pilot()
+
     def state(self) -> dict[str, np.ndarray]:
         saved, begun = enumerate(rung.state() for rung in self.rungs[1:]), self.log.draw + 1
         return {

@@ -36,8 +36,9 @@ class UnknownDraws:
 
     def note(self, draw: int, is_stored: bool) -> None:
         self.rows[draw] = self._row()
-        if is_stored and any(steps.size for steps in self._updates.steps):
-            self.backgrounds[draw] = gathered(own.unknowns for own in self.rung.chain.program.observations)
+        observations = self.rung.chain.program.observations
+        if is_stored and any(own.unknowns.size for own in observations):
+            self.backgrounds[draw] = gathered(own.unknowns for own in observations)
 
     def variables(self, draws: int) -> dict[str, np.ndarray]:
         first = len(flattened(self.rung.chain.values))

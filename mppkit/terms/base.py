@@ -80,6 +80,8 @@ class Term(_Algebra, Part, abstract=True):
     """False for a term that belongs to the reference process and not to the energy."""
     sweep_per_object: ClassVar[float] = 10
     """The proposals for each object that a sampler makes by default between two draws."""
+    least_sweep: ClassVar[int] = 1000
+    """The fewest proposals between two draws, by default. Lower it if each is costly."""
     indexed: ClassVar[bool] = False
     """True if `statistic` returns (the index of one coefficient, a value) instead of every value."""
 

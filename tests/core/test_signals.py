@@ -352,7 +352,7 @@ def test_a_rough_background_is_sampled_exactly():
         model = mpp.Model(Star, energy=term(background=prior), n=0)
         chain = mpp.Chain(mpp.Scene(model, np.zeros((8, 16))), 1)
         state, squares = chain.program.observations[0], []
-        steps = np.ones(state.unknowns.shape) / 2
+        steps = np.ones(state.first_steps().shape) / 2
         for _ in range(6000):
             state.update(chain.storage, steps, 1.0, 0.0)
             squares.append(state.unknowns.ravel() ** 2)

@@ -30,7 +30,9 @@ def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | Pat
     if model.tile_size == 0 or len(image.shape) == 1:
         return None
     side = model.tile_size or SAMPLED_SIDES[len(image.shape)]
-    if max(image.shape) < 1.5 * side if model.signal else model.tile_size is None and pixels <= TILED_ABOVE:
+    if model.tile_size is None and pixels <= TILED_ABOVE:
+        return None
+    if model.signal and max(image.shape) < 1.5 * side:
         return None
     if model.tile_size is None and pixels <= MAX_PIXELS and _is_reduced(model, pixels):
         return None

@@ -25,6 +25,8 @@ Tails = tuple[float, float]
 class Distribution(Part, abstract=True):
     """Of one real number. `shape` makes a prior an array of independent ones; `initial` starts it.
 
+    A parameter whose prior is `calibrated` is estimated by a pilot run, and the chains then hold it fixed.
+
     A subclass has two static methods, whose further arguments are its fields: `log_density(value, ...)`,
     normalised and minus infinity where it is 0, and `draw(random, ...)`, which may call `random.uniform(low,
     high)` and `random.normal(mean, sd)`. They run as Python for a prior, and compiled for a mark.
@@ -50,6 +52,7 @@ class Distribution(Part, abstract=True):
         tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(lambda n: np.ravel(n).tolist())
     ] = ()
     initial: Finite | None = None
+    calibrated: bool | None = None
 
     def __init__(self, *values: Any, **fields: Any) -> None:
         own = [name for name in type(self).model_fields if name not in Distribution.model_fields]

@@ -1,0 +1,61 @@
+"""The noise of real data: correlated, uneven, heavy-tailed, and larger where an object is bright."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from mppkit.errors import InputError
+from mppkit.observations.data import Data
+from mppkit.observations.noise import StudentNoise
+from mppkit.observations.trial import identity
+from mppkit.parts.fields import NonNegative, Positive
+
+MOST_LAGS = 64
+
+
+class CorrelatedNoise(StudentNoise):
+    """An autoregression: each residual is a weighted sum of earlier ones, plus an innovation.
+
+    The weights are inferred. Innovations follow Student's t, and where the objects add `light` their squared
+    scale is level^2 x ((`sigma` x error)^2 + light / `gain`) + (`relative` x light)^2.
+
+    Attributes:
+        order: how far back a residual looks, in pixels or rows. With 0 the noise is white.
+        spacing: if given, the level is inferred, and may change over this many pixels or rows. Else it is 1.
+        gain: the photons in one unit of the data.
+        relative: the share of an object's light by which its shape may be wrong.
+        least_snr: what is weaker than this, against the noise where it lies, is noise and no object.
+    """
+
+    type_name = "correlated"
+    nu: Positive = 20.0
+    order: float = Field(2, ge=0, le=16)
+    spacing: float | None = Field(None, ge=8, le=1e9)
+    gain: Positive | None = None
+    relative: NonNegative = 0.0
+    least_snr: NonNegative = 0.0
+
+    def lags(self, shape: tuple[int, ...]) -> np.ndarray:
+        """(lags, 3): how far back along z, y and x each of the earlier points lies."""
+        reaches = [min(int(self.order), side - 1) for side in (1, 1, *shape)[-3:]]
+        axes = [range(-reach, reach + 1) for reach in reaches]
+        near = [lag for lag in itertools.product(*axes) if np.linalg.norm(lag) <= self.order]
+        return np.array([lag for lag in near if lag > (0, 0, 0)], int).reshape(-1, 3)
+
+    def reach_in(self, data: Data) -> float:
+        """How far back a point looks, in the objects' coordinates."""
+        if data.positions is None:
+            return self.order * max(data.placement.size)
+        return self.order * float(np.diff(data.positions[:, 0]).max(initial=0))
+
+    def check_round(self, signal: Any, data: Data) -> None:
+        if fixed := self._unknown.keys() & {"order", "spacing", "least_snr"}:
+            raise InputError(f"the {min(fixed)} of `correlated` noise cannot have a prior")
+        if data.positions is not None and data.axes != "x":
+            raise InputError("`correlated` noise needs pixels, or a table along x alone")
+        if signal.combine != "sum" or signal.link_function() is not identity or data.exposures is not None:
+            raise InputError("`correlated` noise needs objects that add up, with no link or exposure")
+        if len(self.lags(data.values.shape)) > MOST_LAGS:
+            raise InputError(f"`correlated` noise would have over {MOST_LAGS} weights: lower its order")

@@ -1,0 +1,246 @@
+"""Compiled: scoring a change of the mean under correlated noise.
+
+The trial holds the change alone, in a box that also takes in the points that look back at it. Its rows lie
+`stride` apart with zeros between them, so that each weight of the filter is one long loop.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle
+from mppkit.compiler.primitives import unpack
+from mppkit.observations.noise import NormalNoise
+from mppkit.observations.trial import LANES, Scoring, aligned_zeros, new_trial, total
+
+UNSIGNED_INDICES = True
+LAGS_AT_ONCE, ROWS_AT_ONCE = 4, 8
+_normal_survival = NormalNoise.log_survival
+
+
+def _padded(count: int) -> int:
+    """To whole vectors of four. Boxes are narrow, and more padding would be much of them."""
+    return (count + 3) & -4
+
+
+def new_box(sides: tuple[int, ...], order: int, is_blank: bool) -> Bundle:
+    """A trial with room for all points. `masked` begins with zeros for its first rows to look at."""
+    width, height, depth = (0, 0, 0) if is_blank else sides
+    stride = _padded(width + order)
+    plane = stride * (height + order * (depth > 1))
+    lead = _padded(order * (1 + stride + plane * (depth > 1)))
+    size = plane * depth + 2 * LANES
+    return new_trial(
+        size,
+        height * depth,
+        max(width, height, depth),
+        masked=aligned_zeros(lead + size),
+        filtered=aligned_zeros(size),
+        scales=aligned_zeros(size),
+        sums=aligned_zeros(size),
+        ratios=np.zeros((2, stride)),
+        profiles=np.zeros((3, max(width, height, depth))),
+        products=np.ones((3, 2 * order + 1)),
+        lead=lead,
+        **dict.fromkeys(("left", "top", "near", "width", "height", "depth", "stride", "plane"), 0),
+    )
+
+
+def _frame(trial: Any, part: Any, low: tuple[int, int, int], end: tuple[int, int, int]) -> None:
+    """Set the box round a change. The margins are as wide as the filter, unless the data end first."""
+    order, sides = part.order, part.sides
+    is_volume = sides[2] > 1
+    trial.left = max(low[0] - order, 0)
+    trial.top = max(low[1] - order, 0) if is_volume else low[1]
+    trial.near = low[2]
+    trial.width = min(end[0] + order, sides[0]) - trial.left
+    trial.height = min(end[1] + order, sides[1]) - trial.top
+    trial.depth = min(end[2] + order, sides[2]) - trial.near
+    has_margins = trial.width == end[0] - low[0] + 2 * order
+    trial.stride = _padded(trial.width if has_margins else trial.width + order)
+    trial.plane = trial.stride * (trial.height + order if is_volume else trial.height)
+
+
+def _row_of(trial: Any, part: Any, row: int) -> tuple[int, int]:
+    """Where a row of the box begins among the points, and in the trial."""
+    plane = row // trial.height if trial.depth > 1 else 0
+    line = row - plane * trial.height
+    first = ((trial.near + plane) * part.sides[1] + trial.top + line) * part.sides[0] + trial.left
+    return first, plane * trial.plane + line * trial.stride
+
+
+def _plane_and_line(part: Any, row: int) -> tuple[int, int]:
+    plane = row // part.sides[1] if part.sides[2] > 1 else 0
+    return plane, row - plane * part.sides[1]
+
+
+def _open_box(trial: Any, part: Any) -> None:
+    """Lay the covered runs out in a box with no change in it."""
+    low, end = part.sides, (0, 0, 0)
+    for j in range(trial.n_runs):
+        run = trial.runs[j]
+        plane, line = _plane_and_line(part, run.row)
+        start = run.row * part.sides[0]
+        low = min(low[0], run.first - start), min(low[1], line), min(low[2], plane)
+        end = max(end[0], run.end - start), max(end[1], line + 1), max(end[2], plane + 1)
+    if trial.n_runs == 0:
+        trial.depth = 0
+        return
+    _frame(trial, part, low, end)
+    for j in range(trial.n_runs):
+        run = trial.runs[j]
+        plane, line = _plane_and_line(part, run.row)
+        run.first = run.row * part.sides[0] + trial.left
+        run.start = (plane - trial.near) * trial.plane + (line - trial.top) * trial.stride
+    _clear(trial)
+
+
+def _clear(trial: Any) -> None:
+    change = trial.mean
+    for k in range(trial.depth * trial.plane):
+        change[k] = 0.0
+
+
+def _back(trial: Any, lags: np.ndarray, j: int) -> int:
+    return trial.lead - lags[j, 0] * trial.plane - lags[j, 1] * trial.stride - lags[j, 2]
+
+
+def _whiten(trial: Any, part: Any) -> None:
+    """What the change takes from each innovation. A missing or saturated point has no residual to pass on."""
+    change, masked, filtered = trial.mean, trial.masked, trial.filtered
+    size, lead = trial.depth * trial.plane, trial.lead
+    for k in range(size):
+        masked[lead + k] = filtered[k] = change[k]
+    for row in range(trial.depth * trial.height if len(part.gaps) else 0):
+        first, start = _row_of(trial, part, row)
+        for j in range(part.gaps_before[first], part.gaps_before[first + trial.width]):
+            masked[lead + start + part.gaps[j] - first] = 0.0
+    lags, weights = part.lags, part.weights
+    for j in range(0, len(lags), LAGS_AT_ONCE):
+        a, b = _back(trial, lags, j), _back(trial, lags, j + 1)
+        c, d = _back(trial, lags, j + 2), _back(trial, lags, j + 3)
+        u, v, w, x = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for k in range(size):
+            filtered[k] -= (u * masked[a + k] + v * masked[b + k]) + (w * masked[c + k] + x * masked[d + k])
+
+
+def _log_survival(limit: float, mean: float, scale: float, nu: float) -> float:
+    """Of Student's t, by Wallace's normal deviate (Ann. Math. Stat. 30, 1959). The exact one is slow."""
+    deviate = (8 * nu + 1) / (8 * nu + 3) * math.sqrt(nu * math.log1p(((limit - mean) / scale) ** 2 / nu))
+    return _normal_survival(deviate if limit > mean else -deviate, 0.0, 1.0)
+
+
+def squared_scale(level: Any, light: Any, precision: Any, per_photon: float, relative: float) -> Any:
+    """Of an innovation, over (sigma x error)^2, which is 1 / `precision`. Also for arrays, as Python."""
+    return level * (1.0 + light * per_photon * precision) + (relative * light) ** 2 * precision
+
+
+def _log_density(scale: float, scale_and_square: float, nu: float) -> float:
+    """Student's, but for a constant, from the squared scale, and that plus the squared innovation over nu."""
+    return nu / 2 * math.log(scale) - (nu + 1.0) / 2 * math.log(scale_and_square)
+
+
+def _keep_scales(trial: Any, part: Any, first: int, start: int) -> None:
+    for k in range(trial.width):
+        part.scales[first + k], part.sums[first + k] = trial.scales[start + k], trial.sums[start + k]
+
+
+def whitened_scoring(is_light: bool) -> Scoring:
+    """A change of the background is not light, and leaves the scale of the noise as it is."""
+    share = 1.0 if is_light else 0.0
+
+    def density(part: Any, point: int, observed: float, mean: float, noise: tuple, linking: tuple) -> float:
+        """A guess for kernels, which must not depend on the objects but through `mean`."""
+        sigma, nu = noise
+        precision = (part.inverse_errors[point] / sigma) ** 2
+        light = abs(mean - part.beneath[point])
+        scale = squared_scale(part.levels[point], light, precision, part.per_photon, part.relative)
+        return -0.5 * (part.response[0] * (observed - mean)) ** 2 * precision / scale
+
+    def evaluate(part: Any, first: int, length: int, trial: Any, start: int) -> None:
+        """Set a run's `scales` and `sums`, of which `_log_density` makes theirs. A missing point's are 1."""
+        sigma, nu = unpack(part.noise_arguments)
+        per_photon, relative, unit, per_nu = part.per_photon, part.relative, 1.0 / sigma**2, 1.0 / nu
+        observed, mean, beneath, levels = part.observed, part.mean, part.beneath, part.levels
+        innovations, inverse_errors = part.innovations, part.inverse_errors
+        change, filtered, scales, sums = trial.mean, trial.filtered, trial.scales, trial.sums
+        for k in range(_padded(length)):
+            point = first + k
+            precision = inverse_errors[point] ** 2 * unit
+            light = abs(mean[point] - beneath[point] + share * change[start + k])
+            scales[start + k] = squared_scale(levels[point], light, precision, per_photon, relative)
+        for k in range(_padded(length)):
+            point = first + k
+            square = (innovations[point] - filtered[start + k]) ** 2 * inverse_errors[point] ** 2 * unit
+            sums[start + k] = scales[start + k] + square * per_nu
+        for j in range(part.gaps_before[first], part.gaps_before[first + length]):
+            point, survival = part.gaps[j], 0.0
+            k = start + point - first
+            if observed[point] == math.inf:
+                scale = math.sqrt(scales[k]) * sigma / inverse_errors[point]
+                survival = _log_survival(part.saturation, mean[point] + change[k], scale, nu)
+            scales[k], sums[k] = 1.0, math.exp(survival / (-(nu + 1.0) / 2))
+
+    def loss(trial: Any, part: Any) -> float:
+        """The ratios of a few rows are multiplied, since logarithms would be most of the time."""
+        if trial.depth == 0:
+            return 0.0
+        _whiten(trial, part)
+        nu, width, rows = unpack(part.noise_arguments)[1], trial.width, trial.depth * trial.height
+        of_scales, of_sums, losses = trial.ratios[0], trial.ratios[1], trial.losses
+        old_scales, old_sums, scales, sums = part.scales, part.sums, trial.scales, trial.sums
+        for k in range(_padded(width)):
+            losses[k], of_scales[k], of_sums[k] = 0.0, 1.0, 1.0
+        for row in range(rows):
+            first, start = _row_of(trial, part, row)
+            evaluate(part, first, width, trial, start)
+            for k in range(_padded(width)):
+                of_scales[k] *= scales[start + k] / old_scales[first + k]
+            for k in range(_padded(width)):
+                of_sums[k] *= sums[start + k] / old_sums[first + k]
+            if row % ROWS_AT_ONCE == ROWS_AT_ONCE - 1 or row == rows - 1:
+                for k in range(_padded(width)):
+                    losses[k] -= _log_density(of_scales[k], of_sums[k], nu)
+                    of_scales[k] = of_sums[k] = 1.0
+        return total(losses, width)
+
+    def copy_back(trial: Any, part: Any) -> None:
+        for row in range(trial.depth * trial.height):
+            first, start = _row_of(trial, part, row)
+            for k in range(trial.width):
+                part.mean[first + k] += trial.mean[start + k]
+                part.innovations[first + k] -= trial.filtered[start + k]
+                if not is_light:
+                    part.beneath[first + k] += trial.mean[start + k]
+            _keep_scales(trial, part, first, start)
+
+    def evaluate_all(trial: Any, part: Any) -> float:
+        """As the change from a mean that equals the data, and so leaves no innovations."""
+        _frame(trial, part, (0, 0, 0), part.sides)
+        _clear(trial)
+        for row in range(trial.depth * trial.height):
+            first, start = _row_of(trial, part, row)
+            for k in range(trial.width):
+                point = first + k
+                known = part.observed[point] if part.observed[point] < math.inf else part.mean[point]
+                trial.mean[start + k] = part.mean[point] - known
+        _whiten(trial, part)
+        for row in range(trial.depth * trial.height):
+            first, start = _row_of(trial, part, row)
+            for k in range(trial.width):
+                part.innovations[first + k] = -trial.filtered[start + k]
+                trial.mean[start + k] = trial.filtered[start + k] = 0.0
+            evaluate(part, first, trial.width, trial, start)
+            _keep_scales(trial, part, first, start)
+        nu, scales, sums, densities = (
+            unpack(part.noise_arguments)[1],
+            part.scales,
+            part.sums,
+            part.log_density,
+        )
+        for point in range(len(densities)):
+            densities[point] = _log_density(scales[point], sums[point], nu)
+        return total(part.log_density, len(part.mean))
+
+    return Scoring(density, _open_box, loss, copy_back, evaluate_all)

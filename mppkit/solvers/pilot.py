@@ -1,0 +1,118 @@
+"""A short run before the chains begin, which settles what they then hold fixed.
+
+A crowd of objects and a texture in the noise are rival explanations, and a chain does not cross from one to
+the other. So the pilot begins twice: once the noise takes what it can first, and once it stays white. The
+better goes on until it stops improving.
+"""
+
+from collections.abc import Collection
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+
+from mppkit.engine.chain import Chain, new_log
+from mppkit.inference.updates import Updates, calibrated_in
+from mppkit.parts import SceneView
+from mppkit.solvers.starting import started
+
+DRAWS, MOST_STAGES = 16, 12  # in a stage; to settle in
+MOST_DRAWS = DRAWS * (2 + 2 * MOST_STAGES)
+PLAIN_GAIN = 3.0  # standard deviations of the score, by which the less simple explanation must win
+OCCAM = 1.5  # what an object's strength, and each of its coordinates, cost in log likelihood
+
+
+def needs_pilot(chain: Chain) -> bool:
+    return bool(calibrated_in(chain.scene)) or any(own.needs_pilot for own in chain.program.observations)
+
+
+def pilot(scene: SceneView) -> dict[str, np.ndarray]:
+    """The saved state from which every chain starts."""
+    best = _Rival(scene, is_crowd=True).raced()
+    if any(own.needs_pilot for own in best.chain.program.observations):
+        texture = _Rival(scene, is_crowd=False).raced()
+        if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :]):
+            best = texture
+            best.hold_noise()
+    best.settle()
+    state, scores = best.last_state(), best.scores[-DRAWS:]
+    if best.is_crowd and calibrated_in(scene):
+        best.release()
+        best.settle()
+        if _is_plainly_better(best.scores[-DRAWS:], scores):
+            return best.last_state()
+    return state
+
+
+def _is_plainly_better(scores: list[float], simpler: list[float]) -> bool:
+    return bool(np.mean(scores) > np.mean(simpler) + PLAIN_GAIN * np.std(simpler))
+
+
+class _Rival:
+    """Its `scores` are a rough log evidence at each draw."""
+
+    def __init__(self, scene: SceneView, is_crowd: bool) -> None:
+        self.is_crowd, self._sweep = is_crowd, scene.model.solver.sweep
+        self.chain = chain = Chain(
+            scene, [scene.model.seed or 0, 2, is_crowd], scene.model.solver.max_objects
+        )
+        self.scores: list[float] = []
+        self._values: list[Any] = []
+        self._plan = new_log(np.ones(MOST_DRAWS), self._sweep, tune=MOST_DRAWS)
+        self.release(held=calibrated_in(scene) if is_crowd else ())
+        for own in chain.program.observations:
+            own.stays_white = is_crowd
+        if not is_crowd:
+            for term in scene.model.observations:
+                chain.assign(term.loose_values(scene))
+            for own in chain.program.observations * DRAWS:
+                own.update_noise(chain.storage, 1.0)
+            self._calibrate()
+        started(chain)
+
+    def release(self, held: Collection[str] = ()) -> None:
+        """From now on, update all parameters but those."""
+        self._updates = Updates(
+            self.chain, SimpleNamespace(tune=MOST_DRAWS, sweep=self._sweep, tile=0), map, held
+        )
+
+    def hold_noise(self) -> None:
+        """Its calibrated parameters stay as they are, or fragments and faint objects would wear them down."""
+        self.release(held=self._updates.of_noise.intersection(calibrated_in(self.chain.scene)))
+
+    def _calibrate(self) -> None:
+        for own in self.chain.program.observations:
+            own.calibrate()
+        self.chain.storage.recompute()
+
+    def run_stage(self, with_noise: bool = True) -> None:
+        chain = self.chain
+        for _ in range(DRAWS):
+            chain.run(self._plan, self._sweep)
+            self._updates.apply(chain, len(self.scores), 1.0, with_noise)
+            if with_noise and (self.is_crowd or len(self.scores) < 2 * DRAWS):
+                self._calibrate()
+            self.scores.append(-chain.energy - OCCAM * (chain.scene.dimensions + 1) * len(chain.objects))
+            self._values.append(chain.values)
+
+    def raced(self) -> Self:
+        """A crowd's first stage is with the noise as it was given."""
+        self.run_stage(with_noise=not self.is_crowd)
+        self.run_stage()
+        return self
+
+    def settle(self) -> None:
+        """Go on until a stage is no better than the one two before it."""
+        self.run_stage()
+        for _ in range(MOST_STAGES - 1):
+            self.run_stage()
+            earlier, _, last = np.reshape(self.scores[-3 * DRAWS :], (3, -1))
+            if last.mean() < earlier.mean() + last.std():
+                return
+
+    def last_state(self) -> dict[str, np.ndarray]:
+        recent = self._values[-2 * DRAWS :]
+        names = calibrated_in(self.chain.scene)
+        medians = {name: np.median([values[name] for values in recent], axis=0) for name in names}
+        self.chain.assign({name: value if value.ndim else float(value) for name, value in medians.items()})
+        return self.chain.storage.save()
