@@ -3,11 +3,11 @@
 import math
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 import mppkit as mpp
 
-__all__ = ["LogLogistic", "UnknownIntensity"]
+__all__ = ["LogLogistic", "Stretches", "UnknownIntensity"]
 
 
 def _below(value: float, median: float, spread: float) -> float:
@@ -47,6 +47,40 @@ class LogLogistic(mpp.Distribution):
     def draw(random: Any, median: float, spread: float, low: float, high: float) -> float:
         share = random.uniform(_below(low, median, spread), _below(high, median, spread))
         return min(max(median * (share / (1.0 - share)) ** spread, low), high)
+
+
+def _signed_share(value: float, spread: float) -> float:
+    score = math.log(value) / spread
+    return score / math.sqrt(2.0 + score * score)
+
+
+class Stretches(mpp.Distribution):
+    """Factors near 1, from `low` to `high`. Their log is Student's t, with two degrees of freedom.
+
+    So one object may be far wider than the rest, however alike those are.
+    """
+
+    spread: mpp.Positive
+    low: float = Field(1 / 3, gt=0, lt=1)
+    high: float = Field(3.0, gt=1)
+
+    def support(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @staticmethod
+    def log_density(value: float, spread: float, low: float, high: float) -> float:
+        if not low <= value <= high:
+            return -math.inf
+        square, kept = (
+            2.0 + (math.log(value) / spread) ** 2,
+            (_signed_share(high, spread) - _signed_share(low, spread)) / 2,
+        )
+        return -math.log(square * math.sqrt(square) * spread * value * kept)
+
+    @staticmethod
+    def draw(random: Any, spread: float, low: float, high: float) -> float:
+        share = random.uniform(_signed_share(low, spread), _signed_share(high, spread))
+        return min(max(math.exp(spread * share * math.sqrt(2.0 / (1.0 - share * share))), low), high)
 
 
 class UnknownIntensity(mpp.Intensity):

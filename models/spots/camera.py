@@ -2,10 +2,13 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
+
+import mppkit as mpp
 
 ORDERS = 2, 4, 6, 8  # of differences along x and y: higher ones leave less of a spot, and fewer samples
 LEAK = 1.3
@@ -13,6 +16,7 @@ MOST_SAMPLES = 50_000
 OUTLIER, FAULTY = 4.0, 5.5  # deviations
 SHARPEST = 0.4  # a spot of sigma 0.65 stands out from its neighbours by this share of its height
 FINEST = 0.003  # of a spot's height: its shape is known no better, even in an image with no noise
+STRETCH = 31  # pixels, over most of which a faulty line must stand out
 MOST_PHOTONS = 1e4  # at the ground, to stand for noise that does not grow with brightness
 
 
@@ -26,10 +30,50 @@ class Camera(NamedTuple):
         return np.sqrt(np.maximum(self.gain * (values - self.offset), 1.0)) / self.gain
 
 
+def _map(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """A plane's serves every plane of a volume."""
+    if np.ndim(values) and values.shape not in (shape, shape[-2:]):
+        raise mpp.InputError(f"{name}: the map has shape {values.shape}, the image {shape}")
+    if name != "offset" and not np.nanmedian(values) > 0:
+        raise mpp.InputError(f"{name}: should be greater than 0")
+    return np.asarray(values, float)
+
+
+def flat_fielded(image: mpp.Image, gain: Any, offset: Any) -> tuple[mpp.Image, np.ndarray]:
+    """As if each pixel had the median gain and offset, and the factor by which each was multiplied."""
+    gain = _map(1.0 if gain is None else gain, "gain", image.shape)
+    offset = _map(0.0 if offset is None else offset, "offset", image.shape)
+    response = np.where(gain > 0, gain, np.nan) / np.nanmedian(gain)
+    if not (gain.ndim or offset.ndim):
+        return image, response
+    values = (image.raw - offset) * response + np.nanmedian(offset)
+    values = np.where(image.raw >= image.saturation, image.raw, values)
+    changes: dict[str, Any] = {"numbers": values[..., None], "valid": np.isfinite(values)}
+    return replace(image, **changes, stated_saturation=image.saturation), response
+
+
+def variances(camera: Camera, background: np.ndarray, given: Any, response: np.ndarray) -> np.ndarray:
+    """Of each pixel with no spot on it. A `given` map stands for as much of the camera's as it explains."""
+    measured = camera.deviation(background) ** 2
+    if given is None:
+        return measured
+    own = _map(given, "variance", background.shape) * response**2
+    own = np.where(own > 0, own, np.nan)
+    return own + (measured - np.nanmean(np.minimum(own, 10 * np.nanmedian(own)))).clip(0)
+
+
 def saturation_level(values: np.ndarray) -> float:
-    """The highest value, if more pixels have it than any of the next few. Otherwise infinity."""
-    levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    return float(levels[-1]) if len(levels) > 16 and counts[-1] > counts[-6:-1].max() else math.inf
+    """Where values pile up at the top: the highest itself, or the shoulder of a plate. Otherwise infinity."""
+    values = values[np.isfinite(values)]
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= 16:
+        return math.inf
+    if counts[-1] > counts[-6:-1].max():
+        return float(levels[-1])
+    # Unless it is cut off, a spot has no more pixels in its top tenth than in any lower one.
+    counts, edges = np.histogram(values, 10, (np.median(values), levels[-1]))
+    lower = counts[-4:-1].max()
+    return float(edges[-2]) if counts[-1] > 1.5 * lower + 4 * math.sqrt(lower + 1) else math.inf
 
 
 def padding(values: np.ndarray) -> np.ndarray:
@@ -102,4 +146,17 @@ def faulty_pixels(values: np.ndarray, camera: Camera, ground: float, rounds: int
     faulty = hot | (values < np.minimum(usual, ground) - margin)
     if rounds > 1 and faulty.any():  # one hides its weaker neighbour
         faulty |= faulty_pixels(np.where(faulty, usual, values), camera, ground, rounds - 1)
+    return faulty
+
+
+def faulty_lines(values: np.ndarray, camera: Camera) -> np.ndarray:
+    """Stretches of rows and columns that stand out from their neighbours more sharply than light can."""
+    faulty = np.zeros(values.shape, bool)
+    for along, across in (-1, -2), (-2, -1):
+        ridges = ndimage.correlate1d(values, np.array([1, -4, 6, -4, 1]) / 6, across, mode="mirror")
+        ridges /= camera.deviation(ndimage.uniform_filter1d(values, 5, across))
+        lasting = np.abs(ndimage.median_filter(ridges, STRETCH, mode="constant", axes=[along]))
+        error = max(1.5 * float(np.median(lasting)), 1.75 / math.sqrt(STRETCH))
+        is_sharpest = lasting > 0.8 * ndimage.maximum_filter1d(lasting, 5, across)
+        faulty |= is_sharpest & (lasting > FAULTY * error)
     return faulty

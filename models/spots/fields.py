@@ -1,5 +1,6 @@
 """The kinds of value that the settings take, and the survey that fills in those left at `auto`."""
 
+from numbers import Real
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import mppkit as mpp
 _WIDTHS: TypeAdapter = TypeAdapter(
     tuple[Annotated[float, Field(ge=0.3, le=50)], ...], config={"defer_build": True}
 )
+_NUMBER: TypeAdapter = TypeAdapter(mpp.Finite, config={"defer_build": True})
 _ARRAY: TypeAdapter = TypeAdapter(mpp.Array, config={"defer_build": True})
 
 
@@ -21,11 +23,20 @@ def _read_psf(given: Any, info: Any) -> Any:
     return _ARRAY.validate_python(given, context=info.context)
 
 
-def _write_psf(psf: Any, info: Any) -> Any:
-    return psf if psf is None or isinstance(psf, tuple) else _ARRAY.dump_python(psf, context=info.context)
+def _read_number_or_map(given: Any, info: Any) -> Any:
+    if given is None or isinstance(given, str) and given.lower() == "auto":
+        return None
+    if isinstance(given, Real):
+        return _NUMBER.validate_python(given)
+    return _ARRAY.validate_python(given, context=info.context)
 
 
-Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write_psf)]
+def _write(value: Any, info: Any) -> Any:
+    return _ARRAY.dump_python(value, context=info.context) if isinstance(value, np.ndarray) else value
+
+
+Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write)]
+NumberOrMap = Annotated[Any, PlainValidator(_read_number_or_map), PlainSerializer(_write)]
 
 
 def survey_of(data: mpp.Data) -> Any:

@@ -11,46 +11,102 @@ import mppkit as mpp
 PIXEL = 1 / 12  # the variance that a pixel's area adds to a spot's
 FINENESS = {2: 10, 3: 4}  # the least samples to a pixel between which a straight line will do
 MOST_SAMPLES = 30_000_000
+_winged = mpp.winged
 
 
-def of_gaussian(widths: tuple[float, ...]) -> dict[str, Any]:
-    """The arguments of `gaussian` and its reach."""
-    sharpness = [1 / math.sqrt(2 * (width * width + PIXEL)) for width in widths]
-    return {"sharpness": sharpness, "peak": math.prod(sharpness) / math.pi ** (len(widths) / 2)}
+def of_gaussian(widths: tuple[float, ...], tilt: float, wings: float, halo: float) -> dict[str, Any]:
+    """The arguments of `gaussian` and its reach. Whatever its wings, it is as wide at half its height."""
+    plain = np.ones(3)
+    plain[: len(widths)] = [1 / math.sqrt(2 * (width * width + PIXEL)) for width in widths]
+    plain[1] /= math.sqrt(1 - tilt * tilt)
+    top = _winged(0.0, len(widths), wings, halo)
+    sharpness = plain * math.sqrt(top)
+    peak = math.prod(sharpness[: len(widths)]) / math.pi ** (len(widths) / 2) / (1 + wings + halo)
+    shear = tilt / math.sqrt(1 - tilt * tilt)
+    return {
+        "sharpness": sharpness,
+        "peak": peak,
+        "shear": shear,
+        "at_half_height": plain,
+        "height": peak * top,
+    }
 
 
-def _scaled(at: float, centre: float, sharpness: float) -> float:
-    return (at - centre) * sharpness
+def keep_cores(spots: np.ndarray, old: dict[str, Any], new: dict[str, Any]) -> float:
+    """Under another shared shape, give spots the same height and widths. Returns the log Jacobian."""
+    x, y, z = np.log(new["at_half_height"] / old["at_half_height"])
+    shifts = {"width": (x + y) / 2, "aspect": x - y, "depth": z - (x + y) / 2}
+    shifts["flux"] = math.log(old["height"] / new["height"]) + x + y + z
+    log_jacobian = mpp.rescale(spots, "lean", 1.0, old["shear"] - new["shear"])
+    for name in [name for name in shifts if name in (spots.dtype.names or ())]:
+        log_jacobian += mpp.rescale(spots, name, 1.0, shifts[name], in_logs=True)
+    return log_jacobian
 
 
-def gaussian(a: Any, at: tuple, sharpness: np.ndarray, peak: float) -> float:
-    x, y, z = (mpp.per_axis(_scaled, at, mpp.position(a), sharpness) + (0.0,))[:3]
-    return a.flux * peak * math.exp(-x * x - y * y - z * z)
+def sigmas(spots: np.ndarray, widths: tuple[float, ...]) -> dict[str, np.ndarray]:
+    """Each spot's own along each axis, in pixels."""
+    root = np.sqrt(spots["aspect"])
+    stretches = {"x": root, "y": 1 / root} | ({"z": spots["depth"]} if len(widths) == 3 else {})
+    found = {}
+    for (axis, stretch), width in zip(stretches.items(), widths, strict=True):
+        variances = (spots["width"] * stretch) ** 2 * (width**2 + PIXEL) - PIXEL
+        found[f"sigma_{axis}"] = np.sqrt(variances.clip(0))
+    return found
 
 
-def tilted(a: Any, at: tuple, sharpness: np.ndarray, peak: float, tilt: float) -> float:
-    """A Gaussian in which x and y have the correlation `tilt`."""
-    x, y, z = (mpp.per_axis(_scaled, at, mpp.position(a), sharpness) + (0.0,))[:3]
-    across = 1 / math.sqrt(1 - tilt * tilt)
-    return a.flux * peak * across * math.exp(-x * x - ((y - tilt * x) * across) ** 2 - z * z)
+def derive(a: Any) -> None:
+    a.per_x = 1 / (a.width * math.sqrt(a.aspect))
+    a.per_y = a.per_x * a.aspect
+    a.per_z = 1.0
+    a.brightness = a.flux * a.per_x * a.per_y
 
 
-def _unscaled(at: float, distance: float, sharpness: float) -> float:
-    return distance / sharpness
+def derive_in_volume(a: Any) -> None:
+    derive(a)
+    a.per_z = 1 / (a.width * a.depth)
+    a.brightness *= a.per_z
 
 
-def gaussian_reach(a: Any, sharpness: np.ndarray, peak: float, faintest: float) -> tuple:
-    distance = math.sqrt(math.log(min(max(a.flux * peak / faintest, 20.0), 1e6)))
-    return mpp.per_axis(_unscaled, mpp.position(a), distance, sharpness)
+def _offsets(a: Any, at: tuple) -> tuple[float, float, float]:
+    """From the centre, in pixels of the shared shape."""
+    x, y, z = (mpp.per_axis(operator.sub, at, mpp.position(a)) + (0.0,))[:3]
+    return x * a.per_x, y * a.per_y, z * a.per_z
 
 
-def _sample(offset: float, size: int, fineness: float) -> float:
+def gaussian(
+    a: Any, at: tuple, sharpness: np.ndarray, peak: float, shear: float, wings: float, halo: float
+) -> float:
+    x, y, z = _offsets(a, at)
+    x, y, z = x * sharpness[0], y * sharpness[1], z * sharpness[2]
+    square = x * x + (y - (shear + a.lean) * x) ** 2 + z * z
+    return a.brightness * peak * _winged(square, len(at), wings, halo)
+
+
+def gaussian_reach(
+    a: Any, sharpness: np.ndarray, peak: float, shear: float, wings: float, halo: float, faintest: float
+) -> tuple:
+    height, share = a.brightness * peak / faintest, 0.5 ** len(mpp.position(a))
+    square = math.log(max(height, 20.0))
+    if height * wings * share > 1.0:
+        square = max(square, 4 * math.log(height * wings * share))
+    if height * halo * share**2 > 1.0:
+        square = max(square, 16 * math.log(height * halo * share**2))
+    distance, slant = math.sqrt(square), math.sqrt(1 + (shear + a.lean) ** 2)
+    x, y = distance / (a.per_x * sharpness[0]), slant * distance / (a.per_y * sharpness[1])
+    return x, y, distance / (a.per_z * sharpness[2])
+
+
+def _sample(at: float, offset: float, size: int, fineness: float) -> float:
     return offset * fineness + (size - 1) / 2
 
 
 def measured(a: Any, at: tuple, table: np.ndarray, fineness: float) -> float:
-    offset = mpp.per_axis(operator.sub, at, mpp.position(a))
-    return a.flux * mpp.pixel(table, mpp.per_axis(_sample, offset, table.shape[::-1], fineness))
+    x, y, z = _offsets(a, at)
+    y -= a.lean * x
+    middle = table.shape[::-1]
+    if len(at) == 2:
+        return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y), middle, fineness))
+    return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y, z), middle, fineness))
 
 
 def _beyond(tails: np.ndarray, axis: int, least: float) -> float:
@@ -61,8 +117,9 @@ def _beyond(tails: np.ndarray, axis: int, least: float) -> float:
 
 
 def measured_reach(a: Any, tails: np.ndarray, faintest: float) -> tuple:
-    least = faintest / a.flux
-    return _beyond(tails, 0, least), _beyond(tails, 1, least), _beyond(tails, len(tails) - 1, least)
+    least = faintest / a.brightness
+    x, y, z = _beyond(tails, 0, least), _beyond(tails, 1, least), _beyond(tails, len(tails) - 1, least)
+    return x / a.per_x, y / a.per_y, z / a.per_z
 
 
 def of_measured(psf: np.ndarray, oversampling: int) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 settings:
   psf: auto         # a Gaussian's sigma in pixels, or [x, y, z], or the file of a measured spot
   oversampling: 1   # that file's samples to a pixel
-  gain: auto        # photons = gain x (value - offset)
+  gain: auto        # photons = gain x (value - offset); each is a number, or the file of a map
   offset: auto
+  variance: auto    # the file of a map of each pixel's own
+  least_snr: 8      # how far a spot must stand out from a texture
   spacing: auto     # the background may change over this many pixels
   margin: 0         # spots may lie this many pixels beyond the border
   dimensions: auto  # 2 takes a stack's pages as the frames of a movie
@@ -14,13 +16,25 @@ parameters:
 object: {type: spot, dimensions: $dimensions}
 energy:
   - {type: intensity, beta: $density}
-  - {type: light, psf: $psf, oversampling: $oversampling, gain: $gain, offset: $offset, spacing: $spacing, margin: $margin}
+  - type: light
+    psf: $psf
+    oversampling: $oversampling
+    gain: $gain
+    offset: $offset
+    variance: $variance
+    least_snr: $least_snr
+    spacing: $spacing
+    margin: $margin
 kernels:
-  - {type: residual_birth, weight: 1}
-  - {type: scaled_shift, weight: 3}
-  - {type: pair_shift, weight: 4}
-  - {type: signal_split, weight: 6}
-solver: {type: mcmc, heat: 2, tune: 100, draws: auto}
+  - {type: birth_death, weight: 4}
+  - {type: residual_birth, weight: 0.5}
+  - {type: scaled_shift, fixed_width: true, weight: 3}
+  - {type: scaled_nudge, fixed_width: true, weight: 2}
+  - {type: pair_shift, fixed_width: true, weight: 4}
+  - {type: signal_split, fixed_width: true, weight: 7}
+  - {type: scaled_shift, weight: 0.7}
+  - {type: signal_split, weight: 0.7}
+solver: {type: mcmc, heat: 1.3, tune: 60, draws: auto}
 chains: 2
 outputs:
   - {type: cell_counts, labels: $cells}

@@ -5,17 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from scipy.interpolate import CubicSpline
 
 import mppkit as mpp
-from mppkit.models.spots.camera import Camera, faulty_pixels, measure_camera, padding, saturation_level
-from mppkit.models.spots.spectrum import between, measure_scales, mended
+from mppkit.models.spots.camera import (
+    Camera,
+    faulty_lines,
+    faulty_pixels,
+    measure_camera,
+    padding,
+    saturation_level,
+)
 
 LEAST_SIDE = 5
 EXCESS = 1.3
-LEANING = 3.0  # standard errors
-CLOSEST_KNOTS = 2.4  # widths, so that the background cannot take the shape of a spot
-FARTHEST_KNOTS = 128  # pixels, for a background that is no more than a slope
-MOTTLED_KNOTS = 6.0  # widths, for a texture whose scale does not show
+USUAL_WIDTH, WIDTHS = 1.4, np.geomspace(0.7, 8, 60)
+PLAIN = 5.0  # errors, by which a peak stands out
+KNOTS_APART = 25  # widths, so that the background cannot take the shape of a spot
 
 
 class Survey(NamedTuple):
@@ -23,10 +29,9 @@ class Survey(NamedTuple):
 
     Attributes:
         ground: a low value of the image.
-        tilt: the correlation of x and y within a spot, or 0 if the peaks show none.
         beneath: a rough map of the background, and `contrast`, how far it may lie from the ground.
-        spacing: that of the knots which it needs, along each axis.
         peaks: the table of those that stand out, with their typical `flux`.
+        appeal: a map of where spots are worth proposing.
         flux_error: that of a faint spot where the background is high.
         darkness: the depth of the deepest pits over the height of the highest peaks.
     """
@@ -37,22 +42,14 @@ class Survey(NamedTuple):
     contrast: float
     saturation: float
     widths: np.ndarray
-    tilt: float
-    spacing: np.ndarray
     peaks: dict[str, np.ndarray]
     flux: float
+    appeal: np.ndarray
     flux_error: float
     darkness: float
 
     def background(self, spacing: float | None) -> mpp.Smooth:
-        """It bends about as sharply as the rough map does anywhere, so no bump of it can rival a spot."""
-        steps = np.broadcast_to(spacing or self.spacing, self.beneath.ndim)
-        smooth = mpp.Smooth(spacing=steps, mu=self.ground, sigma=self.contrast)
-        if not spacing and self.spacing.min() >= FARTHEST_KNOTS:
-            return smooth.replace(degree=1)
-        knots = self.beneath[tuple(np.s_[:: math.ceil(step)] for step in steps[::-1])]
-        sharpest = np.abs(ndimage.laplace(knots, mode="nearest")).max()
-        return smooth.replace(roughness=float(sharpest / 2 + self.noise))
+        return mpp.Smooth(spacing=spacing or KNOTS_APART * self.widths, mu=self.ground, sigma=self.contrast)
 
     @property
     def noise(self) -> float:
@@ -76,29 +73,20 @@ def survey(image: mpp.Image) -> Survey:
     ground, faulty = float(np.nanquantile(values, 0.1)), np.zeros(values.shape, bool)
     for _ in range(2):
         camera = measure_camera(np.where((values < saturation) & ~faulty, values, np.nan))
-        faulty = faulty_pixels(filled, camera, ground)
+        faulty = faulty_pixels(filled, camera, ground) | faulty_lines(filled, camera)
         if not faulty.any():
             break
-    lift = 5 * camera.deviation(ground)
-    heights = mended((filled - ground).clip(-0.9 * lift) + lift, faulty | (values >= saturation))
-    widths, scale = measure_scales(heights)
-    mended_values, sigmas = heights + ground - lift, widths[::-1]
-    blurred = ndimage.gaussian_filter(mended_values, 0.7 * sigmas)
-    relief = blurred - ndimage.gaussian_filter(mended_values, 1.5 * sigmas)
-    area = float(np.prod(2 * math.sqrt(math.pi) * widths))  # of the noise that a spot's flux gathers
-    tops = np.where(relief == ndimage.maximum_filter(relief, 3), relief, 0)
-    plain = area * tops * (tops > 4 * camera.deviation(blurred) / math.sqrt(area))
-    clear = ndimage.gaussian_filter(plain, 1.2 * sigmas) < camera.deviation(ground) / 4
-    finer, is_mottled = between(mended_values, clear, widths, scale)
-    scale = min(scale, finer)
-    beneath = np.full(values.shape, ground)
-    if scale < math.inf:
-        opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
-        beneath = ndimage.gaussian_filter(opened, sigmas)
-    spacing = np.maximum(min(scale, FARTHEST_KNOTS), CLOSEST_KNOTS * widths)
-    error = float(camera.deviation(np.quantile(beneath, 0.9))) * math.sqrt(area)
-    peaks = tops > 4 * error / area
-    error *= 1 + (3 * widths[0] / spacing[0]) ** 2  # the background takes a part of each spot
+    mended = np.where(faulty, ndimage.median_filter(filled, 3, axes=(-2, -1)), filled)
+    widths = np.full(values.ndim, USUAL_WIDTH)
+    for _ in range(3):
+        widths = _widths_of(mended, _tops(mended, widths, camera)[0], widths)
+    (tops, relief), sigmas = _tops(mended, widths, camera), widths[::-1]
+    blurred = ndimage.gaussian_filter(mended, 0.7 * sigmas)
+    area = _area(widths)
+    opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
+    beneath = ndimage.gaussian_filter(opened, 2 * sigmas)
+    error = float(camera.deviation(np.median(beneath))) * math.sqrt(area)
+    peaks = tops > 0
     fluxes = 0.75 * area * (blurred - beneath)[peaks].clip(error / area)
     return Survey(
         camera=camera,
@@ -107,29 +95,64 @@ def survey(image: mpp.Image) -> Survey:
         contrast=float(np.ptp(beneath) + 10 * camera.deviation(ground)),
         saturation=saturation,
         widths=widths,
-        tilt=_tilt(relief, peaks),
-        spacing=np.minimum(spacing, MOTTLED_KNOTS * widths) if is_mottled else spacing,
         peaks=dict(zip("xyz", np.nonzero(peaks)[::-1], strict=False)) | {"flux": fluxes},
         flux=float(np.median(fluxes)) if len(fluxes) else error,
+        appeal=_appeal(relief / camera.deviation(beneath)),
         flux_error=error,
-        darkness=float(-np.quantile(relief, 0.005) / max(np.quantile(relief, 0.995), error / area)),
+        darkness=float(_extent(-relief) / max(_extent(relief), 1e-300)),
     )
 
 
-def _tilt(relief: np.ndarray, peaks: np.ndarray) -> float:
-    """From the curvature of the peaks, if most of them lean one way. Blends lean at random."""
-    (xx, xy), (_, yy) = (np.gradient(slope, axis=(-1, -2)) for slope in np.gradient(relief, axis=(-1, -2)))
-    round_tops = peaks & (xx < 0) & (yy < 0)
-    leans = xy[round_tops] / np.sqrt((xx * yy)[round_tops])
-    if np.sign(leans).sum() ** 2 <= LEANING**2 * len(leans):
-        return 0.0
-    return float(np.median(leans).clip(-0.8, 0.8))
+def _appeal(scores: np.ndarray) -> np.ndarray:
+    """High at the very top of each peak that stands out from the usual relief."""
+    tops = np.maximum(ndimage.maximum_filter(scores, 5), 6 * np.median(np.abs(scores)))
+    return (scores / tops.clip(1e-300)).clip(0) ** 8 + 1e-4
+
+
+def _extent(relief: np.ndarray) -> float:
+    """How high it rises, with most weight on the highest places."""
+    return float(np.linalg.norm(relief.clip(0).ravel(), 4))
+
+
+def _area(widths: np.ndarray) -> float:
+    """Of the noise that a spot's flux gathers."""
+    return float(np.prod(2 * math.sqrt(math.pi) * widths))
+
+
+def _tops(values: np.ndarray, widths: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """The relief at plain peaks of about these widths, with 0 elsewhere, and the relief everywhere."""
+    blurred = ndimage.gaussian_filter(values, 0.7 * widths[::-1])
+    relief = blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1])
+    is_plain = relief > PLAIN * camera.deviation(blurred) / math.sqrt(_area(widths))
+    return np.where(is_plain & (relief == ndimage.maximum_filter(relief, 3)), relief, 0), relief
+
+
+def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """Along x, y and z: the sigma of the Mexican hat that best fits the peaks' mean profile."""
+    places, heights = np.nonzero(tops), tops[tops > 0]
+    if not len(heights):
+        return otherwise
+    weights = np.minimum(heights, np.quantile(heights, 0.97)) ** 3 / heights  # no one source decides
+    offsets = np.arange(-4 * int(WIDTHS[-1]), 4 * int(WIDTHS[-1]) + 1)
+    finer = np.linspace(offsets[0], offsets[-1], 4 * len(offsets))
+    scores = finer / WIDTHS[:, None]
+    hats = (1 - scores**2) * np.exp(-(scores**2) / 2) / WIDTHS[:, None] ** 1.5
+    widths = []
+    for axis in reversed(range(values.ndim)):
+        along = [at[:, None] for at in places]
+        along[axis] = (along[axis] + offsets).clip(0, values.shape[axis] - 1)
+        profile = CubicSpline(offsets, weights @ values[tuple(along)])(finer)
+        fits = hats @ (profile - profile.min())
+        widths.append(WIDTHS[np.append(np.diff(fits) < 0, True).argmax()])  # a later rise is the background's
+    return np.array(widths)
 
 
 def faulty(image: mpp.Image) -> np.ndarray:
     seen = image.constant(survey)
     values, filled = image.derived(_values)
-    return faulty_pixels(filled, seen.camera, seen.ground) | np.isnan(values)
+    return (
+        faulty_pixels(filled, seen.camera, seen.ground) | faulty_lines(filled, seen.camera) | np.isnan(values)
+    )
 
 
 def _values(image: mpp.Image) -> tuple[np.ndarray, np.ndarray]:

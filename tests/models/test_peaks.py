@@ -10,6 +10,7 @@ from scipy import integrate, special, stats
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import LogLogistic, Peak, Spectrum
+from mppkit.models.laws import Stretches
 from mppkit.models.peaks.noise import flat_tops
 from mppkit.models.peaks.voigt import skewed_voigt, voigt, widths
 from mppkit.observations.blends import Refit
@@ -43,9 +44,11 @@ def test_a_skewed_gaussian_is_the_exponentially_modified_one(ratio):
         assert np.abs(np.divide(found, width) - wanted[::20]).max() < 0.007 * wanted.max()
 
 
-def test_the_draws_of_a_cut_log_logistic_follow_its_density():
-    law = LogLogistic(2, 0.7, 1.5, 30)
-    moments = [integrate.quad(lambda x, k=k: x**k * np.exp(law.log_densities(x)), 1.5, 30)[0] for k in (0, 1)]
+@pytest.mark.parametrize("law", [LogLogistic(2, 0.7, 1.5, 30), Stretches(spread=0.2, low=0.5)])
+def test_the_draws_of_a_cut_law_follow_its_density(law):
+    moments = [
+        integrate.quad(lambda x, k=k: x**k * np.exp(law.log_densities(x)), *law.support())[0] for k in (0, 1)
+    ]
     assert (
         moments[0] == pytest.approx(1)
         and z_score(law.sample(np.random.default_rng(0), 5000), moments[1]) < LIMIT
