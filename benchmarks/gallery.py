@@ -14,7 +14,7 @@ from examples.gallery import generate
 from mppkit.diagnostics import count_distribution, diagnose
 
 GALLERY = Path(__file__).parents[1] / "examples/gallery"
-MODELS = "changepoints", "mixture", "sinusoids", "voronoi", "bands", "discs", "layers"
+MODELS = "changepoints", "mixture", "sinusoids", "voronoi", "bands", "discs", "layers", "calcium"
 CLASSICS = {"changepoints": "coal.csv", "mixture": "galaxies.csv", "sinusoids": "hd164922.csv"}
 # By an exact recursion over the dates of Jarrett (1979), and from Table 1 of Richardson and Green (1997).
 PROBABILITIES = {

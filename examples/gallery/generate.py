@@ -72,9 +72,18 @@ def discs(random, size=1):
     return random.normal(200 * (1 - blurred[5:-5, 5:-5]), 25).astype(np.float32)
 
 
+def calcium(random, size=1):
+    """Twenty spikes for each minute at 20 Hz, on a baseline that wanders, with noise that was smoothed."""
+    x = np.arange(1200 * size) / 20
+    since = (x[:, None] - random.uniform(0, x[-1], 20 * size)) / 0.4
+    spikes = np.exp(-np.abs(since) / np.where(since > 0, 1, 0.1)) @ random.lognormal(0, 0.25, 20 * size)
+    wandering, noise = (gaussian_filter(random.normal(size=len(x)), sigma) for sigma in (25, 0.6))
+    return pd.DataFrame({"x": x, "y": 2 + spikes + 1.5 * wandering + 0.1 * noise})
+
+
 def write(folder: Path, size: int = 1) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for table in changepoints, mixture, sinusoids, voronoi, layers:
+    for table in changepoints, mixture, sinusoids, voronoi, layers, calcium:
         table(np.random.default_rng(1), size).to_csv(folder / f"{table.__name__}.csv", index=False)
     images = bands(np.random.default_rng(1), size) | {"discs": discs(np.random.default_rng(1), size)}
     for name, image in images.items():
