@@ -13,12 +13,13 @@ from mppkit.diagnostics import diagnose
 from mppkit.scoring import Counts, position_counts
 
 FIRST_SEED = 100  # the model's numbers were chosen on seeds below 10
-QUICK = {"chains": 1, "solver.tune": 25, "solver.draws": 25, "solver.sweep": 1500}
+QUICK = {"chains": 1, "solver.tune": 10, "solver.draws": 40}
+EFFORT: dict[str, int] = {}  # set by --draws
 ISOLATED = 8  # pixels from any other spot and from the border
 
 
 def sampled(image: np.ndarray, seed: int, **overrides) -> mpp.Run:
-    return mpp.sample("spots", image, seed=seed, overrides=overrides, threads=1, progress=False)
+    return mpp.sample("spots", image, seed=seed, overrides=EFFORT | overrides, threads=1, progress=False)
 
 
 def positions(table: pd.DataFrame) -> np.ndarray:
@@ -100,7 +101,10 @@ def main() -> None:
         "parts", nargs="+", choices=["planes", "volume", "variants", "precision", "speed", "stars"]
     )
     parser.add_argument("--scenes", type=int, default=6)
+    parser.add_argument("--draws", type=int, help="in place of going on until the chains have mixed")
     given = parser.parse_args()
+    if given.draws:
+        EFFORT["solver.draws"] = given.draws
     sampled(FIELDS["0.01"].draw(0)[0], 0, **QUICK)  # compiles
     parts = {
         "planes": lambda: accuracy({k: f for k, f in FIELDS.items() if len(f.shape) == 2}, given.scenes),
