@@ -45,7 +45,10 @@ def pilot(scene: SceneView) -> dict[str, np.ndarray]:
 
 
 def _is_plainly_better(scores: list[float], simpler: list[float]) -> bool:
-    return bool(np.mean(scores) > np.mean(simpler) + PLAIN_GAIN * np.std(simpler))
+    """Than the simpler explanation's last scores, which may still be rising."""
+    from scipy.signal import detrend
+
+    return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + PLAIN_GAIN * detrend(simpler).std())
 
 
 class _Rival:
