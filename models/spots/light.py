@@ -17,6 +17,7 @@ from mppkit.models.spots.fields import NumberOrMap, Psf, survey_of
 FAINTEST = 0.2  # of the noise: where a spot adds less, it adds nothing
 FARTHEST = 12.0  # times the width that a chain starts with
 DARKEST, MOST_PIECES = 1.6, 1.15
+LEAST_PERSISTENCE = 0.25  # a spot with a sigma of 0.6 planes has this
 LEEWAY = 2.0  # the factor by which a width may differ from its first estimate
 LEVELS_APART = 20  # widths
 ORDERS = {2: 2.9, 3: 1.5}  # the noise looks back at 12 pixels, or 9 voxels
@@ -126,7 +127,7 @@ class Light(mpp.Carrier, mpp.Signal):
     def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
         """Faulty pixels are missing, and each has the error of the background beneath it."""
         from mppkit.models.spots.camera import flat_fielded, variances
-        from mppkit.models.spots.survey import faulty
+        from mppkit.models.spots.survey import faulty, persistence
 
         data = super().read(source, window, dimensions)
         if data is source or data.image is None or data.values.ndim == 1:
@@ -134,6 +135,11 @@ class Light(mpp.Carrier, mpp.Signal):
         if not np.isfinite(data.values).any():
             raise mpp.InputError("the image holds no data")
         image, response = flat_fielded(data.image, self.gain, self.offset)
+        if dimensions is None and data.values.ndim == 3 and persistence(image) < LEAST_PERSISTENCE:
+            raise mpp.InputError(
+                "the planes of this stack share no spots: for a movie give `--set dimensions=2`, "
+                "and for a volume `--set dimensions=3`"
+            )
         is_missing = image.derived(faulty) | np.isnan(data.values)
         data = replace(data, image=image, values=np.where(is_missing, np.nan, image.raw))
         if data.errors is not None or not isinstance(self.noise, mpp.CorrelatedNoise | None):
@@ -192,7 +198,7 @@ class Light(mpp.Carrier, mpp.Signal):
         left_out, saturated = np.isnan(data.values).sum(), (data.values >= self.saturation).sum()
         measured = f"gain {camera.gain:.3g}, offset {camera.offset:.4g}"
         yield mpp.Remark("camera", f"{measured}; {left_out} pixels left out, {saturated} saturated")
-        if (rows := result.tables.get("catalogue")) is not None:
+        if (rows := result.tables.get("catalogue")) is not None and not self.is_measured:
             count, sources = len(result.objects), rows["probability"].sum()
             yield mpp.Remark(
                 "shape", f"{count} spots of a draw make {sources:.0f} sources", "model"

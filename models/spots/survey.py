@@ -147,6 +147,14 @@ def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> n
     return np.array(widths)
 
 
+def persistence(image: mpp.Image) -> float:
+    """In a stack: how much of a plain peak's relief is left in the planes beside it. 1 if there is none."""
+    seen, filled = image.constant(survey), image.derived(_values)[1]
+    tops, relief = np.swapaxes([_tops(plane, seen.widths[:2], seen.camera) for plane in filled], 0, 1)
+    beside = ndimage.correlate1d(relief, [0.5, 0, 0.5], axis=0, mode="mirror")
+    return float(beside[tops > 0].sum() / tops.sum()) if tops.any() else 1.0
+
+
 def faulty(image: mpp.Image) -> np.ndarray:
     seen = image.constant(survey)
     values, filled = image.derived(_values)

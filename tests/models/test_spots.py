@@ -313,3 +313,11 @@ def test_carrying_the_marks_can_be_undone_and_has_the_right_jacobian(carrier):
     slopes = [(carried(marks + step)[0] - after) / 1e-6 for step in 1e-6 * np.eye(4)]
     assert np.linalg.slogdet(slopes)[1] == pytest.approx(log_jacobian, abs=1e-4) and log_jacobian
     assert carried(after, new, old)[0] == pytest.approx(marks)
+
+
+def test_a_stack_whose_planes_share_no_spots_is_not_taken_for_a_volume():
+    frames = np.array([field((24, 24), 2, seed=seed)[0] for seed in range(5)])
+    with pytest.raises(mpp.InputError, match="dimensions=2"):
+        mpp.Scene(mpp.load_model("spots"), frames)
+    assert mpp.Scene(mpp.load_model("spots", {"dimensions": 3}), frames).dimensions == 3
+    assert mpp.Scene(mpp.load_model("spots"), field((8, 24, 24), 4, (1, 1.3, 1.3), 4000)[0]).dimensions == 3
