@@ -63,6 +63,8 @@ class Spot(mpp.Carrier, mpp.ObjectType):
         return shapes.derive_in_volume if self.dimensions == 3 else shapes.derive
 
     def for_data(self, data: mpp.Data) -> Self:
+        if self.flux and data.image is None:
+            return self
         seen = survey_of(data)
         least = math.log(LEAST_MEDIAN * seen.flux_error)
         guess = max(math.log(seen.flux), least + 0.5)
