@@ -32,6 +32,14 @@ def _rescore(move: Any, part: Any) -> float:
 _rescore.vectorises = True  # type: ignore[attr-defined]
 
 
+def _least_variance(values: np.ndarray) -> float:
+    """Sparse counts are mostly equal, and a density could shrink onto them. So it spans half a step."""
+    distinct = np.unique(values[np.isfinite(values)])
+    if (distinct % 1).any():
+        return 0.0
+    return float(np.diff(distinct).min() if len(distinct) > 1 else 1.0) ** 2 / 4
+
+
 class CorrelatedState(SignalState):
     """Its unknowns are the filter's weights, the coefficients of the level, and any spline's.
 
@@ -63,6 +71,7 @@ class CorrelatedState(SignalState):
             },
             sides=self._shape[::-1],
             order=self._longest_lag,
+            floor=_least_variance(data.values),
             gaps=np.flatnonzero(~self._is_known),
             gaps_before=np.r_[0, np.cumsum(~self._is_known)],
             lags=np.pad(self._lags, [(0, spare), (0, 0)]),
@@ -145,7 +154,9 @@ class CorrelatedState(SignalState):
         precision = (part.inverse_errors[points] / self.reading.part.noise.sigma) ** 2
         if light is None:
             light = np.abs(part.mean[points] - part.beneath[points])
-        square = squared_scale(part.levels[points], light, precision, part.per_photon, part.relative)
+        square = squared_scale(
+            part.levels[points], light, precision, part.per_photon, part.relative, part.floor
+        )
         return np.sqrt(square / precision)
 
     def shape_doubts(self, places: np.ndarray) -> np.ndarray:

@@ -131,9 +131,11 @@ def _log_survival(limit: float, mean: float, scale: float, nu: float) -> float:
     return _normal_survival(deviate if limit > mean else -deviate, 0.0, 1.0)
 
 
-def squared_scale(level: Any, light: Any, precision: Any, per_photon: float, relative: float) -> Any:
+def squared_scale(
+    level: Any, light: Any, precision: Any, per_photon: float, relative: float, floor: float
+) -> Any:
     """Of an innovation, over (sigma x error)^2, which is 1 / `precision`. Also for arrays, as Python."""
-    return level * (1.0 + light * per_photon * precision) + (relative * light) ** 2 * precision
+    return level * (1.0 + light * per_photon * precision) + ((relative * light) ** 2 + floor) * precision
 
 
 def _log_density(scale: float, scale_and_square: float, nu: float) -> float:
@@ -155,13 +157,16 @@ def whitened_scoring(is_light: bool) -> Scoring:
         sigma, nu = noise
         precision = (part.inverse_errors[point] / sigma) ** 2
         light = abs(mean - part.beneath[point])
-        scale = squared_scale(part.levels[point], light, precision, part.per_photon, part.relative)
+        scale = squared_scale(
+            part.levels[point], light, precision, part.per_photon, part.relative, part.floor
+        )
         return -0.5 * (part.response[0] * (observed - mean)) ** 2 * precision / scale
 
     def evaluate(part: Any, first: int, length: int, trial: Any, start: int) -> None:
         """Set a run's `scales` and `sums`, of which `_log_density` makes theirs. A missing point's are 1."""
         sigma, nu = unpack(part.noise_arguments)
         per_photon, relative, unit, per_nu = part.per_photon, part.relative, 1.0 / sigma**2, 1.0 / nu
+        floor = part.floor
         observed, mean, beneath, levels = part.observed, part.mean, part.beneath, part.levels
         innovations, inverse_errors = part.innovations, part.inverse_errors
         change, filtered, scales, sums = trial.mean, trial.filtered, trial.scales, trial.sums
@@ -169,7 +174,7 @@ def whitened_scoring(is_light: bool) -> Scoring:
             point = first + k
             precision = inverse_errors[point] ** 2 * unit
             light = abs(mean[point] - beneath[point] + share * change[start + k])
-            scales[start + k] = squared_scale(levels[point], light, precision, per_photon, relative)
+            scales[start + k] = squared_scale(levels[point], light, precision, per_photon, relative, floor)
         for k in range(_padded(length)):
             point = first + k
             square = (innovations[point] - filtered[start + k]) ** 2 * inverse_errors[point] ** 2 * unit

@@ -99,7 +99,7 @@ def test_the_weights_and_the_level_follow_their_posterior(temperature, is_right)
 
 @pytest.mark.parametrize("height", [2.0, 4.0, 30.0])
 def test_an_object_pays_for_being_faint_beside_the_correlated_noise(height):
-    image, a = np.zeros((24, 24)), pd.DataFrame({"x": [11.3], "y": 12.4, "height": height})
+    image, a = np.full((24, 24), 1e-9), pd.DataFrame({"x": [11.3], "y": 12.4, "height": height})
     costs = []
     for least in 0, 9:
         chain, state = chain_on(image, noise=mpp.CorrelatedNoise(sigma=1, nu=1e6, order=1, least_snr=least))

@@ -171,7 +171,7 @@ def test_the_verdict_names_dark_spots():
     assert "polarity" in doubted(2000 - field((32, 32), 8)[0])
 
 
-@pytest.mark.parametrize("ground", [0, 0.2, 300])
+@pytest.mark.parametrize("ground", [0, 0.03, 0.2, 300])
 def test_an_empty_field_has_no_probable_spot(ground):
     rows = mpp.sample("spots", field(count=0, ground=ground)[0], **QUICK).catalogue
     assert len(rows) <= 1 and (rows["probability"] < 0.3).all()
