@@ -5,6 +5,7 @@ the other. So the pilot begins twice: once the noise takes what it can first, an
 better goes on until it stops improving.
 """
 
+import math
 from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any, Self
@@ -18,7 +19,9 @@ from mppkit.solvers.starting import started
 
 DRAWS, MOST_STAGES = 16, 12  # in a stage; to settle in
 MOST_DRAWS = DRAWS * (2 + 2 * MOST_STAGES)
-PLAIN_GAIN = 3.0  # standard deviations of the score, by which the less simple explanation must win
+# In standard deviations of the score: what it takes to choose a texture, and for a crowd to be flexible.
+TEXTURE_MARGIN, RELEASE_MARGIN = 1.5, 3.0
+CROWDED = 10  # points for each object
 OCCAM = 1.5  # what an object's strength, and each of its coordinates, cost in log likelihood
 
 
@@ -31,7 +34,7 @@ def pilot(scene: SceneView) -> dict[str, np.ndarray]:
     best = _Rival(scene, is_crowd=True).raced()
     if any(own.needs_pilot for own in best.chain.program.observations):
         texture = _Rival(scene, is_crowd=False).raced()
-        if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :]):
+        if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
             best = texture
             best.hold_noise()
     best.settle()
@@ -39,16 +42,24 @@ def pilot(scene: SceneView) -> dict[str, np.ndarray]:
     if best.is_crowd and calibrated_in(scene):
         best.release()
         best.settle()
-        if _is_plainly_better(best.scores[-DRAWS:], scores):
+        if _is_plainly_better(best.scores[-DRAWS:], scores, RELEASE_MARGIN):
             return best.last_state()
     return state
 
 
-def _is_plainly_better(scores: list[float], simpler: list[float]) -> bool:
+def _is_plainly_better(scores: list[float], simpler: list[float], margin: float) -> bool:
     """Than the simpler explanation's last scores, which may still be rising."""
     from scipy.signal import detrend
 
-    return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + PLAIN_GAIN * detrend(simpler).std())
+    return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + margin * detrend(simpler).std())
+
+
+def _occam(chain: Chain) -> float:
+    """What the objects cost in evidence. The sparser they are, the more it takes to say where each lies."""
+    count = len(chain.objects)
+    points = sum(data.values.size for data in chain.scene.datasets.values())
+    sparseness = math.log(max(points / (CROWDED * (count or 1)), 1.0))
+    return count * (OCCAM * (chain.scene.dimensions + 1) + sparseness)
 
 
 class _Rival:
@@ -95,7 +106,7 @@ class _Rival:
             self._updates.apply(chain, len(self.scores), 1.0, with_noise)
             if with_noise and (self.is_crowd or len(self.scores) < 2 * DRAWS):
                 self._calibrate()
-            self.scores.append(-chain.energy - OCCAM * (chain.scene.dimensions + 1) * len(chain.objects))
+            self.scores.append(-chain.energy - _occam(chain))
             self._values.append(chain.values)
 
     def raced(self) -> Self:
