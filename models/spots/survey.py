@@ -73,15 +73,15 @@ def survey(image: mpp.Image) -> Survey:
     ground, faulty = float(np.nanquantile(values, 0.1)), np.zeros(values.shape, bool)
     for _ in range(2):
         camera = measure_camera(np.where((values < saturation) & ~faulty, values, np.nan))
-        faulty = faulty_pixels(filled, camera, ground) | faulty_lines(filled, camera)
+        faulty = _faults(filled, camera, ground)
         if not faulty.any():
             break
     mended = np.where(faulty, ndimage.median_filter(filled, 3, axes=(-2, -1)), filled)
     widths = np.full(values.ndim, USUAL_WIDTH)
     for _ in range(3):
         widths = _widths_of(mended, _tops(mended, widths, camera)[0], widths)
-    (tops, relief), sigmas = _tops(mended, widths, camera), widths[::-1]
-    blurred = ndimage.gaussian_filter(mended, 0.7 * sigmas)
+    tops, relief, blurred = _tops(mended, widths, camera)
+    sigmas = widths[::-1]
     area = _area(widths)
     opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
     beneath = ndimage.gaussian_filter(opened, 2 * sigmas)
@@ -119,12 +119,12 @@ def _area(widths: np.ndarray) -> float:
     return float(np.prod(2 * math.sqrt(math.pi) * widths))
 
 
-def _tops(values: np.ndarray, widths: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """The relief at plain peaks of about these widths, with 0 elsewhere, and the relief everywhere."""
+def _tops(values: np.ndarray, widths: np.ndarray, camera: Camera) -> tuple[np.ndarray, ...]:
+    """The relief at plain peaks of these widths (else 0), the relief everywhere, and the blurred image."""
     blurred = ndimage.gaussian_filter(values, 0.7 * widths[::-1])
     relief = blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1])
     is_plain = relief > PLAIN * camera.deviation(blurred) / math.sqrt(_area(widths))
-    return np.where(is_plain & (relief == ndimage.maximum_filter(relief, 3)), relief, 0), relief
+    return np.where(is_plain & (relief == ndimage.maximum_filter(relief, 3)), relief, 0), relief, blurred
 
 
 def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
@@ -150,7 +150,7 @@ def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> n
 def persistence(image: mpp.Image) -> float:
     """In a stack: how much of a plain peak's relief is left in the planes beside it. 1 if there is none."""
     seen, filled = image.constant(survey), image.derived(_values)[1]
-    tops, relief = np.swapaxes([_tops(plane, seen.widths[:2], seen.camera) for plane in filled], 0, 1)
+    tops, relief, _ = np.swapaxes([_tops(plane, seen.widths[:2], seen.camera) for plane in filled], 0, 1)
     beside = ndimage.correlate1d(relief, [0.5, 0, 0.5], axis=0, mode="mirror")
     return float(beside[tops > 0].sum() / tops.sum()) if tops.any() else 1.0
 
@@ -158,9 +158,11 @@ def persistence(image: mpp.Image) -> float:
 def faulty(image: mpp.Image) -> np.ndarray:
     seen = image.constant(survey)
     values, filled = image.derived(_values)
-    return (
-        faulty_pixels(filled, seen.camera, seen.ground) | faulty_lines(filled, seen.camera) | np.isnan(values)
-    )
+    return _faults(filled, seen.camera, seen.ground) | np.isnan(values)
+
+
+def _faults(values: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
+    return faulty_pixels(values, camera, ground) | faulty_lines(values, camera)
 
 
 def _values(image: mpp.Image) -> tuple[np.ndarray, np.ndarray]:

@@ -181,7 +181,7 @@ class CorrelatedState(SignalState):
         """Returns the sum of the log densities."""
         self._follow_unknowns()
         move = storage.state.move
-        move.workspace = storage.workspaces[storage.program.observations.index(self)].address
+        move.workspace = self._workspace_in(storage)
         return storage.program.call(_rescore, move, self.bundle)
 
     def update_noise(self, storage: Storage, temperature: float) -> float:

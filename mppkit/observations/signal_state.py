@@ -260,10 +260,13 @@ class SignalState(Arguments, ObservationState):
             self._follow_noise(reading.part.noise)
         return super().show(reading)
 
+    def _workspace_in(self, storage: Storage) -> int:
+        return storage.workspaces[storage.program.observations.index(self)].address
+
     def _call_spline(self, storage: Storage, steps: np.ndarray) -> float:
         assert self._spline
         self._spline.steps = steps
-        self._spline.workspace = storage.workspaces[storage.program.observations.index(self)].address
+        self._spline.workspace = self._workspace_in(storage)
         return storage.program.call(self._spline_entry, storage.state.move, self._spline)
 
     def _add_spline(self, storage: Storage, floor: float) -> None:

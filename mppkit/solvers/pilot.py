@@ -56,7 +56,7 @@ def _is_plainly_better(scores: list[float], simpler: list[float], margin: float)
 
 def _occam(chain: Chain) -> float:
     """What the objects cost in evidence. The sparser they are, the more it takes to say where each lies."""
-    count = len(chain.objects)
+    count = chain.storage.state.move.n
     points = sum(data.values.size for data in chain.scene.datasets.values())
     sparseness = math.log(max(points / (CROWDED * (count or 1)), 1.0))
     return count * (OCCAM * (chain.scene.dimensions + 1) + sparseness)
