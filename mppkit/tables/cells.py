@@ -54,9 +54,8 @@ def as_numbers(where: str, cells: pd.DataFrame) -> pd.DataFrame:
             row, column = np.argwhere(commas if commas.sum() <= points.sum() else points)[0]
             refuse(row, column, "but other numbers have another decimal mark; use one throughout")
         if not commas.any() and not points.any():
-            for row, column in np.argwhere(text.map(lambda cell: bool(GROUPED_BY_COMMAS.fullmatch(cell))))[
-                :1
-            ]:
+            unclear = text.map(lambda cell: bool(GROUPED_BY_COMMAS.fullmatch(cell)))
+            for row, column in np.argwhere(unclear)[:1]:
                 refuse(row, column, "where the comma may mark decimals or thousands; use a decimal point")
         marks = str.maketrans(",", ".", ".") if commas.any() else str.maketrans("", "", ",")
         numbers = text.map(lambda cell: _float(cell.translate(marks)))

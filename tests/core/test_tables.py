@@ -131,6 +131,10 @@ def test_text_is_never_a_formula(tmp_path):
         "1,5 10\n2,5 -20\n3,5 30\n",
         "1.5, 10\n2.5, -20\n3.5, 30",
         "id,Y,x (s)\n,counts,s\n1,10,1.5\n2,-20,2.5\n3,30,3.5\n",
+        "1.5\t10\n2.5 -20\n3.5  30\x1a",
+        "Slit 1.5 nm,2\nMode,Abs\n200,800\nt,v\n1.5,10\n2.5,-20\n3.5,30\n",
+        "#0.5,7\n1.5,10\n#lamp\n2.5,-20\n3.5,30\n",
+        "#1,1.5,10\n#2,2.5,-20\n#3,3.5,30\n",
         "name,t,signal\na,1.5,10\nb,2.5,-20\nc,3.5,30\n",
     ],
 )
@@ -152,6 +156,9 @@ def test_a_curve_may_lack_values(tmp_path):
         ("1,5\n2,6\nlamp change\n3,1\n4,2\n", "line 3: x is 'lamp change'"),
         ("t,v\nabout 1.5,5\n2,6\n3,1\n", "line 2: x is 'about 1.5'"),
         ("1,5\n2,6,5\n3,1\n4,2\n", "line 2: has more numbers"),
+        ("1\t5\n2\t6\n3\t1\n4 2\n", "line 4: its numbers are not separated as those above"),
+        ("#DIV/0!,5\n2,6\n3,1\n", "line 1: x is '#DIV/0!'"),
+        ("##TITLE=a\n##JCAMP-DX=4.24\n##YFACTOR=0.5\n1 10\n2 20\n", "a name that ends in .jdx"),
         ("counts,angle\n5,1\n9,2\n4,3\n", "only its second column is in order"),
     ],
 )
