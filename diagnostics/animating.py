@@ -46,17 +46,19 @@ def _frame(caption: str, pixels: np.ndarray) -> np.ndarray:
 
 
 def _backdrop(run: mpp.Run, image: Any) -> Any:
+    """An image has the result's grey scale in every frame."""
     from mppkit.outputs.picture import Preview
 
-    shape = reading.image_shape(run)
-    if image is None:
-        if run.backdrop is not None:
-            return run.backdrop
-        return Preview.blank(shape, run.result.calibration) if len(shape) > 1 else None
-    backdrop = mpp.read_image(image, dimensions=len(shape) or None)
-    if backdrop.shape != shape:
-        raise mpp.InputError(f"the image has shape {backdrop.shape}, and the run's had {shape or 'none'}")
-    return backdrop
+    shape, backdrop = reading.image_shape(run), run.backdrop
+    if image is not None:
+        backdrop = mpp.read_image(image, dimensions=len(shape) or None)
+        if backdrop.shape != shape:
+            raise mpp.InputError(f"the image has shape {backdrop.shape}, and the run's had {shape or 'none'}")
+    if len(shape) < 2:
+        return backdrop
+    if backdrop is None:
+        return Preview.blank(shape, run.result.calibration)
+    return Preview.of(backdrop, run.result) if isinstance(backdrop, mpp.Image) else backdrop
 
 
 def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:

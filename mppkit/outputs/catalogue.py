@@ -76,11 +76,22 @@ def _commonest(values: np.ndarray, row: np.ndarray, counts: np.ndarray) -> tuple
     return kinds[best], times[best] / counts
 
 
+def located_rows(result: Result) -> pd.DataFrame | None:
+    """The catalogue, if there is one with positions and their errors."""
+    rows, axes = result.tables.get(CATALOGUE), "xyz"[: result.outlines.shape[2]]
+    needed = {"probability", *axes, *(f"{axis}_sd" for axis in axes)}
+    return rows if rows is not None and needed <= set(rows) else None
+
+
+def catalogued_points(result: Result) -> pd.DataFrame | None:
+    return located_rows(result) if result.geometry == "point" else None
+
+
 def as_drawn(result: Result) -> Result:
     """With the catalogue's rows in place of points, and bars of two standard deviations each way."""
-    rows, axes = result.tables.get(CATALOGUE), [*"xyz"[: result.outlines.shape[2]]]
-    if rows is None or not {"probability", *axes, *(f"{axis}_sd" for axis in axes)} <= set(rows):
+    if (rows := located_rows(result)) is None:
         return result
+    axes = [*"xyz"[: result.outlines.shape[2]]]
     centres = rows[axes].to_numpy(float)[:, None]
     arms = 2 * rows[[f"{axis}_sd" for axis in axes]].fillna(0).to_numpy(float)[:, None]
     crosses = centres + arms * np.kron(np.eye(len(axes)), [[1], [-1], [0]])

@@ -69,9 +69,9 @@ def _own(trace: xr.DataTree, group: str, prefix: str) -> xr.Dataset | None:
 
 
 def _unprefixed(values: Any, prefix: str) -> Any:
-    return values.rename(
-        {name: name.removeprefix(prefix) for name in {*values.dims, *values.coords} if prefix}
-    )
+    if not prefix:
+        return values
+    return values.rename({name: name.removeprefix(prefix) for name in {*values.dims, *values.coords}})
 
 
 def draw_fit(ax: Any, fit: Fit, view: View, y_runs_down: bool = False) -> None:
@@ -144,8 +144,11 @@ def _draw_spectrum(ax: Any, fit: Fit, components: xr.Dataset, view: View) -> Non
 def _broken(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With NaN in each stretch that has no samples, and not merely fewer than its neighbours."""
     steps = np.diff(x)
-    around = np.maximum(np.r_[0.0, steps[:-1]], np.r_[steps[1:], 0.0])
-    ends = np.flatnonzero(steps > GAP * np.maximum(around, np.median(steps))) + 1
+    ends = np.flatnonzero(steps) + 1  # samples may share an x
+    steps = steps[ends - 1]
+    if len(steps):
+        around = np.maximum(np.r_[0.0, steps[:-1]], np.r_[steps[1:], 0.0])
+        ends = ends[steps > GAP * np.maximum(around, np.median(steps))]
     return np.insert(x.astype(float), ends, np.nan), np.insert(y.astype(float), ends, np.nan)
 
 
@@ -233,7 +236,9 @@ def _in_panels(fits: Sequence[Fit], rows: Any) -> Any:
     from matplotlib.figure import Figure
 
     are_apart = not any(fit.observed.attrs.get("among_objects") for fit in fits)
-    heights = [6.5 if "y" in fit.observed.coords else 3.4 for fit in fits] + [2.8] * are_apart
+    heights = [6.5 if "y" in fit.observed.coords else 3.4 for fit in fits]
+    if are_apart:
+        heights.append(2.8)
     figure = Figure((9, sum(heights)), DPI, layout="constrained")
     axes = figure.subplots(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for ax, fit in zip(axes, fits, strict=False):

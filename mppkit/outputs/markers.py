@@ -6,22 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.painting import ON_IMAGE, RING
 from mppkit.outputs.rasterise import edges, stroke
-from mppkit.outputs.result import Result
 
 LIKELY, DOUBTFUL = ON_IMAGE[:2]
 SQUARE = 1.3 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 RADIUS = 3.0  # in the image's pixels: beyond most of a well-sampled spot
 LEAST_RADIUS, MOST_RADIUS, SHORTEST_ARM = 6.0, 36.0, 1.5  # in the picture's pixels
-
-
-def catalogued_points(result: Result) -> pd.DataFrame | None:
-    """The catalogue, if the objects are points and have one."""
-    rows, axes = result.tables.get(CATALOGUE), "xyz"[: result.outlines.shape[2]]
-    needed = {"probability", *axes, *(f"{axis}_sd" for axis in axes)}
-    return rows if result.geometry == "point" and rows is not None and needed <= set(rows) else None
 
 
 def mark_rows(canvas: np.ndarray, rows: pd.DataFrame, view: Sequence[int], scale: np.ndarray) -> None:

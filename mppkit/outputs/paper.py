@@ -48,11 +48,12 @@ class Sheet:
         self.write(f"{ymin:.7g}", (left - 8, bottom), "rb" if height > 50 else "rm")
         self.write(f"{ymax:.7g}", (left - 8, top), "rt" if height > 50 else "rb")
         self.write(names[0], ((left + right) / 2, bottom + 22), "mt")
-        self.write(names[1], (left - 8, (top + bottom) / 2), "rm" if height > 50 else "rt", height > 50)
+        if height > 50:
+            self.write(names[1], (left - 8, (top + bottom) / 2), "rm")
 
-    def write(self, text: str, at: tuple[float, float], anchor: str, wanted: bool = True) -> float:
+    def write(self, text: str, at: tuple[float, float], anchor: str) -> float:
         """Returns the text's width."""
-        self.pen.text(at, text * wanted, "dimgrey", anchor=anchor, font_size=14)
+        self.pen.text(at, text, "dimgrey", anchor=anchor, font_size=14)
         return self.pen.textlength(text, font_size=14)
 
     def show_window(self, inside: np.ndarray | None) -> None:

@@ -14,9 +14,9 @@ import PIL.Image
 import PIL.ImageDraw
 
 from mppkit.image import Calibration, Image
-from mppkit.outputs.catalogue import as_drawn
+from mppkit.outputs.catalogue import as_drawn, catalogued_points
 from mppkit.outputs.fits import Fitted, plot_fits
-from mppkit.outputs.markers import catalogued_points, mark_rows
+from mppkit.outputs.markers import mark_rows
 from mppkit.outputs.painting import ON_IMAGE, draw
 from mppkit.outputs.paper import Plotted, plot_line, plot_pattern
 from mppkit.outputs.result import Result
@@ -44,6 +44,14 @@ class Preview:
     valid = None
 
     @classmethod
+    def of(cls, image: Image, result: Result) -> Preview:
+        """On the grey scale that suits the result."""
+        stretch = None if catalogued_points(result) is None else Stretch.of(image)
+        return cls(
+            image.shape, image.path, reduced(image, reduction(image.shape), stretch), image.calibration
+        )
+
+    @classmethod
     def blank(cls, shape: tuple[int, ...], calibration: Calibration | None) -> Preview:
         cells = [math.ceil(size / reduction(shape)) for size in shape]
         return cls(shape, None, np.zeros((*cells, 3), np.uint8), calibration or Calibration())
@@ -56,7 +64,9 @@ def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bo
     """
     if isinstance(image, Fitted):
         return plot_fits(result, image.fits)
-    if isinstance(image, Image | Preview) and len(image.shape) > 1:
+    if isinstance(image, Image) and len(image.shape) > 1:
+        image = Preview.of(image, result)
+    if isinstance(image, Preview) and len(image.shape) > 1:
         return _over_pixels(result, image)
     result = as_drawn(result)
     if isinstance(image, Plotted):
@@ -67,16 +77,13 @@ def overlay(result: Result, image: Image | Preview | Plotted | Fitted | None, bo
     return _plot(result, bounds)
 
 
-def _over_pixels(result: Result, image: Image | Preview) -> np.ndarray:
+def _over_pixels(result: Result, image: Preview) -> np.ndarray:
     rows, factor = catalogued_points(result), reduction(image.shape)
     if rows is None:
         result = as_drawn(result)
     else:  # its rows take the place of one draw's objects
         result = replace(result, objects=result.objects[:0], outlines=result.outlines[:0])
-    if isinstance(image, Preview):
-        background = image.background
-    else:
-        background = reduced(image, factor, None if rows is None else Stretch.of(image))
+    background = image.background
     if len(image.shape) == 3:
         return _over_a_volume(result, rows, background, factor, image.calibration.proportions)
     zoom = math.ceil(SMALLEST / max(background.shape[:2]))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
+from mppkit.outputs.fits import _broken
 from mppkit.outputs.picture import overlay
 
 ROWS = pd.DataFrame(
@@ -35,3 +36,9 @@ def test_sources_of_any_brightness_show_within_their_markers():
 @pytest.mark.parametrize("values", [np.zeros((40, 64)), np.eye(40, 64), np.arange(80).reshape(40, 2)])
 def test_images_without_noise_or_rows(values):
     assert picture(values).any() and not np.ptp(picture(values, ROWS[:0]), axis=2).any()
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_curve_is_broken_only_where_it_has_no_samples(repeats):
+    x = np.r_[0:10, 100:110].repeat(repeats)
+    assert np.flatnonzero(np.isnan(_broken(x, x)[1])).tolist() == [10 * repeats]

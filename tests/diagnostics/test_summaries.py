@@ -1,6 +1,7 @@
 """Maps, counts, support, plots and the animation."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from PIL import ImageSequence
 from scipy.stats import poisson
 
 import mppkit as mpp
@@ -99,6 +101,20 @@ def test_requests_that_make_no_sense(scattered, find_spots):
     ]:
         with pytest.raises(mpp.InputError, match=message):
             call()
+
+
+def test_every_frame_has_the_grey_scale_of_a_catalogue(find_spots):
+    run = find_spots(steps=2)
+    rows = run.objects.assign(probability=1.0, x_sd=0.1, y_sd=0.1)
+    points = mpp.Result(rows, "point", rows[["x", "y"]].to_numpy()[:, None], tables={"catalogue": rows})
+    values = np.random.default_rng(0).normal(100, 1, run.backdrop.shape)
+    values[4:9, 4:9] = 1e4
+    run = replace(run, backdrop=mpp.read_image(values))
+    greys = []
+    for own in run, replace(run, result=points):
+        frames = ImageSequence.Iterator(PIL.Image.open(io.BytesIO(diagnostics.animation(own))))
+        greys.append([np.median(frame.convert("L")) for frame in frames])
+    assert np.ptp(greys[1]) < 4 < abs(greys[1][0] - greys[0][0])
 
 
 def test_the_animation_has_each_stored_step_and_the_result(find_spots, tmp_path):
