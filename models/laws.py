@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 import mppkit as mpp
@@ -66,6 +67,9 @@ class Stretches(mpp.Distribution):
 
     def support(self) -> tuple[float, float]:
         return self.low, self.high
+
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        return mpp.rescale(objects, mark, moved.spread / self.spread, in_logs=True)
 
     @staticmethod
     def log_density(value: float, spread: float, low: float, high: float) -> float:

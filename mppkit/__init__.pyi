@@ -16,7 +16,7 @@ from .fitting.goodness.functions import (
     pair_correlation,
 )
 from .image import Image, open_raster, read_image
-from .inference.carrying import Carrier, rescale
+from .inference.carrying import Carrier
 from .kernels import Adjust, BirthDeath, ChangeKind, Kernel, Perturb, Translate
 from .kernels.base import kernel
 from .kernels.bijection import Bijection
@@ -86,6 +86,7 @@ from .space.distributions import (
     parameter,
     uniform_log_density,
 )
+from .space.distributions.rescaling import rescale
 from .space.geometry import ball_volume, distance, lens_area, lens_volume, pixel, squared_distance
 from .space.maps import MapGrid, is_placed, map_cell
 from .space.marks import Label

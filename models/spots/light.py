@@ -97,7 +97,8 @@ class Light(mpp.Carrier, mpp.Signal):
         return shapes.of_gaussian(self.psf, self.tilt or 0.0, self.wings or 0.0, self.halo or 0.0)
 
     def carried(self) -> list[str]:
-        return [name for name in self.parameter_priors() if name in ("width_x", "width_y", "width_z", *SHAPE)]
+        """The Gaussian's own, which are those that neither the noise nor the background brings."""
+        return [] if self.is_measured else [*self.replace(noise=None, background=0.0).parameter_priors()]
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
         return shapes.keep_cores(objects, self._gaussian(), moved._gaussian())

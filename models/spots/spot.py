@@ -17,6 +17,7 @@ LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold a
 FEWEST_JUDGED = 20
 ODD = 0.03  # the share of spots with a flux out of the ordinary
 _log_normal = mpp.LogNormal.log_density
+_draw_log_normal = mpp.LogNormal.draw
 
 
 class Fluxes(mpp.LogNormal):
@@ -33,7 +34,9 @@ class Fluxes(mpp.LogNormal):
 
     @staticmethod
     def draw(random: Any, mu: float, sigma: float) -> float:
-        return math.exp(min(random.normal(mu, sigma + (random.uniform(0.0, 1.0) < ODD)), 700.0))
+        if random.uniform(0.0, 1.0) < ODD:
+            sigma += 1
+        return _draw_log_normal(random, mu, sigma)
 
 
 class Spot(mpp.Carrier, mpp.ObjectType):
@@ -82,18 +85,16 @@ class Spot(mpp.Carrier, mpp.ObjectType):
         }
         return self.replace(**{name: getattr(self, name) or law for name, law in laws.items()})
 
+    def _shape(self) -> dict[str, mpp.Distribution]:
+        """The laws of the marks that the data hardly measure."""
+        return {name: law for name, law in self.marks().items() if name != "flux"}
+
     def carried(self) -> list[str]:
-        return [name for name in self.parameter_priors() if name in ("width_spread", "shape_spread")]
+        return [*{name: None for law in self._shape().values() for name in law.parameter_priors()}]
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
-        """Each mark keeps its place in its law."""
-        log_jacobian = 0.0
-        for (name, old), new in zip(self.marks().items(), moved.marks().values(), strict=True):
-            if isinstance(old, Stretches):
-                log_jacobian += mpp.rescale(objects, name, new.spread / old.spread, in_logs=True)
-            elif isinstance(old, mpp.StudentT):
-                log_jacobian += mpp.rescale(objects, name, new.sigma / old.sigma)
-        return log_jacobian
+        laws = moved._shape()
+        return sum(law.carry(objects, name, laws[name]) for name, law in self._shape().items())
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         """Whatever neither the background nor the noise can follow is covered with the faintest spots."""

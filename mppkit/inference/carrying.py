@@ -4,7 +4,6 @@ Given the marks, a parameter may be pinned far more tightly than the data pin it
 both together as well is Yu and Meng's interweaving (JCGS 20, 2011).
 """
 
-import math
 from collections.abc import Collection
 from typing import Self
 
@@ -24,14 +23,3 @@ class Carrier:
         `moved.carry(objects, self)` must undo it.
         """
         raise NotImplementedError
-
-
-def rescale(
-    objects: np.ndarray, mark: str, factor: float, shift: float = 0.0, in_logs: bool = False
-) -> float:
-    """For `carry`: multiply a mark, or its logarithm, and add to it. Returns the log Jacobian."""
-    old = np.log(objects[mark]) if in_logs else objects[mark]
-    new = factor * old + shift
-    growth = float((new - old).sum()) if in_logs else 0.0
-    objects[mark] = np.exp(new) if in_logs else new
-    return len(objects) * math.log(factor) + growth

@@ -127,8 +127,8 @@ class Spread(mpp.Carrier, mpp.ObjectType):
         return ["spread"]
 
     def carry(self, objects, moved):
-        factor = moved.height.sigma / self.height.sigma
-        return mpp.rescale(objects, "height", factor, in_logs=True) + self.error * math.log(factor)
+        fault = self.error * math.log(moved.height.sigma / self.height.sigma)
+        return self.height.carry(objects, "height", moved.height) + fault
 
 
 @pytest.mark.parametrize("error", [0, 1])
@@ -144,6 +144,20 @@ def test_carrying_the_marks_keeps_the_prior(error):
             [score, score**2, ((np.log(chain.objects["height"]) / chain.values["spread"]) ** 2).sum()]
         )
     assert (z_score(found[50:], [0, 1, 4]) < LIMIT) == (error == 0)
+
+
+@pytest.mark.parametrize(
+    ("law", "others"), [(mpp.Normal, {}), (mpp.LogNormal, {}), (mpp.StudentT, {"nu": 3})]
+)
+def test_a_law_carries_a_mark_to_the_same_place(law, others):
+    old, new = law(mu=1, sigma=0.5, **others), law(mu=-2, sigma=3, **others)
+    before = np.array([0.4, 2.0])
+    objects = before.astype([("size", float)])
+    log_jacobian = old.carry(objects, "size", new)
+    assert new.log_densities(objects["size"]) + log_jacobian == pytest.approx(old.log_densities(before))
+    assert new.tails(objects["size"][0], *new.arguments(new.tails)) == pytest.approx(
+        old.tails(before[0], *old.arguments(old.tails))
+    )
 
 
 def test_a_wandering_baseline_is_noise_and_a_calibrated_parameter_is_held(tmp_path):

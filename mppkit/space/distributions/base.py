@@ -121,6 +121,13 @@ class Distribution(Part, abstract=True):
         """Roughly, from a fixed sample."""
         return np.interp(shares, np.linspace(0, 1, _SAMPLE), _sorted_sample(self, repr(self)))
 
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        """Give a mark of some records the same place in `moved`, which is this law at other values.
+
+        Returns the log Jacobian. A law that has no such map leaves the mark as it is, which is exact too.
+        """
+        return 0.0
+
     def first_value(self) -> Any:
         value = float(self.quantiles(0.5)) if self.initial is None else self.initial
         return np.full(self.shape, value) if self.shape else value

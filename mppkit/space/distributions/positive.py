@@ -1,8 +1,9 @@
 """Distributions of positive numbers."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from pydantic import Field
 
 from mppkit.parts.fields import Positive
@@ -14,6 +15,7 @@ from mppkit.space.distributions.real import (
     standard_student,
     student_log_density,
 )
+from mppkit.space.distributions.rescaling import relocate
 
 _LOG_ROOT = 0.5 * math.log(2 * math.pi)
 
@@ -88,6 +90,9 @@ class LogNormal(_Positive):
     type_name = "lognormal"
     mu: float = Field(0.0, ge=-700, le=700)
     sigma: Positive = 1.0
+
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        return relocate(objects, mark, (self.mu, self.sigma), (moved.mu, moved.sigma), in_logs=True)
 
     @staticmethod
     def log_density(value: float, mu: float, sigma: float) -> float:

@@ -1,11 +1,14 @@
 """Distributions on the whole real line."""
 
 import math
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from mppkit.parts.fields import Finite, Positive
 from mppkit.space.distributions import special
 from mppkit.space.distributions.base import Distribution, Tails
+from mppkit.space.distributions.rescaling import relocate
 
 
 def normal_log_density(value: float, mean: float, sd: float) -> float:
@@ -18,6 +21,9 @@ class Normal(Distribution):
 
     mu: Finite = 0.0
     sigma: Positive = 1.0
+
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        return relocate(objects, mark, (self.mu, self.sigma), (moved.mu, moved.sigma))
 
     @staticmethod
     def from_others(tau: Any) -> dict[str, Any]:
@@ -56,6 +62,9 @@ class StudentT(Distribution):
     nu: Positive
     mu: Finite = 0.0
     sigma: Positive = 1.0
+
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        return relocate(objects, mark, (self.mu, self.sigma), (moved.mu, moved.sigma))
 
     @staticmethod
     def log_density(value: float, nu: float, mu: float, sigma: float) -> float:
