@@ -1,4 +1,4 @@
-"""What an image shows of its camera: the noise at each brightness, faulty pixels, and where it saturates."""
+"""What an image shows of its camera: the noise at each brightness, and where it saturates."""
 
 import itertools
 import math
@@ -6,17 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 import mppkit as mpp
 
 ORDERS = 2, 4, 6, 8  # of differences along x and y: higher ones leave less of a spot, and fewer samples
 LEAK = 1.3
 MOST_SAMPLES = 50_000
-OUTLIER, FAULTY = 4.0, 5.5  # deviations
-SHARPEST = 0.4  # a spot of sigma 0.65 stands out from its neighbours by this share of its height
+OUTLIER = 4.0  # deviations
 FINEST = 0.003  # of a spot's height: its shape is known no better, even in an image with no noise
-STRETCH = 31  # pixels, over most of which a faulty line must stand out
 MOST_PHOTONS = 1e4  # at the ground, to stand for noise that does not grow with brightness
 
 
@@ -76,17 +73,6 @@ def saturation_level(values: np.ndarray) -> float:
     return float(edges[-2]) if counts[-1] > 1.5 * lower + 4 * math.sqrt(lower + 1) else math.inf
 
 
-def padding(values: np.ndarray) -> np.ndarray:
-    """Patches of the lowest value, such as alignment leaves, if noise hardly gives it anywhere else."""
-    lowest = values == np.nanmin(values)
-    patches = ndimage.grey_opening(lowest, 3, axes=(-2, -1))
-    rest = values[~patches & np.isfinite(values)]
-    is_apart = len(rest) and np.quantile(rest, 0.02) - np.nanmin(values) > np.ptp(
-        np.quantile(rest, [0.02, 0.2])
-    )
-    return patches & bool(is_apart)
-
-
 def measure_camera(values: np.ndarray) -> Camera:
     """By the lowest order of differences that spots do not inflate. NaN marks values to leave out."""
     bright, cameras = np.nanquantile(values, 0.99), (_fitted(*_roughness(values, order)) for order in ORDERS)
@@ -132,31 +118,3 @@ def _roughness(values: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         return values[np.isfinite(values)], np.zeros(np.isfinite(values).sum())
     step = math.ceil(known.sum() / MOST_SAMPLES)
     return means[known][::step], rough[known][::step] ** 2
-
-
-def faulty_pixels(values: np.ndarray, camera: Camera, ground: float, rounds: int = 2) -> np.ndarray:
-    """Hot pixels, which stand out more sharply than light can, and dead ones, far below even the ground."""
-    plane, curved = {"axes": (-2, -1), "mode": "mirror"}, values
-    for axis in -1, -2:
-        curved = ndimage.correlate1d(curved, [-0.5, 1, -0.5], axis, mode="mirror")
-    usual = ndimage.median_filter(values, 3, **plane)
-    margin = FAULTY * (camera.deviation(usual) + 1 / camera.gain)
-    sharp = curved > SHARPEST * ndimage.morphological_gradient(values, 3, **plane)
-    hot = sharp & (np.minimum(curved, values - usual) > margin)
-    faulty = hot | (values < np.minimum(usual, ground) - margin)
-    if rounds > 1 and faulty.any():  # one hides its weaker neighbour
-        faulty |= faulty_pixels(np.where(faulty, usual, values), camera, ground, rounds - 1)
-    return faulty
-
-
-def faulty_lines(values: np.ndarray, camera: Camera) -> np.ndarray:
-    """Stretches of rows and columns that stand out from their neighbours more sharply than light can."""
-    faulty = np.zeros(values.shape, bool)
-    for along, across in (-1, -2), (-2, -1):
-        ridges = ndimage.correlate1d(values, np.array([1, -4, 6, -4, 1]) / 6, across, mode="mirror")
-        ridges /= camera.deviation(ndimage.uniform_filter1d(values, 5, across))
-        lasting = np.abs(ndimage.median_filter(ridges, STRETCH, mode="constant", axes=[along]))
-        error = max(1.5 * float(np.median(lasting)), 1.75 / math.sqrt(STRETCH))
-        is_sharpest = lasting > 0.8 * ndimage.maximum_filter1d(lasting, 5, across)
-        faulty |= is_sharpest & (lasting > FAULTY * error)
-    return faulty

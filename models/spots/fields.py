@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, TypeAdapter
 
 import mppkit as mpp
+from mppkit.models.auto import Auto
 
 _WIDTHS: TypeAdapter = TypeAdapter(
     tuple[Annotated[float, Field(ge=0.3, le=50)], ...], config={"defer_build": True}
@@ -16,7 +17,7 @@ _ARRAY: TypeAdapter = TypeAdapter(mpp.Array, config={"defer_build": True})
 
 
 def _read_psf(given: Any, info: Any) -> Any:
-    if given is None or isinstance(given, str) and given.lower() == "auto":
+    if given is None:
         return None
     if not isinstance(given, str) and np.asarray(given).dtype.kind in "iuf" and np.ndim(given) < 2:
         return _WIDTHS.validate_python(np.ravel(given).tolist())
@@ -24,7 +25,7 @@ def _read_psf(given: Any, info: Any) -> Any:
 
 
 def _read_number_or_map(given: Any, info: Any) -> Any:
-    if given is None or isinstance(given, str) and given.lower() == "auto":
+    if given is None:
         return None
     if isinstance(given, Real):
         return _NUMBER.validate_python(given)
@@ -35,8 +36,8 @@ def _write(value: Any, info: Any) -> Any:
     return _ARRAY.dump_python(value, context=info.context) if isinstance(value, np.ndarray) else value
 
 
-Psf = Annotated[Any, PlainValidator(_read_psf), PlainSerializer(_write)]
-NumberOrMap = Annotated[Any, PlainValidator(_read_number_or_map), PlainSerializer(_write)]
+Psf = Annotated[Any, PlainValidator(_read_psf), Auto, PlainSerializer(_write)]
+NumberOrMap = Annotated[Any, PlainValidator(_read_number_or_map), Auto, PlainSerializer(_write)]
 
 
 def survey_of(data: mpp.Data) -> Any:

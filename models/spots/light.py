@@ -141,7 +141,7 @@ class Light(mpp.Carrier, mpp.Signal):
                 "the planes of this stack share no spots: for a movie give `--set dimensions=2`, "
                 "and for a volume `--set dimensions=3`"
             )
-        is_missing = image.derived(faulty) | np.isnan(data.values)
+        is_missing = faulty(image) | np.isnan(data.values)
         data = replace(data, image=image, values=np.where(is_missing, np.nan, image.raw))
         if data.errors is not None or not isinstance(self.noise, mpp.CorrelatedNoise | None):
             return data

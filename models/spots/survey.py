@@ -8,14 +8,8 @@ from scipy import ndimage
 from scipy.interpolate import CubicSpline
 
 import mppkit as mpp
-from mppkit.models.spots.camera import (
-    Camera,
-    faulty_lines,
-    faulty_pixels,
-    measure_camera,
-    padding,
-    saturation_level,
-)
+from mppkit.models.spots.camera import Camera, measure_camera, saturation_level
+from mppkit.models.spots.faults import faults, mended, padding
 
 LEAST_SIDE = 5
 EXCESS = 1.3
@@ -59,10 +53,9 @@ class Survey(NamedTuple):
         """An offset holds unless the ground is far noisier than its photons: that is read noise."""
         gain = gain or self.camera.gain
         effective = self.camera.offset if gain == self.camera.gain else self.ground - gain * self.noise**2
-        is_explained = offset is not None and self.noise**2 * gain < EXCESS * max(
-            self.ground - offset, 1 / gain
-        )
-        return Camera(gain, offset if offset is not None and is_explained else effective)
+        if offset is not None and self.noise**2 * gain < EXCESS * max(self.ground - offset, 1 / gain):
+            return Camera(gain, offset)
+        return Camera(gain, effective)
 
 
 def survey(image: mpp.Image) -> Survey:
@@ -70,17 +63,20 @@ def survey(image: mpp.Image) -> Survey:
     if min(values.shape[-2:]) < LEAST_SIDE:
         raise mpp.InputError(f"the image should be at least {LEAST_SIDE} pixels wide and high")
     saturation = min(image.saturation, saturation_level(values))
-    ground, faulty = float(np.nanquantile(values, 0.1)), np.zeros(values.shape, bool)
-    for _ in range(2):
-        camera = measure_camera(np.where((values < saturation) & ~faulty, values, np.nan))
-        faulty = _faults(filled, camera, ground)
-        if not faulty.any():
-            break
-    mended = np.where(faulty, ndimage.median_filter(filled, 3, axes=(-2, -1)), filled)
+    ground = float(np.nanquantile(values, 0.1))
+    unsaturated = np.where(values < saturation, values, np.nan)
+    camera = measure_camera(unsaturated)
+    if (faulty := image.derived(_faults, camera, ground)).any():
+        camera = measure_camera(np.where(faulty, np.nan, unsaturated))
+        filled = mended(filled, image.derived(_faults, camera, ground))
     widths = np.full(values.ndim, USUAL_WIDTH)
+    tops, relief, blurred = _tops(filled, widths, camera)
     for _ in range(3):
-        widths = _widths_of(mended, _tops(mended, widths, camera)[0], widths)
-    tops, relief, blurred = _tops(mended, widths, camera)
+        better = _widths_of(filled, tops, widths)
+        if np.array_equal(better, widths):
+            break
+        widths = better
+        tops, relief, blurred = _tops(filled, widths, camera)
     sigmas = widths[::-1]
     area = _area(widths)
     opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
@@ -111,7 +107,7 @@ def _appeal(scores: np.ndarray) -> np.ndarray:
 
 def _extent(relief: np.ndarray) -> float:
     """How high it rises, with most weight on the highest places."""
-    return float(np.linalg.norm(relief.clip(0).ravel(), 4))
+    return float(np.linalg.norm(relief[relief > 0], 4))
 
 
 def _area(widths: np.ndarray) -> float:
@@ -156,20 +152,21 @@ def persistence(image: mpp.Image) -> float:
 
 
 def faulty(image: mpp.Image) -> np.ndarray:
-    seen = image.constant(survey)
-    values, filled = image.derived(_values)
-    return _faults(filled, seen.camera, seen.ground) | np.isnan(values)
+    """The survey has found them already, unless this is a tile and the camera that of another."""
+    seen, values = image.constant(survey), image.derived(_values)[0]
+    return image.derived(_faults, seen.camera, seen.ground) | np.isnan(values)
 
 
-def _faults(values: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
-    return faulty_pixels(values, camera, ground) | faulty_lines(values, camera)
+def _faults(image: mpp.Image, camera: Camera, ground: float) -> np.ndarray:
+    return faults(image.derived(_values)[1], camera, ground)
 
 
 def _values(image: mpp.Image) -> tuple[np.ndarray, np.ndarray]:
     """With NaN where they are missing or mere padding, and with the nearest value there."""
     values = np.array(image.raw, float)
     missing = ~np.isfinite(values) | padding(values)
+    if not missing.any():
+        return values, values
     values[missing] = np.nan
-    return values, values[
-        tuple(ndimage.distance_transform_edt(missing, None, False, True))
-    ] if missing.any() else values
+    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return values, values[tuple(nearest)]
