@@ -1,7 +1,7 @@
 """The normalising constant of the objects' prior, which depends on its parameters.
 
-For a Poisson process on a box it is known. Otherwise a pattern drawn under the proposed values cancels it:
-the exchange algorithm (Murray, Ghahramani and MacKay, 2006).
+For a Poisson process it follows from the window's area. Otherwise a pattern drawn under the proposed values
+cancels it: the exchange algorithm (Murray, Ghahramani and MacKay, 2006).
 """
 
 import math
@@ -13,9 +13,9 @@ from mppkit.engine.assignment import Assignment
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.program import Setting
 from mppkit.engine.tiles import Spread, Tiling
+from mppkit.inference.area import exact_area
 from mppkit.kernels import BirthDeath
 from mppkit.parts import SceneView
-from mppkit.parts.view import area_of
 from mppkit.space import is_flat
 from mppkit.terms import Count, CountBounds, Intensity, KindCounts
 from mppkit.terms.base import kind_number
@@ -39,8 +39,8 @@ def prior_of(scene: SceneView) -> SceneView:
 
 
 def is_poisson_on_a_box(prior: SceneView) -> bool:
-    window, cut = prior.model.window, prior.image and not prior.data and prior.image.valid is not None
-    if window.mask is not None or window.polygon is not None or cut:
+    """Or on any other window whose area is known exactly."""
+    if exact_area(prior) is None:
         return False
     terms, types = prior.model.energy, prior.model.object.categories().get("type")
     if types and not is_flat(types) and any(getattr(term, "of_kind", None) for term in terms):
@@ -57,8 +57,11 @@ def _counted(term: Any, scene: SceneView) -> Any:
 
 class Known:
     def __init__(self, chain: Chain) -> None:
-        scene, self._columns, start = chain.scene, [], 0
-        self._area, self._n, self._bounds = area_of(scene.region), scene.model.n, scene.model.count_bounds
+        scene = chain.scene
+        self._area = scene.derived(exact_area) or math.nan
+        self._n, self._bounds = scene.model.n, scene.model.count_bounds
+        self._columns = []
+        start = 0
         for term, weights in zip(scene.model.energy, scene.weights, strict=True):
             if not scene.is_data(term) and term is not self._bounds:
                 self._columns.append(

@@ -12,6 +12,7 @@ import mppkit as mpp
 from mppkit.compiler import cache
 from mppkit.diagnostics import check_model, diagnose, report
 from mppkit.inference import constant, walk
+from mppkit.inference.area import exact_area
 from mppkit.models.gibbs import Hardcore, Strauss
 from mppkit.scene.modelfile import model_text, parse_model
 from tests.laws import LIMIT, summaries, z_score
@@ -96,11 +97,34 @@ def test_with_no_data_the_objects_follow_the_parameters():
     assert z_score(surplus, 0) < LIMIT and z_score(surplus**2, 1) < LIMIT
 
 
-@pytest.mark.parametrize("window", [SQUARE, {"polygon": [[0, 0], [2, 0], [0, 2]]}], ids=["known", "exchange"])
-def test_an_observed_poisson_rate_is_conjugate(window):
-    rate = 0.5 + (2 if "polygon" in window else 1)
+TRIANGLE = [[0, 0], [2, 0], [0, 2]]
+CORNER = {"x": [0, 2], "y": [0, 2], "mask": np.array([[1, 1], [1, 0]])}
+AREAS = {
+    "box": (SQUARE, 1),
+    "polygon": ({"polygon": TRIANGLE}, 2),
+    "mask": (CORNER, 3),
+    "both": (CORNER | {"polygon": TRIANGLE}, 2),
+}
+
+
+@pytest.mark.parametrize("name", AREAS)
+def test_an_observed_poisson_rate_is_conjugate(name):
+    window, area = AREAS[name]
+    rate = 0.5 + area
     run = sampled(mpp.Model(window=window, energy=mpp.intensity(density), observed=POINTS), 700)
     assert misfit(run, {"density": (48 / rate, 48 / rate**2)}) < LIMIT
+    assert ("auxiliary_length" in run.trace["sample_stats"]) == (name == "both")
+
+
+def test_a_windows_area_leaves_out_holes_and_all_beyond_the_region():
+    hole = [[0.1, 0.1], [0.3, 0.1], [0.3, 0.3], [0.1, 0.3]]
+    holed, masked = (
+        mpp.Scene(mpp.Model(window=window, energy=mpp.intensity(1)))
+        for window in ({"polygon": [TRIANGLE, hole]}, CORNER)
+    )
+    assert exact_area(holed) == pytest.approx(1.96)
+    assert exact_area(holed.altered(region=(0, 1, 0, 2))) == pytest.approx(1.46)
+    assert exact_area(masked.altered(region=(0.5, 2, 0, 1.2))) == pytest.approx(1.6)
 
 
 def test_a_walk_without_its_jacobian_fails_that(monkeypatch):
