@@ -9,12 +9,20 @@ import mppkit as mpp
 from mppkit.models.clusters.guess import guess
 
 
-def _beside(coordinate: float, move: mpp.Move, reach: float) -> float:
+def beside(coordinate: float, move: mpp.Move, reach: float) -> float:
     return coordinate + move.uniform(-reach, reach)
 
 
-def _on(own: float, coordinate: float) -> float:
-    return coordinate
+def _count_within(points: np.ndarray, xs: np.ndarray, at: tuple[float, ...], reach: float) -> int:
+    """In the box round a place. Events are held by rising x."""
+    count = 0
+    for k in range(np.searchsorted(xs, at[0] - reach), np.searchsorted(xs, at[0] + reach)):
+        gap = 0.0
+        for axis in range(len(at)):
+            gap = max(gap, abs(points[k, axis] - at[axis]))
+        if gap <= reach:
+            count += 1
+    return count
 
 
 class BirthAtPoints(mpp.Kernel):
@@ -26,21 +34,19 @@ class BirthAtPoints(mpp.Kernel):
 
     @staticmethod
     def propose(move: mpp.Move, points: np.ndarray, xs: np.ndarray, reach: float) -> float:
-        if move.onward():
-            a, count, sign = move.add(), move.n + 1, -1.0
+        is_birth = move.onward()
+        if is_birth:
+            a = move.add()
             move.draw_marks(a)
-            point = mpp.per_axis(_on, mpp.position(a), points[move.integer(len(points))])
-            mpp.place(a, mpp.per_axis(_beside, point, move, reach))
+            point = points[move.integer(len(points))]
+            for axis in range(move.dimensions):
+                move.floats[a.slot, axis] = beside(point[axis], move, reach)
         else:
-            a, count, sign = move.pick(), move.n, 1.0
+            a = move.pick()
             move.remove(a)
-        at, near = mpp.position(a), 0
-        for k in range(np.searchsorted(xs, at[0] - reach), np.searchsorted(xs, at[0] + reach)):
-            gap = 0.0
-            for axis in range(len(at)):
-                gap = max(gap, abs(points[k, axis] - at[axis]))
-            near += gap <= reach
-        if not near or not count:
+        near = _count_within(points, xs, mpp.position(a), reach)
+        if move.void or not near:
             return -math.inf
-        density = near / (len(points) * (2.0 * reach) ** len(at))
-        return sign * (math.log(count * density) + move.log_density_of_marks(a))
+        density = near / (len(points) * (2.0 * reach) ** move.dimensions)
+        death = math.log((move.n + move.n_added) * density) + move.log_density_of_marks(a)
+        return -death if is_birth else death

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
@@ -14,6 +15,7 @@ from mppkit.models.laws import LogLogistic
 FEWEST_POINTS = 3.0  # smaller clusters could not be told from strays
 WIDEST = 4.0  # times the typical spread
 LONGEST = 12.0  # times a cluster's own breadth
+WIDTH, ELONGATION, ANGLE, TILT = 1, 2, 3, 4  # the marks' numbers, for kernels
 
 
 def _set_shape(a: Any, width: float, elongation: float, angle: float, tilt: float, axes: int) -> None:
@@ -41,7 +43,23 @@ def _spindle(a: Any) -> None:
     _set_shape(a, a.width, a.elongation, a.angle, a.tilt, 3)
 
 
-class Cluster(mpp.ObjectType):
+def _log_centre_and_scale(law: mpp.Gamma | LogLogistic) -> tuple[float, float]:
+    """Of a mark's logarithm. For a gamma law they are rough, which only makes a move less likely."""
+    if isinstance(law, LogLogistic):
+        return math.log(law.median), law.spread
+    return math.log(law.alpha / law.beta), law.alpha**-0.5
+
+
+def _carry(objects: np.ndarray, mark: str, old: mpp.Distribution, new: Any) -> float:
+    if not isinstance(old, mpp.Gamma | LogLogistic):
+        return old.carry(objects, mark, new)
+    centre, scale = _log_centre_and_scale(old)
+    new_centre, new_scale = _log_centre_and_scale(new)
+    factor = new_scale / scale
+    return mpp.rescale(objects, mark, factor, new_centre - factor * centre, in_logs=True)
+
+
+class Cluster(mpp.Carrier, mpp.ObjectType):
     """A centre, with the number of `points` that it is expected to have, and its `width` in spreads.
 
     It is `elongation` times as long as broad, at an `angle` from x and, in a volume, a `tilt` towards z.
@@ -86,14 +104,11 @@ class Cluster(mpp.ObjectType):
         if self.points:
             return self
         first = guess(data)
-        size = mpp.parameter(
-            "size",
-            LogLogistic(first.size, 0.5, FEWEST_POINTS, 10 * first.size),
-        )
+        size = mpp.parameter("size", LogLogistic(first.size, 0.5, FEWEST_POINTS, 10 * first.size))
         variation: Any = self.variation or mpp.parameter(
             "variation", LogLogistic(0.25, 0.4, 0.15, 1, initial=0.25)
         )
-        unevenness = mpp.parameter("width_variation", LogLogistic(0.06, 0.6, 0.04, 0.5, initial=0.08))
+        width_variation = mpp.parameter("width_variation", LogLogistic(0.06, 0.6, 0.04, 0.5, initial=0.08))
         elongation = self.elongation
         elongated = first.is_resolved if self.elongated is None else self.elongated
         if elongation is None and elongated and len(data.axes) > 1:
@@ -101,6 +116,24 @@ class Cluster(mpp.ObjectType):
             elongation = LogLogistic(1, scale, 1, LONGEST)
         return self.replace(
             points=mpp.Gamma(alpha=variation**-2, beta=variation**-2 / size),
-            width=self.width or LogLogistic(1, unevenness, 1 / WIDEST, WIDEST),
+            width=self.width or LogLogistic(1, width_variation, 1 / WIDEST, WIDEST),
             elongation=elongation,
         )
+
+    def carried(self) -> list[str]:
+        """A few dozen points hardly measure a cluster's marks, so they follow their laws."""
+        return [*self.parameter_priors()]
+
+    def carry(self, objects: np.ndarray, moved: Self) -> float:
+        log_jacobian = 0.0
+        for name in "points", "width", "elongation":
+            law = getattr(self, name)
+            if isinstance(law, mpp.Distribution) and name in self.marks():
+                log_jacobian += _carry(objects, name, law, getattr(moved, name))
+        return log_jacobian
+
+
+def require_clusters(scene: mpp.SceneView) -> None:
+    """For kernels that know a cluster's marks, and take their lengths from its signal."""
+    if not isinstance(scene.model.object, Cluster) or not scene.model.signal:
+        raise mpp.InputError("it needs objects of the type `cluster`, and their signal")

@@ -9,11 +9,14 @@ energy:
   - offspring
 kernels:
   - {type: birth_death, weight: 2}
-  - {type: birth_at_points, weight: 4}
-  - {type: scaled_shift, weight: 4}
-  - {type: perturb, weight: 3}
-  - {type: redraw_marks, weight: 4}
-  - {type: pair_shift, weight: 3}
-  - {type: signal_split, weight: 4}
+  - {type: birth_at_points, weight: 2}
+  - {type: scaled_shift, weight: 8}
+  - {type: perturb, weight: 1}
+  - {type: redraw_marks, weight: 3}
+  - {type: pair_shift, weight: 4}
+  - {type: shared_birth, weight: 8}
+  - {type: shared_birth, donors: 2, weight: 10}
+  - {type: signal_split, weight: 3}
   - {type: split_lengthwise, weight: 6}
-solver: {type: mcmc, tune: 100, draws: auto, heat: 1, tile: 0}  # births at the points take no heed of tiles
+# Births at the points take no heed of tiles.
+solver: {type: mcmc, tune: 60, draws: auto, update_every: 2, heat: 1, tile: 0}

@@ -23,7 +23,7 @@ class Offspring(mpp.Signal):
         typical_errors: the root mean square of the points' errors along x, y and z. If 0, none are read.
     """
 
-    sweep_per_object = 20
+    sweep_per_object = 60
     from_columns = dict.fromkeys(ERRORS, mpp.column(default=0.0))
 
     noise: mpp.NoiseLaw = mpp.Events()
@@ -47,7 +47,8 @@ class Offspring(mpp.Signal):
 
     def for_data(self, data: mpp.Data) -> Self:
         first = guess(data)
-        rate, seen = first.points / first.area, self.spread or first.spread
+        rate = first.points / first.area
+        seen = self.spread or first.spread
         typical_error = min(first.errors[: len(data.axes)])
         own = math.sqrt(max(seen**2 - typical_error**2, (LEAST_OWN_SHARE * seen) ** 2))
         chosen = {

@@ -4,13 +4,16 @@ import mppkit as mpp
 
 
 class RedrawMarks(mpp.Kernel):
-    """Draws each of one object's marks anew from its law, with a chance of one half."""
+    """Draws one of an object's marks anew from its law, and each of the others with a chance of one half."""
 
     @staticmethod
     def propose(move: mpp.Move) -> float:
         a = move.replace(move.pick())
-        before = move.log_density_of_marks(a)
+        chosen = move.integer(len(move.marks))
+        ratio = 0.0
         for k in range(len(move.marks)):
-            if move.uniform() < 0.5:
+            if k == chosen or move.uniform() < 0.5:
+                ratio += move.log_density_of_mark(a, k)
                 move.draw_mark(a, k)
-        return before - move.log_density_of_marks(a)
+                ratio -= move.log_density_of_mark(a, k)
+        return ratio

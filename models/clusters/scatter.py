@@ -5,14 +5,16 @@ stretches z. A share `wings` of the points scatter `WING_WIDTH` times as far.
 """
 
 import math
+import operator
 from typing import Any
 
 import mppkit as mpp
 
-REACH = 5.0  # sigmas
-WING_WIDTH = 4.0
-NEGLIGIBLE, SIGMAS_SUMMED = 1e-3, 4.0  # a share beyond an edge, and the range of the quadrature at a corner
-LOST_POINTS = 0.1  # of a cluster's wings, that are expected beyond its reach
+REACH = 4.0  # sigmas
+WING_WIDTH = 4.0  # `rate` relies on this value
+NEGLIGIBLE = 1e-3  # of a cluster, beyond an edge
+SIGMAS_SUMMED = 4.0  # by the quadrature at a corner
+LOST_POINTS = 0.3  # of a cluster's wings: at most so many are expected beyond its reach
 Vector = tuple[float, ...]
 
 
@@ -26,6 +28,23 @@ def _variances(a: Any, spread: float, depth: float, errors: Vector) -> Vector:
     return across**2 + errors[0] ** 2, across**2 + errors[1] ** 2, (across * depth) ** 2 + errors[2] ** 2
 
 
+def _determinant_and_square(gap: Vector, variances: Vector, axis: Vector) -> tuple[float, float]:
+    """Of the covariance C: det(C), and that times gap' C^-1 gap. Each further axis adds its terms."""
+    x, y, z = (gap + (0.0, 0.0))[:3]
+    var_x, var_y, var_z = variances
+    along_x, along_y, along_z = axis
+    determinant = var_x + along_x**2
+    square = x**2
+    if len(gap) > 1:
+        determinant = determinant * var_y + along_y**2 * var_x
+        square = square * var_y + y**2 * var_x + (x * along_y - y * along_x) ** 2
+    if len(gap) > 2:
+        determinant = determinant * var_z + along_z**2 * var_x * var_y
+        square = square * var_z + z**2 * var_x * var_y
+        square += (y * along_z - z * along_y) ** 2 * var_x + (z * along_x - x * along_z) ** 2 * var_y
+    return determinant, square
+
+
 def rate(
     a: Any,
     at: Vector,
@@ -36,20 +55,15 @@ def rate(
     y_error: float = 0.0,
     z_error: float = 0.0,
 ) -> float:
-    """The inverse and the determinant are by the formula of Sherman and Morrison."""
-    variances, axis = _variances(a, spread, depth, (x_error, y_error, z_error)), _long_axis(a, spread, depth)
-    centre = mpp.position(a)
-    square, along, growth, determinant = 0.0, 0.0, 1.0, 1.0
-    for k in range(len(at)):
-        gap, precision = at[k] - centre[k], 1.0 / variances[k]
-        square += gap * gap * precision
-        along += gap * axis[k] * precision
-        growth += axis[k] * axis[k] * precision
-        determinant *= 2.0 * math.pi * variances[k]
-    exponent = -0.5 * (square - along * along / growth)
-    wide = math.exp(exponent / WING_WIDTH**2) / WING_WIDTH ** len(at)
-    shape = (1.0 - wings) * math.exp(exponent) + wings * wide
-    return a.points * shape / math.sqrt(determinant * growth)
+    """It has no loop and only one division, so that several points are worked on at once."""
+    variances = _variances(a, spread, depth, (x_error, y_error, z_error))
+    gap = mpp.per_axis(operator.sub, at, mpp.position(a))
+    determinant, square = _determinant_and_square(gap, variances, _long_axis(a, spread, depth))
+    height = 1.0 / math.sqrt(determinant)
+    wide = math.exp(-0.5 / WING_WIDTH**2 * square * height * height)
+    narrow = (((wide**2) ** 2) ** 2) ** 2  # to the power of WING_WIDTH squared
+    shape = (1.0 - wings) * narrow + wings * WING_WIDTH ** -float(len(at)) * wide
+    return a.points * (2.0 * math.pi) ** (-len(at) / 2) * height * shape
 
 
 def _sigma(variance: float, along: float, count: float) -> float:
@@ -81,15 +95,18 @@ def expected_in_box(
     z_error: float,
 ) -> float:
     """The few points in the wings are counted as if their coordinates were independent."""
-    variances, axis = _variances(a, spread, depth, (x_error, y_error, z_error)), _long_axis(a, spread, depth)
+    variances = _variances(a, spread, depth, (x_error, y_error, z_error))
+    axis = _long_axis(a, spread, depth)
     centre = mpp.position(a)
-    narrow, wide, edges = 1.0, 1.0, 0
+    narrow = wide = 1.0
+    edges = 0
     for k in range(len(low)):
         variance = variances[k] + axis[k] ** 2
         own = _between(low[k], high[k], centre[k], variance)
         narrow *= own
         wide *= _between(low[k], high[k], centre[k], WING_WIDTH**2 * variance)
-        edges += own < 1.0 - NEGLIGIBLE
+        if own < 1.0 - NEGLIGIBLE:
+            edges += 1
     if edges > 1:
         narrow = _share_at_a_corner(centre, low, high, variances, axis)
     return a.points * ((1.0 - wings) * narrow + wings * wide)

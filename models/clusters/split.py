@@ -4,9 +4,8 @@ import math
 from typing import Any
 
 import mppkit as mpp
-from mppkit.models.clusters.cluster import LONGEST
+from mppkit.models.clusters.cluster import ANGLE, ELONGATION, LONGEST, TILT, WIDTH, require_clusters
 
-WIDTH, ELONGATION, ANGLE, TILT = 1, 2, 3, 4  # the marks' numbers
 ACROSS, ALONG, NEAR = 0.7, 2.5, 7.0  # in typical spreads: the sds of the gap, and the farthest partner
 SHARE_SD, DIRECTION_SD = 0.15, 0.25
 Vector = tuple[float, float, float]
@@ -40,7 +39,9 @@ def _set_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
     """They keep its points and its centre. Their shapes are drawn from the marks' laws."""
     move.draw_marks(first)
     move.draw_marks(second)
-    share, along, direction = move.normal(0.5, SHARE_SD), move.normal(0.0, ALONG), _long_axis(move, whole)
+    share = move.normal(0.5, SHARE_SD)
+    along = move.normal(0.0, ALONG)
+    direction = _long_axis(move, whole)
     first.points = share * whole.points
     second.points = whole.points - first.points
     for axis in range(move.dimensions):
@@ -51,7 +52,8 @@ def _set_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
 
 def _log_density_of_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> float:
     """Of their positions and marks, per unit of the whole's position and points."""
-    direction, square, along = _long_axis(move, whole), 0.0, 0.0
+    direction = _long_axis(move, whole)
+    square = along = 0.0
     for axis in range(move.dimensions):
         gap = _gap(move, first, second, axis) / move.lengths[0]
         square += gap * gap
@@ -89,10 +91,9 @@ def _log_density_of_shape(move: mpp.Move, whole: Any, first: Any, second: Any) -
             density += -math.log(value * math.log(LONGEST)) if 1.0 <= value <= LONGEST else -math.inf
         else:
             turn = (value - _direction(move, first, second, k)) % math.pi
-            nearest = math.exp(_log_normal(turn, DIRECTION_SD)) + math.exp(
-                _log_normal(turn - math.pi, DIRECTION_SD)
-            )
-            density += math.log(nearest)
+            ahead = math.exp(_log_normal(turn, DIRECTION_SD))
+            behind = math.exp(_log_normal(turn - math.pi, DIRECTION_SD))
+            density += math.log(ahead + behind)
     return density
 
 
@@ -100,30 +101,33 @@ class SplitLengthwise(mpp.Kernel):
     """Splits a cluster along its long axis, or merges two into one that points from each to the other."""
 
     def check(self, scene: mpp.SceneView) -> None:
-        if scene.model.object.type_name != "cluster" or not scene.model.signal:
-            raise mpp.InputError("it needs objects of the type `cluster`, and their signal")
+        require_clusters(scene)
 
     @staticmethod
     def propose(move: mpp.Move) -> float:
-        splits, within = move.onward(), NEAR * move.lengths[0]
+        splits = move.onward()
+        within = NEAR * move.lengths[0]
         picked = move.pick()
         move.remove(picked)
         if move.void:
             return -math.inf
         if splits:
-            whole, first, second = picked, move.add(), move.add()
+            whole = picked
+            first, second = move.add(), move.add()
             _set_halves(move, whole, first, second)
             if min(first.points, second.points) <= 0.0 or mpp.squared_distance(first, second) > within**2:
                 return -math.inf
-            apart, partners = move.n + 1, len(move.near(mpp.position(first), within)) + 1
+            partners = len(move.near(mpp.position(first), within)) + 1
         else:
             near = move.near(mpp.position(picked), within)
-            apart, partners = move.n, len(near)
+            partners = len(near)
             if not partners:
                 return -math.inf
-            first, second, whole = picked, near[move.integer(partners)], move.add()
+            first, second = picked, near[move.integer(partners)]
+            whole = move.add()
             move.remove(second)
             _set_whole(move, whole, first, second)
-        merging = _log_density_of_shape(move, whole, first, second) - math.log(apart * partners)
-        splitting = _log_density_of_halves(move, whole, first, second) - math.log(apart - 1)
+        n_split = move.n + 1 if splits else move.n
+        merging = _log_density_of_shape(move, whole, first, second) - math.log(n_split * partners)
+        splitting = _log_density_of_halves(move, whole, first, second) - math.log(n_split - 1)
         return merging - splitting if splits else splitting - merging

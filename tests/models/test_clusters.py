@@ -7,11 +7,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
-from mppkit.models import BirthAtPoints, Cluster, LogLogistic, Offspring, RedrawMarks, SplitLengthwise
+from mppkit.models import (
+    BirthAtPoints,
+    Cluster,
+    LogLogistic,
+    Offspring,
+    RedrawMarks,
+    SharedBirth,
+    SplitLengthwise,
+)
 from mppkit.models.clusters import scatter
 from mppkit.models.clusters.guess import guess
 from mppkit.observations.reading import read_events
@@ -19,6 +27,8 @@ from mppkit.outputs.paper import FAINT
 from tests.laws import LIMIT, summaries, z_score
 
 SQUARE = {"x": [0, 1], "y": [0, 1]}
+CLOSE = 0.15
+CHANCE_CLOSE = np.pi * CLOSE**2 - 8 / 3 * CLOSE**3 + CLOSE**4 / 2  # for two points of the square
 LOG_ELONGATION = stats.fisk(1).expect(np.log, lb=1, ub=12, conditional=True)
 
 
@@ -100,8 +110,25 @@ def test_a_cluster_is_normal_and_its_integral_is_over_the_box(axes):
     assert scatter.expected_in_box(a, low, high, *arguments) == pytest.approx(in_box, abs=0.003)
 
 
+def test_carried_marks_come_back_and_have_their_jacobian():
+    kind = Cluster().for_data(read_events(thomas(0, 0.02)[0], mpp.Window(), None, {}))
+    old, new = (
+        kind.with_values({"size": size} | dict.fromkeys(set(kind.carried()) - {"size"}, scale))
+        for size, scale in [(20.0, 0.2), (30.0, 0.4)]
+    )
+    before = np.array([(25.0, 1.3, 2.0)], [(name, float) for name in ("points", "width", "elongation")])
+    after, nudged = before.copy(), (before.view(float) + 1e-6).view(before.dtype)
+    log_jacobian = old.carry(after, new)
+    old.carry(nudged, new)
+    slopes = (nudged.view(float) - after.view(float)) / 1e-6
+    assert (np.abs(slopes - 1) > 0.1).all()
+    assert log_jacobian == pytest.approx(np.log(slopes).sum(), abs=1e-4)
+    assert new.carry(after, old) == pytest.approx(-log_jacobian)
+    assert after.view(float) == pytest.approx(before.view(float))
+
+
 def _tilted(kernel):
-    """With a tenth of its log ratio lost."""
+    """With a tenth of its log ratio lost or, for `SharedBirth`, with births favoured by half."""
     right = kernel.propose
 
     def with_arguments(move, points, xs, reach):
@@ -110,18 +137,31 @@ def _tilted(kernel):
     def without(move):
         return 0.9 * right(move)
 
-    propose = with_arguments if kernel is BirthAtPoints else without
+    def with_donors(move, donors):
+        ratio = right(move, donors)
+        return ratio + 0.4 * (move.n_added - move.n_removed)
+
+    propose = {BirthAtPoints: with_arguments, SharedBirth: with_donors}.get(kernel, without)
     return type(
         f"Wrong{kernel.__name__}", (kernel,), {"propose": staticmethod(propose), "__module__": __name__}
     )
 
 
 @pytest.mark.parametrize("is_right", [True, False])
-@pytest.mark.parametrize("kernel", [BirthAtPoints, RedrawMarks, SplitLengthwise])
-def test_kernels_keep_the_poisson_law(kernel, is_right):
+@pytest.mark.parametrize(
+    ("kernel", "options"),
+    [
+        (BirthAtPoints, {}),
+        (RedrawMarks, {}),
+        (SplitLengthwise, {}),
+        (SharedBirth, {"donors": 1}),
+        (SharedBirth, {"donors": 2}),
+    ],
+)
+def test_kernels_keep_the_poisson_law(kernel, options, is_right):
     laws = {"points": mpp.Gamma(3, 0.1), "width": mpp.Uniform(0.5, 2), "elongation": LogLogistic(1, 1, 1, 12)}
     energy = mpp.intensity(8) + 0 * Offspring(spread=0.06, background=1, margin=0)
-    kernels = [(kernel if is_right else _tilted(kernel))(weight=20), mpp.BirthDeath()]
+    kernels = [(kernel if is_right else _tilted(kernel))(weight=20, **options), mpp.BirthDeath()]
     model = mpp.Model(Cluster(**laws), window=SQUARE, energy=energy, kernels=kernels)
     points = pd.DataFrame(thomas(3, 0.04)[0][::5], columns=["x", "y"])
 
@@ -129,7 +169,10 @@ def test_kernels_keep_the_poisson_law(kernel, is_right):
         objects = chain.objects
         logs = np.log(objects["elongation"]) - LOG_ELONGATION
         squares = (objects["points"] - 30) ** 2 - 300
-        return len(objects), objects["x"].sum(), logs.sum(), squares.sum(), np.cos(2 * objects["angle"]).sum()
+        marks = logs, squares, np.cos(2 * objects["angle"]), objects["width"] - 1.25
+        pairs = (pdist(np.c_[objects["x"], objects["y"]]) < CLOSE).sum() - 8**2 / 2 * CHANCE_CLOSE
+        return len(objects), objects["x"].sum(), pairs, *map(np.sum, marks)
 
-    found = summaries(model, summary, points, draws=1000, sweep=100)
-    assert (z_score(found, [8, 4, 0, 0, 0]) < LIMIT) == is_right
+    sweep = 600 if kernel is SharedBirth else 200  # most of its proposals find no neighbour
+    found = summaries(model, summary, points, draws=1000, sweep=sweep)
+    assert (z_score(found, [8, 4, 0, 0, 0, 0, 0]) < LIMIT) == is_right
