@@ -15,7 +15,7 @@ def _below(value: float, median: float, spread: float) -> float:
     return 1.0 / (1.0 + math.exp(min(math.log(median / value) / spread, 700.0)))
 
 
-class LogLogistic(mpp.Distribution):
+class LogLogistic(mpp.Prepared):
     """Its logarithm is logistic, with scale `spread`, and it is cut off at `low` and `high`."""
 
     median: mpp.Positive
@@ -36,17 +36,29 @@ class LogLogistic(mpp.Distribution):
     def support(self) -> tuple[float, float]:
         return self.low, self.high
 
+    def constants(self) -> dict[str, float]:
+        below_low = _below(self.low, self.median, self.spread)
+        return {"below_low": below_low, "kept": _below(self.high, self.median, self.spread) - below_low}
+
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        factor = moved.spread / self.spread
+        shift = math.log(moved.median) - factor * math.log(self.median)
+        return mpp.rescale(objects, mark, factor, shift, in_logs=True)
+
     @staticmethod
-    def log_density(value: float, median: float, spread: float, low: float, high: float) -> float:
+    def log_density(
+        value: float, median: float, spread: float, low: float, high: float, kept: float
+    ) -> float:
         if not low <= value <= high:
             return -math.inf
         share = _below(min(value, median * median / value), median, spread)  # by symmetry, in the lower tail
-        kept = _below(high, median, spread) - _below(low, median, spread)
         return math.log(share * (1.0 - share) / (spread * value * kept))
 
     @staticmethod
-    def draw(random: Any, median: float, spread: float, low: float, high: float) -> float:
-        share = random.uniform(_below(low, median, spread), _below(high, median, spread))
+    def draw(
+        random: Any, median: float, spread: float, low: float, high: float, below_low: float, kept: float
+    ) -> float:
+        share = random.uniform(below_low, below_low + kept)
         return min(max(median * (share / (1.0 - share)) ** spread, low), high)
 
 

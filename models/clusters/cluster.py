@@ -43,22 +43,6 @@ def _spindle(a: Any) -> None:
     _set_shape(a, a.width, a.elongation, a.angle, a.tilt, 3)
 
 
-def _log_centre_and_scale(law: mpp.Gamma | LogLogistic) -> tuple[float, float]:
-    """Of a mark's logarithm. For a gamma law they are rough, which only makes a move less likely."""
-    if isinstance(law, LogLogistic):
-        return math.log(law.median), law.spread
-    return math.log(law.alpha / law.beta), law.alpha**-0.5
-
-
-def _carry(objects: np.ndarray, mark: str, old: mpp.Distribution, new: Any) -> float:
-    if not isinstance(old, mpp.Gamma | LogLogistic):
-        return old.carry(objects, mark, new)
-    centre, scale = _log_centre_and_scale(old)
-    new_centre, new_scale = _log_centre_and_scale(new)
-    factor = new_scale / scale
-    return mpp.rescale(objects, mark, factor, new_centre - factor * centre, in_logs=True)
-
-
 class Cluster(mpp.Carrier, mpp.ObjectType):
     """A centre, with the number of `points` that it is expected to have, and its `width` in spreads.
 
@@ -129,7 +113,7 @@ class Cluster(mpp.Carrier, mpp.ObjectType):
         for name in "points", "width", "elongation":
             law = getattr(self, name)
             if isinstance(law, mpp.Distribution) and name in self.marks():
-                log_jacobian += _carry(objects, name, law, getattr(moved, name))
+                log_jacobian += law.carry(objects, name, getattr(moved, name))
         return log_jacobian
 
 

@@ -38,8 +38,8 @@ def prior_of(scene: SceneView) -> SceneView:
     return scene.altered(energy=terms, kernels=kernels)
 
 
-def is_poisson_on_a_box(prior: SceneView) -> bool:
-    """Or on any other window whose area is known exactly."""
+def has_known_constant(prior: SceneView) -> bool:
+    """Whether it is a Poisson process, in a window whose area is known exactly."""
     if exact_area(prior) is None:
         return False
     terms, types = prior.model.energy, prior.model.object.categories().get("type")

@@ -15,7 +15,7 @@ from mppkit.engine.storage import gathered, scatter
 from mppkit.engine.tiles import Spread, Tiling
 from mppkit.errors import FieldError, InputError
 from mppkit.inference.carrying import Carrier
-from mppkit.inference.constant import Exchange, Known, is_poisson_on_a_box, prior_of
+from mppkit.inference.constant import Exchange, Known, has_known_constant, prior_of
 from mppkit.inference.walk import Walk
 from mppkit.observations import CorrelatedNoise, Signal, Smooth
 from mppkit.parts import SceneView
@@ -130,7 +130,7 @@ class Updates:
             {k: law for own in beneath for k, law in own.items() if k in free.keys() - self._in_prior}, 0
         )
         self.constant: Any = Known(chain)
-        if self._is_free or (self._in_prior and not is_poisson_on_a_box(prior)):
+        if self._is_free or (self._in_prior and not has_known_constant(prior)):
             self.constant = Exchange(prior, solver, spread)
         self.steps = [own.first_steps() for own in chain.program.observations]
         cost = max(sum(own.update_cost for own in chain.program.observations), 1)

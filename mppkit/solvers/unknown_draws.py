@@ -52,5 +52,7 @@ class UnknownDraws:
         return {"unknowns": self.rows[: max(draws, 1)], "backgrounds": np.array([*self.backgrounds.values()])}
 
     def restore(self, state: Mapping[str, np.ndarray], stored: list[int]) -> None:
-        self.rows[: len(state["unknowns"])] = state["unknowns"]
+        # In a polygon or a mask, 0.2.0's rows end with the lengths of an auxiliary run that is not needed.
+        rows = state["unknowns"][:, : self.rows.shape[1]]
+        self.rows[: len(rows)] = rows
         self.backgrounds = dict(zip(stored, map(np.ravel, state["backgrounds"]), strict=False))

@@ -44,7 +44,8 @@ def test_the_run_can_be_extended(folder):
     if before.attrs["solver"] == "iclust":
         pytest.skip("it has no draws to extend")
     after = mpp.resume(folder, data_in(folder), draws=20, progress=False).trace.posterior.to_dataset()
-    assert after.sizes["draw"] == 20 and after.sel(draw=before.draw).equals(before)
+    assert after.sizes["draw"] == 20
+    assert after.sel(draw=before.draw).reset_coords().equals(before.reset_coords())
 
 
 @pytest.mark.parametrize("name", CURRENT)

@@ -1,6 +1,6 @@
 """Distributions, for priors and for marks alike. They have the names and the parameters of PyMC's."""
 
-from mppkit.space.distributions.base import Distribution
+from mppkit.space.distributions.base import Distribution, Prepared
 from mppkit.space.distributions.bounded import Beta, LogUniform, Uniform, VonMises, uniform_log_density
 from mppkit.space.distributions.dirichlet import Dirichlet
 from mppkit.space.distributions.parameters import parameter
@@ -36,6 +36,7 @@ __all__ = [
     "LogUniform",
     "Normal",
     "Pareto",
+    "Prepared",
     "StudentT",
     "Truncated",
     "TruncatedNormal",

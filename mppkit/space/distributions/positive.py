@@ -142,6 +142,11 @@ class Gamma(_Positive):
     def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
         return {"alpha": (mu / sigma) ** 2, "beta": mu / sigma**2}
 
+    def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
+        """To about the same place, by the rough mean and sd of its logarithm. The move is exact even so."""
+        old, new = ((math.log(law.alpha / law.beta), law.alpha**-0.5) for law in (self, moved))
+        return relocate(objects, mark, old, new, in_logs=True)
+
     @staticmethod
     def log_density(value: float, alpha: float, beta: float) -> float:
         if not value > 0.0:
