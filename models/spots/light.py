@@ -54,6 +54,8 @@ class Light(mpp.Carrier, mpp.Signal):
 
     works_in = 2, 3
     separable = False
+    same_everywhere = True
+    pixel_maps = *mpp.Signal.pixel_maps, "gain", "offset", "variance"
     revision = 2
     least_sweep = 300
     statistic = staticmethod(shapes.gaussian)
@@ -74,10 +76,6 @@ class Light(mpp.Carrier, mpp.Signal):
     @property
     def is_measured(self) -> bool:
         return isinstance(self.psf, np.ndarray)
-
-    @property
-    def same_everywhere(self) -> bool:  # type: ignore[override]
-        return not any(np.ndim(field) for field in (self.background, self.gain, self.offset, self.variance))
 
     def statistic_for(self, scene: mpp.SceneView) -> Callable:
         return shapes.measured if self.is_measured else shapes.gaussian
@@ -184,6 +182,9 @@ class Light(mpp.Carrier, mpp.Signal):
                 ),
                 least_snr=self.least_snr,
             )
+        if not (np.ndim(self.gain) or np.ndim(self.offset)):  # a map has been taken out of the data
+            camera = self._camera(data)._asdict()
+            chosen |= {name: value for name, value in camera.items() if getattr(self, name) is None}
         if self.saturation is None:
             chosen["saturation"] = seen.saturation
         if self.faintest is None:
@@ -196,7 +197,8 @@ class Light(mpp.Carrier, mpp.Signal):
         if (data := scene.data) is None:
             return
         camera, darkness = self._camera(data), survey_of(data).darkness
-        left_out, saturated = np.isnan(data.values).sum(), (data.values >= self.saturation).sum()
+        left_out = np.sum(np.isnan(data.values) & np.isfinite(data.image.raw))
+        saturated = np.sum(data.values >= self.saturation)
         measured = f"gain {camera.gain:.3g}, offset {camera.offset:.4g}"
         yield mpp.Remark("camera", f"{measured}; {left_out} pixels left out, {saturated} saturated")
         if (rows := result.tables.get("catalogue")) is not None and not self.is_measured:

@@ -70,13 +70,14 @@ def survey(image: mpp.Image) -> Survey:
         camera = measure_camera(np.where(faulty, np.nan, unsaturated))
         filled = mended(filled, image.derived(_faults, camera, ground))
     widths = np.full(values.ndim, USUAL_WIDTH)
-    tops, relief, blurred = _tops(filled, widths, camera)
+    is_seen = np.isfinite(values)
+    tops, relief, blurred = _tops(filled, widths, camera, is_seen)
     for _ in range(3):
         better = _widths_of(filled, tops, widths)
         if np.array_equal(better, widths):
             break
         widths = better
-        tops, relief, blurred = _tops(filled, widths, camera)
+        tops, relief, blurred = _tops(filled, widths, camera, is_seen)
     sigmas = widths[::-1]
     area = _area(widths)
     opened = ndimage.grey_opening(blurred, 2 * np.ceil(4 * sigmas[-2:]).astype(int) + 1, axes=(-2, -1))
@@ -101,7 +102,8 @@ def survey(image: mpp.Image) -> Survey:
 
 def _appeal(scores: np.ndarray) -> np.ndarray:
     """High at the very top of each peak that stands out from the usual relief."""
-    tops = np.maximum(ndimage.maximum_filter(scores, 5), 6 * np.median(np.abs(scores)))
+    usual = np.median(np.abs(scores[scores != 0])) if scores.any() else 0.0  # missing pixels have none
+    tops = np.maximum(ndimage.maximum_filter(scores, 5), 6 * usual)
     return (scores / tops.clip(1e-300)).clip(0) ** 8 + 1e-4
 
 
@@ -115,10 +117,12 @@ def _area(widths: np.ndarray) -> float:
     return float(np.prod(2 * math.sqrt(math.pi) * widths))
 
 
-def _tops(values: np.ndarray, widths: np.ndarray, camera: Camera) -> tuple[np.ndarray, ...]:
+def _tops(
+    values: np.ndarray, widths: np.ndarray, camera: Camera, is_seen: np.ndarray | bool = True
+) -> tuple[np.ndarray, ...]:
     """The relief at plain peaks of these widths (else 0), the relief everywhere, and the blurred image."""
     blurred = ndimage.gaussian_filter(values, 0.7 * widths[::-1])
-    relief = blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1])
+    relief = np.where(is_seen, blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1]), 0.0)
     is_plain = relief > PLAIN * camera.deviation(blurred) / math.sqrt(_area(widths))
     return np.where(is_plain & (relief == ndimage.maximum_filter(relief, 3)), relief, 0), relief, blurred
 

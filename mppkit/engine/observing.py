@@ -102,6 +102,13 @@ class ObservationState(Bound):
         """Of `unknowns`."""
         return 0.0
 
+    def noise_figures(self) -> np.ndarray:
+        """What it has learnt of its noise that also holds for other data from the same instrument."""
+        return np.zeros(0)
+
+    def take_noise(self, figures: np.ndarray) -> None:
+        """Start from another's `noise_figures`."""
+
     def first_steps(self) -> np.ndarray:
         """Those of `update`: one for each of the unknowns that it moves."""
         return np.zeros(0)

@@ -142,6 +142,19 @@ class CorrelatedState(SignalState):
         variances = self._scales(light=wings) ** 2 * (noise.nu + 3) / (noise.nu + 1)
         part.reference_precisions[:] = seen / variances / (noise.least_snr or 1.0) ** 2
 
+    def noise_figures(self) -> np.ndarray:
+        """The weights, the level's rise where the past is missing, and the log of its usual value."""
+        part = self.bundle
+        level = np.median(part.levels[self._is_known.ravel()])
+        return np.r_[part.weights, part.level_coefficients[0], np.log(level) / 2]
+
+    def take_noise(self, figures: np.ndarray) -> None:
+        part = self.bundle
+        part.weights[:] = figures[:-2]
+        part.level_coefficients[0] = figures[-2]
+        part.level_coefficients[1:] = figures[-1]
+        self._follow_unknowns()
+
     def _lengths_in_points(self) -> np.ndarray:
         """How far a typical object spreads along x, y and z."""
         data = self.form.data

@@ -125,6 +125,8 @@ class Signal(Observation, abstract=True):
     """Whether it is a product over the axes. By default it is tried."""
     same_everywhere: ClassVar[bool] = False
     """True if a crop of the image can be sampled as an image of its own, as a mosaic's tiles are."""
+    pixel_maps: ClassVar[tuple[str, ...]] = "background", "errors", "exposures"
+    """The fields that may be arrays with a value for each pixel."""
 
     noise: NoiseLaw
     background: AnyBackground = 0.0
@@ -152,6 +154,11 @@ class Signal(Observation, abstract=True):
     def dimensions(self) -> int | None:
         """The number of coordinates that it takes, or None if it takes a position or none."""
         return coordinates_of(self.statistic) or None
+
+    def given_maps(self) -> dict[str, np.ndarray]:
+        """Those of `pixel_maps` that are arrays."""
+        fields = {name: getattr(self, name) for name in self.pixel_maps}
+        return {name: value for name, value in fields.items() if isinstance(value, np.ndarray)}
 
     def link_function(self) -> Callable:
         return _exponential if self.link == "exp" else self.own_link or identity

@@ -25,6 +25,7 @@ class SceneView(Protocol):
     fewest_objects: int
     bounds: Bounds
     region: Bounds
+    settled: Mapping[str, np.ndarray] | None
 
     @property
     def data(self) -> Any: ...

@@ -3,7 +3,7 @@
 import copy
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, Self, TypeVar
 
@@ -46,7 +46,10 @@ class Scene:
         region: the part of that box in which objects may lie: all of it, except in a tile.
         fewest_objects: the least count that the model allows. A scene that is altered from this has the same.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
+        settled: a chain's saved state in place of the pilot's. The chains then move nothing but the objects.
     """
+
+    settled: Mapping[str, np.ndarray] | None = None
 
     def __init__(self, model: Model, image: Any = None, crop: Crop | None = None) -> None:
         self.datasets, self.image = read(model, image)

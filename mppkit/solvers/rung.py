@@ -22,14 +22,15 @@ class Rung:
         chain = Chain(scene, seed, solver.max_objects)
         self.chain = started(chain) if self.moves else start_observed(chain)
         self.updates = None
-        if has_updates(scene):
+        if has_updates(scene) and scene.settled is None:
             self.updates = Updates(chain, solver, spread, calibrated_in(scene) if self.moves else ())
 
     def follow_pilot(self) -> None:
         """For a new run: take the pilot's last state, if an observation needs one."""
         chain = self.chain
-        if self.moves and needs_pilot(chain):
-            chain.storage.restore(chain.scene.derived(pilot) | {"random": chain.storage.save()["random"]})
+        if chain.scene.settled or (self.moves and needs_pilot(chain)):
+            state = chain.scene.settled or chain.scene.derived(pilot)
+            chain.storage.restore({**state, "random": chain.storage.save()["random"]})
 
     def _since_update(self) -> int:
         """In draws. The warm-up has an update before each."""

@@ -42,8 +42,8 @@ def _check_patchwork(model: Model) -> None:
     others = [term for term in model.energy if term is not model.signal and not isinstance(term, Intensity)]
     if not (model.signal and model.signal.same_everywhere) or others or not isinstance(model.solver, Mcmc):
         raise Untileable("its energy is not just an intensity and a signal that is `same_everywhere`")
-    if any(given is not None for given in (model.signal.errors, model.signal.exposures, model.signal.pixels)):
-        raise Untileable("its signal has errors, exposures or pixels of its own")
+    if model.signal.given_maps() or model.signal.pixels is not None:
+        raise Untileable("its signal has maps or pixels of its own")
     if any(given is not None for given in (model.n, model.start, model.fixed, model.observed)):
         raise Untileable("it has an 'n', or objects that are given")
     if model.window != Window() or not all(output.suits_sampled_tiles for output in model.outputs or ()):
