@@ -40,6 +40,7 @@ from .observations import (
     StudentNoise,
 )
 from .observations.backgrounds import background
+from .observations.drift import DriftingNoise
 from .observations.likelihoods import likelihood
 from .observations.noise import noise
 from .observations.polynomial import Polynomial
@@ -183,6 +184,7 @@ __all__ = [
     "Perturb",
     "Point",
     "PoissonNoise",
+    "DriftingNoise",
     "Polynomial",
     "Positive",
     "Prepared",

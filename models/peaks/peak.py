@@ -1,12 +1,19 @@
 """What a peak is, and what may be expected of peaks in a given curve."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
+import numpy as np
+
 import mppkit as mpp
 from mppkit.models.laws import LogLogistic
-from mppkit.models.peaks.guess import FIRST_SKEW, guess
-from mppkit.models.peaks.voigt import skewed_voigt, voigt, widths
+from mppkit.models.peaks.guess import guess
+from mppkit.models.peaks.landmarks import TOP, WIDTH, landmark
+from mppkit.models.peaks.voigt import MOST_SKEW, skewed_voigt, voigt, widths
+
+CARRIED = "tails", "skew"  # the data seldom tell these for one peak
+TALLEST = 30  # times the curve's range, which a saturated peak exceeds
 
 
 def _symmetric(a: Any) -> None:
@@ -15,15 +22,21 @@ def _symmetric(a: Any) -> None:
 
 
 def _skewed(a: Any) -> None:
-    _symmetric(a)
-    a.area = a.height * a.width / skewed_voigt(0.0, a.sigma, a.gamma, a.skew)
+    """Its profile is `skewed_voigt` at `top` + `per_length` x the offset from x."""
+    share = min(max(a.tails, 0.0), 1.0)
+    size = min(abs(a.skew), MOST_SKEW)
+    a.sigma, a.gamma = widths(share)
+    a.decay = math.copysign(size, a.skew)
+    a.top = math.copysign(landmark(TOP, share, size), a.skew)
+    a.per_length = landmark(WIDTH, share, size) / a.width
+    a.area = a.height / (a.per_length * skewed_voigt(a.top, a.sigma, a.gamma, a.decay))
 
 
-class Peak(mpp.ObjectType):
-    """A peak with a `height`, a full `width` at half height, and `tails`.
+class Peak(mpp.Carrier, mpp.ObjectType):
+    """A peak with its top at `x`, a `height`, a full `width` at half height, and `tails`.
 
     That is the Lorentzian's share of the width: up to 0 the peak is a Gaussian, and from 1 a Lorentzian.
-    Skewed peaks also have a `skew`: the length, in widths, of an exponential tail toward rising x.
+    Skewed peaks also have a `skew`: about the length, in widths, of an exponential tail toward rising x.
     Each is a mark whose law, unless given, is chosen from the data and the `shape`.
     """
 
@@ -34,7 +47,7 @@ class Peak(mpp.ObjectType):
     skew: mpp.Law | None = None
 
     works_in = (1,)
-    derived = "area", "sigma", "gamma"
+    derived = "area", "sigma", "gamma", "decay", "top", "per_length"
     exported = ("area",)
 
     def marks(self) -> dict[str, Any]:
@@ -45,22 +58,43 @@ class Peak(mpp.ObjectType):
     def derive(self) -> Callable:  # type: ignore[override]
         return _skewed if self.skew else _symmetric
 
-    def for_data(self, data: mpp.Data) -> Self:
-        span, noise, narrowest, typical, widest, lean, _ = guess(data)
-        width = mpp.parameter(
-            "typical_width", LogLogistic(typical, 1, narrowest, 2 * widest, initial=typical)
+    def carried(self) -> list[str]:
+        return [
+            name for mark, law in self.marks().items() if mark in CARRIED for name in law.parameter_priors()
+        ]
+
+    def carry(self, objects: np.ndarray, moved: Self) -> float:
+        laws = moved.marks()
+        return sum(
+            law.carry(objects, mark, laws[mark]) for mark, law in self.marks().items() if mark in CARRIED
         )
-        variety = mpp.parameter("width_spread", mpp.Uniform(0.08, 0.6, initial=0.12))
-        typical_tails: Any = mpp.parameter("typical_tails", mpp.Uniform(-0.3, 1.3))
+
+    def for_data(self, data: mpp.Data) -> Self:
+        seen = guess(data)
+        typical_width = mpp.parameter(
+            "typical_width",
+            LogLogistic(seen.width, 1, seen.narrowest, 2 * seen.widest, initial=seen.width, calibrated=True),
+        )
+        spread = mpp.parameter(
+            "width_spread",
+            mpp.Uniform(0.08, 0.6, initial=np.clip(seen.width_spread, 0.2, 0.55), calibrated=True),
+        )
+        typical_tails: Any = mpp.parameter(
+            "typical_tails", mpp.Uniform(-0.3, 1.3, initial=0.3, calibrated=True)
+        )
+        typical_skew: Any = mpp.parameter(
+            "typical_skew", mpp.Uniform(-0.8, 0.8, initial=np.clip(seen.skew, -0.7, 0.7), calibrated=True)
+        )
         tails = {
             "gaussian": mpp.Uniform(0, 0),
             "lorentzian": mpp.Uniform(1, 1),
         }.get(self.shape, mpp.Normal(mu=typical_tails, sigma=0.25))
-        is_skewed = self.shape == "skewed" or (self.shape == "voigt" and lean and not self.tails)
-        skew: Any = mpp.parameter("typical_skew", mpp.Uniform(-0.8, 0.8, initial=FIRST_SKEW * lean))
+        heights = LogLogistic(
+            max(math.sqrt(seen.span * seen.noise), 4 * seen.noise), 1.0, seen.noise / 2, TALLEST * seen.span
+        )
         return self.replace(
-            height=self.height or LogLogistic(max(span / 4, 4 * noise), 1.0, noise / 2, 3 * span),
-            width=self.width or LogLogistic(width, variety, narrowest, widest),
+            height=self.height or heights,
+            width=self.width or LogLogistic(typical_width, spread, seen.narrowest, seen.widest),
             tails=self.tails or tails,
-            skew=self.skew or (mpp.Normal(mu=skew, sigma=0.08) if is_skewed else None),
+            skew=self.skew or (mpp.Normal(mu=typical_skew, sigma=0.08) if self.shape == "skewed" else None),
         )

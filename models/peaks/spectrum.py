@@ -8,34 +8,37 @@ from typing import Any, Self
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.laws import LogLogistic
-from mppkit.models.peaks.guess import FINEST_NOISE, FIRST_SKEW, guess
-from mppkit.models.peaks.noise import flat_tops, growing_errors, samples
+from mppkit.models.peaks.guess import guess, samples
+from mppkit.models.peaks.limits import beyond_limits
 from mppkit.models.peaks.voigt import skewed_voigt, voigt
 
-FLOOR = 0.1  # of the noise
+FLOOR = 0.2  # of the noise
 DOWNWARD = 0.5  # a skewness that curves of upright peaks and noise do not fall below, but by chance
 
 
 def _skewed(a: Any, x: float) -> float:
-    return a.area / a.width * skewed_voigt((x - a.x) * (1.0 / a.width), a.sigma, a.gamma, a.skew)
+    return a.area * a.per_length * skewed_voigt(a.top + (x - a.x) * a.per_length, a.sigma, a.gamma, a.decay)
 
 
 def _skewed_reach(a: Any, floor: float) -> float:
-    return a.width * math.sqrt(3.5 + a.height * a.gamma / (2.0 * floor) + 40.0 * a.skew * a.skew)
+    return a.width * math.sqrt(3.5 + a.height * a.gamma / (2.0 * floor) + 50.0 * a.decay * a.decay)
 
 
 class Spectrum(mpp.Signal):
-    """Peaks on a baseline. Unless they are given, that is a polynomial and the noise is normal.
+    """Peaks on a baseline. Unless it is given, the noise is `drifting`, which includes the baseline.
+
+    With another `noise`, the default background is a polynomial.
 
     Attributes:
-        noise_grows: whether to look for a variance that grows with the level. By default it does,
-            unless `noise` is given.
-        saturates: whether to leave out the samples at a flat top. By default as for `noise_grows`.
+        noise_grows: whether the default noise may grow with the level. By default it may.
+        saturates: whether to leave out the samples at a flat top, and at a dead end. By default, unless
+            `noise` is given.
         floor: a peak ends where it has fallen to this height.
     """
 
-    sweep_per_object = 80
+    sweep_per_object = 40
+    least_sweep = 300
+    revision = 2
 
     noise: mpp.NoiseLaw | None = None  # type: ignore[assignment]
     noise_grows: bool | None = None
@@ -63,40 +66,47 @@ class Spectrum(mpp.Signal):
     def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
         """Saturated samples are missing."""
         data = super().read(source, window, dimensions)
-        if data.errors is not None and self.noise is None:  # the noise that is inferred sets their scale
-            data = replace(data, errors=data.errors / np.exp(np.log(data.errors).mean()))
-        if self.noise is None if self.saturates is None else self.saturates:
-            data = replace(data, values=np.where(flat_tops(data.values), np.nan, data.values))
-        grows = self.noise is None if self.noise_grows is None else self.noise_grows
-        errors = growing_errors(data) if grows and data.errors is None else None
-        return data if errors is None else replace(data, positions=data.places(), errors=errors)
+        if self._saturates:
+            return replace(data, values=np.where(beyond_limits(data.values), np.nan, data.values))
+        return data
+
+    @property
+    def _saturates(self) -> bool:
+        if self.saturates is None:
+            return self.noise is None
+        return self.saturates
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         return 1.5 * len(guess(scene.data).peaks["x"])
 
     def first_objects(self, scene: mpp.SceneView) -> Any:
         """The plain peaks. From none, a chain may pile up broad ones that the baseline then cancels."""
-        peaks, laws = guess(scene.data).peaks, scene.model.object.marks()
-        middle = {"tails": 0.5, "skew": FIRST_SKEW * guess(scene.data).lean}
-        given = peaks | {name: np.full(len(peaks["x"]), value) for name, value in middle.items()}
-        return peaks | {name: given[name].clip(*law.quantiles([0.002, 0.998])) for name, law in laws.items()}
+        peaks = guess(scene.data).peaks
+        marks = {}
+        for name, law in scene.model.object.marks().items():
+            low, median, high = law.quantiles([0.002, 0.5, 0.998])
+            marks[name] = peaks.get(name, np.full(len(peaks["x"]), median)).clip(low, high)
+        return peaks | marks
 
     def for_data(self, data: mpp.Data) -> Self:
-        span, noise, *_ = guess(data)
-        sigma = mpp.parameter("noise", LogLogistic(noise, 0.5, FINEST_NOISE / 2 * span, span))
-        decay = mpp.parameter("baseline_decay", mpp.Uniform(0.05, 0.8))
-        chosen = {
-            "noise": mpp.NormalNoise(sigma=sigma),
-            "background": mpp.Polynomial(mu=np.nanmedian(data.values), sigma=span / 2, decay=decay),
-            "noise_grows": data.errors is not None,
-            "saturates": self.noise is None,
-            "floor": FLOOR * noise,
-        }
+        seen = guess(data)
+        chosen: dict[str, Any] = {"saturates": self._saturates, "floor": FLOOR * seen.noise}
+        if self.noise is None and isinstance(self.background, mpp.Polynomial):
+            chosen["noise"] = mpp.NormalNoise(
+                sigma=mpp.parameter("noise", mpp.LogNormal(mu=math.log(seen.noise), sigma=1))
+            )
+        elif self.noise is None:
+            chosen["noise"] = mpp.DriftingNoise(grows=self.noise_grows is not False)
+        elif not isinstance(self.noise, mpp.DriftingNoise):
+            decay = mpp.parameter("baseline_decay", mpp.Uniform(0.05, 0.8))
+            chosen["background"] = mpp.Polynomial(
+                mu=np.nanmedian(data.values), sigma=seen.span / 2, decay=decay
+            )
         return self.replace(**{k: value for k, value in chosen.items() if k not in self.model_fields_set})
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         if scene.data is not None:
-            _, x, y = samples(scene.data)
+            x, y = samples(scene.data)
             rest = y - np.polynomial.Legendre.fit(x, y, min(15, len(y) // 4), full=True)[0](x)
             skewness = np.mean((rest / (rest.std() or 1.0)) ** 3)
             yield mpp.Remark("polarity", f"skewness {skewness:+.2f} about the trend", "model").doubting(

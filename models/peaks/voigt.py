@@ -7,7 +7,8 @@ import math
 NEAR = 0.63239077, 1.74785973, 0.52572189, -1.10711921
 FAR = 1.9997997, 1.68620539, -0.20750784, 0.06360799
 # The share, mean and sd of four normal laws whose mixture stands for the exponential one.
-DECAY = (0.289, 0.233, 0.128), (0.317, 0.7, 0.328), (0.262, 1.416, 0.625), (0.132, 2.582, 1.201)
+# They were fitted to scipy.stats.exponnorm, which they give to 0.003 of its height up to a skew of 0.5.
+DECAY = (0.37, 0.265, 0.163), (0.354, 0.88, 0.406), (0.214, 1.816, 0.778), (0.062, 3.197, 1.466)
 MOST_SKEW = 0.9
 
 
@@ -31,16 +32,22 @@ def widths(share: float) -> tuple[float, float]:
     return gaussian / math.sqrt(8.0 * math.log(2.0)), share / 2.0
 
 
-def skewed_voigt(offset: float, sigma: float, gamma: float, skew: float) -> float:
-    """Convolved with an exponential decay of length `skew`, yet with its width of 1 and its top at 0.
+def _delayed(
+    offset: float, sigma: float, gamma: float, skew: float, delay: tuple[float, float, float]
+) -> float:
+    share, mean, sd = delay
+    return share * voigt(offset - mean * skew, math.sqrt(sigma**2 + (sd * skew) ** 2), gamma)
 
-    The shrinking of its core and its shift were fitted to scipy.stats.exponnorm, to 0.007 of its height.
-    """
-    skew = min(max(skew, -MOST_SKEW), MOST_SKEW)
-    core, total = 1.0 - 0.878 * skew * skew / (0.241 + abs(skew)), 0.0
-    offset += skew / (1.0 + 0.344 * abs(skew) + 2.291 * skew * skew)
-    for k in range(len(DECAY)):
-        share, mean, sd = DECAY[k]
-        blurred = math.sqrt((core * sigma) ** 2 + (sd * skew) ** 2)
-        total += share * voigt(offset - mean * skew, blurred, core * gamma)
-    return total
+
+def skewed_voigt(offset: float, sigma: float, gamma: float, skew: float) -> float:
+    """Convolved with an exponential decay of length `skew`. Its core shrinks, to keep the width near 1."""
+    core = 1.0 - 0.878 * skew * skew / (0.241 + abs(skew))
+    sigma *= core
+    gamma *= core
+    # Written out, since a loop here would keep the loop over the samples from being vectorised.
+    return (
+        _delayed(offset, sigma, gamma, skew, DECAY[0])
+        + _delayed(offset, sigma, gamma, skew, DECAY[1])
+        + _delayed(offset, sigma, gamma, skew, DECAY[2])
+        + _delayed(offset, sigma, gamma, skew, DECAY[3])
+    )

@@ -17,6 +17,7 @@ from mppkit.compiler.vector_math import add_vector_math, calling_vector_math
 from mppkit.errors import CompileError
 
 _ADDRESS = "numba.dynamic.globals"  # how numba names an address that holds in this process only
+_CALL = re.compile(r'call [^@\n]*@"?([^"( ]+)')
 _REFUSED = [  # what the machine code calls, what the source calls it, and the cause
     ("_random_state", "random", "draws unseeded random numbers: use move.uniform() or .normal()"),
     (r"numba_gil_ensure", "print|objmode", "cannot print or call Python in the chain: try it on its own"),
@@ -64,6 +65,8 @@ def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bo
         if value.name != "entry" and not value.is_declaration and not value.name.startswith(_ADDRESS):
             value.linkage = "private"
     _inline_single_calls(module)
+    if vectorises:
+        _inline_formulas(module)
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = vectorises
     options.loop_unrolling = options.loop_interleaving = False
@@ -77,11 +80,37 @@ def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bo
 
 def _inline_single_calls(module: Any) -> None:
     """LLVM would too, but only after optimising them at each level of the calls, which is half its time."""
-    calls = Counter(re.findall(r'call [^@\n]*@"?([^"( ]+)', str(module)))
+    calls = Counter(_CALL.findall(str(module)))
     for function in module.functions:
-        is_free = not (function.is_declaration or b"noinline" in b"".join(function.attributes))
-        if is_free and calls[function.name] == 1:
+        if _can_be_inlined(function) and calls[function.name] == 1:
             function.add_function_attribute("alwaysinline")
+
+
+def _can_be_inlined(function: Any) -> bool:
+    return not (function.is_declaration or b"noinline" in b"".join(function.attributes))
+
+
+def _inline_formulas(module: Any) -> None:
+    """Those functions that reach no loop. A loop that still called one would not be vectorised."""
+    texts = {function.name: str(function) for function in module.functions if not function.is_declaration}
+    looping = {name for name, text in texts.items() if _jumps_back(text)}
+    callees = {name: set(_CALL.findall(text)) for name, text in texts.items()}
+    while more := {name for name in texts.keys() - looping if callees[name] & looping}:
+        looping |= more
+    for function in module.functions:
+        if _can_be_inlined(function) and function.name not in looping:
+            function.add_function_attribute("alwaysinline")
+
+
+def _jumps_back(text: str) -> bool:
+    """Whether a function's IR has a loop. numba names each block after its place in the bytecode."""
+    block = 0
+    for label, target in re.findall(r"(?m)^B(\d+)[.:]|label %B(\d+)\b", text):
+        if label:
+            block = int(label)
+        elif int(target) < block:
+            return True
+    return False
 
 
 def _plain_loops(text: str) -> str:

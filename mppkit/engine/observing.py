@@ -68,8 +68,10 @@ class ObservationState(Bound):
     Attributes:
         memory: all of it that changes, so that it is easily saved or put back.
         unknowns: the part of `memory` that it samples by itself, such as the coefficients of a background.
-        is_guessed: whether those start near their right values, so that they need not settle first.
-        needs_pilot: whether it must `calibrate` itself on a short run before the chains begin.
+        calibration: the part of `memory` that a pilot run fixes, and that predictions need.
+        is_guessed: whether the unknowns start near their right values, so that they need not settle first.
+        may_be_texture: whether its noise can pass for a crowd of objects, so that a pilot run must try both.
+        calibration_rounds: else, how often a pilot run is to `calibrate` it, each time before a sweep.
         stays_white: while true, `update_noise` leaves the noise's correlation as it is. For a pilot run.
         update_cost: how many values `update` evaluates.
         lengths: if it can tell, how far a typical object shows along each axis. Kernels step by that.
@@ -79,11 +81,11 @@ class ObservationState(Bound):
     """
 
     part: Any
-    memory = unknowns = probed = np.zeros(0)
+    memory = unknowns = calibration = probed = np.zeros(0)
     lengths: np.ndarray | None = None
     work = 0.0
-    calls_python = is_guessed = needs_pilot = stays_white = False
-    update_cost = 0
+    calls_python = is_guessed = may_be_texture = stays_white = False
+    update_cost = calibration_rounds = 0
 
     def new_workspace(self) -> Bundle:
         """Scratch for one thread. The entry finds its address in `move.workspace`."""

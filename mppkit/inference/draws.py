@@ -1,6 +1,7 @@
 """Whole states of a model, apart from any chain: drawn from the prior, and put into a chain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from mppkit.engine.chain import Chain
 from mppkit.engine.storage import scatter
 from mppkit.inference.constant import prior_of
 from mppkit.inference.updates import assign_from_prior, follow_prior
+from mppkit.observations import name_of
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
 
@@ -16,17 +18,23 @@ PROPOSALS_PER_OBJECT = 20.0
 
 
 class Draw(NamedTuple):
-    """`unknowns` are those of all the observations, end to end, or None to draw them from the prior."""
+    """`unknowns` are those of all the observations, end to end, or None to draw them from the prior.
+
+    `calibrations` are what a pilot run fixed, by the observation's name.
+    """
 
     values: Values
     objects: np.ndarray
     unknowns: np.ndarray | None
+    calibrations: Mapping[str, np.ndarray] = MappingProxyType({})
 
 
 def hold(chain: Chain, draw: Draw, random: np.random.Generator) -> None:
     """Put a draw in place of the chain's state."""
     program, fixed = chain.program, chain.fixed
     program.adopt(program.setting_for(draw.values))
+    for own in program.observations:
+        own.calibration[:] = draw.calibrations.get(name_of(own.part), own.calibration)
     if draw.unknowns is not None:
         scatter(draw.unknowns, [own.unknowns for own in program.observations])
     else:

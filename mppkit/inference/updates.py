@@ -17,7 +17,7 @@ from mppkit.errors import FieldError, InputError
 from mppkit.inference.carrying import Carrier
 from mppkit.inference.constant import Exchange, Known, has_known_constant, prior_of
 from mppkit.inference.walk import Walk
-from mppkit.observations import CorrelatedNoise, Signal, Smooth
+from mppkit.observations import CorrelatedNoise, DriftingNoise, Signal, Smooth
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
 from mppkit.space.distributions import Dirichlet
@@ -30,7 +30,9 @@ def has_updates(scene: SceneView) -> bool:
     pieces = (
         getattr(term, name, None) for term in scene.model.observations for name in ("background", "noise")
     )
-    return bool(scene.priors) or any(isinstance(piece, Smooth | CorrelatedNoise) for piece in pieces)
+    return bool(scene.priors) or any(
+        isinstance(piece, Smooth | CorrelatedNoise | DriftingNoise) for piece in pieces
+    )
 
 
 def calibrated_in(scene: SceneView) -> list[str]:

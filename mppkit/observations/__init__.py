@@ -4,6 +4,7 @@ from mppkit.observations.backgrounds import Background
 from mppkit.observations.base import Observation, name_of
 from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.data import Data, Datasets
+from mppkit.observations.drift import DriftingNoise
 from mppkit.observations.likelihoods import Likelihood
 from mppkit.observations.noise import CameraNoise, Events, Noise, NormalNoise, PoissonNoise, StudentNoise
 from mppkit.observations.polynomial import Polynomial
@@ -16,6 +17,7 @@ __all__ = [
     "CorrelatedNoise",
     "Data",
     "Datasets",
+    "DriftingNoise",
     "Events",
     "Likelihood",
     "Noise",

@@ -20,6 +20,7 @@ WEIGHT_SIGMA = 1.0  # of the filter's weights, a priori
 # noise, and where a texture has all of the broad variation.
 WHITE_SHARES = 0.38, 0.65
 UNKNOWN_SHAPE = 0.1  # a relative error at which the shape tells nothing of blends, however faint
+RAYLEIGH = 1.4  # where the shape is in doubt, a dip must be plain
 POINTS_AT_ONCE = 8192
 _evaluate_all = whitened_scoring(True).evaluate_all
 
@@ -47,7 +48,7 @@ class CorrelatedState(SignalState):
     the present noise, each faint object would lower the bar for the next.
     """
 
-    needs_pilot = True
+    may_be_texture = True
 
     def __init__(self, scene: SceneView, part: Any, functions: Functions) -> None:
         data, noise = scene.data_of(part), part.noise
@@ -172,10 +173,10 @@ class CorrelatedState(SignalState):
         )
         return np.sqrt(square / precision)
 
-    def shape_doubts(self, places: np.ndarray) -> np.ndarray:
+    def blurs(self, places: np.ndarray) -> np.ndarray:
         part, points = self.bundle, self.form.data.nearest_points(places)
         shares = (part.relative * (part.mean[points] - part.beneath[points]) / self._scales(points)) ** 2
-        return np.maximum(shares, min(part.relative / UNKNOWN_SHAPE, 1.0))
+        return RAYLEIGH * np.maximum(shares, min(part.relative / UNKNOWN_SHAPE, 1.0)) ** 2
 
     def forecast(self) -> tuple[np.ndarray, np.ndarray]:
         part = self.bundle

@@ -11,6 +11,9 @@ from mppkit.observations.backgrounds import Background
 from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.coverage import within_coverage
 from mppkit.observations.data import Data
+from mppkit.observations.drift import DriftingNoise
+from mppkit.observations.drift.scoring import SCORING as DRIFT_SCORING
+from mppkit.observations.drift.significance import faintness as faintness_on_drift
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, layout_of
 from mppkit.observations.noise import Events
@@ -61,14 +64,17 @@ class Form:
             log_density, exposures = events.log_density_with_nodes, data.exposures
             if signal.exposures is not None:
                 exposures = exposures * map_values(signal.exposures, data.bounds, data.places(), "exposures")
-        if is_correlated := isinstance(noise, CorrelatedNoise):
+        if isinstance(noise, CorrelatedNoise):
             scores = whitened_scoring(is_light=True), whitened_scoring(is_light=False)
+        elif isinstance(noise, DriftingNoise):
+            scores = DRIFT_SCORING, DRIFT_SCORING
         else:
             has_errors = data.errors is not None
             plain = scoring(log_density, noise.log_survival, link, has_errors, exposures is not None)
             scores = plain, plain
         is_rate = integration != "none" and link is identity
-        cell_side, has_least_snr = SPREADS_PER_CELL * spread, is_correlated and noise.least_snr > 0
+        cell_side = SPREADS_PER_CELL * spread
+        has_least_snr = isinstance(noise, CorrelatedNoise | DriftingNoise) and noise.least_snr > 0
         return cls(data, own_points, exposures, cell_side, integration, link, *scores, is_rate, has_least_snr)
 
     @property
@@ -97,7 +103,11 @@ class Form:
             integral = in_box or events.object_by_object(shape, dimensions, separable and dimensions > 1)
         if self.needs_coverage:
             integral = within_coverage(integral, shape, dimensions)
-        cost = faintness(shape, self.layout, dimensions) if self.has_least_snr else no_cost
+        cost = no_cost
+        if self.has_least_snr and self.scoring is DRIFT_SCORING:
+            cost = faintness_on_drift(shape, self.layout)
+        elif self.has_least_snr:
+            cost = faintness(shape, self.layout, dimensions)
         return sum_entry(shape, self.scoring, self.layout, dimensions, separable, integral, cost)
 
 

@@ -55,7 +55,12 @@ def refuse_huge_values(data: Data) -> None:
 
 
 def read_pixels(source: Any, dimensions: int | None, placement: Placement = Placement()) -> Data:
-    image = read_image(source, dimensions=dimensions)
+    try:
+        image = read_image(source, dimensions=dimensions)
+    except InputError as error:
+        if dimensions == 1 and (path := _path(source)) and path.exists():
+            raise _not_a_curve(path) from error
+        raise
     values = np.array(image.raw, float)
     values[~np.isfinite(values)] = np.nan
     if image.valid is not None:
@@ -75,11 +80,8 @@ def read_points(
     path = _path(source)
     if path and path.suffix.lower() in JCAMP_SUFFIXES:
         return replace(read_points(read_jcamp(path), axes, wanted, extras, headings), path=path)
-    if path and path.is_file() and not is_table(path):
-        raise InputError(
-            f"{path}: cannot read a curve in this format; export it as columns of text, "
-            "named .csv, .txt or .xye, or as JCAMP-DX, named .jdx"
-        )
+    if path and path.exists() and not is_table(path):
+        raise _not_a_curve(path)
     source = _as_table(source, ["x", "y"] if axes in (None, "x") else [*(axes or wanted), "value"])
     header = read_header(source, [*(axes or ""), *wanted] or ["x"], _given(headings))
 
@@ -111,6 +113,13 @@ def read_points(
     values, columns_and_value = data.columns[observed], {"value": data.columns[observed], **data.columns}
     return replace(
         data, values=values, columns=columns_and_value, errors=own.get("error"), exposures=own.get("exposure")
+    )
+
+
+def _not_a_curve(path: Path) -> InputError:
+    return InputError(
+        f"{path}: cannot read a curve in this format; export it as columns of text, "
+        "named .csv, .txt or .xye, or as JCAMP-DX, named .jdx"
     )
 
 

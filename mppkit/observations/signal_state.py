@@ -65,9 +65,10 @@ class SignalState(Arguments, ObservationState):
         functions: Functions,
         kept: Shapes = NO_ARRAYS,
         unknown: Shapes = NO_ARRAYS,
+        calibrated: Shapes = NO_ARRAYS,
         **place: Any,
     ) -> None:
-        """A subclass may have more arrays `kept` in its memory, more `unknown`, and more fields."""
+        """A subclass may add fields, and arrays to its memory: `kept`, `unknown` or `calibrated`."""
         self.form = form = Form.of(part, scene)
         data, count = form.data, form.data.values.size
         points, self._order = lay_out(data, form.cell_side)
@@ -79,7 +80,7 @@ class SignalState(Arguments, ObservationState):
         knots = part.background.knots(data.bounds) if is_smooth else {"shares": _NO_STEPS}
         if part.combine != "sum":
             kept = {"claims": count, "values": count, "expected": 1, **kept}
-        place |= self._allocate(count, kept, {**unknown, "coefficients": knots["shares"].shape})
+        place |= self._allocate(count, kept, calibrated, {**unknown, "coefficients": knots["shares"].shape})
         self._coefficients = place.pop("coefficients")
         self.lengths = place["lengths"] if part.has_bumps(scene) else None
         self._mean = place["mean"]
@@ -108,11 +109,15 @@ class SignalState(Arguments, ObservationState):
         if is_smooth:
             self._prepare_spline(knots)
 
-    def _allocate(self, count: int, kept: Shapes, unknown: Shapes) -> dict[str, np.ndarray]:
-        shapes = {"mean": count, "": LANES, "log_density": count, " ": LANES, "lengths": 3, **kept, **unknown}
+    def _allocate(
+        self, count: int, kept: Shapes, calibrated: Shapes, unknown: Shapes
+    ) -> dict[str, np.ndarray]:
+        shapes: Shapes = {"mean": count, "": LANES, "log_density": count, " ": LANES, "lengths": 3}
+        shapes = {**shapes, **kept, **calibrated, **unknown}
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])
         self.memory = np.zeros(ends[-1] + LANES)[: ends[-1]]
         self.unknowns = self.memory[ends[-len(unknown) - 1] :]
+        self.calibration = self.memory[ends[-len(unknown) - len(calibrated) - 1] : ends[-len(unknown) - 1]]
         pieces = zip(shapes.items(), np.split(self.memory, ends[:-1]), strict=True)
         return {name: piece.reshape(shape) for (name, shape), piece in pieces if name.strip()}
 
@@ -194,8 +199,11 @@ class SignalState(Arguments, ObservationState):
         """If the noise is correlated: each value's centre given those before it, and its scale over sigma."""
         return None
 
-    def shape_doubts(self, places: np.ndarray) -> np.ndarray:
-        """At some (places, axes): from 0 to 1, how far an error of shape can fake a blend."""
+    def blurs(self, places: np.ndarray) -> np.ndarray:
+        """At some (places, axes): how far apart two objects must be for no error of shape to fake them.
+
+        It is a share of the distance at which their sum has a dip.
+        """
         return np.zeros(len(places))
 
     def draw_unknowns(self, random: np.random.Generator) -> None:

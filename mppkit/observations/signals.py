@@ -21,6 +21,8 @@ from mppkit.observations.copies import are_copies
 from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.correlated_state import CorrelatedState
 from mppkit.observations.data import Data, Placement
+from mppkit.observations.drift import DriftingNoise
+from mppkit.observations.drift.state import DriftState
 from mppkit.observations.event_state import CoveredState
 from mppkit.observations.footprint import (
     Footprint,
@@ -251,7 +253,12 @@ class Signal(Observation, abstract=True):
             return self.saturation
         largest = float(np.nanmax(data.values, initial=0))
         is_full = largest >= 255 and math.log2(largest + 1).is_integer()
-        return largest if is_full and not isinstance(self.background, Polynomial) else math.inf
+        return largest if is_full and not self.integrates_baseline else math.inf
+
+    @property
+    def integrates_baseline(self) -> bool:
+        """Whether its mean leaves out a baseline, which ties all the points together."""
+        return isinstance(self.background, Polynomial) or isinstance(self.noise, DriftingNoise)
 
     def check(self, scene: SceneView) -> None:
         window, data = scene.model.window, scene.data_of(self)
@@ -267,7 +274,7 @@ class Signal(Observation, abstract=True):
             raise InputError("`pixels` places an image, but its data are a table")
         self._check_combining(scene, data)
         self._check_noise(data)
-        if isinstance(self.noise, CorrelatedNoise):
+        if isinstance(self.noise, CorrelatedNoise | DriftingNoise):
             self.noise.check_round(self, data)
         if isinstance(self.background, Polynomial):
             self.background.check_beneath(self, data)
@@ -312,7 +319,7 @@ class Signal(Observation, abstract=True):
         return traits.longest_reach(scene, shape, part)
 
     def range_of_influence(self, scene: SceneView) -> float:
-        if isinstance(self.background, Polynomial):
+        if self.integrates_baseline:
             return math.inf
         looking_back = (
             self.noise.reach_in(scene.data_of(self)) if isinstance(self.noise, CorrelatedNoise) else 0
@@ -388,6 +395,8 @@ class Signal(Observation, abstract=True):
             return Binding(entry, self._functions(scene), "none", state=CoveredState)
         if isinstance(self.background, Polynomial):
             return Binding(integrated(entry), self._functions(scene), "none", state=PolynomialState)
+        if isinstance(self.noise, DriftingNoise):
+            return Binding(entry, self._functions(scene), "none", state=DriftState)
         state = CorrelatedState if isinstance(self.noise, CorrelatedNoise) else SignalState
         return Binding(entry, self._functions(scene), "none", state=state)
 

@@ -20,6 +20,13 @@ def no_cost(trial: Any, part: Any, a: Any) -> float:
     return 0.0
 
 
+def shortfall(square: float) -> float:
+    """The cost of an object whose signal-to-noise ratio, over the least, has this square."""
+    if square >= 1.0:
+        return 0.0
+    return 0.125 * (math.log(square if square > 1e-30 else 1e-30) / SOFTNESS) ** 2
+
+
 def _whitened_square(products: np.ndarray, gains: np.ndarray) -> float:
     """A filtered object's sum of squares, from its profiles' products and the filter's, at each lag."""
     square = 0.0
@@ -70,9 +77,6 @@ def faintness(shape: Footprint, layout: Layout, dimensions: int) -> Callable:
         return part.reference_precisions[point] / variance
 
     def cost(trial: Any, part: Any, a: Any) -> float:
-        square = squared_snr(trial, part, a)
-        if square >= 1.0:
-            return 0.0
-        return 0.125 * (math.log(square if square > 1e-30 else 1e-30) / SOFTNESS) ** 2
+        return shortfall(squared_snr(trial, part, a))
 
     return cost

@@ -108,9 +108,10 @@ def sum_entry(
             rows[1, k] = at_point(given, a, (rows[0, k], 0.0, 0.0), point)
         seen, noise, linking = part.observed[point], unpack(part.noise_arguments), unpack(part.link_arguments)
         step = 1e-3 * abs(value(part, part.typical[0], centre_of(part.typical[0])))
-        curvature = density(part, point, seen, seen, noise, linking)
-        curvature -= density(part, point, seen, seen + step, noise, linking)
-        return math.sqrt(2.0 * curvature * (end - first) / PLACES) / step if curvature > 0.0 else 0.0
+        curvature = 2.0 * density(part, point, seen, seen + step, noise, linking)
+        curvature -= density(part, point, seen, seen, noise, linking)
+        curvature -= density(part, point, seen, seen + 2.0 * step, noise, linking)
+        return math.sqrt(curvature * (end - first) / PLACES) / step if curvature > 0.0 else 0.0
 
     def entry(move: Any, part: Any) -> float:
         if move.request == CHANGE:

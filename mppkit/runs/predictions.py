@@ -12,7 +12,7 @@ from mppkit.engine.cells import grid_positions
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.inference.draws import Draw, hold
-from mppkit.observations import CorrelatedNoise, Data, Events, Polynomial, name_of
+from mppkit.observations import CorrelatedNoise, Data, Events, name_of
 from mppkit.observations.base import prefix_of
 from mppkit.observations.comparison import DISCREPANCIES, Comparison
 from mppkit.parts.view import cell_centres
@@ -171,7 +171,9 @@ class SignalPredictions(Predictions):
         """Between the points of a table, if the signal needs no more of a point than its place."""
         data, term, are_events = self.data, self.term, isinstance(self.term.noise, Events)
         needs_rows = term.wanted_columns().keys() - {*data.axes} or not term.shares_space(data)
-        is_at_points_only = isinstance(term.background, Polynomial | np.ndarray) and not are_events
+        is_at_points_only = term.integrates_baseline or (
+            isinstance(term.background, np.ndarray) and not are_events
+        )
         if (
             data.positions is None
             or needs_rows

@@ -15,7 +15,6 @@ from mppkit.space.marks import circle_of
 
 NEIGHBOURS = 4
 EXTENDED = 1.6  # times the usual width
-RAYLEIGH = 1.4  # where the shape is in doubt, a dip must be plain
 _BETWEEN = np.linspace(0, 1, 17)
 
 
@@ -33,17 +32,17 @@ class Sources:
         self.counts = np.array([len(draw.objects) for draw in draws])
         signals = tuple(term for term in scene.model.energy if isinstance(term, Signal))
         chain, random = Chain(scene.altered(energy=signals)), np.random.default_rng(0)
-        snr, doubts, lengths = [], [], []
+        snr, blurs, lengths = [], [], []
         for draw in draws:
             hold(chain, draw, random)
             snr.append(np.sqrt(2 * np.nan_to_num(chain.removing().sum(axis=1), posinf=np.inf).clip(0)))
             if self._signal:
                 state = chain.program.state_of(self._signal)
-                doubts.append(state.shape_doubts(self._places(draw.objects)))
+                blurs.append(state.blurs(self._places(draw.objects)))
                 lengths.append(state.lengths[: scene.dimensions].copy())
         self.snr = np.concatenate(snr)
         if self._signal:
-            self._doubts, self._lengths = np.concatenate(doubts), np.mean(lengths, axis=0)
+            self._blurs, self._lengths = np.concatenate(blurs), np.mean(lengths, axis=0)
 
     def _places(self, objects: np.ndarray) -> np.ndarray:
         return np.column_stack([objects[axis] for axis in self._scene.model.object.axes])
@@ -68,13 +67,17 @@ class Sources:
         masses = objects[amplitude] * widths**roles.power
         places, heights = self._places(objects) / self._lengths, masses / widths**dimensions
         draw = np.repeat(np.arange(len(self.counts)), self.counts)
-        roots = _roots(places, draw, heights, widths, self._doubts, is_sure)
+        roots = _roots(places, draw, heights, widths, self._blurs, is_sure)
         kept, source = np.unique(roots, return_inverse=True)
         sums, mass = objects[kept], np.bincount(source, masses)
         is_joined = np.bincount(source) > 1
         for name in (*kind.axes, *marks):
             if objects[name].dtype.kind == "f" and name not in self._circular:
                 sums[name][is_joined] = (np.bincount(source, masses * objects[name]) / mass)[is_joined]
+        if dimensions == 1:  # a peak lies at its top
+            sums["x"][is_joined] = (_tops(places[:, 0], heights, widths, source, kept) * self._lengths)[
+                is_joined
+            ]
         width = np.ones(len(kept))
         if roles.width >= 0:  # the one that keeps both the mass and the height
             squares = ((places - self._places(sums)[source] / self._lengths) ** 2).sum(axis=1)
@@ -101,12 +104,23 @@ class Sources:
         return {name: np.concatenate([own[name] for own in each]) for name in each[0]} | {"snr": self.snr}
 
 
+def _tops(
+    places: np.ndarray, heights: np.ndarray, widths: np.ndarray, source: np.ndarray, tallest: np.ndarray
+) -> np.ndarray:
+    """Of the sums of Gaussians, by mean shift from the tallest of each."""
+    tops = places[tallest]
+    for _ in range(20):
+        weights = heights / widths**2 * np.exp(-0.5 * ((places - tops[source]) / widths) ** 2)
+        tops = np.bincount(source, weights * places) / np.bincount(source, weights)
+    return tops
+
+
 def _roots(
     places: np.ndarray,
     draw: np.ndarray,
     heights: np.ndarray,
     widths: np.ndarray,
-    doubts: np.ndarray,
+    blurs: np.ndarray,
     is_sure: np.ndarray,
 ) -> np.ndarray:
     """For each object, the tallest of those that it is joined to. Each is taken for a Gaussian."""
@@ -119,7 +133,7 @@ def _roots(
         low = np.flatnonzero(np.isfinite(distances[:, k]))
         low = low[heights[near[low, k]] > heights[low]]
         tall = near[low, k]
-        blur = RAYLEIGH * doubts[tall] ** 2
+        blur = blurs[tall]
         if places.shape[1] > 1:  # in an image, the shape of an extended source is not known at all
             extent = np.log(np.maximum(widths[low], widths[tall]) / np.median(widths)) / math.log(EXTENDED)
             blur = np.maximum(blur, extent.clip(0, 1) ** 2)

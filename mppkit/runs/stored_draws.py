@@ -33,4 +33,4 @@ def stored_draws(scene: SceneView, records: Sequence[Record]) -> dict[int, list[
 def stored_draw(scene: SceneView, record: Record, draw: int) -> Draw:
     at = draw + record.n_warmup
     unknowns = record.backgrounds.get(at, np.zeros(0))
-    return Draw(values_at(scene, record, draw), record.configurations[at], unknowns)
+    return Draw(values_at(scene, record, draw), record.configurations[at], unknowns, record.calibrations)

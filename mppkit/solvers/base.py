@@ -23,6 +23,7 @@ class Record:
         axes: for an array with a second axis, that axis's name and labels.
         configurations: stored objects as records, by the index of their draw.
         backgrounds: the observations' own unknowns at those draws, end to end.
+        calibrations: what a pilot run fixed of each observation, by its name.
         probes: (k, axes) fixed points, and `distances`, from each to the nearest object at each draw.
             Without the points, the distances are instead a signal's values at some of its own points.
         n_invalid: how many proposals were refused for a NaN or minus infinite energy.
@@ -36,6 +37,7 @@ class Record:
     axes: Mapping[str, tuple[str, Sequence[Any]]] = field(default_factory=dict)
     configurations: Mapping[int, np.ndarray] = field(default_factory=dict)
     backgrounds: Mapping[int, np.ndarray] = field(default_factory=dict)
+    calibrations: Mapping[str, np.ndarray] = field(default_factory=dict)
     probes: np.ndarray | None = None
     distances: np.ndarray | None = None
     n_invalid: int = 0

@@ -26,13 +26,19 @@ OCCAM = 1.5  # what an object's strength, and each of its coordinates, cost in l
 
 
 def needs_pilot(chain: Chain) -> bool:
-    return bool(calibrated_in(chain.scene)) or any(own.needs_pilot for own in chain.program.observations)
+    calibrates = any(own.may_be_texture or own.calibration_rounds for own in chain.program.observations)
+    return calibrates or bool(calibrated_in(chain.scene))
 
 
 def pilot(scene: SceneView) -> dict[str, np.ndarray]:
     """The saved state from which every chain starts."""
-    best = _Rival(scene, is_crowd=True).raced()
-    if any(own.needs_pilot for own in best.chain.program.observations):
+    best = _Rival(scene, is_crowd=True)
+    observations = best.chain.program.observations
+    may_be_texture = any(own.may_be_texture for own in observations)
+    if (rounds := max((own.calibration_rounds for own in observations), default=0)) and not may_be_texture:
+        return best.calibrated(rounds).last_state()
+    best.raced()
+    if may_be_texture:
         texture = _Rival(scene, is_crowd=False).raced()
         if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
             best = texture
@@ -108,6 +114,14 @@ class _Rival:
                 self._calibrate()
             self.scores.append(-chain.energy - _occam(chain))
             self._values.append(chain.values)
+
+    def calibrated(self, rounds: int) -> Self:
+        """With no rival: everything is estimated from the start."""
+        self.release()
+        self._calibrate()
+        for _ in range(math.ceil(rounds / DRAWS)):
+            self.run_stage()
+        return self
 
     def raced(self) -> Self:
         """A crowd's first stage is with the noise as it was given."""

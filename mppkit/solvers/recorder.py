@@ -14,6 +14,7 @@ from mppkit.engine.storage import gathered
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
 from mppkit.inference.observed import conditioned
+from mppkit.observations import name_of
 from mppkit.parts import SceneView
 from mppkit.parts.view import sides_of
 from mppkit.solvers.base import Record
@@ -183,6 +184,7 @@ class Recorder:
             | (self.derived.variables(len(rows)) if self.derived else {}),
             stats=stats | ({"acceptance": acceptance.T} if self.rung.moves else {}),
             backgrounds=self.unknowns.backgrounds if self.unknowns else self._held_unknowns(),
+            calibrations={name_of(own.part): own.calibration for own in self.chain.program.observations},
             n_warmup=n_warmup,
             objects=scored(self.scene, chain.objects, chain.losses(), chain.fixed),
             energy=best,

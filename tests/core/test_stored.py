@@ -12,7 +12,7 @@ from mppkit.diagnostics import diagnose, report
 DATA = "image.png", "data.csv"
 STORED = Path(__file__).with_name("stored")
 EVERY = sorted(folder.name for folder in STORED.iterdir())
-REBUILT = ["format-2-clusters", "format-2-spots"]
+REBUILT = ["format-2-clusters", "format-2-peaks", "format-2-spots"]
 """Those with a part whose `revision` has risen since. They open, but cannot go on."""
 CURRENT = [name for name in EVERY if name not in REBUILT]
 

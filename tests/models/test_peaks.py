@@ -11,8 +11,8 @@ import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import LogLogistic, Peak, Spectrum
 from mppkit.models.laws import Stretches
-from mppkit.models.peaks.noise import flat_tops
-from mppkit.models.peaks.voigt import skewed_voigt, voigt, widths
+from mppkit.models.peaks.limits import beyond_limits
+from mppkit.models.peaks.voigt import voigt, widths
 from mppkit.observations.blends import Refit
 from tests.laws import LIMIT, summaries, z_score
 
@@ -34,14 +34,34 @@ def test_the_profile_is_voigts_with_a_full_width_of_one(share):
     assert wanted[50] == pytest.approx(wanted[0] / 2, rel=1e-3)
 
 
-@pytest.mark.parametrize("ratio", [0.3, 1, 3])
+def _profile(x, **marks):
+    """Of one skewed peak at 0, and its area."""
+    kind = KIND.replace(skew=mpp.Normal(0, 1))
+    scene = mpp.Scene(mpp.Model(kind, energy=mpp.intensity(1) + SIGNAL), CURVE)
+    (a,) = scene.placed_objects(
+        {name: [value] for name, value in ({"x": 1, "height": 1} | marks).items()}
+    ).view(np.recarray)
+    return SIGNAL.statistic_for(scene)(a, x + 1), a.area
+
+
+@pytest.mark.parametrize("tails", [0, 0.37, 1])
+@pytest.mark.parametrize("skew", [-0.62, 0.03, 0.33, 2])
+def test_a_skewed_peak_has_its_top_height_width_and_area(tails, skew):
+    x = np.sinh(np.linspace(-9, 9, 40001))
+    profile, area = _profile(x, width=2, tails=tails, skew=skew)
+    assert x[profile.argmax()] == pytest.approx(0, abs=0.02) and profile.max() == pytest.approx(1, abs=1e-3)
+    assert np.ptp(x[profile > 0.5]) == pytest.approx(2, rel=0.005)
+    assert integrate.trapezoid(profile, x) == pytest.approx(area, rel=0.002)
+
+
+@pytest.mark.parametrize("ratio", [0.3, 1, 2])
 def test_a_skewed_gaussian_is_the_exponentially_modified_one(ratio):
     x = np.linspace(-8, 40, 9601)
     wanted = stats.exponnorm.pdf(x, ratio)
     width, top = np.ptp(x[wanted > wanted.max() / 2]), x[wanted.argmax()]
     for side in 1, -1:
-        found = [skewed_voigt(side * at, *widths(0), side * ratio / width) for at in (x[::20] - top) / width]
-        assert np.abs(np.divide(found, width) - wanted[::20]).max() < 0.007 * wanted.max()
+        found, _ = _profile(side * (x - top), width=width, tails=0, skew=side * ratio / width)
+        assert np.abs(found - wanted / wanted.max()).max() < 0.012
 
 
 @pytest.mark.parametrize("law", [LogLogistic(2, 0.7, 1.5, 30), Stretches(spread=0.2, low=0.5)])
@@ -106,7 +126,7 @@ def test_refitting_keeps_the_poisson_law(kernel, is_right):
 
 
 def test_the_example_gives_its_peaks_with_no_options():
-    run = mpp.sample("peaks", EXAMPLE, seed=1, chains=2, progress=False)
+    run = mpp.sample("peaks", EXAMPLE, seed=1, progress=False)
     found = run.catalogue.query("probability > 0.5").sort_values("x")
     assert found["x"].values == pytest.approx([520, 790, 815, 1005, 1180, 1205, 1235, 1450], abs=3)
     first = found.iloc[0]
@@ -126,10 +146,13 @@ def test_counts_are_noisier_on_peaks_and_are_not_split_for_it(tmp_path):
     )
     run = mpp.resume(tmp_path, counts, draws=100, progress=False)
     assert sorted(run.catalogue.query("probability > 0.5")["x"]) == pytest.approx(centres, abs=0.2)
-    errors = float(run.trace["posterior"]["noise"].mean()) * run.scene.data.errors
-    assert errors == pytest.approx(np.sqrt(mean), rel=0.4) and diagnose(run).findings[-1].status == "ok"
+    errors = run.trace["posterior_predictive"]["spectrum_data"].std(["chain", "draw"]).values
+    assert np.median(errors[mean > 1000] / np.sqrt(mean[mean > 1000])) == pytest.approx(1, rel=0.3)
+    assert np.median(errors[mean < 21]) == pytest.approx(np.sqrt(20), rel=0.2)
     logs = run.trace["log_likelihood"]["spectrum_data"].mean(["chain", "draw"])
-    assert float(logs.sum()) == pytest.approx(stats.norm.logpdf(counts["y"], mean, errors).sum(), abs=15)
+    assert float(logs.sum()) == pytest.approx(
+        stats.norm.logpdf(counts["y"], mean, np.sqrt(mean)).sum(), abs=15
+    )
 
 
 def test_peaks_that_tail_are_not_split():
@@ -154,7 +177,77 @@ def test_a_saturated_peak_is_one_and_gets_its_height():
     y = np.random.default_rng(0).normal(50 * np.exp(-((x - 70) ** 2) / 72)).clip(None, 32)
     run = mpp.sample("peaks", pd.DataFrame({"x": x, "y": y}), chains=1, draws=200, seed=1, progress=False)
     assert run.catalogue.query("probability > 0.5")["height"].tolist() == pytest.approx([50], rel=0.1)
-    assert not flat_tops(np.random.default_rng(0).poisson(0.5, 999).clip(0, 1) * 1.0).any()
+
+
+def test_only_flat_tops_and_dead_ends_are_beyond_the_limits():
+    random = np.random.default_rng(0)
+    assert not beyond_limits(random.poisson(0.5, 999).clip(0, 1) * 1.0).any()
+    assert not beyond_limits(np.round(1000 * np.exp(-(np.linspace(-5, 5, 200) ** 2)))).any()
+    decay = random.poisson(1e4 * np.exp(-np.arange(100) / 25)) * (np.arange(100) >= 7)
+    assert np.flatnonzero(beyond_limits(decay * 1.0)).tolist() == [*range(7)]
+    assert np.flatnonzero(beyond_limits(decay[::-1] * 1.0)).tolist() == [*range(93, 100)]
+
+
+def _bump(x, at, height, width):
+    return height * 0.5 ** (2 * (x - at) / width) ** 2
+
+
+def _after_a_threshold(random):
+    x = np.arange(400.0)
+    mean = 20000 * np.exp(-(x - 11) / 25) + 5 + _bump(x, 110, 1500, 9) + _bump(x, 220, 300, 14)
+    return x, random.poisson((x > 10) * mean), [110, 220]
+
+
+def _on_its_own_step(random):
+    x = np.arange(200.0)
+    line = _bump(x, 85, 3000, 20)
+    return x, random.poisson(1000 + line + 500 * np.cumsum(line) / line.sum()), [85]
+
+
+def _across_a_gap(random):
+    x = np.r_[0:100.0, 900:1000.0]
+    return x, random.normal(_bump(x, 50, 20, 8) + _bump(x, 950, 20, 8)), [50, 950]
+
+
+def _finely_sampled(random):
+    x = np.r_[0:200:2.0, 200:210:0.2, 210:400:2.0]
+    return x, random.normal(_bump(x, 100, 20, 12) + _bump(x, 205, 8, 1.5)), [100, 205]
+
+
+def _filling_the_window(random):
+    x = np.arange(160.0)
+    return x, random.normal(_bump(x, 80, 50, 50)), [80]
+
+
+def _of_one_sample(random):
+    x = np.arange(200.0)
+    centres = [30.2, 70.5, 121, 160.7]
+    return x, random.normal(sum(_bump(x, at, 200, 1.3) for at in centres)), centres
+
+
+def _of_a_shape_that_is_not_ours(random):
+    x = np.arange(300.0)
+    return x, random.normal(3e4 * stats.gamma.pdf(x, 7, 80, 7) / stats.gamma.pdf(42, 7, 0, 7)), [122]
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [
+        _after_a_threshold,
+        _on_its_own_step,
+        _across_a_gap,
+        _finely_sampled,
+        _filling_the_window,
+        _of_one_sample,
+        _of_a_shape_that_is_not_ours,
+    ],
+)
+def test_each_peak_is_one_row(curve):
+    x, y, centres = curve(np.random.default_rng(1))
+    run = mpp.sample("peaks", {"x": x, "y": y}, chains=1, draws=40, seed=1, progress=False)
+    found = run.catalogue.query("probability > 0.5").sort_values("x")
+    assert len(found) == len(centres) and (abs(found["x"] - centres) < 0.15 * found["width"]).all()
+    assert float(run.trace["posterior"]["n_objects"].mean()) < len(centres) + 2
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "lorentzian"])

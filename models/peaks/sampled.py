@@ -1,0 +1,42 @@
+"""Peaks lie where there are samples to show them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models.peaks.guess import guess, samples
+
+
+def _before(places: np.ndarray, x: float) -> int:
+    """How many of the rising places are below x."""
+    low, high = 0, len(places)
+    while low < high:
+        middle = (low + high) // 2
+        if places[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+class Sampled(mpp.UnaryTerm):
+    """Forbids a peak beyond the curve's ends, or with too few samples within a width of its top."""
+
+    is_data = True
+
+    @staticmethod
+    def statistic(a: Any, places: np.ndarray, fewest: int) -> float:
+        if not places[0] <= a.x <= places[-1]:
+            return math.inf
+        count = _before(places, a.x + a.width) - _before(places, a.x - a.width)
+        return 0.0 if count >= fewest else math.inf
+
+    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
+        data = scene.data
+        places, (known, _) = data.places()[:, 0], samples(data)
+        return {
+            "places": places[(known[0] <= places) & (places <= known[-1])],
+            "fewest": int(2 * guess(data).least_samples),
+        }

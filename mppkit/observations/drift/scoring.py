@@ -1,0 +1,59 @@
+"""Compiled: scoring a change of the mean under drifting noise.
+
+The residuals of the known points are the values of the Kalman filter. `pulls` follow them, so a change is
+scored on its own points alone.
+"""
+
+from typing import Any
+
+from mppkit.observations.drift.kalman import add_pulls, chi_square
+from mppkit.observations.trial import Scoring, copy_back, copy_out
+
+UNSIGNED_INDICES = True
+
+
+def _change_of_residuals(trial: Any, part: Any) -> tuple[int, int]:
+    """Put it into `trial.losses`. Returns the range of known points that it reaches."""
+    if trial.n_runs == 0:
+        return 0, 0
+    run = trial.runs[0]
+    first, end = part.known_before[run.first], part.known_before[run.end]
+    for t in range(first, end):
+        point = part.known[t]
+        trial.losses[t] = (part.mean[point] - trial.mean[run.start + point - run.first]) * part.per_unit
+    return first, end
+
+
+def _density(part: Any, point: int, observed: float, mean: float, noise: tuple, linking: tuple) -> float:
+    """A guess for kernels, by one value alone, on the baseline as the pilot run left it."""
+    t = min(part.known_before[point], len(part.known) - 1)
+    return -0.5 * ((observed - mean) * part.per_unit - part.baseline[t]) ** 2 * part.precisions[t]
+
+
+def _loss(trial: Any, part: Any) -> float:
+    first, end = _change_of_residuals(trial, part)
+    change, pulls = trial.losses, part.pulls
+    loss = 0.5 * chi_square(part.kalman, change, first, end)
+    for t in range(first, end):
+        loss += change[t] * pulls[t]
+    return loss
+
+
+def _accept(trial: Any, part: Any) -> None:
+    first, end = _change_of_residuals(trial, part)
+    add_pulls(part.kalman, trial.losses, first, end, part.pulls)
+    copy_back(trial, part)
+
+
+def _evaluate_all(trial: Any, part: Any) -> float:
+    residuals, count = trial.losses, len(part.known)
+    for t in range(count):
+        point = part.known[t]
+        residuals[t] = (part.observed[point] - part.mean[point]) * part.per_unit - part.offsets[t]
+        part.pulls[t] = 0.0
+    square = chi_square(part.kalman, residuals, 0, count)
+    add_pulls(part.kalman, residuals, 0, count, part.pulls)
+    return -0.5 * square - part.constant[0]
+
+
+SCORING = Scoring(_density, copy_out, _loss, _accept, _evaluate_all)
