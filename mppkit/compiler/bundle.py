@@ -1,6 +1,9 @@
 """Named values that Python and compiled code share through one pointer."""
 
+import ctypes
+import struct
 from collections.abc import Mapping
+from functools import lru_cache
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -44,19 +47,17 @@ class Bundle:
     address: int
 
     def __init__(self, /, **values: Any) -> None:
-        fields, size = [], 0
-        for name, value in values.items():
-            kind = _kind(name, value)
-            fields.append((name, kind, size))
-            size += 1 + kind.ndim if isinstance(kind, ArrayKind) else getattr(kind, "length", 1)
+        kinds = tuple(map(_kind, values, values.values()))
+        layout, places, size = _arranged(type(self), tuple(values), kinds)  # type: ignore[arg-type]
         # The spare words keep two threads' bundles off one cache line.
-        words = np.zeros(size + 16, np.int64)
+        words = (ctypes.c_int64 * (size + 16))()
+        view = memoryview(words).cast("B")
         vars(self).update(
-            layout=Layout(type(self), tuple(fields)),
-            address=words.ctypes.data,
-            _places={name: (kind, word) for name, kind, word in fields},
-            _words=words,
-            _floats=words.view(np.float64),
+            layout=layout,
+            address=ctypes.addressof(words),
+            _places=places,
+            _words=view.cast("q"),
+            _floats=view.cast("d"),
         )
         for name, value in values.items():
             setattr(self, name, value)
@@ -65,21 +66,35 @@ class Bundle:
         if name not in vars(self).get("_places", ()):
             raise AttributeError(name)
         kind, word = self._places[name]
-        return kind((self._floats if kind is float else self._words)[word])
+        return self._floats[word] if kind is float else kind(self._words[word])
 
     def __setattr__(self, name: str, value: Any) -> None:
         kind, word = self._places[name]
-        if isinstance(kind, ArrayKind):
+        if kind is float:
+            self._floats[word] = value
+        elif kind is int or kind is bool:
+            self._words[word] = int(value)
+        elif isinstance(kind, ArrayKind):
             value = vars(self)[name] = np.ascontiguousarray(value, kind.dtype)
-            self._words[word : word + 1 + kind.ndim] = value.ctypes.data, *value.shape
+            struct.pack_into(f"{1 + kind.ndim}q", self._words, 8 * word, value.ctypes.data, *value.shape)
         elif isinstance(kind, TupleKind):
-            vars(self)[name] = tuple(map(kind.member, value))
-            (self._floats if kind.member is float else self._words)[word : word + kind.length] = value
-        elif isinstance(kind, Layout):
+            value = vars(self)[name] = tuple(map(kind.member, value))
+            struct.pack_into(
+                f"{kind.length}{'d' if kind.member is float else 'q'}", self._words, 8 * word, *value
+            )
+        else:
             vars(self)[name] = value
             self._words[word] = value.address
-        else:
-            (self._floats if kind is float else self._words)[word] = value
+
+
+@lru_cache(maxsize=1024)
+def _arranged(owner: type, names: tuple[str, ...], kinds: tuple) -> tuple[Layout, dict[str, tuple], int]:
+    """The layout, each field's kind and first word, and the number of words."""
+    fields, size = [], 0
+    for name, kind in zip(names, kinds, strict=True):
+        fields.append((name, kind, size))
+        size += 1 + kind.ndim if isinstance(kind, ArrayKind) else getattr(kind, "length", 1)
+    return Layout(owner, tuple(fields)), {name: (kind, word) for name, kind, word in fields}, size
 
 
 class State(Bundle):
@@ -91,6 +106,8 @@ class Shared(Bundle):
 
 
 def _kind(name: str, value: Any) -> Any:
+    if type(value) in (float, int, bool):
+        return type(value)
     if isinstance(value, Bundle):
         return value.layout
     if isinstance(value, tuple):
@@ -105,15 +122,17 @@ def _kind(name: str, value: Any) -> Any:
 
 def bundled(values: Mapping[str, Any]) -> Bundle:
     """Bundle a part's arguments: mappings and named tuples nest, and other sequences become arrays."""
+    return Shared(**{name: _as_field(value) for name, value in values.items()})
 
-    def convert(value: Any) -> Any:
-        if hasattr(value, "_asdict"):
-            return bundled(value._asdict())
-        if isinstance(value, Mapping):
-            return bundled(value)
-        return np.asarray(value) if isinstance(value, (list, tuple)) else value
 
-    return Shared(**{name: convert(value) for name, value in values.items()})
+def _as_field(value: Any) -> Any:
+    if type(value) is float:
+        return value
+    if hasattr(value, "_asdict"):
+        return bundled(value._asdict())
+    if isinstance(value, Mapping):
+        return bundled(value)
+    return np.asarray(value) if isinstance(value, (list, tuple)) else value
 
 
 def same(first: Any, second: Any) -> bool:

@@ -17,7 +17,8 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,8 +104,14 @@ def _compile_as_asked(
 
 
 def _key(function: Callable, layouts: list[Layout]) -> str:
-    sources = fingerprint((function, *(method for layout in layouts for method in layout.methods())))
-    return hashlib.sha256(f"{_environment()}{sources}{layouts}".encode()).hexdigest()[:40]
+    methods, texts = zip(*map(_described, layouts), strict=True)
+    sources = fingerprint((function, *chain.from_iterable(methods)))
+    return hashlib.sha256(f"{_environment()}{sources}[{', '.join(texts)}]".encode()).hexdigest()[:40]
+
+
+@lru_cache(maxsize=1024)
+def _described(layout: Layout) -> tuple[tuple[Callable, ...], str]:
+    return layout.methods(), repr(layout)
 
 
 def _compile(key: str, function: Any, layouts: list[Layout], label: str) -> bytes:

@@ -15,9 +15,14 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.parts.data_arguments import Column, FromData
+from mppkit.parts.unknowns import Unknown
+
 # numba has its own version of these modules' functions.
 _NATIVE = ("builtins", "cmath", "math", "numba", "numpy", "operator", "random", "scipy")
 _WRAPPED = "__func__", "__self__", "fget", "func", "args", "keywords"
+# Defaults in whose place compiled code is given a value at run time. It could not read them themselves.
+_STAND_INS = Column, FromData, Unknown
 _THIS_PROCESS = uuid.uuid4().hex
 _OURS: dict[Any, str] = {}  # only users' functions change while a process runs
 
@@ -105,6 +110,8 @@ def fingerprint(value: Any, known: Collection[str] | None = None) -> str:
 
     def visit(value: Any) -> str:
         value = python_function(value) or value
+        if known is None and isinstance(value, _STAND_INS):
+            return type(value).__name__
         if isinstance(value, CodeType):
             value = value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount
         if isinstance(value, Mapping):

@@ -10,7 +10,7 @@ from mppkit.compiler.bundle import Bundle, bundled, same
 from mppkit.errors import InputError
 from mppkit.parts import Part, SceneView, blaming
 from mppkit.parts.functions import IMAGE_ARGUMENTS
-from mppkit.parts.unknowns import Values
+from mppkit.parts.instances import REMEMBERED
 
 Functions = Mapping[str, tuple[Callable, int]]
 """For each field that holds a function's further arguments: that function, and how many come before them."""
@@ -37,7 +37,7 @@ class Bound:
         self.scene, self.part, self.functions = scene, part, functions
         self.parameters, self._unknown = frozenset(part.parameter_priors()), [*part._unknown]
         self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
-        self._recent: deque[tuple[list[Any], Reading]] = deque(maxlen=4)
+        self._recent: deque[Reading] = deque(maxlen=REMEMBERED)
         self._known = {**scene.arguments(part), **given} if functions else {}
         varies = part._unknown.keys() - {"weight"} or any(
             inner.parameter_priors() for inner in part._inner().values()
@@ -73,15 +73,13 @@ class Bound:
                 raise InputError(str(error)) from None
         return bundle
 
-    def read(self, values: Values) -> Reading:
-        """Raises `FieldError` for values that the part cannot take."""
-        # A refused update, and the way back of an exchange, ask for values that were read a moment ago.
-        own = [values[name] for name in self.parameters]
-        for before, reading in self._recent:
-            if all(map(_is_same, own, before)):
+    def read(self, part: Any) -> Reading:
+        """For its part at other values."""
+        # The way back of an exchange asks for values that were read a moment ago.
+        for reading in self._recent:
+            if reading.part is part:
                 return reading
-        part = self.part.with_values(values)
-        self._recent.appendleft((own, reading := Reading(part, self.fields(part))))
+        self._recent.appendleft(reading := Reading(part, self.fields(part)))
         return reading
 
     def show(self, reading: Reading) -> bool:

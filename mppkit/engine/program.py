@@ -16,6 +16,7 @@ from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.engine.observing import ROW, ObservationState
 from mppkit.errors import FieldError, InputError
 from mppkit.parts import Part, SceneView, blaming
+from mppkit.parts.instances import Instances
 from mppkit.parts.unknowns import Values, first_values
 from mppkit.parts.view import sides_of
 from mppkit.space import is_flat
@@ -55,6 +56,7 @@ class Program:
         shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
         self.shared_reach = max(shared, default=-1.0)
         self.grid_reach = max((scene.reach_of(t.part) for t in terms if not t.binding.state), default=0.0)
+        self.instances = Instances()
         self.observations: list[ObservationState] = []
         self._observation_calls: list[Call] = []
         self._bound: list[Bound] = []
@@ -150,23 +152,34 @@ class Program:
 
     def setting_for(self, values: Values) -> Setting:
         """Raises `FieldError` for values that some part cannot take."""
-        now, readings, weights = self.setting.values, dict(self.setting.readings), self.setting.weights.copy()
+        now, readings, weights = self.setting
         changed = {name for name in now if values[name] is not now[name]}
+        readings = dict(readings)
         for bound in readings:
             if not changed.isdisjoint(bound.parameters):
-                readings[bound] = reading = bound.read(values)
+                readings[bound] = reading = bound.read(self.instances.of(bound.part, values))
                 if bound in self._columns:
-                    weights[self._columns[bound]] = own = [*reading.part.weights_in(self.scene).values()]
-                    if not all(weight > -math.inf for weight in own):
-                        raise FieldError("its weight makes the energy minus infinity or NaN")
+                    weights = self._with_weights_of(reading.part, self._columns[bound], weights)
         return Setting(values, readings, weights)
+
+    def _with_weights_of(self, term: Any, columns: slice, weights: np.ndarray) -> np.ndarray:
+        """The very same array, if the term's are as they were."""
+        own = [*term.weights_in(self.scene).values()]
+        if own == weights[columns].tolist():
+            return weights
+        if not all(weight > -math.inf for weight in own):
+            raise FieldError("its weight makes the energy minus infinity or NaN")
+        weights = weights.copy()
+        weights[columns] = own
+        return weights
 
     def adopt(self, setting: Setting) -> list[Bound]:
         """Show a setting to compiled code. Returns the terms whose statistics are now out of date."""
         stale = [b for b, reading in setting.readings.items() if reading is not b.reading and b.show(reading)]
+        if setting.weights is not self.setting.weights:
+            np.copyto(self.energy_weights, setting.weights, where=self._tempered)
+            np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
         self.setting = setting
-        np.copyto(self.energy_weights, setting.weights, where=self._tempered)
-        np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
         return [bound for bound in stale if bound in self._columns]
 
     def entry(self, function: Callable, first: Bundle, second: Bundle) -> Entry:
@@ -199,7 +212,7 @@ class _Term(NamedTuple):
     @classmethod
     def of(cls, term: Any, weights: dict[str, float], scene: SceneView) -> "_Term":
         with blaming(term):
-            return cls(term, weights, term.chain_binding(scene))
+            return cls(term, weights, scene.derived(term.chain_binding))
 
     @property
     def is_remembered(self) -> bool:

@@ -60,6 +60,7 @@ class Known:
         scene = chain.scene
         self._area = scene.derived(exact_area) or math.nan
         self._n, self._bounds = scene.model.n, scene.model.count_bounds
+        self._latest: tuple[np.ndarray | None, float] = None, math.nan
         self._columns = []
         start = 0
         for term, weights in zip(scene.model.energy, scene.weights, strict=True):
@@ -70,7 +71,12 @@ class Known:
             start += len(weights)
 
     def log_constant(self, setting: Setting) -> float:
-        by_term = (np.where(counted, setting.weights[columns], 0.0) for columns, counted in self._columns)
+        if setting.weights is not self._latest[0]:
+            self._latest = setting.weights, self._log_constant_for(setting.weights)
+        return self._latest[1]
+
+    def _log_constant_for(self, weights: np.ndarray) -> float:
+        by_term = (np.where(counted, weights[columns], 0.0) for columns, counted in self._columns)
         costs = np.ravel(sum(by_term)).tolist()
         rate = sum(math.exp(min(-cost, 700.0)) for cost in costs) / len(costs)
         if self._bounds:
@@ -79,6 +85,8 @@ class Known:
 
     def log_ratio(self, chain: Chain, old: Setting) -> float:
         """Of the constant under the old setting to that under the chain's."""
+        if old.weights is chain.program.setting.weights:
+            return 0.0
         return self.log_constant(old) - self.log_constant(chain.program.setting)
 
 

@@ -16,9 +16,11 @@ from mppkit.engine.tiles import Spread, Tiling
 from mppkit.errors import FieldError, InputError
 from mppkit.inference.carrying import Carrier
 from mppkit.inference.constant import Exchange, Known, has_known_constant, prior_of
+from mppkit.inference.rate import conjugate_rates, redraw_rate
 from mppkit.inference.walk import Walk
 from mppkit.observations import CorrelatedNoise, DriftingNoise, Signal, Smooth
 from mppkit.parts import SceneView
+from mppkit.parts.instances import Instances
 from mppkit.parts.unknowns import Values
 from mppkit.space.distributions import Dirichlet
 
@@ -107,6 +109,7 @@ class Updates:
         """The `held` parameters stay as they are."""
         scene, self.solver, self.spread = chain.scene, solver, spread
         prior, self.priors = prior_of(scene), scene.priors
+        self._instances = Instances()  # of the priors
         self._parents = {name: frozenset(law.parameter_priors()) for name, law in self.priors.items()}
         self._in_prior = {
             name for part in (prior.model.object, *prior.model.energy) for name in part.parameter_priors()
@@ -119,8 +122,14 @@ class Updates:
         self.of_noise = {name for noise in noises for name in noise.parameter_priors()}
         groups = [self._in_prior, self.priors.keys() - self._in_prior]
         free = {name: law for name, law in self.priors.items() if name not in held}
+        self.constant: Any = Known(chain)
+        self._rates = [name for name in conjugate_rates(scene) if name in free]
+        if self._is_free or (self._in_prior and not has_known_constant(prior)):
+            self.constant = Exchange(prior, solver, spread)
+            self._rates = []
         self.walks = [
-            Walk({k: law for k, law in free.items() if k in names}, solver.tune) for names in groups
+            Walk({k: law for k, law in free.items() if k in names}, solver.tune, self._rates)
+            for names in groups
         ]
         self._carriers: dict[Walk, Any] = {}
         for part in scene.model.object, *scene.model.energy:
@@ -131,9 +140,6 @@ class Updates:
         self._settling = Walk(
             {k: law for own in beneath for k, law in own.items() if k in free.keys() - self._in_prior}, 0
         )
-        self.constant: Any = Known(chain)
-        if self._is_free or (self._in_prior and not has_known_constant(prior)):
-            self.constant = Exchange(prior, solver, spread)
         self.steps = [own.first_steps() for own in chain.program.observations]
         cost = max(sum(own.update_cost for own in chain.program.observations), 1)
         self._passes = int(np.clip(VALUES_PER_PROPOSAL * (solver.sweep or 1) / cost, 1, MOST_PASSES))
@@ -155,6 +161,8 @@ class Updates:
         rate = 2 / math.sqrt(4 + max(draw - tune / 2, 0)) if draw < tune else 0.0
         if draw < tune:
             chain.storage.recompute()  # the first, huge gains leave their rounding in the running sum
+        for name in self._rates:
+            redraw_rate(chain, name, self.constant)
         for _ in range(self._rounds):
             self._round(chain, self.walks, temperature, rate, with_noise)
         for walk in self.walks if draw < tune else ():
@@ -164,7 +172,7 @@ class Updates:
         self, chain: Chain, walks: list[Walk], temperature: float, rate: float, with_noise: bool
     ) -> None:
         for walk in walks:
-            for k in range(len(walk.directions)):
+            for k in walk.followed:
                 before = chain.program.setting
                 changes, odds = walk.propose(chain.values, k, chain.random)
                 if not (with_noise or self.of_noise.isdisjoint(changes)):
@@ -195,8 +203,8 @@ class Updates:
                 return 0.0
             objects = None
             if carrier:
-                objects = chain.objects
-                odds += carrier.with_values(old.values).carry(objects, carrier.with_values(values))
+                objects, instances = chain.objects, chain.program.instances
+                odds += instances.of(carrier, old.values).carry(objects, instances.of(carrier, values))
             assignment = Assignment(chain.storage, values, temperature, objects)
         except FieldError:
             return 0.0
@@ -223,9 +231,8 @@ class Updates:
             return -math.inf
 
     def log_prior(self, values: Values, names: Iterable[str]) -> float:
-        laws = ((name, self.priors[name]) for name in names)
         return sum(
-            (law.with_values(values) if self._parents[k] else law).log_densities(values[k]) for k, law in laws
+            self._instances.of(self.priors[name], values).log_densities(values[name]) for name in names
         )
 
     def facts(self, chain: Chain) -> dict[str, float]:

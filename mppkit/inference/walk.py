@@ -1,7 +1,7 @@
 """Random-walk proposals for some parameters, on scales without ends, that tune themselves."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,8 @@ class Walk:
         seen: the coordinates at each draw of the warm-up.
     """
 
-    def __init__(self, priors: Mapping[str, Any], tune: int) -> None:
+    def __init__(self, priors: Mapping[str, Any], tune: int, drawn: Collection[str] = ()) -> None:
+        """Those that are `drawn` by other means keep directions to themselves, which are never followed."""
         self.names, self._numbers, lengths = list(priors), [], []
         self._shares = {name for name, prior in priors.items() if isinstance(prior, Dirichlet)}
         self._circles = {name: prior.support() for name, prior in priors.items() if prior.is_circular}
@@ -71,7 +72,8 @@ class Walk:
                 lengths.append(spread / 4 if high - low == math.inf == high == -low else 0.3)
         self.directions, self.seen = np.diag(lengths), np.zeros((tune, len(lengths)))
         self._periods = [np.ptp(self._circles.get(name, (0, math.inf))) for name, *_ in self._numbers]
-        self._is_real = np.array([name not in self._choices for name, *_ in self._numbers], bool)
+        self._is_real = np.array([name not in (*self._choices, *drawn) for name, *_ in self._numbers], bool)
+        self.followed = [k for k, (name, *_) in enumerate(self._numbers) if name not in drawn]
 
     def propose(self, values: Values, k: int, random: np.random.Generator) -> tuple[dict[str, Any], float]:
         """The changed values, and the log proposal ratio."""

@@ -195,9 +195,8 @@ class Kinds(ObjectType):
     def parameter_priors(self) -> dict[str, Any]:
         return merged(*(kind.parameter_priors() for kind in self.members))
 
-    def with_values(self, values: Values, checked: bool = True) -> Self:
-        members = tuple(kind.with_values(values, checked) for kind in self.members)
-        return self.model_copy(update={"members": members})
+    def _assembled(self, values: Values, checked: bool, at_values: Callable[[Any], Any]) -> Self:
+        return self.model_copy(update={"members": tuple(map(at_values, self.members))})
 
     def for_image(self, image: Image | None) -> Self:
         return self.replace(members=[kind.for_image(image) for kind in self.members])

@@ -85,8 +85,13 @@ def derived(scene: SceneView, a: SimpleNamespace, **changes: float) -> SimpleNam
     for axis, name in kind.position_names.items():
         setattr(a, name, getattr(a, axis))
     if kind.derive:
-        kind.derive(a, *unpack(Bound(scene, kind, {"arguments": (kind.derive, 1)}, {}).bundle.arguments))
+        kind.derive(a, *scene.derived(_arguments_of_derive))
     return a
+
+
+def _arguments_of_derive(scene: SceneView) -> tuple:
+    kind = scene.model.object
+    return unpack(Bound(scene, kind, {"arguments": (kind.derive, 1)}, {}).bundle.arguments)
 
 
 def tolerant(shape: Footprint) -> Footprint:

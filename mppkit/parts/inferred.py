@@ -1,7 +1,7 @@
 """Parts whose numbers may be parameters."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import PrivateAttr, ValidationError, ValidationInfo, model_validator
@@ -83,7 +83,8 @@ class Inferred(Spec):
         return {name: replaced(value, repr) for name, value in self._unknown.items()}
 
     def _inner(self) -> dict[str, "Inferred"]:
-        return {name: value for name, value in vars(self).items() if hasattr(type(value), "with_values")}
+        # pydantic makes `isinstance` slow.
+        return {name: value for name, value in vars(self).items() if Inferred in type(value).__mro__}
 
     def parameter_priors(self) -> dict[str, Any]:
         """The prior of each parameter that this part depends on, by its name."""
@@ -92,14 +93,20 @@ class Inferred(Spec):
 
     def with_values(self, values: Values, checked: bool = True) -> Self:
         """This part with numbers for its parameters. Unless `checked`, they need not be valid."""
+        return self._assembled(values, checked, lambda inner: inner.with_values(values, checked))
+
+    def _assembled(self, values: Values, checked: bool, at_values: Callable[[Any], Any]) -> Self:
+        """`at_values` gives the parts within it."""
         private: Any = self.__pydantic_private__  # pydantic's way there is too slow for every update
         changes = {name: _at(value, values) for name, value in private["_unknown"].items()}
-        inner = {name: part.with_values(values, checked) for name, part in self._inner().items()}
-        if not changes and all(part is getattr(self, name) for name, part in inner.items()):
+        inner = {name: made for name, part in self._inner().items() if (made := at_values(part)) is not part}
+        if not changes and not inner:
             return self
-        other = self.__copy__()
-        vars(other).update(changes, **inner)
-        other.__pydantic_private__["_unknown"] = {}  # type: ignore[index]
+        other = object.__new__(type(self))  # as is its way to copy
+        object.__setattr__(other, "__dict__", vars(self) | changes | inner)
+        object.__setattr__(other, "__pydantic_fields_set__", set(self.__pydantic_fields_set__))
+        object.__setattr__(other, "__pydantic_extra__", None)
+        object.__setattr__(other, "__pydantic_private__", private | {"_unknown": {}})
         try:
             for name, value in changes.items() if checked else ():
                 if type(value) is float and math.isnan(value):  # such as the logarithm of a negative number

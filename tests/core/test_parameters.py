@@ -10,8 +10,9 @@ from scipy import stats
 
 import mppkit as mpp
 from mppkit.compiler import cache
+from mppkit.compiler.sources import fingerprint
 from mppkit.diagnostics import check_model, diagnose, report
-from mppkit.inference import constant, walk
+from mppkit.inference import constant, rate, walk
 from mppkit.inference.area import exact_area
 from mppkit.models.gibbs import Hardcore, Strauss
 from mppkit.scene.modelfile import model_text, parse_model
@@ -129,8 +130,47 @@ def test_a_windows_area_leaves_out_holes_and_all_beyond_the_region():
 
 def test_a_walk_without_its_jacobian_fails_that(monkeypatch):
     monkeypatch.setattr(walk, "_log_slope", lambda *_: 0.0)
-    run = sampled(mpp.Model(window=SQUARE, energy=mpp.intensity(density), observed=POINTS[:1]), 3000)
+    run = sampled(mpp.Model(window=SQUARE, energy=mpp.intensity(1 * density), observed=POINTS[:1]), 3000)
     assert misfit(run, {"density": (6, 4)}) > LIMIT
+
+
+mean_count = mpp.parameter("density", mpp.Exponential(0.25))
+RATES = {  # the energy, and the shape and the rate of the posterior after 3 objects in an area of 2
+    "gamma": (mpp.intensity(density), 11, 2.5),
+    "expected": (mpp.intensity(expected=mean_count), 4, 1.25),
+    "with a cost": (mpp.intensity(density) + math.log(2) * mpp.count, 11, 1.5),
+}
+
+
+@pytest.mark.parametrize("name", RATES)
+def test_a_rate_is_drawn_from_its_conditional_and_a_wrong_one_fails(name, monkeypatch):
+    energy, shape, inverse_scale = RATES[name]
+    model = mpp.Model(window={"x": [0, 2], "y": [0, 1]}, energy=energy, observed=POINTS[:3])
+    moments = {"density": (shape / inverse_scale, shape / inverse_scale**2)}
+    run = sampled(model, 1000, tune=0)
+    assert misfit(run, moments) < LIMIT
+    assert np.diff(draws_of(run, "density")).all()
+    right = rate.conditional
+    monkeypatch.setattr(rate, "conditional", lambda prior, count, exposure: right(prior, count - 1, exposure))
+    assert misfit(sampled(model, 1000, tune=0), moments) > LIMIT
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"energy": 2 * mpp.intensity(density)},
+        {"energy": mpp.intensity(density**2)},
+        {"energy": mpp.intensity(density, expected=3)},
+        {"energy": mpp.intensity(density) + density * mpp.count},
+        {"energy": mpp.intensity(density) + mpp.parameter("cost", mpp.Normal(density, 1)) * mpp.count},
+        {"energy": mpp.intensity(density) + mpp.CountBounds(upper=3)},
+        {"object": mpp.object_type("weighed", flux=mpp.Exponential(density))},
+        {"n": 3},
+    ],
+)
+def test_a_rate_that_does_more_than_scale_a_poisson_count_is_not_conjugate(others):
+    model = mpp.Model(**{"window": SQUARE, "energy": mpp.intensity(density)} | others)
+    assert not rate.conjugate_rates(mpp.Scene(model))
 
 
 def test_an_array_of_rates_and_a_prior_on_a_prior():
@@ -339,3 +379,17 @@ def test_a_symmetric_matrix_cannot_be_one_parameter():
 def test_laws_with_like_named_parameters_have_their_own_quantiles():
     laws = [mpp.Normal(mpp.parameter("middle", mpp.Uniform(low, low + 1)), 1) for low in (0, 100)]
     assert [law.quantiles(0.5) for law in laws] == pytest.approx([0.5, 100.5], abs=0.2)
+
+
+def test_a_default_that_stands_for_a_value_does_not_change_the_compiled_code():
+    def with_default(default):
+        return lambda a, scale=default: scale * a.x
+
+    def key(make):
+        defaults = make(), make()  # both alive, so that their ids differ
+        return {fingerprint(with_default(default)) for default in defaults}
+
+    assert len(key(lambda: mpp.parameter("scale", mpp.Normal()))) == 1
+    assert len(key(lambda: mpp.from_data(lambda x: x.mean()))) == 1
+    assert len(key(object)) == 2
+    assert fingerprint(with_default(1.0)) != fingerprint(with_default(2.0))

@@ -1,0 +1,52 @@
+"""The rate of a Poisson prior, which needs no random walk if its own prior is a gamma distribution."""
+
+from typing import Any
+
+from mppkit.engine.assignment import Assignment
+from mppkit.engine.chain import Chain
+from mppkit.inference.constant import Known
+from mppkit.parts import SceneView
+from mppkit.parts.unknowns import Unknown
+from mppkit.space.distributions import Exponential, Gamma
+from mppkit.terms import Intensity
+
+
+def conjugate_rates(scene: SceneView) -> list[str]:
+    """The parameters with such a prior that scale the intensity, and play no other part in the model."""
+    model = scene.model
+    if model.n is not None or model.count_bounds:
+        return []
+    parts = [model.object, *model.energy, *scene.priors.values()]
+    names = [name for term in model.energy if (name := _scale_of(term))]
+    return [
+        name
+        for name in names
+        if type(scene.priors[name]) in (Gamma, Exponential)
+        and sum(name in part.parameter_priors() for part in parts) == 1
+    ]
+
+
+def _scale_of(term: Any) -> str | None:
+    """The name of its one parameter, if the rate is in proportion to that."""
+    if not isinstance(term, Intensity) or type(term).coefficients is not Intensity.coefficients:
+        return None
+    given = term._unknown.get("expected" if term.expected else "beta")
+    if type(given) is not Unknown or given.shape or len(term._unknown) > 1 or term.weight != 1:
+        return None
+    return given.text.removeprefix("$")
+
+
+def conditional(prior: Gamma | Exponential, count: int, exposure: float) -> tuple[float, float]:
+    """The shape and the rate of a gamma distribution, after `count` events."""
+    if isinstance(prior, Exponential):
+        return 1 + count, prior.lam + exposure
+    return prior.alpha + count, prior.beta + exposure
+
+
+def redraw_rate(chain: Chain, name: str, constant: Known) -> None:
+    """From its distribution given the number of objects."""
+    program, values = chain.program, chain.values
+    prior = program.instances.of(chain.scene.priors[name], values)
+    exposure = constant.log_constant(program.setting) / values[name]  # that constant is the mean count
+    shape, rate = conditional(prior, chain.storage.state.move.n, exposure)
+    Assignment(chain.storage, {**values, name: Gamma.draw(chain.random, shape, rate)})
