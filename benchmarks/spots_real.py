@@ -8,7 +8,6 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pandas as pd
-import tifffile
 from scipy.spatial import KDTree
 
 import mppkit as mpp
@@ -56,12 +55,11 @@ def score(name: str, rows: pd.DataFrame, truth: pd.DataFrame) -> str:
 
 
 def on_movie(folder: Path, overrides: dict) -> None:
-    truth, total, passed, seconds = pd.read_csv(folder / "movie.csv"), Counts(), 0, 0.0
-    for k, frame in enumerate(tifffile.imread(folder / "movie.tif")):
-        run, time = timed(mpp.sample, "spots", frame, seed=1, overrides=overrides, threads=1, progress=False)
-        total += counts(sure(run), truth[truth["frame"] == k], 2.5)
-        passed, seconds = passed + diagnose(run).trusted, seconds + time
-    print(f"movie: Jaccard {total.f / (2 - total.f):.3f} ({total}), {passed} verdicts pass, {seconds:.0f} s")
+    path, overrides = folder / "movie.tif", overrides | {"dimensions": 2}
+    run, seconds = timed(mpp.sample, "spots", path, seed=1, overrides=overrides, threads=1, progress=False)
+    total = mpp.score(run, folder / "movie.csv", tolerance=2.5)
+    print(f"movie: Jaccard {total.f / (2 - total.f):.3f} ({total}), {seconds:.0f} s")
+    print(diagnose(run).line, flush=True)
 
 
 def plant(path: Path, run: mpp.Run, overrides: dict) -> None:

@@ -24,7 +24,7 @@ def resume(
     animate: Animate = False,
     force: Annotated[bool, typer.Option("--force", help="Also replace results that were edited.")] = False,
 ) -> None:
-    """Finish a run, a mosaic or a batch that was stopped, or extend a run. This runs the model's plugins."""
+    """Finish a run, movie, mosaic or batch that was stopped, or extend a run. This runs its plugins."""
     from mppkit.runs.executor import connected
 
     started = time.perf_counter()

@@ -56,8 +56,7 @@ def sample(
     """Run a model, on an image if it needs one, or on each of many."""
     from mppkit.runs.executor import connected
     from mppkit.scale.batch_names import is_batch
-    from mppkit.scale.frames import frames_of
-    from mppkit.scene.sources import opened
+    from mppkit.scale.movie.frames import opened_whole
 
     started = time.perf_counter()
     loaded = loaded_model(model, overrides(settings) | given(seed=seed, chains=chains), columns)
@@ -66,11 +65,11 @@ def sample(
     with spared, citing_model(model), interruptible(output), connected(scheduler) as client:
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         closing = partial(describe, animate=animate, force=force)
-        if images and (is_batch(images) or len(frames_of(Path(images[0]), loaded, page, channel)) > 1):
+        if images and is_batch(images):
             outcome = mpp.sample_batch(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )
         else:
-            image = opened(loaded, images[0] if images else files or None, page, channel)
+            image = opened_whole(loaded, images[0] if images else files or None, page, channel)
             outcome = mpp.sample(loaded, image, **options)
         summarise(outcome, output, time.perf_counter() - started, closing)

@@ -25,7 +25,9 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
     import imageio.v3 as iio
 
     frames = [_frame(*picture) for picture in _pictures(reading.as_run(source), image)]
-    durations, content = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS], io.BytesIO()
+    content = io.BytesIO()
+    # For a single picture, Pillow takes no list.
+    durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS] if len(frames) > 1 else LAST_FRAME_MS
     with iio.imopen(content, "w", plugin="pillow", extension=".gif") as file:
         for frame in frames:  # one by one, since they may differ in size
             file.write(frame, duration=durations, loop=0)  # type: ignore[call-arg]

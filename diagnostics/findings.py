@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from mppkit.common.convergence import Mixing
+from mppkit.parts import Remark
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,12 @@ class Finding:
     problem: str = ""
     advice: str = ""
     about: Literal["search", "model"] = "search"
+
+    @classmethod
+    def of(cls, remark: Remark) -> "Finding":
+        finding = cls(remark.name, remark.measured, about="model" if remark.about == "model" else "search")
+        raised = finding.failing_if if remark.fails else finding.noting_if
+        return raised(remark.problem, remark.problem, remark.advice)
 
     def failing_if(self, condition: object, problem: str, advice: str) -> "Finding":
         """The first reason to fail is the one that stays."""

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 import mppkit as mpp
+from mppkit.common.convergence import mixing
 from mppkit.diagnostics import cooled, reading, sampled
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.inferred import caveats
@@ -25,15 +26,20 @@ def diagnose(source: reading.Source) -> Verdict:
     )
     if not finite:
         return Verdict([finished, numbers])
-    verdict = (cooled if reading.cools(run) else sampled).judge(run)
-    checks = [_finding(remark) for remark in run.remarks if remark.about != "choice"]
+    verdict = _judged(run)
+    checks = [Finding.of(remark) for remark in run.remarks if remark.about != "choice"]
     findings = [finished, numbers, *verdict.findings, *checks]
     return dataclasses.replace(
         verdict, findings=findings, caveats=[] if reading.cools(run) else [*caveats(run)]
     )
 
 
-def _finding(remark: mpp.Remark) -> Finding:
-    finding = Finding(remark.name, remark.measured, about="model" if remark.about == "model" else "search")
-    raised = finding.failing_if if remark.fails else finding.noting_if
-    return raised(remark.problem, remark.problem, remark.advice)
+def _judged(run: mpp.Run) -> Verdict:
+    if reading.cools(run):
+        return cooled.judge(run)
+    counted = [remark for remark in run.remarks if remark.name in ("frames", "tiles")]
+    if not counted or run.trace["posterior"].sizes["draw"] < sampled.FEWEST_DRAWS:
+        return sampled.judge(run)
+    # Each frame or tile has been judged by itself, which says more than their sums could.
+    variables = {name: mixing(values) for name, values in reading.scalars(run).items()}
+    return Verdict([], counted[0].measured, variables)

@@ -37,7 +37,7 @@ def sample(
 ) -> Run:
     """Run a model's solver. Ctrl-C returns what there is so far, with `run.complete` false.
 
-    A huge image is annealed tile by tile, and there Ctrl-C raises.
+    A huge image is solved tile by tile, and a movie in blocks of frames. There Ctrl-C raises.
 
     Args:
         model: a `Model`, a YAML file or a built-in model's name.

@@ -131,6 +131,24 @@ def is_separable(scene: SceneView, shape: Footprint, parts: list[Any], random: n
     return informative >= len(parts) * len(kind_numbers(scene))
 
 
+def moves_with_object(scene: SceneView, shape: Footprint, part: Any) -> bool:
+    """Whether it depends only on where a point lies from the object. One that reads a map never counts."""
+    arguments = (part.arguments, part.reach_arguments, part.link_arguments)
+    if any(np.ndim(getattr(own, name)) for own in arguments for name, _, _ in own.layout.fields):
+        return False
+    random, axes = np.random.default_rng(0), scene.model.object.axes
+    for number in [*kind_numbers(scene)] * TRIALS:
+        a, shift = some_object(scene, random, number), np.zeros(3)
+        shift[: len(axes)] = random.uniform(0, 1000, len(axes))
+        b = derived(scene, a, **{axis: getattr(a, axis) + by for axis, by in zip(axes, shift, strict=False)})
+        places = centre_of(a) + _LADDER[::3, None] * shape.reach_of(part, a) * random.uniform(-1, 1, 3)
+        here = [shape.value(part, a, tuple(at)) for at in places]
+        there = [shape.value(part, b, tuple(at)) for at in places + shift]
+        if not np.allclose(here, there, rtol=1e-6, atol=1e-9 * np.abs(here).max()):
+            return False
+    return True
+
+
 def longest_reach(scene: SceneView, shape: Footprint, part: Any) -> float:
     """Of random objects, and of those with extreme marks."""
     random, reaches = np.random.default_rng(0), []

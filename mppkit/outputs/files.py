@@ -15,12 +15,16 @@ from mppkit.parts import Bounds
 from mppkit.tables import write_table
 
 
+def write_tables(result: Result, folder: Path) -> None:
+    for stem, table in {"objects": result.objects, **result.tables}.items():
+        write_table(table, folder / f"{stem}.csv")
+
+
 def write_result(result: Result, folder: str | Path, image: Image | Preview | None, bounds: Bounds) -> None:
     """Write the CSV files, objects.geojson, overlay.png and, for areas and bodies, labels.tif."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for stem, table in {"objects": result.objects, **result.tables}.items():
-        write_table(table, folder / f"{stem}.csv")
+    write_tables(result, folder)
     calibration = result.calibration or (image.calibration if image else None)
     write_geojson(_best_estimate(result), folder / "objects.geojson", calibration)
     (folder / "overlay.png").write_bytes(png(overlay(result, image, bounds)))

@@ -11,6 +11,7 @@ from mppkit.objects.base import round_outlines
 from mppkit.observations import Events
 from mppkit.observations.coverage import within_margin
 from mppkit.outputs import Result
+from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.fits import Fitted, fits_in
 from mppkit.outputs.paper import Plotted
 from mppkit.scene import Scene
@@ -38,6 +39,21 @@ def styled(result: Result, scene: Scene) -> Result:
     ) is not None and data.coverage is not None:  # where events were seen, with no margin
         cells = within_margin(data.coverage, data.bounds, 0.0, scene.bounds)
     return replace(result, size_by=next(sizes, None), window=cells)
+
+
+def in_frame(result: Result, frame: int) -> Result:
+    """What a movie's result has of one frame."""
+    is_own = (result.objects["frame"] == frame).to_numpy()
+    outlines = result.catalogue_outlines
+    if outlines is not None:
+        outlines = outlines[(result.tables[CATALOGUE]["frame"] == frame).to_numpy()]
+    return replace(
+        result,
+        objects=result.objects[is_own],
+        outlines=result.outlines[is_own],
+        tables={stem: table[table["frame"] == frame] for stem, table in result.tables.items()},
+        catalogue_outlines=outlines,
+    )
 
 
 def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | Fitted | None:

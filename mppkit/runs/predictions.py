@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -24,6 +24,14 @@ GRID_CELLS = {1: (500,), 2: (64, 64)}
 BAND = 0.025, 0.975
 
 Groups = dict[str, xr.Dataset]
+
+
+class Check(NamedTuple):
+    """At one draw. `scores` are the residuals, in units of the noise, of the data and of their `replica`."""
+
+    mean: np.ndarray
+    replica: np.ndarray | None = None
+    scores: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class Predictions:
@@ -117,25 +125,33 @@ class SignalPredictions(Predictions):
         }
         return {"observed_data": observed}
 
-    def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
+    def check_at(self, draw: Draw) -> Check:
+        """Some noises cannot draw new data. Until the next call, `log_likelihoods` are those of this draw."""
         shown, random = self.shown, self.random
+        mean = shown.mean(self._predicted(self.chain, draw))
+        noise = self.state.reading.part.noise
+        centres, scales = self.state.forecast() or (mean, None)
+        if (replica := shown.replicate(noise, centres, random, scales)) is None:
+            return Check(mean)
+        scale = shown.scale(noise, centres, random, scales)
+        own, other = (shown.scores(values, centres, scale) for values in (shown.values, replica))
+        return Check(mean, replica, (own, other))
+
+    def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
+        shown = self.shown
         means, replicas, measures, logs, residuals = [], [], [], [], 0.0
         baselines = []
         for draw in (draw for own in draws.values() for draw in own):
-            mean = shown.mean(self._predicted(self.chain, draw))
-            noise = self.state.reading.part.noise
+            mean, replica, scores = self.check_at(draw)
             means.append(mean.astype(np.float32))
-            if self.state.has_baseline and not isinstance(noise, Events):
+            if self.state.has_baseline and not isinstance(self.term.noise, Events):
                 baselines.append(self.state.baseline())
             if wants_likelihoods:
-                logs.append(self._log_likelihoods(mean).astype(np.float32))
-            centres, scales = self.state.forecast() or (mean, None)
-            if (replica := shown.replicate(noise, centres, random, scales)) is not None:
-                scale = shown.scale(noise, centres, random, scales)
-                own, other = (shown.scores(values, centres, scale) for values in (shown.values, replica))
-                residuals = residuals + own
+                logs.append(self.log_likelihoods(mean).astype(np.float32))
+            if replica is not None and scores:
+                residuals = residuals + scores[0]
                 replicas.append(replica.astype(np.float32))
-                measures.append([shown.discrepancies(own), shown.discrepancies(other)])
+                measures.append([*map(shown.discrepancies, scores)])
         fit = self._with_band(means)
         residual = residuals / len(means) if replicas else shown.values - fit[f"{self.prefix}mean"]
         fit[f"{self.prefix}residual"] = np.asarray(residual, np.float32)
@@ -155,7 +171,7 @@ class SignalPredictions(Predictions):
             )
         return groups
 
-    def _log_likelihoods(self, mean: np.ndarray) -> np.ndarray:
+    def log_likelihoods(self, mean: np.ndarray) -> np.ndarray:
         if isinstance(self.term.noise, Events):
             from scipy.stats import poisson
 
@@ -200,6 +216,16 @@ class SignalPredictions(Predictions):
                 mean = np.nan_to_num(self.shown.mean(self._predicted(self.chain, draw)).clip(-1e30, 1e30))
             replicas.append([self.shown.replicate(self.state.reading.part.noise, mean, self.random)])
         return {"prior_predictive": self._by_draw(replicas, range(len(draws)), *self._axes)}
+
+
+def pixel_likelihoods(term: Any, logs: np.ndarray, draws: Sequence[int]) -> xr.Dataset:
+    """The group for a mosaic, from values by chain, draw and pixel that are NaN where there are no data."""
+    seen = ~np.isnan(logs[0, 0])
+    pixels = {axis: np.arange(size) for axis, size in zip("zyx"[-seen.ndim :], seen.shape, strict=True)}
+    if not seen.all():
+        logs, pixels = logs[:, :, seen], {"site": np.flatnonzero(seen)}
+    coordinates = {"chain": np.arange(len(logs)), "draw": draws, **pixels}
+    return xr.Dataset({f"{name_of(term)}_data": ([*coordinates], logs)}, coordinates)
 
 
 class LikelihoodPredictions(Predictions):

@@ -18,7 +18,7 @@ from mppkit.inference.observed import conditioned
 from mppkit.outputs import Output, Result
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Bounds, Remark, blaming
-from mppkit.runs.drawing import plotted, styled
+from mppkit.runs.drawing import in_frame, plotted, styled
 from mppkit.runs.store import CHECKPOINT, MODEL, TRACE, Store
 from mppkit.scene import Scene
 from mppkit.scene.geography import calibration_without_image
@@ -132,7 +132,14 @@ class Run:
         if self._overlay is not None:
             with contextlib.suppress(OSError, SyntaxError):  # a damaged picture is drawn again, with no image
                 return from_png(self._overlay)
-        return overlay(self.result, *self._backdrop)
+        return overlay(self._shown, *self._backdrop)
+
+    @property
+    def _shown(self) -> Result:
+        """Of a movie, one frame."""
+        if "shown_frame" not in self.trace.attrs:
+            return self.result
+        return in_frame(self.result, self.trace.attrs["shown_frame"])
 
     @property
     def _backdrop(self) -> tuple[Image | None, Bounds]:
@@ -154,11 +161,16 @@ class Run:
 
     def write(self, folder: Path) -> None:
         """Write the files straight into a folder, with none of `save`'s care."""
-        from mppkit.outputs.files import write_result
+        from mppkit.outputs.files import write_result, write_tables
+        from mppkit.outputs.picture import png
         from mppkit.runs.netcdf import netcdf_bytes
         from mppkit.runs.stored_result import to_group
 
-        write_result(self.result, folder, *self._backdrop)
+        if "n_frames" in self.trace.attrs:  # GeoJSON and a label image would lay all frames over one another
+            write_tables(self.result, folder)
+            (folder / "overlay.png").write_bytes(png(self.overlay()))
+        else:
+            write_result(self.result, folder, *self._backdrop)
         if self._overlay is not None:
             (folder / "overlay.png").write_bytes(self._overlay)
         if self._model is not None:
@@ -185,6 +197,52 @@ class Run:
         )
 
 
+def _result_chain(scene: Scene, records: Sequence[Record]) -> int:
+    return int(np.argmin([record.energy for record in records])) if scene.model.solver.mode == "cools" else 0
+
+
+def first_result(scene: Scene, records: Sequence[Record]) -> Result:
+    """The objects, and the catalogue and the draws of a run that samples, as the outputs get them."""
+    import pandas as pd
+
+    from mppkit.runs.cataloguing import catalogued
+    from mppkit.runs.stored_draws import stored_objects
+
+    kind, objects = scene.model.object, records[_result_chain(scene, records)].objects
+    result = Result(pd.DataFrame(objects), kind.geometry, kind.outline(objects))
+    result = styled(catalogued(result, scene, records), scene)
+    if scene.model.solver.mode == "samples" and not result.draws:
+        return replace(result, draws=stored_objects(records))
+    return result
+
+
+def with_outputs(
+    result: Result, scene: Scene, apply: Callable[[Output, Result], Result] | None = None
+) -> Result:
+    """Only they need the draws, which are then dropped."""
+    for output in scene.model.outputs or ():
+        with blaming(output):
+            result = apply(output, result) if apply else output.apply(result, scene)
+    return replace(result, draws=())
+
+
+def remarks_on(scene: Scene, records: Sequence[Record], result: Result) -> list[Remark]:
+    from mppkit.runs.pressing import pressed
+
+    remarks = [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]
+    return [*remarks, *pressed(conditioned(scene), records)]
+
+
+def run_facts(scene: Scene, model: ModelText, image: Any, remarks: Sequence[Remark]) -> dict[str, Any]:
+    """Attributes for the trace of a finished run whose result is its first chain's."""
+    known: dict[str, Any] = {"seed": scene.model.seed, "model": model.text, "complete": 1, "result_chain": 0}
+    if image is not None:
+        known["image_shape"] = np.array(image.shape)
+    if remarks:
+        known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
+    return known
+
+
 def assemble(
     scene: Scene,
     records: Sequence[Record],
@@ -194,39 +252,19 @@ def assemble(
     apply: Callable[[Output, Result], Result] | None = None,
 ) -> Run:
     """A run from its chains' records. A mosaic has its own `image`, `facts` and way to `apply` an output."""
-    import pandas as pd
-
-    from mppkit.runs.cataloguing import catalogued, outlined
+    from mppkit.runs.cataloguing import outlined
     from mppkit.runs.components import components
-    from mppkit.runs.pressing import pressed
-    from mppkit.runs.stored_draws import stored_objects
     from mppkit.runs.trace import build_trace
 
-    kind, cools, image = scene.model.object, scene.model.solver.mode == "cools", image or scene.image
-    best = int(np.argmin([record.energy for record in records])) if cools else 0
-    result = Result(pd.DataFrame(records[best].objects), kind.geometry, kind.outline(records[best].objects))
-    result = styled(catalogued(result, scene, records), scene)
-    if not cools and not result.draws:
-        result = replace(result, draws=stored_objects(records))
-    for output in scene.model.outputs or ():
-        with blaming(output):
-            result = apply(output, result) if apply else output.apply(result, scene)
+    image = image or scene.image
+    result = with_outputs(first_result(scene, records), scene, apply)
     calibration = image.calibration if image else calibration_without_image(scene.model)
-    result = replace(outlined(result, scene), objects=kind.labelled(result.objects), draws=())
+    result = replace(outlined(result, scene), objects=scene.model.object.labelled(result.objects))
     result, model = calibrated(result, calibration), model_text(scene.model)
-    known: dict[str, Any] = {
-        "seed": scene.model.seed,
-        "model": model.text,
-        "complete": int(complete),
-        "result_chain": best,
-    }
+    known = run_facts(scene, model, image, [*column_remarks(scene), *remarks_on(scene, records, result)])
+    known |= {"complete": int(complete), "result_chain": _result_chain(scene, records)}
     if image is not None:
-        known |= {"image_shape": np.array(image.shape), **(facts or {"image_digest": image.digest})}
-    remarks = [remark for part in scene.model.parts() for remark in part.remarks(scene, result)]
-    if "n_tiles" not in facts:  # a mosaic's tiles have each been judged
-        remarks += pressed(conditioned(scene), records)
-    if remarks := [*column_remarks(scene), *remarks]:
-        known["remarks"] = json.dumps([remark._asdict() for remark in remarks])
+        known |= facts or {"image_digest": image.digest}
     trace = build_trace(scene, records, known)
     if (curves := components(scene, trace, result)) is not None:
         trace["components"] = curves

@@ -19,7 +19,9 @@ CHECKPOINT = "checkpoint.npz"  # an unfinished run
 FINAL_STATE = "state.npz"  # the finished one, for extending it
 SUMMARY = "summary.csv"  # a batch's, which may share its folder with a run
 CATALOGUE = "catalogue.csv"  # a run's, or all those of a batch
-TILES = ".tiles-v2"
+FRAMES = "frames.csv"  # a movie's
+TILES = ".tiles-v2"  # what is finished of an annealed mosaic
+PIECES = ".pieces-v1"  # of a sampled mosaic or a movie
 _MANIFEST, _LOCK = ".written.json", ".mppkit-lock"
 
 
@@ -156,7 +158,11 @@ class Store:
         """Forget the unfinished run, if there is one."""
         refuse_inputs([self.checkpoint], self.inputs)
         with writing(self.folder):
-            for tiles in [*self.folder.glob(TILES), *self.folder.glob(".tiles-v1-*")]:
+            for tiles in [
+                *self.folder.glob(TILES),
+                *self.folder.glob(PIECES),
+                *self.folder.glob(".tiles-v1-*"),
+            ]:
                 shutil.rmtree(tiles)
             self.checkpoint.unlink(missing_ok=True)
 

@@ -69,9 +69,16 @@ def build_trace(scene: Scene, records: Sequence[Record], attributes: Mapping[str
         groups["posterior"] = with_plain_constants(groups["posterior"])
     if scene.model.observed is not None:
         groups["posterior"] = with_constants_aside(groups["posterior"])
-    groups["posterior"] = groups["posterior"].set_coords(calibrated_in(scene))  # which ArviZ then skips
+    groups["posterior"] = with_held(groups["posterior"], calibrated_in(scene))
     groups |= prior_and_predictive(scene, records)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+
+
+def with_held(posterior: xr.Dataset, names: list[str]) -> xr.Dataset:
+    """The parameters that a pilot run fixed become coordinates, which ArviZ skips."""
+    for name in names:
+        posterior[name].attrs["calibrated"] = 1
+    return posterior.set_coords(names)
 
 
 def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
@@ -81,8 +88,6 @@ def _describe_variables(scene: Scene, posterior: xr.Dataset) -> None:
             posterior[name].attrs = {"weight": weights[name], "tempered": int(scene.is_tempered(term))}
     for name in scene.priors.keys() & posterior.keys():
         posterior[name].attrs = {"prior": scene.priors[name].type_name}
-    for name in calibrated_in(scene):
-        posterior[name].attrs["calibrated"] = 1
     for part in scene.model.derived or ():
         posterior[part.label].attrs = {"derived": part.type_name}
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
-from mppkit.image import read_image
 from mppkit.outputs.cells import CELLS, CellCounts
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
@@ -17,11 +16,10 @@ from mppkit.runs.executor import Executor, Means
 from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run, load
 from mppkit.runs.store import CATALOGUE, CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, TRACE, Store
-from mppkit.scale.batch_names import images_in
-from mppkit.scale.frames import Frame, merged_table, named_frames
+from mppkit.scale.batch_names import folder_names, images_in
+from mppkit.scale.movie.frames import opened_whole
 from mppkit.scale.one_image import Job, unfinished
 from mppkit.scene import Model, load_model
-from mppkit.scene.sources import opened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +61,7 @@ def sample_batch(
 
     An image that fails gets the status `failed` and does not stop the rest. One that is already finished
     with the same content, model and seed is `skipped`, and one that was interrupted goes on. If the model
-    samples, each frame of a movie is an image, and catalogue.csv has the rows of all the catalogues.
+    samples, a movie counts as one image, and catalogue.csv has the rows of all the catalogues.
 
     Args:
         images: files, folders and patterns such as `scans/**/*.tif`.
@@ -84,8 +82,7 @@ def sample_batch(
             store.require_vacant()
         if model.solver.mode == "samples" and (store.folder / TRACE).exists():
             store.require_vacant()  # both would have a catalogue
-        frames = named_frames(paths, model, page, channel)
-        places = [store.folder / name for name in frames]
+        places = [store.folder / name for name in folder_names(paths)]
         stored = (
             _stored(place / name) for place in [store.folder, *places] for name in (CHECKPOINT, FINAL_STATE)
         )
@@ -98,7 +95,7 @@ def sample_batch(
         store.abandon()
         facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
-        return _run_all(store, model, frames, batch, Means(threads, client, report))
+        return _run_all(store, model, paths, batch, Means(threads, client, report))
 
 
 def _takes_tables(model: Model) -> bool:
@@ -117,8 +114,7 @@ def resume_batch(
     (model, identity), facts = earlier.model(store.folder), earlier.facts
     store.require_replaceable(_tables(model))
     batch = _Batch(identity._replace(key=facts["model_key"]), describe, *facts["options"])
-    frames = named_frames(list(map(Path, facts["images"])), model, batch.page, batch.channel)
-    return _run_all(store, model, frames, batch, means)
+    return _run_all(store, model, [*map(Path, facts["images"])], batch, means)
 
 
 def _tables(model: Model) -> list[str]:
@@ -133,35 +129,30 @@ def _merged_tables(model: Model) -> list[str]:
     return names
 
 
-def _run_all(
-    store: Store, model: Model, frames: dict[str, Frame], batch: _Batch, means: Means
-) -> "pd.DataFrame":
-    paths, inputs = [frame.path for frame in frames.values()], defaultdict[Path, list](list)
+def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means: Means) -> "pd.DataFrame":
+    named = dict(zip(folder_names(paths), paths, strict=True))
+    inputs = defaultdict[Path, list](list)
     for path in {*store.inputs, *map(Path.resolve, paths)}:
         inputs[path.parent].append(path)
-    places = {store.folder.resolve() / name: frame for name, frame in frames.items()}
-    tasks = ((batch, frame, Store(place, store.force, inputs[place])) for place, frame in places.items())
-    rows = [{"image": str(frame.path), "folder": name, "status": "waiting"} for name, frame in frames.items()]
+    places = {store.folder.resolve() / name: path for name, path in named.items()}
+    tasks = ((batch, path, Store(place, store.force, inputs[place])) for place, path in places.items())
+    rows = [{"image": str(path), "folder": name, "status": "waiting"} for name, path in named.items()]
     try:
         with Executor(model, means) as executor:
             for index, future in executor.completed(_process, tasks, len(rows), means.report):
                 rows[index] |= _outcome(future, paths[index])
     finally:
-        summary = _write_summary(rows, store, frames, _merged_tables(model))
+        summary = _write_summary(rows, store, _merged_tables(model))
     store.abandon()
     return summary
 
 
-def _process(model: Model, task: tuple[_Batch, Frame, Store], means: Means) -> dict[str, Any]:
+def _process(model: Model, task: tuple[_Batch, Path, Store], means: Means) -> dict[str, Any]:
     """Safe to run again after being killed at any point."""
-    (batch, frame, store), run, same = task, None, False
-    raster: Any
-    if frame.page is None:
-        raster = opened(model, frame.path, batch.page, batch.channel)
-    else:  # known by its own pixels, since the whole movie would be hashed again for every frame
-        raster = read_image(frame.path, frame.page, batch.channel, frame.dimensions)
-    name = (store.folder if frame.page is None else store.folder.parent).name
-    job = Job(model.replace(seed=None) if batch.any_seed else model, raster, means, name=name)
+    batch, path, store = task
+    run, same = None, False
+    source = opened_whole(model, path, batch.page, batch.channel)
+    job = Job(model.replace(seed=None) if batch.any_seed else model, source, means, name=store.folder.name)
     with store:
         done = None if store.force else _stored(store.final_state)
         if done and done.answers(job.key(batch.identity), job.model.seed):
@@ -197,9 +188,7 @@ def _stored(path: Path) -> Checkpoint | None:
     return None
 
 
-def _write_summary(
-    rows: list[dict[str, Any]], store: Store, frames: dict[str, Frame], merged: list[str]
-) -> "pd.DataFrame":
+def _write_summary(rows: list[dict[str, Any]], store: Store, merged: list[str]) -> "pd.DataFrame":
     import pandas as pd
 
     from mppkit.tables import table_bytes
@@ -207,8 +196,22 @@ def _write_summary(
     columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
     summary = pd.DataFrame(rows, columns=columns, dtype=object).astype({"objects": "Int64", "seed": "Int64"})
     store.add(SUMMARY, table_bytes(summary))
-    finished = {row["folder"] for row in rows if row["status"] in ("done", "skipped")}
     for file in merged:
-        if (table := merged_table(store.folder, file, frames, finished)) is not None:
+        if (table := _merged_table(store.folder, file, rows)) is not None:
             store.add(file, table_bytes(table))
     return summary
+
+
+def _merged_table(folder: Path, file: str, images: list[dict[str, Any]]) -> "pd.DataFrame | None":
+    """The rows of all finished images. `frame` counts the pages of a movie, or else the batch's images."""
+    import pandas as pd
+
+    from mppkit.scale.pieces import concatenated
+
+    tables = []
+    for place, image in enumerate(images):
+        if image["status"] in ("done", "skipped") and (path := folder / image["folder"] / file).is_file():
+            rows = pd.read_csv(path, keep_default_na=False, na_values=[""])  # a label may be NA
+            origin = {"image": image["folder"], "frame": rows.pop("frame") if "frame" in rows else place}
+            tables.append(pd.concat([pd.DataFrame(origin, rows.index), rows], axis=1))
+    return concatenated(tables) if tables else None

@@ -18,19 +18,31 @@ from mppkit.runs.executor import Means
 from mppkit.runs.identity import Identity, hashed, prepared_digest
 from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.stages import in_stages
-from mppkit.runs.store import CATALOGUE, FINAL_STATE, MODEL, RESULTS, TILES, TRACE, Store, digest
+from mppkit.runs.store import (
+    CATALOGUE,
+    FINAL_STATE,
+    FRAMES,
+    MODEL,
+    PIECES,
+    RESULTS,
+    TILES,
+    TRACE,
+    Store,
+    digest,
+)
 from mppkit.scale.batch_names import folder_names
 from mppkit.scale.mosaic import plan_for
+from mppkit.scale.movie.frames import Frames, opened_whole
 from mppkit.scene import Model, Scene
 from mppkit.scene.completing import each_of
 from mppkit.scene.modelfile import model_text
-from mppkit.scene.sources import opened, read
+from mppkit.scene.sources import read
 
 log = logging.getLogger("mppkit")
 
 
 class Job:
-    """A model and its image. Without `may_tile` it is solved in one piece, whatever its size.
+    """A model and its image or movie. Without `may_tile` it is solved in one piece, whatever its size.
 
     `name` is the image's in a batch. By default it is the stem of its file.
     """
@@ -39,7 +51,9 @@ class Job:
         self, model: Model, image: Any, means: Means, may_tile: bool = True, name: str | None = None
     ) -> None:
         self.means, self.may_tile = means, may_tile
-        self.source: Any = opened(model, image)
+        whole: Any = opened_whole(model, image)
+        self.frames = whole if isinstance(whole, Frames) else None
+        self.source: Any = self.frames.first if self.frames else whole
         self.model = _with_outputs_for(model, self.source, name)
         self._has_own_outputs = self.model is not model and bool(self.model.outputs)
         self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
@@ -53,8 +67,17 @@ class Job:
 
     @cached_property
     def plan(self) -> Any:
+        if self.frames:
+            from mppkit.scale.movie.plan import Movie
+
+            return Movie(self.model, self.frames)
         tiles = self.may_tile and self.source and not isinstance(self.source, Data | Datasets)
         return plan_for(self.model, self.source, self.means.report) if tiles else None
+
+    @property
+    def _is_in_pieces(self) -> bool:
+        """Whether it samples tiles or frames, each of which completes the model for itself."""
+        return bool(self.plan) and self.model.solver.mode == "samples"
 
     @cached_property
     def scene(self) -> Scene:
@@ -65,9 +88,13 @@ class Job:
     def facts(self) -> dict[str, Any]:
         """What a checkpoint needs to set this job up again, and to know that it is the same."""
         facts: dict[str, Any] = {"kind": "tiles" if self.plan else "chains", "image": None}
+        if self.frames:
+            facts["kind"] = "movie"
         if source := self.source:
             if isinstance(source, Data | Datasets):
                 content = source.digest
+            elif self.frames:
+                content = self.frames.digest
             else:
                 content = (
                     self.plan.survey.digest if self.plan else (self.scene.image or self.scene.datasets).digest
@@ -95,16 +122,16 @@ class Job:
         )
 
     def run(
-        self, states: Sequence[Arrays] = (), tiles: Path | None = None, save: Callable = lambda states: None
+        self, states: Sequence[Arrays] = (), folder: Path | None = None, save: Callable = lambda states: None
     ) -> Run:
-        """Go on from the chains' states or the saved tiles. `save` is first called once all has compiled."""
+        """Go on from the chains' states or the saved pieces. `save` is first called once all is compiled."""
         if self.plan:
             from mppkit.scale.mosaic.solving import Mosaic
 
             save(states)
-            if self.model.signal:
-                return self.plan.solve(tiles, self.means)
-            return Mosaic(self.plan, tiles).solve(self.means)
+            if self._is_in_pieces:
+                return self.plan.solve(folder and folder / PIECES, self.means)
+            return Mosaic(self.plan, folder and folder / TILES).solve(self.means)
         return assemble(self.scene, *in_stages(self.scene, states, self.means, save))
 
     def begin_in(self, store: Store, identity: Identity, seed: int | None = None) -> Run:
@@ -120,7 +147,7 @@ class Job:
         return self.finish_in(store, identity, key, earlier)
 
     def finish_in(self, store: Store, identity: Identity, key: str | None, earlier: Checkpoint | None) -> Run:
-        model = self.plan.model if self.plan and self.model.signal else self.scene.model
+        model = self.plan.model if self._is_in_pieces else self.scene.model
         checkpoint = Checkpoint.of(model, identity, key=key, **self.facts)
         unchanged = (
             digest(store.folder / MODEL) == hashlib.sha256(checkpoint.facts["model"].encode()).hexdigest()
@@ -129,6 +156,8 @@ class Job:
         tables = [f"{stem}.csv" for output in model.outputs or () for stem in output.table_stems]
         if has_catalogue(self.scene):
             tables.append(CATALOGUE)
+        if self.frames:
+            tables.append(FRAMES)
         store.require_replaceable(
             [name for name in (*RESULTS, FINAL_STATE, *tables) if name != MODEL or not unchanged]
         )
@@ -142,7 +171,7 @@ class Job:
             replace(checkpoint, states=states).write(store.checkpoint)
 
         try:
-            run = self.run(earlier.states if earlier else (), store.folder / TILES, save)
+            run = self.run(earlier.states if earlier else (), store.folder, save)
         except ModelError:
             if is_ours:
                 store.abandon()  # the model is at fault, so there is nothing to resume
@@ -202,13 +231,14 @@ def unfinished(store: Store) -> Checkpoint | None:
 def _extended(model: Model, earlier: Checkpoint, draws: int | None) -> Model | None:
     """The model for so many draws in all, or None if that is no change."""
     solver: Any = model.solver
-    before, tiled = getattr(solver, "draws", None), earlier.facts["kind"] == "tiles"
+    before = getattr(solver, "draws", None)
+    in_pieces = {"tiles": "a run in tiles", "movie": "a movie"}.get(earlier.facts["kind"])
     if is_open := getattr(solver, "until_mixed", None) and earlier.states:
         before = max(before or 0, *(len(state["rows"]) - solver.tune for state in earlier.states))
     if draws is None or draws == before:
         return None
-    if before is None or tiled:
-        what = "a run in tiles" if tiled else f"the solver '{solver.type_name}'"
+    if before is None or in_pieces:
+        what = in_pieces or f"the solver '{solver.type_name}'"
         raise InputError(f"{what} has no draws to extend")
     if draws < before:
         raise InputError(f"the run already has {before} draws; `draws` is the new total")
@@ -222,7 +252,9 @@ def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, 
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
     if known:
-        image = opened(model, known["path"] if image is None else image, known["page"], known["channel"])
+        image = opened_whole(
+            model, known["path"] if image is None else image, known["page"], known["channel"]
+        )
     job = Job(model, known and image, means, may_tile=earlier.facts["kind"] == "tiles")
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")

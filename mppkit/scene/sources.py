@@ -20,6 +20,7 @@ from mppkit.scene.model import Model
 from mppkit.space import Window
 
 MOST_LISTED = 8
+Opened = Raster | Image | Data | Datasets | None
 
 
 def _by_name(model: Model, source: Any) -> dict[str, Any]:
@@ -50,9 +51,7 @@ def _read(term: Observation, model: Model, source: Any) -> Data:
         raise ModelError(f"term '{name_of(term)}': {error}") from None
 
 
-def opened(
-    model: Model, source: Any, page: int | None = None, channel: int | None = None
-) -> Raster | Image | Data | Datasets | None:
+def opened(model: Model, source: Any, page: int | None = None, channel: int | None = None) -> Opened:
     """A single image is not yet read. Tables are, and so are the data of several observations."""
     if source is None or isinstance(source, Image | Data | Datasets):
         return source

@@ -59,7 +59,7 @@ def score_positions(result: Any, truth: Any, tolerance: float | None, least: flo
     elif least is not None:
         rows = rows[rows["score"] >= least]
     axes = [axis for axis in (*"xyz", "frame") if axis in rows]
-    if "frame" in rows and (rows.groupby("frame")["image"].nunique() > 1).any():
+    if {"frame", "image"} <= set(rows) and (rows.groupby("frame")["image"].nunique() > 1).any():
         raise InputError(
             f"{result}: holds several movies, whose frames cannot be told apart; sample each by itself"
         )

@@ -15,7 +15,6 @@ from mppkit.models.gibbs import Hardcore
 from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack, match_draws
 from mppkit.runs.checkpoint import arrays_in, write_arrays
-from mppkit.scale.frames import frames_of
 
 DRAWS = 300
 
@@ -155,7 +154,7 @@ def test_one_object_vouches_for_one():
     assert matcher.paired(pair, np.array([(0.5, 0), (0.9, 0)])).all()
 
 
-def test_a_movie_is_a_batch_with_one_catalogue_in_its_units(tmp_path):
+def test_a_movie_in_a_batch_has_one_catalogue_in_its_units(tmp_path):
     movie = np.zeros((3, 12, 16), np.uint8)
     movie[0, 3, 5] = movie[2, 8, 11] = 16
     facts = {"imagej": True, "resolution": (10, 10), "metadata": {"axes": "TYX", "unit": "um"}}
@@ -165,25 +164,13 @@ def test_a_movie_is_a_batch_with_one_catalogue_in_its_units(tmp_path):
     model = mpp.Model("point", energy=energy, kernels=[mpp.BirthDeath()], solver=solver, chains=1, seed=1)
     for status in "done", "skipped":
         summary = mpp.sample_batch(model, tmp_path / "movie.tif", tmp_path / "out", progress=False)
-        assert summary["status"].tolist() == [status] * 3
+        assert summary["status"].tolist() == [status]
         rows = pd.read_csv(tmp_path / "out/catalogue.csv").query("probability > 0.5")
         assert rows[["image", "frame"]].to_numpy().tolist() == [["movie", 0], ["movie", 2]]
         assert rows[["x_um", "y_um"]].to_numpy() == pytest.approx(
             np.array([(0.5, 0.3), (1.1, 0.8)]), abs=0.04
         )
         assert rows["x_um_sd"].tolist() == pytest.approx(rows["x_sd"] / 10)
-
-
-@pytest.mark.parametrize(
-    ("axes", "dimensions", "expected"),
-    [("ZYX", None, [None]), ("ZYX", 2, [2] * 3), ("TYX", None, [2] * 3), ("TZYX", None, [3] * 2)],
-)
-def test_which_stacks_are_movies(tmp_path, axes, dimensions, expected):
-    stack = np.zeros((2, 3, 8, 8)[-len(axes) :], np.uint8)
-    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": axes})
-    model = mpp.Model(mpp.Point(dimensions=dimensions), energy=mpp.intensity(1))
-    assert [frame.dimensions for frame in frames_of(tmp_path / "a.tif", model, None, None)] == expected
-    assert len(frames_of(tmp_path / "a.tif", model, 1, None)) == 1
 
 
 def test_a_movie_is_scored_frame_by_frame(tmp_path):

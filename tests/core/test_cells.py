@@ -75,9 +75,9 @@ def test_each_image_of_a_batch_has_its_own_labels(tmp_path):
         overrides = QUICK | {"cells": str(tmp_path / "labels/{name}.tif")}
         return mpp.sample_batch("spots", tmp_path / "*.tif", tmp_path / "out", overrides=overrides, **OPTIONS)
 
-    assert statuses()["status"].tolist() == ["done", "failed", "failed"]
+    assert statuses()["status"].tolist() == ["done", "failed"]
     tifffile.imwrite(tmp_path / "labels/b.tif", np.full_like(LABELS, 5))
-    assert statuses()["status"].tolist() == ["skipped", "done", "done"]
+    assert statuses()["status"].tolist() == ["skipped", "done"]
     cells = pd.read_csv(tmp_path / "out/cells.csv")
     assert cells["image"].tolist() == [*"aaabb"] and cells["cell"].tolist() == [1, 7, 300, 5, 5]
     assert cells["count"].tolist() == pytest.approx([1, 0, 3, 5, 5], abs=0.4)

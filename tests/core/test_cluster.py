@@ -16,7 +16,7 @@ from mppkit.cli import main
 from mppkit.runs import driver
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.packed_model import PackedModel
-from tests import discs
+from tests import discs, stars
 
 distributed = pytest.importorskip("distributed")
 
@@ -110,6 +110,14 @@ def test_a_line_and_a_volume(client, axes):
     local, remote = (mpp.sample(model, draws=5, tune=1, seed=1, client=one) for one in (None, client))
     pd.testing.assert_frame_equal(remote.objects, local.objects)
     assert list(remote.objects) == [*axes, "score"]
+
+
+def test_a_movie(client, monkeypatch):
+    monkeypatch.setattr("mppkit.scale.movie.plan.SHEET_PIXELS", 700)
+    model, frames = stars.model(draws=20), stars.movie(4)[0]
+    local, remote = (mpp.sample(model, frames, client=one, progress=False) for one in (None, client))
+    pd.testing.assert_frame_equal(remote.catalogue, local.catalogue)
+    assert remote.trace.identical(local.trace)
 
 
 def test_tiles_through_the_command(client, tmp_path):

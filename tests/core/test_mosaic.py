@@ -1,3 +1,4 @@
+import math
 import pickle
 import weakref
 
@@ -8,12 +9,13 @@ import tifffile
 from scipy.spatial import KDTree
 
 import mppkit as mpp
+from mppkit import diagnostics
 from mppkit.diagnostics import diagnose
 from mppkit.image import open_raster
 from mppkit.runs import executor
 from mppkit.scale import mosaic
 from mppkit.scale.mosaic import survey
-from tests import discs
+from tests import discs, stars
 
 IMAGE, CENTRES = discs.picture(384)
 MODEL = discs.model(tile_size=128, seed=1)
@@ -180,3 +182,28 @@ def test_what_finished_jobs_leave_in_circles_is_freed(monkeypatch):
     with executor.Executor(None, executor.Means(1)) as pool:
         left = [future.result() for _, future in pool.completed(task, range(2), 2, lambda share: None)]
     assert [array() for array in left] == [None, None]
+
+
+class Undrawable(mpp.Noise):
+    """A user's noise that can give its density and no more."""
+
+    @staticmethod
+    def log_density(value, mean):
+        return -0.5 * (value - mean) ** 2 / (mean + 1) - 0.5 * math.log(mean + 1)
+
+
+def test_a_sampled_mosaic_keeps_its_margin_its_likelihoods_and_each_star_once(monkeypatch):
+    monkeypatch.setattr(type(stars.light), "same_everywhere", True)
+    on_seams = [(31.5, y) for y in (4, 12, 20, 31.5, 42, 50, 58)] + [(x, 31.5) for x in (5, 14, 22, 42, 55)]
+    truth = pd.DataFrame([*on_seams, (-1.2, 10), (50, 64.2)], columns=["x", "y"])
+    image = stars.picture((64, 64), truth, np.random.default_rng(0))
+    signal = stars.light(sigma=1.2, noise=Undrawable(), margin=3)
+    solver = mpp.Mcmc(tune=60, draws="auto", sweep=1000, log_likelihood=True)
+    model = mpp.Model(stars.Star, energy=mpp.intensity(0.003) + signal, solver=solver, chains=2, seed=1)
+    whole, tiled = (mpp.sample(model.replace(tile_size=side), image, progress=False) for side in (0, 32))
+    assert tiled.trace.attrs["n_tiles"] == 4 and "0 of 4 tiles in doubt" in diagnostics.diagnose(tiled).line
+    assert mpp.score(tiled, truth).f == 1 and len(tiled.objects) == len(truth)
+    np.testing.assert_array_equal(tiled.trace.attrs["bounds"], whole.trace.attrs["bounds"])
+    ours, exact = (run.trace["log_likelihood"]["light_data"] for run in (tiled, whole))
+    assert ours.dims == exact.dims and ours.shape[2:] == exact.shape[2:]
+    assert np.abs(ours.mean(["chain", "draw"]) - exact.mean(["chain", "draw"])).max() < 0.5

@@ -212,7 +212,7 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
     sample, cores = patchwork._sample, []
 
     def stopping(model, job, means):
-        cores.append(job[1])
+        cores.append(job.core)
         if len(cores) == 2:
             raise KeyboardInterrupt
         return sample(model, job, means)

@@ -38,16 +38,26 @@ def check_tileable(model: Model) -> None:
         raise Untileable("it has an 'n', a 'start' or a periodic window")
 
 
-def _check_patchwork(model: Model) -> None:
-    others = [term for term in model.energy if term is not model.signal and not isinstance(term, Intensity)]
-    if not (model.signal and model.signal.same_everywhere) or others or not isinstance(model.solver, Mcmc):
-        raise Untileable("its energy is not just an intensity and a signal that is `same_everywhere`")
-    if model.signal.given_maps() or model.signal.pixels is not None:
-        raise Untileable("its signal has maps or pixels of its own")
+def why_not_stationary(model: Model) -> str | None:
+    """What, besides its signal's own function, ties a sampled model to the whole of one image."""
+    others = [term for term in model.energy if term is not model.signal]
+    is_poisson = all(isinstance(term, Intensity) and term.expected is None for term in others)
+    if not (model.signal and is_poisson and isinstance(model.solver, Mcmc)):
+        return "its energy is not just a signal and an intensity for each pixel"
+    if model.signal.pixels is not None:
+        return "its signal has pixels of its own"
     if any(given is not None for given in (model.n, model.start, model.fixed, model.observed)):
-        raise Untileable("it has an 'n', or objects that are given")
+        return "it has an 'n', or objects that are given"
     if model.window != Window() or not all(output.suits_sampled_tiles for output in model.outputs or ()):
-        raise Untileable("it has a window or outputs")
+        return "it has a window or outputs"
+    return None
+
+
+def _check_patchwork(model: Model) -> None:
+    if reason := why_not_stationary(model):
+        raise Untileable(reason)
+    if not (model.signal and model.signal.same_everywhere) or model.signal.given_maps():
+        raise Untileable("its signal has maps, or is not `same_everywhere`")
     if 0 < (model.tile_size or 0) < LEAST_SAMPLED_SIDE:
         raise ModelError(f"tile_size: should be at least {LEAST_SAMPLED_SIDE}")
 

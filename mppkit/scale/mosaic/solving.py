@@ -1,6 +1,5 @@
 """From the tiles' outcomes to one run."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mppkit.runs.checkpoint import Arrays, Damaged, arrays_in, write_arrays
+from mppkit.runs.checkpoint import Arrays, write_arrays
 from mppkit.runs.executor import Executor, Means
 from mppkit.runs.run import Run, assemble
 from mppkit.scale.mosaic import layout, tile
@@ -17,24 +16,9 @@ from mppkit.scale.mosaic.layout import At
 from mppkit.scale.mosaic.outputs import apply_in_tiles
 from mppkit.scale.mosaic.plan import Plan
 from mppkit.scale.mosaic.survey import SURVEY_SHARE
+from mppkit.scale.pieces import piece_path, saved_piece
 from mppkit.solvers import Record
 from mppkit.solvers.recorder import scored
-
-log = logging.getLogger("mppkit")
-
-
-def tile_path(folder: Path, at: At) -> Path:
-    return folder / f"{'-'.join(map(str, at))}.npz"
-
-
-def saved_tile(folder: Path | None, at: At) -> Arrays | None:
-    try:
-        if folder and tile_path(folder, at).exists():
-            with arrays_in(tile_path(folder, at)) as outcome:
-                return dict(outcome)
-    except Damaged as error:
-        log.warning("%s; solving that tile again.", error)
-    return None
 
 
 class Mosaic:
@@ -50,7 +34,7 @@ class Mosaic:
         plan, done = self.plan, 0
         with Executor(plan.scene.model, means) as executor:
             for tiles in layout.rounds(plan.tiles):
-                outcomes = {at: saved_tile(self.saved, at) for at in tiles}
+                outcomes = {at: saved_piece(self.saved, at) for at in tiles}
                 todo, started = [at for at in tiles if outcomes[at] is None], list[At]()
                 done += len(tiles)
                 report = partial(self._report, means, done, len(todo))
@@ -59,7 +43,7 @@ class Mosaic:
                 ):
                     outcomes[started[index]] = future.result()
                     if self.saved:
-                        write_arrays(tile_path(self.saved, started[index]), future.result())
+                        write_arrays(piece_path(self.saved, started[index]), future.result())
                 for (
                     at,
                     outcome,

@@ -1,0 +1,110 @@
+"""The work on a block of frames: on a sheet of them, or on one by itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mppkit.common.convergence import LEAST_ESS, MOST_R_HAT, mixing
+from mppkit.image import Image
+from mppkit.outputs import Result
+from mppkit.outputs.catalogue import CATALOGUE
+from mppkit.parts import Remark
+from mppkit.runs.checkpoint import Arrays
+from mppkit.runs.driver import resolved
+from mppkit.runs.executor import Means
+from mppkit.runs.residuals import Residuals
+from mppkit.runs.run import first_result, remarks_on, with_outputs
+from mppkit.runs.stored_draws import stored_objects
+from mppkit.scale import pieces
+from mppkit.scale.movie.calibration import settled
+from mppkit.scale.movie.sheet import Sheet
+from mppkit.scene import Model, Scene
+from mppkit.solvers import Record
+
+FRAMES = "frames"
+
+
+class Block(NamedTuple):
+    """Frames from the `first` on. With a `sheet`, they share the figures of the `noise`."""
+
+    first: int
+    frames: Sequence[Image]
+    seed: int
+    sheet: Sheet | None
+    noise: np.ndarray
+
+
+class _Frame(NamedTuple):
+    """`columns` are those of its row in the table of frames."""
+
+    result: Result
+    columns: dict[str, float]
+    remarks: list[Remark]
+
+
+def sample_block(model: Model, block: Block, means: Means) -> Arrays:
+    model = model.replace(seed=block.seed)
+    if block.sheet:
+        scene = resolved(block.sheet.scene(model, block.frames))
+        scene.settled = settled(scene, block.noise)
+    else:
+        scene = resolved(Scene(model, block.frames[0]))
+    records = pieces.sampled(scene, means)
+    result = first_result(scene, records)
+    if block.sheet:
+        frames = [*_on_sheet(block.sheet, len(block.frames), scene, records, result)]
+    else:
+        frames = [_alone(scene, records, result)]
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for number, frame in enumerate(frames, block.first):
+        own = with_outputs(frame.result, scene)
+        doubt = "; ".join(remark.problem for remark in frame.remarks if remark.fails)
+        row = pd.DataFrame([frame.columns | {"doubt": doubt}])
+        for stem, table in {"objects": own.objects, **own.tables, FRAMES: row}.items():
+            tables.setdefault(stem, []).append(table.assign(frame=number)[["frame", *table]])
+    return {
+        **pieces.draws_of(scene, records),
+        **pieces.packed_tables({stem: pieces.concatenated(own) for stem, own in tables.items()}),
+        **pieces.packed_remarks([frame.remarks for frame in frames]),
+    }
+
+
+def _moments(name: str, draws: np.ndarray) -> dict[str, float]:
+    return {name: float(np.mean(draws)), f"{name}_sd": float(np.std(draws))}
+
+
+def _alone(scene: Scene, records: Sequence[Record], result: Result) -> _Frame:
+    columns: dict[str, float] = {}
+    for name in ["n_objects", *scene.priors, *(part.label for part in scene.model.derived or ())]:
+        draws = np.concatenate([record.variables[name][record.n_warmup :] for record in records])
+        if draws.ndim == 1:
+            columns |= _moments(name, draws)
+    return _Frame(result, columns, pieces.checks(scene, records, result))
+
+
+def _on_sheet(
+    sheet: Sheet, count: int, scene: Scene, records: Sequence[Record], result: Result
+) -> Iterator[_Frame]:
+    shared = remarks_on(scene, records, result)
+    residuals = Residuals(scene, records)
+    counts = np.array([np.bincount(sheet.slots(own), minlength=count) for own in stored_objects(records)])
+    for slot in range(count):
+        objects = sheet.in_frame(result.objects, slot)
+        own = replace(
+            result,
+            objects=objects,
+            outlines=scene.model.object.outline(objects),
+            tables={CATALOGUE: sheet.in_frame(result.tables[CATALOGUE], slot)},
+            draws=[sheet.in_frame(draw, slot) for draw in result.draws] if scene.model.outputs else (),
+        )
+        by_chain = counts[:, slot].reshape(len(records), -1)
+        remarks = [pieces.on_mixing(_has_mixed(by_chain)), *residuals.judged(sheet.slices(slot)), *shared]
+        yield _Frame(own, _moments("n_objects", by_chain), remarks)
+
+
+def _has_mixed(counts: np.ndarray) -> bool:
+    row = mixing(counts)
+    return not (row.r_hat > MOST_R_HAT or row.ess_bulk < LEAST_ESS)

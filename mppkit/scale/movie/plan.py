@@ -1,0 +1,133 @@
+"""How a movie is cut into blocks of frames, and how their outcomes become one run."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mppkit.errors import InputError
+from mppkit.image import Image, read_image
+from mppkit.outputs import Result
+from mppkit.outputs.units import calibrated
+from mppkit.parts import Remark
+from mppkit.parts.unknowns import Values
+from mppkit.runs.cataloguing import outlined
+from mppkit.runs.checkpoint import write_arrays
+from mppkit.runs.drawing import styled
+from mppkit.runs.driver import resolved
+from mppkit.runs.executor import Means
+from mppkit.runs.run import Run
+from mppkit.runs.trace import with_held
+from mppkit.scale import pieces
+from mppkit.scale.mosaic.layout import At
+from mppkit.scale.movie.block import FRAMES, Block, sample_block
+from mppkit.scale.movie.calibration import calibration, values_in
+from mppkit.scale.movie.frames import Frames
+from mppkit.scale.movie.sheet import Sheet, suits_sheets
+from mppkit.scene import Model, Scene
+
+TYPICAL_PIXELS, SHEET_PIXELS = 2**15, 2**17  # in the frames themselves
+FEWEST_TYPICAL_OBJECTS = 5
+CALIBRATION = (-1,)  # its place among the saved blocks
+
+
+class _Shared(NamedTuple):
+    """What all blocks have in common. Without a sheet, each frame estimates its own parameters."""
+
+    model: Model
+    sheet: Sheet | None = None
+    noise: np.ndarray = np.zeros(0)
+    values: Values = {}
+    remarks: Sequence[Remark] = ()
+
+
+class Movie:
+    """`model` is as it was given, and `scene` is that of one frame."""
+
+    def __init__(self, model: Model, frames: Frames) -> None:
+        self.frames, self.shape = frames, frames.first.shape
+        self.model = model.replace(object=model.object.replace(dimensions=len(self.shape)))
+        self._typical = self._spread_out(max(TYPICAL_PIXELS // math.prod(self.shape), 1))
+        self.scene = resolved(Scene(self.model, self._read(self._typical[0])))
+
+    def _spread_out(self, most: int) -> list[int]:
+        """The middle frames of equal stretches, since a movie's ends are often unlike the rest."""
+        stretches = np.array_split(np.arange(self.frames.count), min(most, self.frames.count))
+        return [int(stretch[len(stretch) // 2]) for stretch in stretches]
+
+    def _read(self, frame: int) -> Image:
+        raster = self.frames.raster(frame)
+        if raster.shape != self.shape:
+            raise InputError(f"{raster.name}: page {frame} differs in size from the first; use --page")
+        return read_image(raster, dimensions=None)
+
+    def solve(self, saved: Path | None, means: Means) -> Run:
+        shared = (
+            self._calibrated(saved, means) if suits_sheets(self.model, self.scene) else _Shared(self.model)
+        )
+        most = max(SHEET_PIXELS // math.prod(self.shape), 1) if shared.sheet else 1
+        blocks = np.array_split(np.arange(self.frames.count), math.ceil(self.frames.count / most))
+
+        def block_at(at: At) -> Block:
+            numbers = blocks[at[0]].tolist()
+            frames = [*map(self._read, numbers)]
+            return Block(numbers[0], frames, pieces.seed_at(self.model, at), shared.sheet, shared.noise)
+
+        totals = pieces.Totals(self.scene)
+        places = [(k,) for k in range(len(blocks))]
+        for at, outcome in pieces.solved(sample_block, shared.model, places, block_at, saved, means):
+            totals.add(outcome, len(blocks[at[0]]))
+        return self._joined(totals, shared)
+
+    def _calibrated(self, saved: Path | None, means: Means) -> _Shared:
+        signal = self.model.signal
+        assert signal
+        frames = [*map(self._read, self._typical)]
+        typical = Sheet.of(self.scene, self.shape, signal.margin).scene(self.model, frames)
+        if (found := pieces.saved_piece(saved, CALIBRATION)) is None:
+            found = calibration(typical, Means(means.threads, None, lambda share: means.report(0.0)))
+            if saved:
+                write_arrays(pieces.piece_path(saved, CALIBRATION), found)
+        values = values_in(found, typical)
+        held = typical.with_values(values).model
+        assert held.signal
+        for_frame = held.signal.replace(margin=signal.margin, **signal.given_maps())
+        energy = [for_frame if term is held.signal else term for term in held.energy]
+        model = held.replace(energy=energy, window=self.model.window)
+        sheet = Sheet.of(Scene(model, frames[0]), self.shape, signal.margin)
+        count = int(found["count"])
+        shown = ", ".join(f"{name} {value:.3g}" for name, value in values.items() if not np.ndim(value))
+        remarks = [
+            *(Remark(*fields) for fields in json.loads(found["choices"].item())),
+            Remark("calibration", f"{count} objects in {len(frames)} frames", "model").doubting(
+                values and count < FEWEST_TYPICAL_OBJECTS,
+                f"the parameters rest on only {count} objects, in the {len(frames)} frames that were tried",
+                "give those that you know, such as the shape",
+            ),
+            *([Remark("parameters", shown)] if shown else []),
+        ]
+        return _Shared(model, sheet, found["noise"], values, remarks)
+
+    def _joined(self, totals: pieces.Totals, shared: _Shared) -> Run:
+        kind, tables = self.scene.model.object, totals.tables()
+        objects = tables.pop("objects")
+        result = outlined(Result(objects, kind.geometry, kind.outline(objects), tables=tables), self.scene)
+        result = replace(styled(result, self.scene), objects=kind.labelled(objects))
+        frames: pd.DataFrame = tables[FRAMES]
+        fullest = int(frames["frame"][frames["n_objects"].idxmax()])
+        image = self._read(fullest)
+        facts = {"image_digest": self.frames.digest, "n_frames": self.frames.count, "shown_frame": fullest}
+        remarks = [*totals.remarks("frames", "frames.csv says which"), *shared.remarks]
+        whole = pieces.without_data(self.scene, self.model)
+        shape = totals.draws("posterior")["energy"].shape
+        records = totals.records(
+            {k: np.broadcast_to(v, shape + np.shape(v)) for k, v in shared.values.items()}
+        )
+        run = pieces.joined_run(whole, records, calibrated(result, image.calibration), image, facts, remarks)
+        run.trace["posterior"] = with_held(run.trace["posterior"].to_dataset(), [*shared.values])
+        return run
