@@ -1,6 +1,7 @@
 """The pilot runs of a movie: one for the parameters and the noise, and one for each sheet's background."""
 
 import json
+import math
 from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.storage import gathered
 from mppkit.inference.draws import hold
-from mppkit.inference.updates import Updates, has_updates
+from mppkit.inference.updates import Updates, calibrated_in, has_updates
 from mppkit.parts.unknowns import Values, flattened, shaped
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
@@ -31,6 +32,8 @@ def calibration(typical: Scene, means: Means) -> Arrays:
     The parameters' `values`, the figures of the `noise`, the `count` of objects, and the parts' `choices`.
     """
     solver = typical.model.solver.replace(draws=CALIBRATION_DRAWS, until_mixed=None, log_likelihood=None)
+    if calibrated_in(typical):  # the pilot that it then has leaves nothing to warm up
+        solver = solver.replace(tune=0)
     scene = resolved(typical.altered(solver=solver, chains=1))
     [record] = sampled(scene, means)
     medians = {name: np.median(record.variables[name][record.n_warmup :], axis=0) for name in scene.priors}
@@ -66,15 +69,15 @@ def settled(scene: Scene, noise: np.ndarray) -> Mapping[str, np.ndarray] | None:
     started(chain)
     plan = new_log(np.ones(DRAWS * MOST_STAGES), solver.sweep, tune=DRAWS * MOST_STAGES)
     updates = Updates(chain, SimpleNamespace(tune=plan.tune, sweep=solver.sweep, tile=0), map)
-    energies: list[float] = []
-    for _ in range(MOST_STAGES):
-        for _ in range(DRAWS):
+    for stage in range(MOST_STAGES):
+        before = chain.energy
+        for draw in range(stage * DRAWS, (stage + 1) * DRAWS):
             chain.run(plan, solver.sweep)
-            updates.apply(chain, len(energies), 1.0)
-            energies.append(chain.energy)
+            updates.apply(chain, draw, 1.0, with_noise=draw % DRAWS == DRAWS - 1)
+        # The energy of a chain at rest varies by about the root of the number of its unknowns.
+        has_settled = chain.energy > before - math.sqrt(signal.unknowns.size + len(chain.objects))
         signal.calibrate()
         chain.storage.recompute()
-        earlier, last = energies[-2 * DRAWS : -DRAWS], energies[-DRAWS:]
-        if earlier and np.mean(last) > np.mean(earlier) - np.std(last):
+        if has_settled:
             break
     return chain.storage.save()
