@@ -17,6 +17,9 @@ def resume(
     draws: Annotated[
         int | None, typer.Option(min=1, help="Extend the run to this many draws in all.")
     ] = None,
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Add the predictions that a run on large data left out.")
+    ] = False,
     image: Annotated[Path | None, typer.Option(help="Where the image is now, if it has moved.")] = None,
     data: NamedData = None,
     scheduler: Scheduler = None,
@@ -34,6 +37,7 @@ def resume(
             folder,
             named_files(data, image) or image,
             draws=draws,
+            predictions=predictions,
             force=force,
             describe=closing,
             threads=threads,

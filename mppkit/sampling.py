@@ -27,6 +27,7 @@ def sample(
     chains: int | None = None,
     seed: int | None = None,
     log_likelihood: bool | None = None,
+    predictions: bool | None = None,
     columns: Mapping[str, str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     output: str | Path | None = None,
@@ -45,6 +46,7 @@ def sample(
             several take a mapping from their names.
         draws, tune, chains, seed: replace the model's own. Without any seed, a new one is recorded.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
+        predictions: whether to store new data drawn from the model. By default, unless the data are large.
         columns: the table's heading for a column that the model reads, as in `{"y": "velocity"}`.
         overrides: further changes to the model, as for `load_model`.
         output: a folder for checkpoints and then the results. If this very run was stopped there, it goes on.
@@ -55,6 +57,7 @@ def sample(
     """
     given = {"solver.draws": draws, "solver.tune": tune, "chains": chains, "seed": seed}
     given["solver.log_likelihood"] = log_likelihood or None
+    given["solver.predictions"] = predictions
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
     loaded = with_columns(load_model(model, changes), columns or {})
     with citing_model(model), progress_bar(progress, "Sampling") as report:
@@ -70,6 +73,7 @@ def resume(
     image: Any = None,
     *,
     draws: int | None = None,
+    predictions: bool = False,
     force: bool = False,
     describe: Describe | None = None,
     threads: int | None = None,
@@ -83,6 +87,7 @@ def resume(
     Args:
         image: needed only if the run's image has moved, or was an array.
         draws: extends the run to this many draws in all.
+        predictions: adds those that a run on large data left out, with no further sampling.
         force: also replace files that were edited, or that no run wrote.
         describe: for a batch, as in `sample_batch`.
     """
@@ -93,7 +98,7 @@ def resume(
         path = next(filter(Path.is_file, [store.checkpoint, store.final_state]), None)
         earlier, means = Checkpoint.read(path) if path else None, Means(threads, client, report)
         if earlier and earlier.facts["kind"] != "batch":
-            return resume_in(store, earlier, image, draws, means)
-        if draws is not None or image is not None:
-            raise InputError(f"{folder} holds a batch: `draws` and `image` are for the folder of one run")
+            return resume_in(store, earlier, image, draws, predictions, means)
+        if draws is not None or image is not None or predictions:
+            raise InputError(f"{folder} holds a batch: `draws`, `image` and `predictions` are for one run")
         return resume_batch(store, earlier, describe, means)

@@ -19,11 +19,20 @@ from mppkit.parts.view import cell_centres
 from mppkit.scene import Scene
 
 PREDICTIONS, GRID_PREDICTIONS, FEWEST_FOR_A_BAND = 100, 400, 20
+FOR_RESIDUALS = 4  # the draws that the verdict needs
 MOST_VALUES, MOST_LIKELIHOODS = 2_000_000, 125_000_000
 GRID_CELLS = {1: (500,), 2: (64, 64)}
 BAND = 0.025, 0.975
 
 Groups = dict[str, xr.Dataset]
+
+
+def _keeps_replicas(scene: Scene, size: int) -> bool:
+    """Unasked, only if there is room for enough of them to plot, or if `arviz.loo_pit` may need them."""
+    solver = scene.model.solver
+    if (asked := getattr(solver, "predictions", None)) is not None:
+        return asked
+    return size * FEWEST_FOR_A_BAND <= MOST_VALUES or bool(getattr(solver, "log_likelihood", None))
 
 
 class Check(NamedTuple):
@@ -45,6 +54,7 @@ class Predictions:
         self.chain = self._chain_on(data)
         self.state = self.chain.program.state_of(term)
         self._span = slice(None)
+        self._keeps_replicas = True
 
     def _chain_on(self, data: Data) -> Chain:
         return Chain(self.scene.observing(self.term, data), self.random.integers(2**63))
@@ -56,7 +66,14 @@ class Predictions:
         """
         self._span, n_chains = span, len(next(iter(draws.values()), [None]))
         wants_likelihoods = bool(getattr(self.scene.model.solver, "log_likelihood", None))
-        count = MOST_LIKELIHOODS // size if wants_likelihoods else min(PREDICTIONS, MOST_VALUES // size, most)
+        self._keeps_replicas = _keeps_replicas(self.scene, size)
+        if wants_likelihoods:
+            count = MOST_LIKELIHOODS // size
+        elif self._keeps_replicas:
+            room = max(MOST_VALUES // size, min(FEWEST_FOR_A_BAND, MOST_LIKELIHOODS // size))
+            count = min(PREDICTIONS, room, most)
+        else:
+            count = min(FOR_RESIDUALS, MOST_VALUES // size)
         groups = self._observed()
         if draws:
             chosen = {k: draws[k] for k in evenly([*draws], count // n_chains or 1)}
@@ -150,10 +167,11 @@ class SignalPredictions(Predictions):
                 logs.append(self.log_likelihoods(mean).astype(np.float32))
             if replica is not None and scores:
                 residuals = residuals + scores[0]
-                replicas.append(replica.astype(np.float32))
+                if self._keeps_replicas:
+                    replicas.append(replica.astype(np.float32))
                 measures.append([*map(shown.discrepancies, scores)])
         fit = self._with_band(means)
-        residual = residuals / len(means) if replicas else shown.values - fit[f"{self.prefix}mean"]
+        residual = residuals / len(means) if measures else shown.values - fit[f"{self.prefix}mean"]
         fit[f"{self.prefix}residual"] = np.asarray(residual, np.float32)
         if baselines:
             fit[f"{self.prefix}background"] = np.mean(baselines, axis=0).astype(np.float32)
@@ -161,6 +179,7 @@ class SignalPredictions(Predictions):
         if replicas:
             replicated = np.reshape(replicas, shape + shown.values.shape)
             groups["posterior_predictive"] = self._by_draw(replicated, [*draws], *self._axes)
+        if measures:
             columns = np.reshape(measures, (*shape, 2, -1)).transpose(3, 1, 0, 2)
             named = {self.prefix + name: column for name, column in zip(DISCREPANCIES, columns, strict=True)}
             axes = {"chain": np.arange(shape[1]), "draw": [*draws], "of": ["observed", "replicated"]}

@@ -15,7 +15,6 @@ from mppkit.solvers import Record
 MOST_ERRORS = 5.0
 # With many values the least flaw is beyond chance, so it must also be large enough to matter.
 MOST_SPREAD, MOST_CORRELATION, MOST_LARGEST = 1.2, 0.12, 2.0
-DRAWS = 4
 
 
 def judged(measures: Mapping[str, np.ndarray], count: int) -> Remark:
@@ -59,13 +58,13 @@ class Residuals:
     """Those of a scene's signal at a few draws, for a run that keeps no predictions."""
 
     def __init__(self, scene: Scene, records: Sequence[Record]) -> None:
-        from mppkit.runs.predictions import SignalPredictions
+        from mppkit.runs.predictions import FOR_RESIDUALS, SignalPredictions
 
         self._scores: list[tuple[np.ndarray, np.ndarray]] = []
         if scene.model.signal is not None:
             predictions = SignalPredictions(scene, scene.model.signal, np.random.default_rng(0))
             draws = [draw for own in stored_draws(scene, records).values() for draw in own]
-            checks = map(predictions.check_at, evenly(draws, DRAWS))
+            checks = map(predictions.check_at, evenly(draws, FOR_RESIDUALS))
             self._scores = [check.scores for check in checks if check.scores]
             self._discrepancies = predictions.shown.discrepancies
 

@@ -37,6 +37,7 @@ from mppkit.scene import Model, Scene
 from mppkit.scene.completing import each_of
 from mppkit.scene.modelfile import model_text
 from mppkit.scene.sources import read
+from mppkit.solvers import Mcmc
 
 log = logging.getLogger("mppkit")
 
@@ -245,10 +246,20 @@ def _extended(model: Model, earlier: Checkpoint, draws: int | None) -> Model | N
     return model.replace(solver=solver.replace(draws=draws, **{"until_mixed": None} if is_open else {}))
 
 
-def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, means: Means) -> Run:
+def _predicting(model: Model) -> Model:
+    if not (model.signal and isinstance(model.solver, Mcmc)):
+        raise InputError("only a run that samples a signal has predictions")
+    return model.replace(solver=model.solver.replace(predictions=True))
+
+
+def resume_in(
+    store: Store, earlier: Checkpoint, image: Any, draws: int | None, predictions: bool, means: Means
+) -> Run:
     (model, identity), known = earlier.model(store.folder), earlier.facts["image"]
-    longer = _extended(model, earlier, draws)
-    model = longer or model
+    changed = _extended(model, earlier, draws)
+    if predictions:
+        changed = _predicting(changed or model)
+    model = changed or model
     if known and image is None and known["path"] is None:
         raise InputError("the run's image was an array: pass it again")
     if known:
@@ -258,6 +269,6 @@ def resume_in(store: Store, earlier: Checkpoint, image: Any, draws: int | None, 
     job = Job(model, known and image, means, may_tile=earlier.facts["kind"] == "tiles")
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")
-    if not longer and not store.checkpoint.exists() and (store.folder / TRACE).exists():
+    if not changed and not store.checkpoint.exists() and (store.folder / TRACE).exists():
         return replace(load(store.folder), scene=job.scene)
-    return job.finish_in(store, identity, None if longer else earlier.facts.get("key"), earlier)
+    return job.finish_in(store, identity, None if changed else earlier.facts.get("key"), earlier)

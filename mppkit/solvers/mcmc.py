@@ -30,6 +30,7 @@ class Mcmc(ChainSolver):
         update_every: the draws between updates of the parameters, after the warm-up. An update takes as long
             as some hundreds of cheap proposals, so raise this where the objects mix in fewer.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
+        predictions: whether to store new data drawn from the model. By default, unless the data are large.
     """
 
     infers = True
@@ -38,6 +39,7 @@ class Mcmc(ChainSolver):
     temperature: Positive = 1.0
     heat: float | None = Field(None, ge=1, le=1e100)
     log_likelihood: bool | None = None
+    predictions: bool | None = None
     until_mixed: bool | None = None
     update_every: int | None = Field(None, ge=1, le=MOST_DRAWS)
 

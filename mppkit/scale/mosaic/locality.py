@@ -58,6 +58,8 @@ def _check_patchwork(model: Model) -> None:
         raise Untileable(reason)
     if not (model.signal and model.signal.same_everywhere) or model.signal.given_maps():
         raise Untileable("its signal has maps, or is not `same_everywhere`")
+    if getattr(model.solver, "predictions", None):
+        raise Untileable("predictions are of the whole image")
     if 0 < (model.tile_size or 0) < LEAST_SAMPLED_SIDE:
         raise ModelError(f"tile_size: should be at least {LEAST_SAMPLED_SIDE}")
 

@@ -31,7 +31,7 @@ def calibration(typical: Scene, means: Means) -> Arrays:
 
     The parameters' `values`, the figures of the `noise`, the `count` of objects, and the parts' `choices`.
     """
-    solver = typical.model.solver.replace(draws=CALIBRATION_DRAWS, until_mixed=None, log_likelihood=None)
+    solver = typical.model.solver.replace(draws=CALIBRATION_DRAWS, until_mixed=None)
     if calibrated_in(typical):  # the pilot that it then has leaves nothing to warm up
         solver = solver.replace(tune=0)
     scene = resolved(typical.altered(solver=solver, chains=1))

@@ -50,6 +50,9 @@ class Movie:
     """`model` is as it was given, and `scene` is that of one frame."""
 
     def __init__(self, model: Model, frames: Frames) -> None:
+        for name in "log_likelihood", "predictions":
+            if getattr(model.solver, name, None):
+                raise InputError(f"a movie keeps no `{name}`: for that, run one of its frames with --page")
         self.frames, self.shape = frames, frames.first.shape
         self.model = model.replace(object=model.object.replace(dimensions=len(self.shape)))
         self._typical = self._spread_out(max(TYPICAL_PIXELS // math.prod(self.shape), 1))
