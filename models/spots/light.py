@@ -106,7 +106,8 @@ class Light(mpp.Carrier, mpp.Signal):
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         """More than the peaks, since they hide blends, and some for the search of empty ground."""
-        return 3 * len(survey_of(scene.data).peaks["x"]) + scene.area / 400
+        seen = np.isfinite(scene.data.values).mean()
+        return 3 * len(survey_of(scene.data).peaks["x"]) + seen * scene.area / 400
 
     def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         return survey_of(scene.data).appeal
