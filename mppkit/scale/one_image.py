@@ -95,7 +95,7 @@ class Job:
             if isinstance(source, Data | Datasets):
                 content = source.digest
             elif self.frames:
-                content = self.frames.digest
+                content = self.frames.contents.digest
             else:
                 content = (
                     self.plan.survey.digest if self.plan else (self.scene.image or self.scene.datasets).digest

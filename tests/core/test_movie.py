@@ -73,7 +73,7 @@ def test_it_goes_on_where_it_stopped_whatever_the_threads(tmp_path, monkeypatch)
     whole = mpp.sample(model(draws=30), frames, threads=3, progress=False)
 
     def stopping(model, block, means):
-        firsts.append(block.first)
+        firsts.append(block.numbers[0])
         if firsts == [0, 3]:
             raise KeyboardInterrupt
         return sample(model, block, means)
@@ -132,6 +132,16 @@ def test_a_map_serves_every_frame():
     frames = frames + np.random.default_rng(0).poisson(ground - 20, frames.shape)
     run = mpp.sample(model(draws=30, background=ground), frames, **OPTIONS)
     assert mpp.score(run, truth).f == 1 and "sigma" in run.trace["posterior"].coords
+
+
+def test_frames_without_data_are_left_out():
+    frames, truth = movie(3)
+    frames = np.where(np.arange(3)[:, None, None] == 1, np.nan, frames)
+    run = mpp.sample(model(draws=30), frames, **OPTIONS)
+    assert run.result.tables["frames"]["frame"].tolist() == [0, 2]
+    assert mpp.score(run, truth[truth["frame"] != 1]).f == 1
+    with pytest.raises(mpp.InputError, match="none of its frames holds any data"):
+        mpp.sample(model(), frames * np.nan, **OPTIONS)
 
 
 def test_any_other_model_has_each_frames_parameters_in_the_table():

@@ -28,9 +28,9 @@ FRAMES = "frames"
 
 
 class Block(NamedTuple):
-    """Frames from the `first` on. With a `sheet`, they share the figures of the `noise`."""
+    """Frames and their `numbers`. With a `sheet`, they share the figures of the `noise`."""
 
-    first: int
+    numbers: Sequence[int]
     frames: Sequence[Image]
     seed: int
     sheet: Sheet | None
@@ -59,7 +59,7 @@ def sample_block(model: Model, block: Block, means: Means) -> Arrays:
     else:
         frames = [_alone(scene, records, result)]
     tables: dict[str, list[pd.DataFrame]] = {}
-    for number, frame in enumerate(frames, block.first):
+    for number, frame in zip(block.numbers, frames, strict=True):
         own = with_outputs(frame.result, scene)
         doubt = "; ".join(remark.problem for remark in frame.remarks if remark.fails)
         row = pd.DataFrame([frame.columns | {"doubt": doubt}])

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from mppkit.errors import InputError
 from mppkit.image import Raster, open_raster
@@ -12,6 +12,13 @@ from mppkit.image.raster import Region
 from mppkit.image.stacks import Unchosen
 from mppkit.scene import Model
 from mppkit.scene.sources import Opened, opened
+
+
+class Contents(NamedTuple):
+    """A hash of a movie's content, and the frames that are not wholly missing."""
+
+    digest: str
+    with_data: list[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +34,21 @@ class Frames:
         return replace(self.raster(0), page=None)
 
     @cached_property
-    def digest(self) -> str:
+    def contents(self) -> Contents:
+        """It reads every frame, so a damaged one is found before any work is done."""
         digest = hashlib.sha256(repr((self.count, self.first.shape)).encode())
+        with_data = []
         for frame in range(self.count):
-            values, valid = self.raster(frame).read()
+            raster = self.raster(frame)
+            if raster.shape != self.first.shape:
+                raise InputError(f"{raster.name}: page {frame} differs in size from the first; use --page")
+            values, valid = raster.read()
             digest.update(values.tobytes() + (b"" if valid is None else valid.tobytes()))
-        return digest.hexdigest()
+            if valid is None or valid.any():
+                with_data.append(frame)
+        if not with_data:
+            raise InputError(f"{self.first.name}: none of its frames holds any data")
+        return Contents(digest.hexdigest(), with_data)
 
 
 def opened_whole(

@@ -54,32 +54,30 @@ class Movie:
             if getattr(model.solver, name, None):
                 raise InputError(f"a movie keeps no `{name}`: for that, run one of its frames with --page")
         self.frames, self.shape = frames, frames.first.shape
+        self._numbers = frames.contents.with_data
         self.model = model.replace(object=model.object.replace(dimensions=len(self.shape)))
         self._typical = self._spread_out(max(TYPICAL_PIXELS // math.prod(self.shape), 1))
         self.scene = resolved(Scene(self.model, self._read(self._typical[0])))
 
     def _spread_out(self, most: int) -> list[int]:
         """The middle frames of equal stretches, since a movie's ends are often unlike the rest."""
-        stretches = np.array_split(np.arange(self.frames.count), min(most, self.frames.count))
+        stretches = np.array_split(self._numbers, min(most, len(self._numbers)))
         return [int(stretch[len(stretch) // 2]) for stretch in stretches]
 
     def _read(self, frame: int) -> Image:
-        raster = self.frames.raster(frame)
-        if raster.shape != self.shape:
-            raise InputError(f"{raster.name}: page {frame} differs in size from the first; use --page")
-        return read_image(raster, dimensions=None)
+        return read_image(self.frames.raster(frame), dimensions=None)
 
     def solve(self, saved: Path | None, means: Means) -> Run:
         shared = (
             self._calibrated(saved, means) if suits_sheets(self.model, self.scene) else _Shared(self.model)
         )
         most = max(SHEET_PIXELS // math.prod(self.shape), 1) if shared.sheet else 1
-        blocks = np.array_split(np.arange(self.frames.count), math.ceil(self.frames.count / most))
+        blocks = np.array_split(self._numbers, math.ceil(len(self._numbers) / most))
 
         def block_at(at: At) -> Block:
             numbers = blocks[at[0]].tolist()
             frames = [*map(self._read, numbers)]
-            return Block(numbers[0], frames, pieces.seed_at(self.model, at), shared.sheet, shared.noise)
+            return Block(numbers, frames, pieces.seed_at(self.model, at), shared.sheet, shared.noise)
 
         totals = pieces.Totals(self.scene)
         places = [(k,) for k in range(len(blocks))]
@@ -124,8 +122,14 @@ class Movie:
         frames: pd.DataFrame = tables[FRAMES]
         fullest = int(frames["frame"][frames["n_objects"].idxmax()])
         image = self._read(fullest)
-        facts = {"image_digest": self.frames.digest, "n_frames": self.frames.count, "shown_frame": fullest}
+        facts = {
+            "image_digest": self.frames.contents.digest,
+            "n_frames": self.frames.count,
+            "shown_frame": fullest,
+        }
         remarks = [*totals.remarks("frames", "frames.csv says which"), *shared.remarks]
+        if missing := self.frames.count - len(self._numbers):
+            remarks.append(Remark("movie", f"less {missing} of its frames, which hold no data"))
         whole = pieces.without_data(self.scene, self.model)
         shape = totals.draws("posterior")["energy"].shape
         records = totals.records(
