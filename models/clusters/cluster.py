@@ -111,9 +111,9 @@ class Cluster(mpp.Carrier, mpp.ObjectType):
     def carry(self, objects: np.ndarray, moved: Self) -> float:
         log_jacobian = 0.0
         for name in "points", "width", "elongation":
-            law = getattr(self, name)
-            if isinstance(law, mpp.Distribution) and name in self.marks():
-                log_jacobian += law.carry(objects, name, getattr(moved, name))
+            law, moved_law = getattr(self, name), getattr(moved, name)
+            if law is not moved_law and isinstance(law, mpp.Distribution) and name in self.marks():
+                log_jacobian += law.carry(objects, name, moved_law)
         return log_jacobian
 
 

@@ -109,6 +109,10 @@ def fingerprint(value: Any, known: Collection[str] | None = None) -> str:
         return code, value.__defaults__, value.__kwdefaults__, list(references(value))
 
     def visit(value: Any) -> str:
+        if type(value) is str:
+            return repr(value)
+        if known is None and type(value) is FunctionType and value in _OURS:
+            return _OURS[value]
         value = python_function(value) or value
         if known is None and isinstance(value, _STAND_INS):
             return type(value).__name__

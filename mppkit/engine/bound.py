@@ -84,9 +84,10 @@ class Bound:
 
     def show(self, reading: Reading) -> bool:
         """Put a reading into the bundle, and say whether compiled code will see a difference."""
-        differs, self.reading = False, reading
+        differs, before = False, self.reading.fields
+        self.reading = reading
         for name, value in reading.fields.items():
-            if (shown := getattr(self.bundle, name)) is not value and not same(value, shown):
+            if (shown := before[name]) is not value and not same(value, shown):
                 if getattr(value, "layout", None) != getattr(shown, "layout", None):
                     with blaming(self.part):
                         raise InputError("what it prepares must have the same types for all its parameters")

@@ -54,6 +54,7 @@ class Storage:
         is_own = scene.priors or scene.datasets  # else it holds nothing that a chain changes
         self.program = program or (Program(scene) if is_own else scene.derived(Program))
         self.workspaces = [own.new_workspace() for own in self.program.observations]
+        self._work = sum(own.work for own in self.program.observations)
         self.state = state = self.program.new_state(self.workspaces)
         self.random = np.random.Generator(np.random.SFC64(seed))
         stream = (ctypes.c_uint64 * 4).from_address(self.random.bit_generator.ctypes.state_address)
@@ -83,8 +84,8 @@ class Storage:
 
     def call(self, query: Callable) -> float:
         """Run a compiled `query(chain, move)`."""
-        work = self.state.move.n_stored + sum(own.work for own in self.program.observations)
-        return self.program.call(query, self.state, self.state.move, brief=work < BRIEF)
+        move = self.state.move
+        return self.program.call(query, self.state, move, brief=move.n_stored + self._work < BRIEF)
 
     def ask(self, action: int, objects: np.ndarray, until: int = 0, without: Any = ()) -> Bundle:
         """Put one of the `queries` about each of the objects."""

@@ -60,24 +60,19 @@ class Known:
         scene = chain.scene
         self._area = scene.derived(exact_area) or math.nan
         self._n, self._bounds = scene.model.n, scene.model.count_bounds
-        self._latest: tuple[np.ndarray | None, float] = None, math.nan
-        self._columns = []
-        start = 0
+        terms, start = [], 0
         for term, weights in zip(scene.model.energy, scene.weights, strict=True):
             if not scene.is_data(term) and term is not self._bounds:
-                self._columns.append(
-                    (chain.program.order[start : start + len(weights)], _counted(term, scene))
-                )
+                columns = chain.program.order[start : start + len(weights)]
+                terms.append(np.where(_counted(term, scene), columns, -1))
             start += len(weights)
+        by_type = np.reshape(np.broadcast_arrays(*terms, [-1]), (len(terms) + 1, -1)).T
+        self._columns = [row[row >= 0].tolist() for row in by_type]
+        """For each type of object, the statistics that count it."""
 
     def log_constant(self, setting: Setting) -> float:
-        if setting.weights is not self._latest[0]:
-            self._latest = setting.weights, self._log_constant_for(setting.weights)
-        return self._latest[1]
-
-    def _log_constant_for(self, weights: np.ndarray) -> float:
-        by_term = (np.where(counted, weights[columns], 0.0) for columns, counted in self._columns)
-        costs = np.ravel(sum(by_term)).tolist()
+        weights = setting.weights.tolist()
+        costs = [sum(weights[k] for k in columns) for columns in self._columns]
         rate = sum(math.exp(min(-cost, 700.0)) for cost in costs) / len(costs)
         if self._bounds:
             return self._bounds.log_normaliser(self._area * rate)

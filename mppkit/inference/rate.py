@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from mppkit.engine.assignment import Assignment
 from mppkit.engine.chain import Chain
 from mppkit.inference.constant import Known
 from mppkit.parts import SceneView
@@ -44,9 +43,9 @@ def conditional(prior: Gamma | Exponential, count: int, exposure: float) -> tupl
 
 
 def redraw_rate(chain: Chain, name: str, constant: Known) -> None:
-    """From its distribution given the number of objects."""
+    """From its distribution given the number of objects. Only a weight changes, so nothing goes stale."""
     program, values = chain.program, chain.values
     prior = program.instances.of(chain.scene.priors[name], values)
     exposure = constant.log_constant(program.setting) / values[name]  # that constant is the mean count
     shape, rate = conditional(prior, chain.storage.state.move.n, exposure)
-    Assignment(chain.storage, {**values, name: Gamma.draw(chain.random, shape, rate)})
+    program.adopt(program.setting_for({**values, name: Gamma.draw(chain.random, shape, rate)}))

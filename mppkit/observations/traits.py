@@ -149,14 +149,20 @@ def moves_with_object(scene: SceneView, shape: Footprint, part: Any) -> bool:
     return True
 
 
-def longest_reach(scene: SceneView, shape: Footprint, part: Any) -> float:
-    """Of random objects, and of those with extreme marks."""
-    random, reaches = np.random.default_rng(0), []
+def _objects_for_reach(scene: SceneView) -> list[SimpleNamespace]:
+    random, objects = np.random.default_rng(0), []
     for number in kind_numbers(scene):
         extremes = corners(_real_marks(scene, number), lambda law: np.clip(law.widest_support(), -1e30, 1e30))
         changes = [{name: float(value) or 1e-30 for name, value in own.items()} for own in extremes]
-        for own in changes + [{}] * TRIALS:
-            reaches.append(shape.reach_of(part, derived(scene, some_object(scene, random, number), **own)))
+        objects += [
+            derived(scene, some_object(scene, random, number), **own) for own in changes + [{}] * TRIALS
+        ]
+    return objects
+
+
+def longest_reach(scene: SceneView, shape: Footprint, part: Any) -> float:
+    """Of random objects, and of those with extreme marks."""
+    reaches = [shape.reach_of(part, a) for a in scene.derived(_objects_for_reach)]
     return float(np.nan_to_num(reaches, nan=math.inf, posinf=math.inf).max())
 
 

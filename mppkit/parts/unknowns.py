@@ -119,7 +119,8 @@ class Unknown:
 
     def evaluate(self, values: Values) -> Any:
         """As NumPy's number or array, so that a division by zero raises nothing."""
-        return np.asarray(values[self.text[1:]], float)[()]
+        value = values[self.text[1:]]
+        return np.float64(value) if type(value) is float else np.asarray(value, float)[()]
 
     def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
         """An interval that holds it while the parameters are in theirs. It may be wider than need be."""
@@ -264,9 +265,10 @@ def first_values(priors: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def flattened(values: Values) -> np.ndarray:
-    return np.hstack(
-        [[], *(np.ravel(value) if isinstance(value, np.ndarray) else value for value in values.values())]
-    )
+    numbers: list[float] = []
+    for value in values.values():
+        numbers += [value] if type(value) is float else np.ravel(value).tolist()
+    return np.array(numbers, float)
 
 
 def shaped(priors: Mapping[str, Any], numbers: np.ndarray) -> dict[str, Any]:
