@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 import mppkit as mpp
-from mppkit.common.convergence import LEAST_ESS, LEAST_ESS_PER_CHAIN, MOST_R_HAT, Mixing, ess, mixing
+from mppkit.common.convergence import MOST_R_HAT, MOST_UNMIXED, Mixing, ess, least_ess, mixing, unmixed_share
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.inferred import on_parameters, on_residuals
@@ -33,14 +33,36 @@ def judge(run: mpp.Run) -> Verdict:
     varying = {name: row for name, row in variables.items() if not math.isnan(row.r_hat)}
     if not varying:
         return Verdict(findings, "every draw is the same", variables)
-    findings += [
-        _agreeing(varying, draws, "swap_rate" in stats, sweep),
-        _enough(varying, chains, sweep),
-        *on_residuals(run),
-    ]
-    worst, least = max(row.r_hat for row in varying.values()), min(map(_least_ess, varying.values()))
-    evidence = f"R-hat at most {worst:.3f}, ESS at least {least:.0f}{', one chain only' * (chains == 1)}"
-    return Verdict(findings, evidence, variables)
+    mixed = [_agreeing(varying, draws, "swap_rate" in stats, sweep), _enough(varying, chains, sweep)]
+    evidence = _extremes(varying)
+    unmixed = unmixed_share(run.result.tables.get("catalogue"), chains, draws["n_objects"].mean())
+    if unmixed <= MOST_UNMIXED and any(finding.status == "FAIL" for finding in mixed):
+        # Totals over the whole field mix as slowly as its most stubborn blend, so the sources are judged
+        # instead.
+        asked_for = reading.parameters(run) | reading.derived(run)
+        own = {name: row for name, row in varying.items() if name in asked_for}
+        mixed = [_by_rows(unmixed, _extremes(varying))]
+        if own:
+            mixed += [_agreeing(own, draws, "swap_rate" in stats, sweep), _enough(own, chains, sweep)]
+        evidence = f"{1 - unmixed:.0%} of the sources have mixed"
+    alone = ", one chain only" if chains == 1 else ""
+    return Verdict([*findings, *mixed, *on_residuals(run)], evidence + alone, variables)
+
+
+def _extremes(variables: Mapping[str, Mixing]) -> str:
+    worst, least = max(row.r_hat for row in variables.values()), min(map(_least_ess, variables.values()))
+    return f"R-hat at most {worst:.3f}, ESS at least {least:.0f}"
+
+
+def _by_rows(unmixed: float, totals: str) -> Finding:
+    measured = (
+        f"{1 - unmixed:.0%} pass the limits (at least {1 - MOST_UNMIXED:.0%} must); the totals have {totals}"
+    )
+    return Finding("sources", measured).noting_if(
+        True,
+        "the count and the energy have not mixed, though the sources have",
+        "see `ess` and `r_hat` in the catalogue; for the count itself, raise solver.draws",
+    )
 
 
 def _moving(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) -> Iterator[Finding]:
@@ -133,7 +155,7 @@ def _least_ess(row: Mixing) -> float:
 
 def _enough(variables: Mapping[str, Mixing], chains: int, sweep: str) -> Finding:
     name = min(variables, key=lambda name: _least_ess(variables[name]))
-    least, limit = _least_ess(variables[name]), max(LEAST_ESS, LEAST_ESS_PER_CHAIN * chains)
+    least, limit = _least_ess(variables[name]), least_ess(chains)
     longer = f"make solver.draws{sweep} about {math.ceil(max(IDEAL_ESS, limit) / least)} times larger"
     return (
         Finding("precision", f"ESS {least:.0f} for {name} (limit {limit})")

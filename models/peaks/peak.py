@@ -83,7 +83,7 @@ class Peak(mpp.Carrier, mpp.ObjectType):
             "typical_tails", mpp.Uniform(-0.3, 1.3, initial=0.3, calibrated=True)
         )
         typical_skew: Any = mpp.parameter(
-            "typical_skew", mpp.Uniform(-0.8, 0.8, initial=np.clip(seen.skew, -0.7, 0.7), calibrated=True)
+            "typical_skew", mpp.Laplace(mu=0, b=0.12, initial=np.clip(seen.skew, -0.7, 0.7), calibrated=True)
         )
         tails = {
             "gaussian": mpp.Uniform(0, 0),

@@ -1,4 +1,4 @@
-"""Peaks lie where there are samples to show them."""
+"""Peaks lie where the samples can show them, and tell them apart."""
 
 import math
 from typing import Any
@@ -40,3 +40,17 @@ class Sampled(mpp.UnaryTerm):
             "places": places[(known[0] <= places) & (places <= known[-1])],
             "fewest": int(2 * guess(data).least_samples),
         }
+
+
+class Apart(mpp.PairTerm):
+    """Forbids two peaks closer than this `share` of the narrower's width, which would be fragments."""
+
+    is_data = True
+    share: mpp.NonNegative = 0.3
+
+    @staticmethod
+    def statistic(a: Any, b: Any, share: float) -> float:
+        return math.inf if abs(a.x - b.x) < share * min(a.width, b.width) else 0.0
+
+    def reach(self, scene: mpp.SceneView) -> float:
+        return self.share * guess(scene.data).widest

@@ -58,6 +58,7 @@ class Light(mpp.Carrier, mpp.Signal):
     pixel_maps = *mpp.Signal.pixel_maps, "gain", "offset", "variance"
     revision = 2
     least_sweep = 300
+    sweep_per_object = 12
     statistic = staticmethod(shapes.gaussian)
 
     psf: Psf = None

@@ -28,13 +28,13 @@ energy:
 kernels:
   - {type: birth_death, weight: 4}
   - {type: residual_birth, weight: 0.5}
-  - {type: scaled_shift, fixed_width: true, weight: 3}
-  - {type: scaled_nudge, fixed_width: true, weight: 2}
+  - {type: scaled_shift, fixed_width: true, weight: 7}
+  - {type: scaled_nudge, fixed_width: true, weight: 1.5}
   - {type: pair_shift, fixed_width: true, weight: 4}
   - {type: signal_split, fixed_width: true, weight: 7}
   - {type: scaled_shift, weight: 0.7}
   - {type: signal_split, weight: 0.7}
-solver: {type: mcmc, heat: 1.3, tune: 60, draws: auto}
+solver: {type: mcmc, heat: 1, tune: 16, draws: auto, first_draws: 120, pilot_size: 16000}
 chains: 2
 outputs:
   - {type: cell_counts, labels: $cells}

@@ -7,7 +7,7 @@ that it takes to import, except that a single chain gets the R-hat of its halves
 import math
 from functools import lru_cache
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ FEWEST_DRAWS = 4
 # The worst of some twenty variables is judged. At an ESS of 400, chance alone takes it past the usual 1.01.
 MOST_R_HAT = 1.05
 LEAST_ESS, LEAST_ESS_PER_CHAIN = 100, 25
+MOST_UNMIXED = 0.1  # of a catalogue: so many stubborn blends are flagged in their rows, and hold nothing up
 
 
 class Mixing(NamedTuple):
@@ -35,14 +36,40 @@ def mixing(draws: np.ndarray) -> Mixing:
     scores = _normal_scores(halves)
     folded = _normal_scores(np.abs(halves - np.median(halves)))
     low, high = [ess(halves <= end) for end in np.quantile(draws, [0.05, 0.95])]
-    worse = float(np.fmax(_r_hat(scores), _r_hat(folded)))
+    worse = float(np.fmax(*_r_hats(np.array([scores, folded]))))
     return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
+
+
+def bulk_mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """R-hat and the bulk ESS of many variables at once, from (variable, chain, draw) values."""
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    halves = _split(draws)
+    ranks = rankdata(halves.reshape(len(halves), -1), axis=1)
+    scores = ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(halves.shape)
+    return _r_hats(scores), _effective_sizes(scores)
+
+
+def least_ess(chains: int) -> int:
+    return max(LEAST_ESS, LEAST_ESS_PER_CHAIN * chains)
+
+
+def unmixed_share(rows: Any, chains: int, mean_count: float) -> float:
+    """Of the sources in a signal's catalogue, those whose own draws fail the limits.
+
+    It is 1 if there is no such catalogue, or if most objects do not persist as its rows.
+    """
+    if rows is None or not {"snr", "ess"} <= set(rows) or rows["probability"].sum() <= mean_count / 2:
+        return 1.0
+    is_mixed = (rows["r_hat"] <= MOST_R_HAT) & (rows["ess"] >= least_ess(chains))
+    return float(np.average(~is_mixed, weights=rows["probability"]))
 
 
 def _split(draws: np.ndarray) -> np.ndarray:
     """Each chain's halves as chains of their own, so that a drift shows as disagreement."""
-    half = draws.shape[1] // 2
-    return np.concatenate([draws[:, :half], draws[:, -half:]])
+    half = draws.shape[-1] // 2
+    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -51,31 +78,40 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - (counts - 1) / 2)[which].reshape(values.shape)
 
 
-def _r_hat(chains: np.ndarray) -> float:
-    """Gelman and Rubin's ratio: infinite for chains that each keep a value of their own."""
-    if not np.ptp(chains, axis=1).any():
-        return math.inf if np.ptp(chains) else math.nan
-    within, between = chains.var(axis=1, ddof=1).mean(), chains.mean(axis=1).var(ddof=1)
-    return math.sqrt(between / within + 1 - 1 / chains.shape[1])
+def _r_hats(chains: np.ndarray) -> np.ndarray:
+    """Gelman and Rubin's ratio, of (variable, chain, draw). Infinite if each chain keeps its own value."""
+    within = np.where(np.ptp(chains, axis=2).any(axis=1), chains.var(axis=2, ddof=1).mean(axis=1), 0.0)
+    between = np.where(np.ptp(chains, axis=(1, 2)) > 0, chains.mean(axis=2).var(axis=1, ddof=1), 0.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.sqrt(between / within + 1 - 1 / chains.shape[2])
 
 
 def ess(chains: np.ndarray) -> float:
     """The draws over their autocorrelation time, summed by Geyer's initial monotone sequence."""
-    if chains.min() == chains.max():
-        return math.nan
-    count, length = chains.shape
-    means = chains.mean(axis=1)
+    return float(_effective_sizes(chains[None].astype(float))[0])
+
+
+def _effective_sizes(chains: np.ndarray) -> np.ndarray:
+    """For each of (variable, chain, draw); NaN for a constant."""
+    _, count, length = chains.shape
+    means = chains.mean(axis=2)
     padded = 1 << (2 * length - 1).bit_length()
-    spectra = np.fft.rfft(chains - means[:, None], padded)
-    covariances = np.fft.irfft((spectra.real**2 + spectra.imag**2).mean(axis=0))[:length] / length
-    total = covariances[0] + (means.var(ddof=1) if count > 1 else 0)
-    correlations = 1 - (covariances[0] * length / (length - 1) - covariances) / total
-    correlations[0] = 1
-    pairs = correlations[: 2 * max((length - 1) // 2, 1)].reshape(-1, 2).sum(axis=1)
-    end = int(np.argmax(np.append(pairs[:-1] <= 0, True)))
-    last = correlations[2 * end] if pairs[end] >= 0 else max(correlations[2 * end], 0)
-    time = 2 * np.minimum.accumulate(pairs[:end]).sum() - 1 + last
-    return float(chains.size / max(time, 1 / math.log10(chains.size)))
+    spectra = np.fft.rfft(chains - means[..., None], padded)
+    covariances = np.fft.irfft((spectra.real**2 + spectra.imag**2).mean(axis=1))[:, :length] / length
+    totals = covariances[:, :1] + (means.var(axis=1, ddof=1, keepdims=True) if count > 1 else 0)
+    is_constant = np.ptp(chains, axis=(1, 2)) == 0
+    totals[is_constant] = 1.0
+    correlations = 1 - (covariances[:, :1] * length / (length - 1) - covariances) / totals
+    correlations[:, 0] = 1
+    pairs = correlations[:, : 2 * max((length - 1) // 2, 1)].reshape(len(chains), -1, 2).sum(axis=2)
+    is_summed = np.logical_and.accumulate(pairs > 0, axis=1)
+    is_summed[:, -1] = False
+    each, ends = np.arange(len(chains)), is_summed.sum(axis=1)
+    last = correlations[each, 2 * ends]
+    last = np.where(pairs[each, ends] >= 0, last, last.clip(0))
+    times = 2 * np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=is_summed) - 1 + last
+    sizes = count * length / np.maximum(times, 1 / math.log10(count * length))
+    return np.where(is_constant, np.nan, sizes)
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:

@@ -75,6 +75,7 @@ class ObservationState(Bound):
         stays_white: while true, `update_noise` leaves the noise's correlation as it is. For a pilot run.
         update_cost: how many values `update` evaluates.
         lengths: if it can tell, how far a typical object shows along each axis. Kernels step by that.
+        effort_cell: if moves are costly, the side of the cells in which the warm-up learns each kernel's use.
         probed: numbers for the probes to follow, if the objects' positions would say little of the chain.
         work: about how many objects take as long to count as it takes to recompute.
         calls_python: whether its entry does, so that threads would only fight over the interpreter.
@@ -83,7 +84,7 @@ class ObservationState(Bound):
     part: Any
     memory = unknowns = calibration = probed = np.zeros(0)
     lengths: np.ndarray | None = None
-    work = 0.0
+    work = effort_cell = 0.0
     calls_python = is_guessed = may_be_texture = stays_white = False
     update_cost = calibration_rounds = 0
 
@@ -107,6 +108,9 @@ class ObservationState(Bound):
     def noise_figures(self) -> np.ndarray:
         """What it has learnt of its noise that also holds for other data from the same instrument."""
         return np.zeros(0)
+
+    def fit_levels(self) -> None:
+        """Bring what varies from place to place in its noise nearer to the data. Only a pilot may."""
 
     def take_noise(self, figures: np.ndarray) -> None:
         """Start from another's `noise_figures`."""

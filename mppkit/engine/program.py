@@ -13,6 +13,7 @@ from mppkit.compiler.cache import Entry, compiled
 from mppkit.engine import entries
 from mppkit.engine.bound import Bound, BoundTerm, Reading
 from mppkit.engine.bundles import CALLS, new_chain
+from mppkit.engine.effort import new_effort
 from mppkit.engine.observing import ROW, ObservationState
 from mppkit.errors import FieldError, InputError
 from mppkit.parts import Part, SceneView, blaming
@@ -62,8 +63,11 @@ class Program:
         self._bound: list[Bound] = []
         self._columns: dict[Bound, slice] = {}
         self._entries: dict[Callable, Entry] = {}
+        self.effort = new_effort(scene.region, 0.0, 0)
         self._sample = self._blank_state()
         self._bind_terms(terms)
+        if side := max((own.effort_cell for own in self.observations), default=0.0):
+            self.effort = new_effort(scene.region, side, len(scene.model.kernels or ()))
         self.calls_python = any(own.calls_python for own in self.observations)
         kind = scene.model.object
         self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
@@ -79,7 +83,7 @@ class Program:
         return np.array(calls, CALLS)
 
     def _blank_state(self) -> Bundle:
-        shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants"
+        shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants", "effort"
         return new_chain(self.scene, {name: getattr(self, name) for name in shared})
 
     def new_state(self, workspaces: list[Bundle]) -> Bundle:

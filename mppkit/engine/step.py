@@ -7,6 +7,7 @@ import numpy as np
 
 from mppkit.compiler.primitives import call, per_axis, position, summed
 from mppkit.engine.changes import begin, changed, commit, evaluate, forget, set_costs, weighted
+from mppkit.engine.effort import is_worth_trying, learn, note
 from mppkit.engine.move import MOST_CHANGED, log_density_of_laws
 from mppkit.space.geometry import squared_gap
 
@@ -23,7 +24,12 @@ def step(chain: Any) -> None:
         for k in range(len(chain.kernels) - 1):
             kernel += choice >= chain.cumulative[k]
     chain.tally[PROPOSED, kernel] += 1
-    if accepts(chain, kernel, propose(chain, kernel)):
+    log_ratio = propose(chain, kernel)
+    is_tried = log_ratio != -math.inf and is_worth_trying(chain.effort, move, kernel)
+    is_accepted = is_tried and accepts(chain, kernel, log_ratio)
+    if is_tried:
+        note(chain.effort, move, kernel, is_accepted)
+    if is_accepted:
         chain.tally[ACCEPTED, kernel] += 1
         commit(chain)
     elif move.steered:
@@ -105,6 +111,7 @@ def run(chain: Any, log: Any) -> float:
             _record(chain, log)
         if len(log.rows) or log.draw < log.tune:
             _close_sweep(chain, log.draw < log.tune)
+            chain.effort.is_learning[0] = len(chain.effort.counts) > 0 and log.draw + 1 < log.tune
         log.draw += 1
     return 0.0
 
@@ -140,6 +147,7 @@ def _close_sweep(chain: Any, tuning: bool) -> None:
     for k in range(len(chain.kernels)):
         tried = chain.tally[TRIED, k]
         if tuning:
+            learn(chain.effort, k, (chain.tally[ACCEPTED, k] + 0.1) / (tried + 1))
             surplus = (chain.tally[ACCEPTED, k] - TARGET_ACCEPTANCE * tried) / (tried + 30)
             chain.steps[k] = min(max(chain.steps[k] * math.exp(surplus), STEP_RANGE[0]), STEP_RANGE[1])
         chain.tally[PROPOSED, k] = chain.tally[TRIED, k] = chain.tally[ACCEPTED, k] = 0

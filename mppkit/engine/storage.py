@@ -139,6 +139,7 @@ class Storage:
             "random": move.stream.copy(),
             **{name: getattr(state, name).copy() for name in ("statistics", "steps", "tally")},
             **({"values": flattened(values)} if (values := self.program.setting.values) else {}),
+            **({"effort": state.effort.memory.copy()} if state.effort.counts.size else {}),
             "canvas": gathered(own.memory for own in self.program.observations),
         }
 
@@ -153,6 +154,8 @@ class Storage:
         self.state.move.stream[:] = saved["random"]
         for name in "statistics", "steps", "tally":
             getattr(self.state, name)[:] = saved[name]
+        if "effort" in saved:
+            self.state.effort.memory[:] = saved["effort"]
         if "values" in saved:
             self.program.adopt(self.program.setting_for(shaped(self.program.scene.priors, saved["values"])))
         scatter(saved.get("canvas", ()), [own.memory for own in self.program.observations])

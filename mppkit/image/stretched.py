@@ -68,6 +68,11 @@ class Image:
         """The steps along x, y and z as multiples of that along x. One that the file does not give is 1."""
         return self.calibration.proportions[: len(self.shape)]
 
+    def cropped(self, slices: tuple[slice, ...]) -> Image:
+        """These pixels as an image of their own, on the same scale of brightness."""
+        arrays = {name: getattr(self, name) for name in ("pixels", "stored", "valid", "numbers")}
+        return replace(self, **{name: own[slices].copy() for name, own in arrays.items() if own is not None})
+
     @property
     def _values(self) -> np.ndarray:
         return self.stored if self.numbers is None else self.numbers

@@ -41,7 +41,17 @@ def calibrated_in(scene: SceneView) -> list[str]:
     """The parameters that a pilot run estimates, and the chains hold fixed."""
     if getattr(scene.model.solver, "sample_all", None) or not scene.datasets:
         return []
-    return [name for name, prior in scene.priors.items() if prior.calibrated]
+    held = {
+        name for term in scene.model.observations if holds_signal(scene) for name in term.parameter_priors()
+    }
+    return [name for name, prior in scene.priors.items() if prior.calibrated or name in held]
+
+
+def holds_signal(scene: SceneView) -> bool:
+    """Whether the data are so many that they pin the signal's parameters and noise, and slow each update."""
+    solver: Any = scene.model.solver
+    size = sum(data.values.size for data in scene.datasets.values())
+    return size > (getattr(solver, "pilot_size", None) or math.inf) and not solver.sample_all
 
 
 def drawn(scene: SceneView, random: np.random.Generator) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from mppkit.space.distributions import normal_log_density
 UNSIGNED_INDICES = True
 MOST_FOLLOWERS, MOST_OTHERS, ROUNDS = 3, 3, 3
 NUDGE, LONGEST = 1e-5, 0.3  # relative steps: for a derivative, and where the data say nothing
+LONGEST_OTHER = 0.1  # of another mark's range, which is about the standard deviation of a normal law
 JUMPS, BOLDNESS = 0.6, 1.7  # the share of births and deaths; a draw's distance from the fit, in errors
 MOST_MISFIT = 40.0  # a chi-square from which the data are not worth asking
 # Rows of `move.scratch`. The signal takes places from the first, and leaves its values in the second.
@@ -43,9 +44,13 @@ def suits(scene: SceneView, roles: Roles) -> bool:
 
 
 class Refit(SignalKernel):
-    """Adds, removes or changes an object, and fits `followers` of its neighbours anew to keep their sum."""
+    """Adds, removes or changes an object, and fits `followers` of its neighbours anew to keep their sum.
+
+    With `alone` nothing leads, and the followers take a random step that is shaped like their joint errors.
+    """
 
     followers: int = Field(2, ge=1, le=MOST_FOLLOWERS)
+    alone: bool = False
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         roles, laws = super().prepare(scene)["roles"], [*scene.model.object.marks().values()]
@@ -56,10 +61,10 @@ class Refit(SignalKernel):
         }
 
     @staticmethod
-    def propose(move: Move, roles: Roles, followers: int) -> float:
+    def propose(move: Move, roles: Roles, followers: int, alone: bool) -> float:
         new, old, within = move.n_stored, move.n_stored + _OLD, nearby(move, roles)
-        before = after = followers + 1
-        if move.uniform() < JUMPS:
+        before = after = followers if alone else followers + 1
+        if not alone and move.uniform() < JUMPS:
             before, after = (followers, after) if move.onward() else (before, followers)
         ratio = -choose(move, old, before, within)
         if move.void:
@@ -70,7 +75,7 @@ class Refit(SignalKernel):
             move.draw_marks(move.objects[new + followers])
             move.floats[new + followers, 0] = move.normal(move.floats[old, 0], within / 3)
             ratio -= _log_density_of_birth(move, old, new + followers, within)
-        elif before == after:
+        elif before == after > followers:
             ratio += _shift(move, roles, new + followers)
         if after > followers and not move.settle(move.objects[new + followers]):
             return -math.inf
@@ -164,6 +169,7 @@ def _dot(rows: np.ndarray, i: int, j: int) -> float:
 def _fit(move: Move, roles: Roles, start: int, before: int, end: int, after: int, count: int) -> bool:
     """Fit the followers at `start` to the sum there, beside the leader at `end`. False if they cannot."""
     rows, fitted, size = move.scratch, move.n_stored + _FITTED, count * (3 + len(roles.others))
+    each = 3 + len(roles.others)
     low, high = math.inf, -math.inf
     for k in range(before + after - count):
         slot = start + k if k < before else end + count
@@ -175,12 +181,12 @@ def _fit(move: Move, roles: Roles, start: int, before: int, end: int, after: int
         _add_profile(move, roles, start + k if k < before else end + count, _SUM, 1.0 if k < before else -1.0)
     for k in range(count):
         copy_to(move, start + k, fitted + k)
-    for turn in range(ROUNDS):
+    for turn in range(ROUNDS if max(before, after) > count else 1):
         _linearise(move, roles, count)
         misfit = _dot(rows, _REST, _REST)
         for i in range(size):  # Cholesky's factor of the precision, and the first half of solving with it
             for j in range(i + 1):
-                rest = _dot(rows, _SLOPES + i, _SLOPES + j) + (i == j) / LONGEST**2
+                rest = _dot(rows, _SLOPES + i, _SLOPES + j) + (_prior_precision(i, each) if i == j else 0.0)
                 for k in range(j):
                     rest -= rows[_FACTOR + i, k] * rows[_FACTOR + j, k]
                 rows[_FACTOR + i, j] = rest / rows[_FACTOR + j, j] if j < i else math.sqrt(rest)
@@ -196,6 +202,11 @@ def _fit(move: Move, roles: Roles, start: int, before: int, end: int, after: int
     for k in range(count):
         widths += mark_of(move, fitted + k, roles.width)
     return math.isfinite(widths)
+
+
+def _prior_precision(i: int, each: int) -> float:
+    """Of a step's i-th number, where each follower has so many."""
+    return 1.0 / (LONGEST if i % each < 3 else LONGEST_OTHER) ** 2
 
 
 def _linearise(move: Move, roles: Roles, count: int) -> None:

@@ -149,6 +149,13 @@ class CorrelatedState(SignalState):
         level = np.median(part.levels[self._is_known.ravel()])
         return np.r_[part.weights, part.level_coefficients[0], np.log(level) / 2]
 
+    def fit_levels(self) -> None:
+        part, nu = self.bundle, self.reading.part.noise.nu
+        squares = (part.innovations / self._scales()) ** 2
+        excesses = ((nu + 1) * squares / (nu + squares) - 1).reshape(self._shape)
+        self._levels.rescale(part.level_coefficients, np.where(self._is_known, excesses, 0.0))
+        self._follow_unknowns()
+
     def take_noise(self, figures: np.ndarray) -> None:
         part = self.bundle
         part.weights[:] = figures[:-2]

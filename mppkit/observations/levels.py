@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +11,20 @@ LEVEL_SIGMA = 0.6  # of each coefficient, a priori
 GAP_UNIT = 3.0  # so that the same prior suits the coefficient of a missing past
 
 
-def _hats(count: int, spacing: float) -> np.ndarray:
+def _hats(count: int, spacing: float) -> Any:
     """(points, knots): straight lines between knots that are at most `spacing` points apart."""
+    from scipy.sparse import csr_array
+
     if count <= spacing:
-        return np.ones((count, 1))
+        return csr_array(np.ones((count, 1)))
     gaps = math.ceil(count / spacing)
-    return (1 - np.abs(np.linspace(0, gaps, count)[:, None] - np.arange(gaps + 1))).clip(0)
+    return csr_array((1 - np.abs(np.linspace(0, gaps, count)[:, None] - np.arange(gaps + 1))).clip(0))
 
 
-def _along_axes(matrices: list[np.ndarray], values: np.ndarray) -> np.ndarray:
+def _along_axes(matrices: list[Any], values: np.ndarray) -> np.ndarray:
+    """By sparse matrices: dense ones would be mostly zeros, and their threads would only wait."""
     for matrix in matrices:  # each turns the first axis into the last
-        values = (values.reshape(len(values), -1).T @ matrix.T).reshape(*values.shape[1:], -1)
+        values = (matrix @ values.reshape(len(values), -1)).T.reshape(*values.shape[1:], -1)
     return values
 
 
@@ -59,6 +63,13 @@ class Levels:
 
     def squares(self, coefficients: np.ndarray) -> np.ndarray:
         return np.exp(2 * self._logs(coefficients))
+
+    def rescale(self, coefficients: np.ndarray, excesses: np.ndarray) -> None:
+        """A step towards the likeliest knots, given by how much each point's squared score exceeds 1."""
+        if self._hats:
+            sides = [hats.T for hats in self._hats]
+            counts = _along_axes(sides, np.ones(self._shape)) + LEVEL_SIGMA**-2
+            coefficients[1:] += np.log1p(_along_axes(sides, excesses) / counts).ravel() / 2
 
     def update(
         self, coefficients: np.ndarray, log_densities: Callable[[], np.ndarray], random: np.random.Generator

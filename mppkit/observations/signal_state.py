@@ -23,7 +23,7 @@ from mppkit.observations.smooth import Smooth, at_knots, spline_entry
 from mppkit.observations.traits import some_object
 from mppkit.observations.trial import LANES, new_trial
 from mppkit.parts import SceneView
-from mppkit.parts.view import area_of
+from mppkit.parts.view import area_of, side_of
 from mppkit.space.maps import map_values
 
 _NO_STEPS = np.zeros((0, 0, 0))
@@ -83,6 +83,12 @@ class SignalState(Arguments, ObservationState):
         place |= self._allocate(count, kept, calibrated, {**unknown, "coefficients": knots["shares"].shape})
         self._coefficients = place.pop("coefficients")
         self.lengths = place["lengths"] if part.has_bumps(scene) else None
+        if (
+            self.lengths is not None
+            and scene.dimensions > 1
+            and getattr(scene.model.solver, "focuses", False)
+        ):
+            self.effort_cell = max(form.cell_side, side_of(area_of(scene.region) / count, scene.dimensions))
         self._mean = place["mean"]
         self.has_baseline = (
             data.axes == "x" and not (form.is_transformed or form.is_rate) and part.combine == "sum"

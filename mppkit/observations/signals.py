@@ -22,7 +22,7 @@ from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.correlated_state import CorrelatedState
 from mppkit.observations.data import Data, Placement
 from mppkit.observations.drift import DriftingNoise
-from mppkit.observations.drift.state import DriftState
+from mppkit.observations.drift_state import DriftState
 from mppkit.observations.event_state import CoveredState
 from mppkit.observations.footprint import (
     Footprint,

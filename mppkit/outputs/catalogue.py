@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from mppkit.common.convergence import FEWEST_DRAWS, bulk_mixing
 from mppkit.outputs.result import Feature, Result
 
 if TYPE_CHECKING:
@@ -16,15 +18,23 @@ if TYPE_CHECKING:
 CATALOGUE = "catalogue"
 MOST_DRAWS = 400  # enough for a probability to 0.025, and an error to 4% of itself
 MOST_ERROR_BARS = 20_000
+ROWS_AT_ONCE = 2000
+SURE = 0.95
 
 
 def catalogue(
-    stack: Stack, derived: dict[str, np.ndarray], matched_as: Stack | None = None, kinds: str | None = None
+    stack: Stack,
+    derived: dict[str, np.ndarray],
+    matched_as: Stack | None = None,
+    kinds: str | None = None,
+    chains: int = 0,
+    judged: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The likeliest row first. `derived` columns are averaged too, but have no part in the matching.
 
     `matched_as` holds the same objects at other positions, if their own say nothing of which is which.
     If a column is named as holding the `kinds`, a row's marks are those of its objects of its commonest kind.
+    If the stack is so many `chains` of one length, a row gets the `r_hat` and `ess` of its `judged` columns.
     """
     from mppkit.outputs.matching import match_draws
 
@@ -35,6 +45,9 @@ def catalogue(
     errors, lows = {}, {**stack.starts, **dict(zip(stack.axes, stack.bounds[::2], strict=True))}
     for name, column in {**stack.columns, **derived}.items():
         row, objects = every if name in (*stack.axes, kinds) else alike
+        if name in derived:  # which may have been worked out for some draws only
+            is_known = ~np.isnan(column[objects])
+            row, objects = row[is_known], objects[is_known]
         counts = np.bincount(row, minlength=len(table))
         if column.dtype.kind in "iu":
             values[name], shares = _commonest(column[objects], row, counts)
@@ -43,8 +56,28 @@ def catalogue(
         period, low = stack.periods.get(name, 0.0), lows.get(name, 0.0)
         mean, errors[f"{name}_sd"] = _moments(column[objects], row, counts, period)
         values[name] = low + (mean - low) % period if period else mean
+    if chains and len(stack.counts) >= FEWEST_DRAWS * chains:
+        errors |= _mixing(table, [stack.columns[name] for name in judged], chains)
     rows = pd.DataFrame(values | errors)
     return rows.sort_values(["probability", "x"], ascending=[False, True], ignore_index=True)
+
+
+def _mixing(table: np.ndarray, columns: list[np.ndarray], chains: int) -> dict[str, np.ndarray]:
+    """Each row's worst, over those columns and, if it is in doubt, over whether it is there at all."""
+    r_hats, sizes = np.full((2, len(table)), np.nan)
+    for start in range(0, len(table), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        is_there = table[rows] >= 0
+        is_doubtful = is_there.mean(axis=1, keepdims=True) < SURE
+        series = [is_there & is_doubtful]
+        for column in columns:
+            values = column[table[rows]]
+            means = np.mean(values, axis=1, keepdims=True, where=is_there)
+            series.append(np.where(is_there, values, means))
+        for values in series:
+            r_hat, size = bulk_mixing(values.reshape(len(values), chains, -1))
+            r_hats[rows], sizes[rows] = np.fmax(r_hats[rows], r_hat), np.fmin(sizes[rows], size)
+    return {"ess": sizes, "r_hat": r_hats}
 
 
 def _of_commonest_kind(
@@ -65,7 +98,7 @@ def _moments(values: np.ndarray, row: np.ndarray, counts: np.ndarray, period: fl
         turns = values * (2 * np.pi / period)
         mean = np.arctan2(total(np.sin(turns)), total(np.cos(turns))) * (period / (2 * np.pi))
     else:
-        mean = total(values) / counts
+        mean = total(values) / np.where(counts, counts, np.nan)
     squares = total(wrapped(values - mean[row], period) ** 2)
     return mean, np.sqrt(squares / np.where(counts > 1, counts - 1, np.nan))
 

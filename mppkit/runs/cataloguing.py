@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mppkit.common.convergence import MOST_UNMIXED, unmixed_share
 from mppkit.common.thinning import evenly
 from mppkit.inference.draws import Draw
 from mppkit.kernels.general import grows_by_factors
@@ -42,14 +43,44 @@ def outlined(result: Result, scene: Scene) -> Result:
 
 def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Result:
     """With a catalogue, if the model has one and has stored any draw after its warm-up."""
-    if not has_catalogue(scene):
+    if not has_catalogue(scene) or (found := _latest_catalogue(scene, records)) is None:
         return result
+    rows, draws = found
+    return replace(result, tables={**result.tables, CATALOGUE: rows}, draws=draws)
+
+
+def objects_have_mixed(scene: Scene, records: Sequence[Record]) -> bool:
+    """Whether nearly every source of a signal passes the verdict's limits by itself."""
+    if not (has_catalogue(scene) and scene.datasets and leading_signal(scene)):
+        return False
+    found = _latest_catalogue(scene, records)
+    count = np.mean([record.variables["n_objects"][record.n_warmup :].mean() for record in records])
+    return unmixed_share(found and found[0], len(records), float(count)) <= MOST_UNMIXED
+
+
+def _memory(scene: Scene) -> dict[str, Any]:
+    return {}
+
+
+def _latest_catalogue(scene: Scene, records: Sequence[Record]) -> tuple[Any, list[np.ndarray]] | None:
+    """It is kept, since the one that ends a run is also its result."""
+    latest = scene.derived(_memory)
+    if latest.get("of") is not records:
+        latest.update(of=records, found=_catalogue(scene, records))
+    return latest["found"]
+
+
+def _catalogue(scene: Scene, records: Sequence[Record]) -> tuple[Any, list[np.ndarray]] | None:
+    """Its rows, and the objects of each draw that they were made from."""
+    each = [[k for k in sorted(own.configurations) if k >= own.n_warmup] for own in records]
     stored = [
-        (record, k) for record in records for k in sorted(record.configurations) if k >= record.n_warmup
+        (own, k)
+        for own, draws in zip(records, each, strict=True)
+        for k in evenly(draws, max(MOST_DRAWS // len(records), 1))
     ]
     if not stored:
-        return result
-    stored, kind = evenly(stored, MOST_DRAWS), scene.model.object
+        return None
+    kind = scene.model.object
     if any(isinstance(term, Signal) for term in scene.model.energy) and scene.datasets:
         sources = _resolved(scene, [stored_draw(scene, record, k - record.n_warmup) for record, k in stored])
         objects, counts, measures = sources.objects, sources.counts, sources.measures()
@@ -60,10 +91,27 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     derived = {name: objects[name] for name in kind.exported}
     derived |= {name: values for name, values in measures.items() if name not in (*kind.columns, *derived)}
     matched_as = None if _has_position(scene) else _by_marks(stack, scene)
-    rows = catalogue(stack, derived, matched_as, "type" if len(kind.each_kind()) > 1 else None)
-    rows = _with_wide(_in_sight(rows, scene), scene)
-    tables = {**result.tables, CATALOGUE: kind.labelled(rows)}
-    return replace(result, tables=tables, draws=np.split(objects, counts.cumsum()[:-1]))
+    are_equal = len({len(draws) for draws in each}) == 1 and not {"ess", "r_hat"} & {*kind.columns, *derived}
+    kinds = "type" if len(kind.each_kind()) > 1 else None
+    rows = catalogue(
+        stack,
+        derived,
+        matched_as,
+        kinds,
+        len(records) if are_equal else 0,
+        _judged(scene, matched_as is None),
+    )
+    return kind.labelled(_with_wide(_in_sight(rows, scene), scene)), np.split(objects, counts.cumsum()[:-1])
+
+
+def _judged(scene: Scene, has_position: bool) -> list[str]:
+    """The columns by which a row's mixing is judged: its position and strength, or else its marks."""
+    kind = scene.model.object
+    if not has_position:
+        return [name for name, law in kind.marks().items() if not isinstance(law, Categorical)]
+    signal = leading_signal(scene) if scene.datasets else None
+    amplitude = signal.roles(scene).amplitude if signal else -1
+    return [*kind.axes, [*kind.marks()][amplitude]] if amplitude >= 0 else [*kind.axes]
 
 
 def _stack(scene: Scene, objects: np.ndarray, counts: np.ndarray) -> "Stack":

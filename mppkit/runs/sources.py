@@ -13,6 +13,7 @@ from mppkit.observations.traits import leading_signal
 from mppkit.scene import Scene
 from mppkit.space.marks import circle_of
 
+MEASURED_DRAWS, MOST_POINTS = (24, 100), 4_000_000  # each such draw takes a pass over all the data
 NEIGHBOURS = 4
 EXTENDED = 1.6  # times the usual width
 _BETWEEN = np.linspace(0, 1, 17)
@@ -23,7 +24,7 @@ class Sources:
 
     Attributes:
         snr: the root of twice the log likelihood that would be lost without each. Under normal noise, that is
-            its strength over the error of that strength, if all else were known.
+            its strength over the error of that strength, if all else were known. It is NaN in some draws.
     """
 
     def __init__(self, scene: Scene, draws: Sequence[Draw]) -> None:
@@ -33,9 +34,14 @@ class Sources:
         signals = tuple(term for term in scene.model.energy if isinstance(term, Signal))
         chain, random = Chain(scene.altered(energy=signals)), np.random.default_rng(0)
         snr, blurs, lengths = [], [], []
-        for draw in draws:
-            hold(chain, draw, random)
-            snr.append(np.sqrt(2 * np.nan_to_num(chain.removing().sum(axis=1), posinf=np.inf).clip(0)))
+        points = sum(data.values.size for data in scene.datasets.values())
+        stride = math.ceil(len(draws) / np.clip(MOST_POINTS / max(points, 1), *MEASURED_DRAWS))
+        for k, draw in enumerate(draws):
+            if k % stride:
+                snr.append(np.full(len(draw.objects), np.nan))
+            else:
+                hold(chain, draw, random)
+                snr.append(np.sqrt(2 * np.nan_to_num(chain.removing().sum(axis=1), posinf=np.inf).clip(0)))
             if self._signal:
                 state = chain.program.state_of(self._signal)
                 blurs.append(state.blurs(self._places(draw.objects)))

@@ -5,11 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from mppkit.runs.cataloguing import objects_have_mixed
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import drive, workers_for
 from mppkit.runs.executor import Means
 from mppkit.scene import Scene
 from mppkit.solvers import Record, Worker
+from mppkit.solvers.mcmc import have_mixed
+
+RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
 
 
 def in_stages(
@@ -22,6 +26,7 @@ def in_stages(
 
     stages: list[Any] = scene.model.solver.stages()
     records, complete = list[Record](), True
+    due = 0.0
     for stage in stages:
         if stage is not stages[-1] and any(len(own["rows"]) > len(stage.temperatures()) for own in states):
             continue  # a resumed run is past it
@@ -37,4 +42,9 @@ def in_stages(
             records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
         if not complete or stage is stages[-1] or stage.is_enough(records, stage.draws / stages[-1].draws):
             break
+        asked_for = [*scene.priors, *(part.label for part in scene.model.derived or ())]
+        if stage.draws >= due and have_mixed(records, asked_for):
+            if objects_have_mixed(scene, records):
+                break
+            due = RECHECK * stage.draws
     return records, complete

@@ -71,6 +71,8 @@ class Solver(Part, abstract=True):
     default_chains: ClassVar[int] = 4
     infers: ClassVar[bool] = False
     """Whether it samples parameters and smooth backgrounds."""
+    focuses: ClassVar[bool] = False
+    """Whether its warm-up learns where in an image each kernel is of use."""
 
     def for_scene(self, scene: SceneView) -> Self:
         """This solver with its automatic settings filled in."""

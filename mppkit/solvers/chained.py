@@ -15,7 +15,7 @@ from mppkit.parts.view import side_of
 from mppkit.solvers.base import Solver, Worker
 from mppkit.solvers.recorder import Recorder
 
-MOST_STORED_DRAWS = 250
+FEWEST_JUDGED_DRAWS, MOST_STORED_DRAWS = 100, 250
 MOST_STORED_OBJECTS = 1_000_000
 
 
@@ -59,7 +59,9 @@ class ChainSolver(Solver, abstract=True):
         if only_moves and model.n is None and model.start is None and model.observed is None:
             raise InputError("kernels: none adds an object; add `birth_death`, or give `n` or `start`")
         sweep = self.sweep or round(self.default_sweep(scene))
-        thin = self.thin or math.ceil(self.draws / storable_draws(scene))
+        # An object's own mixing is judged on its stored draws.
+        stored = max(storable_draws(scene), FEWEST_JUDGED_DRAWS if getattr(self, "until_mixed", None) else 1)
+        thin = self.thin or math.ceil(self.draws / stored)
         tile = paying_side(scene, sweep) if self.tile is None else self.tile
         return self.replace(sweep=sweep, thin=thin, tile=tile)
 

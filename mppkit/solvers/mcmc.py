@@ -1,12 +1,12 @@
 """Sampling at one temperature."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.common.convergence import LEAST_ESS, LEAST_ESS_PER_CHAIN, MOST_R_HAT, mixing
+from mppkit.common.convergence import MOST_R_HAT, least_ess, mixing
 from mppkit.common.limits import MOST_DRAWS
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -26,14 +26,18 @@ class Mcmc(ChainSolver):
     Attributes:
         heat: the warm-up starts this many times hotter, and cools in its first half. 100 with observations.
         until_mixed: whether to go on, to 32 times `draws` at most, until R-hat and ESS pass the verdict.
-            `draws: auto` means this, from 250 draws.
+            `draws: auto` means this, from `first_draws`, which is 250 by default.
         update_every: the draws between updates of the parameters, after the warm-up. An update takes as long
             as some hundreds of cheap proposals, so raise this where the objects mix in fewer.
+        pilot_size: in an image of more pixels than this, the chains hold the signal's parameters and its
+            noise as a
+            pilot run found them, on a part of about this size.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
         predictions: whether to store new data drawn from the model. By default, unless the data are large.
     """
 
     infers = True
+    focuses = True
 
     tune: int = Field(200, ge=0, le=MOST_DRAWS)
     temperature: Positive = 1.0
@@ -41,13 +45,15 @@ class Mcmc(ChainSolver):
     log_likelihood: bool | None = None
     predictions: bool | None = None
     until_mixed: bool | None = None
+    pilot_size: int | None = Field(None, ge=1000)
+    first_draws: int | None = Field(None, ge=20, le=MOST_DRAWS)
     update_every: int | None = Field(None, ge=1, le=MOST_DRAWS)
 
     @model_validator(mode="before")
     @classmethod
     def _automatic_draws(cls, given: Any) -> Any:
         if isinstance(given, dict) and str(given.get("draws")).lower() == "auto":
-            return {"until_mixed": True} | given | {"draws": FIRST_DRAWS}
+            return {"until_mixed": True} | given | {"draws": given.get("first_draws") or FIRST_DRAWS}
         return given
 
     def stages(self) -> list[Self]:
@@ -60,11 +66,11 @@ class Mcmc(ChainSolver):
 
     def is_enough(self, records: Sequence[Record], spent: float = 0.0) -> bool:
         """Also if they mix so slowly that the longest run would fall far short."""
-        rows = [mixing(draws) for draws in _varying(records)]
-        least = max(LEAST_ESS, LEAST_ESS_PER_CHAIN * len(records))
-        if spent > PATIENCE and any(row.ess_bulk < least * spent / 2 for row in rows):
-            return True
-        return not any(row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least for row in rows)
+        if spent > PATIENCE:
+            least = least_ess(len(records)) * spent / 2
+            if any(mixing(draws).ess_bulk < least for draws in _varying(records)):
+                return True
+        return have_mixed(records)
 
     def check(self, scene: SceneView) -> None:
         super().check(scene)
@@ -85,10 +91,17 @@ class Mcmc(ChainSolver):
         )
 
 
-def _varying(records: Sequence[Record]) -> Iterator[np.ndarray]:
+def have_mixed(records: Sequence[Record], names: Collection[str] | None = None) -> bool:
+    """Whether these variables, or all, pass the verdict's limits."""
+    least = least_ess(len(records))
+    rows = map(mixing, _varying(records, names))
+    return not any(row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least for row in rows)
+
+
+def _varying(records: Sequence[Record], names: Collection[str] | None = None) -> Iterator[np.ndarray]:
     """The (chain, draw) values of each number that changes by more than rounding, the probes' included."""
     chains: list[Any] = [{**record.variables, "probe distances": record.distances} for record in records]
-    for name in chains[0]:
+    for name in chains[0] if names is None else names:
         table = np.array([chain[name][records[0].n_warmup :] for chain in chains], float)
         for draws in np.moveaxis(table.reshape(*table.shape[:2], -1), 2, 0):
             if not np.allclose(draws, draws[0, 0], 1e-9, 0):

@@ -13,11 +13,15 @@ from typing import Any, Self
 import numpy as np
 
 from mppkit.engine.chain import Chain, new_log
-from mppkit.inference.updates import Updates, calibrated_in
+from mppkit.engine.storage import gathered
+from mppkit.inference.updates import Updates, calibrated_in, holds_signal
 from mppkit.parts import SceneView
+from mppkit.parts.unknowns import Values
+from mppkit.solvers.pilot_part import part_of
 from mppkit.solvers.starting import started
 
 DRAWS, MOST_STAGES = 16, 12  # in a stage; to settle in
+SHORT_STAGE = 4  # draws, where only the objects and the background have to settle
 MOST_DRAWS = DRAWS * (2 + 2 * MOST_STAGES)
 # In standard deviations of the score: what it takes to choose a texture, and for a crowd to be flexible.
 TEXTURE_MARGIN, RELEASE_MARGIN = 1.5, 3.0
@@ -32,6 +36,48 @@ def needs_pilot(chain: Chain) -> bool:
 
 def pilot(scene: SceneView) -> dict[str, np.ndarray]:
     """The saved state from which every chain starts."""
+    part = part_of(scene) if holds_signal(scene) else None
+    if part is None:
+        return _from_scratch(scene)
+    found = Chain(part)
+    found.storage.restore(_from_scratch(part))
+    return settled(scene, gathered(own.noise_figures() for own in found.program.observations), found.values)
+
+
+def settled(scene: SceneView, noise: np.ndarray, values: Values) -> dict[str, np.ndarray]:
+    """The state that the objects and the background reach, given the parameters and `noise_figures`."""
+    solver: Any = scene.model.solver
+    chain = Chain(scene, [scene.model.seed or 0, 2], solver.max_objects).assign(values)
+    [signal] = chain.program.observations
+    signal.take_noise(noise)
+    signal.calibrate()
+    chain.storage.recompute()
+    started(chain)
+    plan = new_log(np.ones(MOST_DRAWS), solver.sweep, tune=MOST_DRAWS)
+    updates = Updates(
+        chain, SimpleNamespace(tune=MOST_DRAWS, sweep=solver.sweep, tile=0), map, calibrated_in(scene)
+    )
+    energies: list[float] = []
+    for _ in range(MOST_DRAWS // SHORT_STAGE):
+        for _ in range(SHORT_STAGE):
+            chain.run(plan, solver.sweep)
+            updates.apply(chain, len(energies), 1.0, with_noise=False)
+            energies.append(chain.energy)
+        signal.fit_levels()
+        signal.calibrate()
+        chain.storage.recompute()
+        earlier, last = energies[-2 * SHORT_STAGE : -SHORT_STAGE], energies[-SHORT_STAGE:]
+        if earlier and np.mean(last) > np.mean(earlier) - np.std(last):
+            break
+    return chain.storage.save()
+
+
+def _calibrated(scene: SceneView) -> list[str]:
+    """Those that are so by their priors. They are slow to mix, and so are freed with care."""
+    return [name for name in calibrated_in(scene) if scene.priors[name].calibrated]
+
+
+def _from_scratch(scene: SceneView) -> dict[str, np.ndarray]:
     best = _Rival(scene, is_crowd=True)
     observations = best.chain.program.observations
     may_be_texture = any(own.may_be_texture for own in observations)
@@ -45,7 +91,7 @@ def pilot(scene: SceneView) -> dict[str, np.ndarray]:
             best.hold_noise()
     best.settle()
     state, scores = best.last_state(), best.scores[-DRAWS:]
-    if best.is_crowd and calibrated_in(scene):
+    if best.is_crowd and _calibrated(scene):
         best.release()
         best.settle()
         if _is_plainly_better(best.scores[-DRAWS:], scores, RELEASE_MARGIN):
@@ -79,7 +125,7 @@ class _Rival:
         self.scores: list[float] = []
         self._values: list[Any] = []
         self._plan = new_log(np.ones(MOST_DRAWS), self._sweep, tune=MOST_DRAWS)
-        self.release(held=calibrated_in(scene) if is_crowd else ())
+        self.release(held=_calibrated(scene) if is_crowd else ())
         for own in chain.program.observations:
             own.stays_white = is_crowd
         if not is_crowd:
@@ -98,7 +144,7 @@ class _Rival:
 
     def hold_noise(self) -> None:
         """Its calibrated parameters stay as they are, or fragments and faint objects would wear them down."""
-        self.release(held=self._updates.of_noise.intersection(calibrated_in(self.chain.scene)))
+        self.release(held=self._updates.of_noise.intersection(_calibrated(self.chain.scene)))
 
     def _calibrate(self) -> None:
         for own in self.chain.program.observations:

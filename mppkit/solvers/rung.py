@@ -8,7 +8,7 @@ import numpy as np
 from mppkit.compiler.bundle import Bundle
 from mppkit.engine.chain import Chain
 from mppkit.engine.tiles import Spread
-from mppkit.inference.updates import Updates, calibrated_in, has_updates, start_observed
+from mppkit.inference.updates import Updates, calibrated_in, has_updates, holds_signal, start_observed
 from mppkit.parts import SceneView
 from mppkit.solvers.pilot import needs_pilot, pilot
 from mppkit.solvers.starting import started
@@ -22,6 +22,7 @@ class Rung:
         chain = Chain(scene, seed, solver.max_objects)
         self.chain = started(chain) if self.moves else start_observed(chain)
         self.updates = None
+        self._with_noise = not (self.moves and holds_signal(scene))
         if has_updates(scene) and scene.settled is None:
             self.updates = Updates(chain, solver, spread, calibrated_in(scene) if self.moves else ())
 
@@ -45,7 +46,9 @@ class Rung:
     def prepare(self) -> None:
         """Call this before proposals, of which at least one must follow."""
         if self.updates and not self.log.done and not self._since_update():
-            self.updates.apply(self.chain, self.log.draw, float(self.log.temperatures[self.log.draw]))
+            self.updates.apply(
+                self.chain, self.log.draw, float(self.log.temperatures[self.log.draw]), self._with_noise
+            )
 
     def count(self, proposals: int) -> None:
         """For proposals that were made elsewhere, or not at all. Records the draw if they end a sweep."""

@@ -109,7 +109,7 @@ def test_a_run_writes_scores_and_loads_its_catalogue(tmp_path):
         model, image, seed=1, chains=2, tune=5, draws=100, overrides={"solver.sweep": 20_000}, progress=False
     )
     rows = run.catalogue
-    assert list(rows) == ["probability", "x", "y", "x_sd", "y_sd"]
+    assert list(rows) == ["probability", "x", "y", "x_sd", "y_sd", "ess", "r_hat"]
     expected = np.array([(0.99, 20, 6, 0.29, 0.29), (0.5, 8, 15, 0.29, 0.29)])
     assert rows.to_numpy() == pytest.approx(expected, abs=0.15)
     sure = diagnostics.support(run).query("19 < x < 21 and 5 < y < 7")["support"].item()

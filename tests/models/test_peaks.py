@@ -97,8 +97,11 @@ def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
     assert z_score(offsets, 0) < LIMIT and z_score(offsets**2, 0.25 * gain.diagonal()) < LIMIT
 
 
-def _askew(move, roles, followers):
-    return RIGHT(move, roles, followers) + 0.3 * (move.n_added - move.n_removed)
+def _askew(move, roles, followers, alone):
+    ratio = RIGHT(move, roles, followers, alone)
+    if alone and not move.void:
+        return ratio + 0.5 * np.log(move.objects[move.n_stored].width / move.objects[move.removed[0]].width)
+    return ratio + 0.3 * (move.n_added - move.n_removed)
 
 
 RIGHT = Refit.propose
@@ -106,7 +109,8 @@ AskewRefit = type("AskewRefit", (Refit,), {"propose": staticmethod(_askew), "__m
 
 
 @pytest.mark.parametrize(("kernel", "is_right"), [(Refit, True), (AskewRefit, False)])
-def test_refitting_keeps_the_poisson_law(kernel, is_right):
+@pytest.mark.parametrize("alone", [False, True])
+def test_refitting_keeps_the_poisson_law(kernel, is_right, alone):
     """With data that steer it but have no weight. Of all gaps, 0.19 are under a tenth of the line."""
 
     def features(chain):
@@ -119,7 +123,7 @@ def test_refitting_keeps_the_poisson_law(kernel, is_right):
             (np.abs(a["x"] - a["x"][:, None]) < 1).sum() - len(a),
         )
 
-    kernels = [mpp.BirthDeath(weight=0.1), *(kernel(followers=k) for k in (1, 2, 3))]
+    kernels = [mpp.BirthDeath(weight=0.1), *(kernel(followers=k, alone=alone) for k in (1, 2, 3))]
     model = mpp.Model(KIND, window={"x": [0, 10]}, energy=mpp.intensity(0.5) + 0 * SIGNAL, kernels=kernels)
     found, logistic = summaries(model, features, CURVE, sweep=100), 5 * np.pi**2 / 3
     assert (z_score(found, [5, 0, 0, 0, logistic, logistic, 5, 25 * 0.19]) < LIMIT) == is_right
