@@ -192,6 +192,8 @@ class Updates:
                     walk.reverse(k)
                 if rate:
                     walk.adapt(k, chance, rate)
+        if chain.scene.settled is not None:
+            return
         for own, steps in zip(chain.program.observations, self.steps, strict=True):
             statistics, column = chain.storage.state.statistics, chain.program.column_of(own)
             for _ in range(self._passes if steps.size else 0):

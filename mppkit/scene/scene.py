@@ -46,7 +46,7 @@ class Scene:
         region: the part of that box in which objects may lie: all of it, except in a tile.
         fewest_objects: the least count that the model allows. A scene that is altered from this has the same.
         crop: for a mosaic's tile, where in the whole image its pixels lie.
-        settled: a chain's saved state in place of the pilot's. The chains then move nothing but the objects.
+        settled: a chain's saved state in place of the pilot's. The chains hold its background and noise.
     """
 
     settled: Mapping[str, np.ndarray] | None = None

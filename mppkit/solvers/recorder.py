@@ -10,7 +10,6 @@ import numpy as np
 from mppkit.common.limits import MOST_TRACE_VALUES
 from mppkit.engine.ahead import prepare_to_move
 from mppkit.engine.chain import Chain, new_log
-from mppkit.engine.storage import gathered
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
 from mppkit.inference.observed import conditioned
@@ -183,7 +182,7 @@ class Recorder:
             | dict(zip(self.scene.statistic_names, statistics, strict=True))
             | (self.derived.variables(len(rows)) if self.derived else {}),
             stats=stats | ({"acceptance": acceptance.T} if self.rung.moves else {}),
-            backgrounds=self.unknowns.backgrounds if self.unknowns else self._held_unknowns(),
+            backgrounds=self.unknowns.backgrounds if self.unknowns else {},
             calibrations={name_of(own.part): own.calibration for own in self.chain.program.observations},
             n_warmup=n_warmup,
             objects=scored(self.scene, chain.objects, chain.losses(), chain.fixed),
@@ -194,9 +193,6 @@ class Recorder:
             distances=distances.T,
             n_invalid=self.chain.storage.state.n_invalid,
         )
-
-    def _held_unknowns(self) -> dict[int, np.ndarray]:
-        return dict.fromkeys(self._stored, gathered(own.unknowns for own in self.chain.program.observations))
 
     def _draws_so_far(self) -> tuple[np.ndarray, np.ndarray]:
         log = self.log

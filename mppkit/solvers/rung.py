@@ -23,7 +23,7 @@ class Rung:
         self.chain = started(chain) if self.moves else start_observed(chain)
         self.updates = None
         self._with_noise = not (self.moves and holds_signal(scene))
-        if has_updates(scene) and scene.settled is None:
+        if has_updates(scene):
             self.updates = Updates(chain, solver, spread, calibrated_in(scene) if self.moves else ())
 
     def follow_pilot(self) -> None:

@@ -101,7 +101,7 @@ def test_where_the_data_say_nothing_each_frame_of_a_sheet_follows_the_prior(marg
     frame = mpp.read_image(np.zeros(SHAPE))
     sheet = Sheet.of(mpp.Scene(vague, frame), SHAPE, margin)
     scene = resolved(sheet.scene(vague, [frame] * 3))
-    scene.settled = settled(scene, np.zeros(0))
+    scene.settled = settled(scene, np.zeros(0), {})
     [record] = pieces.sampled(scene, Means(1))
     draws = [*record.configurations.values()]
     counts = np.array([np.bincount(sheet.slots(objects), minlength=3) for objects in draws])
@@ -132,6 +132,15 @@ def test_a_map_serves_every_frame():
     frames = frames + np.random.default_rng(0).poisson(ground - 20, frames.shape)
     run = mpp.sample(model(draws=30, background=ground), frames, **OPTIONS)
     assert mpp.score(run, truth).f == 1 and "sigma" in run.trace["posterior"].coords
+
+
+def test_the_objects_own_laws_are_sampled_in_each_block():
+    density = mpp.parameter("density", mpp.Gamma(alpha=1, beta=30))
+    own = model().replace(energy=mpp.intensity(density) + model().signal)
+    posterior = mpp.sample(own, movie(4)[0], **OPTIONS).trace["posterior"]
+    exact = stats.gamma(1 + 8, scale=1 / (30 + 4 * math.prod(SHAPE)))
+    assert stats.kstest(posterior["density"].values.ravel()[::5], exact.cdf).pvalue > 1e-3
+    assert not np.ptp(posterior.coords["sigma"].values)
 
 
 def test_frames_without_data_are_left_out():

@@ -9,9 +9,11 @@ import pandas as pd
 
 from mppkit.common.convergence import LEAST_ESS, MOST_R_HAT, mixing
 from mppkit.image import Image
+from mppkit.inference.updates import has_updates
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.parts import Remark
+from mppkit.parts.unknowns import Values
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Means
@@ -28,13 +30,14 @@ FRAMES = "frames"
 
 
 class Block(NamedTuple):
-    """Frames and their `numbers`. With a `sheet`, they share the figures of the `noise`."""
+    """Frames and their `numbers`. On a `sheet`, they start from the pilot's `noise` and `values`."""
 
     numbers: Sequence[int]
     frames: Sequence[Image]
     seed: int
     sheet: Sheet | None
     noise: np.ndarray
+    values: Values
 
 
 class _Frame(NamedTuple):
@@ -45,11 +48,23 @@ class _Frame(NamedTuple):
     remarks: list[Remark]
 
 
+def held_in(scene: Scene) -> list[str]:
+    """The signal's parameters and the calibrated ones. The objects' laws may change in time."""
+    assert scene.model.signal
+    own = scene.model.signal.parameter_priors()
+    return [name for name, law in scene.priors.items() if law.calibrated or name in own]
+
+
 def sample_block(model: Model, block: Block, means: Means) -> Arrays:
     model = model.replace(seed=block.seed)
     if block.sheet:
         scene = resolved(block.sheet.scene(model, block.frames))
-        scene.settled = settled(scene, block.noise)
+        held = held_in(scene)
+        scene.priors = {
+            k: law.replace(calibrated=True) if k in held else law for k, law in scene.priors.items()
+        }
+        if has_updates(scene):
+            scene.settled = settled(scene, block.noise, block.values)
     else:
         scene = resolved(Scene(model, block.frames[0]))
     records = pieces.sampled(scene, means)

@@ -11,7 +11,7 @@ import numpy as np
 from mppkit.engine.chain import Chain, new_log
 from mppkit.engine.storage import gathered
 from mppkit.inference.draws import hold
-from mppkit.inference.updates import Updates, calibrated_in, has_updates
+from mppkit.inference.updates import Updates, calibrated_in
 from mppkit.parts.unknowns import Values, flattened, shaped
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
@@ -52,15 +52,10 @@ def values_in(found: Arrays, typical: Scene) -> Values:
     return shaped(typical.priors, found["values"])
 
 
-def settled(scene: Scene, noise: np.ndarray) -> Mapping[str, np.ndarray] | None:
-    """The state from which a sheet's chains start, and whose background and noise they hold.
-
-    None if the signal has no unknowns of its own.
-    """
-    if not has_updates(scene):
-        return None
+def settled(scene: Scene, noise: np.ndarray, values: Values) -> Mapping[str, np.ndarray]:
+    """The state from which a sheet's chains start, and whose background and noise they hold."""
     solver: Any = scene.model.solver
-    chain = Chain(scene, [scene.model.seed or 0, 2], solver.max_objects)
+    chain = Chain(scene, [scene.model.seed or 0, 2], solver.max_objects).assign(values)
     [signal] = chain.program.observations
     signal.stays_white = True  # which leaves the correlation as the calibration found it
     signal.take_noise(noise)
@@ -68,7 +63,9 @@ def settled(scene: Scene, noise: np.ndarray) -> Mapping[str, np.ndarray] | None:
     chain.storage.recompute()
     started(chain)
     plan = new_log(np.ones(DRAWS * MOST_STAGES), solver.sweep, tune=DRAWS * MOST_STAGES)
-    updates = Updates(chain, SimpleNamespace(tune=plan.tune, sweep=solver.sweep, tile=0), map)
+    updates = Updates(
+        chain, SimpleNamespace(tune=plan.tune, sweep=solver.sweep, tile=0), map, calibrated_in(scene)
+    )
     for stage in range(MOST_STAGES):
         before = chain.energy
         for draw in range(stage * DRAWS, (stage + 1) * DRAWS):

@@ -25,7 +25,7 @@ from mppkit.runs.run import Run
 from mppkit.runs.trace import with_held
 from mppkit.scale import pieces
 from mppkit.scale.mosaic.layout import At
-from mppkit.scale.movie.block import FRAMES, Block, sample_block
+from mppkit.scale.movie.block import FRAMES, Block, held_in, sample_block
 from mppkit.scale.movie.calibration import calibration, values_in
 from mppkit.scale.movie.frames import Frames
 from mppkit.scale.movie.sheet import Sheet, suits_sheets
@@ -43,6 +43,7 @@ class _Shared(NamedTuple):
     sheet: Sheet | None = None
     noise: np.ndarray = np.zeros(0)
     values: Values = {}
+    held: Sequence[str] = ()
     remarks: Sequence[Remark] = ()
 
 
@@ -77,7 +78,9 @@ class Movie:
         def block_at(at: At) -> Block:
             numbers = blocks[at[0]].tolist()
             frames = [*map(self._read, numbers)]
-            return Block(numbers, frames, pieces.seed_at(self.model, at), shared.sheet, shared.noise)
+            return Block(
+                numbers, frames, pieces.seed_at(self.model, at), shared.sheet, shared.noise, shared.values
+            )
 
         totals = pieces.Totals(self.scene)
         places = [(k,) for k in range(len(blocks))]
@@ -95,24 +98,24 @@ class Movie:
             if saved:
                 write_arrays(pieces.piece_path(saved, CALIBRATION), found)
         values = values_in(found, typical)
-        held = typical.with_values(values).model
-        assert held.signal
-        for_frame = held.signal.replace(margin=signal.margin, **signal.given_maps())
-        energy = [for_frame if term is held.signal else term for term in held.energy]
-        model = held.replace(energy=energy, window=self.model.window)
-        sheet = Sheet.of(Scene(model, frames[0]), self.shape, signal.margin)
+        held, on_sheet = held_in(typical), typical.model.signal
+        assert on_sheet
+        for_frame = on_sheet.replace(margin=signal.margin, **signal.given_maps())
+        energy = [for_frame if term is on_sheet else term for term in typical.model.energy]
+        model = typical.model.replace(energy=energy, window=self.model.window)
+        sheet = Sheet.of(typical, self.shape, signal.margin)
         count = int(found["count"])
-        shown = ", ".join(f"{name} {value:.3g}" for name, value in values.items() if not np.ndim(value))
+        shown = ", ".join(f"{name} {values[name]:.3g}" for name in held if not np.ndim(values[name]))
         remarks = [
             *(Remark(*fields) for fields in json.loads(found["choices"].item())),
             Remark("calibration", f"{count} objects in {len(frames)} frames", "model").doubting(
-                values and count < FEWEST_TYPICAL_OBJECTS,
+                held and count < FEWEST_TYPICAL_OBJECTS,
                 f"the parameters rest on only {count} objects, in the {len(frames)} frames that were tried",
                 "give those that you know, such as the shape",
             ),
             *([Remark("parameters", shown)] if shown else []),
         ]
-        return _Shared(model, sheet, found["noise"], values, remarks)
+        return _Shared(model, sheet, found["noise"], values, held, remarks)
 
     def _joined(self, totals: pieces.Totals, shared: _Shared) -> Run:
         kind, tables = self.scene.model.object, totals.tables()
@@ -131,10 +134,7 @@ class Movie:
         if missing := self.frames.count - len(self._numbers):
             remarks.append(Remark("movie", f"less {missing} of its frames, which hold no data"))
         whole = pieces.without_data(self.scene, self.model)
-        shape = totals.draws("posterior")["energy"].shape
-        records = totals.records(
-            {k: np.broadcast_to(v, shape + np.shape(v)) for k, v in shared.values.items()}
-        )
+        records = totals.records({})
         run = pieces.joined_run(whole, records, calibrated(result, image.calibration), image, facts, remarks)
-        run.trace["posterior"] = with_held(run.trace["posterior"].to_dataset(), [*shared.values])
+        run.trace["posterior"] = with_held(run.trace["posterior"].to_dataset(), [*shared.held])
         return run
