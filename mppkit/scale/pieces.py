@@ -14,6 +14,7 @@ import pandas as pd
 from mppkit.observations import Datasets
 from mppkit.outputs import Result
 from mppkit.parts import Remark
+from mppkit.runs.cataloguing import objects_have_mixed
 from mppkit.runs.checkpoint import Arrays, Damaged, arrays_in, write_arrays
 from mppkit.runs.executor import Executor, Means
 from mppkit.runs.residuals import Residuals
@@ -23,6 +24,7 @@ from mppkit.runs.trace import build_trace
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
 from mppkit.solvers import Record
+from mppkit.solvers.mcmc import have_mixed
 
 log = logging.getLogger("mppkit")
 
@@ -107,15 +109,20 @@ def draws_of(scene: Scene, records: Sequence[Record]) -> dict[str, np.ndarray]:
     }
 
 
-def on_mixing(has_mixed: bool) -> Remark:
+def has_mixed(scene: Scene, records: Sequence[Record]) -> bool:
+    """By the rule for a whole run: its parameters have, and so have its totals or else its sources."""
+    return have_mixed(records) or (have_mixed(records, scene.priors) and objects_have_mixed(scene, records))
+
+
+def on_mixing(is_mixed: bool) -> Remark:
     return Remark("mixing", "", "search").doubting(
-        not has_mixed, "the chains did not mix", "raise solver.draws or solver.sweep", fails=True
+        not is_mixed, "the chains did not mix", "raise solver.draws or solver.sweep", fails=True
     )
 
 
 def checks(scene: Scene, records: Sequence[Record], result: Result) -> list[Remark]:
     """Those of a piece that is judged as a whole."""
-    mixing = on_mixing(scene.model.solver.is_enough(records))
+    mixing = on_mixing(has_mixed(scene, records))
     return [mixing, *Residuals(scene, records).judged(), *remarks_on(scene, records, result)]
 
 

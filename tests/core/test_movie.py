@@ -15,9 +15,9 @@ from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Means
 from mppkit.scale import pieces
 from mppkit.scale.movie import plan
-from mppkit.scale.movie.calibration import settled
 from mppkit.scale.movie.frames import Frames, opened_whole
 from mppkit.scale.movie.sheet import Sheet, suits_sheets
+from mppkit.solvers.pilot import settled
 from tests.stars import SHAPE, Star, light, model, movie
 
 OPTIONS = {"progress": False, "threads": 1}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mppkit.common.convergence import LEAST_ESS, MOST_R_HAT, mixing
+from mppkit.common.convergence import MOST_UNMIXED, unmixed_share
 from mppkit.image import Image
 from mppkit.inference.updates import has_updates
 from mppkit.outputs import Result
@@ -21,10 +21,10 @@ from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import first_result, remarks_on, with_outputs
 from mppkit.runs.stored_draws import stored_objects
 from mppkit.scale import pieces
-from mppkit.scale.movie.calibration import settled
 from mppkit.scale.movie.sheet import Sheet
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Record
+from mppkit.solvers.pilot import settled
 
 FRAMES = "frames"
 
@@ -103,6 +103,8 @@ def _alone(scene: Scene, records: Sequence[Record], result: Result) -> _Frame:
 def _on_sheet(
     sheet: Sheet, count: int, scene: Scene, records: Sequence[Record], result: Result
 ) -> Iterator[_Frame]:
+    """A sheet that has mixed is like an image that has: its few stubborn blends are flagged in their rows."""
+    has_mixed = pieces.has_mixed(scene, records)
     shared = remarks_on(scene, records, result)
     residuals = Residuals(scene, records)
     counts = np.array([np.bincount(sheet.slots(own), minlength=count) for own in stored_objects(records)])
@@ -115,11 +117,7 @@ def _on_sheet(
             tables={CATALOGUE: sheet.in_frame(result.tables[CATALOGUE], slot)},
             draws=[sheet.in_frame(draw, slot) for draw in result.draws] if scene.model.outputs else (),
         )
-        by_chain = counts[:, slot].reshape(len(records), -1)
-        remarks = [pieces.on_mixing(_has_mixed(by_chain)), *residuals.judged(sheet.slices(slot)), *shared]
-        yield _Frame(own, _moments("n_objects", by_chain), remarks)
-
-
-def _has_mixed(counts: np.ndarray) -> bool:
-    row = mixing(counts)
-    return not (row.r_hat > MOST_R_HAT or row.ess_bulk < LEAST_ESS)
+        unmixed = unmixed_share(own.tables[CATALOGUE], len(records), counts[:, slot].mean())
+        mixing = pieces.on_mixing(has_mixed or unmixed <= MOST_UNMIXED)
+        remarks = [mixing, *residuals.judged(sheet.slices(slot)), *shared]
+        yield _Frame(own, _moments("n_objects", counts[:, slot]), remarks)

@@ -1,17 +1,13 @@
-"""The pilot runs of a movie: one for the parameters and the noise, and one for each sheet's background."""
+"""The pilot run of a movie, which finds the parameters and the noise that all its frames share."""
 
 import json
-import math
-from collections.abc import Mapping
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
-from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.chain import Chain
 from mppkit.engine.storage import gathered
 from mppkit.inference.draws import hold
-from mppkit.inference.updates import Updates, calibrated_in
+from mppkit.inference.updates import calibrated_in
 from mppkit.parts.unknowns import Values, flattened, shaped
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
@@ -20,10 +16,8 @@ from mppkit.runs.run import first_result, remarks_on
 from mppkit.runs.stored_draws import stored_draw
 from mppkit.scale.pieces import sampled
 from mppkit.scene import Scene
-from mppkit.solvers.starting import started
 
 CALIBRATION_DRAWS = 30
-DRAWS, MOST_STAGES = 4, 50  # in a stage; to settle in
 
 
 def calibration(typical: Scene, means: Means) -> Arrays:
@@ -50,31 +44,3 @@ def calibration(typical: Scene, means: Means) -> Arrays:
 
 def values_in(found: Arrays, typical: Scene) -> Values:
     return shaped(typical.priors, found["values"])
-
-
-def settled(scene: Scene, noise: np.ndarray, values: Values) -> Mapping[str, np.ndarray]:
-    """The state from which a sheet's chains start, and whose background and noise they hold."""
-    solver: Any = scene.model.solver
-    chain = Chain(scene, [scene.model.seed or 0, 2], solver.max_objects).assign(values)
-    [signal] = chain.program.observations
-    signal.stays_white = True  # which leaves the correlation as the calibration found it
-    signal.take_noise(noise)
-    signal.calibrate()
-    chain.storage.recompute()
-    started(chain)
-    plan = new_log(np.ones(DRAWS * MOST_STAGES), solver.sweep, tune=DRAWS * MOST_STAGES)
-    updates = Updates(
-        chain, SimpleNamespace(tune=plan.tune, sweep=solver.sweep, tile=0), map, calibrated_in(scene)
-    )
-    for stage in range(MOST_STAGES):
-        before = chain.energy
-        for draw in range(stage * DRAWS, (stage + 1) * DRAWS):
-            chain.run(plan, solver.sweep)
-            updates.apply(chain, draw, 1.0, with_noise=draw % DRAWS == DRAWS - 1)
-        # The energy of a chain at rest varies by about the root of the number of its unknowns.
-        has_settled = chain.energy > before - math.sqrt(signal.unknowns.size + len(chain.objects))
-        signal.calibrate()
-        chain.storage.recompute()
-        if has_settled:
-            break
-    return chain.storage.save()

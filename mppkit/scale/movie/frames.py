@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mppkit.errors import InputError
 from mppkit.image import Raster, open_raster
 from mppkit.image.raster import Region
@@ -15,10 +17,10 @@ from mppkit.scene.sources import Opened, opened
 
 
 class Contents(NamedTuple):
-    """A hash of a movie's content, and the frames that are not wholly missing."""
+    """A hash of a movie's content, and the sd of the values of each frame that is not wholly missing."""
 
     digest: str
-    with_data: list[int]
+    contrasts: dict[int, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class Frames:
     def contents(self) -> Contents:
         """It reads every frame, so a damaged one is found before any work is done."""
         digest = hashlib.sha256(repr((self.count, self.first.shape)).encode())
-        with_data = []
+        contrasts = {}
         for frame in range(self.count):
             raster = self.raster(frame)
             if raster.shape != self.first.shape:
@@ -45,10 +47,10 @@ class Frames:
             values, valid = raster.read()
             digest.update(values.tobytes() + (b"" if valid is None else valid.tobytes()))
             if valid is None or valid.any():
-                with_data.append(frame)
-        if not with_data:
+                contrasts[frame] = float(np.std(values if valid is None else values[valid], dtype=float))
+        if not contrasts:
             raise InputError(f"{self.first.name}: none of its frames holds any data")
-        return Contents(digest.hexdigest(), with_data)
+        return Contents(digest.hexdigest(), contrasts)
 
 
 def opened_whole(

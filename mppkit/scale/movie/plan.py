@@ -30,8 +30,10 @@ from mppkit.scale.movie.calibration import calibration, values_in
 from mppkit.scale.movie.frames import Frames
 from mppkit.scale.movie.sheet import Sheet, suits_sheets
 from mppkit.scene import Model, Scene
+from mppkit.solvers.pilot_part import LEAST_OBJECTS
 
 TYPICAL_PIXELS, SHEET_PIXELS = 2**15, 2**17  # in the frames themselves
+BUSY = 0.9  # the quantile of contrast at which frames are taken for the pilot run
 FEWEST_TYPICAL_OBJECTS = 5
 CALIBRATION = (-1,)  # its place among the saved blocks
 
@@ -55,15 +57,15 @@ class Movie:
             if getattr(model.solver, name, None):
                 raise InputError(f"a movie keeps no `{name}`: for that, run one of its frames with --page")
         self.frames, self.shape = frames, frames.first.shape
-        self._numbers = frames.contents.with_data
+        self._numbers = [*frames.contents.contrasts]
         self.model = model.replace(object=model.object.replace(dimensions=len(self.shape)))
-        self._typical = self._spread_out(max(TYPICAL_PIXELS // math.prod(self.shape), 1))
-        self.scene = resolved(Scene(self.model, self._read(self._typical[0])))
+        self.scene = resolved(Scene(self.model, self._read(self._spread_out(1)[0])))
 
     def _spread_out(self, most: int) -> list[int]:
-        """The middle frames of equal stretches, since a movie's ends are often unlike the rest."""
+        """From each of some equal stretches, a frame with much in it. The very busiest may be a flash."""
         stretches = np.array_split(self._numbers, min(most, len(self._numbers)))
-        return [int(stretch[len(stretch) // 2]) for stretch in stretches]
+        ranked = (sorted(own.tolist(), key=self.frames.contents.contrasts.__getitem__) for own in stretches)
+        return [numbers[int(BUSY * len(numbers))] for numbers in ranked]
 
     def _read(self, frame: int) -> Image:
         return read_image(self.frames.raster(frame), dimensions=None)
@@ -91,7 +93,9 @@ class Movie:
     def _calibrated(self, saved: Path | None, means: Means) -> _Shared:
         signal = self.model.signal
         assert signal
-        frames = [*map(self._read, self._typical)]
+        most = max(TYPICAL_PIXELS // math.prod(self.shape), 1)
+        enough = math.ceil(LEAST_OBJECTS / max(self.scene.size, 1))
+        frames = [*map(self._read, self._spread_out(min(max(enough, math.ceil(most / 2)), most)))]
         typical = Sheet.of(self.scene, self.shape, signal.margin).scene(self.model, frames)
         if (found := pieces.saved_piece(saved, CALIBRATION)) is None:
             found = calibration(typical, Means(means.threads, None, lambda share: means.report(0.0)))
