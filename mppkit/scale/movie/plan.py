@@ -65,7 +65,7 @@ class Movie:
         """From each of some equal stretches, a frame with much in it. The very busiest may be a flash."""
         stretches = np.array_split(self._numbers, min(most, len(self._numbers)))
         ranked = (sorted(own.tolist(), key=self.frames.contents.contrasts.__getitem__) for own in stretches)
-        return [numbers[int(BUSY * len(numbers))] for numbers in ranked]
+        return [numbers[int(BUSY * (len(numbers) - 1))] for numbers in ranked]
 
     def _read(self, frame: int) -> Image:
         return read_image(self.frames.raster(frame), dimensions=None)
