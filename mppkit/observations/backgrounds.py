@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -15,6 +16,11 @@ from mppkit.parts.data_arguments import Column
 from mppkit.parts.fields import read_array, write_array
 from mppkit.parts.functions import define_part, subclass_with
 from mppkit.parts.part import dump_part, parse_part
+
+
+@lru_cache(maxsize=64)
+def _arguments_of(function: Callable) -> tuple[str, ...]:
+    return tuple(inspect.signature(function).parameters)
 
 
 class Background(Part, abstract=True):
@@ -31,7 +37,7 @@ class Background(Part, abstract=True):
     def at(self, known: Mapping[str, Any]) -> Any:
         """A number, or one for each point. `known` has the signal's fields and the columns."""
         arguments = {}
-        for name in inspect.signature(self.function).parameters:
+        for name in _arguments_of(self.function):
             own = getattr(self, name, None)
             arguments[name] = known[name] if own is None else own
         try:

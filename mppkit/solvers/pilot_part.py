@@ -7,7 +7,7 @@ import numpy as np
 
 from mppkit.observations import Datasets, name_of
 
-LEAST_OBJECTS = 150  # as the scene expects them
+LEAST_OBJECTS = 50  # of those that a chain starts from
 MOST_SHARE = 0.5  # of the image: a larger part would save too little
 
 
@@ -18,7 +18,9 @@ def part_of(scene: Any) -> Any | None:
     is_plain = model.start is None and model.fixed is None and model.n is None and model.window.is_box
     if not (size and is_plain and signal and len(scene.datasets) == 1 and data.image is not None):
         return None
-    share = max(size / data.values.size, LEAST_OBJECTS / max(scene.size, 1))
+    first = signal.first_objects(scene)
+    count = scene.size if first is None else len(first["x"])
+    share = max(size / data.values.size, LEAST_OBJECTS / max(count, 1))
     has_ranges = model.window.x or model.window.y or model.window.z
     if share > MOST_SHARE or has_ranges or signal.pixels or signal.given_maps() or not signal.same_everywhere:
         return None
