@@ -81,7 +81,7 @@ def drive(
                     due = began + max(CHECKPOINT_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
                 jobs = (workers[k] if local else (k, workers[k].state()) for k in chains)
                 for index, turn in executor.completed(
-                    _turn if local else _remote_turn, jobs, len(chains), report
+                    _turn if local else _remote_turn, jobs, len(chains), report, are_light=True
                 ):
                     if state := turn.result():
                         workers[chains[index]].restore(state)

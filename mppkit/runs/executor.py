@@ -80,7 +80,12 @@ class Executor:
             self._pool.shutdown(wait=self.client is None)  # Dask's executor cancels what it does not wait for
 
     def completed(
-        self, task: Callable[..., Any], jobs: Iterable[Any], count: int, report: Report
+        self,
+        task: Callable[..., Any],
+        jobs: Iterable[Any],
+        count: int,
+        report: Report,
+        are_light: bool = False,
     ) -> Iterator[tuple[int, Future]]:
         """Yield each of up to `count` jobs as it ends. Dask runs a job again if its worker dies.
 
@@ -112,7 +117,7 @@ class Executor:
                 shares[running[future]] = 1
                 yield running.pop(future), future
             report(float(shares.mean()))
-            if done:
+            if done and not are_light:
                 self._free_finished_jobs()
 
     def _free_finished_jobs(self) -> None:

@@ -15,7 +15,7 @@ from mppkit.parts.view import side_of
 from mppkit.solvers.base import Solver, Worker
 from mppkit.solvers.recorder import Recorder
 
-FEWEST_JUDGED_DRAWS, MOST_STORED_DRAWS = 100, 250
+FEWEST_JUDGED_DRAWS, MOST_STORED_DRAWS = 100, 1000
 MOST_STORED_OBJECTS = 1_000_000
 
 
