@@ -18,7 +18,7 @@ from mppkit.parts import Bounds
 UNSIGNED_INDICES = True
 TRIED, ACCEPTED = range(2)
 USEFUL = 0.03  # the acceptance from which every proposal is evaluated
-LEAST_SHARE, LEAST_WHILE_LEARNING = 0.04, 0.15
+LEAST_SHARE, LEAST_WHILE_LEARNING = 0.05, 0.6
 PRIOR_TRIES = 30.0  # with which a cell starts, at the kernel's acceptance over all cells
 KEPT = 0.95  # of the counts, from one draw of the warm-up to the next
 
