@@ -118,6 +118,7 @@ def _on_sheet(
             draws=[sheet.in_frame(draw, slot) for draw in result.draws] if scene.model.outputs else (),
         )
         unmixed = unmixed_share(own.tables[CATALOGUE], len(records), counts[:, slot].mean())
-        mixing = pieces.on_mixing(has_mixed or unmixed <= MOST_UNMIXED)
+        is_empty = own.tables[CATALOGUE].empty and not np.median(counts[:, slot])
+        mixing = pieces.on_mixing(has_mixed or is_empty or unmixed <= MOST_UNMIXED)
         remarks = [mixing, *residuals.judged(sheet.slices(slot)), *shared]
         yield _Frame(own, _moments("n_objects", counts[:, slot]), remarks)
