@@ -64,7 +64,7 @@ class Spectrum(mpp.Signal):
         return _skewed_reach if "skew" in scene.model.object.marks() else self.own_reach
 
     def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
-        """Saturated samples are missing."""
+        """Samples beyond the detector's limits are missing."""
         data = super().read(source, window, dimensions)
         if self._saturates:
             return replace(data, values=np.where(beyond_limits(data.values), np.nan, data.values))

@@ -23,8 +23,7 @@ class Scales:
     """Standard deviations, in units of the values' range.
 
     Attributes:
-        noise: the geometric mean of that of the white noise which would hide an object as well as the real
-            one.
+        noise: the geometric mean of that of a white noise which hides objects as well as the real one.
         growth: that which the noise gains at the top of the curve, over that at its foot.
         slope, curvature: of the baseline's kicks, over a typical step along x.
         relative: of the objects' shape, as a share of their signal.
@@ -160,9 +159,8 @@ class Drift:
         self.bin = 1
         # The baseline and faint objects may have taken its slower part, so the residuals are asked too.
         if longest > 1 and (_is_filtered(scores, 0, 4) or _is_filtered(self._values / spreads, 4, 8)):
-            correlations = np.array([scores[lag:] @ scores[:-lag] for lag in range(1, longest)]) / (
-                scores @ scores
-            )
+            products = np.array([scores[lag:] @ scores[:-lag] for lag in range(1, longest)])
+            correlations = products / (scores @ scores)
             length = 3 + 6 * correlations[np.logical_and.accumulate(correlations > 0)].sum()
             self.bin = min(max(round(length), SHORTEST_BIN), longest)
         bins = np.arange(len(noise)) // self.bin
@@ -196,9 +194,8 @@ class Drift:
         tolerance = 0.01 if name == "noise" else 0.2
         best = minimize_scalar(cost, bounds=np.log([low, max(high, low)]), options={"xatol": tolerance})
         found = best.x
-        if (
-            name == "curvature"
-        ):  # the roughest that is plausible, lest broad objects stand in for the baseline
+        if name == "curvature":
+            # The roughest that is plausible, lest broad objects stand in for the baseline.
             while found < math.log(high) and cost(found + 0.4) < best.fun + 1:
                 found += 0.4
         elif name == "noise" and self.bin > 1:  # the bins are few, and their means miss some of it
