@@ -101,9 +101,9 @@ def _from_scratch(scene: SceneView) -> dict[str, np.ndarray]:
 
 def _is_plainly_better(scores: list[float], simpler: list[float], margin: float) -> bool:
     """Than the simpler explanation's last scores, which may still be rising."""
-    from scipy.signal import detrend
-
-    return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + margin * detrend(simpler).std())
+    draws = np.arange(len(simpler))
+    scatter = np.std(simpler - np.polyval(np.polyfit(draws, simpler, 1), draws))
+    return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + margin * scatter)
 
 
 def _occam(chain: Chain) -> float:
