@@ -111,7 +111,7 @@ def test_a_run_writes_scores_and_loads_its_catalogue(tmp_path):
     rows = run.catalogue
     assert list(rows) == ["probability", "x", "y", "x_sd", "y_sd", "ess", "r_hat"]
     expected = np.array([(0.99, 20, 6, 0.29, 0.29), (0.5, 8, 15, 0.29, 0.29)])
-    assert rows.to_numpy() == pytest.approx(expected, abs=0.15)
+    assert rows.to_numpy()[:, :5] == pytest.approx(expected, abs=0.15)
     sure = diagnostics.support(run).query("19 < x < 21 and 5 < y < 7")["support"].item()
     assert sure == pytest.approx(rows["probability"][0], abs=0.02)
 

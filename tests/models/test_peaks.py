@@ -100,7 +100,7 @@ def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
 def _askew(move, roles, followers, alone):
     ratio = RIGHT(move, roles, followers, alone)
     if alone and not move.void:
-        return ratio + 0.5 * np.log(move.objects[move.n_stored].width / move.objects[move.removed[0]].width)
+        return ratio + 4 * np.log(move.objects[move.n_stored].width / move.objects[move.removed[0]].width)
     return ratio + 0.3 * (move.n_added - move.n_removed)
 
 
