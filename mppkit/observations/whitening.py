@@ -121,6 +121,8 @@ def _whiten(trial: Any, part: Any) -> None:
         a, b = _back(trial, lags, j), _back(trial, lags, j + 1)
         c, d = _back(trial, lags, j + 2), _back(trial, lags, j + 3)
         u, v, w, x = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        if u == v == w == x == 0.0:  # as in noise that is held white
+            continue
         for k in range(size):
             filtered[k] -= (u * masked[a + k] + v * masked[b + k]) + (w * masked[c + k] + x * masked[d + k])
 
