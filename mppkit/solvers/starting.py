@@ -12,11 +12,12 @@ MOST_SEARCHES, SEARCH_PROPOSALS = 200, 50
 
 
 def _add_guesses(chain: Chain, table: Any) -> None:
-    """Those that the model allows; none if they do not go together."""
+    """Those that the model allows, each beside the ones before it."""
     if table is not None:
         objects = chain.scene.model.object.records(table)
         if not chain.insert(objects[chain.storage.ask(queries.TRY_ADDING, objects).allowed]).is_allowed:
-            chain.clear()
+            chain.clear().storage.ask(queries.FILL, objects, until=len(objects))
+            chain.storage.recompute()
 
 
 def _make_data_possible(chain: Chain) -> None:

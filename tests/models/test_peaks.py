@@ -14,6 +14,7 @@ from mppkit.models.laws import Stretches
 from mppkit.models.peaks.limits import beyond_limits
 from mppkit.models.peaks.voigt import voigt, widths
 from mppkit.observations.blends import Refit
+from mppkit.solvers.starting import started
 from tests.laws import LIMIT, summaries, z_score
 
 EXAMPLE = Path(__file__).parents[2] / "examples/spectrum.txt"
@@ -181,6 +182,17 @@ def test_a_saturated_peak_is_one_and_gets_its_height():
     y = np.random.default_rng(0).normal(50 * np.exp(-((x - 70) ** 2) / 72)).clip(None, 32)
     run = mpp.sample("peaks", pd.DataFrame({"x": x, "y": y}), chains=1, draws=200, seed=1, progress=False)
     assert run.catalogue.query("probability > 0.5")["height"].tolist() == pytest.approx([50], rel=0.1)
+
+
+def test_a_first_guess_that_is_forbidden_leaves_the_others(monkeypatch):
+    x = np.arange(200.0)
+    curve = {"x": x, "y": np.random.default_rng(0).normal(_bump(x, 50, 40, 10) + _bump(x, 150, 40, 10))}
+    guesses = {"x": [50, 50.5, 150]} | {
+        name: [value] * 3 for name, value in {"height": 40, "width": 10, "tails": 0, "skew": 0}.items()
+    }
+    monkeypatch.setattr(Spectrum, "first_objects", lambda self, scene: guesses)
+    chain = started(mpp.Chain(mpp.Scene(mpp.load_model("peaks"), curve), 0))
+    assert sorted(chain.objects["x"]) == [50, 150] and chain.is_allowed
 
 
 def test_only_flat_tops_and_dead_ends_are_beyond_the_limits():
