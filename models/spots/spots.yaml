@@ -34,7 +34,7 @@ kernels:
   - {type: signal_split, fixed_width: true, weight: 7}
   - {type: scaled_shift, weight: 0.7}
   - {type: signal_split, weight: 0.7}
-solver: {type: mcmc, heat: 1.3, tune: 30, draws: auto, first_draws: 120, pilot_size: 16000}
+solver: {type: mcmc, heat: 1.3, tune: 30, draws: auto, first_draws: 120, pilot_size: 50000}
 chains: 2
 outputs:
   - {type: cell_counts, labels: $cells}
