@@ -21,6 +21,7 @@ WEIGHT_SIGMA = 1.0  # of the filter's weights, a priori
 WHITE_SHARES = 0.38, 0.65
 UNKNOWN_SHAPE = 0.1  # a relative error at which the shape tells nothing of blends, however faint
 RAYLEIGH = 1.4  # where the shape is in doubt, a dip must be plain
+EDGE_POWER = 4.0
 POINTS_AT_ONCE = 8192
 _evaluate_all = whitened_scoring(True).evaluate_all
 
@@ -133,7 +134,9 @@ class CorrelatedState(SignalState):
         np.add.at(part.reference_gains, tuple(gaps.reshape(-1, 3).T), np.outer(weights, weights).ravel())
         part.reference_share[0] = np.interp(self._weights.sum(), (0, 1), WHITE_SHARES)
         is_seen = ~np.isnan(part.observed).reshape(self.form.data.values.shape)
-        seen = uniform_filter(is_seen.astype(float), 5, mode="constant").ravel() ** 2
+        # The smoothing that correlates noise has fewer pixels to average at an edge, and leaves more there.
+        power = 2 + EDGE_POWER * float(np.clip(self._weights.sum(), 0, 1))
+        seen = uniform_filter(is_seen.astype(float), 5, mode="constant").ravel().clip(0) ** power
         # The wings of a bright object are noise to a faint one, but its own light is not.
         lengths = self._lengths_in_points()
         part.reference_lengths[: len(lengths)] = lengths

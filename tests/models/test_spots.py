@@ -279,7 +279,7 @@ def test_what_the_plain_model_lacks_makes_no_spots(fault):
         mean[16] += 40
         mean[:30, 31] -= 30
     image = random.poisson(mean).astype(float)
-    sure_rows(ndimage.gaussian_filter(image, 0.7, mode="wrap") if fault == "smoothed" else image, centres)
+    sure_rows(ndimage.gaussian_filter(image, 0.7) if fault == "smoothed" else image, centres)
 
 
 def test_maps_of_a_camera_are_used():
