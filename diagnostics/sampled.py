@@ -41,7 +41,7 @@ def judge(run: mpp.Run) -> Verdict:
         # instead.
         asked_for = reading.parameters(run) | reading.derived(run)
         own = {name: row for name, row in varying.items() if name in asked_for}
-        mixed = [_by_rows(unmixed, _extremes(varying))]
+        mixed = [_by_rows(unmixed, evidence)]
         if own:
             mixed += [_agreeing(own, draws, "swap_rate" in stats, sweep), _enough(own, chains, sweep)]
         evidence = f"{1 - unmixed:.0%} of the sources have mixed"

@@ -9,7 +9,6 @@ from pydantic import Field
 from mppkit.errors import InputError
 from mppkit.observations.data import Data
 from mppkit.observations.noise import StudentNoise
-from mppkit.observations.trial import identity
 from mppkit.parts.fields import NonNegative, Positive
 
 MOST_LAGS = 64
@@ -55,7 +54,6 @@ class CorrelatedNoise(StudentNoise):
             raise InputError(f"the {min(fixed)} of `correlated` noise cannot have a prior")
         if data.positions is not None and data.axes != "x":
             raise InputError("`correlated` noise needs pixels, or a table along x alone")
-        if signal.combine != "sum" or signal.link_function() is not identity or data.exposures is not None:
-            raise InputError("`correlated` noise needs objects that add up, with no link or exposure")
+        signal._require_plain_sum(data)
         if len(self.lags(data.values.shape)) > MOST_LAGS:
             raise InputError(f"`correlated` noise would have over {MOST_LAGS} weights: lower its order")

@@ -133,9 +133,8 @@ class DriftState(SignalState):
         spreads = np.sqrt(part.variances[:, NOISE])
         scores = states[:, NOISE] / spreads
         foreseen = np.zeros(len(scores))
-        if (
-            part.bin[0] > 1
-        ):  # the noise was filtered, so it is judged by what the values before could not tell
+        if part.bin[0] > 1:
+            # The noise was filtered, so it is judged by what the values before could not tell.
             foreseen = _foreseen(scores, MOST_LAGS) * spreads
             spreads = spreads * np.std(scores - foreseen / spreads)
         self._centres = self._mean + self._at_all_points(foreseen)

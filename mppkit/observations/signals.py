@@ -297,6 +297,12 @@ class Signal(Observation, abstract=True):
         if self.combine == "sum" and self.otherwise is not None:
             raise InputError("`otherwise` is for objects that do not add up; for a sum, give a `background`")
 
+    def _require_plain_sum(self, data: Data) -> None:
+        """For a noise that filters the residuals, and so needs the mean to be linear in the objects."""
+        if self.combine != "sum" or self.link_function() is not identity or data.exposures is not None:
+            name = self.noise.type_name
+            raise InputError(f"`{name}` noise needs objects that add up, with no link or exposure")
+
     def _check_noise(self, data: Data) -> None:
         noise = self.noise
         if isinstance(noise, Events) and self.errors is not None:

@@ -30,8 +30,7 @@ class Mcmc(ChainSolver):
         update_every: the draws between updates of the parameters, after the warm-up. An update takes as long
             as some hundreds of cheap proposals, so raise this where the objects mix in fewer.
         pilot_size: in an image of more pixels than this, the chains hold the signal's parameters and its
-            noise as a
-            pilot run found them, on a part of about this size.
+            noise as a pilot run found them, on a part of about this size.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
         predictions: whether to store new data drawn from the model. By default, unless the data are large.
     """

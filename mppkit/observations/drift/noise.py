@@ -7,7 +7,6 @@ from pydantic import Field
 from mppkit.errors import InputError
 from mppkit.observations.data import Data
 from mppkit.observations.noise import NormalNoise
-from mppkit.observations.trial import identity
 from mppkit.parts.fields import NonNegative
 
 
@@ -38,5 +37,4 @@ class DriftingNoise(NormalNoise):
             raise InputError("`drifting` noise finds its own scale: give it no sigma, jitter or prior")
         if data.axes != "x":
             raise InputError("`drifting` noise needs a curve: a table along x alone")
-        if signal.combine != "sum" or signal.link_function() is not identity or data.exposures is not None:
-            raise InputError("`drifting` noise needs objects that add up, with no link or exposure")
+        signal._require_plain_sum(data)
