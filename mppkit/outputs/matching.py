@@ -5,19 +5,18 @@ far as objects turn up, in the draws that have not yet given it one, more often 
 So no length need be known. Rows that overlap then trade objects until each has those that are most like it.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from mppkit.loops import filling_loop
+from mppkit.outputs.gathering import LEAST_PROBABILITY, gathered_rows
+from mppkit.outputs.neighbours import short_way
 from mppkit.parts import Bounds
 
-LEAST_PROBABILITY = 0.1
 SEED_DRAWS, SEED_NEIGHBOURS = 24, 4
-NEIGHBOURHOOD = 4  # a row looks at this many objects for each draw
-OVER_CHANCE = 2.0
 TRADES = 3
 
 
@@ -45,20 +44,10 @@ def match_draws(stack: Stack) -> np.ndarray:
     if not stack.counts.any():
         return np.empty((0, len(stack.counts)), int)
     space = _Space(stack)
-    free, untried = np.ones((2, len(space.draw)), bool)
-    least, rows = LEAST_PROBABILITY * space.n_draws, []
-    for seed in space.seeds().tolist():
-        if free[seed] and untried[seed]:
-            members, nearest = space.gather(seed, free)
-            untried[nearest] = False
-            if len(members) >= least:
-                free[members] = False
-                rows.append(np.full(space.n_draws, -1))
-                rows[-1][space.draw[members]] = members
-    table = np.array(rows, int).reshape(-1, space.n_draws)
-    for _ in range(TRADES if len(rows) > 1 else 0):
+    table = gathered_rows(space.points, space.periods, space.sides, stack.counts, space.seeds())
+    for _ in range(TRADES if len(table) > 1 else 0):
         space.trade(table)
-    return table[(table >= 0).sum(axis=1) >= least]
+    return table[(table >= 0).sum(axis=1) >= LEAST_PROBABILITY * space.n_draws]
 
 
 def wrapped(gaps: np.ndarray, period: np.ndarray | float) -> np.ndarray:
@@ -85,15 +74,13 @@ class _Space:
             else:
                 period = stack.periods.get(name, 0.0)
                 features.append((np.log(values) if values.min() > 0 and not period else values, period))
-        self.points = np.column_stack([values for values, _ in features]).astype(float)
-        self.periods = np.array([period for _, period in features])
+        self.points = np.column_stack([values for values, _ in features]).astype(float, copy=False)
+        self.periods = np.array([period for _, period in features], float)
         self.sample = np.flatnonzero(self.draw % max(self.n_draws // SEED_DRAWS, 1) == 0)
         scales = self._usual_changes(stack.counts, high - low)
-        self.points, self.periods = self.points / scales, self.periods / scales
+        self.points /= scales
+        self.periods /= scales
         self.sides = (high - low) / scales[: self.axes]
-        self.tree = self._tree(self.points[:, : self.axes])
-        # The draws that are left stand for more and more of the chance, but the last few not for most of it.
-        self.hazard = np.cumsum(1 / (1.05 * self.n_draws - np.arange(self.n_draws)))
 
     def _tree(self, points: np.ndarray) -> KDTree:
         periods = self.periods[: points.shape[1]]
@@ -120,59 +107,13 @@ class _Space:
         distances = self._tree(self.points[sample]).query(self.points[sample], [SEED_NEIGHBOURS + 1])[0]
         return sample[np.argsort(distances[:, 0], kind="stable")]
 
-    def _volume(self, at: np.ndarray, radii: np.ndarray) -> np.ndarray:
-        """Of the part of the window within each radius, but for a constant factor."""
-        at, radii = np.where(self.periods[: self.axes], self.sides / 2, at)[:, None], radii[None]
-        return (np.minimum(at + radii, self.sides[:, None]) - np.maximum(at - radii, 0)).prod(axis=0)
-
-    def _before_void(self, squares: np.ndarray) -> int:
-        """How many of these rising squared distances come before twice the distance adds hardly any."""
-        counts, reached = np.arange(len(squares)) + 1, np.searchsorted(squares, 4 * squares, "right")
-        ends = reached[(reached < 1.03 * counts) & (counts >= LEAST_PROBABILITY * self.n_draws)]
-        return int(ends[0]) if len(ends) else len(squares)
-
-    def gather(self, seed: int, free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The free objects that make a row with the seed, and those that would make a like one."""
-        at, wanted = self.points[seed, : self.axes], NEIGHBOURHOOD * self.n_draws
-        distances, near = self.tree.query(at, min(wanted, len(free) + 1))
-        edge = distances[-1] if len(free) > wanted else self.sides.max()
-        near = near[: len(free)]
-        near = near[free[near]]
-        if len(near) < LEAST_PROBABILITY * self.n_draws:
-            return near[:0], near[:1]
-        gaps, draws = wrapped(self.points[near] - self.points[seed], self.periods).T, self.draw[near]
-        for _ in range(2):
-            squares = gaps * gaps
-            apart, nearest = squares[: self.axes].sum(axis=0), np.full(self.n_draws, np.inf)
-            np.minimum.at(nearest, draws, apart)
-            ranked = np.sort(nearest[nearest < np.inf])
-            volumes = self._volume(at, np.append(np.sqrt(ranked), edge))
-            chance = len(near) / self.n_draws * volumes[:-1] / (volumes[-1] or 1)
-            gains = self.hazard[: len(ranked)] - OVER_CHANCE * chance
-            if gains[: math.ceil(LEAST_PROBABILITY * self.n_draws)][-1] < 0:  # a stray, far from any row
-                return near[:0], near[:1]
-            gate, core = ranked[gains.argmax()], ranked[gains[: self._before_void(ranked)].argmax()]
-            if gate > core:  # beyond the void is the same object only if the core's draws mostly lack it
-                served, beyond = nearest <= core, draws[(apart > core) & (apart <= gate)]
-                gate = gate if served[beyond].mean() < served.mean() / 2 else core
-            inside = np.flatnonzero(apart <= gate)
-            unlike, least = squares[:, inside].sum(axis=0), np.full(self.n_draws, np.inf)
-            np.minimum.at(least, draws[inside], unlike)
-            chosen, best = np.full(self.n_draws, -1), inside[unlike == least[draws[inside]]]
-            chosen[draws[best]] = best
-            chosen = chosen[chosen >= 0]
-            gaps = gaps - gaps[:, chosen].mean(axis=1, keepdims=True)
-        return near[chosen], near[: max(self.n_draws // 6, 1)]
-
     def trade(self, table: np.ndarray) -> None:
         """In each draw, let two neighbouring rows exchange what they have if that suits both together."""
-        held = table >= 0
-        counts, first = held.sum(axis=1, keepdims=True).clip(1), self.points[table.max(axis=1)]
-        gaps = wrapped(self.points[table] - first[:, None], self.periods) * held[..., None]
-        shift = gaps.sum(axis=1) / counts
-        centres = first + shift
-        variances = np.maximum(np.einsum("rdf,rdf->rf", gaps, gaps) / counts - shift**2, 0) + 1 / counts
-        bonus = np.log(counts / (1.05 * self.n_draws - counts))[:, 0] - np.log(variances).sum(axis=1) / 2
+        counts = (table >= 0).sum(axis=1).clip(1)
+        centres, variances = moments = np.zeros((2, len(table), len(self.periods)))
+        _fill_moments(moments, table, self.points, self.periods)
+        variances = np.maximum(variances, 0) + 1 / counts[:, None]
+        bonus = np.log(counts / (1.05 * self.n_draws - counts)) - np.log(variances).sum(axis=1) / 2
 
         def suits(rows: np.ndarray, objects: np.ndarray) -> np.ndarray:
             """The log odds of each row having each object, by Student's law, against its having none."""
@@ -191,6 +132,22 @@ class _Space:
             ours, theirs = table[a], table[b]
             better = suits(a, theirs) + suits(b, ours) > suits(a, ours) + suits(b, theirs)
             table[a], table[b] = np.where(better, theirs, ours), np.where(better, ours, theirs)
+
+
+@filling_loop
+def _fill_moments(moments: np.ndarray, table: np.ndarray, points: np.ndarray, periods: np.ndarray) -> None:
+    """Each row's centre and variances. They come from the gaps to one member, since some may wrap round."""
+    for row in range(len(table)):
+        count, last = 0, 0
+        for member in table[row]:
+            count, last = count + (member >= 0), max(last, member)
+        for k in range(len(periods)):
+            shift = square = 0.0
+            for member in table[row]:
+                if member >= 0:
+                    gap = short_way(points[member, k] - points[last, k], periods[k])
+                    shift, square = shift + gap / count, square + gap * gap / count
+            moments[0, row, k], moments[1, row, k] = points[last, k] + shift, square - shift**2
 
 
 def _disjoint(pairs: np.ndarray) -> np.ndarray:

@@ -6,14 +6,17 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 import mppkit as mpp
 from mppkit import diagnostics, scoring
 from mppkit.cli.app import app
+from mppkit.loops import filling_loop
 from mppkit.models.gibbs import Hardcore
 from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack, match_draws
+from mppkit.outputs.neighbours import find_nearest, gridded
 from mppkit.runs.checkpoint import arrays_in, write_arrays
 
 DRAWS = 300
@@ -49,6 +52,25 @@ def test_objects_that_do_not_persist_make_no_likely_row(axes, mean):
     draws = [random.random((n, len(axes))) for n in random.poisson(mean, DRAWS)]
     rows = catalogue(stacked(draws, axes, (0, 1) * len(axes)), {})
     assert len(rows) <= mean / 2 and (rows["probability"] < 0.4).all()
+
+
+@filling_loop
+def _find_for_each(grid, farthest):
+    for point in range(len(farthest)):
+        find_nearest(grid, point)
+        farthest[point] = grid.squares[grid.wanted - 1]
+
+
+@pytest.mark.parametrize("axes", [1, 2, 3])
+@pytest.mark.parametrize("period", [0.0, 10.0])
+def test_the_grid_finds_the_neighbours_that_a_tree_does(axes, period):
+    """Some points coincide, a dense cluster straddles the border, and the rest are far apart."""
+    random = np.random.default_rng(6)
+    places = np.r_[random.uniform(0, 10, (200, axes)).round(), random.normal(0, 0.05, (300, axes))]
+    grid, order = gridded(places, np.full(axes, 10.0), np.full(axes, period), 12)
+    _find_for_each(grid, farthest := np.zeros(len(places)))
+    tree = KDTree(places % period, boxsize=period) if period else KDTree(places)
+    assert np.sqrt(farthest) == pytest.approx(tree.query(places[order], 12)[0][:, -1])
 
 
 def test_a_blend_is_one_sure_object_and_one_doubtful():
