@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.interpolate import CubicSpline
 
 import mppkit as mpp
 from mppkit.models.spots.camera import Camera, measure_camera, saturation_level
@@ -141,7 +140,7 @@ def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> n
     for axis in reversed(range(values.ndim)):
         along = [at[:, None] for at in places]
         along[axis] = (along[axis] + offsets).clip(0, values.shape[axis] - 1)
-        profile = CubicSpline(offsets, weights @ values[tuple(along)])(finer)
+        profile = ndimage.map_coordinates(weights @ values[tuple(along)], [finer - offsets[0]], mode="mirror")
         fits = hats @ (profile - profile.min())
         widths.append(WIDTHS[np.append(np.diff(fits) < 0, True).argmax()])  # a later rise is the background's
     return np.array(widths)

@@ -1,7 +1,7 @@
 """From the objects of a signal's draws to the sources that can be resolved, and how far each stands out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,7 +14,8 @@ from mppkit.scene import Scene
 from mppkit.space.marks import circle_of
 
 MEASURED_DRAWS, MOST_POINTS = (24, 100), 4_000_000  # each such draw takes a pass over all the data
-NEIGHBOURS = 4
+NEIGHBOURS, FARTHEST = 4, 5  # the second in widths
+OBJECTS_AT_ONCE = 10_000
 EXTENDED = 1.6  # times the usual width
 _BETWEEN = np.linspace(0, 1, 17)
 
@@ -64,39 +65,51 @@ class Sources:
 
         Two that persist across the draws are resolved without a dip, as far as their shape can be trusted.
         """
-        roles, kind = self._signal.roles(self._scene), self._scene.model.object
-        marks, objects, dimensions = [*kind.marks()], self.objects, self._scene.dimensions
-        amplitude = marks[roles.amplitude]
+        places, heights, widths, _ = self._as_gaussians(self.objects)
+        draw = np.repeat(np.arange(len(self.counts)), self.counts)
+        roots = _roots(places, self.counts, heights, widths, self._blurs, is_sure)
+        is_root, sizes = roots == np.arange(len(roots)), np.bincount(roots, minlength=len(roots))
+        if len(fragments := np.flatnonzero(sizes[roots] > 1)):
+            tallest, source = np.unique(roots[fragments], return_inverse=True)
+            self.objects[tallest] = self._sums(
+                self.objects[fragments], source, fragments.searchsorted(tallest)
+            )
+            self.snr[tallest] = np.bincount(source, self.snr[fragments])
+            self.objects, self.snr = self.objects[is_root], self.snr[is_root]
+            self.counts = np.bincount(draw[is_root], minlength=len(self.counts))
+
+    def _as_gaussians(self, objects: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Their places, heights, widths and masses, where the unit of length is a typical object's."""
+        roles, marks = self._signal.roles(self._scene), [*self._scene.model.object.marks()]
         widths = (
             objects[marks[roles.width]] / roles.typical_width if roles.width >= 0 else np.ones(len(objects))
         )
-        masses = objects[amplitude] * widths**roles.power
-        places, heights = self._places(objects) / self._lengths, masses / widths**dimensions
-        draw = np.repeat(np.arange(len(self.counts)), self.counts)
-        roots = _roots(places, draw, heights, widths, self._blurs, is_sure)
-        kept, source = np.unique(roots, return_inverse=True)
-        sums, mass = objects[kept], np.bincount(source, masses)
-        is_joined = np.bincount(source) > 1
+        masses = objects[marks[roles.amplitude]] * widths**roles.power
+        return self._places(objects) / self._lengths, masses / widths**self._scene.dimensions, widths, masses
+
+    def _sums(self, fragments: np.ndarray, source: np.ndarray, tallest: np.ndarray) -> np.ndarray:
+        """An object for each source. What cannot be averaged is that of its `tallest` fragment."""
+        roles, kind = self._signal.roles(self._scene), self._scene.model.object
+        marks, dimensions = [*kind.marks()], self._scene.dimensions
+        places, heights, widths, masses = self._as_gaussians(fragments)
+        sums, mass = fragments[tallest], np.bincount(source, masses)
         for name in (*kind.axes, *marks):
-            if objects[name].dtype.kind == "f" and name not in self._circular:
-                sums[name][is_joined] = (np.bincount(source, masses * objects[name]) / mass)[is_joined]
+            if fragments[name].dtype.kind == "f" and name not in self._circular:
+                sums[name] = np.bincount(source, masses * fragments[name]) / mass
         if dimensions == 1:  # a peak lies at its top
-            sums["x"][is_joined] = (_tops(places[:, 0], heights, widths, source, kept) * self._lengths)[
-                is_joined
-            ]
-        width = np.ones(len(kept))
+            sums["x"] = _tops(places[:, 0], heights, widths, source, tallest) * self._lengths
+        width = np.ones(len(sums))
         if roles.width >= 0:  # the one that keeps both the mass and the height
             squares = ((places - self._places(sums)[source] / self._lengths) ** 2).sum(axis=1)
             height = np.bincount(source, heights * np.exp(-squares / (2 * widths**2)))
             width = (mass / height) ** (1 / dimensions)
-            sums[marks[roles.width]][is_joined] = (width * roles.typical_width)[is_joined]
-        sums[amplitude][is_joined] = (mass / width**roles.power)[is_joined]
-        if kind.exported and is_joined.any():
-            derived = self._scene.placed_objects({name: sums[name][is_joined] for name in kind.columns})
+            sums[marks[roles.width]] = width * roles.typical_width
+        sums[marks[roles.amplitude]] = mass / width**roles.power
+        if kind.exported:
+            derived = self._scene.placed_objects({name: sums[name] for name in kind.columns})
             for name in kind.exported:
-                sums[name][is_joined] = derived[name]
-        self.objects, self.snr = sums, np.bincount(source, self.snr)
-        self.counts = np.bincount(draw[kept], minlength=len(self.counts))
+                sums[name] = derived[name]
+        return sums
 
     @property
     def _circular(self) -> list[str]:
@@ -123,28 +136,23 @@ def _tops(
 
 def _roots(
     places: np.ndarray,
-    draw: np.ndarray,
+    counts: np.ndarray,
     heights: np.ndarray,
     widths: np.ndarray,
     blurs: np.ndarray,
     is_sure: np.ndarray,
 ) -> np.ndarray:
     """For each object, the tallest of those that it is joined to. Each is taken for a Gaussian."""
-    apart = np.column_stack([places, draw * (1 + 1e3 * widths.max())])
-    distances, near = KDTree(apart).query(
-        apart, range(2, NEIGHBOURS + 2), distance_upper_bound=5 * widths.max()
-    )
-    parents = np.arange(len(places))
-    for k in reversed(range(NEIGHBOURS)):  # the nearest has the last word
-        low = np.flatnonzero(np.isfinite(distances[:, k]))
-        low = low[heights[near[low, k]] > heights[low]]
-        tall = near[low, k]
+    parents, usual = np.arange(len(places)), np.median(widths)
+    for low, tall, distances in _neighbours(places, counts, FARTHEST * widths.max()):
+        may_join = heights[tall] > heights[low]
+        low, tall, distances = low[may_join], tall[may_join], distances[may_join]
         blur = blurs[tall]
         if places.shape[1] > 1:  # in an image, the shape of an extended source is not known at all
-            extent = np.log(np.maximum(widths[low], widths[tall]) / np.median(widths)) / math.log(EXTENDED)
+            extent = np.log(np.maximum(widths[low], widths[tall]) / usual) / math.log(EXTENDED)
             blur = np.maximum(blur, extent.clip(0, 1) ** 2)
         blur = np.where(is_sure[low] & is_sure[tall], blur, 1.0).clip(1e-6)
-        along = distances[low, k] / blur * _BETWEEN[:, None]
+        along = distances / blur * _BETWEEN[:, None]
         profile = heights[tall] * np.exp(-0.5 * (along / widths[tall]) ** 2)
         profile += heights[low] * np.exp(-0.5 * ((along[-1] - along) / widths[low]) ** 2)
         slopes = np.diff(profile, axis=0)
@@ -153,3 +161,16 @@ def _roots(
     while (parents != parents[parents]).any():
         parents = parents[parents]
     return parents
+
+
+def _neighbours(places: np.ndarray, counts: np.ndarray, reach: float) -> Iterator[tuple[np.ndarray, ...]]:
+    """Objects, a near one of the same draw for each, and their distances. An object's nearest comes last."""
+    draw, ends = np.repeat(np.arange(len(counts)), counts), counts.cumsum()
+    cuts = ends[np.diff(ends // OBJECTS_AT_ONCE, prepend=0) > 0]
+    for batch in filter(len, np.split(np.arange(len(places)), cuts)):
+        apart = np.column_stack([places[batch], 2 * reach * draw[batch]])
+        tree = KDTree(apart, balanced_tree=False, compact_nodes=False)
+        distances, near = tree.query(apart, range(2, NEIGHBOURS + 2), distance_upper_bound=reach)
+        for k in reversed(range(NEIGHBOURS)):
+            is_near = np.isfinite(distances[:, k])
+            yield batch[is_near], batch[near[is_near, k]], distances[is_near, k]
