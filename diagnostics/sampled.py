@@ -6,7 +6,16 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 import mppkit as mpp
-from mppkit.common.convergence import MOST_R_HAT, MOST_UNMIXED, Mixing, ess, least_ess, mixing, unmixed_share
+from mppkit.common.convergence import (
+    MOST_R_HAT,
+    MOST_UNMIXED,
+    Mixing,
+    MixingRule,
+    ess,
+    least_ess,
+    mixing,
+    unmixed_share,
+)
 from mppkit.diagnostics import reading
 from mppkit.diagnostics.findings import Finding, Verdict
 from mppkit.diagnostics.inferred import on_parameters, on_residuals
@@ -33,20 +42,25 @@ def judge(run: mpp.Run) -> Verdict:
     varying = {name: row for name, row in variables.items() if not math.isnan(row.r_hat)}
     if not varying:
         return Verdict(findings, "every draw is the same", variables)
-    mixed = [_agreeing(varying, draws, "swap_rate" in stats, sweep), _enough(varying, chains, sweep)]
-    evidence = _extremes(varying)
+
+    def on_limits(own: Mapping[str, Mixing]) -> list[Finding]:
+        return (
+            [_agreeing(own, draws, "swap_rate" in stats, sweep), _enough(own, chains, sweep)] if own else []
+        )
+
+    inferred = reading.parameters(run) | reading.derived(run)
+    on_inferred = on_limits({name: row for name, row in varying.items() if name in inferred})
+    mixed, evidence = on_limits(varying), _extremes(varying)
     unmixed = unmixed_share(run.result.tables.get("catalogue"), chains, draws["n_objects"].mean())
-    if unmixed <= MOST_UNMIXED and any(finding.status == "FAIL" for finding in mixed):
-        # Totals over the whole field mix as slowly as its most stubborn blend, so the sources are judged
-        # instead.
-        asked_for = reading.parameters(run) | reading.derived(run)
-        own = {name: row for name, row in varying.items() if name in asked_for}
-        mixed = [_by_rows(unmixed, evidence)]
-        if own:
-            mixed += [_agreeing(own, draws, "swap_rate" in stats, sweep), _enough(own, chains, sweep)]
+    if MixingRule(_pass(mixed), _pass(on_inferred), lambda: unmixed).rests_on_sources:
+        mixed = [_by_rows(unmixed, evidence), *on_inferred]
         evidence = f"{1 - unmixed:.0%} of the sources have mixed"
     alone = ", one chain only" if chains == 1 else ""
     return Verdict([*findings, *mixed, *on_residuals(run)], evidence + alone, variables)
+
+
+def _pass(findings: list[Finding]) -> bool:
+    return all(finding.status != "FAIL" for finding in findings)
 
 
 def _extremes(variables: Mapping[str, Mixing]) -> str:

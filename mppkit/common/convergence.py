@@ -5,6 +5,7 @@ that it takes to import, except that a single chain gets the R-hat of its halves
 """
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -28,13 +29,37 @@ class Mixing(NamedTuple):
     ess_tail: float
 
 
+class MixingRule(NamedTuple):
+    """When a run has mixed.
+
+    Totals over a whole field mix as slowly as its most stubborn blend. So where they fail the limits, its
+    sources may stand in for them. Nothing stands in for the parameters and the derived quantities.
+
+    Attributes:
+        all_pass: whether every variable passes the limits.
+        inferred_pass: whether the parameters and the derived quantities do.
+        unmixed: gives the `unmixed_share`. That may be costly, so it is called only if it matters.
+    """
+
+    all_pass: bool
+    inferred_pass: bool
+    unmixed: Callable[[], float]
+
+    @property
+    def rests_on_sources(self) -> bool:
+        return not self.all_pass and self.unmixed() <= MOST_UNMIXED
+
+    @property
+    def is_met(self) -> bool:
+        return self.inferred_pass and (self.all_pass or self.rests_on_sources)
+
+
 def mixing(draws: np.ndarray) -> Mixing:
     mean, sd = float(draws.mean()), float(draws.std(ddof=int(draws.size > 1)))
     if draws.shape[1] < FEWEST_DRAWS or not np.ptp(draws) > 0:
         return Mixing(mean, sd, math.nan, math.nan, math.nan)
     halves = _split(draws)
-    scores = _normal_scores(halves)
-    folded = _normal_scores(np.abs(halves - np.median(halves)))
+    scores, folded = _normal_scores(np.array([halves, np.abs(halves - np.median(halves))]))
     low, high = [ess(halves <= end) for end in np.quantile(draws, [0.05, 0.95])]
     worse = float(np.fmax(*_r_hats(np.array([scores, folded]))))
     return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
@@ -42,13 +67,12 @@ def mixing(draws: np.ndarray) -> Mixing:
 
 def bulk_mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """R-hat and the bulk ESS of many variables at once, from (variable, chain, draw) values."""
-    from scipy.special import ndtri
-    from scipy.stats import rankdata
-
-    halves = _split(draws)
-    ranks = rankdata(halves.reshape(len(halves), -1), axis=1)
-    scores = ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(halves.shape)
-    return _r_hats(scores), _effective_sizes(scores)
+    r_hats, sizes = np.full((2, len(draws)), np.nan)
+    varies = (draws != draws[:, :1, :1]).any(axis=(1, 2))
+    if varies.any():
+        scores = _normal_scores(_split(draws[varies]))
+        r_hats[varies], sizes[varies] = _r_hats(scores), _effective_sizes(scores)
+    return r_hats, sizes
 
 
 def least_ess(chains: int) -> int:
@@ -70,12 +94,6 @@ def _split(draws: np.ndarray) -> np.ndarray:
     """Each chain's halves as chains of their own, so that a drift shows as disagreement."""
     half = draws.shape[-1] // 2
     return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 1, with ties sharing their mean."""
-    _, which, counts = np.unique(values.ravel(), return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[which].reshape(values.shape)
 
 
 def _r_hats(chains: np.ndarray) -> np.ndarray:
@@ -115,7 +133,18 @@ def _effective_sizes(chains: np.ndarray) -> np.ndarray:
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:
-    return _score_table(values.size)[(2 * _ranks(values)).astype(int) - 2]
+    """Of each variable's ranks, from (variable, chain, draw) values. Ties share their mean rank."""
+    rows = values.reshape(len(values), -1)
+    size, order = rows.shape[1], rows.argsort(axis=1)
+    ordered = np.take_along_axis(rows, order, axis=1)
+    begins_tie = np.ones(rows.shape, bool)
+    begins_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts = np.flatnonzero(begins_tie)
+    counts = np.diff(firsts, append=rows.size)
+    ordered_scores = _score_table(size)[2 * (firsts % size) + counts - 1].repeat(counts)
+    scores = np.empty(rows.shape)
+    np.put_along_axis(scores, order, ordered_scores.reshape(rows.shape), axis=1)
+    return scores.reshape(values.shape)
 
 
 @lru_cache(maxsize=1)

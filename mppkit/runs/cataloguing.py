@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mppkit.common.convergence import MOST_UNMIXED, unmixed_share
+from mppkit.common.convergence import unmixed_share
 from mppkit.common.thinning import evenly
 from mppkit.inference.draws import Draw
 from mppkit.kernels.general import grows_by_factors
@@ -49,13 +49,13 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     return replace(result, tables={**result.tables, CATALOGUE: rows}, draws=draws)
 
 
-def objects_have_mixed(scene: Scene, records: Sequence[Record]) -> bool:
-    """Whether nearly every source of a signal passes the verdict's limits by itself."""
+def unmixed_sources(scene: Scene, records: Sequence[Record]) -> float:
+    """The share of a signal's sources that fail the verdict's limits. It is 1 if there is no signal."""
     if not (has_catalogue(scene) and scene.datasets and leading_signal(scene)):
-        return False
+        return 1.0
     found = _latest_catalogue(scene, records)
     count = np.mean([record.variables["n_objects"][record.n_warmup :].mean() for record in records])
-    return unmixed_share(found and found[0], len(records), float(count)) <= MOST_UNMIXED
+    return unmixed_share(found and found[0], len(records), float(count))
 
 
 def _memory(scene: Scene) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def _judged(scene: Scene, has_position: bool) -> list[str]:
 def _stack(scene: Scene, objects: np.ndarray, counts: np.ndarray) -> "Stack":
     from mppkit.outputs.matching import Stack
 
-    columns = {name: objects[name].copy() for name in scene.model.object.columns}
+    columns = {name: objects[name] for name in scene.model.object.columns}
     starts = {name: low for name, (low, _) in _circles(scene).items()}
     return Stack(columns, counts, scene.bounds, periods_of(scene), starts)
 
@@ -130,7 +130,9 @@ def _resolved(scene: Scene, draws: list[Draw]) -> "Sources":
     if sources.can_sum and len(sources.objects):
         table = match_draws(_stack(scene, sources.objects, sources.counts))
         likely = table[(table >= 0).mean(axis=1) > 0.5]
-        sources.sum_fragments(np.isin(np.arange(len(sources.objects)), likely))
+        is_sure = np.zeros(len(sources.objects), bool)
+        is_sure[likely[likely >= 0]] = True
+        sources.sum_fragments(is_sure)
     return sources
 
 

@@ -3,9 +3,10 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,14 +31,24 @@ class Damaged(InputError):
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    """Labels arrive from tables as objects, which would need a pickle, and are stored as text."""
-    arrays = {
-        k: a.astype(str) if getattr(a, "dtype", None) == np.dtype(object) else a for k, a in arrays.items()
-    }
+    _write_groups(path, [("", arrays)])
+
+
+def _write_groups(path: Path, groups: Iterable[tuple[str, Mapping[str, Any]]]) -> None:
+    """As `numpy.savez` does, but each group, with its prefix, is asked for only when its turn comes."""
     with writing(path.parent):
         path.parent.mkdir(exist_ok=True)
-        with replacing(path) as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+            for prefix, arrays in groups:
+                for name in arrays:
+                    with archive.open(f"{prefix}{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, _plain(np.asarray(arrays[name])), allow_pickle=False)
+                del arrays
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """Labels arrive from tables as objects, which would need a pickle, and are stored as text."""
+    return array.astype(str) if array.dtype == object else array
 
 
 @contextmanager
@@ -74,10 +85,9 @@ class Checkpoint:
         return cls({"format": FORMAT, **known, "revisions": revisions, **facts}, text.arrays)
 
     def write(self, path: Path) -> None:
-        groups = {"arrays": self.arrays, **{str(k): state for k, state in enumerate(self.states)}}
-        content = {f"{group}/{name}": array for group, own in groups.items() for name, array in own.items()}
         facts = json.dumps({**self.facts, "chains": len(self.states)})
-        write_arrays(path, {"facts": np.frombuffer(facts.encode(), np.uint8), **content})
+        shared = [("", {"facts": np.frombuffer(facts.encode(), np.uint8)}), ("arrays/", self.arrays)]
+        _write_groups(path, chain(shared, ((f"{k}/", self.states[k]) for k in range(len(self.states)))))
 
     @classmethod
     def read(cls, path: Path, facts_only: bool = False) -> "Checkpoint":

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mppkit.runs.cataloguing import objects_have_mixed
+from mppkit.common.convergence import MixingRule
+from mppkit.runs.cataloguing import unmixed_sources
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import drive, workers_for
 from mppkit.runs.executor import Means
@@ -16,35 +17,63 @@ from mppkit.solvers.mcmc import have_mixed
 RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
 
 
+class _PresentStates(Sequence[Arrays]):
+    """Each is taken when it is asked for. It is several times the size of the data, and may not be needed."""
+
+    def __init__(self, workers: Sequence[Worker]) -> None:
+        self._workers = workers
+
+    def __len__(self) -> int:
+        return len(self._workers)
+
+    def __getitem__(self, chain: Any) -> Any:
+        return self._workers[chain].state()
+
+
+def mixing_rule(scene: Scene, records: Sequence[Record]) -> MixingRule:
+    inferred = [*scene.priors, *(part.label for part in scene.model.derived or ())]
+    return MixingRule(
+        have_mixed(records), have_mixed(records, inferred), partial(unmixed_sources, scene, records)
+    )
+
+
 def in_stages(
     scene: Scene, states: Sequence[Arrays], means: Means, save: Callable = lambda states: None
 ) -> tuple[list[Record], bool]:
     """The chains' records, going on from their states if any, and whether they were left to finish."""
-
-    def checkpoint(workers: Sequence[Worker]) -> None:
-        save([worker.state() for worker in workers])
-
     stages: list[Any] = scene.model.solver.stages()
-    records, complete = list[Record](), True
+    records, complete, states = list[Record](), True, [*states]
     due = 0.0
     for stage in stages:
         if stage is not stages[-1] and any(len(own["rows"]) > len(stage.temperatures()) for own in states):
             continue  # a resumed run is past it
         longer = scene if stage is stages[0] else scene.altered(solver=stage)
-        with workers_for(longer, means.threads, states=states) as workers:
-            if not records:
-                save(states)
-            complete = drive(longer, workers, means, partial(checkpoint, workers))
-        save(states := [worker.state() for worker in workers])
-        records = [worker.record() for worker in workers]
+        records, complete = _run_stage(longer, states, means, save, is_first=not records)
         if stage is not stages[0]:  # chains that mix slowly were also slow to settle
             more = (len(records[0].stats["lp"]) - len(stages[0].temperatures())) // 8 * complete
             records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
         if not complete or stage is stages[-1] or stage.is_enough(records, stage.draws / stages[-1].draws):
             break
-        asked_for = [*scene.priors, *(part.label for part in scene.model.derived or ())]
-        if stage.draws >= due and have_mixed(records, asked_for):
-            if objects_have_mixed(scene, records):
+        if stage.draws >= due and (rule := mixing_rule(scene, records)).inferred_pass:
+            if rule.is_met:
                 break
             due = RECHECK * stage.draws
+    return records, complete
+
+
+def _run_stage(
+    scene: Scene, states: list[Arrays], means: Means, save: Callable, is_first: bool
+) -> tuple[list[Record], bool]:
+    """It leaves the new states in place of the old, so that a large image's are never held twice."""
+    with workers_for(scene, means.threads, states=states) as workers:
+        if is_first:
+            save(states)
+        states.clear()
+        complete = drive(scene, workers, means, partial(save, _PresentStates(workers)))
+    records = []
+    while workers:
+        worker = workers.pop(0)
+        states.append(worker.state())
+        records.append(worker.record())
+    save(states)
     return records, complete

@@ -14,17 +14,15 @@ import pandas as pd
 from mppkit.observations import Datasets
 from mppkit.outputs import Result
 from mppkit.parts import Remark
-from mppkit.runs.cataloguing import objects_have_mixed
 from mppkit.runs.checkpoint import Arrays, Damaged, arrays_in, write_arrays
 from mppkit.runs.executor import Executor, Means
 from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import Run, remarks_on, run_facts
-from mppkit.runs.stages import in_stages
+from mppkit.runs.stages import in_stages, mixing_rule
 from mppkit.runs.trace import build_trace
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
 from mppkit.solvers import Record
-from mppkit.solvers.mcmc import have_mixed
 
 log = logging.getLogger("mppkit")
 
@@ -109,11 +107,6 @@ def draws_of(scene: Scene, records: Sequence[Record]) -> dict[str, np.ndarray]:
     }
 
 
-def has_mixed(scene: Scene, records: Sequence[Record]) -> bool:
-    """By the rule for a whole run: its parameters have, and so have its totals or else its sources."""
-    return have_mixed(records) or (have_mixed(records, scene.priors) and objects_have_mixed(scene, records))
-
-
 def on_mixing(is_mixed: bool) -> Remark:
     return Remark("mixing", "", "search").doubting(
         not is_mixed, "the chains did not mix", "raise solver.draws or solver.sweep", fails=True
@@ -122,7 +115,7 @@ def on_mixing(is_mixed: bool) -> Remark:
 
 def checks(scene: Scene, records: Sequence[Record], result: Result) -> list[Remark]:
     """Those of a piece that is judged as a whole."""
-    mixing = on_mixing(has_mixed(scene, records))
+    mixing = on_mixing(mixing_rule(scene, records).is_met)
     return [mixing, *Residuals(scene, records).judged(), *remarks_on(scene, records, result)]
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
-from mppkit.common.convergence import bulk_mixing, mixing, unmixed_share
+from mppkit.common.convergence import MixingRule, bulk_mixing, mixing, unmixed_share
 from mppkit.diagnostics import diagnose
 from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack
@@ -93,6 +93,11 @@ def test_a_few_stubborn_sources_hold_nothing_up_unless_the_rows_miss_most_object
     rows = pd.DataFrame({"probability": 1.0, "snr": 9.0, "r_hat": 1.0, "ess": [20] + [300] * 19})
     assert unmixed_share(rows, 2, 22) == pytest.approx(0.05)
     assert unmixed_share(rows, 2, 50) == unmixed_share(rows.drop(columns="snr"), 2, 22) == 1
+
+
+def test_sources_stand_in_for_the_totals_but_not_for_what_is_inferred():
+    assert MixingRule(False, True, lambda: 0.1).is_met and not MixingRule(False, True, lambda: 0.11).is_met
+    assert MixingRule(True, True, pytest.fail).is_met and not MixingRule(False, False, pytest.fail).is_met
 
 
 def test_a_large_images_pilot_runs_on_its_busiest_part_and_its_findings_are_held():

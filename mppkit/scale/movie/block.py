@@ -19,6 +19,7 @@ from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Means
 from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import first_result, remarks_on, with_outputs
+from mppkit.runs.stages import mixing_rule
 from mppkit.runs.stored_draws import stored_objects
 from mppkit.scale import pieces
 from mppkit.scale.movie.sheet import Sheet
@@ -104,7 +105,7 @@ def _on_sheet(
     sheet: Sheet, count: int, scene: Scene, records: Sequence[Record], result: Result
 ) -> Iterator[_Frame]:
     """A sheet that has mixed is like an image that has: its few stubborn blends are flagged in their rows."""
-    has_mixed = pieces.has_mixed(scene, records)
+    has_mixed = mixing_rule(scene, records).is_met
     shared = remarks_on(scene, records, result)
     residuals = Residuals(scene, records)
     counts = np.array([np.bincount(sheet.slots(own), minlength=count) for own in stored_objects(records)])
