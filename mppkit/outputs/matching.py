@@ -5,12 +5,15 @@ far as objects turn up, in the draws that have not yet given it one, more often 
 So no length need be known. Rows that overlap then trade objects until each has those that are most like it.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.loops import filling_loop
 from mppkit.outputs.gathering import LEAST_PROBABILITY, gathered_rows
 from mppkit.outputs.neighbours import short_way
@@ -115,23 +118,40 @@ class _Space:
         variances = np.maximum(variances, 0) + 1 / counts[:, None]
         bonus = np.log(counts / (1.05 * self.n_draws - counts)) - np.log(variances).sum(axis=1) / 2
 
-        def suits(rows: np.ndarray, objects: np.ndarray) -> np.ndarray:
-            """The log odds of each row having each object, by Student's law, against its having none."""
-            gaps = wrapped(self.points[objects] - centres[rows, None], self.periods)
-            squares = np.einsum("rdf,rdf,rf->rd", gaps, gaps, 1 / variances[rows])
-            return (bonus[rows, None] - (3 + gaps.shape[2] / 2) * np.log1p(squares / 4)) * (objects >= 0)
-
         at, spread = centres[:, : self.axes], np.sqrt(variances[:, : self.axes].sum(axis=1))
         distances, others = self._tree(at).query(at, min(4, len(at)))
         a, k = np.nonzero(distances < 4 * (spread[:, None] + spread[others]))
         pairs = np.unique(np.sort([a, others[a, k]], axis=0), axis=1)
         pairs = pairs[:, pairs[0] != pairs[1]]
-        while pairs.size:
-            now = _disjoint(pairs)
-            (a, b), pairs = pairs[:, now], pairs[:, ~now]
-            ours, theirs = table[a], table[b]
-            better = suits(a, theirs) + suits(b, ours) > suits(a, ours) + suits(b, theirs)
-            table[a], table[b] = np.where(better, theirs, ours), np.where(better, ours, theirs)
+        rows = Bundle(
+            points=self.points, periods=self.periods, centres=centres, variances=variances, bonus=bonus
+        )
+        _exchange(table, np.ascontiguousarray(pairs.T), rows)
+
+
+@filling_loop
+def _exchange(table: np.ndarray, pairs: np.ndarray, rows: Any) -> None:
+    for k in range(len(pairs)):
+        a, b = pairs[k, 0], pairs[k, 1]
+        for draw in range(table.shape[1]):
+            ours, theirs = table[a, draw], table[b, draw]
+            if _suits(rows, a, theirs) + _suits(rows, b, ours) > _suits(rows, a, ours) + _suits(
+                rows, b, theirs
+            ):
+                table[a, draw], table[b, draw] = theirs, ours
+
+
+def _suits(rows: Any, row: int, member: int) -> float:
+    """The log odds of a row having this object, by Student's law, against its having none."""
+    if member < 0:
+        return 0.0
+    square, features = 0.0, len(rows.periods)
+    for k in range(features):
+        square += (
+            short_way(rows.points[member, k] - rows.centres[row, k], rows.periods[k]) ** 2
+            / rows.variances[row, k]
+        )
+    return rows.bonus[row] - (3 + features / 2) * math.log(1 + square / 4)
 
 
 @filling_loop
@@ -148,11 +168,3 @@ def _fill_moments(moments: np.ndarray, table: np.ndarray, points: np.ndarray, pe
                     gap = short_way(points[member, k] - points[last, k], periods[k])
                     shift, square = shift + gap / count, square + gap * gap / count
             moments[0, row, k], moments[1, row, k] = points[last, k] + shift, square - shift**2
-
-
-def _disjoint(pairs: np.ndarray) -> np.ndarray:
-    """Some of the (2, n) pairs that share no member. Their order is scrambled, to keep the turns few."""
-    ranks = np.random.default_rng(0).permutation(pairs.shape[1])
-    first = np.full(pairs.max() + 1, len(ranks))
-    np.minimum.at(first, pairs.ravel(), np.tile(ranks, 2))
-    return (first[pairs] == ranks).all(axis=0)

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from mppkit.engine.chain import Chain
 from mppkit.inference.draws import Draw, hold
+from mppkit.loops import filling_loop
 from mppkit.observations import Signal
 from mppkit.observations.traits import leading_signal
 from mppkit.scene import Scene
@@ -17,7 +18,7 @@ MEASURED_DRAWS, MOST_POINTS = (24, 100), 4_000_000  # each such draw takes a pas
 NEIGHBOURS, FARTHEST = 4, 5  # the second in widths
 OBJECTS_AT_ONCE = 10_000
 EXTENDED = 1.6  # times the usual width
-_BETWEEN = np.linspace(0, 1, 17)
+STEPS_BETWEEN = 16
 
 
 class Sources:
@@ -30,8 +31,11 @@ class Sources:
 
     def __init__(self, scene: Scene, draws: Sequence[Draw]) -> None:
         self._scene, self._draws, self._signal = scene, draws, leading_signal(scene)
+        self._measure(scene, draws)  # first, so that its chain is gone before all the objects are copied
         self.objects = np.concatenate([draw.objects for draw in draws])
         self.counts = np.array([len(draw.objects) for draw in draws])
+
+    def _measure(self, scene: Scene, draws: Sequence[Draw]) -> None:
         signals = tuple(term for term in scene.model.energy if isinstance(term, Signal))
         chain, random = Chain(scene.altered(energy=signals)), np.random.default_rng(0)
         snr, blurs, lengths = [], [], []
@@ -152,15 +156,32 @@ def _roots(
             extent = np.log(np.maximum(widths[low], widths[tall]) / usual) / math.log(EXTENDED)
             blur = np.maximum(blur, extent.clip(0, 1) ** 2)
         blur = np.where(is_sure[low] & is_sure[tall], blur, 1.0).clip(1e-6)
-        along = distances / blur * _BETWEEN[:, None]
-        profile = heights[tall] * np.exp(-0.5 * (along / widths[tall]) ** 2)
-        profile += heights[low] * np.exp(-0.5 * ((along[-1] - along) / widths[low]) ** 2)
-        slopes = np.diff(profile, axis=0)
-        has_dip = ((slopes > 0) & np.logical_or.accumulate(slopes < 0)).any(axis=0)
-        parents[low[~has_dip]] = tall[~has_dip]
+        _join_without_dips(parents, low, tall, distances / blur, heights, widths)
     while (parents != parents[parents]).any():
         parents = parents[parents]
     return parents
+
+
+@filling_loop
+def _join_without_dips(
+    parents: np.ndarray,
+    lows: np.ndarray,
+    talls: np.ndarray,
+    distances: np.ndarray,
+    heights: np.ndarray,
+    widths: np.ndarray,
+) -> None:
+    for k in range(len(lows)):
+        low, tall, before, has_fallen = lows[k], talls[k], -math.inf, False
+        for step in range(STEPS_BETWEEN + 1):
+            along = distances[k] * step / STEPS_BETWEEN
+            height = heights[tall] * math.exp(-0.5 * (along / widths[tall]) ** 2)
+            height += heights[low] * math.exp(-0.5 * ((distances[k] - along) / widths[low]) ** 2)
+            if has_fallen and height > before:
+                break
+            before, has_fallen = height, has_fallen or height < before
+        else:
+            parents[low] = tall
 
 
 def _neighbours(places: np.ndarray, counts: np.ndarray, reach: float) -> Iterator[tuple[np.ndarray, ...]]:
