@@ -16,6 +16,7 @@ from mppkit.runs.executor import Executor, Means
 from mppkit.runs.netcdf import loading_writers
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Worker
+from mppkit.solvers.pilot import pilot
 from mppkit.solvers.recorder import Recorder
 
 ROUND_SECONDS = 0.25
@@ -58,8 +59,9 @@ def workers_for(
             for worker in workers:
                 if not states and isinstance(worker, Recorder):
                     worker.follow_pilot()
-        for worker, state in zip(workers, states, strict=False):
-            worker.restore(state)
+        scene.forget(pilot)  # its state is as large as a chain's
+        for k in range(min(len(workers), len(states))):  # a name for a state would keep it alive
+            workers[k].restore(states[k])
         yield workers
 
 

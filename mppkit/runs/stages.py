@@ -74,6 +74,11 @@ def _run_stage(
     while workers:
         worker = workers.pop(0)
         states.append(worker.state())
-        records.append(worker.record())
+        records.append(_detached(worker.record()))
     save(states)
     return records, complete
+
+
+def _detached(record: Record) -> Record:
+    """Its calibrations are views, which would keep all of a chain's memory alive."""
+    return replace(record, calibrations={name: own.copy() for name, own in record.calibrations.items()})

@@ -269,6 +269,11 @@ class Scene:
                 self._derived[function] = function(self)
             return self._derived[function]
 
+    def forget(self, function: Callable[[Any], Any]) -> None:
+        """Let go of what was `derived` by this function."""
+        with self._lock:
+            self._derived.pop(function, None)
+
     def altered(self, *, region: Bounds | None = None, reach: float | None = None, **changes: Any) -> Self:
         """A copy with other fields of the model, another region, or one `reach` for every term.
 
