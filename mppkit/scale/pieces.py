@@ -184,10 +184,10 @@ class Totals:
     def _note(self, remarks: Sequence[Remark]) -> None:
         self._units += 1
         self._in_doubt += any(remark.fails for remark in remarks)
+        self._problems.update({remark.name for remark in remarks if remark.problem})
         for remark in remarks:
-            if not self._problems[remark.name]:
-                self._examples[remark.name] = remark
-            self._problems[remark.name] += bool(remark.problem)
+            example = self._examples.get(remark.name, remark)
+            self._examples[remark.name] = max(example, remark, key=lambda own: (own.fails, bool(own.problem)))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {stem: concatenated(tables) for stem, tables in self._tables.items()}

@@ -11,10 +11,11 @@ from scipy import stats
 import mppkit as mpp
 from mppkit import diagnostics
 from mppkit.cli import main
+from mppkit.common.convergence import MixingRule
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Means
 from mppkit.scale import pieces
-from mppkit.scale.movie import plan
+from mppkit.scale.movie import block, plan
 from mppkit.scale.movie.frames import Frames, opened_whole
 from mppkit.scale.movie.sheet import Sheet, suits_sheets
 from mppkit.solvers.pilot import settled
@@ -107,7 +108,7 @@ def test_where_the_data_say_nothing_each_frame_of_a_sheet_follows_the_prior(marg
     counts = np.array([np.bincount(sheet.slots(objects), minlength=3) for objects in draws])
     expected = 0.01 * math.prod(side + 2 * margin for side in SHAPE)
     assert counts.mean(axis=0) == pytest.approx(expected, abs=4 * math.sqrt(expected / len(draws)))
-    heights = sheet.in_frame(np.concatenate(draws), 1)["y"]
+    heights = sheet.by_frame(np.concatenate(draws), 3)[1]["y"]
     assert stats.kstest(heights, stats.uniform(-0.5 - margin, SHAPE[0] + 2 * margin).cdf).pvalue > 1e-3
     assert len({own.tobytes() for own in record.backgrounds.values()}) == 1
 
@@ -141,6 +142,25 @@ def test_the_objects_own_laws_are_sampled_in_each_block():
     exact = stats.gamma(1 + 8, scale=1 / (30 + 4 * math.prod(SHAPE)))
     assert stats.kstest(posterior["density"].values.ravel()[::5], exact.cdf).pvalue > 1e-3
     assert not np.ptp(posterior.coords["sigma"].values)
+
+
+def test_frames_are_in_doubt_if_their_blocks_parameters_have_not_mixed(monkeypatch):
+    def doubts(inferred_pass):
+        monkeypatch.setattr(block, "mixing_rule", lambda *_: MixingRule(False, inferred_pass, lambda: 1.0))
+        run = mpp.sample(model(draws=30), movie(3)[0], **OPTIONS)
+        return run.result.tables["frames"]["doubt"].str.contains("did not mix").tolist()
+
+    monkeypatch.setattr(block, "unmixed_share", lambda *_: 0.0)
+    assert doubts(True) == [False] * 3 and doubts(False) == [True] * 3
+
+
+def test_a_frame_counts_once_for_a_check_and_a_failure_is_its_example():
+    warning = mpp.Remark("priors", "", "model", "it is near an end", "look")
+    failure = warning._replace(problem="it is pressed against an end", fails=True)
+    totals = pieces.Totals(mpp.Scene(model(), movie(1)[0][0]))
+    totals.add(pieces.packed_remarks([[warning], [failure, failure], []]), 3)
+    counted, _ = totals.remarks("frames", "")
+    assert counted.problem == "in 2 of 3 frames, it is pressed against an end" and counted.fails
 
 
 def test_frames_without_data_are_left_out():

@@ -1,13 +1,15 @@
 """The work on a block of frames: on a sheet of them, or on one by itself."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mppkit.common.convergence import MOST_UNMIXED, unmixed_share
+from mppkit.common.convergence import unmixed_share
 from mppkit.image import Image
 from mppkit.inference.updates import has_updates
 from mppkit.outputs import Result
@@ -74,18 +76,28 @@ def sample_block(model: Model, block: Block, means: Means) -> Arrays:
         frames = [*_on_sheet(block.sheet, len(block.frames), scene, records, result)]
     else:
         frames = [_alone(scene, records, result)]
-    tables: dict[str, list[pd.DataFrame]] = {}
-    for number, frame in zip(block.numbers, frames, strict=True):
-        own = with_outputs(frame.result, scene)
-        doubt = "; ".join(remark.problem for remark in frame.remarks if remark.fails)
-        row = pd.DataFrame([frame.columns | {"doubt": doubt}])
-        for stem, table in {"objects": own.objects, **own.tables, FRAMES: row}.items():
-            tables.setdefault(stem, []).append(table.assign(frame=number)[["frame", *table]])
     return {
         **pieces.draws_of(scene, records),
-        **pieces.packed_tables({stem: pieces.concatenated(own) for stem, own in tables.items()}),
+        **pieces.packed_tables(_tables(scene, block.numbers, frames)),
         **pieces.packed_remarks([frame.remarks for frame in frames]),
     }
+
+
+def _tables(scene: Scene, numbers: Sequence[int], frames: Sequence[_Frame]) -> dict[str, pd.DataFrame]:
+    """Those of all the frames, each with the column `frame` first."""
+    by_stem = defaultdict[str, dict[int, pd.DataFrame]](dict)
+    rows = []
+    for number, frame in zip(numbers, frames, strict=True):
+        result = with_outputs(frame.result, scene)
+        for stem, table in {"objects": result.objects, **result.tables}.items():
+            by_stem[stem][number] = table
+        doubt = "; ".join(remark.problem for remark in frame.remarks if remark.fails)
+        rows.append({"frame": number, **frame.columns, "doubt": doubt})
+    tables = {}
+    for stem, own in by_stem.items():
+        tables[stem] = pieces.concatenated([*own.values()]).drop(columns="frame", errors="ignore")
+        tables[stem].insert(0, "frame", np.repeat([*own], [*map(len, own.values())]))
+    return tables | {FRAMES: pd.DataFrame(rows)}
 
 
 def _moments(name: str, draws: np.ndarray) -> dict[str, float]:
@@ -101,25 +113,31 @@ def _alone(scene: Scene, records: Sequence[Record], result: Result) -> _Frame:
     return _Frame(result, columns, pieces.checks(scene, records, result))
 
 
+def _unmixed(rows: pd.DataFrame, chains: int, counts: np.ndarray) -> float:
+    """An empty frame has nothing to mix."""
+    return 0.0 if rows.empty and not np.median(counts) else unmixed_share(rows, chains, counts.mean())
+
+
 def _on_sheet(
     sheet: Sheet, count: int, scene: Scene, records: Sequence[Record], result: Result
 ) -> Iterator[_Frame]:
     """A sheet that has mixed is like an image that has: its few stubborn blends are flagged in their rows."""
-    has_mixed = mixing_rule(scene, records).is_met
+    rule = mixing_rule(scene, records)
+    has_mixed = rule.is_met
     shared = remarks_on(scene, records, result)
     residuals = Residuals(scene, records)
     counts = np.array([np.bincount(sheet.slots(own), minlength=count) for own in stored_objects(records)])
+    objects, rows = (sheet.by_frame(table, count) for table in (result.objects, result.tables[CATALOGUE]))
+    draws = [sheet.by_frame(draw, count) for draw in result.draws] if scene.model.outputs else []
     for slot in range(count):
-        objects = sheet.in_frame(result.objects, slot)
         own = replace(
             result,
-            objects=objects,
-            outlines=scene.model.object.outline(objects),
-            tables={CATALOGUE: sheet.in_frame(result.tables[CATALOGUE], slot)},
-            draws=[sheet.in_frame(draw, slot) for draw in result.draws] if scene.model.outputs else (),
+            objects=objects[slot],
+            outlines=scene.model.object.outline(objects[slot]),
+            tables={CATALOGUE: rows[slot]},
+            draws=[draw[slot] for draw in draws],
         )
-        unmixed = unmixed_share(own.tables[CATALOGUE], len(records), counts[:, slot].mean())
-        is_empty = own.tables[CATALOGUE].empty and not np.median(counts[:, slot])
-        mixing = pieces.on_mixing(has_mixed or is_empty or unmixed <= MOST_UNMIXED)
+        own_rule = rule._replace(unmixed=partial(_unmixed, rows[slot], len(records), counts[:, slot]))
+        mixing = pieces.on_mixing(has_mixed or own_rule.is_met)
         remarks = [mixing, *residuals.judged(sheet.slices(slot)), *shared]
         yield _Frame(own, _moments("n_objects", counts[:, slot]), remarks)

@@ -6,6 +6,7 @@ The pixels between them are missing and outside the window, and so many that no 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -96,12 +97,14 @@ class Sheet(NamedTuple):
         middle = self.border + (self.shape[-2] - 1) / 2
         return np.rint((np.asarray(objects["y"]) - middle) / self.step).astype(int)
 
-    def in_frame(self, objects: Any, slot: int) -> Any:
-        """The rows of a table that lie in one slot, in the coordinates of its frame."""
-        own = objects[self.slots(objects) == slot].copy()
-        for axis, span in zip("xyz", self.slices(slot)[::-1], strict=False):
-            own[axis] -= span.start
-        return own
+    def by_frame(self, objects: Any, count: int) -> list[Any]:
+        """The rows of a table that lie in each of the first slots, in the coordinates of its frame."""
+        slots, moved = self.slots(objects), objects.copy()
+        for axis in "xyz"[: len(self.shape)]:
+            moved[axis] -= self.border + (slots * self.step if axis == "y" else 0)
+        order = np.argsort(slots, kind="stable")
+        in_order, ends = moved.take(order), slots[order].searchsorted(np.arange(count + 1))
+        return [in_order[start:stop] for start, stop in pairwise(ends.tolist())]
 
 
 def _spacing(background: Smooth, shape: tuple[int, ...]) -> list[float]:
