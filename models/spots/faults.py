@@ -41,11 +41,12 @@ def _neighbourhoods(values: np.ndarray, beyond: Literal["edge", "reflect"]) -> n
     return sliding_window_view(np.pad(values, margins, beyond), (3, 3), (-2, -1))
 
 
-def faults(values: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
+def faults(values: np.ndarray, is_seen: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
+    """Among the pixels that are seen. The others hold copies of those, which would pass for faulty lines."""
     cleaned = _without_hot_or_dead(values, camera, ground)
     if (cleaned != values).any():  # one hides its weaker neighbour
         cleaned = _without_hot_or_dead(cleaned, camera, ground)
-    return (cleaned != values) | _faulty_lines(values, camera)
+    return is_seen & ((cleaned != values) | _faulty_lines(values, is_seen, camera))
 
 
 def _without_hot_or_dead(values: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
@@ -69,17 +70,18 @@ def _without_hot_or_dead(values: np.ndarray, camera: Camera, ground: float) -> n
     return cleaned
 
 
-def _faulty_lines(values: np.ndarray, camera: Camera) -> np.ndarray:
+def _faulty_lines(values: np.ndarray, is_seen: np.ndarray, camera: Camera) -> np.ndarray:
     """Stretches of rows and columns that stand out from their neighbours more sharply than light can."""
-    columns = _faulty_rows(values.mT.copy(), camera).mT
-    return columns | _faulty_rows(values, camera)
+    columns = _faulty_rows(values.mT.copy(), is_seen.mT, camera).mT
+    return columns | _faulty_rows(values, is_seen, camera)
 
 
-def _faulty_rows(values: np.ndarray, camera: Camera) -> np.ndarray:
+def _faulty_rows(values: np.ndarray, is_seen: np.ndarray, camera: Camera) -> np.ndarray:
     ridges = ndimage.correlate1d(values, np.array([1, -4, 6, -4, 1]) / 6, -2, mode="mirror")
     ridges /= camera.deviation(ndimage.uniform_filter1d(values, 5, -2))
+    ridges *= is_seen
     lasting = np.abs(_running_median(ridges))
-    error = max(1.5 * float(np.median(lasting)), 1.75 / math.sqrt(STRETCH))
+    error = max(1.5 * float(np.median(lasting[is_seen])), 1.75 / math.sqrt(STRETCH))
     faulty = lasting > FAULTY * error
     if faulty.any():
         faulty &= lasting > 0.8 * ndimage.maximum_filter1d(lasting, 5, -2)

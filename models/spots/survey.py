@@ -161,7 +161,8 @@ def faulty(image: mpp.Image) -> np.ndarray:
 
 
 def _faults(image: mpp.Image, camera: Camera, ground: float) -> np.ndarray:
-    return faults(image.derived(_values)[1], camera, ground)
+    values, filled = image.derived(_values)
+    return faults(filled, np.isfinite(values), camera, ground)
 
 
 def _values(image: mpp.Image) -> tuple[np.ndarray, np.ndarray]:

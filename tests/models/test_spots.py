@@ -70,6 +70,16 @@ def test_the_survey_finds_a_width_along_z_and_the_edge_of_a_cell():
     assert np.abs(seen.beneath - cell(96)).mean() < 15
 
 
+def test_missing_rows_neither_make_faulty_pixels_nor_hide_a_faulty_column():
+    """As between the frames of a movie."""
+    frames = np.full((16, 128, 64), np.nan)
+    frames[:, :64] = np.random.default_rng(0).poisson(50, (16, 64, 64))
+    sheet = frames.reshape(-1, 64)
+    is_seen = np.isfinite(sheet)
+    assert not faulty(mpp.read_image(sheet))[is_seen].any()
+    assert faulty(mpp.read_image(sheet + 30 * (np.arange(64) == 20)))[is_seen[:, 20], 20].mean() > 0.9
+
+
 def test_hot_and_dead_pixels_are_found_and_so_is_saturation():
     photons = field((64, 64), 20, flux=30_000, ground=200)[0].clip(0, 1500)
     spoilt = np.zeros(photons.shape, bool)
