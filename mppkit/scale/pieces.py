@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mppkit.common.convergence import MixingRule
 from mppkit.observations import Datasets
 from mppkit.outputs import Result
 from mppkit.parts import Remark
@@ -107,15 +108,16 @@ def draws_of(scene: Scene, records: Sequence[Record]) -> dict[str, np.ndarray]:
     }
 
 
-def on_mixing(is_mixed: bool) -> Remark:
+def on_mixing(rule: MixingRule) -> Remark:
+    problem = "the chains did not mix" if rule.inferred_pass else "the parameters did not mix"
     return Remark("mixing", "", "search").doubting(
-        not is_mixed, "the chains did not mix", "raise solver.draws or solver.sweep", fails=True
+        not rule.is_met, problem, "raise solver.draws or solver.sweep", fails=True
     )
 
 
 def checks(scene: Scene, records: Sequence[Record], result: Result) -> list[Remark]:
     """Those of a piece that is judged as a whole."""
-    mixing = on_mixing(mixing_rule(scene, records).is_met)
+    mixing = on_mixing(mixing_rule(scene, records))
     return [mixing, *Residuals(scene, records).judged(), *remarks_on(scene, records, result)]
 
 

@@ -138,6 +138,6 @@ def _on_sheet(
             draws=[draw[slot] for draw in draws],
         )
         own_rule = rule._replace(unmixed=partial(_unmixed, rows[slot], len(records), counts[:, slot]))
-        mixing = pieces.on_mixing(has_mixed or own_rule.is_met)
+        mixing = pieces.on_mixing(rule if has_mixed else own_rule)
         remarks = [mixing, *residuals.judged(sheet.slices(slot)), *shared]
         yield _Frame(own, _moments("n_objects", counts[:, slot]), remarks)
