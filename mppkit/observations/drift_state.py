@@ -64,9 +64,9 @@ class DriftState(SignalState):
             scene,
             part,
             functions,
-            kept={"pulls": count},
+            kept={"pulls": count, "residuals": count},
             calibrated=tables
-            | dict.fromkeys(("offsets", "baseline", "precisions", "misfits"), count)
+            | dict.fromkeys(("offsets", "floors", "per_slack", "baseline", "precisions", "misfits"), count)
             | {"informations": (count_of_spreads(count), count)}
             | dict.fromkeys(("constant", "noise", "shape_error", "bin"), 1),
             kalman=kalman,
@@ -98,6 +98,9 @@ class DriftState(SignalState):
         part.constant[0] = drift.constant() + len(self._points) * math.log(self._unit)
         _set_informations(part.kalman, np.zeros(len(self._points)), part.informations)
         part.offsets[:] = drift.offsets
+        slacks = drift.slacks()
+        part.floors[:] = drift.lowest - slacks - drift.offsets
+        part.per_slack[:] = 1 / slacks
         part.baseline[:] = drift.baseline()
         part.precisions[:] = drift.precisions()
         part.misfits[:] = drift.scales.relative * drift.heights_over_noise()

@@ -51,6 +51,7 @@ class Drift:
 
     Attributes:
         breaks: variances, nearly all 0, that are added to the filter's.
+        lowest: of the values, less any background that the signal has of its own.
         rise: the step of the baseline beneath the objects, for each unit of their area.
         stiffness: but for its breaks and stretches, the baseline is smooth over at least so many steps.
         bin: the noise is measured in the means of so many rows, which an instrument's filter leaves alone.
@@ -80,6 +81,8 @@ class Drift:
         from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
         self._spread = spread
+        self.lowest = float(np.min(signal + residuals))
+        self._median_height = float(np.median(signal + residuals)) - self.lowest
         self._centre = float(np.median(residuals))
         self._residuals = residuals - self._centre
         self._areas = np.cumsum(signal * self._steps_before)
@@ -141,6 +144,14 @@ class Drift:
         """Roughly, of each value, for features that are as broad as the objects. Ask after `prepare`."""
         misfits = (self.scales.relative * self.sizes) ** 2 * SHAPE_CORRELATION * self._spread
         return 1 / (self.kalman.variances[:, NOISE] + misfits)
+
+    def slacks(self) -> np.ndarray:
+        """How far below the `lowest` each residual may well lie. Ask after `prepare`.
+
+        Wings can lift the whole curve off its baseline, but then most of the curve stands high too.
+        """
+        errors = np.sqrt(self.kalman.variances[:, NOISE] + (self.scales.relative * self.sizes) ** 2)
+        return self._median_height + 3 * errors
 
     def heights_over_noise(self) -> np.ndarray:
         """Of the objects' signal, near each row."""

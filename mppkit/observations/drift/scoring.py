@@ -2,6 +2,9 @@
 
 The residuals of the known points are the values of the Kalman filter. `pulls` follow them, so a change is
 scored on its own points alone.
+
+The spline's own prior lets it sink at no cost, while more objects fill the hole, and there are always more
+ways to do that than not to. So residuals below the `floors` have a cost too.
 """
 
 from typing import Any
@@ -30,30 +33,40 @@ def _density(part: Any, point: int, observed: float, mean: float, noise: tuple, 
     return -0.5 * ((observed - mean) * part.per_unit - part.baseline[t]) ** 2 * part.precisions[t]
 
 
+def _cost_of_sinking(part: Any, t: int, residual: float) -> float:
+    depth = (part.floors[t] - residual) * part.per_slack[t]
+    return 0.5 * depth * depth if depth > 0.0 else 0.0
+
+
 def _loss(trial: Any, part: Any) -> float:
     first, end = _change_of_residuals(trial, part)
-    change, pulls = trial.losses, part.pulls
+    change, pulls, residuals = trial.losses, part.pulls, part.residuals
     loss = 0.5 * chi_square(part.kalman, change, first, end)
     for t in range(first, end):
-        loss += change[t] * pulls[t]
+        sinking = _cost_of_sinking(part, t, residuals[t] + change[t]) - _cost_of_sinking(part, t, residuals[t])
+        loss += change[t] * pulls[t] + sinking
     return loss
 
 
 def _accept(trial: Any, part: Any) -> None:
     first, end = _change_of_residuals(trial, part)
+    for t in range(first, end):
+        part.residuals[t] += trial.losses[t]
     add_pulls(part.kalman, trial.losses, first, end, part.pulls)
     copy_back(trial, part)
 
 
 def _evaluate_all(trial: Any, part: Any) -> float:
     residuals, count = trial.losses, len(part.known)
+    sinking = 0.0
     for t in range(count):
         point = part.known[t]
         residuals[t] = (part.observed[point] - part.mean[point]) * part.per_unit - part.offsets[t]
-        part.pulls[t] = 0.0
+        part.residuals[t], part.pulls[t] = residuals[t], 0.0
+        sinking += _cost_of_sinking(part, t, residuals[t])
     square = chi_square(part.kalman, residuals, 0, count)
     add_pulls(part.kalman, residuals, 0, count, part.pulls)
-    return -0.5 * square - part.constant[0]
+    return -0.5 * square - sinking - part.constant[0]
 
 
 SCORING = Scoring(_density, copy_out, _loss, _accept, _evaluate_all)
