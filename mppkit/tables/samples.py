@@ -55,6 +55,8 @@ def read_samples(
     found |= _remaining_axes(name, header, block, found)
     found = {column: found[column] for column in ["x", "y", *extras] if column in found}
     table = _as_samples(where, block.cells.iloc[:, [*found.values()]].set_axis([*found], axis=1))
+    if not header and _begins_with_its_size(table):
+        table = table[1:].reset_index(drop=True)
     if not is_named and _is_in_order(table["y"]) and not _is_in_order(table["x"]):
         raise InputError(f"{name}: only its second column is in order; put x first, or name them x and y")
     if header:
@@ -185,6 +187,14 @@ def _as_samples(where: str, cells: pd.DataFrame) -> pd.DataFrame:
     gaps.loc[~gaps["y"].to_numpy(bool)] = False  # a sample that has a y needs all its other values
     table = as_numbers(where, cells.mask(gaps, 0)).mask(gaps)
     return table.dropna(subset="x").reset_index(drop=True)
+
+
+def _begins_with_its_size(table: pd.DataFrame) -> bool:
+    """Whether its first row is a title such as `60 1`: it counts the others, and its x lies apart."""
+    if len(table) < 4 or len(table) - 1 not in table.iloc[0].values:
+        return False
+    steps = np.abs(np.diff(table["x"]))
+    return bool(steps[0] > 2 * steps[1:].max())
 
 
 def _is_in_order(column: pd.Series) -> bool:

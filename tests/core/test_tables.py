@@ -211,3 +211,9 @@ def test_jcamp_dx(tmp_path):
         path.write_text(head + damaged)
         with pytest.raises(InputError, match="is damaged"):
             read_jcamp(path)
+
+
+@pytest.mark.parametrize(("title", "first"), [("5 1", 0.4), ("1 5", 0.4), ("0.5 5", 0.5), ("7 1", 7)])
+def test_a_first_line_that_counts_the_samples_is_a_title(tmp_path, title, first):
+    (tmp_path / "a.dat").write_text(f"{title}\n0.4 3\n0.3 9\n0.2 2\n0.1 4\n0 3\n")
+    assert read_samples(tmp_path / "a.dat")["x"][0] == first
