@@ -63,7 +63,25 @@ def test_the_running_energy_is_that_of_the_dense_normal_law():
     for temperature in 5.0, 1.0:
         objects = chain.advance(3000, temperature).objects
         residuals = y - bumps(x, zip(objects["x"], objects["height"], strict=True))
-        assert len(objects) and chain.energy == pytest.approx(-law.logpdf(residuals[known]), abs=1e-4)
+        depths = (part.floors + part.offsets - residuals[known] * part.per_unit).clip(0) * part.per_slack
+        wanted = depths @ depths / 2 - law.logpdf(residuals[known])
+        assert len(objects) and chain.energy == pytest.approx(wanted, abs=1e-4)
+
+
+def test_objects_that_need_the_baseline_to_sink_pay_for_it():
+    """A row of them adds up to a plateau, which the baseline alone would cancel at no cost."""
+    x = np.arange(100.0)
+    model = mpp.Model(Line, energy=mpp.intensity(0.02) + lines(noise=mpp.DriftingNoise(least_snr=0)))
+    y = np.random.default_rng(0).normal(size=100)
+    chain = mpp.Chain(mpp.Scene(model, {"x": x, "y": y}), 0)
+    empty = chain.energy
+    assert chain.insert({"x": np.arange(1.0, 99, 4), "height": [8] * 25}).energy > empty + 300
+    (state,) = chain.program.observations
+    for _ in range(40):
+        running = chain.advance(3, 30.0).energy
+        if (state.bundle.residuals < state.bundle.floors).any():
+            last_sunk = running, mpp.Chain(chain.scene).insert(chain.objects).energy
+    assert last_sunk[0] == pytest.approx(last_sunk[1])
 
 
 def test_the_baseline_is_drawn_from_its_conditional():

@@ -43,7 +43,9 @@ def _loss(trial: Any, part: Any) -> float:
     change, pulls, residuals = trial.losses, part.pulls, part.residuals
     loss = 0.5 * chi_square(part.kalman, change, first, end)
     for t in range(first, end):
-        sinking = _cost_of_sinking(part, t, residuals[t] + change[t]) - _cost_of_sinking(part, t, residuals[t])
+        sinking = _cost_of_sinking(part, t, residuals[t] + change[t]) - _cost_of_sinking(
+            part, t, residuals[t]
+        )
         loss += change[t] * pulls[t] + sinking
     return loss
 
