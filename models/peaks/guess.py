@@ -46,7 +46,7 @@ def samples(data: mpp.Data) -> tuple[np.ndarray, np.ndarray]:
     return data.places()[seen, 0], data.values[seen]
 
 
-def _local_noise(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def local_noise(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """At each sample, from divided differences that are scaled to have the sd of white noise."""
     from scipy.ndimage import percentile_filter
 
@@ -133,7 +133,7 @@ def guess(data: mpp.Data) -> Guess:
     x, y = samples(data)
     if len(np.unique(x)) < FEWEST_SAMPLES or not np.ptp(y):
         raise mpp.InputError(f"it needs a curve of at least {FEWEST_SAMPLES} samples, not all equal")
-    span, noise = float(np.ptp(y)), _local_noise(x, y)
+    span, noise = float(np.ptp(y)), local_noise(x, y)
     count = _samples_per_width(y, noise)
     tops, smoothed = _plain_peaks(y, noise, round(count / SAMPLES_PER_WIDTH) or 1)
     half, foot, head = (np.array(peak_widths(smoothed, tops, depth)[2:]) for depth in (0.5, 1 - FOOT, FOOT))

@@ -8,17 +8,18 @@ energy:
   - sampled
   - apart
 kernels:
-  - {type: birth_death, weight: 4}
-  - {type: residual_birth, tries: 32, weight: 4}
+  - {type: birth_death, weight: 3}
+  - {type: birth_at_bumps, weight: 14}
+  - {type: residual_birth, tries: 32, weight: 2}
   - {type: perturb, weight: 3}
   - {type: scaled_shift, weight: 3}
   - {type: pair_shift, weight: 5}
-  - {type: refit, followers: 1, alone: true, weight: 10}
+  - {type: refit, followers: 1, alone: true, weight: 7}
   - {type: refit, followers: 2, alone: true, weight: 10}
-  - {type: refit, followers: 3, alone: true, weight: 4}
-  - {type: refit, followers: 1, weight: 5}
-  - {type: refit, followers: 2, weight: 3}
-  - {type: signal_split, weight: 10}
+  - {type: refit, followers: 3, alone: true, weight: 6}
+  - {type: refit, followers: 1, weight: 7}
+  - {type: refit, followers: 2, weight: 8}
+  - {type: signal_split, weight: 7}
 # No heat: the chains start from a pilot run, and hot ones would pass the baseline off as broad peaks.
 solver: {type: mcmc, tune: 20, draws: auto, first_draws: 150, heat: 1}
 chains: 2

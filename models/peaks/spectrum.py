@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 import mppkit as mpp
-from mppkit.models.peaks.guess import guess, samples
+from mppkit.models.peaks.guess import BROAD, guess, samples
 from mppkit.models.peaks.limits import beyond_limits
 from mppkit.models.peaks.voigt import skewed_voigt, voigt
 
@@ -36,7 +36,7 @@ class Spectrum(mpp.Signal):
         floor: a peak ends where it has fallen to this height.
     """
 
-    sweep_per_object = 40
+    sweep_per_object = 60
     least_sweep = 300
     revision = 2
 
@@ -105,9 +105,13 @@ class Spectrum(mpp.Signal):
         return self.replace(**{k: value for k, value in chosen.items() if k not in self.model_fields_set})
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
+        from scipy.ndimage import median_filter
+
         if scene.data is not None:
-            x, y = samples(scene.data)
-            rest = y - np.polynomial.Legendre.fit(x, y, min(15, len(y) // 4), full=True)[0](x)
+            _, y = samples(scene.data)
+            # A running median follows edges and steep slopes, where a polynomial would overshoot.
+            rest = y - median_filter(y, int(BROAD * len(y)) | 1, mode="nearest")
+            rest -= rest.mean()
             skewness = np.mean((rest / (rest.std() or 1.0)) ** 3)
             yield mpp.Remark("polarity", f"skewness {skewness:+.2f} about the trend", "model").doubting(
                 -skewness > max(DOWNWARD, 4 * math.sqrt(6 / len(y))),

@@ -29,6 +29,7 @@ MOST_FOLLOWERS, MOST_OTHERS, ROUNDS = 3, 3, 3
 NUDGE, LONGEST = 1e-5, 0.3  # relative steps: for a derivative, and where the data say nothing
 LONGEST_OTHER = 0.1  # of another mark's range, which is about the standard deviation of a normal law
 JUMPS, BOLDNESS = 0.6, 1.7  # the share of births and deaths; a draw's distance from the fit, in errors
+FARTHEST = 2.0  # the log of the most by which neighbours are sought further off, for broad objects' sake
 MOST_MISFIT = 40.0  # a chi-square from which the data are not worth asking
 # Rows of `move.scratch`. The signal takes places from the first, and leaves its values in the second.
 _AT, _VALUES, _BASE, _SUM, _REST, _STEP, _NUDGED, _SLOPES = range(8)
@@ -62,7 +63,9 @@ class Refit(SignalKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles, followers: int, alone: bool) -> float:
-        new, old, within = move.n_stored, move.n_stored + _OLD, nearby(move, roles)
+        new, old = move.n_stored, move.n_stored + _OLD
+        within = nearby(move, roles) * math.exp(max(move.uniform(-2 * FARTHEST, FARTHEST), 0.0))
+        power = move.uniform(0.0, 2.0)
         before = after = followers if alone else followers + 1
         if not alone and move.uniform() < JUMPS:
             before, after = (followers, after) if move.onward() else (before, followers)
@@ -81,16 +84,17 @@ class Refit(SignalKernel):
             return -math.inf
         if not _fit(move, roles, old, before, new, after, followers):
             return -math.inf
-        _draw(move, roles, new, followers)
+        _draw(move, roles, new, followers, power)
         for k in range(followers):
             if not move.settle(move.objects[new + k]):
                 return -math.inf
-        ratio -= _log_density(move, roles, new, followers)
+        ratio -= _log_density(move, roles, new, followers, power)
         if not _fit(move, roles, new, after, old, before, followers):
             return -math.inf
         if before > after:
             ratio += _log_density_of_birth(move, new, old + followers, within)
-        return ratio + _log_density(move, roles, old, followers) + log_chance_back(move, new, after, within)
+        ratio += _log_density(move, roles, old, followers, power)
+        return ratio + log_chance_back(move, new, after, within)
 
 
 def _log_density_of_birth(move: Move, anchor: int, born: int, within: float) -> float:
@@ -218,7 +222,8 @@ def _linearise(move: Move, roles: Roles, count: int) -> None:
         _add_profile(move, roles, fitted + member, _BASE, 1.0)
         for k in range(PLACES):
             move.scratch[_REST, k] -= move.scratch[_BASE, k]
-        for j in range(each):
+        _set_row(move, _SLOPES + member * each, _BASE, 1.0)  # its signal goes as its mass
+        for j in range(1, each):
             for k in range(each):
                 move.scratch[_NUDGED, k] = NUDGE * (k == j)
             _step(move, roles, fitted + member, spare, _NUDGED, 0)
@@ -237,21 +242,30 @@ def _advance(move: Move, roles: Roles, to: int, count: int) -> None:
         _step(move, roles, move.n_stored + _FITTED + k, to + k, _STEP, k * each)
 
 
-def _draw(move: Move, roles: Roles, to: int, count: int) -> None:
-    size = count * (3 + len(roles.others))
-    for i in range(size):
-        move.scratch[_STEP, i] = move.normal(0.0, BOLDNESS / math.sqrt(size))
+def _step_sd(move: Move, roles: Roles, count: int, power: float) -> float:
+    """In errors. A baseline can make up for broad objects, so theirs are larger by a power of their width."""
+    narrowest = math.inf
+    for k in range(count):
+        narrowest = min(narrowest, mark_of(move, move.n_stored + _FITTED + k, roles.width))
+    return BOLDNESS * max(narrowest / roles.widest, 1.0) ** power / math.sqrt(count * (3 + len(roles.others)))
+
+
+def _draw(move: Move, roles: Roles, to: int, count: int, power: float) -> None:
+    sd = _step_sd(move, roles, count, power)
+    for i in range(count * (3 + len(roles.others))):
+        move.scratch[_STEP, i] = move.normal(0.0, sd)
     _advance(move, roles, to, count)
 
 
-def _log_density(move: Move, roles: Roles, drawn: int, count: int) -> float:
+def _log_density(move: Move, roles: Roles, drawn: int, count: int, power: float) -> float:
     """That `_draw` gives these followers, but for a constant."""
     rows, each, density = move.scratch, 3 + len(roles.others), 0.0
+    sd = _step_sd(move, roles, count, power)
     for k in range(count):
         density += _step_between(move, roles, move.n_stored + _FITTED + k, drawn + k, k * each)
     for i in range(count * each):
         score = 0.0
         for k in range(i, count * each):
             score += rows[_FACTOR + k, i] * rows[_STEP, k]
-        density += math.log(rows[_FACTOR + i, i]) - score * score * count * each / (2 * BOLDNESS**2)
+        density += math.log(rows[_FACTOR + i, i] / sd) - 0.5 * (score / sd) ** 2
     return density

@@ -11,6 +11,7 @@ import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models import LogLogistic, Peak, Spectrum
 from mppkit.models.laws import Stretches
+from mppkit.models.peaks import BirthAtBumps
 from mppkit.models.peaks.limits import beyond_limits
 from mppkit.models.peaks.voigt import voigt, widths
 from mppkit.observations.blends import Refit
@@ -109,10 +110,8 @@ RIGHT = Refit.propose
 AskewRefit = type("AskewRefit", (Refit,), {"propose": staticmethod(_askew), "__module__": __name__})
 
 
-@pytest.mark.parametrize(("kernel", "is_right"), [(Refit, True), (AskewRefit, False)])
-@pytest.mark.parametrize("alone", [False, True])
-def test_refitting_keeps_the_poisson_law(kernel, is_right, alone):
-    """With data that steer it but have no weight. Of all gaps, 0.19 are under a tenth of the line."""
+def _keeps_the_poisson_law(kernels, curve):
+    """With data that steer them but have no weight. Of all gaps, 0.19 are under a tenth of the line."""
 
     def features(chain):
         a = chain.objects
@@ -124,10 +123,32 @@ def test_refitting_keeps_the_poisson_law(kernel, is_right, alone):
             (np.abs(a["x"] - a["x"][:, None]) < 1).sum() - len(a),
         )
 
-    kernels = [mpp.BirthDeath(weight=0.1), *(kernel(followers=k, alone=alone) for k in (1, 2, 3))]
+    kernels = [mpp.BirthDeath(weight=0.03), *kernels]
     model = mpp.Model(KIND, window={"x": [0, 10]}, energy=mpp.intensity(0.5) + 0 * SIGNAL, kernels=kernels)
-    found, logistic = summaries(model, features, CURVE, sweep=100), 5 * np.pi**2 / 3
-    assert (z_score(found, [5, 0, 0, 0, logistic, logistic, 5, 25 * 0.19]) < LIMIT) == is_right
+    found, logistic = summaries(model, features, curve, sweep=300), 5 * np.pi**2 / 3
+    return z_score(found, [5, 0, 0, 0, logistic, logistic, 5, 25 * 0.19]) < LIMIT
+
+
+@pytest.mark.parametrize(("kernel", "is_right"), [(Refit, True), (AskewRefit, False)])
+@pytest.mark.parametrize("alone", [False, True])
+def test_refitting_keeps_the_poisson_law(kernel, is_right, alone):
+    assert _keeps_the_poisson_law([kernel(followers=k, alone=alone) for k in (1, 2, 3)], CURVE) == is_right
+
+
+RIGHT_BIRTH = BirthAtBumps.propose
+
+
+class AskewBirth(BirthAtBumps):
+    @staticmethod
+    def propose(move, bumps):
+        return RIGHT_BIRTH(move, bumps) + 0.6 * (move.n_added - move.n_removed)
+
+
+@pytest.mark.parametrize(("kernel", "is_right"), [(BirthAtBumps, True), (AskewBirth, False)])
+def test_births_at_bumps_keep_the_poisson_law(kernel, is_right):
+    x = np.linspace(0, 10, 200)
+    y = np.random.default_rng(0).normal(sum(_bump(x, at, 5, 2) for at in (1.5, 5, 8.5)), 0.05)
+    assert _keeps_the_poisson_law([kernel()], {"x": x, "y": y}) == is_right
 
 
 def test_the_example_gives_its_peaks_with_no_options():
@@ -175,6 +196,13 @@ def test_peaks_that_point_down_fail_the_verdict():
     curve = {"x": x, "y": np.random.default_rng(0).normal(100 - 40 * np.exp(-((x % 100 - 50) ** 2) / 18))}
     run = mpp.sample("peaks", curve, overrides={"solver.tune": 1}, chains=1, draws=4, seed=1, progress=False)
     assert "the peaks point down" in [finding.problem for finding in diagnose(run).findings]
+
+
+def test_an_edge_before_a_steep_continuum_does_not_point_down():
+    x = np.arange(1000.0)
+    curve = {"x": x, "y": np.random.default_rng(0).poisson(2e4 * np.exp(-x / 30) * (x > 10) + 3)}
+    run = mpp.sample("peaks", curve, overrides={"solver.tune": 1}, chains=1, draws=4, seed=1, progress=False)
+    assert "the peaks point down" not in [finding.problem for finding in diagnose(run).findings]
 
 
 def test_a_saturated_peak_is_one_and_gets_its_height():
