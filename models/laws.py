@@ -67,7 +67,7 @@ def _signed_share(value: float, spread: float) -> float:
     return score / math.sqrt(2.0 + score * score)
 
 
-class Stretches(mpp.Distribution):
+class Stretches(mpp.Prepared):
     """Factors near 1, from `low` to `high`. Their log is Student's t, with two degrees of freedom.
 
     So one object may be far wider than the rest, however alike those are.
@@ -80,22 +80,23 @@ class Stretches(mpp.Distribution):
     def support(self) -> tuple[float, float]:
         return self.low, self.high
 
+    def constants(self) -> dict[str, float]:
+        return {"least": _signed_share(self.low, self.spread), "most": _signed_share(self.high, self.spread)}
+
     def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
         return mpp.rescale(objects, mark, moved.spread / self.spread, in_logs=True)
 
     @staticmethod
-    def log_density(value: float, spread: float, low: float, high: float) -> float:
+    def log_density(value: float, spread: float, low: float, high: float, least: float, most: float) -> float:
         if not low <= value <= high:
             return -math.inf
-        square, kept = (
-            2.0 + (math.log(value) / spread) ** 2,
-            (_signed_share(high, spread) - _signed_share(low, spread)) / 2,
-        )
+        square = 2.0 + (math.log(value) / spread) ** 2
+        kept = (most - least) / 2
         return -math.log(square * math.sqrt(square) * spread * value * kept)
 
     @staticmethod
-    def draw(random: Any, spread: float, low: float, high: float) -> float:
-        share = random.uniform(_signed_share(low, spread), _signed_share(high, spread))
+    def draw(random: Any, spread: float, low: float, high: float, least: float, most: float) -> float:
+        share = random.uniform(least, most)
         return min(max(math.exp(spread * share * math.sqrt(2.0 / (1.0 - share * share))), low), high)
 
 

@@ -19,7 +19,7 @@ FARTHEST = 12.0  # times the width that a chain starts with
 DARKEST, MOST_PIECES = 1.6, 1.15
 LEAST_PERSISTENCE = 0.25  # a spot with a sigma of 0.6 planes has this
 LEEWAY = 2.0  # the factor by which a width may differ from its first estimate
-LEVELS_APART = 20  # widths
+LEVELS_APART, CLOSE = 20, 4  # widths
 ORDERS = {2: 2.9, 3: 1.5}  # the noise looks back at 12 pixels, or 9 voxels
 SHAPE = {
     "tilt": mpp.Uniform(-0.9, 0.9, initial=0, calibrated=True),
@@ -56,8 +56,8 @@ class Light(mpp.Carrier, mpp.Signal):
     separable = False
     same_everywhere = True
     pixel_maps = *mpp.Signal.pixel_maps, "gain", "offset", "variance"
-    revision = 2
-    least_sweep = 300
+    revision = 3
+    least_sweep = 1000
     sweep_per_object = 12
     statistic = staticmethod(shapes.gaussian)
 
@@ -106,9 +106,14 @@ class Light(mpp.Carrier, mpp.Signal):
         return {} if self.is_measured else shapes.sigmas(objects, self.psf)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        """More than the peaks, since they hide blends, and some for the search of empty ground."""
+        """More than the peaks where those are close, and so hide blends, and some to search empty ground."""
+        from scipy.spatial import KDTree
+
+        survey = survey_of(scene.data)
+        places = np.column_stack([survey.peaks[axis] for axis in scene.model.object.axes]) / survey.widths
+        gaps = KDTree(places).query(places, [2])[0]
         seen = np.isfinite(scene.data.values).mean()
-        return 3 * len(survey_of(scene.data).peaks["x"]) + seen * scene.area / 400
+        return len(places) + 2 * np.count_nonzero(gaps < CLOSE) + seen * scene.area / 500
 
     def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         return survey_of(scene.data).appeal

@@ -26,15 +26,16 @@ energy:
     spacing: $spacing
     margin: $margin
 kernels:
-  - {type: birth_death, weight: 4}
-  - {type: residual_birth, weight: 0.5}
-  - {type: scaled_shift, fixed_width: true, weight: 7}
-  - {type: scaled_nudge, fixed_width: true, weight: 1.5}
-  - {type: pair_shift, fixed_width: true, weight: 4}
-  - {type: signal_split, fixed_width: true, weight: 7}
-  - {type: scaled_shift, weight: 0.7}
-  - {type: signal_split, weight: 0.7}
-solver: {type: mcmc, heat: 1.3, tune: 30, draws: auto, first_draws: 120, pilot_size: 50000}
+  - {type: birth_death, weight: 3}
+  - {type: residual_birth, weight: 0.3}
+  - {type: gauss_newton, all_marks: false, fixed_width: true, weight: 2.7}
+  - {type: fresh_marks, fixed_width: true, weight: 2}
+  - {type: scaled_shift, weight: 2}
+  - {type: scaled_nudge, fixed_width: true, weight: 2.5}
+  - {type: pair_shift, fixed_width: true, weight: 1}
+  - {type: signal_split, fixed_width: true, weight: 6}
+  - {type: signal_split, weight: 0.6}
+solver: {type: mcmc, heat: 1.3, tune: 16, draws: auto, first_draws: 100, pilot_size: 50000}
 chains: 2
 outputs:
   - {type: cell_counts, labels: $cells}

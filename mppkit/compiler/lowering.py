@@ -46,6 +46,8 @@ def jitted(function: FunctionType, caller_allocates: bool = False) -> Any:
     key = f"{code.co_filename}{code.co_firstlineno}{fingerprint(function)}{allocates}"
     if key not in _dispatchers:
         copy, options = _copy(function), OPTIONS | {"_nrt": allocates}
+        if getattr(function, "sums_in_any_order", False):  # so that its sum vectorises
+            options["fastmath"] = {"reassoc", "contract"}
         _dispatchers[key] = numba.njit(boundscheck=not is_ours(function), **options)(copy)  # type: ignore[call-overload]
         _redirect(function, copy, allocates)
         if is_ours(function):

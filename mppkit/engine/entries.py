@@ -13,8 +13,10 @@ from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
 # What `move.request` asks of the entry of an observation, and of a mark's distribution.
-CHANGE, ACCEPT, PREVIEW, RECOMPUTE, DRAW, DENSITY, PROFILE = range(7)
+CHANGE, ACCEPT, PREVIEW, RECOMPUTE, DRAW, DENSITY, PROFILE, SCORES, SLOPE = range(9)
 PLACES = 24  # at which a profile is taken
+MOST_SLOPES = 32
+GRADIENT = MOST_SLOPES  # the row of `move.scratch` after those of the slopes' products
 
 
 class Binding(NamedTuple):

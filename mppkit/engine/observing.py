@@ -6,7 +6,7 @@ Each keeps a state of its own in every chain, and has an entry, `entry(move, par
     CHANGE     what the proposed move adds to its statistic
     ACCEPT     that move is being made
     RECOMPUTE  forget the state, and return the statistic of the stored objects
-    PREVIEW, PROFILE  hints for kernels, which it may answer with 0
+    PREVIEW, PROFILE, SCORES, SLOPE  hints for kernels, which it may answer with 0
 """
 
 from typing import Any

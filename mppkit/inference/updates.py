@@ -26,6 +26,8 @@ from mppkit.space.distributions import Dirichlet
 
 ROUNDS_IF_OBSERVED, SETTLING_ROUNDS, MEASURE_EVERY, TRIES = 2, 30, 100, 1000
 VALUES_PER_PROPOSAL, MOST_PASSES = 60, 5  # a background gets a third or so of the time
+# With so many objects, the doubt about what they share is a few percent of the variance of each.
+PINNING_OBJECTS = 40
 
 
 def has_updates(scene: SceneView) -> bool:
@@ -48,10 +50,14 @@ def calibrated_in(scene: SceneView) -> list[str]:
 
 
 def holds_signal(scene: SceneView) -> bool:
-    """Whether the data are so many that they pin the signal's parameters and noise, and slow each update."""
+    """Whether the points or the objects are so many that they pin the signal's parameters and its noise."""
     solver: Any = scene.model.solver
-    size = sum(data.values.size for data in scene.datasets.values())
-    return size > (getattr(solver, "pilot_size", None) or math.inf) and not solver.sample_all
+    if not getattr(solver, "pilot_size", None) or solver.sample_all:
+        return False
+    if sum(data.values.size for data in scene.datasets.values()) > solver.pilot_size:
+        return True
+    guesses = [term.first_objects(scene) for term in scene.model.observations]
+    return any(len(guess["x"]) >= PINNING_OBJECTS for guess in guesses if guess is not None)
 
 
 def drawn(scene: SceneView, random: np.random.Generator) -> dict[str, Any]:

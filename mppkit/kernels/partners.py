@@ -11,14 +11,21 @@ from mppkit.space.geometry import squared_distance
 
 def choose(move: Move, slot: int, count: int, within: float) -> float:
     """Remove an object and partners near it, with copies from `slot` on. Returns the log of the chance."""
+    wanted = move.n_removed + count
+    log_chance = choose_up_to(move, slot, count, within)
+    move.void |= move.n_removed < wanted
+    return log_chance
+
+
+def choose_up_to(move: Move, slot: int, most: int, within: float) -> float:
+    """The same, with fewer partners where there are no more."""
     ways = 1.0
-    for k in range(count):
+    for k in range(most):
         if k == 0 or within == math.inf:  # picking one object twice voids the move
             a, choices = move.pick(), move.n
         else:
             near = move.near(position(move.objects[slot]), within)
-            move.void |= len(near) == 0
-            if move.void:
+            if move.void or len(near) == 0:
                 break
             a, choices = near[move.integer(len(near))], len(near)
         move.remove(a)

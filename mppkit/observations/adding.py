@@ -102,6 +102,12 @@ def adder(value: Callable, layout: Layout, dimensions: int, separable: bool) -> 
                     for k in range(skipped & -LANES, padded(skipped + end - first)):
                         mean[start + k] += factor * factors[0, LANES + k - skipped]
                     continue
+                if on_pixels:
+                    for k in range(padded(end - first)):
+                        point = min(first + k, end - 1)
+                        own = value(given, a, place(strip, point, row, line, plane), point)
+                        mean[start + skipped + k] += sign * own if first + k < end else 0.0
+                    continue
                 for k in range(end - first):
                     at = place(strip, first + k, row, line, plane)
                     if runs_are_exact:

@@ -54,7 +54,7 @@ class KindKernel(SignalKernel, abstract=True):
         return {"roles": roles.without_width() if self.fixed_width else roles}
 
 
-def _can_move(move: Move, roles: Roles, first: int, count: int) -> bool:
+def can_move(move: Move, roles: Roles, first: int, count: int) -> bool:
     """Whether objects were found for these slots, and are of the right kind."""
     suits = not move.void
     for slot in range(first, first + count):
@@ -103,7 +103,7 @@ class ScaledShift(KindKernel):
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
         slot, step, ratio = move.replace(move.pick()).slot, 0.05 * move.step, 0.0
-        if not _can_move(move, roles, slot, 1):
+        if not can_move(move, roles, slot, 1):
             return -math.inf
         if roles.amplitude >= 0:
             # Errors fall as the amplitude^-1/2 under its own noise, and ^-1 under the background's.
@@ -130,12 +130,30 @@ class ScaledNudge(KindKernel):
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
         a = move.replace(move.pick())
-        if not _can_move(move, roles, a.slot, 1) or len(roles.others) == 0:
+        if not can_move(move, roles, a.slot, 1) or len(roles.others) == 0:
             return -math.inf
         strength = abs(mark_of(move, a.slot, roles.amplitude)) / roles.typical_amplitude
         share = 0.2 * move.step * math.exp(move.uniform(-1.0, 1.0)) / strength**0.75
         move.nudge_mark(a, roles.others[move.integer(len(roles.others))], min(share, 1.0))
         return 0.0
+
+
+class FreshMarks(KindKernel):
+    """Draws from their own laws all the marks that are neither amplitude nor width.
+
+    It suits marks that the data hardly measure, whose laws a random walk would cross slowly.
+    """
+
+    @staticmethod
+    def propose(move: Move, roles: Roles) -> float:
+        a, ratio = move.replace(move.pick()), 0.0
+        if not can_move(move, roles, a.slot, 1) or len(roles.others) == 0:
+            return -math.inf
+        for k in roles.others:
+            ratio += move.log_density_of_mark(a, k)
+            move.draw_mark(a, k)
+            ratio -= move.log_density_of_mark(a, k)
+        return ratio
 
 
 class SignalChange(Kernel):
@@ -196,7 +214,7 @@ class SignalSplit(KindKernel):
     def propose(move: Move, roles: Roles) -> float:
         splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 1 if splits else 2, within)
-        if not _can_move(move, roles, held, 1 if splits else 2):
+        if not can_move(move, roles, held, 1 if splits else 2):
             return -math.inf
         copy_to(move, held, move.add().slot)
         if splits:
@@ -268,7 +286,7 @@ class PairShift(KindKernel):
     def propose(move: Move, roles: Roles) -> float:
         new, held, within = move.n_stored, move.n_stored + _HELD, nearby(move, roles)
         chance = choose(move, held, 2, within)
-        if not _can_move(move, roles, held, 2):
+        if not can_move(move, roles, held, 2):
             return -math.inf
         for k in range(2):
             copy_to(move, held + k, move.add().slot)

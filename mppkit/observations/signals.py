@@ -14,7 +14,7 @@ from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.general import adjusting_kernels
-from mppkit.observations import blends, events, moves, traits
+from mppkit.observations import blends, events, gauss_newton, moves, traits
 from mppkit.observations.backgrounds import AnyBackground, Background, sharing_fields
 from mppkit.observations.base import Observation, fields_and_columns
 from mppkit.observations.copies import are_copies
@@ -386,6 +386,13 @@ class Signal(Observation, abstract=True):
             kernels[:1] = moves.kernels_of_kinds(self, scene)
         elif blends.suits(scene, self.roles(scene)) and self.link_function() is identity:
             kernels += [blends.Refit(followers=k, weight=weight) for k, weight in ((1, 2), (2, 2), (3, 1))]
+        elif isinstance(self.noise, CorrelatedNoise) and gauss_newton.suits(scene, self.roles(scene)):
+            # Under a plain noise, short random steps are so cheap that they do as well.
+            kernels = [
+                gauss_newton.GaussNewton(weight=6),
+                moves.ScaledShift(weight=6),
+                moves.PairShift(weight=4),
+            ]
         if scene.model.n is None:
             if not isinstance(self.background, Polynomial):
                 kernels.append(moves.ResidualBirth(weight=6 if scene.dimensions > 1 else 14))

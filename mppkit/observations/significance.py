@@ -9,6 +9,7 @@ import numpy as np
 from mppkit.compiler.primitives import unpack
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, along, centre_of
+from mppkit.observations.trial import padded
 
 UNSIGNED_INDICES = True
 BROAD = 1.5  # times the typical width
@@ -52,9 +53,10 @@ def faintness(shape: Footprint, layout: Layout, dimensions: int) -> Callable:
             count, nearest = end - first, 0
             if count <= 0:
                 return 0.0
-            for k in range(count):
-                at = place(strip, first + k if axis == 0 else 0, 0, first + k, first + k)[axis]
-                own = first + k if dimensions == 1 else 0
+            for k in range(padded(count)):
+                index = first + min(k, count - 1)
+                at = place(strip, index if axis == 0 else 0, 0, index, index)[axis]
+                own = index if dimensions == 1 else 0
                 profiles[axis, k] = at_point(given, a, along(centre, axis, at), own)
             for k in range(count):
                 nearest = k if abs(profiles[axis, k]) > abs(profiles[axis, nearest]) else nearest

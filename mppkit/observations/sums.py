@@ -6,10 +6,11 @@ from typing import Any
 
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.changes import changed
-from mppkit.engine.entries import ACCEPT, CHANGE, PLACES, PREVIEW, PROFILE, RECOMPUTE
+from mppkit.engine.entries import ACCEPT, CHANGE, PLACES, PREVIEW, PROFILE, RECOMPUTE, SCORES, SLOPE
 from mppkit.observations.adding import adder
 from mppkit.observations.footprint import Footprint
 from mppkit.observations.layouts import Layout, centre_of, within
+from mppkit.observations.slopes import score_finder, slope_adder
 from mppkit.observations.trial import Scoring, coverer, trial_of
 
 UNSIGNED_INDICES = True
@@ -38,22 +39,32 @@ def sum_entry(
 ) -> Callable:
     """`integral(part, a)` counts the events that an object adds. `faintness(trial, part, a)` is its cost."""
     value, reach_of, spread, at_point = shape
-    density, copy_out, loss, copy_back, evaluate_all = scoring
+    density, copy_out, loss, copy_back, evaluate_all = scoring[:5]
     cover, add = coverer(layout), adder(at_point, layout, dimensions, separable)
+    find_scores, add_slope = score_finder(value, scoring), slope_adder(add, reach_of, scoring)
     span, strip_of, run, place = layout.span, layout.strip, layout.run, layout.place
     half_width = _half_a_pixel if layout.are_pixels else _no_width
 
-    def change(move: Any, part: Any) -> float:
-        trial, cost = trial_of(move, part), 0.0
+    def put_on_trial(move: Any, part: Any) -> None:
+        """The points that the move reaches, with its change. For SCORES it may have added nothing yet."""
+        trial = trial_of(move, part)
         trial.n_runs = 0
         for j in range(move.n_removed + move.n_added):
             a = move.objects[changed(move, j)[0]]
             cover(trial, part.points, centre_of(a), reach_of(part, a))
         copy_out(trial, part)
+        if move.request == SCORES and move.n_added == 0:
+            return
         for j in range(move.n_removed + move.n_added):
             slot, sign = changed(move, j)
             a = move.objects[slot]
             add(trial, part, unpack(part.arguments), a, reach_of(part, a), sign, True)
+
+    def change(move: Any, part: Any) -> float:
+        trial, cost = trial_of(move, part), 0.0
+        for j in range(move.n_removed + move.n_added):
+            slot, sign = changed(move, j)
+            a = move.objects[slot]
             cost += sign * (integral(part, a) + faintness(trial, part, a))
         return cost + loss(trial, part)
 
@@ -114,8 +125,11 @@ def sum_entry(
         return math.sqrt(curvature * (end - first) / PLACES) / step if curvature > 0.0 else 0.0
 
     def entry(move: Any, part: Any) -> float:
-        if move.request == CHANGE:
-            return change(move, part)
+        if move.request == CHANGE or move.request == SCORES:
+            put_on_trial(move, part)
+            return change(move, part) if move.request == CHANGE else find_scores(move, part)
+        if move.request == SLOPE:
+            return add_slope(move, part)
         if move.request == PREVIEW:
             return preview(move, part)
         if move.request == RECOMPUTE:

@@ -13,10 +13,12 @@ import numpy as np
 
 from mppkit.compiler.bundle import Bundle, State
 from mppkit.compiler.primitives import like, prefetch, unpack
+from mppkit.engine.entries import MOST_SLOPES
 from mppkit.observations.layouts import Layout, Triple
 
 UNSIGNED_INDICES = True
 LANES = 8  # the numbers in the widest vector
+MOST_FITTED = 32_768  # points, for a Gauss-Newton step
 _RUNS = np.dtype([(name, "i8") for name in ("row", "first", "end", "start")], align=True)
 
 
@@ -35,7 +37,17 @@ def new_trial(n_points: int, n_rows: int, longest: int, **more: Any) -> Bundle:
     copies = {name: aligned_zeros(n_points + LANES * n_rows) for name in ("mean", "log_density", "losses")}
     runs = {"n_runs": 0, "run_of": np.zeros(n_rows, int), "runs": np.zeros(n_rows, _RUNS)}
     factors = aligned_zeros(3 * LANES * (longest // LANES + 4)).reshape(3, -1)
-    return State(**runs, factors=factors, **copies, **more)
+    fitted = min(n_points + LANES * n_rows, MOST_FITTED)
+    return State(
+        **runs,
+        factors=factors,
+        **copies,
+        scores=aligned_zeros(fitted),
+        weights=aligned_zeros(fitted),
+        slopes=aligned_zeros(MOST_SLOPES * fitted),
+        **dict.fromkeys(("size", "n_slopes", "unnudged_slot", "unnudged_row"), 0),
+        **more,
+    )
 
 
 def trial_of(move: Any, part: Any) -> Any:
@@ -90,6 +102,14 @@ def _copy(source: np.ndarray, first: int, target: np.ndarray, start: int, length
         target[start + k] = source[first + k]
 
 
+def _no_scores(trial: Any, part: Any, step: float) -> int:
+    return 0
+
+
+def _as_it_is(trial: Any, part: Any) -> np.ndarray:
+    return trial.mean
+
+
 class Scoring(NamedTuple):
     """Compiled: from the mean to the likelihood.
 
@@ -98,6 +118,9 @@ class Scoring(NamedTuple):
         copy_out: `(trial, part)` makes the covered runs ready for changes to be added.
         loss: `(trial, part)` is what the log likelihood would lose by `copy_back(trial, part)`.
         evaluate_all: `(trial, part)` sets every log density, and returns their sum.
+        linearise: `(trial, part, step)` returns the trial's size. If they have room, it sets its `scores`
+            and `weights`: the slope and curvature of each log density, over `step` in the mean.
+        as_seen: `(trial, part)` is a signal in `trial.mean`, filtered as the noise is.
     """
 
     density: Callable
@@ -105,6 +128,8 @@ class Scoring(NamedTuple):
     loss: Callable
     copy_back: Callable
     evaluate_all: Callable
+    linearise: Callable = _no_scores
+    as_seen: Callable = _as_it_is
 
 
 def identity(value: float) -> float:
@@ -172,7 +197,29 @@ def scoring(
                 part.predicted[point] = predicted(part, point, part.mean[point], linking)
         return total(part.log_density, len(part.mean))
 
-    return Scoring(density, copy_out, loss, copy_back, evaluate_all)
+    def linearise(trial: Any, part: Any, step: float) -> int:
+        """By differences, so that a noise or a link needs no derivatives."""
+        size = 0
+        for j in range(trial.n_runs):
+            size += padded(trial.runs[j].end - trial.runs[j].first)
+        if size > len(trial.scores):
+            return size
+        observed, mean, scores, weights = part.observed, trial.mean, trial.scores, trial.weights
+        noise, linking = unpack(part.noise_arguments), unpack(part.link_arguments)
+        for j in range(trial.n_runs):
+            run = trial.runs[j]
+            first, start, length = run.first, run.start, run.end - run.first
+            for k in range(padded(length)):
+                point, value, own = first + k, observed[first + k], mean[start + k]
+                here = density(part, point, value, own, noise, linking)
+                rise = density(part, point, value, own + step, noise, linking) - here
+                fall = density(part, point, value, own - step, noise, linking) - here
+                counts = (k < length) & (abs(rise + fall) < math.inf)
+                scores[start + k] = (rise - fall) / (2 * step) if counts else 0.0
+                weights[start + k] = max(-(rise + fall), 0.0) / step**2 if counts else 0.0
+        return size
+
+    return Scoring(density, copy_out, loss, copy_back, evaluate_all, linearise)
 
 
 def total(values: np.ndarray, count: int) -> float:

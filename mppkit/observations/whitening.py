@@ -12,24 +12,19 @@ import numpy as np
 from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
 from mppkit.observations.noise import NormalNoise
-from mppkit.observations.trial import LANES, Scoring, aligned_zeros, new_trial, total
+from mppkit.observations.trial import LANES, Scoring, aligned_zeros, new_trial, padded, total
 
 UNSIGNED_INDICES = True
 LAGS_AT_ONCE, ROWS_AT_ONCE = 4, 8
 _normal_survival = NormalNoise.log_survival
 
 
-def _padded(count: int) -> int:
-    """To whole vectors of four. Boxes are narrow, and more padding would be much of them."""
-    return (count + 3) & -4
-
-
 def new_box(sides: tuple[int, ...], order: int, is_blank: bool) -> Bundle:
     """A trial with room for all points. `masked` begins with zeros for its first rows to look at."""
     width, height, depth = (0, 0, 0) if is_blank else sides
-    stride = _padded(width + order)
+    stride = padded(width + order)
     plane = stride * (height + order * (depth > 1))
-    lead = _padded(order * (1 + stride + plane * (depth > 1)))
+    lead = padded(order * (1 + stride + plane * (depth > 1)))
     size = plane * depth + 2 * LANES
     return new_trial(
         size,
@@ -40,7 +35,7 @@ def new_box(sides: tuple[int, ...], order: int, is_blank: bool) -> Bundle:
         scales=aligned_zeros(size),
         sums=aligned_zeros(size),
         ratios=np.zeros((2, stride)),
-        profiles=np.zeros((3, max(width, height, depth))),
+        profiles=np.zeros((3, padded(max(width, height, depth)))),
         products=np.ones((3, 2 * order + 1)),
         lead=lead,
         **dict.fromkeys(("left", "top", "near", "width", "height", "depth", "stride", "plane"), 0),
@@ -58,7 +53,7 @@ def _frame(trial: Any, part: Any, low: tuple[int, int, int], end: tuple[int, int
     trial.height = min(end[1] + order, sides[1]) - trial.top
     trial.depth = min(end[2] + order, sides[2]) - trial.near
     has_margins = trial.width == end[0] - low[0] + 2 * order
-    trial.stride = _padded(trial.width if has_margins else trial.width + order)
+    trial.stride = padded(trial.width if has_margins else trial.width + order)
     trial.plane = trial.stride * (trial.height + order if is_volume else trial.height)
 
 
@@ -127,6 +122,11 @@ def _whiten(trial: Any, part: Any) -> None:
             filtered[k] -= (u * masked[a + k] + v * masked[b + k]) + (w * masked[c + k] + x * masked[d + k])
 
 
+def _filtered(trial: Any, part: Any) -> np.ndarray:
+    _whiten(trial, part)
+    return trial.filtered
+
+
 def _log_survival(limit: float, mean: float, scale: float, nu: float) -> float:
     """Of Student's t, by Wallace's normal deviate (Ann. Math. Stat. 30, 1959). The exact one is slow."""
     deviate = (8 * nu + 1) / (8 * nu + 3) * math.sqrt(nu * math.log1p(((limit - mean) / scale) ** 2 / nu))
@@ -172,12 +172,12 @@ def whitened_scoring(is_light: bool) -> Scoring:
         observed, mean, beneath, levels = part.observed, part.mean, part.beneath, part.levels
         innovations, inverse_errors = part.innovations, part.inverse_errors
         change, filtered, scales, sums = trial.mean, trial.filtered, trial.scales, trial.sums
-        for k in range(_padded(length)):
+        for k in range(padded(length)):
             point = first + k
             precision = inverse_errors[point] ** 2 * unit
             light = abs(mean[point] - beneath[point] + share * change[start + k])
             scales[start + k] = squared_scale(levels[point], light, precision, per_photon, relative, floor)
-        for k in range(_padded(length)):
+        for k in range(padded(length)):
             point = first + k
             square = (innovations[point] - filtered[start + k]) ** 2 * inverse_errors[point] ** 2 * unit
             sums[start + k] = scales[start + k] + square * per_nu
@@ -197,17 +197,17 @@ def whitened_scoring(is_light: bool) -> Scoring:
         nu, width, rows = unpack(part.noise_arguments)[1], trial.width, trial.depth * trial.height
         of_scales, of_sums, losses = trial.ratios[0], trial.ratios[1], trial.losses
         old_scales, old_sums, scales, sums = part.scales, part.sums, trial.scales, trial.sums
-        for k in range(_padded(width)):
+        for k in range(padded(width)):
             losses[k], of_scales[k], of_sums[k] = 0.0, 1.0, 1.0
         for row in range(rows):
             first, start = _row_of(trial, part, row)
             evaluate(part, first, width, trial, start)
-            for k in range(_padded(width)):
+            for k in range(padded(width)):
                 of_scales[k] *= scales[start + k] / old_scales[first + k]
-            for k in range(_padded(width)):
+            for k in range(padded(width)):
                 of_sums[k] *= sums[start + k] / old_sums[first + k]
             if row % ROWS_AT_ONCE == ROWS_AT_ONCE - 1 or row == rows - 1:
-                for k in range(_padded(width)):
+                for k in range(padded(width)):
                     losses[k] -= _log_density(of_scales[k], of_sums[k], nu)
                     of_scales[k] = of_sums[k] = 1.0
         return total(losses, width)
@@ -250,4 +250,28 @@ def whitened_scoring(is_light: bool) -> Scoring:
             densities[point] = _log_density(scales[point], sums[point], nu)
         return total(part.log_density, len(part.mean))
 
-    return Scoring(density, _open_box, loss, copy_back, evaluate_all)
+    def linearise(trial: Any, part: Any, step: float) -> int:
+        """As for least squares that are reweighted, which leaves out that the scale follows the light."""
+        size = trial.depth * trial.plane
+        if size > len(trial.scores) or size == 0:
+            return size
+        _whiten(trial, part)
+        sigma, nu = unpack(part.noise_arguments)
+        unit, width = (nu + 1.0) / (nu * sigma**2), trial.width
+        scores, weights, filtered, sums = trial.scores, trial.weights, trial.filtered, trial.sums
+        innovations, inverse_errors = part.innovations, part.inverse_errors
+        for k in range(size):
+            scores[k] = weights[k] = 0.0
+        for row in range(trial.depth * trial.height):
+            first, start = _row_of(trial, part, row)
+            evaluate(part, first, width, trial, start)
+            for k in range(padded(width)):
+                weight = unit * inverse_errors[first + k] ** 2 / sums[start + k]
+                score = weight * (innovations[first + k] - filtered[start + k])
+                weights[start + k] = weight if k < width else 0.0
+                scores[start + k] = score if k < width else 0.0
+            for j in range(part.gaps_before[first], part.gaps_before[first + width]):
+                scores[start + part.gaps[j] - first] = weights[start + part.gaps[j] - first] = 0.0
+        return size
+
+    return Scoring(density, _open_box, loss, copy_back, evaluate_all, linearise, _filtered)

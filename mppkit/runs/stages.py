@@ -12,8 +12,9 @@ from mppkit.runs.driver import drive, workers_for
 from mppkit.runs.executor import Means
 from mppkit.scene import Scene
 from mppkit.solvers import Record, Worker
-from mppkit.solvers.mcmc import have_mixed
+from mppkit.solvers.mcmc import are_hopeless, have_mixed
 
+FAR_FROM_MIXED = 0.25  # of the sources
 RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
 
 
@@ -31,10 +32,20 @@ class _PresentStates(Sequence[Arrays]):
 
 
 def mixing_rule(scene: Scene, records: Sequence[Record]) -> MixingRule:
-    inferred = [*scene.priors, *(part.label for part in scene.model.derived or ())]
     return MixingRule(
-        have_mixed(records), have_mixed(records, inferred), partial(unmixed_sources, scene, records)
+        have_mixed(records), have_mixed(records, _inferred(scene)), partial(unmixed_sources, scene, records)
     )
+
+
+def _inferred(scene: Scene) -> list[str]:
+    return [*scene.priors, *(part.label for part in scene.model.derived or ())]
+
+
+def _is_hopeless(scene: Scene, records: Sequence[Record], spent: float) -> bool:
+    """Totals that hardly move are no reason to give up while the sources may yet stand in for them."""
+    if not are_hopeless(records, spent):
+        return False
+    return are_hopeless(records, spent, _inferred(scene)) or unmixed_sources(scene, records) > FAR_FROM_MIXED
 
 
 def in_stages(
@@ -52,7 +63,9 @@ def in_stages(
         if stage is not stages[0]:  # chains that mix slowly were also slow to settle
             more = (len(records[0].stats["lp"]) - len(stages[0].temperatures())) // 8 * complete
             records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
-        if not complete or stage is stages[-1] or stage.is_enough(records, stage.draws / stages[-1].draws):
+        if not complete or stage is stages[-1] or have_mixed(records):
+            break
+        if _is_hopeless(scene, records, stage.draws / stages[-1].draws):
             break
         if stage.draws >= due and (rule := mixing_rule(scene, records)).inferred_pass:
             if rule.is_met:

@@ -79,12 +79,8 @@ class Solver(Part, abstract=True):
         return self
 
     def stages(self) -> list[Self]:
-        """Ever longer runs, each of which continues the last. The first that `is_enough` ends the run."""
+        """Ever longer runs, each of which continues the last. The first that has mixed ends the run."""
         return [self]
-
-    def is_enough(self, records: Sequence[Record], spent: float = 0.0) -> bool:
-        """Whether to stop with these chains, having `spent` this share of the last stage's draws."""
-        return True
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
         """A new chain. `spread` is a `map` that may use several threads."""

@@ -29,8 +29,8 @@ class Mcmc(ChainSolver):
             `draws: auto` means this, from `first_draws`, which is 250 by default.
         update_every: the draws between updates of the parameters, after the warm-up. An update takes as long
             as some hundreds of cheap proposals, so raise this where the objects mix in fewer.
-        pilot_size: in an image of more pixels than this, the chains hold the signal's parameters and its
-            noise as a pilot run found them, on a part of about this size.
+        pilot_size: in an image of more pixels than this, or with 40 objects at the start, the chains hold
+            the signal's parameters and its noise as a pilot run found them, on a part of about this size.
         log_likelihood: whether to store that of each observed value, as `arviz.loo` needs.
         predictions: whether to store new data drawn from the model. By default, unless the data are large.
     """
@@ -63,14 +63,6 @@ class Mcmc(ChainSolver):
         ]
         return [self, *longer] if self.until_mixed else [self]
 
-    def is_enough(self, records: Sequence[Record], spent: float = 0.0) -> bool:
-        """Also if they mix so slowly that the longest run would fall far short."""
-        if spent > PATIENCE:
-            least = least_ess(len(records)) * spent / 2
-            if any(mixing(draws).ess_bulk < least for draws in _varying(records)):
-                return True
-        return have_mixed(records)
-
     def check(self, scene: SceneView) -> None:
         super().check(scene)
         if scene.priors and self.temperature != 1:
@@ -95,6 +87,14 @@ def have_mixed(records: Sequence[Record], names: Collection[str] | None = None) 
     least = least_ess(len(records))
     rows = map(mixing, _varying(records, names))
     return not any(row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least for row in rows)
+
+
+def are_hopeless(records: Sequence[Record], spent: float, names: Collection[str] | None = None) -> bool:
+    """Whether the longest run, of which this share is `spent`, would leave one of them far short."""
+    if spent <= PATIENCE:
+        return False
+    least = least_ess(len(records)) * spent / 2
+    return any(mixing(draws).ess_bulk < least for draws in _varying(records, names))
 
 
 def _varying(records: Sequence[Record], names: Collection[str] | None = None) -> Iterator[np.ndarray]:

@@ -25,6 +25,7 @@ SHORT_STAGE = 4  # draws, where only the objects and the background have to sett
 MOST_DRAWS = DRAWS * (2 + 2 * MOST_STAGES)
 # In standard deviations of the score: what it takes to choose a texture, and for a crowd to be flexible.
 TEXTURE_MARGIN, RELEASE_MARGIN = 1.5, 3.0
+SLIGHT_GAIN = 0.3  # in log density for each object, which the warm-up can be left to make
 CROWDED = 10  # points for each object
 OCCAM = 1.5  # what an object's strength, and each of its coordinates, cost in log likelihood
 
@@ -67,7 +68,8 @@ def settled(scene: SceneView, noise: np.ndarray, values: Values) -> dict[str, np
         signal.calibrate()
         chain.storage.recompute()
         earlier, last = energies[-2 * SHORT_STAGE : -SHORT_STAGE], energies[-SHORT_STAGE:]
-        if earlier and np.mean(last) > np.mean(earlier) - np.std(last):
+        slight = max(float(np.std(last)), SLIGHT_GAIN * chain.storage.state.move.n)
+        if earlier and np.mean(last) > np.mean(earlier) - slight:
             break
     return chain.storage.save()
 
