@@ -37,7 +37,7 @@ class Spectrum(mpp.Signal):
     """
 
     sweep_per_object = 60
-    least_sweep = 300
+    least_sweep = 600
     revision = 2
 
     noise: mpp.NoiseLaw | None = None  # type: ignore[assignment]

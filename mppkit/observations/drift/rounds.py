@@ -58,8 +58,9 @@ class Rounds:
         self._fit_noise_and_roughness(before, signal)
         drift.fit_levels()
         drift.fit_rise()
-        most = max(self._noise.relative, LOOSE_ERROR * TIGHTENING**self._round)
-        drift.change(relative=max(min(CAUTION * drift.shape_error(most), most), self._least_error()))
+        seen = min(CAUTION * drift.shape_error(self._noise.relative), self._noise.relative)
+        # Were it to drop at once, passing fragments that had hidden it would stay for good.
+        drift.change(relative=max(seen, LOOSE_ERROR * TIGHTENING**self._round, self._least_error()))
         self._round += 1
 
     def _fit_departures(self, shape_error: float, with_breaks: bool = True) -> None:
