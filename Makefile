@@ -10,10 +10,14 @@ NEWER ?= $(shell for p in python3.13 $$HOME/.pyenv/versions/3.13*/bin/python pyt
 # Without cached bytecode, every process that the tests start would take seconds to import its libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-slow lint lowest wheel
+.PHONY: demo docs quick test test-slow lint lowest wheel
 
 demo: $(VENV)/installed
 	$(BIN)/mppkit sample curves examples/curves.png -o out/demo --seed 1 --force
+
+# The manual as a site, in site/.
+docs: $(VENV)/installed
+	$(BIN)/mkdocs build --strict
 
 # The tests that matter most.
 quick: $(VENV)/installed

@@ -34,7 +34,7 @@ def field(model, seed):
     light = partial(scene.model.signal.statistic, star_kind=0, galaxy_kind=1)
     at = np.indices((SIDE, SIDE)).reshape(2, -1).T.tolist()
     mean = SKY + sum(np.array([light(a, x, y) for y, x in at]) for a in plain_objects(sources))
-    truth = model.object.labelled(pd.DataFrame(sources))
+    truth = model.object.record_layout.labelled(pd.DataFrame(sources))
     return random.poisson(mean).reshape(SIDE, SIDE).astype(np.uint16), truth
 
 

@@ -47,7 +47,7 @@ def outliner(run: mpp.Run) -> tuple[Geometry, Callable[[Columns], np.ndarray]]:
     """
     stored = reading.group(run, "configurations") | reading.group(run, "warmup_configurations")
     columns, axes = {name for name in stored if not name.startswith("stored_")}, len(reading.axes(run))
-    if (kind := _built_in(run)) and set(kind.columns) == columns:
+    if (kind := _built_in(run)) and set(kind.record_layout.columns) == columns:
         return kind.geometry, kind.outline
     if axes == 2 and run.result.geometry == "line" and {"length", "angle"} <= columns:
         return "line", mpp.Segment().outline

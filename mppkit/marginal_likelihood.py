@@ -22,7 +22,7 @@ from mppkit.inference.draws import from_prior, hold
 from mppkit.inference.vague import ADVICE, is_too_vague, require_informative_marks
 from mppkit.observations import Observation, name_of
 from mppkit.runs.driver import resolved, seeded
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.stages import in_stages
 from mppkit.scene import Model, Scene, load_model
 from mppkit.scene.data_terms import require_declared
@@ -102,9 +102,11 @@ def evidence(
         hottest = max(float(np.quantile(possible, 0.75) - possible.min()), 2.0)
         solver = SteppingStones(draws=draws, tune=tune, sweep=sweep, thin=draws, hottest=hottest, **given)
         if replicas is None:
-            [pilot] = _climbed(scene, solver.replace(**PILOT), 1, Means(threads, None, lambda share: None))
+            [pilot] = _climbed(
+                scene, solver.replace(**PILOT), 1, Resources(threads, None, lambda share: None)
+            )
             replicas = _replicas_needed(pilot)
-        records = _climbed(scene, solver.replace(replicas=replicas), chains, Means(threads, None, report))
+        records = _climbed(scene, solver.replace(replicas=replicas), chains, Resources(threads, None, report))
     found = _estimate(records, at_prior, loaded.seed or 0)
     for doubt in found.doubts:
         log.warning("The evidence is in doubt: %s.", doubt)
@@ -150,11 +152,11 @@ def _prior_energies(scene: Scene, count: int) -> np.ndarray:
     return np.array(energies)
 
 
-def _climbed(scene: Scene, solver: SteppingStones, chains: int, means: Means) -> list[Record]:
+def _climbed(scene: Scene, solver: SteppingStones, chains: int, resources: Resources) -> list[Record]:
     scene = scene.altered(solver=solver, chains=chains)
     with model_at_fault():
         solver.check(scene)
-    records, complete = in_stages(resolved(scene), (), means)
+    records, complete = in_stages(resolved(scene), (), resources)
     if not complete:
         raise KeyboardInterrupt
     return records

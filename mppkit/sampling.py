@@ -8,7 +8,7 @@ from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import InputError, citing_model
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run
 from mppkit.runs.store import CHECKPOINT, FINAL_STATE, SUMMARY, Store
@@ -61,7 +61,7 @@ def sample(
     changes = {**(overrides or {}), **{path: value for path, value in given.items() if value is not None}}
     loaded = with_columns(load_model(model, changes), columns or {})
     with citing_model(model), progress_bar(progress, "Sampling") as report:
-        job = Job(loaded if output is not None else seeded(loaded), image, Means(threads, client, report))
+        job = Job(loaded if output is not None else seeded(loaded), image, Resources(threads, client, report))
         if output is None:
             return job.run()
         with Store(output, force, [*loaded.sources(), *job.inputs]) as store:
@@ -96,9 +96,9 @@ def resume(
         raise InputError(f"{folder} holds no run to resume")
     with Store(folder, force) as store, progress_bar(progress, "Sampling") as report:
         path = next(filter(Path.is_file, [store.checkpoint, store.final_state]), None)
-        earlier, means = Checkpoint.read(path) if path else None, Means(threads, client, report)
+        earlier, resources = Checkpoint.read(path) if path else None, Resources(threads, client, report)
         if earlier and earlier.facts["kind"] != "batch":
-            return resume_in(store, earlier, image, draws, predictions, means)
+            return resume_in(store, earlier, image, draws, predictions, resources)
         if draws is not None or image is not None or predictions:
             raise InputError(f"{folder} holds a batch: `draws`, `image` and `predictions` are for one run")
-        return resume_batch(store, earlier, describe, means)
+        return resume_batch(store, earlier, describe, resources)

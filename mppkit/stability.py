@@ -27,7 +27,7 @@ def piles_gain(scene: SceneView, reach: float) -> bool:
     types = scene.model.object.marks().get("type")
     seeds = scene.random_objects(max(SEEDS, getattr(types, "count", 0)), piles.random)
     # A kind keeps the marks that it was drawn with, and a type with a probability may be impossible.
-    if type(types) is Categorical and len(scene.model.object.each_kind()) == 1:
+    if type(types) is Categorical and len(scene.model.object.record_layout.each_kind()) == 1:
         seeds["type"] = np.arange(len(seeds)) % types.count
     motifs = piles.motifs(seeds[inside(piles.scene, seeds)], piles.interacting)
     return any(piles.judged(motif, piles.unstable) is not None for motif in motifs)
@@ -80,7 +80,7 @@ class Piles:
     def _pile(self, motif: np.ndarray, size: int) -> np.ndarray:
         pile = np.resize(motif, size)
         others = around(self.scene, pile, self.length * self.random.random(size), self.random)
-        for name in self.scene.model.object.columns:
+        for name in self.scene.model.object.record_layout.columns:
             if pile.dtype[name].kind == "f":
                 pile[name] += JITTER * np.nan_to_num(others[name] - pile[name])  # other kinds lack some
         return pile[inside(self.scene, pile)]

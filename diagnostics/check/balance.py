@@ -50,7 +50,7 @@ class Balance:
         scene = context.scene
         marks = scene.model.object.marks()
         constant = [name for name, mark in marks.items() if _is_constant(mark)]
-        self.frozen = [name for name in scene.model.object.columns if name not in constant]
+        self.frozen = [name for name in scene.model.object.record_layout.columns if name not in constant]
         try:
             self.tiled = bool(getattr(scene.model.solver.for_scene(scene), "tile", 0))
         except mpp.InputError:  # the solver refuses kernels that can add nothing, which the GNZ test reports
@@ -88,7 +88,11 @@ class Balance:
         self.changes_count |= bool(np.sum(proposed) > np.trace(proposed))
         totals = np.vstack([flow.sums[:, flux.BLOCK + flux.MEAN :: flux.BLOCK] for flow in flows])
         changed = dict(
-            zip(self.context.scene.model.object.columns, np.abs(totals).max(0) > 1e-9, strict=True)
+            zip(
+                self.context.scene.model.object.record_layout.columns,
+                np.abs(totals).max(0) > 1e-9,
+                strict=True,
+            )
         )
         self.frozen = [name for name in self.frozen if not changed[name]]
         if trip := _round_trip(kernel, flows):
@@ -128,7 +132,12 @@ class Balance:
                 map=np.zeros_like(guide),
                 fine_guide=guide,
                 coarse_guide=np.kron(coarse, np.ones((4,) * axes)),
-                sums=np.zeros((min(len(counts), _ROWS), flux.BLOCK * (1 + len(trial.model.object.columns)))),
+                sums=np.zeros(
+                    (
+                        min(len(counts), _ROWS),
+                        flux.BLOCK * (1 + len(trial.model.object.record_layout.columns)),
+                    )
+                ),
                 proposed=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
                 accepted=np.zeros((MOST_CHANGED + 1,) * 2, np.int64),
                 invalid=np.zeros(1, np.int64),
@@ -154,7 +163,7 @@ class Balance:
         objects = context.scene.altered(region=wider).random_objects(count, context.random)
         in_tile = mpp.inside(context.scene.altered(region=setting.region), objects)
         objects = objects[mpp.inside(context.scene, objects) & ~in_tile]
-        return {name: objects[name] for name in context.scene.model.object.columns}
+        return {name: objects[name] for name in context.scene.model.object.record_layout.columns}
 
     def _judge(self, kernel: mpp.Kernel, flows: list[Flow]) -> tuple[Status, str]:
         accepted, proposed = np.sum([(flow.accepted, flow.proposed) for flow in flows], 0)
@@ -181,7 +190,7 @@ class Balance:
             sign = f"with {counting.setting.mean:g} objects on average, {up:,} moves raised the count "
             sign += f"and {down:,} lowered it (z = {abs(growth):.0f})"
         else:
-            what = flux.meaning(column, self.context.scene.model.object.columns)
+            what = flux.meaning(column, self.context.scene.model.object.record_layout.columns)
             sign = f"its moves and their reverses differ in {what} (z = {abs(scores[column]):.0f})"
         if isinstance(kernel, mpp.Bijection):
             advice = "that each log density is that of its draw" + ", and its Jacobian" * bool(

@@ -93,7 +93,7 @@ class _Test:
             message = f"it gives {once} and then {again} for one object: it must not write to its arrays"
             raise _Fault("changes", message)
         kept = self.holding(plain[:100]).objects
-        for name in self.context.scene.model.object.columns:
+        for name in self.context.scene.model.object.record_layout.columns:
             if not np.array_equal(kept[name], plain[:100][name], equal_nan=True):
                 raise _Fault("changes", f"it writes to its object's '{name}'; a term may only read it")
         return len(objects)

@@ -80,7 +80,7 @@ class Context:
 
     def _uniform_marks(self, objects: np.ndarray) -> Iterator[tuple[str, mpp.Uniform, np.ndarray]]:
         """Each with its name, and which of the objects are of a kind that has it."""
-        for kind, rows in self.scene.model.object.rows_by_kind(objects):
+        for kind, rows in self.scene.model.object.record_layout.rows_by_kind(objects):
             for name, mark in kind.marks().items():
                 if isinstance(mark, mpp.Uniform):
                     yield name, mark, rows
@@ -110,4 +110,5 @@ class Context:
         return sum(ranges.values(), ())
 
     def describe(self, a: Any) -> str:
-        return f"({', '.join(f'{name}={a[name]:.4g}' for name in self.scene.model.object.columns)})"
+        columns = self.scene.model.object.record_layout.columns
+        return "(" + ", ".join(f"{name}={a[name]:.4g}" for name in columns) + ")"

@@ -106,7 +106,7 @@ class _Test:
             self.tile = solver.tile or 0.0
         self.names = [
             "the count",
-            *(f"'{name}'" for name in scene.model.object.columns + scene.statistic_names),
+            *(f"'{name}'" for name in scene.model.object.record_layout.columns + scene.statistic_names),
         ]
         self.trial = scene
         if crops:

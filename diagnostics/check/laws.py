@@ -16,7 +16,7 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
 def check_distributions(context: Context) -> Iterator[CheckResult]:
-    kinds = context.scene.model.object.each_kind()
+    kinds = context.scene.model.object.record_layout.each_kind()
     marks: dict[str, Mark] = {}
     for label, kind in kinds.items():
         owner = f" of '{label}'" if len(kinds) > 1 else ""

@@ -82,7 +82,7 @@ class Blob(ReadsBlobs, mpp.ObjectType, abstract=True):
 
     def placed(self, objects: Any) -> Any:
         """Records with their derived geometry, from a table."""
-        records = self.records(objects).view(np.recarray)
+        records = self.record_layout.records(objects).view(np.recarray)
         type(self).derive(records)  # type: ignore[misc]
         return records
 

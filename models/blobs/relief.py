@@ -53,7 +53,7 @@ def _trend(grey: np.ndarray, radius: float) -> np.ndarray:
     some = np.s_[:: 1 + len(y) // 50, :: 1 + len(x) // 50]
     u, v = (grid.ravel() for grid in np.meshgrid(x[some[1]], y[some[0]]))
     powers = np.column_stack([u**0, u, v, u * u, u * v, v * v])
-    # Means, for among single noisy pixels the darker half would follow the surface's own errors.
+    # Resources, for among single noisy pixels the darker half would follow the surface's own errors.
     values = box_mean(grey, odd(radius / 2))[some].ravel()
     dark = np.ones(len(values), bool)
     for _ in range(4):

@@ -91,6 +91,6 @@ class MultitypeStrauss(mpp.PairTerm):
 
 
 def _types(scene: mpp.SceneView) -> mpp.Categorical:
-    if "type" not in (categories := scene.model.object.categories()):
+    if "type" not in (categories := scene.model.object.record_layout.categories()):
         raise mpp.InputError("it needs an object with types, such as {type: point, types: 2}")
     return categories["type"]

@@ -92,7 +92,7 @@ def _objects(scene: mpp.SceneView) -> dict[str, np.ndarray]:
             objects = kind.find(scene)
     else:
         objects = {name: np.asarray(column) for name, column in start.items()}
-    kind.records(objects)  # refuses a table that lacks a mark
+    kind.record_layout.records(objects)  # refuses a table that lacks a mark
     if odd := [name for name, column in objects.items() if column.shape != objects["x"].shape]:
         raise mpp.InputError(f"the column '{odd[0]}' needs one number for each object")
     if isinstance(kind, mpp.Segment):

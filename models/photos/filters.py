@@ -41,7 +41,7 @@ def _accumulate(total: np.ndarray, values: np.ndarray, weight: np.float32) -> No
 
 
 def halve(planes: np.ndarray, times: int = 1) -> np.ndarray:
-    """Means of 2 x 2 blocks."""
+    """Resources of 2 x 2 blocks."""
     for _ in range(times):
         planes = _halve(planes)
     return planes

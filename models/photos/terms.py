@@ -64,7 +64,8 @@ class Boundaries(EdgelEvidence):
 
     threshold: mpp.Finite = 0.25
 
-    prefers_whole = True
+    def prefers_whole(self) -> bool:
+        return True
 
     def natural_scale(self, image: mpp.Image) -> float:
         return photograph_scale(self.specimen_in(image).image.shape)

@@ -62,7 +62,9 @@ class Bound:
                 values[name] = self.scene.placed(getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name]))
             elif name in known or default is not inspect.Parameter.empty:
                 value = known.get(name, default)
-                values[name] = self.scene.model.object.number_of(value) if type(value) is str else value
+                values[name] = (
+                    self.scene.model.object.record_layout.number_of(value) if type(value) is str else value
+                )
             else:
                 raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
         before, bundle = self._latest.get(field, ({}, None))

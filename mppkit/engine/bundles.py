@@ -62,7 +62,7 @@ def _described(mark: Mark) -> tuple:
 
 def _mark_table(kind: Any) -> tuple[np.ndarray, np.ndarray]:
     """A row for each of `mark_laws` and for each mark that a kind lacks, and its number by kind and mark."""
-    marks, laws, kinds = kind.marks(), kind.mark_laws(), kind.marks_of_kinds()
+    marks, laws, kinds = kind.marks(), kind.record_layout.mark_laws(), kind.record_layout.marks_of_kinds()
     table, rows = [*map(_described, laws)], np.tile(np.arange(len(marks)), (len(kinds), 1))
     for number, own in enumerate(kinds):
         for k, (name, mark) in enumerate(marks.items()):
@@ -80,7 +80,7 @@ def new_move(scene: SceneView) -> Move:
     marks = all_marks[: mark_rows.shape[1]]
     varies = marks["has_entry"] | (mark_rows != mark_rows[0]).any(axis=0)
     laws, flat_log_density = np.flatnonzero(varies), float(marks["log_density"][~varies].sum())
-    blank = np.zeros(1, kind.dtype)
+    blank = np.zeros(1, kind.record_layout.dtype)
     for name, low in zip(kind.marks(), marks["low"], strict=True):
         blank[name] = low
     return Move(

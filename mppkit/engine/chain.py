@@ -89,7 +89,7 @@ class Chain:
 
     def insert(self, table: Any) -> "Chain":
         """Add objects whatever their energy: all or, after an error, none."""
-        objects, before = self.scene.model.object.records(table), self.storage.save()
+        objects, before = self.scene.model.object.record_layout.records(table), self.storage.save()
         try:
             for row in np.flatnonzero(~self.storage.ask(queries.INSERT, objects).allowed)[:1]:
                 raise InputError(f"object {row + 1} lies outside the window, or has a mark out of range")
@@ -137,7 +137,7 @@ class Chain:
 
         `without` gives, for each candidate, the index of one of `objects` that it would replace.
         """
-        candidates = self.scene.model.object.records(table)
+        candidates = self.scene.model.object.record_layout.records(table)
         without = np.arange(self.storage.state.move.n)[np.asarray(without, int)]
         if len(without) not in (0, len(candidates)):
             raise ValueError("`without` needs one index for each candidate")
@@ -205,6 +205,6 @@ def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
     reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
     share = min(ball_volume(max(reaches, default=0.0), scene.dimensions) / area_of(scene.region), 1.0)
     tables = [table for table in (scene.model.start, scene.model.fixed) if table is not None]
-    given = sum(len(scene.model.object.records(table)) for table in tables)
+    given = sum(len(scene.model.object.record_layout.records(table)) for table in tables)
     size = min(scene.size + given, MOST_OBJECTS)
     return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)

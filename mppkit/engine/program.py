@@ -25,6 +25,12 @@ from mppkit.space import is_flat
 Call = tuple[int, int]  # the addresses of an entry and of its part
 
 
+def weights_of(term: Any, scene: SceneView) -> dict[str, float]:
+    """The coefficients times `weight`. A zero switches off even an infinity."""
+    own = term.coefficients(scene).items()
+    return {label: term.weight * value if term.weight and value else 0.0 for label, value in own}
+
+
 class Setting(NamedTuple):
     """Values of the parameters, and all that follows from them."""
 
@@ -71,7 +77,9 @@ class Program:
         self.calls_python = any(own.calls_python for own in self.observations)
         kind = scene.model.object
         self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
-        self._laws = {k: self._bind_law(law) for k, law in enumerate(kind.mark_laws()) if not is_flat(law)}
+        self._laws = {
+            k: self._bind_law(law) for k, law in enumerate(kind.record_layout.mark_laws()) if not is_flat(law)
+        }
         readings = {bound: bound.reading for bound in self._bound if bound.parameters}
         self.setting = Setting(first_values(scene.priors), readings, weights)
 
@@ -168,7 +176,7 @@ class Program:
 
     def _with_weights_of(self, term: Any, columns: slice, weights: np.ndarray) -> np.ndarray:
         """The very same array, if the term's are as they were."""
-        own = [*term.weights_in(self.scene).values()]
+        own = [*weights_of(term, self.scene).values()]
         if own == weights[columns].tolist():
             return weights
         if not all(weight > -math.inf for weight in own):

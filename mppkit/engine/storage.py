@@ -65,7 +65,7 @@ class Storage:
         if program:
             return
         if scene.model.fixed is not None:
-            self.ask(queries.FIX, scene.model.object.records(scene.model.fixed))
+            self.ask(queries.FIX, scene.model.object.record_layout.records(scene.model.fixed))
             state.move.n_fixed, state.statistics[:] = state.move.n_stored, 0
         self.recompute()
 

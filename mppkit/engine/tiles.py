@@ -16,6 +16,7 @@ import numpy as np
 
 from mppkit.engine.chain import Chain
 from mppkit.parts import Bounds, SceneView
+from mppkit.parts.hooks import hook
 from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 
 OBJECTS_PER_TILE = 1000, 5000  # fewer suit more cores, as long as each tile has enough to do
@@ -27,18 +28,30 @@ Spread = Callable[[Callable, Iterable], Iterable]
 """Like `map`, perhaps on several threads."""
 
 
+@hook
+def range_of_influence(term: Any, scene: SceneView) -> float:
+    """How far away an object can be and still change the cost of adding another."""
+    return scene.reach_of(term)
+
+
+@hook
+def tile_margin(term: Any, scene: SceneView) -> float:
+    """How far from a cut between tiles objects must hold still. Infinite if it ties them all together."""
+    return scene.reach_of(term)
+
+
 def why_untileable(scene: SceneView) -> str:
     if scene.model.window.periodic:
         return "a periodic window cannot be tiled"
     for term in scene.model.energy:
-        if term.tile_margin(scene) == math.inf:
+        if tile_margin(term, scene) == math.inf:
             return f"term '{term.type_name}' ties all the objects together, so it cannot be tiled"
     return ""
 
 
 def margin_of(scene: SceneView) -> float:
     """How far from a cut objects hold still."""
-    return max((term.tile_margin(scene) for term in scene.model.energy), default=0.0)
+    return max((tile_margin(term, scene) for term in scene.model.energy), default=0.0)
 
 
 def paying_side(scene: SceneView, sweep: int) -> float:

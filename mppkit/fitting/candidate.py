@@ -38,7 +38,9 @@ class Candidate:
         if self.given.parameters:
             raise InputError(f"{name} has priors, so give it the points as `observed`, and `sample` it")
         kind = self.given.object
-        if len(kind.each_kind()) > 1 or not all(map(is_flat, kind.categories().values())):
+        if len(kind.record_layout.each_kind()) > 1 or not all(
+            map(is_flat, kind.record_layout.categories().values())
+        ):
             raise InputError(f"{name}: a fit takes one kind of object, whose categories have no `p`")
         self.trials: list[dict[str, Any]] = [{}]
 
@@ -122,7 +124,7 @@ def _completed(model: Model, observed: Observed, hold: Sequence[str]) -> Model:
     if not any(plain_name(term.name or term.type_name) in held for term in counts):
         terms = [term for term in terms if not isinstance(term, MarkLaw)]  # an earlier fit's
     if not counts:
-        types = observed.kind.categories().get("type")
+        types = observed.kind.record_layout.categories().get("type")
         # A tiny rate, so that a large window does not ask for too many objects before it is fitted.
         terms.insert(0, Intensity(beta=(1e-30,) * types.count if types else 1e-30))
     return model.replace(energy=terms)

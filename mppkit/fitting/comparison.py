@@ -18,7 +18,8 @@ def require_comparable(candidates: Sequence[Candidate]) -> None:
     for other in candidates[1:]:
         ours, theirs = first.given.object, other.given.object
         same = {
-            "object": [*ours.marks().items()] == [*theirs.marks().items()] and ours.dtype == theirs.dtype,
+            "object": [*ours.marks().items()] == [*theirs.marks().items()]
+            and ours.record_layout.dtype == theirs.record_layout.dtype,
             "window": first.given.window == other.given.window,
         }
         for key in same:

@@ -29,7 +29,7 @@ class Dummies:
     """
 
     def __init__(self, kind: ObjectType, bounds: Bounds) -> None:
-        self._dtype = kind.dtype
+        self._dtype = kind.record_layout.dtype
         self._counts: dict[str, int] = {}
         self._axes, self._laws = ranges_of(bounds), dict[str, np.ndarray]()
         for name, mark in kind.marks().items():

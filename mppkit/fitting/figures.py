@@ -80,7 +80,7 @@ def pattern(ax: Any, sample: Quadrature) -> None:
     """Points of the border are faint. A volume is seen along z; on a line, each type has a row."""
     kind, objects = sample.scene.model.object, sample.pattern.objects
     objects = objects[:: len(objects) // MOST_POINTS_DRAWN + 1]
-    name, mark = next(iter(kind.categories().items()), ("", None))
+    name, mark = next(iter(kind.record_layout.categories().items()), ("", None))
     opacity, size = np.where(sample.edge.region.holds(objects), 1, 0.3), np.clip(5000 / len(objects), 0.5, 12)
     for k, label in enumerate(mark.names if mark else [""]):
         if (own := objects[name] == k if mark else np.ones(len(objects), bool)).any():

@@ -79,7 +79,7 @@ def read_patterns(
             faults.setdefault("too few to span a window", []).extend(part.index)
             continue
         scene = Scene(Model(kind, window=window, energy=Intensity(beta=1e-30)), image)
-        objects, kept = scene.model.object.records(part), np.ones(len(part), bool)
+        objects, kept = scene.model.object.record_layout.records(part), np.ones(len(part), bool)
         for fault, at in _faults(scene, objects, f" of {label!r}" * bool(given)).items():
             faults.setdefault(fault, []).extend(part.index[at])
             kept &= ~at
@@ -150,7 +150,7 @@ def _labelled_table(
     points: Any, kind: ObjectType, axes: str, columns: Mapping[str, str], by: By
 ) -> tuple[ObjectType, "pd.DataFrame", list[str]]:
     """The object type with the table's labels, and the table with numbers in their place."""
-    marks, categories = kind.marks(), kind.categories()
+    marks, categories = kind.marks(), kind.record_layout.categories()
     constants = {k: law.low for k, law in marks.items() if isinstance(law, Uniform) and law.low == law.high}
     varied = [name for name in marks if name not in constants]
     table, notes = read_points(points, axes, varied, list(constants), list(categories), columns, by)

@@ -257,7 +257,7 @@ def _switched_on(scene: Scene, unknowns: Unknowns) -> Scene:
 
 def _best_level(sample: Quadrature) -> float:
     """What a free rate for each category adds, so that the value is that of a fit which has such rates."""
-    categories = sample.scene.model.object.categories()
+    categories = sample.scene.model.object.record_layout.categories()
     objects = sample.pattern.objects[sample.used]
     sizes = (
         np.unique(objects[list(categories)], return_counts=True)[1]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.common.ragged import ragged_range
+from mppkit.engine.tiles import range_of_influence
 from mppkit.errors import InputError
 from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 from mppkit.scene import Scene
@@ -18,7 +19,7 @@ MOST_EDGE_SAMPLES = 1_000_000
 
 def ranges(scene: Scene) -> list[float]:
     """For each term, how far away an object can be and still change the cost of adding another."""
-    return [term.range_of_influence(scene) for term in scene.model.energy]
+    return [range_of_influence(term, scene) for term in scene.model.energy]
 
 
 def finite_range(scene: Scene) -> float:

@@ -1,7 +1,7 @@
 """Which weights a fit estimates, and which of them the replicates share."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,18 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.fitting.newton import flat_direction, squares
 from mppkit.fitting.quadrature import energies
+from mppkit.parts.hooks import hook
 from mppkit.parts.wording import plain_name
 from mppkit.scene import Scene
 from mppkit.terms import Count, Intensity, Term, UnaryTerm
 
 MOST_WEIGHTS, MOST_UNKNOWNS = 1000, 3000
+
+
+@hook
+def held_in_fit(term: Any) -> Collection[str]:
+    """The labels of the coefficients that a fit leaves as they are."""
+    return ()
 
 
 class NoEstimate(InputError):
@@ -59,7 +66,7 @@ class Unknowns:
         self.level, self.unary = self.of_kind((Intensity, Count)), self.of_kind(UnaryTerm) | self.covariate
         self.held = np.array([bool(own & set(map(plain_name, hold))) for own in aliases(scene)] + none)
         fixed = [
-            label in term.held_in_fit() or not math.isfinite(value)
+            label in held_in_fit(term) or not math.isfinite(value)
             for term in scene.model.energy
             for label, value in term.coefficients(scene).items()
         ]

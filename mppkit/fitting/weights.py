@@ -8,6 +8,8 @@ import numpy as np
 
 from mppkit.errors import FieldError, InputError
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
+from mppkit.parts import SceneView
+from mppkit.parts.hooks import hook
 from mppkit.scene import Scene
 from mppkit.stability import piles_gain
 from mppkit.terms import PairTerm, Term
@@ -15,9 +17,18 @@ from mppkit.terms import PairTerm, Term
 FOR_CLUSTERS = "for a clustered pattern, try the term `geyer` or the model `clusters`"
 
 
+@hook
+def with_weights(term: Any, weights: Sequence[float], scene: SceneView) -> Any:
+    """This term with the given energy per unit of each statistic, as a fit finds them."""
+    coefficients = list(term.coefficients(scene).values())
+    if len(coefficients) != 1:
+        raise NotImplementedError(f"{term.type_name} has several coefficients: it needs a `with_weights`")
+    return term.replace(weight=weights[0] / coefficients[0])
+
+
 def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
     try:
-        return term.with_weights(weights.tolist(), scene)
+        return with_weights(term, weights.tolist(), scene)
     except NotImplementedError as error:
         raise InputError(f"{error} method, or --hold") from None
     except (FieldError, ArithmeticError):

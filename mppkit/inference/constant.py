@@ -42,7 +42,7 @@ def has_known_constant(prior: SceneView) -> bool:
     """Whether it is a Poisson process, in a window whose area is known exactly."""
     if exact_area(prior) is None:
         return False
-    terms, types = prior.model.energy, prior.model.object.categories().get("type")
+    terms, types = prior.model.energy, prior.model.object.record_layout.categories().get("type")
     if types and not is_flat(types) and any(getattr(term, "of_kind", None) for term in terms):
         return False  # `Known` gives each type an equal share
     return all(isinstance(term, Intensity | Count | CountBounds | KindCounts) for term in terms)
@@ -52,7 +52,9 @@ def _counted(term: Any, scene: SceneView) -> Any:
     """Whether the term counts the objects of each type."""
     if not isinstance(term, Count) or term.of_kind is None:
         return True
-    return np.arange(scene.model.object.categories()["type"].count) == kind_number(scene, term.of_kind)
+    return np.arange(scene.model.object.record_layout.categories()["type"].count) == kind_number(
+        scene, term.of_kind
+    )
 
 
 class Known:

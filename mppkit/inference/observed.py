@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mppkit.engine.cells import window_cells
+from mppkit.engine.tiles import range_of_influence
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -22,10 +23,10 @@ def conditioned(scene: AnyScene) -> AnyScene:
 
 def _within_border(scene: Any) -> Any:
     """Objects within the border are fixed, the rest are the start, and the window is what they lie in."""
-    model, objects = scene.model, scene.model.object.records(scene.model.observed)
+    model, objects = scene.model, scene.model.object.record_layout.records(scene.model.observed)
     if outside := np.count_nonzero(~inside(scene, objects)):
         raise InputError(f"observed: {outside:,} of the {len(objects):,} objects lie outside the window")
-    reaches = [term.range_of_influence(scene) for term in model.energy if not scene.is_data(term)]
+    reaches = [range_of_influence(term, scene) for term in model.energy if not scene.is_data(term)]
     border = max((reach for reach in reaches if reach < math.inf), default=0.0) * (not model.window.periodic)
     if 2 * border >= min(sides_of(scene.bounds)):
         raise InputError(f"observed: a border as wide as the longest reach, {border:g}, leaves no window")
@@ -37,7 +38,7 @@ def _within_border(scene: Any) -> Any:
     region = tuple(np.add(scene.bounds, [border, -border] * scene.dimensions).tolist())
     inner = inside(scene.altered(region=region, window=window), objects)
     fixed = np.concatenate(
-        [objects[~inner], *([] if model.fixed is None else [model.object.records(model.fixed)])]
+        [objects[~inner], *([] if model.fixed is None else [model.object.record_layout.records(model.fixed)])]
     )
     n = None if model.n is None else int(inner.sum())
     return scene.altered(

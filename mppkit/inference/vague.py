@@ -22,7 +22,9 @@ def is_too_vague(prior: Distribution) -> bool:
 
 def require_informative_marks(scene: SceneView) -> None:
     """Births from such a prior are nearly all invisible, and moves take their lengths from its median."""
-    for name, mark in (item for marks in scene.model.object.marks_of_kinds() for item in marks.items()):
+    for name, mark in (
+        item for marks in scene.model.object.record_layout.marks_of_kinds() for item in marks.items()
+    ):
         if isinstance(mark, Distribution) and is_too_vague(mark):
             lower, upper = mark.quantiles([0.25, 0.75])
             raise InputError(

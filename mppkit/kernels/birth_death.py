@@ -13,9 +13,16 @@ from mppkit.kernels.base import Kernel
 from mppkit.kernels.birth_map import BirthMap, draw_position, position_density
 from mppkit.parts import SceneView
 from mppkit.parts.fields import word_or_array
+from mppkit.parts.hooks import hook
 from mppkit.space.maps import MapGrid, is_placed
 
 _LOGS = np.log(np.arange(1, 4097))  # a logarithm is a tenth of the time of a cheap proposal
+
+
+@hook
+def birth_map(term: Any, scene: SceneView) -> np.ndarray | None:
+    """Where new objects are worth proposing: a non-negative array with the image's shape."""
+    return None
 
 
 class BirthDeath(Kernel):
@@ -37,7 +44,7 @@ class BirthDeath(Kernel):
             if is_placed(cells, scene.image):
                 cells = MapGrid.of(cells, scene.bounds, scene.image).resampled(cells, scene.bounds)
             return {"births": BirthMap.of(cells, scene.bounds, self.floor)}
-        offers = (term.birth_map(scene) for term in scene.model.energy if self.map == "auto")
+        offers = (birth_map(term, scene) for term in scene.model.energy if self.map == "auto")
         weights = next((offer for offer in offers if offer is not None), None)
         if weights is None:
             return {}

@@ -14,7 +14,7 @@ class ChangeKind(Kernel):
     """Gives an object another kind, where it lies. Marks that both kinds have are mostly kept."""
 
     def check(self, scene: SceneView) -> None:
-        if len(scene.model.object.each_kind()) < 2:
+        if len(scene.model.object.record_layout.each_kind()) < 2:
             raise InputError("it needs several kinds of object")
 
     @staticmethod

@@ -38,7 +38,7 @@ def general_kernels(scene: SceneView) -> list[Kernel]:
 def _gentle_births(kind: Any, weight: float) -> list[Kernel]:
     """Those that change the data least: like a neighbour or, with no position to have one by, a split."""
     marks = kind.marks()
-    if len(kind.each_kind()) > 1 or kind.position or not any(map(_varies, marks.values())):
+    if len(kind.record_layout.each_kind()) > 1 or kind.position or not any(map(_varies, marks.values())):
         return []
     if kind.position is None:
         return [BirthLikeNeighbour(weight=weight)]
@@ -65,7 +65,7 @@ def _varies(mark: Mark) -> bool:
 
 
 def _require_one_kind(scene: SceneView) -> None:
-    if len(scene.model.object.each_kind()) > 1:
+    if len(scene.model.object.record_layout.each_kind()) > 1:
         raise InputError("it needs objects that are all of one kind")
 
 
@@ -89,13 +89,15 @@ class Adjust(Kernel):
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         kind = scene.model.object
-        if self.column not in kind.columns:
-            raise InputError(f"unknown column '{self.column}'; {suggestion(self.column, kind.columns)}")
+        if self.column not in kind.record_layout.columns:
+            raise InputError(
+                f"unknown column '{self.column}'; {suggestion(self.column, kind.record_layout.columns)}"
+            )
         mark = kind.marks().get(self.column)
         by_factors = mark is not None and grows_by_factors(mark)
         span = np.ptp(ranges_of(scene.bounds)[self.column]) if mark is None else _span(mark)
         return {
-            "index": kind.dtype.names.index(self.column),
+            "index": kind.record_layout.dtype.names.index(self.column),
             "length": FIRST_STEP * float(span),
             "by_factors": by_factors,
         }
@@ -185,7 +187,7 @@ class Split(Kernel):
         places = np.zeros(1) if kind.position == {} else sides_of(scene.bounds)
         spans = [_span(mark) if _varies(mark) else 0.0 for mark in marks.values()]
         return {
-            "amount": kind.dtype.names.index(self.shared),
+            "amount": kind.record_layout.dtype.names.index(self.shared),
             "spans": np.array([*places, 0.0, *spans]),  # by column, of which one is the slot
             "by_factors": np.array([False] * (len(places) + 1) + [*map(grows_by_factors, marks.values())]),
         }

@@ -52,6 +52,6 @@ class Segment(ObjectType):
         a.x0, a.y0, a.x1, a.y1 = a.x - dx, a.y - dy, a.x + dx, a.y + dy
 
     def outline(self, objects: Any) -> np.ndarray:
-        a = self.records(objects).view(np.recarray)
+        a = self.record_layout.records(objects).view(np.recarray)
         self.derive(a)
         return np.column_stack([a.x0, a.y0, a.x1, a.y1]).reshape(-1, 2, 2)

@@ -123,7 +123,7 @@ def object_type(
         return farthest if farthest < 1e-15 * _FAR else math.inf
 
     def outlines(self: ObjectType, objects: Any) -> np.ndarray:
-        rows, count = plain_objects(self.records(objects)), len(self.axes)
+        rows, count = plain_objects(self.record_layout.records(objects)), len(self.axes)
         assert outline is not None
         try:
             vertices = np.array([outline(row) for row in rows] or np.zeros((0, count + 1, count)), float)

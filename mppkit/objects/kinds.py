@@ -14,8 +14,10 @@ from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.kernels import ChangeKind, Kernel, Perturb
 from mppkit.objects.base import ObjectType
+from mppkit.objects.layout import RecordLayout
 from mppkit.objects.round import Round
 from mppkit.parts import DUMPER, SceneView, parser
+from mppkit.parts.scaling import at_scale
 from mppkit.parts.unknowns import Values, merged
 from mppkit.space import Categorical, Mark, ends
 from mppkit.space.marks import MOST_TYPES, Labels, absent_value, circle_of
@@ -64,7 +66,7 @@ class Kinds(ObjectType):
 
     def _require_agreeing_marks(self) -> None:
         columns = self.marks()
-        for label, kind in self.each_kind().items():
+        for label, kind in self.record_layout.each_kind().items():
             if "type" in kind.marks():
                 raise ValueError(f"'{label}' has a mark called 'type', which here is an object's kind")
             for name in columns.keys() & set(kind.derived):
@@ -76,9 +78,6 @@ class Kinds(ObjectType):
     def _labels(self) -> tuple[str, ...]:
         return self.labels or tuple(kind.type_name for kind in self.members)
 
-    def each_kind(self) -> dict[str, ObjectType]:
-        return dict(zip(self._labels(), self.members, strict=True))
-
     def marks(self) -> dict[str, Mark]:
         """Each column's distribution is here that of the first kind to have it."""
         marks: dict[str, Mark] = {"type": Categorical(self._labels())}
@@ -86,46 +85,9 @@ class Kinds(ObjectType):
             marks.setdefault(name, mark)
         return marks
 
-    def rows_by_kind(self, objects: Any) -> list[tuple[ObjectType, np.ndarray]]:
-        return [(kind, np.asarray(objects["type"]) == k) for k, kind in enumerate(self.members)]
-
-    def marks_of_kinds(self) -> list[dict[str, Mark]]:
-        first = {"type": self.marks()["type"]}
-        return [first | kind.marks() for kind in self.members]
-
-    def draw_marks(self, records: np.ndarray, random: np.random.Generator) -> None:
-        records["type"] = random.integers(len(self.members), size=len(records))
-        for kind, rows in self.rows_by_kind(records):
-            own = records[rows]
-            for name, mark in [*self.marks().items()][1:]:
-                own[name] = absent_value(mark)
-            kind.draw_marks(own, random)
-            records[rows] = own
-
-    def records(self, table: Any) -> np.ndarray:
-        """A row needs only the marks of its own kind."""
-        if isinstance(table, np.ndarray) and table.dtype == self.dtype:
-            return table.copy()
-        names = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
-        if "type" not in names:
-            raise InputError("the table of objects has no column 'type', for each one's kind")
-        types = self.categories()["type"].numbers(table["type"])
-        if not np.isin(types, range(len(self.members))).all():
-            raise InputError(f"the column 'type' needs one of {', '.join(self._labels())} for each object")
-        records = np.zeros(len(types), self.dtype)
-        for name, mark in self.marks().items():
-            records[name] = types if name == "type" else absent_value(mark)
-        for kind, rows in self.rows_by_kind(records):
-            if rows.any() and (kind.marks() or kind.position != {} or "x" in names):
-                own = kind.records({name: np.asarray(table[name])[rows] for name in names})
-                for name in kind.columns:
-                    records[name][rows] = own[name]
-        return records
-
-    def labelled(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        present = {name: table[name] >= 0 for name in [*self.categories()][1:] if name in table}
-        table = super().labelled(table)
-        return table.assign(**{name: table[name].where(rows) for name, rows in present.items()})
+    @property
+    def record_layout(self) -> RecordLayout:
+        return KindsLayout(self)
 
     def kernels(self) -> list[Kernel]:
         """Each mark has a step of its own, since objects of other kinds tell nothing about it."""
@@ -152,8 +114,10 @@ class Kinds(ObjectType):
     def outline(self, objects: Any) -> np.ndarray:
         if self.geometry == "point":
             return super().outline(objects)
-        records = self.records(objects)
-        groups = [(kind.outline(records[rows]), rows) for kind, rows in self.rows_by_kind(records)]
+        records = self.record_layout.records(objects)
+        groups = [
+            (kind.outline(records[rows]), rows) for kind, rows in self.record_layout.rows_by_kind(records)
+        ]
         count = max(own.shape[1] for own, _ in groups)
         outlines = np.zeros((len(records), count, len(self.axes)))
         for own, rows in groups:  # one with fewer vertices repeats its last
@@ -209,7 +173,59 @@ class Kinds(ObjectType):
         return None if any(kind.length_powers is None for kind in self.members) else {}
 
     def at_scale(self, scale: float) -> Self:
-        return self.replace(members=[kind.at_scale(scale) for kind in self.members])
+        return self.replace(members=[at_scale(kind, scale) for kind in self.members])
+
+
+class KindsLayout(RecordLayout):
+    """An object has an empty value for each mark that its kind lacks."""
+
+    kind: Kinds
+
+    def each_kind(self) -> dict[str, ObjectType]:
+        return dict(zip(self.kind._labels(), self.kind.members, strict=True))
+
+    def rows_by_kind(self, objects: Any) -> list[tuple[ObjectType, np.ndarray]]:
+        return [(kind, np.asarray(objects["type"]) == k) for k, kind in enumerate(self.kind.members)]
+
+    def marks_of_kinds(self) -> list[dict[str, Mark]]:
+        first = {"type": self.kind.marks()["type"]}
+        return [first | kind.marks() for kind in self.kind.members]
+
+    def draw_marks(self, records: np.ndarray, random: np.random.Generator) -> None:
+        records["type"] = random.integers(len(self.kind.members), size=len(records))
+        for kind, rows in self.rows_by_kind(records):
+            own = records[rows]
+            for name, mark in [*self.kind.marks().items()][1:]:
+                own[name] = absent_value(mark)
+            kind.record_layout.draw_marks(own, random)
+            records[rows] = own
+
+    def records(self, table: Any) -> np.ndarray:
+        """A row needs only the marks of its own kind."""
+        if isinstance(table, np.ndarray) and table.dtype == self.dtype:
+            return table.copy()
+        names = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
+        if "type" not in names:
+            raise InputError("the table of objects has no column 'type', for each one's kind")
+        types = self.categories()["type"].numbers(table["type"])
+        if not np.isin(types, range(len(self.kind.members))).all():
+            raise InputError(
+                f"the column 'type' needs one of {', '.join(self.kind._labels())} for each object"
+            )
+        records = np.zeros(len(types), self.dtype)
+        for name, mark in self.kind.marks().items():
+            records[name] = types if name == "type" else absent_value(mark)
+        for kind, rows in self.rows_by_kind(records):
+            if rows.any() and (kind.marks() or kind.position != {} or "x" in names):
+                own = kind.record_layout.records({name: np.asarray(table[name])[rows] for name in names})
+                for name in kind.record_layout.columns:
+                    records[name][rows] = own[name]
+        return records
+
+    def labelled(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        present = {name: table[name] >= 0 for name in [*self.categories()][1:] if name in table}
+        table = super().labelled(table)
+        return table.assign(**{name: table[name].where(rows) for name, rows in present.items()})
 
 
 def _form(mark: Mark) -> Any:

@@ -42,7 +42,7 @@ class Round(ObjectType, abstract=True):
         return (law.widest_support() if isinstance(law, Distribution) else ends(law))[1] / min(self.steps)
 
     def outline(self, objects: Any) -> np.ndarray:
-        a = self.records(objects)
+        a = self.record_layout.records(objects)
         centres = super().outline(a)
         return centres + round_outlines(np.zeros_like(centres), a["radius"]) / self.steps
 

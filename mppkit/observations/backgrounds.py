@@ -30,7 +30,7 @@ class Background(Part, abstract=True):
     """
 
     kind = "background"
-    takes_unknowns = True
+    _takes_parameters: ClassVar[bool] = True
     function: ClassVar[Callable[..., Any]]
     from_columns: ClassVar[Mapping[str, Column]] = {}
 

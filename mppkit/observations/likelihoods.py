@@ -97,7 +97,9 @@ class Likelihood(Observation, abstract=True):
         """An array has attributes of its own, which would silently hide the marks of the same names."""
         first = next(iter(inspect.signature(self.statistic).parameters))
         for before, after in pairwise(dis.get_instructions(self.statistic)):
-            is_column = after.opname == "LOAD_ATTR" and after.argval in scene.model.object.dtype.fields
+            is_column = (
+                after.opname == "LOAD_ATTR" and after.argval in scene.model.object.record_layout.dtype.fields
+            )
             if (
                 is_column
                 and np.ravel(before.argval)[-1:].tolist() == [first]

@@ -188,7 +188,7 @@ class SignalChange(Kernel):
 def kernels_of_kinds(signal: Any, scene: SceneView) -> list[Kernel]:
     """For several kinds of object, beside the moves of pairs of any kinds."""
     shared, kernels, has_amplitudes = signal.roles(scene), list[Kernel](), True
-    for number, label in enumerate(scene.model.object.each_kind()):
+    for number, label in enumerate(scene.model.object.record_layout.each_kind()):
         roles = signal.roles(scene, number)
         has_amplitudes &= roles.amplitude >= 0
         kernels.append(ScaledShift(of_kind=label, weight=12))

@@ -31,7 +31,7 @@ class Noise(Part, abstract=True):
     """
 
     kind = "noise"
-    takes_unknowns = True
+    _takes_parameters: ClassVar[bool] = True
     log_density: ClassVar[Callable[..., float]]
     log_survival: ClassVar[Callable[..., float]] = staticmethod(_as_missing)
 

@@ -107,7 +107,10 @@ class SignalState(Arguments, ObservationState):
             exposures=self._in_order(form.exposures),
             inverse_errors=self._in_order(data.errors),
             predicted=np.zeros(count if form.is_transformed else 0),
-            typical=np.array([scene.model.object.row_of(some_object(scene))], scene.model.object.dtype),
+            typical=np.array(
+                [scene.model.object.record_layout.row_of(some_object(scene))],
+                scene.model.object.record_layout.dtype,
+            ),
             blank_trial=self._new_trial(part, 0, 0, 0),
             **place,
         )

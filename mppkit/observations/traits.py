@@ -51,11 +51,11 @@ def leading_signal(scene: SceneView) -> Any:
 
 
 def kind_numbers(scene: SceneView) -> range:
-    return range(len(scene.model.object.each_kind()))
+    return range(len(scene.model.object.record_layout.each_kind()))
 
 
 def _real_marks(scene: SceneView, number: int) -> dict[str, Distribution]:
-    marks = scene.model.object.marks_of_kinds()[number].items()
+    marks = scene.model.object.record_layout.marks_of_kinds()[number].items()
     return {name: law for name, law in marks if isinstance(law, Distribution) and not law.is_discrete}
 
 
@@ -66,11 +66,11 @@ def some_object(
     kind, ranges = scene.model.object, np.reshape(scene.bounds, (-1, 2))
     at = random.uniform(ranges[:, 0], ranges[:, 1]) if random else ranges.mean(1)
     marks = {name: absent_value(law) for name, law in kind.marks().items()}
-    for name, law in kind.marks_of_kinds()[number].items():
+    for name, law in kind.record_layout.marks_of_kinds()[number].items():
         marks[name] = draw_mark(law, random, 1)[0] if random else _middle(law)
     if len(kind_numbers(scene)) > 1:
         marks["type"] = number
-    record = np.zeros(1, kind.dtype)
+    record = np.zeros(1, kind.record_layout.dtype)
     for name, value in (dict(zip(kind.axes, at, strict=True)) | marks).items():
         record[name] = value
     return derived(scene, plain_objects(record)[0])
@@ -82,7 +82,7 @@ def _middle(law: Any) -> float:
 
 def derived(scene: SceneView, a: SimpleNamespace, **changes: float) -> SimpleNamespace:
     a, kind = PlainObject(**vars(a) | changes), scene.model.object
-    for axis, name in kind.position_names.items():
+    for axis, name in kind.record_layout.position_names.items():
         setattr(a, name, getattr(a, axis))
     if kind.derive:
         kind.derive(a, *scene.derived(_arguments_of_derive))
@@ -234,6 +234,6 @@ def _own_roles(scene: SceneView, shape: Footprint, part: Any, observation: int, 
             width, power = k, float(round(scene.dimensions - math.log2(shrunk[0] / whole[0])))
     typical = [*(float(getattr(a, name)) for name in names), 1.0]
     widest = float(marks[names[width]].quantiles(0.8)) if width >= 0 else 1.0
-    own = scene.model.object.marks_of_kinds()[number]
+    own = scene.model.object.record_layout.marks_of_kinds()[number]
     others = np.array([k for k, name in enumerate(names) if name in own and k not in (amplitude, width)], int)
     return Roles(amplitude, width, power, typical[amplitude], typical[width], widest, others, observation)

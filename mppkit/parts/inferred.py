@@ -26,7 +26,7 @@ from mppkit.parts.wording import one_line, plain_name
 class Inferred(Spec):
     """A field that was given a parameter holds its first value, and the parameter is kept beside it."""
 
-    takes_unknowns: ClassVar[bool] = False
+    _takes_parameters: ClassVar[bool] = False
 
     _unknown: dict[str, Any] = PrivateAttr({})
     """Those fields, as they were given."""
@@ -47,7 +47,7 @@ class Inferred(Spec):
         for key, value in given.items():
             try:
                 if priors := priors_in(value):
-                    if not cls.takes_unknowns:
+                    if not cls._takes_parameters:
                         raise ValueError("cannot have a prior: only terms, distributions and noise take them")
                     known[names.get(plain_name(key), key)] = value
                     given[key] = _at(value, first_values(priors))

@@ -1,9 +1,7 @@
 """Parts are what a model is made of. Defining one registers it under its name."""
 
-import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,7 +12,6 @@ from mppkit.parts import registry
 from mppkit.parts.inferred import Inferred
 from mppkit.parts.remarks import Remark
 from mppkit.parts.spec import key_error
-from mppkit.parts.unknowns import replaced
 from mppkit.parts.view import SceneView
 from mppkit.parts.wording import plain_name
 
@@ -36,9 +33,6 @@ class Part(Inferred):
     """The numbers of axes for which this part makes sense."""
     length_powers: ClassVar[Mapping[str, int] | None] = None
     """The fields that a model's `scale` changes, each with its power of a length. None if that is unknown."""
-    prefers_whole: ClassVar[bool] = False
-    """True if, at a `scale` above 1, this part reduces the image first, so that it needs no tiles."""
-
     defaults_from_data: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
     """For fields that are None until `for_data` fills them in, the function of the `Data` that does."""
 
@@ -67,18 +61,6 @@ class Part(Inferred):
     def for_image(self, image: Image | None) -> Self:
         """This part with whatever it estimates from the image filled in."""
         return self
-
-    def natural_scale(self, image: Image) -> float | None:
-        """The `scale` that suits this image, if this part can tell."""
-        return None
-
-    def at_scale(self, scale: float) -> Self:
-        """This part with its lengths multiplied."""
-        given, changes = vars(self) | self._unknown, {}
-        for name, power in (self.length_powers or {}).items():
-            if given[name] is not None:
-                changes[name] = replaced(given[name], partial(operator.mul, scale**power), object)
-        return self.replace(**changes)
 
     def remarks(self, scene: SceneView, result: Any) -> Iterable[Remark]:
         """What it chose, and whether the model suits the data, given the finished run's `Result`."""

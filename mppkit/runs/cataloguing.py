@@ -36,7 +36,7 @@ def has_catalogue(scene: Scene) -> bool:
 def outlined(result: Result, scene: Scene) -> Result:
     """With the shapes of the catalogue's rows. Points need none."""
     kind, rows = scene.model.object, result.tables.get(CATALOGUE)
-    if rows is None or kind.geometry == "point" or not set(kind.columns) <= set(rows):
+    if rows is None or kind.geometry == "point" or not set(kind.record_layout.columns) <= set(rows):
         return result
     return replace(result, catalogue_outlines=kind.outline(rows))
 
@@ -89,10 +89,17 @@ def _catalogue(scene: Scene, records: Sequence[Record]) -> tuple[Any, list[np.nd
         objects, counts, measures = np.concatenate(draws), np.array([*map(len, draws)]), {}
     stack = _stack(scene, objects, counts)
     derived = {name: objects[name] for name in kind.exported}
-    derived |= {name: values for name, values in measures.items() if name not in (*kind.columns, *derived)}
+    derived |= {
+        name: values
+        for name, values in measures.items()
+        if name not in (*kind.record_layout.columns, *derived)
+    }
     matched_as = None if _has_position(scene) else _by_marks(stack, scene)
-    are_equal = len({len(draws) for draws in each}) == 1 and not {"ess", "r_hat"} & {*kind.columns, *derived}
-    kinds = "type" if len(kind.each_kind()) > 1 else None
+    are_equal = len({len(draws) for draws in each}) == 1 and not {"ess", "r_hat"} & {
+        *kind.record_layout.columns,
+        *derived,
+    }
+    kinds = "type" if len(kind.record_layout.each_kind()) > 1 else None
     rows = catalogue(
         stack,
         derived,
@@ -101,7 +108,9 @@ def _catalogue(scene: Scene, records: Sequence[Record]) -> tuple[Any, list[np.nd
         len(records) if are_equal else 0,
         _judged(scene, matched_as is None),
     )
-    return kind.labelled(_with_wide(_in_sight(rows, scene), scene)), np.split(objects, counts.cumsum()[:-1])
+    return kind.record_layout.labelled(_with_wide(_in_sight(rows, scene), scene)), np.split(
+        objects, counts.cumsum()[:-1]
+    )
 
 
 def _judged(scene: Scene, has_position: bool) -> list[str]:
@@ -117,7 +126,7 @@ def _judged(scene: Scene, has_position: bool) -> list[str]:
 def _stack(scene: Scene, objects: np.ndarray, counts: np.ndarray) -> "Stack":
     from mppkit.outputs.matching import Stack
 
-    columns = {name: objects[name] for name in scene.model.object.columns}
+    columns = {name: objects[name] for name in scene.model.object.record_layout.columns}
     starts = {name: low for name, (low, _) in _circles(scene).items()}
     return Stack(columns, counts, scene.bounds, periods_of(scene), starts)
 
@@ -165,15 +174,17 @@ def _by_marks(stack: "Stack", scene: Scene) -> "Stack | None":
         del columns[name]
         periods = {"x" if key == name else key: period for key, period in periods.items()}
         return Stack({"x": values, **columns}, stack.counts, bounds, periods)
-    if len(kind.each_kind()) == 1:
+    if len(kind.record_layout.each_kind()) == 1:
         return None
     # Kinds that share no mark lie side by side, each placed by one of its own.
     places = 2.0 * columns["type"]
-    for own, rows in kind.rows_by_kind(columns):
+    for own, rows in kind.record_layout.rows_by_kind(columns):
         if best := _steadiest(stack, own.marks(), rows):
             _, values, (low, high) = best
             places[rows] += (values - low) / (high - low)
-    return Stack({"x": places, **columns}, stack.counts, (0.0, 2.0 * len(kind.each_kind())), periods)
+    return Stack(
+        {"x": places, **columns}, stack.counts, (0.0, 2.0 * len(kind.record_layout.each_kind())), periods
+    )
 
 
 def _steadiest(

@@ -31,7 +31,7 @@ def components(scene: Scene, trace: "xr.DataTree", result: Result) -> "xr.Datase
         return None
     typical = scene.with_values(_typical_values(scene, trace))
     shape, part = typical.model.signal.as_python(typical)  # type: ignore[union-attr]
-    likely = scene.model.object.records(rows[rows["probability"] > 0.5].head(MOST_COMPONENTS))
+    likely = scene.model.object.record_layout.records(rows[rows["probability"] > 0.5].head(MOST_COMPONENTS))
     curves = [_curve(shape, part, traits.derived(typical, a)) for a in plain_objects(likely)]
     places, values = np.array(curves, float).reshape(len(curves), 2, NODES).swapaxes(0, 1)
     dims, headings = ("component", "node"), scene.data_of(signal).headings

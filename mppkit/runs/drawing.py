@@ -78,7 +78,7 @@ def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":
     kind, counts = scene.model.object, stored["stored_count"].values
     if kind.geometry == "point" or type(kind).__module__.startswith("mppkit.") or not counts.any():
         return None
-    columns = {name: stored[name].values for name in kind.columns}
+    columns = {name: stored[name].values for name in kind.record_layout.columns}
 
     def offsets(rows: np.ndarray) -> np.ndarray:
         objects = {name: values[rows] for name, values in columns.items()}

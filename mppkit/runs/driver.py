@@ -12,7 +12,7 @@ import numpy as np
 from mppkit.common.cores import cores
 from mppkit.errors import InputError, model_at_fault
 from mppkit.inference.vague import require_informative_marks
-from mppkit.runs.executor import Executor, Means
+from mppkit.runs.executor import Executor, Resources
 from mppkit.runs.netcdf import loading_writers
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Worker
@@ -66,16 +66,19 @@ def workers_for(
 
 
 def drive(
-    scene: Scene, workers: Sequence[Worker], means: Means, save: Callable[[], None] = lambda: None
+    scene: Scene, workers: Sequence[Worker], resources: Resources, save: Callable[[], None] = lambda: None
 ) -> bool:
     """Advance the workers to their end (True) or until Ctrl-C (False). They are at rest either way."""
-    due, local = time.perf_counter() + CHECKPOINT_SECONDS, means.client is None
+    due, local = time.perf_counter() + CHECKPOINT_SECONDS, resources.client is None
 
     def report(_: float) -> None:
-        means.report(sum(worker.progress for worker in workers) / len(workers))
+        resources.report(sum(worker.progress for worker in workers) / len(workers))
 
     # A few more threads than cores keep every core busy whatever the number of chains.
-    with loading_writers(), Executor(scene, means._replace(threads=means.threads or 2 * cores())) as executor:
+    with (
+        loading_writers(),
+        Executor(scene, resources._replace(threads=resources.threads or 2 * cores())) as executor,
+    ):
         try:
             while chains := [k for k, worker in enumerate(workers) if worker.progress < 1]:
                 if (began := time.perf_counter()) > due:
@@ -92,19 +95,21 @@ def drive(
     return True
 
 
-def _turn(scene: Scene, worker: Worker, means: Means, seconds: float = 0.0) -> None:
+def _turn(scene: Scene, worker: Worker, resources: Resources, seconds: float = 0.0) -> None:
     deadline = time.perf_counter() + (seconds or ROUND_SECONDS)
     with model_at_fault():
         while worker.progress < 1 and time.perf_counter() < deadline:
-            means.report(0.0)  # raises once the run is stopped
+            resources.report(0.0)  # raises once the run is stopped
             worker.advance()
 
 
-def _remote_turn(scene: Scene, job: tuple[int, Mapping[str, Any]], means: Means) -> dict[str, np.ndarray]:
+def _remote_turn(
+    scene: Scene, job: tuple[int, Mapping[str, Any]], resources: Resources
+) -> dict[str, np.ndarray]:
     """Long enough to be worth sending the state, and to change it: some workers keep whole stages only."""
     began, (chain, state) = time.perf_counter(), job
-    with workers_for(scene, means.threads, [chain], [state]) as [worker]:
+    with workers_for(scene, resources.threads, [chain], [state]) as [worker]:
         before, seconds = worker.progress, max(CHECKPOINT_SECONDS, 10 * (time.perf_counter() - began))
         while worker.progress == before:
-            _turn(scene, worker, means, seconds)
+            _turn(scene, worker, resources, seconds)
         return worker.state()

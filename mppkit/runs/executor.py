@@ -27,7 +27,7 @@ COLLECT_SECONDS = 5.0
 log = logging.getLogger("mppkit")
 
 
-class Means(NamedTuple):
+class Resources(NamedTuple):
     """What a run may use, none of which changes its result. `report` is told the share that is done."""
 
     threads: int | None = None
@@ -55,10 +55,10 @@ def connected(address: str | None) -> Iterator[Any]:
 
 
 class Executor:
-    """Runs `task(shared, job, means)` for many jobs. Leaving it stops them, and waits for local ones."""
+    """Runs `task(shared, job, resources)` for many jobs. Leaving it stops them, and waits for local ones."""
 
-    def __init__(self, shared: Model | Scene, means: Means) -> None:
-        self.shared, self.client, self.threads = shared, means.client, means.threads or cores()
+    def __init__(self, shared: Model | Scene, resources: Resources) -> None:
+        self.shared, self.client, self.threads = shared, resources.client, resources.threads or cores()
         self._stop, self._collected = threading.Event(), time.monotonic()
         if self.client is None:
             self._pool = ThreadPoolExecutor(self.threads)
@@ -103,8 +103,8 @@ class Executor:
                 room = self.threads if self.client is None else 2 * sum(self.client.nthreads().values())
                 for index, job in itertools.islice(waiting, max(room - len(running), not running)):
                     if self.client is None:
-                        means = Means(max(room // count, 1), None, partial(tell, index))
-                        running[self._pool.submit(task, self.shared, job, means)] = index
+                        resources = Resources(max(room // count, 1), None, partial(tell, index))
+                        running[self._pool.submit(task, self.shared, job, resources)] = index
                     else:
                         running[self._pool.submit(_remotely, task, self._packed, job)] = index
                 if not running:
@@ -139,4 +139,4 @@ class Executor:
 
 
 def _remotely(task: Callable[..., Any], packed: PackedModel, job: Any) -> Any:
-    return task(packed.open(), job, Means(threads=1))
+    return task(packed.open(), job, Resources(threads=1))

@@ -57,10 +57,10 @@ class _Counts:
 def pattern_groups(scene: SceneView, records: Sequence[Record], random: np.random.Generator) -> Groups:
     """For a `conditioned` scene. Each new pattern has the same objects in the border as the observed one."""
     kind, chain = scene.model.object, prior_chain(scene, random)
-    observed, everything = scene.model.start, kind.records(scene.model.observed)
+    observed, everything = scene.model.start, kind.record_layout.records(scene.model.observed)
     counts = _Counts(scene, observed, chain.fixed)
     # As coordinates, so that ArviZ does not look for predictions of them.
-    columns = {name: ("object", everything[name]) for name in kind.columns}
+    columns = {name: ("object", everything[name]) for name in kind.record_layout.columns}
     groups = {"observed_data": counts.dataset(counts.of(observed)).assign_coords(columns)}
 
     def predicted(record: Record, draw: int) -> dict[str, np.ndarray]:

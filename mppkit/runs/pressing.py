@@ -79,7 +79,7 @@ class _Trial:
 
     def of_parameters(self) -> Iterator[tuple[str, End, float]]:
         model = self.scene.model
-        parts = filter(_chooses_its_priors, (*model.object.each_kind().values(), *model.energy))
+        parts = filter(_chooses_its_priors, (*model.object.record_layout.each_kind().values(), *model.energy))
         exempt = {name for part in parts for name in part.parameter_priors()}
         for name, prior in self.scene.priors.items():
             if name in exempt:
@@ -115,7 +115,7 @@ class _Trial:
     def of_marks(self) -> Iterator[tuple[str, End, float]]:
         if not self.scene.datasets or self.scene.model.observed is not None:
             return
-        kinds = self.scene.model.object.each_kind()
+        kinds = self.scene.model.object.record_layout.each_kind()
         for k, (label, kind) in enumerate(kinds.items()):
             for name, mark in () if _chooses_its_priors(kind) else kind.marks().items():
                 for end in self._fixed_ends(mark):
@@ -128,7 +128,7 @@ class _Trial:
         It stops short of 0, where an object fades away and the mark may lose its meaning.
         """
         room = min(end.width, abs(end.value)) if end.outwards * end.value <= 0 else end.width
-        _, rows = self.scene.model.object.rows_by_kind(draw.objects)[kind]
+        _, rows = self.scene.model.object.record_layout.rows_by_kind(draw.objects)[kind]
         near = np.flatnonzero(rows & (np.abs(draw.objects[name] - end.value) < STEP * room))
         if not len(near):
             return 0.0

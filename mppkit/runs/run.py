@@ -259,7 +259,9 @@ def assemble(
     image = image or scene.image
     result = with_outputs(first_result(scene, records), scene, apply)
     calibration = image.calibration if image else calibration_without_image(scene.model)
-    result = replace(outlined(result, scene), objects=scene.model.object.labelled(result.objects))
+    result = replace(
+        outlined(result, scene), objects=scene.model.object.record_layout.labelled(result.objects)
+    )
     result, model = calibrated(result, calibration), model_text(scene.model)
     known = run_facts(scene, model, image, [*column_remarks(scene), *remarks_on(scene, records, result)])
     known |= {"complete": int(complete), "result_chain": _result_chain(scene, records)}

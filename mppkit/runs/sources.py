@@ -60,7 +60,7 @@ class Sources:
 
     @property
     def can_sum(self) -> bool:
-        if not self._signal or len(self._scene.model.object.each_kind()) > 1:
+        if not self._signal or len(self._scene.model.object.record_layout.each_kind()) > 1:
             return False
         return self._signal.roles(self._scene).amplitude >= 0
 
@@ -110,7 +110,7 @@ class Sources:
             sums[marks[roles.width]] = width * roles.typical_width
         sums[marks[roles.amplitude]] = mass / width**roles.power
         if kind.exported:
-            derived = self._scene.placed_objects({name: sums[name] for name in kind.columns})
+            derived = self._scene.placed_objects({name: sums[name] for name in kind.record_layout.columns})
             for name in kind.exported:
                 sums[name] = derived[name]
         return sums

@@ -9,7 +9,7 @@ from mppkit.common.convergence import MixingRule
 from mppkit.runs.cataloguing import unmixed_sources
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import drive, workers_for
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.scene import Scene
 from mppkit.solvers import Record, Worker
 from mppkit.solvers.mcmc import are_hopeless, have_mixed
@@ -49,7 +49,7 @@ def _is_hopeless(scene: Scene, records: Sequence[Record], spent: float) -> bool:
 
 
 def in_stages(
-    scene: Scene, states: Sequence[Arrays], means: Means, save: Callable = lambda states: None
+    scene: Scene, states: Sequence[Arrays], resources: Resources, save: Callable = lambda states: None
 ) -> tuple[list[Record], bool]:
     """The chains' records, going on from their states if any, and whether they were left to finish."""
     stages: list[Any] = scene.model.solver.stages()
@@ -59,7 +59,7 @@ def in_stages(
         if stage is not stages[-1] and any(len(own["rows"]) > len(stage.temperatures()) for own in states):
             continue  # a resumed run is past it
         longer = scene if stage is stages[0] else scene.altered(solver=stage)
-        records, complete = _run_stage(longer, states, means, save, is_first=not records)
+        records, complete = _run_stage(longer, states, resources, save, is_first=not records)
         if stage is not stages[0]:  # chains that mix slowly were also slow to settle
             more = (len(records[0].stats["lp"]) - len(stages[0].temperatures())) // 8 * complete
             records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
@@ -75,14 +75,14 @@ def in_stages(
 
 
 def _run_stage(
-    scene: Scene, states: list[Arrays], means: Means, save: Callable, is_first: bool
+    scene: Scene, states: list[Arrays], resources: Resources, save: Callable, is_first: bool
 ) -> tuple[list[Record], bool]:
     """It leaves the new states in place of the old, so that a large image's are never held twice."""
-    with workers_for(scene, means.threads, states=states) as workers:
+    with workers_for(scene, resources.threads, states=states) as workers:
         if is_first:
             save(states)
         states.clear()
-        complete = drive(scene, workers, means, partial(save, _PresentStates(workers)))
+        complete = drive(scene, workers, resources, partial(save, _PresentStates(workers)))
     records = []
     while workers:
         worker = workers.pop(0)

@@ -127,8 +127,12 @@ def _configurations(scene: Scene, records: Sequence[Record], spans: Sequence[sli
     chains, draws, tables = zip(*stored, strict=True)
     index = {"stored_chain": chains, "stored_draw": draws, "stored_count": [len(table) for table in tables]}
     kind = scene.model.object
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in kind.columns}
-    labels = {k: {"labels": json.dumps(mark.labels)} for k, mark in kind.categories().items() if mark.labels}
+    columns = {name: np.concatenate([table[name] for table in tables]) for name in kind.record_layout.columns}
+    labels = {
+        k: {"labels": json.dumps(mark.labels)}
+        for k, mark in kind.record_layout.categories().items()
+        if mark.labels
+    }
     return xr.Dataset(
         {name: ("stored", np.array(values)) for name, values in index.items()}
         | {name: ("object", values, labels.get(name)) for name, values in columns.items()}

@@ -12,7 +12,7 @@ from mppkit.errors import ClusterError, CompileError, InputError, WriteError
 from mppkit.outputs.cells import CELLS, CellCounts
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
-from mppkit.runs.executor import Executor, Means
+from mppkit.runs.executor import Executor, Resources
 from mppkit.runs.identity import Identity
 from mppkit.runs.run import Run, load
 from mppkit.runs.store import CATALOGUE, CHECKPOINT, FINAL_STATE, RESULTS, SUMMARY, TRACE, Store
@@ -95,7 +95,7 @@ def sample_batch(
         store.abandon()
         facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
-        return _run_all(store, model, paths, batch, Means(threads, client, report))
+        return _run_all(store, model, paths, batch, Resources(threads, client, report))
 
 
 def _takes_tables(model: Model) -> bool:
@@ -103,7 +103,7 @@ def _takes_tables(model: Model) -> bool:
 
 
 def resume_batch(
-    store: Store, earlier: Checkpoint | None, describe: Describe | None, means: Means
+    store: Store, earlier: Checkpoint | None, describe: Describe | None, resources: Resources
 ) -> "pd.DataFrame":
     if earlier is None:
         import pandas as pd
@@ -114,7 +114,7 @@ def resume_batch(
     (model, identity), facts = earlier.model(store.folder), earlier.facts
     store.require_replaceable(_tables(model))
     batch = _Batch(identity._replace(key=facts["model_key"]), describe, *facts["options"])
-    return _run_all(store, model, [*map(Path, facts["images"])], batch, means)
+    return _run_all(store, model, [*map(Path, facts["images"])], batch, resources)
 
 
 def _tables(model: Model) -> list[str]:
@@ -129,7 +129,9 @@ def _merged_tables(model: Model) -> list[str]:
     return names
 
 
-def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means: Means) -> "pd.DataFrame":
+def _run_all(
+    store: Store, model: Model, paths: list[Path], batch: _Batch, resources: Resources
+) -> "pd.DataFrame":
     named = dict(zip(folder_names(paths), paths, strict=True))
     inputs = defaultdict[Path, list](list)
     for path in {*store.inputs, *map(Path.resolve, paths)}:
@@ -138,8 +140,8 @@ def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means
     tasks = ((batch, path, Store(place, store.force, inputs[place])) for place, path in places.items())
     rows = [{"image": str(path), "folder": name, "status": "waiting"} for name, path in named.items()]
     try:
-        with Executor(model, means) as executor:
-            for index, future in executor.completed(_process, tasks, len(rows), means.report):
+        with Executor(model, resources) as executor:
+            for index, future in executor.completed(_process, tasks, len(rows), resources.report):
                 rows[index] |= _outcome(future, paths[index])
     finally:
         summary = _write_summary(rows, store, _merged_tables(model))
@@ -147,12 +149,14 @@ def _run_all(store: Store, model: Model, paths: list[Path], batch: _Batch, means
     return summary
 
 
-def _process(model: Model, task: tuple[_Batch, Path, Store], means: Means) -> dict[str, Any]:
+def _process(model: Model, task: tuple[_Batch, Path, Store], resources: Resources) -> dict[str, Any]:
     """Safe to run again after being killed at any point."""
     batch, path, store = task
     run, same = None, False
     source = opened_whole(model, path, batch.page, batch.channel)
-    job = Job(model.replace(seed=None) if batch.any_seed else model, source, means, name=store.folder.name)
+    job = Job(
+        model.replace(seed=None) if batch.any_seed else model, source, resources, name=store.folder.name
+    )
     with store:
         done = None if store.force else _stored(store.final_state)
         if done and done.answers(job.key(batch.identity), job.model.seed):

@@ -14,7 +14,7 @@ from mppkit.observations import Data, Datasets
 from mppkit.runs.cataloguing import has_catalogue
 from mppkit.runs.checkpoint import Arrays, Checkpoint, Damaged
 from mppkit.runs.driver import resolved, seeded
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.identity import Identity, hashed, prepared_digest
 from mppkit.runs.run import Run, assemble, load
 from mppkit.runs.stages import in_stages
@@ -49,9 +49,9 @@ class Job:
     """
 
     def __init__(
-        self, model: Model, image: Any, means: Means, may_tile: bool = True, name: str | None = None
+        self, model: Model, image: Any, resources: Resources, may_tile: bool = True, name: str | None = None
     ) -> None:
-        self.means, self.may_tile = means, may_tile
+        self.resources, self.may_tile = resources, may_tile
         whole: Any = opened_whole(model, image)
         self.frames = whole if isinstance(whole, Frames) else None
         self.source: Any = self.frames.first if self.frames else whole
@@ -73,7 +73,7 @@ class Job:
 
             return Movie(self.model, self.frames)
         tiles = self.may_tile and self.source and not isinstance(self.source, Data | Datasets)
-        return plan_for(self.model, self.source, self.means.report) if tiles else None
+        return plan_for(self.model, self.source, self.resources.report) if tiles else None
 
     @property
     def _is_in_pieces(self) -> bool:
@@ -131,9 +131,9 @@ class Job:
 
             save(states)
             if self._is_in_pieces:
-                return self.plan.solve(folder and folder / PIECES, self.means)
-            return Mosaic(self.plan, folder and folder / TILES).solve(self.means)
-        return assemble(self.scene, *in_stages(self.scene, states, self.means, save))
+                return self.plan.solve(folder and folder / PIECES, self.resources)
+            return Mosaic(self.plan, folder and folder / TILES).solve(self.resources)
+        return assemble(self.scene, *in_stages(self.scene, states, self.resources, save))
 
     def begin_in(self, store: Store, identity: Identity, seed: int | None = None) -> Run:
         """Begin in an entered store or, unless by force, go on with the same run. `seed` is a default."""
@@ -253,7 +253,7 @@ def _predicting(model: Model) -> Model:
 
 
 def resume_in(
-    store: Store, earlier: Checkpoint, image: Any, draws: int | None, predictions: bool, means: Means
+    store: Store, earlier: Checkpoint, image: Any, draws: int | None, predictions: bool, resources: Resources
 ) -> Run:
     (model, identity), known = earlier.model(store.folder), earlier.facts["image"]
     changed = _extended(model, earlier, draws)
@@ -266,7 +266,7 @@ def resume_in(
         image = opened_whole(
             model, known["path"] if image is None else image, known["page"], known["channel"]
         )
-    job = Job(model, known and image, means, may_tile=earlier.facts["kind"] == "tiles")
+    job = Job(model, known and image, resources, may_tile=earlier.facts["kind"] == "tiles")
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")
     if not changed and not store.checkpoint.exists() and (store.folder / TRACE).exists():

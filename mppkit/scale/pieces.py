@@ -16,7 +16,7 @@ from mppkit.observations import Datasets
 from mppkit.outputs import Result
 from mppkit.parts import Remark
 from mppkit.runs.checkpoint import Arrays, Damaged, arrays_in, write_arrays
-from mppkit.runs.executor import Executor, Means
+from mppkit.runs.executor import Executor, Resources
 from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import Run, remarks_on, run_facts
 from mppkit.runs.stages import in_stages, mixing_rule
@@ -51,21 +51,21 @@ def seed_at(model: Model, at: At) -> int:
 
 
 def solved(
-    task: Callable[[Model, Any, Means], Arrays],
+    task: Callable[[Model, Any, Resources], Arrays],
     model: Model,
     places: Sequence[At],
     job_at: Callable[[At], Any],
     saved: Path | None,
-    means: Means,
+    resources: Resources,
 ) -> Iterator[tuple[At, Arrays]]:
     """Each piece's outcome, saved or new. They come in order, so that sums do not depend on the threads."""
     todo = [at for at in places if saved_piece(saved, at) is None]
     early: dict[At, Arrays] = {}
 
     def report(share: float) -> None:
-        means.report(1 - len(todo) * (1 - share) / len(places))
+        resources.report(1 - len(todo) * (1 - share) / len(places))
 
-    with Executor(model, means) as executor:
+    with Executor(model, resources) as executor:
         endings = executor.completed(task, map(job_at, todo), len(todo), report)
         for at in places:
             outcome = early.pop(at, None) or saved_piece(saved, at)
@@ -78,9 +78,9 @@ def solved(
             yield at, outcome
 
 
-def sampled(scene: Scene, means: Means) -> list[Record]:
+def sampled(scene: Scene, resources: Resources) -> list[Record]:
     """A piece is saved only whole, so Ctrl-C drops it."""
-    records, complete = in_stages(scene, (), means)
+    records, complete = in_stages(scene, (), resources)
     if not complete:
         raise KeyboardInterrupt
     return records

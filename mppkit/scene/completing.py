@@ -9,6 +9,7 @@ from mppkit.kernels import BirthDeath, Kernel
 from mppkit.objects import ObjectType
 from mppkit.outputs import Output
 from mppkit.parts import Part, SceneView, blaming
+from mppkit.parts.scaling import at_scale, natural_scale
 from mppkit.scene.model import Model
 from mppkit.space import Window
 from mppkit.terms import KindCounts
@@ -27,7 +28,7 @@ def adapted(model: Model, window: Window, image: Image | None, dimensions: int) 
             raise ModelError(f"the signal takes {term.dimensions} coordinates, not {dimensions}")
     parts = [_with_axes(model.object, dimensions), *model.energy]
     kind, *terms = each_of(parts, lambda part: part.for_image(image))
-    if len(kind.each_kind()) > 1 and not any(isinstance(term, KindCounts) for term in terms):
+    if len(kind.record_layout.each_kind()) > 1 and not any(isinstance(term, KindCounts) for term in terms):
         terms.append(KindCounts(name="n"))
     return model.replace(object=kind, window=window, energy=terms)
 
@@ -70,7 +71,7 @@ def _with_axes(kind: ObjectType, dimensions: int) -> ObjectType:
 def _scaled(model: Model, image: Image | None, dimensions: int) -> Model:
     scale: Any = model.scale
     if scale == "auto":
-        offers = (term.natural_scale(image) for term in model.energy) if image else ()
+        offers = (natural_scale(term, image) for term in model.energy) if image else ()
         scale = next(filter(None, offers), 1.0)
     if scale is None or scale == 1:
         return model if scale is None else model.replace(scale=None)
@@ -81,5 +82,5 @@ def _scaled(model: Model, image: Image | None, dimensions: int) -> Model:
                 "set scale=1, and give the lengths in pixels"
             )
     lists = {key: getattr(model, key) for key in ("energy", "kernels", "outputs")}
-    changes = {key: parts and [part.at_scale(scale) for part in parts] for key, parts in lists.items()}
-    return model.replace(object=model.object.at_scale(scale), scale=None, **changes)
+    changes = {key: parts and [at_scale(part, scale) for part in parts] for key, parts in lists.items()}
+    return model.replace(object=at_scale(model.object, scale), scale=None, **changes)

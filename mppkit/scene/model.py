@@ -225,7 +225,7 @@ class Model(Spec):
     def parts(self) -> list[Part]:
         kinds = self.object.members if isinstance(self.object, Kinds) else ()
         inner = [
-            *self.object.mark_laws(),
+            *self.object.record_layout.mark_laws(),
             *(own for term in self.observations for own in term._inner().values()),
         ]
         laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]

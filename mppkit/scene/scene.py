@@ -10,13 +10,15 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from mppkit.engine.chain import Chain
+from mppkit.engine.program import weights_of
 from mppkit.errors import InputError, ModelError, model_at_fault
 from mppkit.image import Image
 from mppkit.inference.updates import has_updates
 from mppkit.kernels import Kernel
 from mppkit.observations import Data, Datasets, Observation, name_of
 from mppkit.observations.coverage import within_margin
-from mppkit.parts import Bounds, Part, blaming
+from mppkit.parts import Bounds, Part, SceneView, blaming
+from mppkit.parts.hooks import hook
 from mppkit.parts.unknowns import Values
 from mppkit.parts.view import area_of, ranges_of
 from mppkit.scene.completing import adapted, default_kernels, default_outputs, each_of
@@ -32,6 +34,12 @@ from mppkit.terms import Intensity, Term
 T = TypeVar("T")
 PIXELS_APART = 10  # a first guess at the spacing of objects in an image
 _RESERVED = "n_objects", "energy", "chain", "draw"
+
+
+@hook
+def expected_count(term: Any, scene: SceneView, count: float) -> float:
+    """Revise a rough guess at the number of objects, by which default efforts and limits scale."""
+    return count
 
 
 class Scene:
@@ -71,7 +79,7 @@ class Scene:
         for key in "start", "fixed", "observed":
             if (table := getattr(model, key)) is not None:
                 with model_at_fault(key):
-                    self.model.object.records(table)
+                    self.model.object.record_layout.records(table)
         if model.kernels is None:
             self.model = self.model.replace(kernels=default_kernels(self))
         if model.outputs is None:
@@ -178,7 +186,7 @@ class Scene:
         count = area / PIXELS_APART**self.dimensions if is_guessed else self.rate * area
         for term in self.model.energy:
             with blaming(term):
-                count = term.expected_count(self, count)
+                count = expected_count(term, self, count)
         return count
 
     @cached_property
@@ -233,10 +241,10 @@ class Scene:
 
     def random_objects(self, count: int, random: np.random.Generator) -> np.ndarray:
         """Records that are uniform on the region, with marks from the reference distribution."""
-        records = np.zeros(count, self.model.object.dtype)
+        records = np.zeros(count, self.model.object.record_layout.dtype)
         for name, (low, high) in ranges_of(self.region).items():
             records[name] = random.uniform(low, high, count)
-        self.model.object.draw_marks(records, random)
+        self.model.object.record_layout.draw_marks(records, random)
         return records
 
     def prepared(self, part: Part) -> dict[str, Any]:
@@ -297,7 +305,7 @@ class Scene:
             with blaming(term):
                 labelled = {
                     f"{name}_{label}".replace("/", "|") if label else name: w
-                    for label, w in term.weights_in(self).items()
+                    for label, w in weights_of(term, self).items()
                 }
                 own = {f"{key}_statistic" if key in self.priors else key: w for key, w in labelled.items()}
                 if clash := taken.intersection(own):

@@ -27,7 +27,7 @@ class Derived(Part, abstract=True):
     """
 
     kind = "derived"
-    takes_unknowns = True
+    _takes_parameters: ClassVar[bool] = True
     quantity: ClassVar[Callable[..., Any]]
 
     name: Name = None

@@ -15,6 +15,7 @@ from mppkit.errors import InputError
 from mppkit.inference.observed import conditioned
 from mppkit.observations import name_of
 from mppkit.parts import SceneView
+from mppkit.parts.hooks import hook
 from mppkit.parts.view import sides_of
 from mppkit.solvers.base import Record
 from mppkit.solvers.derived_draws import DerivedDraws
@@ -25,6 +26,15 @@ N_PROBES = 12
 _PROBE_STEPS = [0.6180339887], [0.7548776662, 0.5698402910], [0.8191725134, 0.6710436067, 0.5497004779]
 BATCH_SECONDS = 0.05
 TILED_BATCH = 1_000_000
+
+
+@hook
+def scores(term: Any, objects: np.ndarray, statistics: np.ndarray) -> np.ndarray | None:
+    """Each object's `score`, given what this term's statistics would lose without it.
+
+    The first term that answers decides. If none does, the score is the energy's rise without the object.
+    """
+    return None
 
 
 def _probes(scene: SceneView) -> np.ndarray:
@@ -212,10 +222,10 @@ def scored(
     """The columns of a result: the objects with their scores, by `Chain.losses`, and then the fixed ones."""
     kind, everything = scene.model.object, np.concatenate([objects, fixed]) if len(fixed) else objects
     *shares, energies = np.split(losses, np.cumsum([len(weights) for weights in scene.weights]), axis=1)
-    offers = (term.scores(objects, share) for term, share in zip(scene.model.energy, shares, strict=True))
-    scores = next((offer for offer in offers if offer is not None), 0.0 - energies[:, 0])
-    columns = {name: everything[name] for name in [*kind.columns, *kind.exported]}
-    columns["score"] = np.append(scores, np.full(len(fixed), np.nan))
+    offers = (scores(term, objects, share) for term, share in zip(scene.model.energy, shares, strict=True))
+    chosen = next((offer for offer in offers if offer is not None), 0.0 - energies[:, 0])
+    columns = {name: everything[name] for name in [*kind.record_layout.columns, *kind.exported]}
+    columns["score"] = np.append(chosen, np.full(len(fixed), np.nan))
     if scene.model.fixed is not None:
         columns["fixed"] = np.arange(len(everything)) >= len(objects)
     return columns

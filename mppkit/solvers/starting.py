@@ -14,7 +14,7 @@ MOST_SEARCHES, SEARCH_PROPOSALS = 200, 50
 def _add_guesses(chain: Chain, table: Any) -> None:
     """Those that the model allows, each beside the ones before it."""
     if table is not None:
-        objects = chain.scene.model.object.records(table)
+        objects = chain.scene.model.object.record_layout.records(table)
         if not chain.insert(objects[chain.storage.ask(queries.TRY_ADDING, objects).allowed]).is_allowed:
             chain.clear().storage.ask(queries.FILL, objects, until=len(objects))
             chain.storage.recompute()

@@ -2,12 +2,11 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from pydantic import Field
 
 from mppkit.engine.entries import Binding
@@ -70,7 +69,7 @@ class Term(_Algebra, Part, abstract=True):
     """
 
     kind = "term"
-    takes_unknowns = True
+    _takes_parameters: ClassVar[bool] = True
     is_data: ClassVar[bool | None] = None
     """Whether it belongs to the likelihood, not the objects' prior. Taking `image` says so too.
 
@@ -100,48 +99,9 @@ class Term(_Algebra, Part, abstract=True):
         """Each statistic's energy per unit, by the label that follows the term's name in the trace."""
         return {"": 1.0}
 
-    def weights_in(self, scene: SceneView) -> dict[str, float]:
-        """The coefficients times `weight`. A zero switches off even an infinity."""
-        own = self.coefficients(scene).items()
-        return {label: self.weight * value if self.weight and value else 0.0 for label, value in own}
-
-    def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
-        """This term with the given energy per unit of each statistic, as a fit finds them."""
-        coefficients = list(self.coefficients(scene).values())
-        if len(coefficients) != 1:
-            raise NotImplementedError(f"{self.type_name} has several coefficients: it needs a `with_weights`")
-        return self.replace(weight=weights[0] / coefficients[0])
-
-    def held_in_fit(self) -> Collection[str]:
-        """The labels of the coefficients that a fit leaves as they are."""
-        return ()
-
     def reach(self, scene: SceneView) -> float:
         """The distance between positions beyond which objects do not interact through this term."""
         return math.inf
-
-    def range_of_influence(self, scene: SceneView) -> float:
-        """How far away an object can be and still change the cost of adding another."""
-        return scene.reach_of(self)
-
-    def tile_margin(self, scene: SceneView) -> float:
-        """How far from a cut between tiles objects must hold still. Infinite if it ties them all together."""
-        return scene.reach_of(self)
-
-    def expected_count(self, scene: SceneView, count: float) -> float:
-        """Revise a rough guess at the number of objects, by which default efforts and limits scale."""
-        return count
-
-    def scores(self, objects: np.ndarray, statistics: np.ndarray) -> np.ndarray | None:
-        """Each object's `score`, given what this term's statistics would lose without it.
-
-        The first term that answers decides. If none does, the score is the energy's rise without the object.
-        """
-        return None
-
-    def birth_map(self, scene: SceneView) -> np.ndarray | None:
-        """Where new objects are worth proposing: a non-negative array with the image's shape."""
-        return None
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
         """Moves to add to the object type's own, in a model that names none."""
@@ -158,7 +118,7 @@ class CollectiveTerm(Term, abstract=True):
 
 def kind_number(scene: SceneView, label: str) -> int:
     """What the mark `type` is for objects of this kind."""
-    types = scene.model.object.categories().get("type")
+    types = scene.model.object.record_layout.categories().get("type")
     if types is None:
         raise InputError(f"it is for the kind '{label}', but the model has only one kind of object")
     return types.number(label)

@@ -50,7 +50,7 @@ class CountBounds(Term):
         if self.weight != 1 or "weight" in self._unknown:
             raise InputError("a prior on the count has no weight")
         if scene.model.observed is not None:
-            count = len(scene.model.object.records(scene.model.observed))
+            count = len(scene.model.object.record_layout.records(scene.model.observed))
             if not self.lower <= count <= self.upper:
                 raise InputError(f"it allows {self.lower} to {self.upper} objects, but {count} are observed")
 

@@ -35,7 +35,7 @@ class KindCounts(UnaryTerm):
     statistic = staticmethod(_one_of_its_type)
 
     def coefficients(self, scene: SceneView) -> dict[str, float]:
-        return dict.fromkeys(scene.model.object.each_kind(), 0.0)
+        return dict.fromkeys(scene.model.object.record_layout.each_kind(), 0.0)
 
 
 class Intensity(UnaryTerm):
@@ -77,11 +77,11 @@ class Intensity(UnaryTerm):
     def _betas(self, scene: SceneView) -> dict[str, float]:
         if not isinstance(self.beta, tuple | dict):
             return {"": self.beta}
-        types = scene.model.object.categories().get("type", Categorical(1))
+        types = scene.model.object.record_layout.categories().get("type", Categorical(1))
         rates = types.in_order(self.beta) if isinstance(self.beta, dict) else self.beta
         if not any(rates):
             raise InputError("beta lists no rate")
-        if types.count != len(rates) and len(scene.model.object.each_kind()) > 1:
+        if types.count != len(rates) and len(scene.model.object.record_layout.each_kind()) > 1:
             raise InputError(f"beta lists {len(rates)} rates, for {types.count} kinds of object")
         if types.count != len(rates):
             raise InputError(f"beta lists {len(rates)} rates, so the object needs 'types: {len(rates)}'")
@@ -96,7 +96,7 @@ class Intensity(UnaryTerm):
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
         if not self.indexed:
             return self.replace(beta=rates[0], expected=None, weight=1.0)
-        labels = scene.model.object.categories()["type"].labels
+        labels = scene.model.object.record_layout.categories()["type"].labels
         beta = dict(zip(labels, rates, strict=True)) if labels else rates
         return self.replace(beta=beta, expected=None, weight=1.0)
 

@@ -32,7 +32,7 @@ class MarkLaw(UnaryTerm):
     tempered = False
 
     def check(self, scene: SceneView) -> None:
-        if len(scene.model.object.each_kind()) > 1:
+        if len(scene.model.object.record_layout.each_kind()) > 1:
             raise InputError("it needs one kind of object; give each kind's marks their distributions")
         for name in set(self.marks) - set(known := scene.model.object.marks()):
             raise InputError(f"unknown mark '{name}'; {suggestion(name, known)}")

@@ -252,3 +252,15 @@ def test_a_warm_run_imports_no_numba(tmp_path):
     script = "import sys, mppkit as mpp; mpp.sample('strauss', draws=2); print('numba' in sys.modules)"
     python("-c", script, folder=tmp_path)
     assert python("-c", script, folder=tmp_path) == "False\n"
+
+
+def test_a_parameter_or_a_mark_may_have_the_name_of_a_hook():
+    Crate = mpp.object_type("crate", columns=mpp.Uniform(1, 2), records=mpp.Uniform(3, 4))
+
+    @mpp.unary_term
+    def stacking(a, scores=0.5, expected_count=1.0):
+        return scores * a.columns + expected_count
+
+    model = mpp.Model(Crate, energy=mpp.intensity(50) + stacking, window={"x": [0, 1], "y": [0, 1]})
+    objects = mpp.sample(model, draws=5, tune=5, seed=1, progress=False).objects
+    assert len(objects) and np.allclose(objects["score"], -(0.5 * objects["columns"] + 1))

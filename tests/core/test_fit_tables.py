@@ -87,7 +87,7 @@ def test_each_type_gets_its_own_law_however_narrow():
     table = pd.DataFrame(random.random((300, 2)), columns=["x", "y"]).assign(type=["ash", "elm", "elm"] * 100)
     table["dbh"] = np.where(table["type"] == "ash", 30, 2) + random.random(300)
     result = mpp.fit(mpp.Model(kind, window=SQUARE), table)
-    simulated = result.model.object.labelled(pd.concat(patterns(result.model, 20)))
+    simulated = result.model.object.record_layout.labelled(pd.concat(patterns(result.model, 20)))
     found = simulated.groupby("type")["dbh"].agg(["mean", "size"]).to_numpy()
     assert found == pytest.approx(np.array([[30.5, 2000], [2.5, 4000]]), rel=0.06)
 

@@ -173,13 +173,13 @@ def test_a_run_in_tiles_can_be_pickled(run):
 
 
 def test_what_finished_jobs_leave_in_circles_is_freed(monkeypatch):
-    def task(shared, job, means):
+    def task(shared, job, resources):
         circle = [np.zeros(3)]
         circle.append(circle)
         return weakref.ref(circle[0])
 
     monkeypatch.setattr(executor, "COLLECT_SECONDS", 0)
-    with executor.Executor(None, executor.Means(1)) as pool:
+    with executor.Executor(None, executor.Resources(1)) as pool:
         left = [future.result() for _, future in pool.completed(task, range(2), 2, lambda share: None)]
     assert [array() for array in left] == [None, None]
 

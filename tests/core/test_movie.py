@@ -13,7 +13,7 @@ from mppkit import diagnostics
 from mppkit.cli import main
 from mppkit.common.convergence import MixingRule
 from mppkit.runs.driver import resolved
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.scale import pieces
 from mppkit.scale.movie import block, plan
 from mppkit.scale.movie.frames import Frames, opened_whole
@@ -73,11 +73,11 @@ def test_it_goes_on_where_it_stopped_whatever_the_threads(tmp_path, monkeypatch)
     frames, sample, firsts = movie(9)[0], plan.sample_block, []
     whole = mpp.sample(model(draws=30), frames, threads=3, progress=False)
 
-    def stopping(model, block, means):
+    def stopping(model, block, resources):
         firsts.append(block.numbers[0])
         if firsts == [0, 3]:
             raise KeyboardInterrupt
-        return sample(model, block, means)
+        return sample(model, block, resources)
 
     monkeypatch.setattr(plan, "sample_block", stopping)
     with pytest.raises(KeyboardInterrupt):
@@ -103,7 +103,7 @@ def test_where_the_data_say_nothing_each_frame_of_a_sheet_follows_the_prior(marg
     sheet = Sheet.of(mpp.Scene(vague, frame), SHAPE, margin)
     scene = resolved(sheet.scene(vague, [frame] * 3))
     scene.settled = settled(scene, np.zeros(0), {})
-    [record] = pieces.sampled(scene, Means(1))
+    [record] = pieces.sampled(scene, Resources(1))
     draws = [*record.configurations.values()]
     counts = np.array([np.bincount(sheet.slots(objects), minlength=3) for objects in draws])
     expected = 0.01 * math.prod(side + 2 * margin for side in SHAPE)

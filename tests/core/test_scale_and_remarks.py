@@ -3,6 +3,7 @@ import pytest
 
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
+from mppkit.parts.scaling import at_scale
 
 
 class Opinionated(mpp.UnaryTerm):
@@ -55,4 +56,4 @@ def test_remarks_are_stored_and_reach_the_verdict(fields, trusted, said, tmp_pat
 
 
 def test_a_scale_reaches_values_that_are_given_by_label():
-    assert mpp.intensity({"oak": 8, "pine": 4}).at_scale(2).beta == {"oak": 2, "pine": 1}
+    assert at_scale(mpp.intensity({"oak": 8, "pine": 4}), 2).beta == {"oak": 2, "pine": 1}

@@ -150,7 +150,7 @@ def test_a_mask_and_a_map_lie_where_gdal_puts_them(transform):
     masked = saved_and_read(mpp.Model(window=window | {"mask": path}))
     np.testing.assert_array_equal(inside(mpp.Scene(masked), points), np.isin(expected, (1, 2)))
     trend = saved_and_read(mpp.Model(window=window, energy={"type": "image_trend", "map": path, "b": -1}))
-    objects = mpp.Scene(trend).model.object.records({"x": points[:, 0], "y": points[:, 1]})
+    objects = mpp.Scene(trend).model.object.record_layout.records({"x": points[:, 0], "y": points[:, 1]})
     value, off_the_map = mpp.Chain(mpp.Scene(trend)).adding(objects).T
     np.testing.assert_array_equal(np.where(off_the_map, 3, value), expected)
     np.testing.assert_array_equal(off_the_map, expected == 3)
@@ -247,5 +247,7 @@ def test_a_tile_sees_the_same_trend_as_the_whole_image(trend):
     job = plan.job((7, 8), plan.pinned)
     tile, whole = mpp.Scene(model, job.image, job.crop), mpp.Scene(model, image)
     assert tile.image.shape != whole.image.shape
-    objects = whole.model.object.records(dict(zip("xy", scattered(tile.region, 50).T, strict=True)))
+    objects = whole.model.object.record_layout.records(
+        dict(zip("xy", scattered(tile.region, 50).T, strict=True))
+    )
     np.testing.assert_array_equal(*(mpp.Chain(scene).adding(objects)[:, :2] for scene in (tile, whole)))

@@ -85,8 +85,8 @@ def test_polygons_share_what_shapely_finds(kind):
 
     @given(st.tuples(CARS, CARS))
     def compare(rows):
-        a, b = (SimpleNamespace(**dict(zip(kind.columns, row, strict=True))) for row in rows)
-        table = dict(zip(kind.columns, np.transpose(rows), strict=True))
+        a, b = (SimpleNamespace(**dict(zip(kind.record_layout.columns, row, strict=True))) for row in rows)
+        table = dict(zip(kind.record_layout.columns, np.transpose(rows), strict=True))
         first, second = shapely.polygons(kind.outline(table))
         shared = shapely.intersection(first, second, grid_size=1e-9).area
         assert sizes(a, b) == pytest.approx((shared, first.area, second.area), abs=1e-7)

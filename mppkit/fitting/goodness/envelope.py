@@ -42,7 +42,7 @@ def suitable_requests(cases: Sequence[Case]) -> list[Request]:
     for name, mark in kind.marks().items():
         if np.ptp(objects[name]) and objects[name].min() >= 0 and not isinstance(mark, Periodic):
             requests.append(("mark_correlation", {"mark": name}))
-    for name, mark in list(kind.categories().items())[:1]:
+    for name, mark in list(kind.record_layout.categories().items())[:1]:
         counts = np.bincount(objects[name])
         commonest = np.argsort(-counts, kind="stable")[:MOST_TYPES_SHOWN]
         pairs = combinations_with_replacement([mark.names[k] for k in commonest if counts[k] > 1], 2)

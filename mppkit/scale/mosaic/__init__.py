@@ -7,6 +7,7 @@ from mppkit.common.progress import Report
 from mppkit.errors import ModelError
 from mppkit.image import Image, Raster
 from mppkit.image.raster import MAX_PIXELS
+from mppkit.parts.scaling import prefers_whole
 from mppkit.scale.mosaic.locality import Untileable, check_tileable
 from mppkit.scene import Model
 
@@ -21,7 +22,7 @@ TILED_ABOVE = 2**23
 
 def _is_reduced(model: Model, pixels: int) -> bool:
     is_small = model.scale == "auto" or pixels <= TILED_ABOVE * (model.scale or 1) ** 2
-    return is_small and any(term.prefers_whole for term in model.energy)
+    return is_small and any(prefers_whole(term) for term in model.energy)
 
 
 def plan_for(model: Model, image: Image | Raster, report: Report) -> "Plan | Patchwork | None":

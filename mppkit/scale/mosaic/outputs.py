@@ -10,7 +10,7 @@ import pandas as pd
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.outputs import Output, Result
-from mppkit.runs.executor import Executor, Means
+from mppkit.runs.executor import Executor, Resources
 from mppkit.scale.mosaic.layout import At, Box
 from mppkit.scale.mosaic.plan import Plan
 from mppkit.scene import Model, Scene
@@ -46,7 +46,7 @@ def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor)
     if not step.reads_image:
         return step.apply(result, plan.scene)
     whole, kind, tiles = plan.scene.model, plan.scene.model.object, list(plan.tiles)
-    records, axes = kind.records(result.objects), "xyz"[: len(plan.shape)]
+    records, axes = kind.record_layout.records(result.objects), "xyz"[: len(plan.shape)]
     rows = _rows_by_tile(records, plan)
 
     def job(at: At) -> tuple[int, Image, Result]:
@@ -55,7 +55,7 @@ def apply_in_tiles(step: Output, result: Result, plan: Plan, executor: Executor)
         for axis, shift in zip(axes, crop.corner, strict=True):
             moved[axis] -= shift
         moved = plan.scene.placed_objects(moved)
-        columns = {name: moved[name] for name in [*kind.columns, *kind.exported]}
+        columns = {name: moved[name] for name in [*kind.record_layout.columns, *kind.exported]}
         table = result.objects.iloc[rows[at]].reset_index(drop=True).assign(**columns)
         outlines = result.outlines[rows[at]] - crop.corner
         local = Result(table, result.geometry, outlines, colour_by=result.colour_by)
@@ -104,6 +104,6 @@ def _rows_by_tile(records: np.ndarray, plan: Plan) -> dict[At, np.ndarray]:
     return rows
 
 
-def _apply(model: Model, job: tuple[int, Image, Result], means: Means) -> Result:
+def _apply(model: Model, job: tuple[int, Image, Result], resources: Resources) -> Result:
     index, image, result = job
     return (model.outputs or ())[index].apply(result, Scene(model.replace(window=None, fixed=None), image))

@@ -23,7 +23,7 @@ from mppkit.runs.cataloguing import outlined
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.drawing import styled
 from mppkit.runs.driver import resolved
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.predictions import MOST_LIKELIHOODS, SignalPredictions, pixel_likelihoods
 from mppkit.runs.run import Run, first_result, with_outputs
 from mppkit.runs.stored_draws import stored_draw
@@ -74,13 +74,13 @@ class Patchwork:
             room = MOST_LIKELIHOODS // math.prod(self.shape) // (model.chains or 1)
             self._likelihood_draws = evenly(range(pieces.kept_count(self.scene)), max(room, 1))
 
-    def solve(self, saved: Path | None, means: Means) -> Run:
+    def solve(self, saved: Path | None, resources: Resources) -> Run:
         places = [at for at, core in self.tiles.items() if self._has_data(core)]
         totals = pieces.Totals(self.scene)
         tiles: list[Arrays] = []
         shape = self.model.chains or 1, len(self._likelihood_draws), *self.shape
         logs = np.full(shape, np.nan, np.float32)
-        for at, outcome in pieces.solved(_sample, self.model, places, self._job, saved, means):
+        for at, outcome in pieces.solved(_sample, self.model, places, self._job, saved, resources):
             totals.add(outcome, self.tiles[at].area)
             tiles.append({key: outcome[key] for key in outcome.keys() & {"drawn", "posterior/n_objects"}})
             if self._likelihood_draws:
@@ -120,7 +120,9 @@ class Patchwork:
         draws = list(_joined_draws(tiles)) if self.model.outputs else ()
         result = Result(objects, kind.geometry, kind.outline(objects), tables={CATALOGUE: rows}, draws=draws)
         result = outlined(with_outputs(styled(result, self.scene), whole), self.scene)
-        result = calibrated(replace(result, objects=kind.labelled(result.objects)), preview.calibration)
+        result = calibrated(
+            replace(result, objects=kind.record_layout.labelled(result.objects)), preview.calibration
+        )
         derived = self._derived(tiles, totals.draws("posterior")) if self.model.derived else {}
         facts = {"image_digest": self.survey.digest, "n_tiles": len(tiles)}
         remarks = totals.remarks("tiles", "run a crop, and see its report")
@@ -146,11 +148,11 @@ def _joined_draws(tiles: list[Arrays]) -> Iterator[np.ndarray]:
     return (np.concatenate(pieces) for pieces in zip(*by_tile, strict=True))
 
 
-def _sample(model: Model, job: Job, means: Means) -> Arrays:
+def _sample(model: Model, job: Job, resources: Resources) -> Arrays:
     """What the tile owns, in the whole image's coordinates."""
     tile_model = model.replace(seed=job.seed, derived=None, outputs=())
     scene = resolved(Scene(tile_model, replace(job.image, calibration=Calibration())))
-    records = pieces.sampled(scene, means)
+    records = pieces.sampled(scene, resources)
     result, kept = first_result(scene, records), pieces.kept_draws(scene, records)
 
     def in_whole(table: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mppkit.engine.tiles import range_of_influence
 from mppkit.errors import InputError, ModelError
 from mppkit.scale.mosaic import layout, locality
 from mppkit.scale.mosaic.layout import ALIGNMENT, At, Box
@@ -35,7 +36,7 @@ class Plan:
         self.survey, self.shape = survey, survey.raster.shape
         typical = self._scene_on(model, survey.typical_box)
         self.bounds = typical.bounds
-        self.range = max((term.range_of_influence(typical) for term in typical.model.energy), default=0.0)
+        self.range = max((range_of_influence(term, typical) for term in typical.model.energy), default=0.0)
         if self.range == math.inf:
             raise locality.Untileable("a term has no finite reach")
         extent = typical.model.object.extent()
@@ -52,7 +53,7 @@ class Plan:
         start = solver.for_scene(typical.altered(window=Window(), fixed=None)).start
         self.scene = typical.altered(region=self.bounds, solver=solver.replace(start=start))
         self.pinned = self.scene.placed_objects(
-            np.zeros(0, typical.model.object.dtype) if model.fixed is None else model.fixed
+            np.zeros(0, typical.model.object.record_layout.dtype) if model.fixed is None else model.fixed
         )
 
     def _scene_on(self, model: Model, box: Box) -> Scene:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mppkit.runs.checkpoint import Arrays, write_arrays
-from mppkit.runs.executor import Executor, Means
+from mppkit.runs.executor import Executor, Resources
 from mppkit.runs.run import Run, assemble
 from mppkit.scale.mosaic import layout, tile
 from mppkit.scale.mosaic.layout import At
@@ -30,14 +30,14 @@ class Mosaic:
         self.losses = dict.fromkeys(plan.tiles, np.zeros((0, len(plan.scene.statistic_names) + 1)))
         self.last, self.sums = defaultdict[str, list](list), defaultdict[str, Any](int)
 
-    def solve(self, means: Means) -> Run:
+    def solve(self, resources: Resources) -> Run:
         plan, done = self.plan, 0
-        with Executor(plan.scene.model, means) as executor:
+        with Executor(plan.scene.model, resources) as executor:
             for tiles in layout.rounds(plan.tiles):
                 outcomes = {at: saved_piece(self.saved, at) for at in tiles}
                 todo, started = [at for at in tiles if outcomes[at] is None], list[At]()
                 done += len(tiles)
-                report = partial(self._report, means, done, len(todo))
+                report = partial(self._report, resources, done, len(todo))
                 for index, future in executor.completed(
                     tile.solve, self._jobs(todo, started), len(todo), report
                 ):
@@ -58,8 +58,10 @@ class Mosaic:
             apply = partial(apply_in_tiles, plan=plan, executor=executor)
             return assemble(plan.scene, self._records(), True, plan.survey.preview, facts, apply)
 
-    def _report(self, means: Means, done: int, todo: int, share: float) -> None:
-        means.report(SURVEY_SHARE + (1 - SURVEY_SHARE) * (done - todo * (1 - share)) / len(self.plan.tiles))
+    def _report(self, resources: Resources, done: int, todo: int, share: float) -> None:
+        resources.report(
+            SURVEY_SHARE + (1 - SURVEY_SHARE) * (done - todo * (1 - share)) / len(self.plan.tiles)
+        )
 
     def _jobs(self, todo: list[At], started: list[At]) -> Iterator[tile.Job]:
         for at in todo:

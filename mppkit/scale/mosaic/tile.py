@@ -10,7 +10,7 @@ from mppkit.engine.chain import Chain
 from mppkit.image import Image
 from mppkit.parts.view import area_of
 from mppkit.runs.driver import drive, resolved, workers_for
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.scale.mosaic.layout import Box
 from mppkit.scale.mosaic.locality import require_constants
 from mppkit.scene import Model, Scene
@@ -37,7 +37,7 @@ class Job:
     constants: list[tuple[str, str]]
 
 
-def solve(model: Model, job: Job, means: Means) -> dict[str, np.ndarray]:
+def solve(model: Model, job: Job, resources: Resources) -> dict[str, np.ndarray]:
     """Anneal the tile, given its neighbours' objects.
 
     Returns the new `objects` and their `losses`; how those of the neighbours have `shifted`; each chain's
@@ -50,11 +50,13 @@ def solve(model: Model, job: Job, means: Means) -> dict[str, np.ndarray]:
     solver = solver.replace(sweep=solver.sweep and math.ceil(solver.sweep * area / scene.area))
     scene = resolved(scene.altered(fixed=np.concatenate([job.pinned, held]), seed=job.seed, solver=solver))
     solver = scene.model.solver
-    with workers_for(scene, means.threads) as workers:
-        if not drive(scene, workers, means):
+    with workers_for(scene, resources.threads) as workers:
+        if not drive(scene, workers, resources):
             raise KeyboardInterrupt
         records = [worker.record() for worker in workers]
-    results = [model.object.records(record.objects)[~record.objects["fixed"]] for record in records]
+    results = [
+        model.object.record_layout.records(record.objects)[~record.objects["fixed"]] for record in records
+    ]
     objects = results[int(np.argmin([record.energy for record in records]))]
 
     # The draws count the overlap with earlier tiles again. Taking off what they had found there makes

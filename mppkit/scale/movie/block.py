@@ -18,7 +18,7 @@ from mppkit.parts import Remark
 from mppkit.parts.unknowns import Values
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import first_result, remarks_on, with_outputs
 from mppkit.runs.stages import mixing_rule
@@ -58,7 +58,7 @@ def held_in(scene: Scene) -> list[str]:
     return [name for name, law in scene.priors.items() if law.calibrated or name in own]
 
 
-def sample_block(model: Model, block: Block, means: Means) -> Arrays:
+def sample_block(model: Model, block: Block, resources: Resources) -> Arrays:
     model = model.replace(seed=block.seed)
     if block.sheet:
         scene = resolved(block.sheet.scene(model, block.frames))
@@ -70,7 +70,7 @@ def sample_block(model: Model, block: Block, means: Means) -> Arrays:
             scene.settled = settled(scene, block.noise, block.values)
     else:
         scene = resolved(Scene(model, block.frames[0]))
-    records = pieces.sampled(scene, means)
+    records = pieces.sampled(scene, resources)
     result = first_result(scene, records)
     if block.sheet:
         frames = [*_on_sheet(block.sheet, len(block.frames), scene, records, result)]

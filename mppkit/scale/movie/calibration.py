@@ -11,7 +11,7 @@ from mppkit.inference.updates import calibrated_in
 from mppkit.parts.unknowns import Values, flattened, shaped
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.run import first_result, remarks_on
 from mppkit.runs.stored_draws import stored_draw
 from mppkit.scale.pieces import sampled
@@ -20,7 +20,7 @@ from mppkit.scene import Scene
 CALIBRATION_DRAWS = 30
 
 
-def calibration(typical: Scene, means: Means) -> Arrays:
+def calibration(typical: Scene, resources: Resources) -> Arrays:
     """From a short run on typical frames.
 
     The parameters' `values`, the figures of the `noise`, the `count` of objects, and the parts' `choices`.
@@ -29,7 +29,7 @@ def calibration(typical: Scene, means: Means) -> Arrays:
     if calibrated_in(typical):  # the pilot that it then has leaves nothing to warm up
         solver = solver.replace(tune=0)
     scene = resolved(typical.altered(solver=solver, chains=1))
-    [record] = sampled(scene, means)
+    [record] = sampled(scene, resources)
     medians = {name: np.median(record.variables[name][record.n_warmup :], axis=0) for name in scene.priors}
     chain = Chain(scene)
     hold(chain, stored_draw(scene, record, CALIBRATION_DRAWS - 1), chain.random)

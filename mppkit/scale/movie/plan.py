@@ -20,7 +20,7 @@ from mppkit.runs.cataloguing import outlined
 from mppkit.runs.checkpoint import write_arrays
 from mppkit.runs.drawing import styled
 from mppkit.runs.driver import resolved
-from mppkit.runs.executor import Means
+from mppkit.runs.executor import Resources
 from mppkit.runs.run import Run
 from mppkit.runs.trace import with_held
 from mppkit.scale import pieces
@@ -70,9 +70,11 @@ class Movie:
     def _read(self, frame: int) -> Image:
         return read_image(self.frames.raster(frame), dimensions=None)
 
-    def solve(self, saved: Path | None, means: Means) -> Run:
+    def solve(self, saved: Path | None, resources: Resources) -> Run:
         shared = (
-            self._calibrated(saved, means) if suits_sheets(self.model, self.scene) else _Shared(self.model)
+            self._calibrated(saved, resources)
+            if suits_sheets(self.model, self.scene)
+            else _Shared(self.model)
         )
         most = max(SHEET_PIXELS // math.prod(self.shape), 1) if shared.sheet else 1
         blocks = np.array_split(self._numbers, math.ceil(len(self._numbers) / most))
@@ -86,11 +88,11 @@ class Movie:
 
         totals = pieces.Totals(self.scene)
         places = [(k,) for k in range(len(blocks))]
-        for at, outcome in pieces.solved(sample_block, shared.model, places, block_at, saved, means):
+        for at, outcome in pieces.solved(sample_block, shared.model, places, block_at, saved, resources):
             totals.add(outcome, len(blocks[at[0]]))
         return self._joined(totals, shared)
 
-    def _calibrated(self, saved: Path | None, means: Means) -> _Shared:
+    def _calibrated(self, saved: Path | None, resources: Resources) -> _Shared:
         signal = self.model.signal
         assert signal
         most = max(TYPICAL_PIXELS // math.prod(self.shape), 1)
@@ -98,7 +100,9 @@ class Movie:
         frames = [*map(self._read, self._spread_out(min(max(enough, math.ceil(most / 2)), most)))]
         typical = Sheet.of(self.scene, self.shape, signal.margin).scene(self.model, frames)
         if (found := pieces.saved_piece(saved, CALIBRATION)) is None:
-            found = calibration(typical, Means(means.threads, None, lambda share: means.report(0.0)))
+            found = calibration(
+                typical, Resources(resources.threads, None, lambda share: resources.report(0.0))
+            )
             if saved:
                 write_arrays(pieces.piece_path(saved, CALIBRATION), found)
         values = values_in(found, typical)
@@ -125,7 +129,7 @@ class Movie:
         kind, tables = self.scene.model.object, totals.tables()
         objects = tables.pop("objects")
         result = outlined(Result(objects, kind.geometry, kind.outline(objects), tables=tables), self.scene)
-        result = replace(styled(result, self.scene), objects=kind.labelled(objects))
+        result = replace(styled(result, self.scene), objects=kind.record_layout.labelled(objects))
         frames: pd.DataFrame = tables[FRAMES]
         fullest = int(frames["frame"][frames["n_objects"].idxmax()])
         image = self._read(fullest)

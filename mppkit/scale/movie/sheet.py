@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mppkit.engine.tiles import range_of_influence
 from mppkit.image import Image, Raster
 from mppkit.image.raster import Region
 from mppkit.image.stretched import read_region
@@ -47,7 +48,7 @@ class Sheet(NamedTuple):
         """With room for the reach and the background that the scene's signal has."""
         signal: Any = scene.model.signal
         border, height = math.ceil(margin), shape[-2]
-        gap = 2 * border + signal.range_of_influence(scene) / 2
+        gap = 2 * border + range_of_influence(signal, scene) / 2
         if isinstance(signal.background, Smooth):
             gap = max(gap, KNOTS_BETWEEN * _spacing(signal.background, shape)[1])
         return cls(shape, border, height + math.ceil(gap))

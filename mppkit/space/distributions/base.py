@@ -35,7 +35,7 @@ class Distribution(Part, abstract=True):
     """
 
     kind = "distribution"
-    takes_unknowns = True
+    _takes_parameters: ClassVar[bool] = True
     log_density: ClassVar[Callable[..., float]]
     draw: ClassVar[Callable[..., float]]
     tails: ClassVar[Callable[..., Tails] | None] = None
