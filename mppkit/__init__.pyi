@@ -52,6 +52,7 @@ from .parts import Remark, SceneView
 from .parts.by_kind import by_kind
 from .parts.data_arguments import column, from_data
 from .parts.fields import Array, FilePath, Finite, NonNegative, Positive, Range, Table
+from .parts.record import ObjectRecord
 from .runs.run import Run, load
 from .runs.store import add_to_run
 from .sampling import resume, sample
@@ -175,6 +176,7 @@ __all__ = [
     "NonNegative",
     "Normal",
     "NormalNoise",
+    "ObjectRecord",
     "ObjectType",
     "Observation",
     "Output",

@@ -134,14 +134,16 @@ def word_or_array(*words: str) -> tuple[PlainValidator, PlainSerializer]:
 def _read_columns(value: Any, info: ValidationInfo) -> Any:
     context = info.context or {}
     axes = tuple("xyz"[: context.get("dimensions") or 0])
-    categories = context["object"].categories() if "object" in context else {}
+    categories = context["object"].record_layout.categories() if "object" in context else {}
     if isinstance(value, (str, Path)):
         from mppkit.tables import read_table
 
         marks = tuple(context["object"].marks()) if "object" in context else ()
         # Until the data settle the axes, any but x may be missing.
         optional = marks if axes else dict.fromkeys(("y", "z", *marks))
-        gaps = "object" in context and len(context["object"].each_kind()) > 1  # for other kinds' marks
+        gaps = (
+            "object" in context and len(context["object"].record_layout.each_kind()) > 1
+        )  # for other kinds' marks
         value = read_table(
             located(value, info), axes or ("x",), tuple(optional), tuple(categories), gaps=gaps
         )

@@ -140,7 +140,7 @@ def test_solids_share_what_qhull_finds():
 
     @given(st.tuples(GRAINS, GRAINS))
     def compare(rows):
-        a, b = (SimpleNamespace(**dict(zip(Grain.columns, row, strict=True))) for row in rows)
+        a, b = (SimpleNamespace(**dict(zip(Grain.record_layout.columns, row, strict=True))) for row in rows)
         shared, *own = sizes(a, b)
         assert shared == pytest.approx(shared_by_qhull(grain(a), grain(b)), abs=1e-4)
         assert shared == pytest.approx(sizes(b, a)[0])
