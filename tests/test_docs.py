@@ -1,5 +1,7 @@
-"""The manual's Python runs, and its links lead somewhere."""
+"""The manual's Python runs, its links lead somewhere, and its API reference is complete."""
 
+import importlib
+import pkgutil
 import re
 import shutil
 import sys
@@ -9,6 +11,7 @@ from types import ModuleType
 import pytest
 
 import mppkit as mpp
+from mppkit import models
 from mppkit.fitting import result
 
 ROOT = Path(__file__).parents[1]
@@ -62,3 +65,26 @@ def run_page(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def public_names():
+    """The full name of everything that the library's public packages and the built-in models export."""
+    modules = [f"mppkit.{name}" for name in ("diagnostics", "image", "parts", "scene", "scoring", "tuning")]
+    modules += [module.name for module in pkgutil.iter_modules(models.__path__, "mppkit.models.")]
+    for module in ["mppkit", *modules]:
+        for name in getattr(importlib.import_module(module), "__all__", ()):
+            yield f"{module}.{name}"
+
+
+def identity_of(full_name):
+    """The same for an object that two packages export, and different for two aliases of one type."""
+    return full_name.rpartition(".")[2], id(pkgutil.resolve_name(full_name))
+
+
+def test_the_api_reference_has_every_public_name_once():
+    text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/api/*.md"))
+    listed = [identity_of(name) for name in re.findall(r"^::: (\S+)", text, re.M)]
+    assert len(listed) == len(set(listed))
+
+    missing = [name for name in public_names() if identity_of(name) not in listed]
+    assert [name for name in missing if not isinstance(pkgutil.resolve_name(name), ModuleType)] == []
