@@ -1,6 +1,5 @@
 site_name: mppkit
 site_description: Bayesian inference for an unknown number of objects, with marked point processes
-use_directory_urls: false  # so that the pages also open from disk, without a server
 watch: [examples, mppkit, models, diagnostics]
 
 theme:
@@ -22,6 +21,7 @@ theme:
 
 extra:
   generator: false
+  polyfills: [iframe-worker.js]  # without this, the offline plugin loads one from another host
 extra_css: [style.css]
 
 validation:
@@ -44,6 +44,7 @@ markdown_extensions:
       toc_depth: 3
 
 plugins:
+  - offline  # the site opens from disk, without a server
   - search:
       separator: '[\s\-.,:()\[\]]+'  # so that `sample` finds `mpp.sample(...)`
   - mkdocstrings:

@@ -11,11 +11,12 @@ SPOKES = 16
 
 @mpp.unary_term
 def cell_contrast(a, image, threshold=0.15):
-    """Negative, and so a reward, where the image falls by over `threshold` across the outline."""
+    """Reward a cell, with a negative energy, if the image darkens by over `threshold` across its outline."""
     fall = 0.0
     for k in range(SPOKES):
-        cos, sin = math.cos(2 * math.pi * k / SPOKES), math.sin(2 * math.pi * k / SPOKES)
+        cos = math.cos(2 * math.pi * k / SPOKES)
+        sin = math.sin(2 * math.pi * k / SPOKES)
         inside = mpp.pixel(image, a.x + (a.radius - 1) * cos, a.y + (a.radius - 1) * sin)
         outside = mpp.pixel(image, a.x + (a.radius + 1) * cos, a.y + (a.radius + 1) * sin)
-        fall += min(inside - outside, 1.5 * threshold) / SPOKES  # one sharp spoke cannot stand for all
+        fall += min(inside - outside, 1.5 * threshold) / SPOKES  # capped, so that one edge is not enough
     return 1 - fall / threshold

@@ -6,7 +6,7 @@ import mppkit as mpp
 
 
 def draw(move, a, spread=4.0):
-    """The step from the second half to the first, and the first half's share of the area."""
+    """Draw the offset between the two new discs, and the first disc's share of the area."""
     return move.normal(0.0, spread), move.normal(0.0, spread), move.uniform(0.2, 0.8)
 
 
@@ -17,16 +17,21 @@ def log_density(move, a, u, spread):
 
 
 def merge(b, c, a):
-    """Sets `a`, and returns the draw that would split it into `b` and `c`."""
+    """Set `a`, and return the draw that would split it into `b` and `c`."""
     a.radius = math.hypot(b.radius, c.radius)
     share = (b.radius / a.radius) ** 2
-    a.x, a.y = share * b.x + (1 - share) * c.x, share * b.y + (1 - share) * c.y
+    a.x = share * b.x + (1 - share) * c.x
+    a.y = share * b.y + (1 - share) * c.y
     return b.x - c.x, b.y - c.y, share
 
 
 @mpp.bijection(takes=1, gives=2, inverse=merge, draw=draw, log_density=log_density, within=16.0)
 def split_cells(a, b, c, u):
-    """Splits a disc in two, or merges two discs that are `within` this distance."""
+    """Split a disc in two, or merge two discs that are `within` this distance."""
     dx, dy, share = u
-    b.x, b.y, b.radius = a.x + (1 - share) * dx, a.y + (1 - share) * dy, a.radius * math.sqrt(share)
-    c.x, c.y, c.radius = a.x - share * dx, a.y - share * dy, a.radius * math.sqrt(1 - share)
+    b.x = a.x + (1 - share) * dx
+    b.y = a.y + (1 - share) * dy
+    b.radius = a.radius * math.sqrt(share)
+    c.x = a.x - share * dx
+    c.y = a.y - share * dy
+    c.radius = a.radius * math.sqrt(1 - share)

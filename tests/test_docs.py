@@ -25,8 +25,9 @@ def code_blocks(page):
 
 
 def shorten_runs(monkeypatch):
-    """To a few draws and simulations, which take the same paths as many."""
-    sample, curves = mpp.sample, result.curves
+    """Limit every run to a few draws and simulations, which take the same code paths as many."""
+    sample = mpp.sample
+    curves = result.curves
 
     def few_draws(model, image=None, **options):
         if isinstance(mpp.load_model(model).solver, mpp.Mcmc):

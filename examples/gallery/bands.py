@@ -11,5 +11,5 @@ Star = mpp.object_type("star", flux=mpp.LogNormal(mu=7, sigma=0.7), colour=mpp.N
 def band(a, x, y, sigma=1.3, redness=0.0, pixel_area=1.0):
     """`redness` is where the band lies in the spectrum: a red star is brighter where it is above 0."""
     flux = a.flux * math.exp(redness * a.colour)
-    square = (x - a.x) ** 2 + (y - a.y) ** 2
-    return flux * pixel_area * math.exp(-square / (2 * sigma**2)) / (2 * math.pi * sigma**2)
+    squared_distance = (x - a.x) ** 2 + (y - a.y) ** 2
+    return flux * pixel_area * math.exp(-squared_distance / (2 * sigma**2)) / (2 * math.pi * sigma**2)

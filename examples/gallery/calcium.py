@@ -6,7 +6,7 @@ import numpy as np
 
 import mppkit as mpp
 
-RISE = 0.1  # of the decay
+RISE = 0.1  # the rise time, as a share of the decay time
 
 
 def size_of_spikes(y):
@@ -23,12 +23,12 @@ def baseline(y):
 
 
 def wandering_noise(y):
-    rough = np.median(np.abs(np.diff(y)))
+    typical_step = np.median(np.abs(np.diff(y)))
     return mpp.CorrelatedNoise(
-        sigma=mpp.parameter("noise", mpp.LogNormal(math.log(rough), 0.5)),
-        order=6,  # samples that a residual depends on
+        sigma=mpp.parameter("noise", mpp.LogNormal(math.log(typical_step), 0.5)),
+        order=6,  # how many earlier samples a residual depends on
         relative=0.02,  # the share by which a spike's shape may be wrong
-        least_snr=6,
+        least_snr=6,  # anything weaker counts as noise
     )
 
 
@@ -39,5 +39,6 @@ Spike = mpp.object_type("spike", height=mpp.from_data(size_of_spikes))
     noise=mpp.from_data(wandering_noise), background=mpp.from_data(baseline), reach=lambda decay: 6 * decay
 )
 def fluorescence(a, x, decay=mpp.from_data(decay_time)):
-    since = (x - a.x) / decay
-    return a.height * math.exp(-since if since > 0 else since / RISE)
+    elapsed = (x - a.x) / decay
+    exponent = -elapsed if elapsed > 0 else elapsed / RISE
+    return a.height * math.exp(exponent)

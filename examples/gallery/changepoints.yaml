@@ -2,8 +2,8 @@
 # mppkit sample examples/gallery/changepoints.yaml times.csv --set 'window={x: [1851, 1963]}'
 plugins: changepoints.py
 settings:
-  expected: 3  # changes in the window, a priori
-  alpha: 1  # each stretch's rate is Gamma(alpha, beta), in events for a unit of x
+  expected: 3  # the prior mean of the number of changes
+  alpha: 1  # each stretch's rate is Gamma(alpha, beta), in events per unit of x
   beta: 0.5
 parameters:
   first_rate: {type: gamma, alpha: $alpha, beta: $beta}

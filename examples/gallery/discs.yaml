@@ -1,4 +1,4 @@
-# Droplets or particles in a shadowgraph: dark discs on a bright ground. Takes an image.
+# Droplets or particles in a shadowgraph: dark discs on a bright background. Takes an image.
 # mppkit sample examples/gallery/discs.yaml shadows.tif
 plugins: discs.py
 parameters:

@@ -2,7 +2,7 @@
 # mppkit sample examples/gallery/galaxies.yaml examples/gallery/galaxies.png
 plugins: galaxies.py
 parameters:
-  stars: {type: LogUniform, lower: 1.0e-4, upper: 0.02}  # in each pixel
+  stars: {type: LogUniform, lower: 1.0e-4, upper: 0.02}  # per pixel
   galaxies: {type: LogUniform, lower: 1.0e-4, upper: 0.02}
   sky: {type: LogUniform, lower: 1, upper: 1000}
 object: [star, galaxy]

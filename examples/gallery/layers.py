@@ -9,10 +9,10 @@ noise = mpp.parameter("noise", mpp.HalfNormal(sigma=0.1))
 
 
 def arrivals(layers, depth):
-    """The forward model, which could as well call a solver in any library. The last layer has no end."""
+    """The forward model. It could call a solver from any library. The last layer is infinitely deep."""
     edges = np.concatenate([[0], layers.bottom[:-1], [np.inf]])
-    crossed = np.diff(np.minimum(depth[:, None], edges))
-    return crossed @ (1 / layers.speed)
+    distances = np.diff(np.minimum(depth[:, None], edges))  # to each receiver, within each layer
+    return distances @ (1 / layers.speed)
 
 
 @mpp.likelihood(predict=arrivals, compile=False)

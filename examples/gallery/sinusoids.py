@@ -12,6 +12,10 @@ def prior_of_offsets(y, instrument):
     return mpp.parameter("offset", prior, shape=int(instrument.max()) + 1)
 
 
+def prior_of_amplitudes(y):
+    return mpp.LogUniform(y.std() / 10, 10 * y.std())
+
+
 def noise_with_jitter(y):
     return mpp.NormalNoise(jitter=mpp.parameter("jitter", mpp.HalfNormal(sigma=y.std())))
 
@@ -19,7 +23,7 @@ def noise_with_jitter(y):
 Sinusoid = mpp.object_type(
     "sinusoid",
     position={"frequency": (1 / 5000, 1 / 5)},
-    amplitude=mpp.from_data(lambda y: mpp.LogUniform(y.std() / 10, 10 * y.std())),
+    amplitude=mpp.from_data(prior_of_amplitudes),
     phase=mpp.Periodic(2 * math.pi),
     derived={"period": lambda a: 1 / a.frequency},
 )

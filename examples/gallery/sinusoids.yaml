@@ -3,7 +3,7 @@
 plugins: sinusoids.py
 settings:
   periods: [5, 5000]
-  expected: 1  # sinusoids, a priori
+  expected: 1  # the prior mean of the number of sinusoids
 object:
   type: sinusoid
   position: {frequency: ["1 / $periods[1]", "1 / $periods[0]"]}
