@@ -1,5 +1,8 @@
 site_name: mppkit
 site_description: Bayesian inference for an unknown number of objects, with marked point processes
+exclude_docs: |
+  *.py
+  __pycache__/
 watch: [examples, mppkit, models, diagnostics]
 
 theme:
@@ -58,8 +61,10 @@ plugins:
               warn_missing_types: false
               returns_multiple_items: false
               returns_named_value: false
+            extensions: [docs/signatures.py]
             filters: ["!^_", "!^model_"]
             heading_level: 3
+            line_length: 100
             members_order: source
             merge_init_into_class: true
             separate_signature: true
@@ -113,6 +118,7 @@ nav:
           - distributions.md
           - kinds.md
           - real-data.md
+          - hooks.md
       - Results and checks:
           - diagnostics.md
           - catalogue.md

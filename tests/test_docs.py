@@ -1,6 +1,7 @@
 """The manual's Python runs, its links lead somewhere, and its API reference is complete."""
 
 import importlib
+import inspect
 import pkgutil
 import re
 import shutil
@@ -89,3 +90,44 @@ def test_the_api_reference_has_every_public_name_once():
 
     missing = [name for name in public_names() if identity_of(name) not in listed]
     assert [name for name in missing if not isinstance(pkgutil.resolve_name(name), ModuleType)] == []
+
+
+def is_built_in(cls):
+    return cls.__module__.startswith("mppkit.models.")
+
+
+def built_in_classes():
+    for found in pkgutil.walk_packages(models.__path__, "mppkit.models."):
+        for _, cls in inspect.getmembers(importlib.import_module(found.name), inspect.isclass):
+            if is_built_in(cls):
+                yield cls
+
+
+def members_of(cls):
+    """The methods and class variables that a class itself declares, without pydantic's or Python's."""
+    names = vars(cls).keys() | vars(cls).get("__class_vars__", set())
+    return {name for name in names if not name.startswith(("__", "_abc_", "model_"))}
+
+
+def overridden_members(cls):
+    """The members of the library's classes that a built-in class, or one of its own bases, defines again."""
+    own = set()
+    inherited = set()
+    for base in cls.__mro__:
+        if is_built_in(base):
+            own |= {name for name in members_of(base) if name in vars(base)}
+        elif base.__module__.startswith("mppkit."):
+            inherited |= members_of(base)
+    return own & inherited
+
+
+def test_every_hook_and_every_member_that_a_built_in_overrides_is_documented():
+    used = set()
+    for path in ROOT.glob("mppkit/**/*.py"):
+        used.update(re.findall(r"^@hook\ndef (\w+)", path.read_text("utf-8"), re.M))
+    for cls in built_in_classes():
+        used |= overridden_members(cls)
+    assert {"birth_map", "prepare", "statistic"} <= used
+
+    documented = re.findall(r"^\| `(\w+)", (ROOT / "docs/hooks.md").read_text("utf-8"), re.M)
+    assert sorted(used - set(documented)) == []
