@@ -1,4 +1,4 @@
-"""A cluster: its centre, its expected number of points, and the normal law by which it scatters them."""
+"""A cluster: its centre, its expected number of points, and their normal distribution."""
 
 import math
 from collections.abc import Callable
@@ -15,11 +15,13 @@ from mppkit.models.laws import LogLogistic
 FEWEST_POINTS = 3.0  # smaller clusters could not be told from strays
 WIDEST = 4.0  # times the typical spread
 LONGEST = 12.0  # times a cluster's own breadth
-WIDTH, ELONGATION, ANGLE, TILT = 1, 2, 3, 4  # the marks' numbers, for kernels
+POINTS, WIDTH, ELONGATION, ANGLE, TILT = range(5)  # the marks' numbers, for kernels
 
 
-def _set_shape(a: Any, width: float, elongation: float, angle: float, tilt: float, axes: int) -> None:
-    """The width is the geometric mean of the sigmas along the principal axes."""
+def _set_shape(
+    a: mpp.ObjectRecord, width: float, elongation: float, angle: float, tilt: float, axes: int
+) -> None:
+    """Set the derived fields. The width is the geometric mean of the sigmas along the principal axes."""
     a.across = width * elongation ** (-1.0 / axes)
     excess = a.across * math.sqrt(max(elongation * elongation - 1.0, 0.0))
     a.along_x = excess * math.cos(tilt) * math.cos(angle)
@@ -27,32 +29,44 @@ def _set_shape(a: Any, width: float, elongation: float, angle: float, tilt: floa
     a.along_z = excess * math.sin(tilt)
 
 
-def _all_alike(a: Any) -> None:
+def _all_alike(a: mpp.ObjectRecord) -> None:
     _set_shape(a, 1.0, 1.0, 0.0, 0.0, 1)
 
 
-def _round(a: Any) -> None:
+def _round(a: mpp.ObjectRecord) -> None:
     _set_shape(a, a.width, 1.0, 0.0, 0.0, 1)
 
 
-def _ellipse(a: Any) -> None:
+def _ellipse(a: mpp.ObjectRecord) -> None:
     _set_shape(a, a.width, a.elongation, a.angle, 0.0, 2)
 
 
-def _spindle(a: Any) -> None:
+def _spindle(a: mpp.ObjectRecord) -> None:
     _set_shape(a, a.width, a.elongation, a.angle, a.tilt, 3)
 
 
 class Cluster(mpp.Carrier, mpp.ObjectType):
-    """A centre, with the number of `points` that it is expected to have, and its `width` in spreads.
+    """The hidden centre of a cluster, with its expected number of points and its shape.
 
-    It is `elongation` times as long as broad, at an `angle` from x and, in a volume, a `tilt` towards z.
-    Unless the law of `points` is given, their mean is the parameter `size`, their sd is `variation` times
-    that, the widths differ by the parameter `width_variation`, and the elongations by `elongation_scale`.
-    By default clusters are `elongated` unless the points' errors blur their shapes.
+    Its marks are `points`, its `width` in units of the signal's spread, its `elongation` (length over
+    breadth), its `angle` from x and, in a volume, its `tilt` towards z. Unless the distribution of `points`
+    is given, the model infers their mean `size` and their `variation`, the `width_variation`, and the
+    `elongation_scale`.
 
     In units of the spread, a point lies `across` times a standard normal vector from the centre, plus
     (`along_x`, `along_y`, `along_z`) times one standard normal number.
+
+    Attributes:
+        variation: the sd of `points` over their mean. By default it is inferred.
+        elongated: whether clusters may be long. By default they may, unless the points' errors blur them.
+        points: the distribution of the expected number of points.
+        width: the distribution of the width.
+        elongation: the distribution of the elongation.
+
+    Example:
+        ```python
+        cluster = Cluster(variation=0.2, elongated=False)
+        ```
     """
 
     revision = 2
@@ -65,6 +79,7 @@ class Cluster(mpp.Carrier, mpp.ObjectType):
     elongation: mpp.Law | None = None
 
     def marks(self) -> dict[str, Any]:
+        """Return each mark's distribution. Marks that the clusters' shape does not need are left out."""
         marks: dict[str, Any] = {"points": self.points or mpp.Uniform(1, 1)}
         if self.width or self._has_direction:
             marks["width"] = self.width or mpp.Uniform(1, 1)
@@ -80,11 +95,13 @@ class Cluster(mpp.Carrier, mpp.ObjectType):
 
     @property
     def derive(self) -> Callable[..., None]:  # type: ignore[override]
+        """The compiled function that sets a cluster's `derived` fields whenever its marks change."""
         if self._has_direction:
             return _ellipse if len(self.axes) == 2 else _spindle
         return _round if self.width else _all_alike
 
     def for_data(self, data: mpp.Data) -> Self:
+        """Return a copy with priors that are centred on a first guess, unless `points` was given."""
         if self.points:
             return self
         first = guess(data)
@@ -105,19 +122,24 @@ class Cluster(mpp.Carrier, mpp.ObjectType):
         )
 
     def carried(self) -> list[str]:
-        """A few dozen points hardly measure a cluster's marks, so they follow their laws."""
+        """Return all the parameters, whose updates take the marks along with them.
+
+        A few dozen points hardly measure a cluster's marks, so those follow their distributions.
+        """
         return [*self.parameter_priors()]
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
+        """Change the marks to suit the parameters of `moved`. Return the log Jacobian."""
         log_jacobian = 0.0
         for name in "points", "width", "elongation":
-            law, moved_law = getattr(self, name), getattr(moved, name)
-            if law is not moved_law and isinstance(law, mpp.Distribution) and name in self.marks():
-                log_jacobian += law.carry(objects, name, moved_law)
+            before = getattr(self, name)
+            after = getattr(moved, name)
+            if before is not after and isinstance(before, mpp.Distribution) and name in self.marks():
+                log_jacobian += before.carry(objects, name, after)
         return log_jacobian
 
 
 def require_clusters(scene: mpp.SceneView) -> None:
-    """For kernels that know a cluster's marks, and take their lengths from its signal."""
+    """Raise `InputError` unless the objects are clusters with a signal, as some kernels need."""
     if not isinstance(scene.model.object, Cluster) or not scene.model.signal:
         raise mpp.InputError("it needs objects of the type `cluster`, and their signal")

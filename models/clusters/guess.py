@@ -1,4 +1,4 @@
-"""A first idea of the clusters, from the excess of close pairs. It centres the priors."""
+"""A first guess at the clusters, from the excess of close pairs. It centres the priors."""
 
 import math
 from functools import lru_cache
@@ -8,7 +8,8 @@ import numpy as np
 
 import mppkit as mpp
 
-SIGNIFICANT, FEWEST_PAIRS = 4.0, 10  # an excess counts from so many standard errors, and pairs
+SIGNIFICANT = 4.0  # an excess counts from so many standard errors
+FEWEST_PAIRS = 10  # and from so many pairs
 LEAST_SIZE = 5.0
 MOST_CENTRES = 2000  # points round which pairs are counted
 RESOLVED = 0.4  # the largest error, in spreads, under which a cluster's shape shows
@@ -16,21 +17,33 @@ ERRORS = "x_error", "y_error", "z_error"
 
 
 class Guess(NamedTuple):
+    """A first guess at the clusters.
+
+    Attributes:
+        spread: a typical cluster's sigma, which includes the points' errors.
+        size: the number of points in a typical cluster.
+        points: the number of points in the data.
+        area: the area of the window.
+        errors: the root mean square of the points' errors along x, y and z.
+    """
+
     spread: float
     size: float
     points: int
     area: float
     errors: tuple[float, ...]
-    """The root mean square of the points' errors along x, y and z. `spread` includes them."""
 
     @property
     def is_resolved(self) -> bool:
-        """If not, a long cluster is far likelier to be two sources than one."""
+        """Whether shapes show through the errors. If not, a long cluster is far likelier to be two."""
         return self.errors[0] < RESOLVED * self.spread
 
 
 def _neighbours(points: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """For each spread, a centre's mean number of them, each weighted by exp(-(distance / 2 spread)^2)."""
+    """Return, for each spread, the mean number of points round a centre.
+
+    Each is weighted by exp(-(distance / (2 spread))^2).
+    """
     from scipy.spatial import KDTree
 
     radii = np.geomspace(spreads[0] / 10, 6 * spreads[-1], 300)
@@ -41,7 +54,7 @@ def _neighbours(points: np.ndarray, centres: np.ndarray, spreads: np.ndarray) ->
 
 
 def _weight_by_chance(sides: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """The mean of that weight for two uniform points in a box."""
+    """Return the mean of the weight in `_neighbours`, for two uniform points in a box."""
     from scipy.special import erf
 
     ratios = sides / (2 * spreads[:, None])
@@ -50,7 +63,7 @@ def _weight_by_chance(sides: np.ndarray, spreads: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def guess(data: mpp.Data) -> Guess:
-    """At the smallest spread whose clusters fit the pairs better than somewhat larger ones would."""
+    """Guess the smallest spread whose clusters fit the pairs better than somewhat larger ones would."""
     points = data.places()
     count, axes = points.shape
     if count < 2:

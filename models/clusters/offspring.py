@@ -1,4 +1,4 @@
-"""A Thomas process with strays: each hidden centre scatters a Poisson number of points by a normal law."""
+"""A Thomas process with strays: each hidden centre scatters a Poisson number of points round it."""
 
 import math
 from statistics import NormalDist
@@ -15,12 +15,21 @@ LEAST_OWN_SHARE = 0.3  # of the spread that is seen, as a first guess at what er
 
 
 class Offspring(mpp.Signal):
-    """Events at a rate that is a `background` of strays plus a Gaussian of sigma `spread` for each centre.
+    """The likelihood of events whose rate is a `background` of strays plus a Gaussian for each `Cluster`.
+
+    The background and the `spread` are inferred unless they are given. With the spread, so are `wings` and
+    `depth`.
 
     Attributes:
+        spread: the sigma of a typical cluster.
         depth: in a volume, the spread along z over that along x and y.
         wings: the share of a cluster's points that scatter four times as far as the rest.
         typical_errors: the root mean square of the points' errors along x, y and z. If 0, none are read.
+
+    Example:
+        ```python
+        run = mpp.sample("clusters", "seedlings.csv")
+        ```
     """
 
     sweep_per_object = 60
@@ -38,21 +47,26 @@ class Offspring(mpp.Signal):
     own_integral = staticmethod(scatter.expected_in_box)
 
     def wanted_columns(self) -> dict[str, Any]:
-        """Without errors, the rate needs no column and is quicker."""
+        """Return the columns of errors, or none if the errors are 0. The rate is then quicker."""
         return {} if self.typical_errors == (0, 0, 0) else super().wanted_columns()
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
+        """Guess the number of clusters: as many as would hold all the points."""
         first = guess(scene.data)
         return first.points / first.size
 
     def for_data(self, data: mpp.Data) -> Self:
+        """Return a copy with priors and a margin that suit the points, for the fields not given."""
         first = guess(data)
         rate = first.points / first.area
-        seen = self.spread or first.spread
+        seen_spread = self.spread or first.spread
         typical_error = min(first.errors[: len(data.axes)])
-        own = math.sqrt(max(seen**2 - typical_error**2, (LEAST_OWN_SHARE * seen) ** 2))
+        true_spread = math.sqrt(max(seen_spread**2 - typical_error**2, (LEAST_OWN_SHARE * seen_spread) ** 2))
         chosen = {
-            "spread": mpp.parameter("spread", LogLogistic(own, 0.3 * seen / own, own / 20, 6 * seen)),
+            "spread": mpp.parameter(
+                "spread",
+                LogLogistic(true_spread, 0.3 * seen_spread / true_spread, true_spread / 20, 6 * seen_spread),
+            ),
             "background": mpp.parameter("strays", mpp.Gamma(alpha=1, beta=2 / rate, initial=rate / 2)),
             "typical_errors": first.errors,
         }
@@ -64,5 +78,5 @@ class Offspring(mpp.Signal):
         # only explain the outermost points.
         if not data.is_own_box:
             # A centre beyond this would have under half a point inside.
-            chosen["margin"] = -NormalDist().inv_cdf(0.5 / first.size) * seen
+            chosen["margin"] = -NormalDist().inv_cdf(0.5 / first.size) * seen_spread
         return self.replace(**{k: value for k, value in chosen.items() if k not in self.model_fields_set})

@@ -1,10 +1,13 @@
-"""Marks drawn anew from their law. Where that is narrower than the data's say, steps would be far slower."""
+"""Drawing marks anew from their distributions, which beats small steps where the data hardly measure them."""
 
 import mppkit as mpp
 
 
 class RedrawMarks(mpp.Kernel):
-    """Draws one of an object's marks anew from its law, and each of the others with a chance of one half."""
+    """Draws one of an object's marks anew, and each of the others with a chance of one half.
+
+    Unlike `fresh_marks`, it includes the amplitude and the width, and needs no signal.
+    """
 
     @staticmethod
     def propose(move: mpp.Move) -> float:

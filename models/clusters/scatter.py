@@ -1,4 +1,4 @@
-"""Compiled: the normal law of a cluster's points, blurred by their errors.
+"""Compiled: the normal distribution of a cluster's points, blurred by their errors.
 
 Its covariance is a diagonal matrix plus the outer product of one vector, the cluster's long axis. `depth`
 stretches z. A share `wings` of the points scatter `WING_WIDTH` times as far.
@@ -6,7 +6,6 @@ stretches z. A share `wings` of the points scatter `WING_WIDTH` times as far.
 
 import math
 import operator
-from typing import Any
 
 import mppkit as mpp
 
@@ -18,18 +17,18 @@ LOST_POINTS = 0.3  # of a cluster's wings: at most so many are expected beyond i
 Vector = tuple[float, ...]
 
 
-def _long_axis(a: Any, spread: float, depth: float) -> Vector:
+def _long_axis(a: mpp.ObjectRecord, spread: float, depth: float) -> Vector:
     return spread * a.along_x, spread * a.along_y, spread * depth * a.along_z
 
 
-def _variances(a: Any, spread: float, depth: float, errors: Vector) -> Vector:
-    """The diagonal part."""
+def _variances(a: mpp.ObjectRecord, spread: float, depth: float, errors: Vector) -> Vector:
+    """Return the diagonal part of the covariance."""
     across = spread * a.across
     return across**2 + errors[0] ** 2, across**2 + errors[1] ** 2, (across * depth) ** 2 + errors[2] ** 2
 
 
 def _determinant_and_square(gap: Vector, variances: Vector, axis: Vector) -> tuple[float, float]:
-    """Of the covariance C: det(C), and that times gap' C^-1 gap. Each further axis adds its terms."""
+    """Return det(C) and det(C) x gap' C^-1 gap, for the covariance C."""
     x, y, z = (gap + (0.0, 0.0))[:3]
     var_x, var_y, var_z = variances
     along_x, along_y, along_z = axis
@@ -46,7 +45,7 @@ def _determinant_and_square(gap: Vector, variances: Vector, axis: Vector) -> tup
 
 
 def rate(
-    a: Any,
+    a: mpp.ObjectRecord,
     at: Vector,
     spread: float,
     depth: float,
@@ -55,7 +54,10 @@ def rate(
     y_error: float = 0.0,
     z_error: float = 0.0,
 ) -> float:
-    """It has no loop and only one division, so that several points are worked on at once."""
+    """Return a cluster's rate of events at a position.
+
+    It has no loop and only one division, so that a loop over the events vectorises.
+    """
     variances = _variances(a, spread, depth, (x_error, y_error, z_error))
     gap = mpp.per_axis(operator.sub, at, mpp.position(a))
     determinant, square = _determinant_and_square(gap, variances, _long_axis(a, spread, depth))
@@ -70,13 +72,15 @@ def _sigma(variance: float, along: float, count: float) -> float:
     return count * math.sqrt(variance + along * along)
 
 
-def reach(a: Any, spread: float, depth: float, wings: float, typical_errors: Vector) -> Vector:
+def reach(a: mpp.ObjectRecord, spread: float, depth: float, wings: float, typical_errors: Vector) -> Vector:
+    """Return how far a cluster counts along each axis."""
     in_wings = WING_WIDTH * math.sqrt(2.0 * math.log(max(a.points * wings / LOST_POINTS, 1.0)))
     variances = _variances(a, spread, depth, typical_errors)
     return mpp.per_axis(_sigma, variances, _long_axis(a, spread, depth), max(REACH, in_wings))
 
 
 def _between(low: float, high: float, mean: float, variance: float) -> float:
+    """Return the probability that a normal number lies between `low` and `high`."""
     scale = math.sqrt(2.0 * variance)
     if min(high - mean, mean - low) > SIGMAS_SUMMED * scale:
         return 1.0
@@ -84,7 +88,7 @@ def _between(low: float, high: float, mean: float, variance: float) -> float:
 
 
 def expected_in_box(
-    a: Any,
+    a: mpp.ObjectRecord,
     low: Vector,
     high: Vector,
     spread: float,
@@ -94,7 +98,10 @@ def expected_in_box(
     y_error: float,
     z_error: float,
 ) -> float:
-    """The few points in the wings are counted as if their coordinates were independent."""
+    """Return how many of a cluster's points are expected in a box.
+
+    The few points in the wings are counted as if their coordinates were independent.
+    """
     variances = _variances(a, spread, depth, (x_error, y_error, z_error))
     axis = _long_axis(a, spread, depth)
     centre = mpp.position(a)
@@ -113,7 +120,10 @@ def expected_in_box(
 
 
 def _share_at_a_corner(centre: Vector, low: Vector, high: Vector, variances: Vector, axis: Vector) -> float:
-    """Given a point's place along the long axis, its coordinates are independent."""
+    """Return the share of the core that lies in the box, by summing along the long axis.
+
+    Given a point's place along that axis, its coordinates are independent.
+    """
     sharpness = 1.0
     for k in range(len(low)):
         sharpness += axis[k] ** 2 / variances[k]

@@ -5,7 +5,6 @@ The cluster that comes or goes is the guest, and the others are its donors.
 """
 
 import math
-from typing import Any
 
 from pydantic import Field
 
@@ -18,8 +17,8 @@ RADII = 0.7, 3.0  # likewise, of the ball round the donors' middle that holds th
 LEAST_PAID = 0.3  # of the guest's points
 
 
-def _added(move: mpp.Move, k: int) -> Any:
-    """The donors' copies come first, and then a guest that is born."""
+def _added(move: mpp.Move, k: int) -> mpp.ObjectRecord:
+    """Return the k-th added object. The donors' copies come first, and then a guest that is born."""
     return move.objects[move.n_stored + k]
 
 
@@ -28,6 +27,7 @@ def _between(start: float, end: float, share: float) -> float:
 
 
 def _middle(move: mpp.Move, donors: int) -> tuple[float, ...]:
+    """Return the mean position of the donors' copies."""
     middle = mpp.position(_added(move, 0))
     for k in range(1, donors):
         middle = mpp.per_axis(_between, middle, mpp.position(_added(move, k)), 1.0 / (k + 1))
@@ -35,7 +35,7 @@ def _middle(move: mpp.Move, donors: int) -> tuple[float, ...]:
 
 
 def _choose_donors(move: mpp.Move, donors: int) -> float:
-    """Replace a cluster and some of its neighbours by copies. Returns the number of ways to choose them."""
+    """Replace a cluster and some of its neighbours by copies. Return the number of ways to choose them."""
     first = move.replace(move.pick())
     ways = float(move.n)
     for _ in range(1, donors):
@@ -48,7 +48,7 @@ def _choose_donors(move: mpp.Move, donors: int) -> float:
 
 
 def _ways_back(move: mpp.Move, donors: int) -> float:
-    """What `_choose_donors` would return for the same donors, once the move is made."""
+    """Return what `_choose_donors` would return for the same donors, once the move is made."""
     first = _added(move, 0)
     within = NEAR * move.lengths[0]
     ways = float(move.n + move.n_added - move.n_removed)
@@ -63,12 +63,14 @@ def _ways_back(move: mpp.Move, donors: int) -> float:
     return ways
 
 
-def _growth(donor: Any, guest: Any, donors: int) -> float:
-    """The donor's points with its share of the guest's, over those without."""
+def _growth(donor: mpp.ObjectRecord, guest: mpp.ObjectRecord, donors: int) -> float:
+    """Return the donor's points with its share of the guest's, over its points without."""
     return 1.0 + guest.points / (donors * donor.points)
 
 
-def _take_from_donors(move: mpp.Move, guest: Any, donors: int, paid: float, radius: float) -> None:
+def _take_from_donors(
+    move: mpp.Move, guest: mpp.ObjectRecord, donors: int, paid: float, radius: float
+) -> None:
     """Place the guest at a random offset from where the donors' middle will be, and move them aside."""
     at = mpp.position(_added(move, 0))
     weights = 0.0
@@ -86,7 +88,8 @@ def _take_from_donors(move: mpp.Move, guest: Any, donors: int, paid: float, radi
         mpp.place(donor, mpp.per_axis(_between, at, mpp.position(donor), _growth(donor, guest, donors)))
 
 
-def _give_to_donors(move: mpp.Move, guest: Any, donors: int, paid: float) -> None:
+def _give_to_donors(move: mpp.Move, guest: mpp.ObjectRecord, donors: int, paid: float) -> None:
+    """Reverse `_take_from_donors`: move the donors towards the guest, and give them its points."""
     for k in range(donors):
         donor = _added(move, k)
         share = 1.0 / _growth(donor, guest, donors)
@@ -94,8 +97,8 @@ def _give_to_donors(move: mpp.Move, guest: Any, donors: int, paid: float) -> Non
         donor.points += paid * guest.points / donors
 
 
-def _widen(move: mpp.Move, guest: Any, donors: int, power: float) -> float:
-    """Multiply each donor's width by a power of its growth. Returns the log Jacobian."""
+def _widen(move: mpp.Move, guest: mpp.ObjectRecord, donors: int, power: float) -> float:
+    """Multiply each donor's width by a power of its growth. Return the log Jacobian."""
     log_jacobian = 0.0
     if len(move.marks) > WIDTH:
         for k in range(donors):
@@ -105,9 +108,10 @@ def _widen(move: mpp.Move, guest: Any, donors: int, power: float) -> float:
     return log_jacobian
 
 
-def _log_ratio_of_birth(move: mpp.Move, guest: Any, donors: int, radius: float) -> float:
-    """With the donors as they are beside the guest: the Jacobian, over the density of the guest."""
-    product, total = 1.0, 0.0
+def _log_ratio_of_birth(move: mpp.Move, guest: mpp.ObjectRecord, donors: int, radius: float) -> float:
+    """Return the log of the Jacobian over the guest's density, with the donors as they are beside it."""
+    product = 1.0
+    total = 0.0
     for k in range(donors):
         growth = _growth(_added(move, k), guest, donors)
         product *= growth
@@ -117,7 +121,11 @@ def _log_ratio_of_birth(move: mpp.Move, guest: Any, donors: int, radius: float) 
 
 
 class SharedBirth(mpp.Kernel):
-    """A birth between so many `donors`, which keeps the centre of all their points, or the reverse death."""
+    """A birth between neighbouring clusters that keeps the centre of all their points, or the reverse.
+
+    Attributes:
+        donors: how many clusters give up points and move aside.
+    """
 
     donors: int = Field(1, ge=1, le=8)
 

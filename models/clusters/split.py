@@ -1,31 +1,35 @@
 """Splitting a long cluster into two along its axis, and merging two into one that is long."""
 
 import math
-from typing import Any
 
 import mppkit as mpp
 from mppkit.models.clusters.cluster import ANGLE, ELONGATION, LONGEST, TILT, WIDTH, require_clusters
 
-ACROSS, ALONG, NEAR = 0.7, 2.5, 7.0  # in typical spreads: the sds of the gap, and the farthest partner
-SHARE_SD, DIRECTION_SD = 0.15, 0.25
+# In typical spreads:
+ACROSS = 0.7  # the sd of the gap between the halves, in any direction
+ALONG = 2.5  # its further sd along the long axis
+NEAR = 7.0  # the distance of the farthest partner
+SHARE_SD = 0.15
+DIRECTION_SD = 0.25
 Vector = tuple[float, float, float]
 
 
-def _mark(move: mpp.Move, a: Any, k: int) -> float:
+def _mark(move: mpp.Move, a: mpp.ObjectRecord, k: int) -> float:
+    """Return mark k of a cluster, or 0 if the clusters lack it."""
     return move.floats[a.slot, move.first_mark + k] if k < len(move.marks) else 0.0
 
 
-def _long_axis(move: mpp.Move, a: Any) -> Vector:
+def _long_axis(move: mpp.Move, a: mpp.ObjectRecord) -> Vector:
     angle, tilt = _mark(move, a, ANGLE), _mark(move, a, TILT)
     return math.cos(tilt) * math.cos(angle), math.cos(tilt) * math.sin(angle), math.sin(tilt)
 
 
-def _gap(move: mpp.Move, first: Any, second: Any, axis: int) -> float:
+def _gap(move: mpp.Move, first: mpp.ObjectRecord, second: mpp.ObjectRecord, axis: int) -> float:
     return move.floats[first.slot, axis] - move.floats[second.slot, axis] if axis < move.dimensions else 0.0
 
 
-def _direction(move: mpp.Move, first: Any, second: Any, k: int) -> float:
-    """The angle or the tilt of the line between them."""
+def _direction(move: mpp.Move, first: mpp.ObjectRecord, second: mpp.ObjectRecord, k: int) -> float:
+    """Return the angle or the tilt of the line between two clusters."""
     x, y, z = _gap(move, first, second, 0), _gap(move, first, second, 1), _gap(move, first, second, 2)
     angle = math.atan2(y, x) % math.pi
     return angle if k == ANGLE else math.atan2(z, x * math.cos(angle) + y * math.sin(angle))
@@ -35,8 +39,10 @@ def _log_normal(value: float, sd: float) -> float:
     return -0.5 * (value / sd) ** 2 - math.log(math.sqrt(2.0 * math.pi) * sd)
 
 
-def _set_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
-    """They keep its points and its centre. Their shapes are drawn from the marks' laws."""
+def _set_halves(
+    move: mpp.Move, whole: mpp.ObjectRecord, first: mpp.ObjectRecord, second: mpp.ObjectRecord
+) -> None:
+    """Draw two halves that keep the whole's points and centre. Their shapes come from the priors."""
     move.draw_marks(first)
     move.draw_marks(second)
     share = move.normal(0.5, SHARE_SD)
@@ -50,8 +56,10 @@ def _set_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
         move.floats[second.slot, axis] = move.floats[whole.slot, axis] - share * gap
 
 
-def _log_density_of_halves(move: mpp.Move, whole: Any, first: Any, second: Any) -> float:
-    """Of their positions and marks, per unit of the whole's position and points."""
+def _log_density_of_halves(
+    move: mpp.Move, whole: mpp.ObjectRecord, first: mpp.ObjectRecord, second: mpp.ObjectRecord
+) -> float:
+    """Return the log density of the halves, per unit of the whole's position and points."""
     direction = _long_axis(move, whole)
     square = along = 0.0
     for axis in range(move.dimensions):
@@ -66,7 +74,10 @@ def _log_density_of_halves(move: mpp.Move, whole: Any, first: Any, second: Any) 
     return density
 
 
-def _set_whole(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
+def _set_whole(
+    move: mpp.Move, whole: mpp.ObjectRecord, first: mpp.ObjectRecord, second: mpp.ObjectRecord
+) -> None:
+    """Merge two clusters into one that keeps their points and centre, and lies along the line between."""
     move.draw_marks(whole)
     whole.points = first.points + second.points
     for axis in range(move.dimensions):
@@ -80,8 +91,13 @@ def _set_whole(move: mpp.Move, whole: Any, first: Any, second: Any) -> None:
         move.floats[whole.slot, move.first_mark + k] = value
 
 
-def _log_density_of_shape(move: mpp.Move, whole: Any, first: Any, second: Any) -> float:
-    """As `_set_whole` draws it. A direction's law wraps round, which two terms give to within rounding."""
+def _log_density_of_shape(
+    move: mpp.Move, whole: mpp.ObjectRecord, first: mpp.ObjectRecord, second: mpp.ObjectRecord
+) -> float:
+    """Return the log density with which `_set_whole` draws the whole's shape.
+
+    A direction's distribution wraps round, and two terms give that to within rounding.
+    """
     density = 0.0
     for k in range(WIDTH, len(move.marks)):
         value = _mark(move, whole, k)

@@ -1,4 +1,4 @@
-"""A first idea of a curve's scales. It gives the priors their units, and the chains their start."""
+"""A first guess at a curve's scales. It gives the priors their units, and the chains their start."""
 
 import math
 from functools import lru_cache
@@ -23,10 +23,18 @@ WIDEST = 0.25  # of the curve, unless a wider peak is plain
 
 
 class Guess(NamedTuple):
-    """
+    """A first guess at a curve's scales and peaks.
+
     Attributes:
-        least_samples: the fewest that a peak's width may span. What is narrower is a spike.
-        peaks: those that stand out plainly.
+        span: the range of the values.
+        noise: the typical sd of the noise.
+        least_samples: the fewest samples that a peak's width may span. Anything narrower is a spike.
+        narrowest: the smallest width that a peak may have.
+        width: a typical peak's width.
+        width_spread: the scale of the logs of the widths.
+        widest: the largest width that a peak may have.
+        skew: a typical peak's skew.
+        peaks: the `x`, `height` and `width` of the peaks that stand out plainly.
     """
 
     span: float
@@ -41,13 +49,13 @@ class Guess(NamedTuple):
 
 
 def samples(data: mpp.Data) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of those that have a value."""
+    """Return the x and y of the data points that have a value."""
     seen = np.isfinite(data.values)
     return data.places()[seen, 0], data.values[seen]
 
 
 def local_noise(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """At each sample, from divided differences that are scaled to have the sd of white noise."""
+    """Return the noise's sd at each sample, from divided differences of a high order."""
     from scipy.ndimage import percentile_filter
 
     steps = np.diff(x, prepend=x[0]) * (len(x) / np.ptp(x))
@@ -63,36 +71,38 @@ def local_noise(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _plain_peaks(y: np.ndarray, noise: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """Their samples, in the running mean of so many; and that mean."""
+    """Return the indices of the plain peaks in a running mean of this length, and that running mean."""
     from scipy.ndimage import median_filter, uniform_filter1d
     from scipy.signal import find_peaks
 
     smoothed = uniform_filter1d(median_filter(y, 3, mode="mirror"), length)
     tops, found = find_peaks(smoothed, prominence=PROMINENCE * noise / math.sqrt(length), width=0)
-    is_hump = (found["widths"] > BROAD * len(y)) & (found["prominences"] < np.ptp(smoothed) / 2)
-    return tops[~is_hump], smoothed
+    is_broad = found["widths"] > BROAD * len(y)
+    is_minor = found["prominences"] < np.ptp(smoothed) / 2
+    return tops[~(is_broad & is_minor)], smoothed
 
 
 def _typical(values: np.ndarray, heights: np.ndarray) -> float:
-    """Their median by height, so that the bumps of filtered noise count for little."""
+    """Return the median of some values weighted by height, so that bumps of noise count for little."""
     order = np.argsort(values)
     totals = np.cumsum(heights[order])
     return float(values[order][np.searchsorted(totals, totals[-1] / 2)])
 
 
 def _samples_per_width(y: np.ndarray, noise: np.ndarray) -> float:
-    """Of a typical peak, by the least smoothing at which any stands out."""
+    """Return a typical peak's width in samples, at the least smoothing that shows any peak."""
     from scipy.signal import peak_prominences, peak_widths
 
-    for length in (3**k for k in range(1 + int(math.log(max(len(y) / 24, 1), 3)))):
-        tops, smoothed = _plain_peaks(y, noise, length)
+    longest = max(len(y) / 24, 1)
+    for power in range(1 + int(math.log(longest, 3))):
+        tops, smoothed = _plain_peaks(y, noise, 3**power)
         if len(tops):
             return _typical(peak_widths(smoothed, tops)[0], peak_prominences(smoothed, tops)[0])
     return 6.0
 
 
 def _above_envelope(y: np.ndarray, tops: np.ndarray, count: float) -> tuple[np.ndarray, np.ndarray]:
-    """Their heights over the ground around, and where they fall to half of that, or to the next valley.
+    """Return the peaks' heights over the baseline, and their ends at half that height or at the next valley.
 
     Prominence would make far too little of a peak in a blend.
     """
@@ -109,61 +119,85 @@ def _above_envelope(y: np.ndarray, tops: np.ndarray, count: float) -> tuple[np.n
 
 
 def _restore_tops(
-    peaks: dict[str, np.ndarray], x: np.ndarray, y: np.ndarray, grounds: np.ndarray, feet: np.ndarray
+    peaks: dict[str, np.ndarray], x: np.ndarray, y: np.ndarray, baselines: np.ndarray, feet: np.ndarray
 ) -> None:
-    """A peak whose top is missing, as a saturated one's is, becomes the Gaussian that its flanks fit."""
-    for k, (ground, start, end) in enumerate(zip(grounds, *feet, strict=True)):
+    """Replace each peak whose top is missing, as when it is saturated, by a Gaussian fit to its flanks."""
+    for k, (baseline, start, end) in enumerate(zip(baselines, *feet, strict=True)):
         rows = np.arange(*np.searchsorted(x, [start, end]))
-        rows = rows[y[rows] > ground]
+        rows = rows[y[rows] > baseline]
         if len(rows) < 4 or np.diff(x[rows]).max() < (end - start) / 3:
             continue
-        heights = y[rows] - ground
-        bend, slope, level = np.polyfit(
-            (x[rows] - peaks["x"][k]) / (end - start), np.log(heights), 2, w=heights
-        )
+        heights = y[rows] - baseline
+        offsets = (x[rows] - peaks["x"][k]) / (end - start)
+        bend, slope, level = np.polyfit(offsets, np.log(heights), 2, w=heights)
         if bend < -1:
             peaks["height"][k] = math.exp(min(level - slope**2 / (4 * bend), level + 1))
             peaks["width"][k] = 2 * math.sqrt(math.log(2) / -bend) * (end - start)
 
 
-@lru_cache(maxsize=1)
-def guess(data: mpp.Data) -> Guess:
+def _ends(smoothed: np.ndarray, tops: np.ndarray, depth: float) -> np.ndarray:
+    """Return the peaks' left and right ends, in samples, at this share of their prominence below the top."""
     from scipy.signal import peak_widths
 
+    return np.array(peak_widths(smoothed, tops, depth)[2:])
+
+
+def _without_edges(smoothed: np.ndarray, tops: np.ndarray, least_samples: float) -> np.ndarray:
+    """Drop the tops that are edges. An edge rises within a sample and falls slowly, or the reverse."""
+    left, right = _ends(smoothed, tops, 0.5)
+    shorter_side = np.minimum(tops - left, right - tops)
+    return tops[shorter_side > np.minimum((right - left) / 10, least_samples / 2)]
+
+
+def _measured_peaks(
+    x: np.ndarray, y: np.ndarray, smoothed: np.ndarray, tops: np.ndarray, count: float
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return the peaks' columns and their leans. `count` is a typical width in samples."""
+
+    def along_x(indices: np.ndarray) -> np.ndarray:
+        return np.interp(indices, range(len(x)), x)
+
+    heights, ends_at_half = _above_envelope(smoothed, tops, count)
+    left, right = along_x(ends_at_half)
+    foot = along_x(_ends(smoothed, tops, 1 - FOOT))
+    head = along_x(_ends(smoothed, tops, FOOT))
+    peaks = {"x": head.mean(axis=0), "height": heights, "width": right - left}
+    _restore_tops(peaks, x, y, smoothed[tops] - heights, foot)
+    return peaks, lean(*np.stack([foot, head], axis=1))
+
+
+@lru_cache(maxsize=1)
+def guess(data: mpp.Data) -> Guess:
+    """Return a first guess at a curve's scales and peaks."""
     x, y = samples(data)
     if len(np.unique(x)) < FEWEST_SAMPLES or not np.ptp(y):
         raise mpp.InputError(f"it needs a curve of at least {FEWEST_SAMPLES} samples, not all equal")
-    span, noise = float(np.ptp(y)), local_noise(x, y)
+    span = float(np.ptp(y))
+    noise = local_noise(x, y)
     count = _samples_per_width(y, noise)
-    tops, smoothed = _plain_peaks(y, noise, round(count / SAMPLES_PER_WIDTH) or 1)
-    half, foot, head = (np.array(peak_widths(smoothed, tops, depth)[2:]) for depth in (0.5, 1 - FOOT, FOOT))
-    counts = half[1] - half[0]
     least_samples = float(np.clip(count / 4, 0.7, 3))
-    # An edge rises within a sample and falls slowly, or the reverse.
-    is_peak = np.minimum(tops - half[0], half[1] - tops) > np.minimum(counts / 10, least_samples / 2)
-    heights, half = _above_envelope(smoothed, tops[is_peak], count)
-    half, foot, head = (
-        np.interp(ends, range(len(x)), x) for ends in (half, foot[:, is_peak], head[:, is_peak])
-    )
-    peaks = {"x": head.mean(axis=0), "height": heights, "width": half[1] - half[0]}
-    _restore_tops(peaks, x, y, smoothed[tops[is_peak]] - heights, foot)
+    tops, smoothed = _plain_peaks(y, noise, round(count / SAMPLES_PER_WIDTH) or 1)
+    tops = _without_edges(smoothed, tops, least_samples)
+    peaks, leans = _measured_peaks(x, y, smoothed, tops, count)
 
     narrowest = least_samples * float(np.quantile(np.diff(np.unique(x)), 0.05))
     widest = max(WIDEST * float(np.ptp(x)), 3 * narrowest, 2 * peaks["width"].max(initial=0))
-    width, spread, skew = math.sqrt(narrowest * widest), 0.0, 0.0
-    if is_peak.any():
+    width = math.sqrt(narrowest * widest)
+    width_spread = skew = 0.0
+    if len(tops):
         logs = np.log(peaks["width"].clip(narrowest, widest))
         width = max(math.exp(_typical(logs, peaks["height"])), 1.5 * narrowest)
-        spread = float(np.abs(logs - math.log(width)).mean()) / math.log(4)  # that of a logistic law
-        skew = skew_for(_typical(lean(*np.stack([foot, head], axis=1)), peaks["height"]))
+        # The mean deviation of a logistic distribution is log(4) times its scale.
+        width_spread = float(np.abs(logs - math.log(width)).mean()) / math.log(4)
+        skew = skew_for(_typical(leans, peaks["height"]))
     return Guess(
-        span,
-        min(float(np.median(noise)), span / 3),
-        least_samples,
-        narrowest,
-        width,
-        spread,
-        widest,
-        skew,
-        peaks,
+        span=span,
+        noise=min(float(np.median(noise)), span / 3),
+        least_samples=least_samples,
+        narrowest=narrowest,
+        width=width,
+        width_spread=width_spread,
+        widest=widest,
+        skew=skew,
+        peaks=peaks,
     )

@@ -1,4 +1,4 @@
-"""Peaks lie where the samples can show them, and tell them apart."""
+"""Hard constraints that keep peaks where the samples can show them and tell them apart."""
 
 import math
 from typing import Any
@@ -10,7 +10,7 @@ from mppkit.models.peaks.guess import guess, samples
 
 
 def _before(places: np.ndarray, x: float) -> int:
-    """How many of the rising places are below x."""
+    """Return how many of the sorted places are below x."""
     low, high = 0, len(places)
     while low < high:
         middle = (low + high) // 2
@@ -27,30 +27,36 @@ class Sampled(mpp.UnaryTerm):
     is_data = True
 
     @staticmethod
-    def statistic(a: Any, places: np.ndarray, fewest: int) -> float:
+    def statistic(a: mpp.ObjectRecord, places: np.ndarray, fewest: int) -> float:
         if not places[0] <= a.x <= places[-1]:
             return math.inf
         count = _before(places, a.x + a.width) - _before(places, a.x - a.width)
         return 0.0 if count >= fewest else math.inf
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        data = scene.data
-        places, (known, _) = data.places()[:, 0], samples(data)
+        """Return the x of the samples from the first value to the last, and the fewest that a peak needs."""
+        places = scene.data.places()[:, 0]
+        known, _ = samples(scene.data)
         return {
             "places": places[(known[0] <= places) & (places <= known[-1])],
-            "fewest": int(2 * guess(data).least_samples),
+            "fewest": int(2 * guess(scene.data).least_samples),
         }
 
 
 class Apart(mpp.PairTerm):
-    """Forbids two peaks closer than this `share` of the narrower's width, which would be fragments."""
+    """Forbids two peaks so close that they would be fragments of one.
+
+    Attributes:
+        share: the least distance between two peaks, as a share of the narrower one's width.
+    """
 
     is_data = True
     share: mpp.NonNegative = 0.3
 
     @staticmethod
-    def statistic(a: Any, b: Any, share: float) -> float:
+    def statistic(a: mpp.ObjectRecord, b: mpp.ObjectRecord, share: float) -> float:
         return math.inf if abs(a.x - b.x) < share * min(a.width, b.width) else 0.0
 
     def reach(self, scene: mpp.SceneView) -> float:
+        """Return the distance beyond which no pair can be forbidden."""
         return self.share * guess(scene.data).widest

@@ -1,4 +1,4 @@
-"""What a signal's mean is where there are no objects."""
+"""The background: what a signal's mean is where there are no objects."""
 
 import inspect
 import math
@@ -24,18 +24,38 @@ def _arguments_of(function: Callable) -> tuple[str, ...]:
 
 
 class Background(Part, abstract=True):
-    """The static `function(...)` gives its value at every point at once, as plain Python on arrays.
+    """A background that is computed from coordinates, columns and parameters.
 
-    Each argument is one of its own fields, else one of the signal's, else a coordinate or a column.
+    The decorator `background` makes one from a function. A subclass defines the static method `function`.
+
+    Example:
+        ```python
+        class Slope(mpp.Background):
+            from_columns = {"x": mpp.column()}
+            slope: float = 0.0
+
+            @staticmethod
+            def function(x, slope):
+                return slope * x
+        ```
     """
 
     kind = "background"
     _takes_parameters: ClassVar[bool] = True
     function: ClassVar[Callable[..., Any]]
-    from_columns: ClassVar[Mapping[str, Column]] = {}
+    """Returns the background at all the data points at once. It runs as plain Python, on arrays.
 
-    def at(self, known: Mapping[str, Any]) -> Any:
-        """A number, or one for each point. `known` has the signal's fields and the columns."""
+    Each argument is one of the background's fields, else one of the signal's, else a coordinate or a column.
+    """
+    from_columns: ClassVar[Mapping[str, Column]] = {}
+    """The arguments of `function` that are read from the data, unless they are given a value."""
+
+    def at(self, known: Mapping[str, object]) -> np.ndarray | float:
+        """Return one number, or one for each data point. It is called whenever the mean is recomputed.
+
+        Args:
+            known: the signal's fields and the data's columns, by name.
+        """
         arguments = {}
         for name in _arguments_of(self.function):
             own = getattr(self, name, None)
@@ -43,19 +63,28 @@ class Background(Part, abstract=True):
         try:
             return self.function(**arguments)
         except Exception as error:  # the user's own code
-            advice = "; a column that indexes needs `mpp.column(labels=True)`" * isinstance(error, IndexError)
-            cause = f"{type(error).__name__}: {error}{advice}"
+            cause = f"{type(error).__name__}: {error}"
+            if isinstance(error, IndexError):
+                cause += "; a column that indexes needs `mpp.column(labels=True)`"
             raise InputError(f"background '{self.type_name}' failed with {cause}") from None
 
 
 def background(function: Callable) -> Any:
-    """A background from a function of coordinates, columns and parameters, which works on whole arrays.
+    """Make a background from a function of coordinates, columns and parameters.
 
-    >>> @background
-    ... def ramp(x, level=0.0, slope=0.0):
-    ...     return level + slope * x
-    >>> ramp(slope=2.0).at({"x": np.array([1.0, 3.0])})
-    array([2., 6.])
+    Args:
+        function: it runs as plain Python on whole arrays. An argument with a default is a parameter, and one
+            without is a coordinate or a column.
+
+    Returns:
+        A `Background` to give to a signal. Model files know it by the function's name.
+
+    Example:
+        >>> @background
+        ... def ramp(x, level=0.0, slope=0.0):
+        ...     return level + slope * x
+        >>> ramp(slope=2.0).at({"x": np.array([1.0, 3.0])})
+        array([2., 6.])
     """
     fields, columns = fields_and_columns((function, 0))
     members = {"function": staticmethod(function), "from_columns": columns}
@@ -63,16 +92,16 @@ def background(function: Callable) -> Any:
     return define_part(base, function.__doc__, fields)
 
 
-def sharing_fields(function: Callable, name: str, module: str) -> Any:
-    """A background with no fields of its own, for a function that is given to the decorator `signal`."""
-    return define_part(
-        subclass_with(Background, name, module, {"function": staticmethod(function)}), None, {}
-    )
+def sharing_fields(function: Callable, name: str, module: str) -> Background:
+    """Return a background whose arguments are the signal's fields, for a function given to `signal`."""
+    base = subclass_with(Background, name, module, {"function": staticmethod(function)})
+    return define_part(base, None, {})
 
 
-def _read(given: Any, info: ValidationInfo) -> Any:
+def _read(given: object, info: ValidationInfo) -> Background | np.ndarray | float:
     is_name = isinstance(given, str) and given.isidentifier()
-    if isinstance(given, Part | type) or is_name or (isinstance(given, Mapping) and "file" not in given):
+    is_description = isinstance(given, Mapping) and "file" not in given
+    if isinstance(given, Part | type) or is_name or is_description:
         return parse_part("background", given, info)
     if callable(given):
         raise ValueError("a function becomes a background by the decorator `mpp.background`")
@@ -83,7 +112,7 @@ def _read(given: Any, info: ValidationInfo) -> Any:
     return read_array(given, info)
 
 
-def _write(value: Any, info: SerializationInfo) -> Any:
+def _write(value: Background | np.ndarray | float, info: SerializationInfo) -> Any:
     if isinstance(value, float):
         return value
     return dump_part(value, info) if isinstance(value, Part) else write_array(value, info)

@@ -12,6 +12,7 @@ from mppkit.kernels import Kernel
 from mppkit.kernels.general import general_kernels
 from mppkit.objects import ObjectType
 from mppkit.observations.data import Data
+from mppkit.observations.view import SignalView
 from mppkit.parts import SceneView
 from mppkit.parts.data_arguments import Column
 from mppkit.parts.functions import fields_of
@@ -20,13 +21,14 @@ from mppkit.terms.base import Term
 
 
 class Observation(Term, abstract=True):
-    """A term whose statistic is minus the log likelihood of its own data. A model may have many.
+    """Some data and their likelihood given the objects. It is the base class of `Signal` and `Likelihood`.
 
-    Its `chain_binding` gives an entry and an `ObservationState`, which is all that the chain knows of it.
+    An observation is a term whose statistic is minus the log likelihood of its own data. A model may have
+    any number of them.
 
     Attributes:
-        name: by which it is given its data, and known in the trace. By default its type's.
-        columns: the table's heading for a column that it reads, where that is another than the column's name.
+        name: the name under which it is given its data and appears in the trace. By default its type's name.
+        columns: the table's heading for each column whose heading differs from its name.
     """
 
     is_data = True
@@ -37,89 +39,128 @@ class Observation(Term, abstract=True):
 
     @property
     def dimensions(self) -> int | None:
-        """The number of coordinates that its data have, if it can tell without them."""
+        """The number of coordinates that its data have, or None if only the data can tell.
+
+        It is asked before the data are read, and decides whether a file is a curve, an image or a volume.
+        """
         return None
 
-    def column_names(self) -> list[str]:
-        """All that it might read from a table."""
-        return [*self.wanted_columns()]
-
     def wanted_columns(self) -> dict[str, Column]:
+        """Return the arguments that are filled from the table's columns, and how to read each.
+
+        It is called when the data are read, and again for each chain. By default it returns the entries of
+        `from_columns` that were given no value. Override it to leave out columns that are not needed.
+        """
         return {name: how for name, how in self.from_columns.items() if getattr(self, name, None) is None}
 
-    def expects_table(self, dimensions: int | None) -> bool:
-        """Whether the tables in a folder may be meant for it. `dimensions` is the model's."""
-        return bool(self.wanted_columns())
+    def read(self, source: object, window: Window, dimensions: int | None) -> Data:
+        """Read the data. It is called when a model is joined to its data, before `for_data`.
 
-    def takes_table(self, source: Any) -> bool:
-        """Whether a source is a table to it, and not an image."""
+        To clean the data, override it, call `super().read(...)`, and return a copy that is made with
+        `dataclasses.replace`. A value of NaN is missing.
+
+        Args:
+            source: a file, an array, a table, `Data` that were read before, or None.
+            window: the model's window.
+            dimensions: the model's number of coordinates, if it is known.
+        """
         raise NotImplementedError
 
-    def read(self, source: Any, window: Window, dimensions: int | None) -> Data:
-        """From a file, an array, a table or None. `dimensions` is the model's, if that knows them."""
-        raise NotImplementedError
+    def first_objects(self, scene: SceneView) -> Mapping[str, np.ndarray] | None:
+        """Return objects for the chains to start from, or None to start with no guess.
 
-    def at_other_points(self, own: Data, other: Data) -> Data:
-        """Points at which it is to predict, with whatever they need of its `own` data."""
-        return other
-
-    def shares_space(self, data: Data) -> bool:
-        """Whether its data have coordinates, so that objects can lie among them."""
-        return data.image is not None
-
-    def has_objects_among(self, data: Data, kind: ObjectType) -> bool:
-        """Whether the objects' positions are places in these data."""
-        return kind.position is None and self.shares_space(data)
-
-    def has_bumps(self, scene: SceneView) -> bool:
-        """Whether each object adds something to the data where it lies, as the moves of a signal assume."""
-        return False
-
-    def sees_position(self, scene: SceneView) -> bool:
-        """False if it would be the same wherever the objects lay."""
-        return scene.model.object.position != {}
-
-    def first_objects(self, scene: SceneView) -> Mapping[str, Any] | None:
-        """A table of objects for a chain to start from, if the model has no `start`."""
+        It is called before sampling, and gives way to the model's `start`. Return an array for each
+        coordinate and each mark, by name.
+        """
         return None
 
     def loose_values(self, scene: SceneView) -> dict[str, float]:
-        """First values of parameters, in place of `initial`, for the pilot run that looks for few objects."""
+        """Return starting values of parameters, by name, at which few objects can explain the data.
+
+        Under `correlated` noise two pilot runs compete: one looks for few objects, and one for many. The
+        first starts from these values in place of the parameters' `initial`.
+        """
         return {}
 
-    def settled_first(self) -> dict[str, Any]:
-        """The priors of the parameters that are fitted first, lest objects stand in for them."""
-        return {}
+    def takes_table(self, source: object) -> bool:
+        """Return whether it reads this source as a table, and not as an image."""
+        raise NotImplementedError
+
+    def shares_space(self, data: Data) -> bool:
+        """Return whether its data have coordinates, so that objects can lie among them."""
+        return data.image is not None
+
+    def has_bumps(self, scene: SceneView) -> bool:
+        """Return whether each object adds to the data where it lies, as the kernels of a signal assume."""
+        return False
+
+    def sees_position(self, scene: SceneView) -> bool:
+        """Return whether the likelihood depends on where the objects lie."""
+        return scene.model.object.position != {}
 
     def tile_margin(self, scene: SceneView) -> float:
+        """Return infinity: in general a likelihood ties all the objects together, which rules out tiles."""
         return math.inf
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
+        """Return kernels that suit any likelihood, for a model that names none."""
         return general_kernels(scene)
+
+    def column_names(self) -> list[str]:
+        """Return the names of all the columns that it might read from a table."""
+        return list(self.wanted_columns())
+
+    def expects_table(self, dimensions: int | None) -> bool:
+        """Return whether the tables in a folder may be meant for it, given the model's dimensions."""
+        return bool(self.wanted_columns())
+
+    def at_other_points(self, own: Data, other: Data) -> Data:
+        """Return the `other` points, at which it is to predict, with what they need of its `own` data."""
+        return other
+
+    def settled_first(self) -> dict[str, Any]:
+        """Return the priors of the parameters that are fitted first, so that no objects stand in for them."""
+        return {}
+
+    def has_objects_among(self, data: Data, kind: ObjectType) -> bool:
+        return has_objects_among(self, data, kind)
+
+
+def has_objects_among(term: Observation | SignalView, data: Data, kind: ObjectType) -> bool:
+    """Return whether the positions of this type of object are places in an observation's data."""
+    return kind.position is None and term.shares_space(data)
 
 
 def name_of(term: Term) -> str:
+    """Return the name under which a term is given its data and appears in the trace."""
     return term.name or term.type_name
 
 
 def prefix_of(term: Term, scene: SceneView) -> str:
-    """What an observation's variables and axes begin with in the trace: its name, if there are several."""
+    """Return the prefix of an observation's variables in the trace: its name, if there are several."""
     return f"{name_of(term)}_" if len(scene.datasets) > 1 else ""
 
 
 def fields_and_columns(*functions: tuple[Callable, int]) -> tuple[dict[str, Any], dict[str, Column]]:
-    """For a decorator: the fields for some functions' further arguments, and those that may be columns."""
-    fields, columns = fields_of(*functions), {}
-    for name, (kind, default) in fields.items():
-        if default is ... or isinstance(default, Column):
-            columns[name] = Column(labels=kind is int or None) if default is ... else default
-            fields[name] = kind | None, None
+    """Return pydantic fields for the further arguments of some functions, and those that may be columns.
+
+    Each function comes with the number of its leading arguments, which are skipped.
+    """
+    fields = fields_of(*functions)
+    columns = {}
+    for name, (annotation, default) in fields.items():
+        if isinstance(default, Column):
+            columns[name] = default
+        elif default is ...:
+            columns[name] = Column(labels=True if annotation is int else None)
+        else:
+            continue
+        fields[name] = annotation | None, None
     return fields, columns
 
 
-def columns_for(term: Observation, data: Data) -> dict[str, Any]:
-    """The values of a term's arguments that come from its data: an array for each."""
-
+def columns_for(term: Observation, data: Data) -> dict[str, np.ndarray]:
+    """Return an array for each of a term's arguments that is read from its data."""
     found = {}
     for name, how in term.wanted_columns().items():
         if name not in data.columns and how.default is not None:

@@ -7,13 +7,14 @@ MOST_COPIES = 4  # of a typical event. More are whole groups that rounding has p
 
 
 def are_copies(positions: np.ndarray) -> np.ndarray:
-    """Which of (n, axes) positions repeat an earlier one. None do, if rounding explains the ties."""
+    """Return which of some (n, axes) positions repeat an earlier one. None do if rounding explains it."""
     from scipy.spatial import KDTree
 
     distinct, firsts, counts = np.unique(positions, axis=0, return_index=True, return_counts=True)
     repeats = np.zeros(len(positions), bool)
     if len(distinct) == len(positions) or np.median(counts) > MOST_COPIES:
         return repeats
+    # Rounding makes ties about as common as pairs that are one rounding step apart in any one direction.
     steps = [np.diff(np.unique(along)).min(initial=np.ptp(along) or 1.0) for along in distinct.T]
     tree = KDTree((distinct - distinct.min(axis=0)) / steps)
     weights = np.minimum(counts, MOST_COPIES).astype(float)

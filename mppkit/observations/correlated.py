@@ -1,12 +1,10 @@
 """The noise of real data: correlated, uneven, heavy-tailed, and larger where an object is bright."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from mppkit.errors import InputError
 from mppkit.observations.data import Data
 from mppkit.observations.noise import StudentNoise
 from mppkit.parts.fields import NonNegative, Positive
@@ -15,17 +13,24 @@ MOST_LAGS = 64
 
 
 class CorrelatedNoise(StudentNoise):
-    """An autoregression: each residual is a weighted sum of earlier ones, plus an innovation.
+    """Noise for real images and curves: correlated, uneven and heavy-tailed. Its name is `correlated`.
 
-    The weights are inferred. Innovations follow Student's t, and where the objects add `light` their squared
-    scale is level^2 x ((`sigma` x error)^2 + light / `gain`) + (`relative` x light)^2.
+    It is an autoregression: each residual is a weighted sum of earlier ones, plus an innovation. The weights
+    are inferred. Innovations follow Student's t. Where the objects add `light` to the background, their
+    squared scale is level^2 x ((`sigma` x error)^2 + light / `gain`) + (`relative` x light)^2.
 
     Attributes:
+        sigma: the scale or, if the data have errors, the factor that multiplies them.
+        nu: the degrees of freedom.
         order: how far back a residual looks, in pixels or rows. With 0 the noise is white.
         spacing: if given, the level is inferred, and may change over this many pixels or rows. Else it is 1.
         gain: the photons in one unit of the data.
         relative: the share of an object's light by which its shape may be wrong.
-        least_snr: what is weaker than this, against the noise where it lies, is noise and no object.
+        least_snr: the signal-to-noise ratio below which something counts as noise, and not as an object.
+
+    Example:
+        >>> CorrelatedNoise(sigma=3, order=2, least_snr=5).nu
+        20.0
     """
 
     type_name = "correlated"
@@ -37,23 +42,15 @@ class CorrelatedNoise(StudentNoise):
     least_snr: NonNegative = 0.0
 
     def lags(self, shape: tuple[int, ...]) -> np.ndarray:
-        """(lags, 3): how far back along z, y and x each of the earlier points lies."""
+        """Return an array (lags, 3): how far back along z, y and x each of the earlier points lies."""
         reaches = [min(int(self.order), side - 1) for side in (1, 1, *shape)[-3:]]
         axes = [range(-reach, reach + 1) for reach in reaches]
         near = [lag for lag in itertools.product(*axes) if np.linalg.norm(lag) <= self.order]
-        return np.array([lag for lag in near if lag > (0, 0, 0)], int).reshape(-1, 3)
+        earlier = [lag for lag in near if lag > (0, 0, 0)]
+        return np.array(earlier, int).reshape(-1, 3)
 
     def reach_in(self, data: Data) -> float:
-        """How far back a point looks, in the objects' coordinates."""
+        """Return how far back a residual looks, in the objects' coordinates."""
         if data.positions is None:
             return self.order * max(data.placement.size)
         return self.order * float(np.diff(data.positions[:, 0]).max(initial=0))
-
-    def check_round(self, signal: Any, data: Data) -> None:
-        if fixed := self._unknown.keys() & {"order", "spacing", "least_snr"}:
-            raise InputError(f"the {min(fixed)} of `correlated` noise cannot have a prior")
-        if data.positions is not None and data.axes != "x":
-            raise InputError("`correlated` noise needs pixels, or a table along x alone")
-        signal._require_plain_sum(data)
-        if len(self.lags(data.values.shape)) > MOST_LAGS:
-            raise InputError(f"`correlated` noise would have over {MOST_LAGS} weights: lower its order")

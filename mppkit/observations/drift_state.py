@@ -1,4 +1,4 @@
-"""One chain's side of a signal with drifting noise."""
+"""The running state of a signal with drifting noise."""
 
 import math
 from typing import Any
@@ -13,18 +13,20 @@ from mppkit.observations.drift.kalman import COLUMNS, LEVEL, NOISE, SHAPE
 from mppkit.observations.drift.rounds import ROUNDS, Rounds
 from mppkit.observations.drift.significance import count_of_spreads, set_informations
 from mppkit.observations.drift.smoother import simulated, smoothed, values_of
-from mppkit.observations.signal_state import SignalState
+from mppkit.observations.signal_state import Shapes, SignalState
+from mppkit.observations.signal_traits import saturation_in
 from mppkit.parts import SceneView
 
-# For an error of shape that is so many times the noise, the share of a plain dip's distance that resolves
-# two.
-MISFITS, BLURS = (5.0, 50.0), (0.35, 1.0)
+# If the error of shape is MISFITS times the noise, two objects are resolved from BLURS times the distance at
+# which their sum has a plain dip.
+MISFITS = (5.0, 50.0)
+BLURS = (0.35, 1.0)
 MOST_LAGS = 8
 _set_informations = filling_loop(set_informations)
 
 
 def _rounding(values: np.ndarray) -> float:
-    """The standard deviation that rounding gives, if they are whole numbers."""
+    """Return the standard deviation of rounding if the values are whole numbers, or else 0."""
     distinct = np.unique(values)
     if len(distinct) < 2 or (distinct % 1).any():
         return 0.0
@@ -32,20 +34,23 @@ def _rounding(values: np.ndarray) -> float:
 
 
 def _foreseen(scores: np.ndarray, lags: int) -> np.ndarray:
-    """Each from those before it, by an autoregression."""
+    """Predict each score from those before it, by an autoregression."""
     past = np.lib.stride_tricks.sliding_window_view(np.pad(scores, (lags, 0)), lags)[:-1]
     return past @ np.linalg.lstsq(past, scores)[0]
 
 
 class DriftState(SignalState):
-    """Its mean leaves the baseline out. The filter works on the known points, in units of their range."""
+    """The running state of a signal with drifting noise. Its mean leaves the baseline out.
+
+    The filter works on the known points, which are neither missing nor saturated, in units of their range.
+    """
 
     calibration_rounds = ROUNDS
     is_guessed = True
 
     def __init__(self, scene: SceneView, part: Any, functions: Functions) -> None:
         data = scene.data_of(part)
-        is_known = data.values < part.saturation_in(data)
+        is_known = data.values < saturation_in(part, data)
         self._points = points = np.flatnonzero(is_known)
         self._places = data.places()[:, 0]
         self._values = data.values[points]
@@ -60,22 +65,26 @@ class DriftState(SignalState):
             "tails": (count, 4, 4),
         }
         kalman = Bundle(steps=steps / self._step, **{name: np.zeros(shape) for name, shape in tables.items()})
+        at_points = "offsets", "floors", "per_slack", "baseline", "precisions", "misfits"
+        calibrated: Shapes = {
+            **tables,
+            **dict.fromkeys(at_points, count),
+            "informations": (count_of_spreads(count), count),
+            **dict.fromkeys(("constant", "noise", "shape_error", "bin"), 1),
+        }
         super().__init__(
             scene,
             part,
             functions,
             kept={"pulls": count, "residuals": count},
-            calibrated=tables
-            | dict.fromkeys(("offsets", "floors", "per_slack", "baseline", "precisions", "misfits"), count)
-            | {"informations": (count_of_spreads(count), count)}
-            | dict.fromkeys(("constant", "noise", "shape_error", "bin"), 1),
+            calibrated=calibrated,
             kalman=kalman,
             known=points,
             known_before=np.r_[0, np.cumsum(is_known)],
             least_snr=float(part.noise.least_snr),
             per_unit=1 / self._unit,
         )
-        for name in tables:
+        for name in tables:  # the filter is to work in the chain's memory
             setattr(kalman, name, getattr(self.bundle, name))
         errors = np.ones(count) if data.errors is None else data.errors[points]
         errors = errors / np.exp(np.log(errors).mean())
@@ -93,7 +102,8 @@ class DriftState(SignalState):
 
     def _publish(self) -> None:
         """Hand the estimate to the compiled side."""
-        part, drift = self.bundle, self._drift
+        part = self.bundle
+        drift = self._drift
         drift.prepare()
         part.constant[0] = drift.constant() + len(self._points) * math.log(self._unit)
         _set_informations(part.kalman, np.zeros(len(self._points)), part.informations)
@@ -119,13 +129,13 @@ class DriftState(SignalState):
         return np.interp(np.log(misfits.clip(1)), np.log(MISFITS), BLURS)
 
     def _at_all_points(self, values: np.ndarray) -> np.ndarray:
-        """In the data's units, and straight across the missing ones."""
+        """Return values of the known points in the data's units, interpolated at the other points."""
         filled = np.interp(self._places, self._places[self._points], values)
         filled[self._points] = values
         return filled * self._unit
 
     def draw_background(self, random: np.random.Generator, given_data: bool) -> None:
-        """By Durbin and Koopman's simulation smoother (Biometrika 89, 2002)."""
+        """Draw the baseline by Durbin and Koopman's simulation smoother (Biometrika 89, 2002)."""
         part = self.bundle
         states = simulated(part.kalman, random)
         if given_data:
@@ -147,9 +157,8 @@ class DriftState(SignalState):
         return self._centres, self._spreads
 
     def log_likelihoods(self) -> np.ndarray:
-        """Given the baseline that was drawn, and the values before."""
+        """Return each value's log likelihood, given the drawn baseline and the earlier values."""
         from scipy.stats import norm
 
-        return np.where(
-            self._observed < math.inf, norm.logpdf(self._observed, self._centres, self._spreads), 0.0
-        )
+        log_densities = norm.logpdf(self._observed, self._centres, self._spreads)
+        return np.where(self._observed < math.inf, log_densities, 0.0)

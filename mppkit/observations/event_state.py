@@ -1,6 +1,8 @@
-"""One chain's side of a signal of events whose window is no box."""
+"""The running state of a signal of events whose window is no box."""
 
 from typing import Any
+
+import numpy as np
 
 from mppkit.engine.bound import Functions
 from mppkit.observations.coverage import summed_areas
@@ -18,7 +20,7 @@ class CoveredState(SignalState):
         self._area = data.area
 
 
-def _summed_areas(scene: SceneView) -> dict[int, Any]:
-    """For all the chains to share."""
+def _summed_areas(scene: SceneView) -> dict[int, np.ndarray]:
+    """Return each window's summed-area table, by the `id` of its data. All the chains share them."""
     covered = [data for data in scene.datasets.values() if data.coverage is not None]
     return {id(data): summed_areas(data.coverage) for data in covered}

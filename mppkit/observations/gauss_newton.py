@@ -1,4 +1,4 @@
-"""A move that draws an object and its neighbours from a normal law that is fitted to the data."""
+"""A move that draws an object and its neighbours from a normal distribution that is fitted to the data."""
 
 import math
 from typing import Any
@@ -21,15 +21,20 @@ from mppkit.space.marks import circle_of
 
 UNSIGNED_INDICES = True
 MOST_OBJECTS = 4
-BOLDNESS, LONGEST_SHARE = 3.5, 1.8  # the more coordinates, the less normal their law, and the shorter a step
+# The more coordinates there are, the less normal is their posterior, and the shorter a step must be.
+BOLDNESS = 3.5
+LONGEST_SHARE = 1.8
 _OLD = MOST_OBJECTS  # a slot past the stored objects
 
 
 class GaussNewton(KindKernel):
-    """Draws the positions and amplitudes of up to `most` neighbours from a normal law fitted to the data.
+    """Draws an object and its neighbours from a normal distribution that is fitted to the data.
 
-    With `all_marks` it draws their other real marks too. For an isolated object, the draw is nearly
-    independent of the last.
+    For an isolated object, the draw is nearly independent of the last.
+
+    Attributes:
+        most: the most objects that are moved at once.
+        all_marks: whether to draw their other continuous marks too, besides positions and amplitudes.
     """
 
     most: int = Field(3, ge=1, le=MOST_OBJECTS)
@@ -39,16 +44,18 @@ class GaussNewton(KindKernel):
         roles = super().prepare(scene)["roles"]
         if not suits(scene, roles):
             raise InputError("it needs a mark that the signal goes as, and a window that is not periodic")
-        marks = []
+        drawn = []
         if self.all_marks:
-            laws = [*scene.model.object.marks().values()]
-            marks = [k for k in roles.without_width().others if _is_on_a_line(laws[k])]
+            marks = list(scene.model.object.marks().values())
+            drawn = [k for k in roles.without_width().others if _is_on_a_line(marks[k])]
         room = MOST_SLOPES // self.most - 1 - scene.dimensions
-        return {"roles": roles._replace(others=np.array(marks[:room], int))}
+        return {"roles": roles._replace(others=np.array(drawn[:room], int))}
 
     @staticmethod
     def propose(move: Move, roles: Roles, most: int) -> float:
-        new, old, within = move.n_stored, move.n_stored + _OLD, nearby(move, roles)
+        new = move.n_stored
+        old = move.n_stored + _OLD
+        within = nearby(move, roles)
         ratio = -choose_up_to(move, old, most, within)
         count = move.n_removed
         if not can_move(move, roles, old, count) or not fit(move, roles, old, count):
@@ -73,8 +80,12 @@ class GaussNewton(KindKernel):
 
 
 def suits(scene: SceneView, roles: Roles) -> bool:
+    """Return whether `GaussNewton` can move these objects."""
     return roles.amplitude >= 0 and not scene.model.window.periodic
 
 
-def _is_on_a_line(law: Mark) -> bool:
-    return isinstance(law, Distribution) and not (law.is_discrete or circle_of(law)) and np.ptp(ends(law)) > 0
+def _is_on_a_line(mark: Mark) -> bool:
+    """Return whether a mark is continuous, is not periodic, and varies."""
+    if not isinstance(mark, Distribution) or mark.is_discrete or circle_of(mark):
+        return False
+    return bool(np.ptp(ends(mark)) > 0)

@@ -6,15 +6,18 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.cache import compiled
 from mppkit.compiler.primitives import call, unpack
 from mppkit.engine.bound import Functions, Reading
 from mppkit.engine.bundles import new_move
 from mppkit.engine.entries import ACCEPT, CHANGE, RECOMPUTE, Binding
+from mppkit.engine.move import Move
 from mppkit.engine.observing import ObservationState, sorted_objects
 from mppkit.engine.storage import Storage
 from mppkit.errors import CompileError, InputError
@@ -34,7 +37,7 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_double), *[
 
 
 class Objects:
-    """What a likelihood gets when it runs as Python. It behaves as the array does that compiled code gets."""
+    """The objects, as a likelihood gets them when it runs as Python. It behaves like a record array."""
 
     def __init__(self, records: np.ndarray) -> None:
         self._records = records
@@ -42,10 +45,10 @@ class Objects:
     def __len__(self) -> int:
         return len(self._records)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[SimpleNamespace]:
         return iter(plain_objects(self._records))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: int | str | slice | np.ndarray) -> "SimpleNamespace | np.ndarray | Objects":
         if isinstance(key, int | np.integer):
             return plain_objects(self._records[[int(key)]])[0]
         return self._records[key] if isinstance(key, str) else Objects(self._records[key])
@@ -58,30 +61,44 @@ class Objects:
 
 
 class Likelihood(Observation, abstract=True):
-    """Data whose log likelihood is `statistic(objects, ...)`: one number, or one for each data point.
+    """Data whose log likelihood is any function of all the objects. The decorator `likelihood` makes one.
 
-    `objects` holds all the objects, by rising x. It has a length, can be looped over, and has a column for
-    each coordinate and mark: `objects.x`, or `objects["x"]`. The function may make arrays and call NumPy. It
-    is compiled if numba can compile it, and is otherwise called as plain Python.
-
-    A static `prediction(objects, ...)` may give the fitted value at each row, for the run's curve and band.
+    The function may make arrays and call NumPy. It is compiled if numba can compile it, and is otherwise
+    called as plain Python.
 
     Attributes:
         compile: False to go straight to Python, and True to insist on compiling.
+
+    Example:
+        ```python
+        class Total(mpp.Likelihood):
+            from_columns = {"value": mpp.column()}
+            sigma: mpp.Positive = 0.5
+
+            @staticmethod
+            def statistic(objects, value, sigma):
+                return -0.5 * ((value - objects.amount.sum()) / sigma) ** 2 - math.log(sigma)
+        ```
     """
 
     statistic: ClassVar[Callable[..., Any]]
+    """`statistic(objects, ...)` returns the log likelihood: one number, or one for each data point.
+
+    `objects` holds all the objects, sorted by x. It has a length, can be looped over, and has a column for
+    each coordinate and mark: `objects.x`, or `objects["x"]`.
+    """
     prediction: ClassVar[Callable[..., Any] | None] = None
+    """An optional `prediction(objects, ...)` returns the fitted value at each row, for the run's curve."""
 
     compile: bool | None = None
 
-    def takes_table(self, source: Any) -> bool:
+    def takes_table(self, source: object) -> bool:
         return is_table(source) or not self._takes_image()
 
     def _takes_image(self) -> bool:
         return not IMAGE_ARGUMENTS.keys().isdisjoint(inspect.signature(self.statistic).parameters)
 
-    def read(self, source: Any, window: Window, dimensions: int | None) -> Data:
+    def read(self, source: object, window: Window, dimensions: int | None) -> Data:
         if isinstance(source, Data):
             return source
         wanted = self.wanted_columns()
@@ -94,20 +111,12 @@ class Likelihood(Observation, abstract=True):
         return read_rows(source, wanted, self.columns or {})
 
     def check(self, scene: SceneView) -> None:
-        """An array has attributes of its own, which would silently hide the marks of the same names."""
-        first = next(iter(inspect.signature(self.statistic).parameters))
-        for before, after in pairwise(dis.get_instructions(self.statistic)):
-            is_column = (
-                after.opname == "LOAD_ATTR" and after.argval in scene.model.object.record_layout.dtype.fields
-            )
-            if (
-                is_column
-                and np.ravel(before.argval)[-1:].tolist() == [first]
-                and hasattr(np.ndarray, after.argval)
-            ):
-                raise InputError(
-                    f"every array has a '{after.argval}': write {first}[\"{after.argval}\"] for the mark"
-                )
+        """Refuse `objects.size` and the like: an array's own attributes would silently hide such marks."""
+        objects = next(iter(inspect.signature(self.statistic).parameters))
+        fields = scene.model.object.record_layout.dtype.fields
+        for name in _attributes_read(self.statistic, objects):
+            if name in fields and hasattr(np.ndarray, name):
+                raise InputError(f"every array has a '{name}': write {objects}[\"{name}\"] for the mark")
 
     def chain_binding(self, scene: SceneView) -> Binding:
         functions = {"arguments": (self.statistic, 1)}
@@ -116,9 +125,11 @@ class Likelihood(Observation, abstract=True):
         return Binding(_entry(_compiled(self.statistic)), functions, "none", state=LikelihoodState)
 
     def _why_python(self, scene: SceneView) -> str:
+        """Return why the function must run as Python, or "" if it is compiled."""
         if self.compile is not None:
             return "" if self.compile else "as asked"
-        move, state = new_move(scene), LikelihoodState(scene, self, {"arguments": (self.statistic, 1)})
+        move = new_move(scene)
+        state = LikelihoodState(scene, self, {"arguments": (self.statistic, 1)})
         attempt = self.statistic, move.layout, state.bundle.layout
         if attempt not in _REFUSALS:
             try:
@@ -127,23 +138,50 @@ class Likelihood(Observation, abstract=True):
                 _REFUSALS[attempt] = f"since {error}"
         return _REFUSALS.get(attempt, "")
 
-    def remarks(self, scene: SceneView, result: Any) -> Iterator[Remark]:
+    def remarks(self, scene: SceneView, result: object) -> Iterator[Remark]:
         if cause := self._why_python(scene):
             yield Remark(name_of(self), f"runs as plain Python, {cause.splitlines()[0]:.200}")
 
 
-def likelihood(statistic: Callable | None = None, *, predict: Callable | None = None, **settings: Any) -> Any:
-    """An observation from `statistic(objects, ...)`, the log likelihood of all the objects. See `Likelihood`.
+def _attributes_read(function: Callable, variable: str) -> Iterator[str]:
+    """Yield the names of the attributes that a function reads from one of its variables."""
+    for before, after in pairwise(dis.get_instructions(function)):
+        loaded = before.argval
+        if isinstance(loaded, tuple) and loaded:  # one instruction may load two variables
+            loaded = loaded[-1]
+        if after.opname == "LOAD_ATTR" and loaded == variable:
+            yield after.argval
 
-    Further arguments are parameters. One with no default that is given no value is a column of the table.
+
+def likelihood(
+    statistic: Callable | None = None, *, predict: Callable | None = None, **settings: object
+) -> Any:
+    """Make an observation from `statistic(objects, ...)`, the log likelihood of all the objects.
+
+    The function's further arguments are parameters. An argument that has no default and is given no value is
+    read from the table's column of that name.
 
     Args:
+        statistic: it returns one number, or one for each data point. `objects` is described in `Likelihood`.
         predict: `predict(objects, ...)` gives the fitted value at each row. It runs as Python.
-        settings: defaults for the fields of `Likelihood`.
+        **settings: defaults for the fields of `Likelihood`.
+
+    Returns:
+        A term to add to a model's energy, or a decorator that makes one.
+
+    Example:
+        >>> @likelihood
+        ... def near_the_sum(addends, value, sigma=0.5):
+        ...     return -0.5 * ((value - addends.amount.sum()) / sigma) ** 2 - math.log(sigma)
+        >>> list(near_the_sum.wanted_columns())
+        ['value']
     """
 
     def decorate(function: Callable) -> Any:
-        fields, columns = fields_and_columns(*[(own, 1) for own in (function, predict) if own])
+        functions = [(function, 1)]
+        if predict:
+            functions.append((predict, 1))
+        fields, columns = fields_and_columns(*functions)
         members = {"statistic": staticmethod(function), "from_columns": columns}
         if predict:
             members["prediction"] = staticmethod(predict)
@@ -155,11 +193,12 @@ def likelihood(statistic: Callable | None = None, *, predict: Callable | None = 
 
 
 class LikelihoodState(ObservationState):
-    """Its memory is minus the log likelihood, as it is and as the proposed move would leave it."""
+    """The running state of a likelihood: minus its log, now and as the proposed move would leave it."""
 
-    def __init__(self, scene: SceneView, part: Any, functions: Functions, **place: Any) -> None:
+    def __init__(self, scene: SceneView, part: Any, functions: Functions, **place: object) -> None:
         data = scene.data_of(part)
-        self.memory, self.work = np.zeros(2), data.values.size
+        self.memory = np.zeros(2)
+        self.work = data.values.size
         self._given = columns_for(part, data)
         if data.image is not None:
             self._given |= {name: getattr(data.image, key) for name, key in IMAGE_ARGUMENTS.items()}
@@ -172,7 +211,7 @@ class LikelihoodState(ObservationState):
         )
 
     def in_python(self, function: Callable, objects: np.ndarray, **columns: np.ndarray) -> np.ndarray:
-        """One of the term's functions, at the present values of the parameters and perhaps at other rows."""
+        """Call one of the term's functions at the present parameters. `columns` replace the data's."""
         known = self.scene.arguments(self.reading.part) | self._given | columns
         arguments = [known[name] for name in [*inspect.signature(function).parameters][1:]]
         try:
@@ -182,7 +221,10 @@ class LikelihoodState(ObservationState):
 
 
 class PythonState(LikelihoodState):
-    """Its entry calls back into Python, which an exception cannot cross: it waits here instead."""
+    """The running state of a likelihood that runs as Python.
+
+    An exception cannot cross the callback from compiled code, so it is kept here until `fail` raises it.
+    """
 
     calls_python = True
 
@@ -192,7 +234,8 @@ class PythonState(LikelihoodState):
         self._error: BaseException | None = None
         address = ctypes.cast(self._callback, ctypes.c_void_p).value
         super().__init__(scene, part, functions, callback=address, count=self._count)
-        self._function, self._arguments = part.statistic, unpack(self.bundle.arguments)
+        self._function = part.statistic
+        self._arguments = unpack(self.bundle.arguments)
 
     def show(self, reading: Reading) -> bool:
         super().show(reading)
@@ -203,12 +246,13 @@ class PythonState(LikelihoodState):
         self._move = storage.state.move
         return super().recompute(storage)
 
-    def _answer(self, result: Any, raised: int, move: int, part: int) -> int:
+    def _answer(self, result: "ctypes._Pointer[ctypes.c_double]", raised: int, move: int, part: int) -> int:
         try:
             value = self._function(Objects(self._move.found[: self._count[0]].copy()), *self._arguments)
             result[0] = value.sum() if isinstance(value, np.ndarray) else np.sum(value)
         except BaseException as error:
-            self._error, self._count[0] = error, -1
+            self._error = error
+            self._count[0] = -1  # which tells `_in_python` to raise
         return 0
 
     def fail(self, error: Exception) -> NoReturn:
@@ -217,7 +261,7 @@ class PythonState(LikelihoodState):
         super().fail(self._error or error)
 
 
-def _in_python(move: Any, part: Any, objects: np.ndarray) -> float:
+def _in_python(move: Move, part: Bundle, objects: np.ndarray) -> float:
     part.count[0] = len(objects)
     value = call(part.callback, move, 0)
     if part.count[0] < 0:
@@ -226,7 +270,7 @@ def _in_python(move: Any, part: Any, objects: np.ndarray) -> float:
 
 
 def _compiled(statistic: Callable) -> Callable:
-    def log_likelihood(move: Any, part: Any, objects: np.ndarray) -> float:
+    def log_likelihood(move: Move, part: Bundle, objects: np.ndarray) -> float:
         values = np.asarray(statistic(objects, *unpack(part.arguments))).ravel()
         return total(values, len(values))
 
@@ -235,8 +279,9 @@ def _compiled(statistic: Callable) -> Callable:
 
 
 def _entry(log_likelihood: Callable) -> Callable:
-    def entry(move: Any, part: Any) -> float:
-        costs, request = part.costs, move.request
+    def entry(move: Move, part: Bundle) -> float:
+        costs = part.costs
+        request = move.request
         if request == ACCEPT:
             costs[CURRENT] = costs[PROPOSED]
         if request != CHANGE and request != RECOMPUTE:

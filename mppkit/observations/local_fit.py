@@ -1,7 +1,7 @@
-"""Compiled: a normal law for a few objects, from one Gauss-Newton step, and steps that are drawn from it.
+"""Compiled: a normal approximation for a few objects, from one Gauss-Newton step, and steps drawn from it.
 
-A step is straight in each object's amplitude and in the products of that with its other coordinates, in which
-a blend is nearly linear. The law and the step are kept in `move.scratch`.
+A step is linear in each object's amplitude and in the products of that with its other coordinates, in which a
+blend is nearly linear too. The approximation and the step are kept in `move.scratch`.
 """
 
 import math
@@ -16,19 +16,20 @@ from mppkit.observations.pairs import copy_to, mark_of
 from mppkit.observations.traits import Roles
 
 UNSIGNED_INDICES = True
-NUDGE, PRIOR_NUDGE = 1e-5, 1e-3  # for derivatives, in the units of a step
+NUDGE = 1e-5  # for the derivatives of a signal, in the units of a step
+PRIOR_NUDGE = 1e-3  # for those of a mark's prior
 LONGEST = 0.4  # the sd of a step where neither the data nor the prior say anything
 _STEP = GRADIENT + 1  # a row of `move.scratch`
 _SPARE = MOST_CHANGED - 1  # a slot past the stored objects
 
 
 def coordinates_each(move: Move, roles: Roles) -> int:
-    """How many coordinates each object has: its amplitude, its position, and its other marks."""
+    """Return how many coordinates each object has: its amplitude, its position and its other marks."""
     return 1 + move.dimensions + len(roles.others)
 
 
 def _coordinate(move: Move, roles: Roles, j: int) -> tuple[int, float]:
-    """For any but the amplitude, which is the first: its column in a record, and the unit of its steps."""
+    """Return the column in a record, and the unit of a step, for a coordinate after the amplitude."""
     if j <= move.dimensions:
         return j - 1, move.lengths[j - 1]
     k = roles.others[j - 1 - move.dimensions]
@@ -36,16 +37,20 @@ def _coordinate(move: Move, roles: Roles, j: int) -> tuple[int, float]:
 
 
 def _ask_all(move: Move, request: int, target: int, nudge: float) -> float:
+    """Put a request to every observation, and return the sum of their answers."""
     total = 0.0
     for k in range(move.n_observations):
-        move.target, move.value = target, nudge
+        move.target = target
+        move.value = nudge
         total += ask(move, k, request)
     return total
 
 
 def fit(move: Move, roles: Roles, first: int, count: int) -> bool:
     """Leave in `move.scratch` the precision's Cholesky factor, and the fit's step in units of its error."""
-    rows, each, spare = move.scratch, coordinates_each(move, roles), move.n_stored + _SPARE
+    rows = move.scratch
+    each = coordinates_each(move, roles)
+    spare = move.n_stored + _SPARE
     for i in range(count * each):
         rows[GRADIENT, i] = 0.0
         for j in range(i + 1):
@@ -55,7 +60,8 @@ def fit(move: Move, roles: Roles, first: int, count: int) -> bool:
         return False
 
     for member in range(count):
-        slot, row = first + member, member * each
+        slot = first + member
+        row = member * each
         _ask_all(move, SLOPE, slot, 0.0)
         _add_prior(move, slot, roles.amplitude, mark_of(move, slot, roles.amplitude), row)
         rows[GRADIENT, row] -= each - 1  # from the Jacobian of the products
@@ -71,8 +77,9 @@ def fit(move: Move, roles: Roles, first: int, count: int) -> bool:
 
 
 def _add_prior(move: Move, slot: int, mark: int, unit: float, row: int) -> None:
-    """A mark's own law. In a heavy tail, where that curves upward, its slope limits the step."""
-    a, column = copy_to(move, slot, move.n_stored + _SPARE), move.first_mark + mark
+    """Add a mark's own distribution. In a heavy tail, which curves upward, its slope limits the step."""
+    a = copy_to(move, slot, move.n_stored + _SPARE)
+    column = move.first_mark + mark
     middle = move.log_density_of_mark(a, mark)
     move.floats[a.slot, column] += PRIOR_NUDGE * unit
     above = move.log_density_of_mark(a, mark)
@@ -85,7 +92,10 @@ def _add_prior(move: Move, slot: int, mark: int, unit: float, row: int) -> None:
 
 
 def _factorise(rows: np.ndarray, size: int) -> bool:
-    """Cholesky's method in place, with the first half of solving for the gradient. False if it fails."""
+    """Factorise the precision in place by Cholesky's method, and half solve for the gradient.
+
+    Return False if that fails.
+    """
     for i in range(size):
         for j in range(i + 1):
             rest = rows[i, j]
@@ -99,8 +109,9 @@ def _factorise(rows: np.ndarray, size: int) -> bool:
 
 
 def draw_step(move: Move, size: int, share: float) -> None:
-    """An autoregressive step, which would always be accepted if the posterior were the fitted normal law."""
-    rows, sd = move.scratch, math.sqrt(share * (2 - share))
+    """Draw an autoregressive step. It would always be accepted if the posterior were as fitted."""
+    rows = move.scratch
+    sd = math.sqrt(share * (2 - share))
     for i in range(size - 1, -1, -1):
         rest = move.normal(share * rows[GRADIENT, i], sd)
         for k in range(i + 1, size):
@@ -109,7 +120,7 @@ def draw_step(move: Move, size: int, share: float) -> None:
 
 
 def take_step(move: Move, roles: Roles, slot: int, member: int) -> bool:
-    """False if it would leave the object no amplitude."""
+    """Apply one member's part of the step to an object. Return False if no amplitude is left."""
     each = coordinates_each(move, roles)
     step = move.scratch[_STEP, member * each :]
     growth = 1.0 + step[0]
@@ -121,8 +132,10 @@ def take_step(move: Move, roles: Roles, slot: int, member: int) -> bool:
 
 
 def log_density_of_step(move: Move, roles: Roles, start: int, end: int, count: int, share: float) -> float:
-    """That a step from the fitted objects at `start` leads to those at `end`, but for a constant."""
-    rows, each, density = move.scratch, coordinates_each(move, roles), 0.0
+    """Return the log density, up to a constant, of a step from the objects at `start` to `end`."""
+    rows = move.scratch
+    each = coordinates_each(move, roles)
+    density = 0.0
     for member in range(count):
         amplitude = mark_of(move, start + member, roles.amplitude)
         growth = mark_of(move, end + member, roles.amplitude) / amplitude
@@ -133,7 +146,8 @@ def log_density_of_step(move: Move, roles: Roles, start: int, end: int, count: i
             shift = move.floats[end + member, column] - move.floats[start + member, column]
             rows[_STEP, member * each + j] = shift * growth / unit
 
-    size, determinant = count * each, 1.0
+    size = count * each
+    determinant = 1.0
     for i in range(size):
         deviation = -share * rows[GRADIENT, i]
         for k in range(i, size):

@@ -7,14 +7,17 @@ Their weighted products add up in `move.scratch`, so several observations give o
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import GRADIENT
+from mppkit.engine.move import Move
+from mppkit.observations.data import Triple
 from mppkit.observations.layouts import centre_of
 from mppkit.observations.trial import Scoring, trial_of
+from mppkit.parts.record import ObjectRecord
 
 UNSIGNED_INDICES = True
 SMALL_SHARE = 1e-3  # of a typical object's peak
@@ -34,11 +37,13 @@ _dot.sums_in_any_order = True  # type: ignore[attr-defined]
 def score_finder(value: Callable, scoring: Scoring) -> Callable:
     linearise = scoring.linearise
 
-    def find_scores(move: Any, part: Any) -> float:
-        """Of the points on trial. NaN if they are too many."""
-        trial, typical = trial_of(move, part), part.typical[0]
+    def find_scores(move: Move, part: Bundle) -> float:
+        """Set the scores and weights of the points on trial. Return NaN if they are too many."""
+        trial = trial_of(move, part)
+        typical = part.typical[0]
         step = SMALL_SHARE * abs(value(part, typical, centre_of(typical)))
-        trial.n_slopes, trial.size = 0, linearise(trial, part, step)
+        trial.n_slopes = 0
+        trial.size = linearise(trial, part, step)
         return 0.0 if trial.size <= len(trial.scores) else math.nan
 
     return find_scores
@@ -47,35 +52,41 @@ def score_finder(value: Callable, scoring: Scoring) -> Callable:
 def slope_adder(add: Callable, reach_of: Callable, scoring: Scoring) -> Callable:
     as_seen = scoring.as_seen
 
-    def add_slope(move: Any, part: Any) -> float:
-        """Of the object `move.target`, which was nudged by `move.value` from the last for which that is 0."""
-        trial, nudge = trial_of(move, part), move.value
-        size, slopes, row = trial.size, trial.slopes, trial.n_slopes
+    def add_slope(move: Move, part: Bundle) -> float:
+        """Add the slope of the object `move.target`.
+
+        If `move.value` is not 0, the object is a copy of the last one for which it was, nudged by that much.
+        """
+        trial = trial_of(move, part)
+        nudge = move.value
+        size = trial.size
+        slopes = trial.slopes
+        row = trial.n_slopes
         if size == 0:
             return 0.0
         if not nudge:
-            trial.unnudged_slot, trial.unnudged_row = move.target, row
-        a, unnudged = move.objects[move.target], move.objects[trial.unnudged_slot]
+            trial.unnudged_slot = move.target
+            trial.unnudged_row = row
+        a = move.objects[move.target]
+        unnudged = move.objects[trial.unnudged_slot]
         image = trial.mean
         for k in range(size):
             image[k] = 0.0
-        add(
-            trial,
-            part,
-            unpack(part.arguments),
-            a,
-            _inner_reach(a, unnudged, reach_of(part, unnudged)),
-            1.0,
-            True,
-        )
+        reach = _inner_reach(a, unnudged, reach_of(part, unnudged))
+        add(trial, part, unpack(part.arguments), a, reach, 1.0, True)
 
-        seen, weighted, weights = as_seen(trial, part), trial.losses, trial.weights
-        first, first_unnudged = row * size, trial.unnudged_row * size
+        seen = as_seen(trial, part)
+        weighted = trial.losses
+        weights = trial.weights
+        first = row * size
+        first_unnudged = trial.unnudged_row * size
         factor = 1.0 / nudge if nudge else 1.0
-        for k in range(size if nudge else 0):
-            seen[k] -= slopes[first_unnudged + k]
+        if nudge:
+            for k in range(size):
+                seen[k] -= slopes[first_unnudged + k]
         for k in range(size):
-            slopes[first + k] = slope = factor * seen[k]
+            slope = factor * seen[k]
+            slopes[first + k] = slope
             weighted[k] = slope * weights[k]
         for other in range(row + 1):
             move.scratch[row, other] += _dot(slopes, other * size, weighted, size)
@@ -86,8 +97,8 @@ def slope_adder(add: Callable, reach_of: Callable, scoring: Scoring) -> Callable
     return add_slope
 
 
-def _inner_reach(a: Any, unnudged: Any, reach: tuple[float, float, float]) -> tuple[float, float, float]:
-    """One that keeps a nudged object to the points that are on trial."""
+def _inner_reach(a: ObjectRecord, unnudged: ObjectRecord, reach: Triple) -> Triple:
+    """Return a reach that keeps a nudged object to the points that are on trial."""
     here, there = centre_of(a), centre_of(unnudged)
     return (
         INNER * reach[0] - 2 * abs(here[0] - there[0]),

@@ -5,7 +5,7 @@ The trial holds the change alone, in a box that also takes in the points that lo
 """
 
 import math
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,36 +15,45 @@ from mppkit.observations.noise import NormalNoise
 from mppkit.observations.trial import LANES, Scoring, aligned_zeros, new_trial, padded, total
 
 UNSIGNED_INDICES = True
-LAGS_AT_ONCE, ROWS_AT_ONCE = 4, 8
+LAGS_AT_ONCE = 4
+ROWS_AT_ONCE = 8
 _normal_survival = NormalNoise.log_survival
+Values = TypeVar("Values", float, np.ndarray)
 
 
 def new_box(sides: tuple[int, ...], order: int, is_blank: bool) -> Bundle:
-    """A trial with room for all points. `masked` begins with zeros for its first rows to look at."""
+    """Return a trial with room for all points, or for none if it `is_blank`.
+
+    `masked` begins with `lead` zeros, for its first rows to look back at.
+    """
     width, height, depth = (0, 0, 0) if is_blank else sides
+    is_volume = depth > 1
     stride = padded(width + order)
-    plane = stride * (height + order * (depth > 1))
-    lead = padded(order * (1 + stride + plane * (depth > 1)))
+    plane = stride * (height + order if is_volume else height)
+    step_back = 1 + stride + plane if is_volume else 1 + stride  # by one point along every axis
+    lead = padded(order * step_back)
     size = plane * depth + 2 * LANES
+    longest = max(width, height, depth)
     return new_trial(
         size,
         height * depth,
-        max(width, height, depth),
+        longest,
         masked=aligned_zeros(lead + size),
         filtered=aligned_zeros(size),
         scales=aligned_zeros(size),
         sums=aligned_zeros(size),
         ratios=np.zeros((2, stride)),
-        profiles=np.zeros((3, padded(max(width, height, depth)))),
+        profiles=np.zeros((3, padded(longest))),
         products=np.ones((3, 2 * order + 1)),
         lead=lead,
         **dict.fromkeys(("left", "top", "near", "width", "height", "depth", "stride", "plane"), 0),
     )
 
 
-def _frame(trial: Any, part: Any, low: tuple[int, int, int], end: tuple[int, int, int]) -> None:
+def _frame(trial: Bundle, part: Bundle, low: tuple[int, int, int], end: tuple[int, int, int]) -> None:
     """Set the box round a change. The margins are as wide as the filter, unless the data end first."""
-    order, sides = part.order, part.sides
+    order = part.order
+    sides = part.sides
     is_volume = sides[2] > 1
     trial.left = max(low[0] - order, 0)
     trial.top = max(low[1] - order, 0) if is_volume else low[1]
@@ -57,22 +66,23 @@ def _frame(trial: Any, part: Any, low: tuple[int, int, int], end: tuple[int, int
     trial.plane = trial.stride * (trial.height + order if is_volume else trial.height)
 
 
-def _row_of(trial: Any, part: Any, row: int) -> tuple[int, int]:
-    """Where a row of the box begins among the points, and in the trial."""
+def _row_of(trial: Bundle, part: Bundle, row: int) -> tuple[int, int]:
+    """Return where a row of the box begins among the data points, and where in the trial."""
     plane = row // trial.height if trial.depth > 1 else 0
     line = row - plane * trial.height
     first = ((trial.near + plane) * part.sides[1] + trial.top + line) * part.sides[0] + trial.left
     return first, plane * trial.plane + line * trial.stride
 
 
-def _plane_and_line(part: Any, row: int) -> tuple[int, int]:
+def _plane_and_line(part: Bundle, row: int) -> tuple[int, int]:
     plane = row // part.sides[1] if part.sides[2] > 1 else 0
     return plane, row - plane * part.sides[1]
 
 
-def _open_box(trial: Any, part: Any) -> None:
+def _open_box(trial: Bundle, part: Bundle) -> None:
     """Lay the covered runs out in a box with no change in it."""
-    low, end = part.sides, (0, 0, 0)
+    low = part.sides
+    end = (0, 0, 0)
     for j in range(trial.n_runs):
         run = trial.runs[j]
         plane, line = _plane_and_line(part, run.row)
@@ -91,71 +101,100 @@ def _open_box(trial: Any, part: Any) -> None:
     _clear(trial)
 
 
-def _clear(trial: Any) -> None:
+def _clear(trial: Bundle) -> None:
     change = trial.mean
     for k in range(trial.depth * trial.plane):
         change[k] = 0.0
 
 
-def _back(trial: Any, lags: np.ndarray, j: int) -> int:
+def _back(trial: Bundle, lags: np.ndarray, j: int) -> int:
+    """Return where in `masked` the point lies that lag j takes the box's first point back to."""
     return trial.lead - lags[j, 0] * trial.plane - lags[j, 1] * trial.stride - lags[j, 2]
 
 
-def _whiten(trial: Any, part: Any) -> None:
-    """What the change takes from each innovation. A missing or saturated point has no residual to pass on."""
-    change, masked, filtered = trial.mean, trial.masked, trial.filtered
-    size, lead = trial.depth * trial.plane, trial.lead
+def _whiten(trial: Bundle, part: Bundle) -> None:
+    """Filter the change, to find what it takes from each innovation.
+
+    A missing or saturated point has no residual to pass on.
+    """
+    change = trial.mean
+    masked = trial.masked
+    filtered = trial.filtered
+    size = trial.depth * trial.plane
+    lead = trial.lead
     for k in range(size):
         masked[lead + k] = filtered[k] = change[k]
-    for row in range(trial.depth * trial.height if len(part.gaps) else 0):
-        first, start = _row_of(trial, part, row)
-        for j in range(part.gaps_before[first], part.gaps_before[first + trial.width]):
-            masked[lead + start + part.gaps[j] - first] = 0.0
-    lags, weights = part.lags, part.weights
+    if len(part.gaps):
+        for row in range(trial.depth * trial.height):
+            first, start = _row_of(trial, part, row)
+            for j in range(part.gaps_before[first], part.gaps_before[first + trial.width]):
+                masked[lead + start + part.gaps[j] - first] = 0.0
+    lags = part.lags
+    weights = part.weights
     for j in range(0, len(lags), LAGS_AT_ONCE):
-        a, b = _back(trial, lags, j), _back(trial, lags, j + 1)
-        c, d = _back(trial, lags, j + 2), _back(trial, lags, j + 3)
-        u, v, w, x = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        a = _back(trial, lags, j)
+        b = _back(trial, lags, j + 1)
+        c = _back(trial, lags, j + 2)
+        d = _back(trial, lags, j + 3)
+        u = weights[j]
+        v = weights[j + 1]
+        w = weights[j + 2]
+        x = weights[j + 3]
         if u == v == w == x == 0.0:  # as in noise that is held white
             continue
         for k in range(size):
             filtered[k] -= (u * masked[a + k] + v * masked[b + k]) + (w * masked[c + k] + x * masked[d + k])
 
 
-def _filtered(trial: Any, part: Any) -> np.ndarray:
+def _filtered(trial: Bundle, part: Bundle) -> np.ndarray:
     _whiten(trial, part)
     return trial.filtered
 
 
 def _log_survival(limit: float, mean: float, scale: float, nu: float) -> float:
-    """Of Student's t, by Wallace's normal deviate (Ann. Math. Stat. 30, 1959). The exact one is slow."""
+    """Return the log survival function of Student's t, approximately, since the exact one is slow.
+
+    It uses Wallace's normal deviate (Ann. Math. Stat. 30, 1959).
+    """
     deviate = (8 * nu + 1) / (8 * nu + 3) * math.sqrt(nu * math.log1p(((limit - mean) / scale) ** 2 / nu))
     return _normal_survival(deviate if limit > mean else -deviate, 0.0, 1.0)
 
 
 def squared_scale(
-    level: Any, light: Any, precision: Any, per_photon: float, relative: float, floor: float
-) -> Any:
-    """Of an innovation, over (sigma x error)^2, which is 1 / `precision`. Also for arrays, as Python."""
+    level: Values, light: Values, precision: Values, per_photon: float, relative: float, floor: float
+) -> Values:
+    """Return an innovation's squared scale, in units of (sigma x error)^2, which is 1 / `precision`.
+
+    Python also calls it, with arrays.
+    """
     return level * (1.0 + light * per_photon * precision) + ((relative * light) ** 2 + floor) * precision
 
 
 def _log_density(scale: float, scale_and_square: float, nu: float) -> float:
-    """Student's, but for a constant, from the squared scale, and that plus the squared innovation over nu."""
+    """Return the log density of Student's t, up to a constant.
+
+    `scale` is the squared scale, and `scale_and_square` is that plus the squared innovation over nu.
+    """
     return nu / 2 * math.log(scale) - (nu + 1.0) / 2 * math.log(scale_and_square)
 
 
-def _keep_scales(trial: Any, part: Any, first: int, start: int) -> None:
+def _keep_scales(trial: Bundle, part: Bundle, first: int, start: int) -> None:
     for k in range(trial.width):
-        part.scales[first + k], part.sums[first + k] = trial.scales[start + k], trial.sums[start + k]
+        part.scales[first + k] = trial.scales[start + k]
+        part.sums[first + k] = trial.sums[start + k]
 
 
 def whitened_scoring(is_light: bool) -> Scoring:
-    """A change of the background is not light, and leaves the scale of the noise as it is."""
+    """Return the scoring of a change of the objects' light, or else of the background.
+
+    A change of the background leaves the scale of the noise as it is.
+    """
     share = 1.0 if is_light else 0.0
 
-    def density(part: Any, point: int, observed: float, mean: float, noise: tuple, linking: tuple) -> float:
-        """A guess for kernels, which must not depend on the objects but through `mean`."""
+    def density(
+        part: Bundle, point: int, observed: float, mean: float, noise: tuple, linking: tuple
+    ) -> float:
+        """Return a guess for kernels. It must depend on the objects only through `mean`."""
         sigma, nu = noise
         precision = (part.inverse_errors[point] / sigma) ** 2
         light = abs(mean - part.beneath[point])
@@ -164,14 +203,24 @@ def whitened_scoring(is_light: bool) -> Scoring:
         )
         return -0.5 * (part.response[0] * (observed - mean)) ** 2 * precision / scale
 
-    def evaluate(part: Any, first: int, length: int, trial: Any, start: int) -> None:
-        """Set a run's `scales` and `sums`, of which `_log_density` makes theirs. A missing point's are 1."""
+    def evaluate(part: Bundle, first: int, length: int, trial: Bundle, start: int) -> None:
+        """Set a run's `scales` and `sums`, the arguments of `_log_density`. A missing point's are 1."""
         sigma, nu = unpack(part.noise_arguments)
-        per_photon, relative, unit, per_nu = part.per_photon, part.relative, 1.0 / sigma**2, 1.0 / nu
+        per_photon = part.per_photon
+        relative = part.relative
+        unit = 1.0 / sigma**2
+        per_nu = 1.0 / nu
         floor = part.floor
-        observed, mean, beneath, levels = part.observed, part.mean, part.beneath, part.levels
-        innovations, inverse_errors = part.innovations, part.inverse_errors
-        change, filtered, scales, sums = trial.mean, trial.filtered, trial.scales, trial.sums
+        observed = part.observed
+        mean = part.mean
+        beneath = part.beneath
+        levels = part.levels
+        innovations = part.innovations
+        inverse_errors = part.inverse_errors
+        change = trial.mean
+        filtered = trial.filtered
+        scales = trial.scales
+        sums = trial.sums
         for k in range(padded(length)):
             point = first + k
             precision = inverse_errors[point] ** 2 * unit
@@ -182,23 +231,34 @@ def whitened_scoring(is_light: bool) -> Scoring:
             square = (innovations[point] - filtered[start + k]) ** 2 * inverse_errors[point] ** 2 * unit
             sums[start + k] = scales[start + k] + square * per_nu
         for j in range(part.gaps_before[first], part.gaps_before[first + length]):
-            point, survival = part.gaps[j], 0.0
+            point = part.gaps[j]
+            survival = 0.0
             k = start + point - first
             if observed[point] == math.inf:
                 scale = math.sqrt(scales[k]) * sigma / inverse_errors[point]
                 survival = _log_survival(part.saturation, mean[point] + change[k], scale, nu)
-            scales[k], sums[k] = 1.0, math.exp(survival / (-(nu + 1.0) / 2))
+            scales[k] = 1.0
+            sums[k] = math.exp(survival / (-(nu + 1.0) / 2))
 
-    def loss(trial: Any, part: Any) -> float:
-        """The ratios of a few rows are multiplied, since logarithms would be most of the time."""
+    def loss(trial: Bundle, part: Bundle) -> float:
+        """It multiplies the ratios of a few rows, since logarithms would take most of the time."""
         if trial.depth == 0:
             return 0.0
         _whiten(trial, part)
-        nu, width, rows = unpack(part.noise_arguments)[1], trial.width, trial.depth * trial.height
-        of_scales, of_sums, losses = trial.ratios[0], trial.ratios[1], trial.losses
-        old_scales, old_sums, scales, sums = part.scales, part.sums, trial.scales, trial.sums
+        nu = unpack(part.noise_arguments)[1]
+        width = trial.width
+        rows = trial.depth * trial.height
+        of_scales = trial.ratios[0]
+        of_sums = trial.ratios[1]
+        losses = trial.losses
+        old_scales = part.scales
+        old_sums = part.sums
+        scales = trial.scales
+        sums = trial.sums
         for k in range(padded(width)):
-            losses[k], of_scales[k], of_sums[k] = 0.0, 1.0, 1.0
+            losses[k] = 0.0
+            of_scales[k] = 1.0
+            of_sums[k] = 1.0
         for row in range(rows):
             first, start = _row_of(trial, part, row)
             evaluate(part, first, width, trial, start)
@@ -212,7 +272,7 @@ def whitened_scoring(is_light: bool) -> Scoring:
                     of_scales[k] = of_sums[k] = 1.0
         return total(losses, width)
 
-    def copy_back(trial: Any, part: Any) -> None:
+    def copy_back(trial: Bundle, part: Bundle) -> None:
         for row in range(trial.depth * trial.height):
             first, start = _row_of(trial, part, row)
             for k in range(trial.width):
@@ -222,8 +282,8 @@ def whitened_scoring(is_light: bool) -> Scoring:
                     part.beneath[first + k] += trial.mean[start + k]
             _keep_scales(trial, part, first, start)
 
-    def evaluate_all(trial: Any, part: Any) -> float:
-        """As the change from a mean that equals the data, and so leaves no innovations."""
+    def evaluate_all(trial: Bundle, part: Bundle) -> float:
+        """It scores the change from a mean that equals the data, which has no innovations."""
         _frame(trial, part, (0, 0, 0), part.sides)
         _clear(trial)
         for row in range(trial.depth * trial.height):
@@ -240,26 +300,29 @@ def whitened_scoring(is_light: bool) -> Scoring:
                 trial.mean[start + k] = trial.filtered[start + k] = 0.0
             evaluate(part, first, trial.width, trial, start)
             _keep_scales(trial, part, first, start)
-        nu, scales, sums, densities = (
-            unpack(part.noise_arguments)[1],
-            part.scales,
-            part.sums,
-            part.log_density,
-        )
+        nu = unpack(part.noise_arguments)[1]
+        scales = part.scales
+        sums = part.sums
+        densities = part.log_density
         for point in range(len(densities)):
             densities[point] = _log_density(scales[point], sums[point], nu)
         return total(part.log_density, len(part.mean))
 
-    def linearise(trial: Any, part: Any, step: float) -> int:
-        """As for least squares that are reweighted, which leaves out that the scale follows the light."""
+    def linearise(trial: Bundle, part: Bundle, step: float) -> int:
+        """It is reweighted least squares, which ignores that the scale follows the light."""
         size = trial.depth * trial.plane
         if size > len(trial.scores) or size == 0:
             return size
         _whiten(trial, part)
         sigma, nu = unpack(part.noise_arguments)
-        unit, width = (nu + 1.0) / (nu * sigma**2), trial.width
-        scores, weights, filtered, sums = trial.scores, trial.weights, trial.filtered, trial.sums
-        innovations, inverse_errors = part.innovations, part.inverse_errors
+        unit = (nu + 1.0) / (nu * sigma**2)
+        width = trial.width
+        scores = trial.scores
+        weights = trial.weights
+        filtered = trial.filtered
+        sums = trial.sums
+        innovations = part.innovations
+        inverse_errors = part.inverse_errors
         for k in range(size):
             scores[k] = weights[k] = 0.0
         for row in range(trial.depth * trial.height):

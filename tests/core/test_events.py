@@ -9,7 +9,7 @@ from scipy import stats
 
 import mppkit as mpp
 from mppkit.observations.copies import are_copies
-from mppkit.observations.reading import read_events
+from mppkit.observations.event_reading import read_events
 
 Source = mpp.object_type("event_source", flux=mpp.Uniform(1, 100))
 TRIANGLE = {"polygon": [[0, 0], [20, 0], [0, 20]]}

@@ -17,6 +17,7 @@ from mppkit.diagnostics import check_model, diagnose, plot_fit, report
 from mppkit.diagnostics.check.balance import Balance
 from mppkit.diagnostics.check.context import Context
 from mppkit.observations import moves
+from mppkit.observations.signal_traits import is_separable
 from mppkit.scene.modelfile import model_text, parse_model
 from tests.laws import LIMIT, summaries, z_score
 
@@ -122,7 +123,7 @@ def test_a_volume_and_a_signal_that_is_no_product():
 def test_only_a_product_is_painted_as_one():
     def is_product(function, **parameters):
         term = mpp.signal(reach=12, noise="poisson")(function)(**parameters)
-        return term._is_separable(mpp.Scene(mpp.Model(Star, energy=term), IMAGE))
+        return is_separable(term, mpp.Scene(mpp.Model(Star, energy=term), IMAGE))
 
     def hat(a, x, y):
         return a.flux * (math.hypot(x - a.x, y - a.y) < 1.5)
@@ -142,7 +143,7 @@ def test_a_rare_kind_of_object_is_not_taken_for_a_product():
 
     star = np.rec.fromarrays([[7.0], [7.0], [5000.0]], names="x,y,flux")
     chain = chain_on(IMAGE[:15, :15], glare).insert(star)
-    assert glare._is_separable(chain.scene)
+    assert is_separable(glare, chain.scene)
     assert chain.program.observations[0].mean == pytest.approx(
         20 + glare.statistic(star[0], *np.indices((15, 15)))
     )

@@ -22,7 +22,7 @@ from mppkit.models import (
 )
 from mppkit.models.clusters import scatter
 from mppkit.models.clusters.guess import guess
-from mppkit.observations.reading import read_events
+from mppkit.observations.event_reading import read_events
 from mppkit.outputs.paper import FAINT
 from tests.laws import LIMIT, summaries, z_score
 

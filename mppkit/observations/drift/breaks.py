@@ -14,7 +14,10 @@ SUSPECT = 3.0  # errors by which the baseline must bend for a rough stretch to b
 
 
 class Stretch(NamedTuple):
-    """Rows over which the baseline is rougher, as it is at a dip, an edge or a kink."""
+    """Rows over which the baseline is rougher, as it is at a dip, an edge or a kink.
+
+    `slope` is the standard deviation of the further kicks that the baseline's slope gets there.
+    """
 
     middle: int
     half_width: int
@@ -26,21 +29,27 @@ class Stretch(NamedTuple):
 
 
 def improved_breaks(kalman: Bundle, values: np.ndarray, breaks: np.ndarray) -> tuple[np.ndarray, float]:
-    """Add, drop or resize one break at a time, whichever gains most. The filter's variances include them.
+    """Add, drop or resize one break at a time, whichever gains most. A break is a spike or a step.
 
-    A break is a spike or a step. It also returns the price of them all, in log likelihood.
+    This is the search of Tipping and Faul (AISTATS, 2003), on Harvey and Koopman's auxiliary residuals. The
+    filter's variances include the breaks, before and after.
 
-    This is the search of Tipping and Faul (AISTATS, 2003), on Harvey and Koopman's auxiliary residuals.
+    Returns:
+        The breaks' variances, and the price of them all in log likelihood.
     """
-    price, kinds = math.log(4 * len(values)) + WORTH, [NOISE, LEVEL]
-    others, breaks = kalman.variances - breaks, breaks.copy()
+    price = math.log(4 * len(values)) + WORTH
+    kinds = [NOISE, LEVEL]  # a spike, and a step
+    other_variances = kalman.variances - breaks
+    breaks = breaks.copy()
     for _ in range(BREAKS_AT_ONCE):
         informations = informations_of(kalman)[:, kinds].clip(1e-100)
         unexplained = (1 - breaks[:, kinds] * informations).clip(1e-12)
-        # Each as it would be if there were no break there.
+        # Each squared score and information, as it would be if there were no break in that row.
         squares = pulls_of(kalman, values)[:, kinds] ** 2 / (informations * unexplained)
         informations /= unexplained
-        present = (squares * (1 - unexplained) + np.log(unexplained)) / 2 - price * (breaks[:, kinds] > 0)
+        # What each row's break gains now, and what it would gain at its best size.
+        prices = np.where(breaks[:, kinds] > 0, price, 0.0)
+        present = (squares * (1 - unexplained) + np.log(unexplained)) / 2 - prices
         squares = squares.clip(1)
         best = (squares - 1 - np.log(squares)) / 2 - price
         gains = best.clip(0) - present
@@ -48,52 +57,64 @@ def improved_breaks(kalman: Bundle, values: np.ndarray, breaks: np.ndarray) -> t
         if gains[row, k] < 0.5:
             break
         breaks[row, kinds[k]] = (squares[row, k] - 1) / informations[row, k] if best[row, k] > 0 else 0.0
-        kalman.variances[row] = others[row] + breaks[row]
+        kalman.variances[row] = other_variances[row] + breaks[row]
     return breaks, price * np.count_nonzero(breaks)
 
 
 def improved_stretches(
-    kalman: Bundle, values: np.ndarray, stretches: list[Stretch], rests: list[np.ndarray]
+    kalman: Bundle, values: np.ndarray, stretches: list[Stretch], choices: list[np.ndarray]
 ) -> tuple[list[Stretch], int]:
-    """Resize or drop each, and try a new one where the baseline bends most.
+    """Resize or drop each rough stretch, and try a new one where the baseline bends most.
 
-    `rests` are variances without any stretch: the present ones, and others to try with a new stretch. It
-    also returns which of those suits best.
+    `choices` are the filter's variances without any stretch: first the present ones, and then others to try
+    with a new stretch.
+
+    Returns:
+        The stretches, and the index of the choice that suits them best.
     """
     from scipy.optimize import minimize_scalar
 
     price = math.log(len(values)) + WORTH
 
-    def cost(tried: list[Stretch], rest: int = 0) -> float:
-        kalman.variances[:] = rests[rest]
+    def cost(tried: list[Stretch], choice: int = 0) -> float:
+        kalman.variances[:] = choices[choice]
         for stretch in tried:
             stretch.add_to(kalman.variances)
         return cost_of(kalman, values) + price * len(tried)
 
-    for k, stretch in reversed([*enumerate(stretches)]):
-        resized = ([stretch._replace(slope=stretch.slope * factor)] for factor in (1, 0.6, 1.6))
-        stretches = min((stretches[:k] + own + stretches[k + 1 :] for own in ([], *resized)), key=cost)
-    least, best = cost(stretches), (stretches, 0)
+    for k in reversed(range(len(stretches))):
+        before, stretch, after = stretches[:k], stretches[k], stretches[k + 1 :]
+        candidates = [before + after]
+        for factor in 1, 0.6, 1.6:
+            candidates.append([*before, stretch._replace(slope=stretch.slope * factor), *after])
+        stretches = min(candidates, key=cost)
+
+    least_cost = cost(stretches)
+    best = stretches, 0
     errors = np.sqrt(informations_of(kalman)[:, SLOPE].clip(1e-100))
     middle = _upward_bend(pulls_of(kalman, values)[:, SLOPE] / errors)
     if middle is None:
         return best
-    noise = math.sqrt(np.median(rests[0][:, NOISE]))
-    for half in (3**k for k in range(int(math.log(len(values) / 4, 3)) + 1)):
-        for rest in range(len(rests)):
+
+    def cost_with_new(log_slope: float, half_width: int, choice: int) -> float:
+        return cost([*stretches, Stretch(middle, half_width, math.exp(log_slope))], choice)
+
+    noise = math.sqrt(np.median(choices[0][:, NOISE]))
+    for power in range(int(math.log(len(values) / 4, 3)) + 1):
+        half_width = 3**power
+        bounds = np.log([min(noise, 0.1) / half_width**2, 1 / half_width])
+        for choice in range(len(choices)):
             found = minimize_scalar(
-                lambda log, half, rest: cost([*stretches, Stretch(middle, half, math.exp(log))], rest),
-                args=(half, rest),
-                bounds=np.log([min(noise, 0.1) / half**2, 1 / half]),
-                options={"xatol": 0.5},
+                cost_with_new, args=(half_width, choice), bounds=bounds, options={"xatol": 0.5}
             )
-            if found.fun < least:
-                least, best = found.fun, ([*stretches, Stretch(middle, half, math.exp(found.x))], rest)
+            if found.fun < least_cost:
+                least_cost = found.fun
+                best = [*stretches, Stretch(middle, half_width, math.exp(found.x))], choice
     return best
 
 
 def without_bumps(stretches: list[Stretch], baseline: np.ndarray, noise: np.ndarray) -> list[Stretch]:
-    """Without the runs of stretches in which the baseline rises and falls again, as only objects should."""
+    """Drop the groups of stretches in which the baseline rises and falls again, as only objects should."""
     from scipy.ndimage import find_objects, label
 
     covered = np.zeros(len(baseline), bool)
@@ -110,15 +131,19 @@ def without_bumps(stretches: list[Stretch], baseline: np.ndarray, noise: np.ndar
 
 
 def _upward_bend(scores: np.ndarray) -> int | None:
-    """The row at which the baseline is most plainly pulled to bend upward, and more than down on either side.
+    """Return the row at which the baseline is most plainly pulled to bend upward, or None.
 
-    The flanks of a bump do not count, so bumps are left to the objects.
+    The pull must be nearly as strong as the downward ones on either side. So the flanks of a bump do not
+    count, and bumps are left to the objects.
     """
-    starts = np.flatnonzero(np.diff(scores > 0, prepend=scores[0] <= 0))
-    strengths = np.pad(np.maximum.reduceat(np.abs(scores), starts), 1)
-    is_upward = (scores[starts] > 0) & (strengths[1:-1] > 0.8 * np.maximum(strengths[:-2], strengths[2:]))
-    strengths = np.where(is_upward, strengths[1:-1], 0.0)
+    starts = np.flatnonzero(np.diff(scores > 0, prepend=scores[0] <= 0))  # of the runs of one sign
+    strengths = np.maximum.reduceat(np.abs(scores), starts)
+    padded = np.pad(strengths, 1)
+    beside = np.maximum(padded[:-2], padded[2:])
+    is_upward = (scores[starts] > 0) & (strengths > 0.8 * beside)
+    strengths = np.where(is_upward, strengths, 0.0)
     best = strengths.argmax()
     if strengths[best] < SUSPECT:
         return None
-    return int(starts[best] + np.split(scores, starts[1:])[best].argmax())
+    run = np.split(scores, starts[1:])[best]
+    return int(starts[best] + run.argmax())

@@ -11,10 +11,11 @@ from mppkit.observations.drift.kalman import COLUMNS, CURVATURE, LEVEL, NOISE, S
 from mppkit.observations.drift.smoother import WORTH, cost_of, informations_of, pulls_of, smoothed
 
 FINEST = 1e-4  # the least noise, over the values' range
-SHAPE_CORRELATION = 0.6  # the length of that of the shape's error, over the objects' spread
+SHAPE_CORRELATION = 0.6  # the correlation length of the shape's error, over the objects' spread
 SMOOTHING = 5  # rows over which the level is first taken, for the noise's sake
-FEWEST_BINS, SHORTEST_BIN = 24, 6
-GROWTHS = 0.3, 300.0
+FEWEST_BINS = 24
+SHORTEST_BIN = 6
+GROWTHS = 0.3, 300.0  # the range in which `Scales.growth` is sought
 UNSEEN = 1e12  # the variance of a value that is to count for nothing
 
 
@@ -23,10 +24,11 @@ class Scales:
     """Standard deviations, in units of the values' range.
 
     Attributes:
-        noise: the geometric mean of that of a white noise which hides objects as well as the real one.
-        growth: that which the noise gains at the top of the curve, over that at its foot.
-        slope, curvature: of the baseline's kicks, over a typical step along x.
-        relative: of the objects' shape, as a share of their signal.
+        noise: the geometric mean sd of a white noise that hides objects as well as the real noise does.
+        growth: the sd that the noise gains at the top of the curve, over its sd at the foot.
+        slope: the sd of the kicks to the baseline's slope, over a typical step along x.
+        curvature: the sd of the kicks to its curvature.
+        relative: the sd of the error of the objects' shape, as a share of their signal.
     """
 
     noise: float
@@ -37,7 +39,10 @@ class Scales:
 
 
 def _is_filtered(noise: np.ndarray, low: int, high: int) -> bool:
-    """Whether its differences of a high order are too small for white noise, beside those of a low one."""
+    """Return whether the noise's differences of a `high` order are too small for white noise.
+
+    They are compared with those of a `low` order.
+    """
 
     def size(order: int) -> float:
         sizes = np.sort(np.abs(np.diff(noise, order)))
@@ -47,13 +52,16 @@ def _is_filtered(noise: np.ndarray, low: int, high: int) -> bool:
 
 
 class Drift:
-    """Each `fit_` method improves one part of the estimate, and holds the rest.
+    """An estimate of a curve's noise and baseline. Each `fit_` method improves one part, and holds the rest.
 
     Attributes:
+        scales: the standard deviations of the noise, the baseline's kicks and the shape's error.
         breaks: variances, nearly all 0, that are added to the filter's.
-        lowest: of the values, less any background that the signal has of its own.
+        stretches: the places where the baseline is rougher.
+        sizes: the height of the objects' signal near each row.
+        lowest: the lowest of the values, less any background that the signal has of its own.
         rise: the step of the baseline beneath the objects, for each unit of their area.
-        stiffness: but for its breaks and stretches, the baseline is smooth over at least so many steps.
+        stiffness: apart from its breaks and stretches, the baseline is smooth over at least so many steps.
         bin: the noise is measured in the means of so many rows, which an instrument's filter leaves alone.
     """
 
@@ -61,7 +69,8 @@ class Drift:
         """The values have a range of 1 or less, and the errors a geometric mean of 1."""
         from scipy.ndimage import median_filter
 
-        self.kalman, self._errors = kalman, errors
+        self.kalman = kalman
+        self._errors = errors
         self._least_noise = max(rounding, FINEST)
         self._steps_before = np.append(1.0, kalman.steps[:-1])
         self._measured = values
@@ -77,7 +86,7 @@ class Drift:
         self.follow(np.zeros(len(values)), values, 1.0)
 
     def follow(self, signal: np.ndarray, residuals: np.ndarray, spread: float) -> None:
-        """Take the objects' signal, what it leaves of the values, and a typical one's spread in steps."""
+        """Take the objects' signal, the residuals that it leaves, and a typical object's spread in steps."""
         from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
         self._spread = spread
@@ -93,7 +102,10 @@ class Drift:
         self._misfits = self.sizes**2 * (1 - np.append(0, decays[:-1]) ** 2)
 
     def fit_levels(self) -> None:
-        """The noise depends on those of the fit. Were they the values', an object would hide in its own."""
+        """Set the levels, with which the noise grows, from the fit.
+
+        If they came from the values, an object would raise the noise that it hides in.
+        """
         self.prepare()
         self._set_levels(self._measured - smoothed(self.kalman, self._values)[:, NOISE])
 
@@ -101,7 +113,7 @@ class Drift:
         self._levels = (levels - np.quantile(levels, 0.05)).clip(0)
 
     def baseline(self) -> np.ndarray:
-        """Its mean. Ask after `prepare`."""
+        """Return the baseline's posterior mean. Call `prepare` first."""
         return self.offsets + smoothed(self.kalman, self._values)[:, LEVEL]
 
     @property
@@ -136,17 +148,17 @@ class Drift:
         informations_of(self.kalman)
 
     def constant(self) -> float:
-        """What minus the log likelihood has beyond half the chi-square. Ask after `prepare`."""
+        """Return minus the log likelihood, less half the chi-square. Call `prepare` first."""
         count = len(self._residuals)
         return cost_of(self.kalman, np.zeros(count)) + count * math.log(math.tau) / 2
 
     def precisions(self) -> np.ndarray:
-        """Roughly, of each value, for features that are as broad as the objects. Ask after `prepare`."""
+        """Return each value's rough precision, for features as broad as the objects. Call `prepare` first."""
         misfits = (self.scales.relative * self.sizes) ** 2 * SHAPE_CORRELATION * self._spread
         return 1 / (self.kalman.variances[:, NOISE] + misfits)
 
     def slacks(self) -> np.ndarray:
-        """How far below the `lowest` each residual may well lie. Ask after `prepare`.
+        """Return how far below `lowest` each residual may well lie. Call `prepare` first.
 
         Wings can lift the whole curve off its baseline, but then most of the curve stands high too.
         """
@@ -154,14 +166,18 @@ class Drift:
         return self._median_height + 3 * errors
 
     def heights_over_noise(self) -> np.ndarray:
-        """Of the objects' signal, near each row."""
+        """Return the height of the objects' signal near each row, in units of the noise."""
         return self.sizes / np.sqrt(self._noise_variances(self.scales) / self.bin)
 
     def change(self, **scales: float) -> None:
+        """Set some of the `scales`."""
         self.scales = replace(self.scales, **scales)
 
     def fit_bin(self) -> None:
-        """1 for white noise. Else a few times its correlation length, but not much more than an object."""
+        """Set `bin` to 1 for white noise, and else to a few times its correlation length.
+
+        It is never much longer than an object.
+        """
         self.prepare()
         noise = smoothed(self.kalman, self._values)[:, NOISE]
         spreads = np.sqrt(self.kalman.variances[:, NOISE])
@@ -176,13 +192,15 @@ class Drift:
             self.bin = min(max(round(length), SHORTEST_BIN), longest)
         bins = np.arange(len(noise)) // self.bin
         weights = 1 / self.kalman.variances[:, NOISE]
-        self._within_bins = noise - (np.bincount(bins, weights * noise) / np.bincount(bins, weights))[bins]
+        bin_means = np.bincount(bins, weights * noise) / np.bincount(bins, weights)
+        self._within_bins = noise - bin_means[bins]
 
     def fit_scale(self, name: str, most: float = 1.0) -> None:
-        """One of the `scales`. Those that the model can do without are 0 unless they are worth having."""
+        """Fit one of the `scales`. One that the model can do without is 0 unless it gains enough."""
         from scipy.optimize import minimize_scalar
 
-        values, before = self._values - self._within_bins, self.scales
+        values = self._values - self._within_bins
+        before = self.scales
         starts = np.arange(0, len(values), self.bin)
         middles = np.minimum(starts + self.bin // 2, len(values) - 1)
         low, high = {
@@ -193,7 +211,7 @@ class Drift:
         }[name]
 
         def cost(log_scale: float) -> float:
-            """Of the bins' means."""
+            """Return minus the log likelihood of the bins' means."""
             self._set_variances(replace(before, **{name: math.exp(log_scale)}))
             if self.bin > 1:
                 variances = self.kalman.variances[:, NOISE]
@@ -216,7 +234,7 @@ class Drift:
         self.scales = replace(before, **{name: math.exp(found)})
 
     def fit_growth(self) -> None:
-        """From differences of so high an order that no error of shape shows in them."""
+        """Fit the noise's growth, from differences of so high an order that no error of shape shows."""
         from scipy.optimize import minimize_scalar
 
         self.prepare()
@@ -235,10 +253,10 @@ class Drift:
             self.change(growth=math.exp(best.x) if best.fun < cost(-math.inf) - WORTH else 0.0)
 
     def shape_error(self, most: float) -> float:
-        """The root mean square of the misfit beneath the objects, as a share of their signal; or 0.
+        """Return the root mean square of the misfit beneath the objects, as a share of their signal, or 0.
 
-        The likelihood only tells whether there is any. Misfit is smoother than its model, so it would tell
-        far less.
+        The likelihood only decides whether there is any. Misfit is smoother than its model, so the likeliest
+        scale would be far too small.
         """
         self.fit_scale("relative", most)
         if not self.scales.relative:
@@ -249,35 +267,44 @@ class Drift:
         return float(np.linalg.norm(misfit) / np.linalg.norm(self.sizes))
 
     def fit_rise(self) -> None:
-        """By generalised least squares."""
+        """Fit `rise` by generalised least squares."""
         self.prepare()
         pulls = pulls_of(self.kalman, self._areas)[:, NOISE]
-        information, score = pulls @ self._areas, pulls @ self._residuals
+        information = pulls @ self._areas
+        score = pulls @ self._residuals
         is_worth_it = score**2 > 2 * information * (math.log(len(pulls)) + WORTH)
         self.rise = score / information if is_worth_it else 0.0
 
     def _as_it_is_and_smoother(self) -> list[Scales]:
-        """One break or rough stretch may be all that makes the whole baseline seem rough."""
+        """Return the scales and smoother ones, since one break can make the whole baseline seem rough."""
         return [self.scales, replace(self.scales, slope=0.0, curvature=self.scales.curvature / 30)]
 
     def fit_breaks(self) -> None:
-        tried = []
-        for scales in self._as_it_is_and_smoother():
-            self._set_variances(scales)
-            breaks, price = improved_breaks(self.kalman, self._values, self.breaks)
-            tried.append((cost_of(self.kalman, self._values) + price, breaks, scales))
-        _, self.breaks, self.scales = min(tried, key=lambda own: own[0])
-
-    def fit_stretches(self) -> None:
-        stretches, self.stretches = self.stretches, []
-        choices, rests = self._as_it_is_and_smoother(), []
+        """Improve the spikes and steps."""
+        costs = []
+        found = []
+        choices = self._as_it_is_and_smoother()
         for scales in choices:
             self._set_variances(scales)
-            rests.append(self.kalman.variances.copy())
-        self.stretches, chosen = improved_stretches(self.kalman, self._values, stretches, rests)
-        self.scales = choices[chosen]
+            breaks, price = improved_breaks(self.kalman, self._values, self.breaks)
+            costs.append(cost_of(self.kalman, self._values) + price)
+            found.append(breaks)
+        best = costs.index(min(costs))
+        self.breaks = found[best]
+        self.scales = choices[best]
+
+    def fit_stretches(self) -> None:
+        """Improve the rough stretches."""
+        stretches = self.stretches
+        self.stretches = []  # so that the variances leave them out
+        choices = self._as_it_is_and_smoother()
+        variances = []
+        for scales in choices:
+            self._set_variances(scales)
+            variances.append(self.kalman.variances.copy())
+        self.stretches, best = improved_stretches(self.kalman, self._values, stretches, variances)
+        self.scales = choices[best]
         if self.stretches:
             self.prepare()
-            self.stretches = without_bumps(
-                self.stretches, self.baseline(), np.sqrt(self._noise_variances(self.scales))
-            )
+            noise = np.sqrt(self._noise_variances(self.scales))
+            self.stretches = without_bumps(self.stretches, self.baseline(), noise)

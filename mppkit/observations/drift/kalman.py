@@ -9,12 +9,15 @@ Space Methods, chapter 4. A `kalman` bundle has a row for each value:
     variances    of the kick that each member of the state gets before the value, and of its noise
     gains        by which its innovation corrects each member, and then that innovation's precision
     tails        their N: a wrong state here costs the values from here on a chi-square of state' N state
+
+A kick is a disturbance of the state. A pull is the derivative of half the chi-square.
 """
 
 import math
-from typing import Any
 
 import numpy as np
+
+from mppkit.compiler.bundle import Bundle
 
 UNSIGNED_INDICES = True
 LEVEL, SLOPE, CURVATURE, SHAPE, NOISE = range(5)
@@ -24,7 +27,7 @@ FADED = 1e-18  # a chi-square that is lost in rounding
 State = tuple[float, float, float, float]
 Matrix = tuple[State, State, State, State]
 NOTHING = (0.0, 0.0, 0.0, 0.0)
-SEEN = (1.0, 0.0, 0.0, 1.0)
+SEEN = (1.0, 0.0, 0.0, 1.0)  # the members of the state that a value includes
 
 
 def _row(table: np.ndarray, t: int) -> State:
@@ -60,8 +63,8 @@ def _column(m: Matrix, k: int) -> State:
     return m[0][k], m[1][k], m[2][k], m[3][k]
 
 
-def _advanced(state: State, kalman: Any, t: int) -> State:
-    """From value t to the next."""
+def _advanced(state: State, kalman: Bundle, t: int) -> State:
+    """Return the state at the value after value t."""
     level, slope, curvature, shape = state
     step = kalman.steps[t]
     return (
@@ -72,8 +75,8 @@ def _advanced(state: State, kalman: Any, t: int) -> State:
     )
 
 
-def _drawn_back(pull: State, kalman: Any, t: int) -> State:
-    """The transpose of `_advanced`."""
+def _drawn_back(pull: State, kalman: Bundle, t: int) -> State:
+    """Apply the transpose of `_advanced`."""
     level, slope, curvature, shape = pull
     step = kalman.steps[t]
     return (
@@ -84,8 +87,8 @@ def _drawn_back(pull: State, kalman: Any, t: int) -> State:
     )
 
 
-def _columns_advanced(m: Matrix, kalman: Any, t: int) -> Matrix:
-    """As rows, so that a second time advances a covariance."""
+def _columns_advanced(m: Matrix, kalman: Bundle, t: int) -> Matrix:
+    """Return the advanced columns as rows, so that doing it twice advances a covariance."""
     return (
         _advanced(_column(m, 0), kalman, t),
         _advanced(_column(m, 1), kalman, t),
@@ -94,7 +97,7 @@ def _columns_advanced(m: Matrix, kalman: Any, t: int) -> Matrix:
     )
 
 
-def _columns_drawn_back(m: Matrix, kalman: Any, t: int) -> Matrix:
+def _columns_drawn_back(m: Matrix, kalman: Bundle, t: int) -> Matrix:
     return (
         _drawn_back(_column(m, 0), kalman, t),
         _drawn_back(_column(m, 1), kalman, t),
@@ -112,8 +115,10 @@ def _plus_diagonal(m: Matrix, diagonal: State) -> Matrix:
     )
 
 
-def set_gains(kalman: Any) -> None:
-    variances, gains = kalman.variances, kalman.gains
+def set_gains(kalman: Bundle) -> None:
+    """Run the filter's recursion for the covariance, which does not depend on the values."""
+    variances = kalman.variances
+    gains = kalman.gains
     covariance = (NOTHING, NOTHING, NOTHING, NOTHING)
     for t in range(len(gains)):
         covariance = _plus_diagonal(covariance, _row(variances, t))
@@ -126,9 +131,10 @@ def set_gains(kalman: Any) -> None:
         covariance = _columns_advanced(_columns_advanced(covariance, kalman, t), kalman, t)
 
 
-def set_tails(kalman: Any, informations: np.ndarray) -> None:
-    """After `set_gains`. It also gives how much the data can tell of each kick, and of each value's noise."""
-    gains, tails = kalman.gains, kalman.tails
+def set_tails(kalman: Bundle, informations: np.ndarray) -> None:
+    """Set the tails, and the information on each kick and each value's noise. Call `set_gains` first."""
+    gains = kalman.gains
+    tails = kalman.tails
     tail = (NOTHING, NOTHING, NOTHING, NOTHING)
     for t in range(len(gains) - 1, -1, -1):
         tail = _columns_drawn_back(_columns_drawn_back(tail, kalman, t), kalman, t)
@@ -142,16 +148,16 @@ def set_tails(kalman: Any, informations: np.ndarray) -> None:
                 tails[t, i, j] = tail[i][j]
 
 
-def _tail(kalman: Any, t: int, state: State) -> float:
-    """The chi-square of the values from t on, if they are 0 and the filter expects this state."""
+def _tail(kalman: Bundle, t: int, state: State) -> float:
+    """Return the chi-square of the values from t on, if they are 0 and the filter expects this state."""
     if t == len(kalman.tails):
         return 0.0
     tail = kalman.tails[t]
     return _dot(state, _times((_row(tail, 0), _row(tail, 1), _row(tail, 2), _row(tail, 3)), state))
 
 
-def chi_square(kalman: Any, values: np.ndarray, first: int, end: int) -> float:
-    """Of values that are 0 outside this range."""
+def chi_square(kalman: Bundle, values: np.ndarray, first: int, end: int) -> float:
+    """Return the chi-square of values that are 0 outside the range from `first` to `end`."""
     gains = kalman.gains
     state = NOTHING
     total = 0.0
@@ -162,10 +168,11 @@ def chi_square(kalman: Any, values: np.ndarray, first: int, end: int) -> float:
     return total + _tail(kalman, end, state)
 
 
-def add_pulls(kalman: Any, values: np.ndarray, first: int, end: int, pulls: np.ndarray) -> None:
-    """Add the slope of half the chi-square, with respect to each value. It spoils `values`.
+def add_pulls(kalman: Bundle, values: np.ndarray, first: int, end: int, pulls: np.ndarray) -> None:
+    """Add the derivative of half the chi-square with respect to each value. It overwrites `values`.
 
-    They are 0 outside the range, and are followed each way until they have faded.
+    The values are 0 outside the range. Their effect is followed each way until it has faded, which is tested
+    at every sixteenth row.
     """
     gains = kalman.gains
     state = NOTHING
@@ -189,8 +196,8 @@ def _has_faded(pull: State, tail: np.ndarray) -> bool:
     return pull[LEVEL] ** 2 < FADED * tail[LEVEL, LEVEL] and pull[SLOPE] ** 2 < FADED * tail[SLOPE, SLOPE]
 
 
-def set_pulls_of_kicks(kalman: Any, pulls: np.ndarray) -> None:
-    """From those of the values, which are in the column `NOISE`."""
+def set_pulls_of_kicks(kalman: Bundle, pulls: np.ndarray) -> None:
+    """Fill in the pulls of the kicks from those of the values, which are in the column `NOISE`."""
     pull = NOTHING
     for t in range(len(pulls) - 1, -1, -1):
         pull = _plus(_drawn_back(pull, kalman, t), pulls[t, NOISE], SEEN)
@@ -198,7 +205,7 @@ def set_pulls_of_kicks(kalman: Any, pulls: np.ndarray) -> None:
             pulls[t, k] = pull[k]
 
 
-def follow_kicks(kalman: Any, kicks: np.ndarray) -> None:
+def follow_kicks(kalman: Bundle, kicks: np.ndarray) -> None:
     """Replace the kicks by the states that they lead to."""
     state = NOTHING
     for t in range(len(kicks)):
@@ -208,8 +215,11 @@ def follow_kicks(kalman: Any, kicks: np.ndarray) -> None:
         state = _advanced(state, kalman, t)
 
 
-def log_determinant(kalman: Any) -> float:
-    """Of the values' covariance. A logarithm of each precision would take longer than the filter."""
+def log_determinant(kalman: Bundle) -> float:
+    """Return the log determinant of the values' covariance.
+
+    It multiplies the precisions, since a logarithm of each would take longer than the filter.
+    """
     gains = kalman.gains
     total = 0.0
     product = 1.0

@@ -1,26 +1,26 @@
-"""All that a measured curve holds besides its objects."""
-
-from typing import Any
+"""The noise and the drifting baseline of a measured curve."""
 
 from pydantic import Field
 
-from mppkit.errors import InputError
-from mppkit.observations.data import Data
 from mppkit.observations.noise import NormalNoise
 from mppkit.parts.fields import NonNegative
 
 
 class DriftingNoise(NormalNoise):
-    """Normal noise about a baseline that drifts, and may break at a spike, a step or a kink.
+    """Normal noise on a curve whose baseline drifts. Its name is `drifting`.
 
-    The baseline is a smoothing spline that is integrated out, so objects never wait for it to give way. A
-    pilot run estimates its roughness and its breaks, the noise's scale and growth, and the error of the
-    objects' shape. The chains hold those fixed.
+    The baseline is a smoothing spline that may break at a spike, a step or a kink. It is integrated out, so
+    objects never wait for it to give way. A pilot run estimates its roughness and its breaks, the noise's
+    scale and growth, and the error of the objects' shape. The chains hold those fixed.
 
     Attributes:
         relative: the largest share of the objects' signal by which their shape may be wrong.
-        least_snr: what stands out less than this from the noise and the drift is no object.
+        least_snr: the signal-to-noise ratio below which something counts as noise or drift, not as an object.
         grows: whether the variance may rise with the curve's level, as that of counts does.
+
+    Example:
+        >>> DriftingNoise(grows=False).least_snr
+        4.0
     """
 
     type_name = "drifting"
@@ -31,10 +31,3 @@ class DriftingNoise(NormalNoise):
     @property
     def needs_errors(self) -> bool:
         return False
-
-    def check_round(self, signal: Any, data: Data) -> None:
-        if self.sigma != 1 or self.jitter is not None or self._unknown:
-            raise InputError("`drifting` noise finds its own scale: give it no sigma, jitter or prior")
-        if data.axes != "x":
-            raise InputError("`drifting` noise needs a curve: a table along x alone")
-        signal._require_plain_sum(data)

@@ -15,35 +15,45 @@ from mppkit.observations.drift.noise import DriftingNoise
 ROUNDS = 48
 # The errors of shape against which the baseline and the noise are judged. In the first rounds the objects are
 # guesses, which may lack a whole shoulder, and so that error also reaches further.
-GUESSED_ROUNDS, GUESSED_ERROR, GUESSED_REACH = 4, 0.5, 2.5
-LOOSE_ROUNDS, LOOSE_ERROR = 24, 0.1
+GUESSED_ROUNDS = 4
+GUESSED_ERROR = 0.5
+GUESSED_REACH = 2.5
+LOOSE_ROUNDS = 24
+LOOSE_ERROR = 0.1
 TIGHTENING = 0.85  # in each round
 # A crowd would pass for filtered noise, so that is first taken for white. Faint objects then stand in for it,
 # and broad ones for the baseline. So after these rounds both scales are raised, to shake those off, and fall
 # slowly.
-WHITE_ROUNDS, SHAKE = 10, 4.0
+WHITE_ROUNDS = 10
+SHAKE = 4.0
 THICKEST_CARPET = 0.02  # of the values' range: objects that lie everywhere and are no higher may be the noise
-FIRST_STIFFNESS, STIFFNESS = 1.5, 0.6  # in spreads of an object: until the shake, and after it
+FIRST_STIFFNESS = 1.5  # in spreads of an object, during the white rounds
+STIFFNESS = 0.6  # in spreads of an object, after them
 SPIKY = 1.3  # steps: objects that spread less look like spikes, and so get the first pick of them
 STIFFEST = 0.04  # of the curve
 AVERAGED_ROUNDS = 8
 CAUTION = 2.0  # the objects have been fitted to some of their shape's error, so the rest understates it
 # At this height over the noise, any real shape shows as wrong, and each fragment only uncovers the next.
-SHAPE_LIMITED, LIMITED_ERROR = 3000.0, 3.0  # the second is in units of the noise's `relative`
+SHAPE_LIMITED = 3000.0
+LIMITED_ERROR = 3.0  # the error of shape at that height, in units of the noise's `relative`
 
 
 class Rounds:
+    """Improves an estimate of the drift, one round at a time."""
+
     def __init__(self, drift: Drift, noise: DriftingNoise) -> None:
-        self._drift, self._noise = drift, noise
+        self._drift = drift
+        self._noise = noise
         self._round = 0
         # One draw's own errors would pass for errors of shape, so several are averaged.
         self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=AVERAGED_ROUNDS)
 
     def improve(self, signal: np.ndarray, residuals: np.ndarray, spread: float) -> None:
-        """One round, on the arguments of `Drift.follow`."""
+        """Make one round. The arguments are those of `Drift.follow`."""
         drift = self._drift
         self._recent.append((signal, residuals))
-        signal, residuals = np.mean([*self._recent][-1 - self._round // 2 :], axis=0)
+        later_half = list(self._recent)[-1 - self._round // 2 :]
+        signal, residuals = np.mean(later_half, axis=0)
         before = drift.scales
         stiffness = spread * (FIRST_STIFFNESS if self._round < WHITE_ROUNDS else STIFFNESS)
         drift.stiffness = max(min(stiffness, STIFFEST * len(signal)), 1.0)
@@ -64,23 +74,27 @@ class Rounds:
         self._round += 1
 
     def _fit_departures(self, shape_error: float, with_breaks: bool = True) -> None:
+        """Fit the breaks and the rough stretches. In the first round they take turns with the scales."""
+        is_first = self._round == 0
         self._drift.change(relative=shape_error)
-        for _ in range(3 if self._round == 0 else 1):
-            if self._round == 0:
+        for _ in range(3 if is_first else 1):
+            if is_first:
                 self._fit_scales()
             if with_breaks:
                 self._drift.fit_breaks()
             self._drift.fit_stretches()
 
     def _fit_noise_and_roughness(self, before: Scales, signal: np.ndarray) -> None:
-        drift, was_white = self._drift, self._drift.bin == 1
+        drift = self._drift
+        was_white = self._drift.bin == 1
         if self._round >= WHITE_ROUNDS:
             drift.fit_bin()
         if was_white and drift.bin > 1:  # the baseline has been following the noise
             drift.change(slope=0.0, curvature=0.0)
             self._fit_scales()
         self._fit_scales()
-        noise, curvature = drift.scales.noise, drift.scales.curvature
+        noise = drift.scales.noise
+        curvature = drift.scales.curvature
         if self._round == WHITE_ROUNDS:
             drift.change(curvature=curvature * SHAKE)
             if drift.bin > 1:

@@ -1,7 +1,5 @@
 """The Kalman filter and smoother, as Python calls them."""
 
-from typing import Any
-
 import numpy as np
 
 from mppkit.compiler.bundle import Bundle
@@ -13,13 +11,13 @@ WORTH = 3.0  # the log likelihood that a part of the model must gain to be kept
 
 
 @filling_loop
-def _filter(kalman: Any, values: np.ndarray, into: np.ndarray) -> None:
+def _filter(kalman: Bundle, values: np.ndarray, into: np.ndarray) -> None:
     set_gains(kalman)
     into[0] = (log_determinant(kalman) + chi_square(kalman, values, 0, len(values))) / 2
 
 
 @filling_loop
-def _invert(kalman: Any, informations: np.ndarray) -> None:
+def _invert(kalman: Bundle, informations: np.ndarray) -> None:
     set_gains(kalman)
     set_tails(kalman, informations)
 
@@ -30,22 +28,23 @@ _follow_kicks = filling_loop(compiled.follow_kicks)
 
 
 def cost_of(kalman: Bundle, values: np.ndarray) -> float:
-    """Minus their log likelihood, but for a constant. It takes up new variances, though not in `tails`."""
+    """Return minus the values' log likelihood, up to a constant. It updates the gains, but not the tails."""
     cost = np.zeros(1)
     _filter(kalman, values, cost)
     return float(cost[0])
 
 
 def informations_of(kalman: Bundle) -> np.ndarray:
-    """Take up new variances. Returns what the data can tell of each kick, and of each value's noise."""
+    """Update the gains and the tails. Return the information on each kick and each value's noise."""
     informations = np.zeros(kalman.variances.shape)
     _invert(kalman, informations)
     return informations
 
 
 def pulls_of(kalman: Bundle, values: np.ndarray) -> np.ndarray:
-    """The slope of half their chi-square, with respect to each kick and each value."""
-    own, pulls = np.zeros(len(values)), np.zeros((len(values), COLUMNS))
+    """Return the derivative of half the values' chi-square, with respect to each kick and each value."""
+    own = np.zeros(len(values))
+    pulls = np.zeros((len(values), COLUMNS))
     _add_pulls(kalman, values.copy(), 0, len(values), own)
     pulls[:, NOISE] = own
     _set_pulls_of_kicks(kalman, pulls)
@@ -53,14 +52,14 @@ def pulls_of(kalman: Bundle, values: np.ndarray) -> np.ndarray:
 
 
 def smoothed(kalman: Bundle, values: np.ndarray) -> np.ndarray:
-    """The mean of each member of the state, and of the noise, given the values."""
+    """Return the mean of each member of the state, and of the noise, given the values."""
     states = kalman.variances * pulls_of(kalman, values)
     _follow_kicks(kalman, states)
     return states
 
 
 def simulated(kalman: Bundle, random: np.random.Generator) -> np.ndarray:
-    """States and noise from the prior. The baseline starts from 0, which its vague prior makes no matter."""
+    """Draw states and noise from the prior. The baseline may start from 0, since its prior is vague."""
     states = random.normal(0, np.sqrt(kalman.variances))
     states[0, : compiled.SHAPE] = 0.0
     _follow_kicks(kalman, states)
@@ -68,4 +67,5 @@ def simulated(kalman: Bundle, random: np.random.Generator) -> np.ndarray:
 
 
 def values_of(states: np.ndarray) -> np.ndarray:
+    """Return the values that some states and their noise add up to."""
     return states[:, compiled.LEVEL] + states[:, compiled.SHAPE] + states[:, NOISE]
