@@ -10,25 +10,30 @@ from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
 from mppkit.inference.constant import prior_of
 
-TRIALS, PROPOSALS = 30, 200
+TRIALS = 30
+PROPOSALS = 200  # between two trials
 
 
 def check_likelihood(context: Context, term: mpp.Likelihood) -> Iterator[CheckResult]:
-    """On objects from the prior."""
-    part, count = context.label(term), context.times(TRIALS)
+    """Test a likelihood on objects that are drawn from the prior."""
+    part = context.label(term)
+    count = context.times(TRIALS)
     prior = seeded_chain(prior_of(context.scene), context.random).begin()
     chain = seeded_chain(context.bare(energy=(term.replace(weight=1),)), context.random)
-    (state,), n_finite = chain.program.observations, 0
+    (state,) = chain.program.observations
+    n_finite = 0
     for _ in range(count):
         objects = np.concatenate([prior.fixed, prior.advance(PROPOSALS).objects])
         chain.storage.hold(objects, 0)
         found = -chain.storage.state.statistics[0]
         with np.errstate(all="ignore"):
             once, again = (state.in_python(term.statistic, objects).sum() for _ in range(2))  # type: ignore[attr-defined]
-        if fault := _fault(found, once, again, len(objects)):
+        fault = _fault(found, once, again, len(objects))
+        if fault:
             yield CheckResult(part, "likelihood", "fault", fault)
             return
-        n_finite += math.isfinite(found)
+        if math.isfinite(found):
+            n_finite += 1
     if n_finite:
         yield CheckResult(part, "likelihood", "ok", f"{count} draws from the prior give repeatable numbers")
     else:
@@ -38,6 +43,7 @@ def check_likelihood(context: Context, term: mpp.Likelihood) -> Iterator[CheckRe
 
 
 def _fault(found: float, once: float, again: float, n_objects: int) -> str:
+    """Say what is wrong with the chain's value and two from plain Python, or return "" if nothing is."""
     if math.isnan(once) or once == math.inf:
         return f"it gives {once} for {n_objects} objects; minus infinity is the way to forbid them"
     if once != again:

@@ -1,13 +1,24 @@
 """What a check finds."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 Status = Literal["ok", "fault", "note", "skipped"]
 
+Outcome = tuple[Status, str]
+"""A test's status and its message."""
+
 
 class CheckResult(NamedTuple):
-    """The outcome of one test on one part, such as `term 'overlap'`, or on the `model`."""
+    """The outcome of one test on one part.
+
+    Attributes:
+        part: what was tested, such as `term 'overlap'`, or `model` for the whole.
+        test: the name of the test, such as `reach` or `balance`.
+        status: `ok`, `fault`, `skipped`, or `note` for something to know that is no fault.
+        message: what was found and, for a fault, what to change.
+    """
 
     part: str
     test: str
@@ -17,12 +28,17 @@ class CheckResult(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class CheckReport:
-    """Every finding, in the order of the tests. It is true if none is a fault, and prints as a table."""
+    """What `check_model` found. It prints as a table, and is true if no finding is a fault.
+
+    Attributes:
+        findings: each `CheckResult`, in the order of the tests.
+    """
 
     findings: tuple[CheckResult, ...]
 
     @property
     def faults(self) -> list[CheckResult]:
+        """The findings that are faults."""
         return [finding for finding in self.findings if finding.status == "fault"]
 
     @property
@@ -32,6 +48,7 @@ class CheckReport:
 
     @property
     def passed(self) -> bool:
+        """Whether no finding is a fault."""
         return not self.faults
 
     def __bool__(self) -> bool:
@@ -39,17 +56,22 @@ class CheckReport:
 
     @property
     def verdict(self) -> str:
+        """The conclusion in one sentence."""
         if self.faults:
-            return f"FAILED: at fault {'is' if len(self.guilty) == 1 else 'are'} {', '.join(self.guilty)}."
-        ran, skipped = (sum(f.status == status for f in self.findings) for status in ("ok", "skipped"))
-        if not ran:
+            verb = "is" if len(self.guilty) == 1 else "are"
+            return f"FAILED: at fault {verb} {', '.join(self.guilty)}."
+        counts = Counter(finding.status for finding in self.findings)
+        if not counts["ok"]:
             return "Nothing was tested: no test applies to this model."
-        return f"Passed {ran} tests" + f"; {skipped} did not apply" * bool(skipped) + "."
+        if counts["skipped"]:
+            return f"Passed {counts['ok']} tests; {counts['skipped']} did not apply."
+        return f"Passed {counts['ok']} tests."
 
     def __repr__(self) -> str:
-        part, test = (max(len(finding[k]) for finding in self.findings) for k in (0, 1))
-        rows = [
-            f"{'FAULT' if f.status == 'fault' else f.status:7} {f.part:{part}}  {f.test:{test}}  {f.message}"
-            for f in self.findings
-        ]
+        part_width = max(len(finding.part) for finding in self.findings)
+        test_width = max(len(finding.test) for finding in self.findings)
+        rows = []
+        for part, test, status, message in self.findings:
+            shown = "FAULT" if status == "fault" else status
+            rows.append(f"{shown:7} {part:{part_width}}  {test:{test_width}}  {message}")
         return "\n".join([*rows, "", self.verdict])

@@ -9,8 +9,10 @@ from mppkit.stability import SEEDS, Piles
 
 
 def check_stability(context: Context) -> list[CheckResult]:
-    model, cools = context.scene.model, context.scene.model.solver.mode == "cools"
-    tests = ["stability", "minimum"][: 1 + cools]
+    """Test that the energy has a density and, if the solver anneals, that it has a minimum."""
+    model = context.scene.model
+    cools = model.solver.mode == "cools"
+    tests = ["stability", "minimum"] if cools else ["stability"]
     if model.n is not None:
         return [
             CheckResult("model", test, "skipped", "n is fixed, so objects cannot pile up") for test in tests
@@ -22,16 +24,17 @@ def check_stability(context: Context) -> list[CheckResult]:
         *piles.motifs(context.anywhere(context.times(SEEDS)), piles.interacting),
     ]
     stability = _stability(context, piles, motifs)
-    return (
-        [stability, _minimum(context, piles, motifs)] if cools and stability.status == "ok" else [stability]
-    )
+    if cools and stability.status == "ok":
+        return [stability, _minimum(context, piles, motifs)]
+    return [stability]
 
 
 def best_objects(context: Context, chain: mpp.Chain, count: int) -> np.ndarray:
-    """Objects of low energy on their own, by a random search that narrows."""
+    """Find objects that have a low energy on their own, by a random search that narrows."""
     objects = context.anywhere(context.times(5000))
     for share in 0.3, 0.1, 0.1, 0.03, 0.03, 0:
-        objects = objects[np.argsort(chain.energies(chain.adding(objects)), kind="stable")[: 10 * count]]
+        energies = chain.energies(chain.adding(objects))
+        objects = objects[np.argsort(energies, kind="stable")[: 10 * count]]
         if share:
             objects = np.concatenate([objects, context.shaken(objects.repeat(20), share)])
     return objects[::10]
@@ -39,7 +42,8 @@ def best_objects(context: Context, chain: mpp.Chain, count: int) -> np.ndarray:
 
 def _stability(context: Context, piles: Piles, motifs: list[np.ndarray]) -> CheckResult:
     for motif in motifs:
-        if (costs := piles.judged(motif, piles.unstable)) is not None:
+        costs = piles.judged(motif, piles.unstable)
+        if costs is not None:
             _, second, third = costs[:, piles.interacting].sum(1)
             return CheckResult(
                 context.label(context.scene.model.energy[(costs[2] - costs[1]).argmin()]),
@@ -62,7 +66,8 @@ def _minimum(context: Context, piles: Piles, motifs: list[np.ndarray]) -> CheckR
         return third + 4 * rise < 0 and rise <= max(0.8 * (second - first), -1e-5 * third)
 
     for motif in motifs:
-        if (costs := piles.judged(motif, bottomless)) is not None:
+        costs = piles.judged(motif, bottomless)
+        if costs is not None:
             return CheckResult(
                 context.label(terms[np.where(tempered, costs[2], np.inf).argmin()]),
                 "minimum",
@@ -75,5 +80,7 @@ def _minimum(context: Context, piles: Piles, motifs: list[np.ndarray]) -> CheckR
 
 
 def _pile(context: Context, motif: np.ndarray) -> str:
-    company = f" and {len(motif) - 1} beside it" * (len(motif) > 1)
-    return f"a pile of copies of {context.describe(motif[0])}{company}"
+    text = f"a pile of copies of {context.describe(motif[0])}"
+    if len(motif) > 1:
+        text += f" and {len(motif) - 1} beside it"
+    return text
