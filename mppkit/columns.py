@@ -1,5 +1,6 @@
 """Which of a table's columns is meant, by the names that other programs give them."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,9 @@ SYNONYMS = {
     "exposure": {"exposuretime", "exptime"},
 }
 ERROR_WORDS = frozenset("error errors err e uncertainty unc sigma sd std stddev stdev esd su se d".split())  # noqa: SIM905
+LONE_ERROR_WORDS = ERROR_WORDS - {"e", "d"}
+"""These mean an error by themselves. The others do so only beside the observed column's name, as in `dy`."""
+
 POSITION_ERROR_WORDS = (
     frozenset({"error", "errors", "err", "uncertainty", "unc", "precision", "se", "lp"}),
     frozenset({"sigma", "sd", "std", "stddev", "stdev"}),
@@ -29,16 +33,16 @@ POSITION_ERROR_WORDS = (
 
 
 def words(name: str) -> list[str]:
-    """
+    """Split a heading into lower-case words, without its unit.
+
     >>> words("ImageNumber"), words("Centroid X (m)")
     (['image', 'number'], ['centroid', 'x'])
     """
-    return [
-        word.lower() for word in WORD.findall(unicodedata.normalize("NFKC", _bare(name)).translate(MICRO))
-    ]
+    text = unicodedata.normalize("NFKC", _without_unit(name)).translate(MICRO)
+    return [word.lower() for word in WORD.findall(text)]
 
 
-def _bare(name: str) -> str:
+def _without_unit(name: str) -> str:
     return UNIT.sub("", name[:200].strip())
 
 
@@ -46,61 +50,78 @@ def _plain(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).lower().split())
 
 
+def _meaning(heading: str) -> str:
+    """Return a heading's words run together, without those that leave its meaning as it is."""
+    return "".join(word for word in words(heading) if word not in ASIDES)
+
+
 def candidates(column: str, header: Sequence[str], name: str | None = None) -> list[int]:
-    """The places of the header's best matches for a column, or for the `name` that the user gave it."""
+    """Return the positions of the header's best matches for a column, or for the user's `name` for it."""
     wanted = _plain(name or column)
-    found = [k for k, cell in enumerate(header) if name and _plain(cell) == wanted]
-    found = found or [k for k, cell in enumerate(header) if _plain(_bare(cell)) == wanted]
-    if found or name:
-        return found
+    if name:
+        exact = [k for k, heading in enumerate(header) if _plain(heading) == wanted]
+        if exact:
+            return exact
+    but_for_unit = [k for k, heading in enumerate(header) if _plain(_without_unit(heading)) == wanted]
+    if but_for_unit or name:
+        return but_for_unit
     meanings = {"".join(words(column)), *SYNONYMS.get(wanted, ())}
-    return [
-        k for k, cell in enumerate(header) if "".join(w for w in words(cell) if w not in ASIDES) in meanings
-    ]
+    return [k for k, heading in enumerate(header) if _meaning(heading) in meanings]
 
 
 def error_heading(header: Sequence[str], observed: str, heading: str | None, taken: Sequence[str]) -> str:
-    """That of the observed column's errors, or "" if there is none. `taken` are the other columns in use.
+    """Return the heading of the observed column's errors, or "" if there is none.
+
+    `heading` is the user's name for the observed column, if any, and `taken` are the other columns in use.
 
     >>> error_heading(["x", "x_err", "flux", "flux_err"], "y", "flux", ["x"])
     'flux_err'
     """
-    own = {observed, *(word for k in candidates(observed, header, heading) for word in words(header[k]))}
+    own_words = {observed}
+    for k in candidates(observed, header, heading):
+        own_words.update(words(header[k]))
+    usual = set(LONE_ERROR_WORDS)
+    for word, own in itertools.product(ERROR_WORDS, own_words):
+        usual.update([word + own, own + word])
     used = {k for name in taken for k in candidates(name, header)}
-    usual = {*ERROR_WORDS} - {"e", "d"}  # those mean an error only beside the observed column's name
-    usual |= {a + b for word in ERROR_WORDS for name in own for a, b in ((word, name), (name, word))}
     found = [cell for k, cell in enumerate(header) if k not in used and "".join(words(cell)) in usual]
-    plain = [cell for cell in found if words(cell) == ["error"]]
-    if len(plain or found) > 1:
-        raise ColumnError(
-            f"several columns may hold the errors: {listed(found)}; say which with --column error=HEADING"
-        )
-    return next(iter(plain or found), "")
+    named_error = [cell for cell in found if words(cell) == ["error"]]
+    return _only_error_heading(named_error or found)
 
 
 def position_error_heading(header: Sequence[str], axis: str, taken: Sequence[str]) -> str:
-    """That of the errors of positions along an axis, or of one error for all axes if `axis` is "". Or "".
+    """Return the heading of the errors of positions along an axis, or "" if there is none.
 
-    A word for an error outranks one for a spread, which beside it is likely to be the width of a spot.
+    With an `axis` of "", it looks for one error for all axes. A word for an error outranks a word for a
+    spread, which beside it is likely to be the width of a spot.
 
     >>> position_error_heading(["x", "y", "sigma [nm]", "uncertainty_xy [nm]", "uncertainty_z"], "y", [])
     'uncertainty_xy [nm]'
     """
-    endings = [axis] if axis == "z" else [axis, "xy"] if axis else ["xy"]
-    spelt = {cell: "".join(w for w in words(cell) if w not in ASIDES) for cell in header if cell not in taken}
-    for rank in POSITION_ERROR_WORDS:
-        for ending in [*endings, ""]:
-            alone = rank if ending else rank - {"se", "lp"}
-            usual = {name for word in alone for name in (word + ending, ending + word)}
-            found = [cell for cell, name in spelt.items() if name in usual]
-            if len(found) > 1:
-                raise ColumnError(
-                    f"several columns may hold the errors: {listed(found)}; "
-                    "say which with --column error=HEADING"
-                )
-            if found:
-                return found[0]
+    if axis == "z":
+        endings = ["z", ""]
+    elif axis:
+        endings = [axis, "xy", ""]
+    else:
+        endings = ["xy", ""]
+    meanings = {heading: _meaning(heading) for heading in header if heading not in taken}
+    for error_words, ending in itertools.product(POSITION_ERROR_WORDS, endings):
+        if ending:
+            usual = {word + ending for word in error_words} | {ending + word for word in error_words}
+        else:
+            usual = set(error_words) - {"se", "lp"}
+        found = [heading for heading, meaning in meanings.items() if meaning in usual]
+        if found:
+            return _only_error_heading(found)
     return ""
+
+
+def _only_error_heading(found: Sequence[str]) -> str:
+    if len(found) > 1:
+        raise ColumnError(
+            f"several columns may hold the errors: {listed(found)}; say which with --column error=HEADING"
+        )
+    return found[0] if found else ""
 
 
 def locate(
@@ -110,10 +131,11 @@ def locate(
     optional: Sequence[str],
     names: Mapping[str, str],
 ) -> dict[str, int]:
-    """Where each wanted column stands."""
+    """Return the position of each wanted column in the header. `table` names the table in errors."""
     found = {}
     for column in [*required, *optional]:
-        places, name = candidates(column, header, names.get(column)), names.get(column, column)
+        places = candidates(column, header, names.get(column))
+        name = names.get(column, column)
         if len(places) > 1:
             shown = listed([header[k] for k in places])
             raise ColumnError(f"{table}: has more than one column named {name}, or the like: {shown}")

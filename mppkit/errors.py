@@ -6,7 +6,18 @@ from pathlib import Path
 
 
 class InputError(ValueError):
-    """The user's input is at fault. The message is one line that names the cause."""
+    """The model, the data or an option is at fault. The message is one line that names the cause.
+
+    The command line prints it without a traceback. Raise it from a part's `check` to refuse a model.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> try:
+        ...     mpp.Normal(0, -1)
+        ... except mpp.InputError as error:
+        ...     print(error)
+        sigma: should be greater than 0, not -1
+    """
 
 
 class FieldError(InputError):
@@ -39,7 +50,7 @@ class WriteError(InputError):
 
 @contextmanager
 def model_at_fault(key: str = "") -> Iterator[None]:
-    """An input error raised inside is the model's, and about this key if one is given."""
+    """Turn an `InputError` that is raised inside into a `ModelError`, about this key if one is given."""
     try:
         yield
     except ModelError:

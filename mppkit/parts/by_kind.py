@@ -14,43 +14,69 @@ from mppkit.parts.functions import further_parameters
 
 
 def by_kind(name: str = "by_kind", /, **functions: Callable | float) -> Callable:
-    """A function of an object that calls the one for its kind, for a signal, a reach or a term.
+    """Combine one function for each kind of object into a single function of an object.
 
-    A number stands for a constant, and a kind that is left out gives 0. The further arguments are those of
-    all the functions, and those of one name are shared. `name` is what a part made from it is called.
+    Use the result as a signal, a reach or a term in a model that has several kinds of object. Its further
+    arguments are those of all the functions, and arguments that have the same name are shared.
 
-    >>> inspect.signature(by_kind(star=3, galaxy=lambda a, factor=4.0: factor * a.size))
-    <Signature (a, factor=4.0, star_kind='star', galaxy_kind='galaxy')>
+    Args:
+        name: the name of the result, and so of a part that is made from it.
+        **functions: a function or a constant for each kind, by the kind's name. A kind that is left out
+            gives 0.
+
+    Returns:
+        A function that calls the function for its object's kind.
+
+    Example:
+        Stars reach 3 pixels, and galaxies four times their size:
+
+        >>> reach = by_kind(star=3, galaxy=lambda a, factor=4.0: factor * a.size)
+        >>> inspect.signature(reach)
+        <Signature (a, factor=4.0, star_kind='star', galaxy_kind='galaxy')>
     """
     if not functions or not all(map(_is_word, [name, *functions])):
         raise InputError("by_kind takes a name, and then a function or a number for each kind, by its name")
-    parameters = _gathered([own for own in functions.values() if not isinstance(own, Real)])
+    parameters = _shared_parameters([own for own in functions.values() if not isinstance(own, Real)])
+    defaults = {key: parameter.default for key, parameter in parameters.items()}
     # Compiled code is given a label's number in place of its text.
-    defaults = {key: own.default for key, own in parameters.items()} | {f"{k}_kind": k for k in functions}
+    defaults |= {f"{label}_kind": label for label in functions}
+
     # numba needs a function's arguments spelt out, so this one is made from text.
-    lines = [f"def {name}(a, {', '.join(defaults)}):"]
     scope: dict[str, Any] = {"__name__": sys._getframe(1).f_globals["__name__"]}
     for label, own in functions.items():
-        value = f"_for_{label}"
-        scope[value] = float(own) if isinstance(own, Real) else own
-        if callable(own):
-            value += f"(a, {', '.join(parameter.name for parameter in further_parameters(own, 1))})"
-        lines.append(f"    if a.type == {label}_kind: return {value}")
-    exec(compile("\n".join([*lines, "    return 0.0"]), f"<{name}, by kind>", "exec"), scope)
+        scope[f"_for_{label}"] = float(own) if isinstance(own, Real) else own
+    exec(compile(_source(name, list(defaults), functions), f"<{name}, by kind>", "exec"), scope)
+
+    empty = inspect.Parameter.empty
     function = scope[name]
-    function.__defaults__ = tuple(
-        value for value in defaults.values() if value is not inspect.Parameter.empty
-    )
-    function.__annotations__ = {k: p.annotation for k, p in parameters.items() if p.annotation is not p.empty}
+    function.__defaults__ = tuple(value for value in defaults.values() if value is not empty)
+    function.__annotations__ = {
+        key: parameter.annotation
+        for key, parameter in parameters.items()
+        if parameter.annotation is not empty
+    }
     return function
 
 
-def _is_word(name: Any) -> bool:
+def _source(name: str, arguments: list[str], functions: dict[str, Callable | float]) -> str:
+    """Return the code of the combined function. It finds each kind's function as `_for_<label>`."""
+    lines = [f"def {name}(a, {', '.join(arguments)}):"]
+    for label, own in functions.items():
+        value = f"_for_{label}"
+        if callable(own):
+            names = [parameter.name for parameter in further_parameters(own, 1)]
+            value += f"(a, {', '.join(names)})"
+        lines.append(f"    if a.type == {label}_kind: return {value}")
+    lines.append("    return 0.0")
+    return "\n".join(lines)
+
+
+def _is_word(name: object) -> bool:
     return isinstance(name, str) and name.isidentifier() and not keyword.iskeyword(name)
 
 
-def _gathered(functions: list[Any]) -> dict[str, inspect.Parameter]:
-    """The arguments after the object: the coordinates first, and those with defaults last."""
+def _shared_parameters(functions: list[Any]) -> dict[str, inspect.Parameter]:
+    """Return all the functions' arguments after the object: coordinates first, those with defaults last."""
     found: dict[str, inspect.Parameter] = {}
     for function in functions:
         for own in further_parameters(function, 1):
@@ -63,5 +89,8 @@ def _gathered(functions: list[Any]) -> dict[str, inspect.Parameter]:
                 raise InputError(
                     f"{function.__name__}: '{own.name}' has two different defaults; give it once"
                 )
-    order = sorted(found.values(), key=lambda own: (own.default is not own.empty, own.name not in [*"xyz"]))
-    return {own.name: own for own in order}
+
+    def rank(parameter: inspect.Parameter) -> tuple[bool, bool]:
+        return parameter.default is not parameter.empty, parameter.name not in ("x", "y", "z")
+
+    return {parameter.name: parameter for parameter in sorted(found.values(), key=rank)}

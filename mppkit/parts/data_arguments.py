@@ -17,19 +17,35 @@ class Column:
 
 
 def column(*, default: float | None = None, labels: bool | None = None) -> Any:
-    """As an argument's default: read it from the table's column of that name.
+    """Mark an argument of a signal or a likelihood as a column of the data table.
 
-    An argument with no default is read so anyway. Text is numbered from 0, in sorted order.
+    Use it as the argument's default. The column is the one with the argument's name. An argument that has no
+    default is read from the table anyway, so you need `column` only for these options.
 
     Args:
-        default: its value in every row, if the table has no such column.
-        labels: True to number its cells like text even if they are numbers, so that it can index an array.
+        default: the value for every row if the table has no such column. Without it, the column is required.
+        labels: True treats the cells as labels even if they are numbers, so that the argument can index an
+            array. Labels are numbered from 0, in sorted order. By default, only text is treated as labels.
+
+    Returns:
+        A placeholder. The function itself receives the column's values.
+
+    Example:
+        Each `band` has its own gain, and the table may have a column `airmass`:
+
+        ```python
+        @mpp.signal(reach=5)
+        def flare(a, x, band=mpp.column(labels=True), airmass=mpp.column(default=1.0), gain=(1.0, 0.8)):
+            return gain[band] * a.height * math.exp(-abs(x - a.x)) / airmass
+        ```
     """
     return Column(default, labels)
 
 
 @dataclass(frozen=True)
 class FromData:
+    """A default that `function` computes from columns of an observation's `Data`."""
+
     function: Callable
 
     @property
@@ -43,9 +59,21 @@ class FromData:
 
 
 def from_data(function: Callable) -> Any:
-    """A default that is worked out from the data once they are read, so that a model suits any units.
+    """Compute a default from the data once they are read, so that a model suits data in any units.
 
-    It stands for a mark's distribution, a signal's setting, or an argument of a term. The function's own
-    arguments are columns: `from_data(lambda y: NormalNoise(sigma=parameter("noise", HalfNormal(y.std()))))`.
+    It can stand for a mark's distribution, a signal's setting or an argument of a term. A value that the user
+    gives explicitly takes its place.
+
+    Args:
+        function: returns the value. Its arguments are named after columns of the data, such as `x` and `y`.
+            Each receives an array, without the data points whose observed value is missing.
+
+    Returns:
+        A placeholder, which is replaced when the model is joined to its data.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> height = mpp.from_data(lambda y: mpp.HalfNormal(3 * y.std()))
+        >>> Bump = mpp.object_type("bump", height=height)
     """
     return FromData(function)

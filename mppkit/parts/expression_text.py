@@ -3,7 +3,8 @@
 import ast
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+
+import numpy as np
 
 from mppkit.parts.operations import FUNCTIONS, OPERATORS, REDUCTIONS, reduction
 from mppkit.parts.unknowns import MOST_CHARACTERS, NAME, Applied, Unknown, as_expression
@@ -19,18 +20,21 @@ _BINARY = {
 }
 _NUMBERS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 
+ArrayReader = Callable[[str], np.ndarray]
 
-def parsed(text: str, parameters: Mapping[str, Unknown], read_array: Callable[[str], Any]) -> Unknown:
-    """From text such as `2 * exp($width)`. `read_array` gives the array in a file that it names."""
+
+def parsed(text: str, parameters: Mapping[str, Unknown], read_array: ArrayReader) -> Unknown:
+    """Parse text such as `2 * exp($width)`. `read_array` returns the array in a file that the text names."""
     for name in NAME.findall(text):
         if name not in parameters:
             raise ValueError(f"unknown parameter '{name}'; {suggestion(name, parameters)}")
     if len(text) > MOST_CHARACTERS:
         raise ValueError(f"'{text[:60]}' is too long: put its arrays in files, as in array('design.npy')")
-    # Numbered, so that a parameter may share its name with a function.
+    # The parameters are numbered, so that one may share its name with a function.
     aliases = {name: f"_{k}_" for k, name in enumerate(parameters)}
-    source = NAME.sub(lambda name: f" {aliases[name[1]]} ", text).replace("\n", " ").strip()
-    reader = _Reader(_NUMBERS | {aliases[name]: parameters[name] for name in aliases}, read_array)
+    source = NAME.sub(lambda match: f" {aliases[match[1]]} ", text).replace("\n", " ").strip()
+    by_alias = {alias: parameters[name] for name, alias in aliases.items()}
+    reader = _Reader({**_NUMBERS, **by_alias}, read_array)
     try:
         return as_expression(reader.value(ast.parse(source, mode="eval").body))
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
@@ -42,12 +46,13 @@ def parsed(text: str, parameters: Mapping[str, Unknown], read_array: Callable[[s
 
 
 class _Reader:
-    """Raises `SyntaxError` for whatever is not allowed."""
+    """Turns a syntax tree into an expression. It raises `SyntaxError` for whatever is not allowed."""
 
-    def __init__(self, names: Mapping[str, Any], read_array: Callable[[str], Any]) -> None:
-        self.names, self.read_array = names, read_array
+    def __init__(self, names: Mapping[str, float | Unknown], read_array: ArrayReader) -> None:
+        self.names = names
+        self.read_array = read_array
 
-    def value(self, node: ast.expr) -> Any:
+    def value(self, node: ast.expr) -> float | list | np.ndarray | Unknown:
         match node:
             case ast.Constant(int() | float() as number) if not isinstance(number, bool):
                 return float(number)
@@ -76,11 +81,12 @@ class _Reader:
             raise ValueError(
                 f"unknown function '{name}': it may use only numbers and elementary functions; {known}"
             )
-        if len(arguments) != (count := FUNCTIONS[name].template.count("{}")):
+        count = FUNCTIONS[name].template.count("{}")
+        if len(arguments) != count:
             raise ValueError(f"'{name}' takes {count} argument(s), not {len(arguments)}")
         return Applied(FUNCTIONS[name], *map(self.value, arguments))
 
-    def index(self, node: ast.expr | None) -> Any:
+    def index(self, node: ast.expr | None) -> object:
         match node:
             case None | ast.Constant(None):
                 return None
@@ -94,6 +100,7 @@ class _Reader:
 
 
 def _axis(arguments: list[ast.expr], options: list[ast.keyword]) -> int | None:
+    """Return the axis of a call such as `sum($p, 0)` or `sum($p, axis=-1)`."""
     given = [*arguments, *(option.value for option in options)]
     if len(given) > 1 or any(option.arg != "axis" for option in options):
         raise SyntaxError

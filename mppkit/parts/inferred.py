@@ -4,7 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
-from pydantic import PrivateAttr, ValidationError, ValidationInfo, model_validator
+from pydantic import (
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    model_validator,
+)
 
 from mppkit.errors import FieldError
 from mppkit.parts.expression_text import parsed
@@ -24,49 +30,62 @@ from mppkit.parts.wording import one_line, plain_name
 
 
 class Inferred(Spec):
-    """A field that was given a parameter holds its first value, and the parameter is kept beside it."""
+    """Settings whose numbers may be given as parameters.
+
+    A field that was given a parameter holds that parameter's starting value, so the code of a part only ever
+    sees numbers. The parameter is kept beside it, and `with_values` makes the part for other values.
+    """
 
     _takes_parameters: ClassVar[bool] = False
 
     _unknown: dict[str, Any] = PrivateAttr({})
-    """Those fields, as they were given."""
+    """The fields that depend on parameters, as they were given."""
 
     @model_validator(mode="wrap")
     @classmethod
-    def _at_first_values(cls, given: Any, handler: Any, info: ValidationInfo) -> Any:
+    def _at_first_values(cls, given: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Validate the fields with each parameter at its starting value, and keep the parameters."""
         if info.context is TRUSTED or not isinstance(given, Mapping):
             return handler(given)
-        names, known = {plain_name(name): name for name in cls.model_fields}, {}
-        stated = set(map(plain_name, given))
-        defaults = {k: f.default for k, f in cls.model_fields.items() if isinstance(f.default, Unknown)}
-        given = {
-            **{name: value for name, value in defaults.items() if plain_name(name) not in stated},
-            **given,
-        }
+        given = {**cls._default_parameters(given), **given}
         given = cls._as_fields({key: _with_expressions(key, value, info) for key, value in given.items()})
+        field_names = {plain_name(name): name for name in cls.model_fields}
+        unknown = {}
         for key, value in given.items():
             try:
-                if priors := priors_in(value):
-                    if not cls._takes_parameters:
-                        raise ValueError("cannot have a prior: only terms, distributions and noise take them")
-                    known[names.get(plain_name(key), key)] = value
-                    given[key] = _at(value, first_values(priors))
+                priors = priors_in(value)
+                if not priors:
+                    continue
+                if not cls._takes_parameters:
+                    raise ValueError("cannot have a prior: only terms, distributions and noise take them")
+                unknown[field_names.get(plain_name(key), key)] = value
+                given[key] = _at(value, first_values(priors))
             except (ValueError, ArithmeticError) as error:
                 raise key_error(key, str(error)) from None
         part = handler(given)
-        for name in known:
+        for name in unknown:
             if any(isinstance(item, int) for item in leaves(getattr(part, name))):
                 raise key_error(name, "is a whole number, so it cannot have a prior")
-        part._unknown = dict(sorted(known.items()))  # a checkpoint holds the parameters in this order
+        part._unknown = dict(sorted(unknown.items()))  # a checkpoint holds the parameters in this order
         return part
 
     @classmethod
+    def _default_parameters(cls, given: Mapping) -> dict[str, Unknown]:
+        """Return the defaults that are parameters, for the fields that were not given."""
+        stated = set(map(plain_name, given))
+        return {
+            name: field.default
+            for name, field in cls.model_fields.items()
+            if isinstance(field.default, Unknown) and plain_name(name) not in stated
+        }
+
+    @classmethod
     def _as_fields(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """What was given, with any other ways of saying it turned into fields."""
+        """Translate alternative arguments into fields, such as a normal's `tau` into `sigma`."""
         return given
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
-        """Also hands a model's text the large arrays that its expressions name."""
+        """Return the fields as plain values. Large arrays in expressions go to the context's `arrays`."""
         files = (options.get("context") or {}).get("arrays", {})
         for name, value in self._unknown.items():
             for item in leaves(value):
@@ -83,47 +102,68 @@ class Inferred(Spec):
         return {name: replaced(value, repr) for name, value in self._unknown.items()}
 
     def _inner(self) -> dict[str, "Inferred"]:
+        """Return the parts that this one holds in its fields, such as a signal's noise."""
         # pydantic makes `isinstance` slow.
         return {name: value for name, value in vars(self).items() if Inferred in type(value).__mro__}
 
     def parameter_priors(self) -> dict[str, Any]:
-        """The prior of each parameter that this part depends on, by its name."""
+        """Return the prior of each parameter that this part depends on, by the parameter's name."""
         inner = (part.parameter_priors() for part in self._inner().values())
         return merged(priors_in([*self._unknown.values()]), *inner)
 
     def with_values(self, values: Values, checked: bool = True) -> Self:
-        """This part with numbers for its parameters. Unless `checked`, they need not be valid."""
+        """Return this part with numbers in place of its parameters.
+
+        Args:
+            values: a number or an array for each parameter, by name.
+            checked: whether to raise an `InputError` for values that the part's fields do not allow.
+        """
         return self._assembled(values, checked, lambda inner: inner.with_values(values, checked))
 
-    def _assembled(self, values: Values, checked: bool, at_values: Callable[[Any], Any]) -> Self:
-        """`at_values` gives the parts within it."""
-        private: Any = self.__pydantic_private__  # pydantic's way there is too slow for every update
+    def _assembled(
+        self, values: Values, checked: bool, at_values: Callable[["Inferred"], "Inferred"]
+    ) -> Self:
+        """Do the work of `with_values`. `at_values` makes each of the parts within this one.
+
+        This runs at every update of a parameter, for which pydantic's own ways to reach private attributes
+        and to copy are too slow.
+        """
+        private: Any = self.__pydantic_private__
         changes = {name: _at(value, values) for name, value in private["_unknown"].items()}
-        inner = {name: made for name, part in self._inner().items() if (made := at_values(part)) is not part}
-        if not changes and not inner:
+        changed_parts = {}
+        for name, part in self._inner().items():
+            updated = at_values(part)
+            if updated is not part:
+                changed_parts[name] = updated
+        if not changes and not changed_parts:
             return self
-        other = object.__new__(type(self))  # as is its way to copy
-        object.__setattr__(other, "__dict__", vars(self) | changes | inner)
+        other = object.__new__(type(self))
+        object.__setattr__(other, "__dict__", vars(self) | changes | changed_parts)
         object.__setattr__(other, "__pydantic_fields_set__", set(self.__pydantic_fields_set__))
         object.__setattr__(other, "__pydantic_extra__", None)
         object.__setattr__(other, "__pydantic_private__", private | {"_unknown": {}})
-        try:
-            for name, value in changes.items() if checked else ():
-                if type(value) is float and math.isnan(value):  # such as the logarithm of a negative number
-                    raise FieldError(f"{name}: should be a number, not NaN")
-                self.__pydantic_validator__.validate_assignment(other, name, value, context=TRUSTED)
-        except ValidationError as error:
-            raise FieldError(one_line(error, {}, {})) from None
+        if checked:
+            _validate_changes(other, changes)
         return other
 
 
-def _with_expressions(key: Any, value: Any, info: ValidationInfo) -> Any:
-    """A field's value in a model file, with the texts that name parameters read."""
+def _validate_changes(part: Inferred, changes: Mapping[str, object]) -> None:
+    try:
+        for name, value in changes.items():
+            if type(value) is float and math.isnan(value):  # such as the logarithm of a negative number
+                raise FieldError(f"{name}: should be a number, not NaN")
+            part.__pydantic_validator__.validate_assignment(part, name, value, context=TRUSTED)
+    except ValidationError as error:
+        raise FieldError(one_line(error, {}, {})) from None
+
+
+def _with_expressions(key: object, value: object, info: ValidationInfo) -> object:
+    """Return a field's value from a model file, with any text that names parameters parsed."""
     parameters = (info.context or {}).get("parameters")
     if not parameters or not any(isinstance(item, str) and NAME.search(item) for item in leaves(value)):
         return value
 
-    def read(text: str) -> Any:
+    def read(text: str) -> Unknown | str:
         return parsed(text, parameters, lambda path: read_array(path, info)) if "$" in text else text
 
     try:
@@ -132,7 +172,8 @@ def _with_expressions(key: Any, value: Any, info: ValidationInfo) -> Any:
         raise key_error(key, str(error)) from None
 
 
-def _at(value: Any, values: Values) -> Any:
+def _at(value: object, values: Values) -> object:
+    """Return a field's value with numbers in place of its parameters."""
     if isinstance(value, Unknown):
         return value.at(values)
     return replaced(value, lambda unknown: unknown.at(values))

@@ -20,26 +20,29 @@ class Instances:
         self._memories: dict[int, _Memory] = {}
 
     def of(self, part: AnyPart, values: Values) -> AnyPart:
-        """Raises `FieldError` for values that the part cannot take."""
+        """Return the part at these values. Raises `FieldError` for values that it cannot take."""
         if id(part) not in self._memories:
             self._memories[id(part)] = _Memory(part)
         memory = self._memories[id(part)]
         if not memory.names:
             return part
-        own = [values[name] for name in memory.names]
-        key = [*map(id, own)]
-        for known, _, instance in memory.recent:
-            if known == key:
+        own_values = [values[name] for name in memory.names]
+        ids = list(map(id, own_values))
+        for earlier_ids, _, instance in memory.recent:
+            if earlier_ids == ids:
                 return instance
         instance = part._assembled(values, True, lambda inner: self.of(inner, values))
-        memory.recent.appendleft((key, own, instance))
+        memory.recent.appendleft((ids, own_values, instance))
         return instance
 
 
 class _Memory:
-    """It holds on to the part and to the values, so that nothing else can come to have their ids."""
+    """One part's latest instances, each with the ids of its values and the values themselves.
+
+    It holds on to the part and to the values, so that nothing else can come to have their ids.
+    """
 
     def __init__(self, part: Inferred) -> None:
         self.part = part
         self.names = [*part.parameter_priors()]
-        self.recent: deque[tuple[list[int], list[Any], Any]] = deque(maxlen=REMEMBERED)
+        self.recent: deque[tuple[list[int], list[object], Any]] = deque(maxlen=REMEMBERED)

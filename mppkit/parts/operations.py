@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mppkit.errors import InputError
 
 MOST_WORK = 50_000_000
-"""The numbers that one expression may work out, all its steps together."""
+"""How many numbers one expression may compute, in all its steps together."""
 
 Shape = tuple[int, ...]
 Interval = tuple[Any, Any]
+"""The lowest and highest value: two numbers, or two arrays of one shape."""
 
 _TURNS = -math.inf, -1.0, -math.ulp(0), math.ulp(0), 1.0, math.inf
 """Between these, each elementwise function that is not periodic is monotone in each argument."""
@@ -26,8 +28,9 @@ class Operation(NamedTuple):
 
     Attributes:
         template: its text, with `{}` for each operand.
-        shape: of its result, from those of its operands. It works out no values.
-        bounds: an interval that holds its result, from those that hold its operands.
+        function: computes its result from its operands.
+        shape: computes the shape of its result from the shapes of its operands, without any values.
+        bounds: computes an interval that holds its result from intervals that hold its operands.
     """
 
     template: str
@@ -42,11 +45,13 @@ def require_modest(work: int) -> None:
 
 
 def _elementwise_bounds(function: Callable, *intervals: Interval) -> Interval:
+    """Bound a function by its values at the intervals' ends and at the turning points within them."""
     places = [[np.clip(turn, low, high) for turn in _TURNS] for low, high in intervals]
     low = high = math.nan  # which fmin and fmax pass over, as they do what lies outside the domain
     for arguments in itertools.product(*places):
         value = function(*arguments)
-        low, high = np.fmin(low, value), np.fmax(high, value)
+        low = np.fmin(low, value)
+        high = np.fmax(high, value)
     return low, high
 
 
@@ -56,6 +61,7 @@ def _periodic_bounds(largest: float, interval: Interval) -> Interval:
 
 
 def _rising_bounds(function: Callable, *intervals: Interval) -> Interval:
+    """Bound a function that increases with each of its arguments."""
     lows, highs = zip(*intervals, strict=True)
     return function(*lows), function(*highs)
 
@@ -92,7 +98,7 @@ OPERATORS = {
     "negative": _elementwise("-{}", operator.neg),
     "matmul": Operation("{} @ {}", operator.matmul, _product_shape, _product_bounds),
 }
-"""By the names of NumPy's functions for them."""
+"""The arithmetic operators, by the names of NumPy's functions for them."""
 
 _OF_ONE = (
     "exp exp2 expm1 log log2 log10 log1p sqrt cbrt square reciprocal abs "
@@ -114,11 +120,12 @@ def _reduced_shape(axis: int | None, shape: Shape) -> Shape:
 
 
 def reduction(name: str, axis: int | None) -> Operation:
+    """Return the operation `sum` or `mean`, along one axis or over all."""
     template = name + ("({})" if axis is None else f"({{}}, {operator.index(axis)})")
     return _rising(template, partial(getattr(np, name), axis=axis), partial(_reduced_shape, axis))
 
 
-def _stacked(*members: Any) -> np.ndarray:
+def _stacked(*members: ArrayLike) -> np.ndarray:
     return np.array(members)
 
 
@@ -129,16 +136,18 @@ def _stacked_shape(*shapes: Shape) -> Shape:
 
 
 def stacking(count: int) -> Operation:
+    """Return the operation that makes one array of `count` operands."""
     return _rising(f"[{', '.join(['{}'] * count)}]", _stacked, _stacked_shape)
 
 
 def _indexed_shape(index: tuple, shape: Shape) -> Shape:
     hollow = np.empty(shape, dtype=[])  # it takes no memory
-    arrays = [item.shape for item in index if isinstance(item, np.ndarray)]
-    one = hollow[tuple(0 if isinstance(item, np.ndarray) else item for item in index)]
-    require_modest(math.prod(np.broadcast_shapes(*arrays)) * one.size)
+    array_shapes = [item.shape for item in index if isinstance(item, np.ndarray)]
+    one_selection = hollow[tuple(0 if isinstance(item, np.ndarray) else item for item in index)]
+    require_modest(math.prod(np.broadcast_shapes(*array_shapes)) * one_selection.size)
     return hollow[index].shape
 
 
 def indexing(index: tuple, text: str) -> Operation:
+    """Return the operation that applies an index, which a model file writes as `text`."""
     return _rising(f"{{}}[{text}]", operator.itemgetter(index), partial(_indexed_shape, index))

@@ -7,13 +7,30 @@ import threading
 import traceback
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from mppkit.errors import InputError
 from mppkit.parts.registry import forget, is_installed, module_name
 
+
+class _Helper(NamedTuple):
+    """A module that a plugin imported from its own `folder`, with the source that it had then."""
+
+    folder: Path
+    file: Path
+    source: bytes
+
+    def is_stale(self, new_folder: Path) -> bool:
+        """Tell whether it was edited, or its name means another file to a plugin in `new_folder`."""
+        if not self.file.is_file() or self.file.read_bytes() != self.source:
+            return True
+        namesake = new_folder / self.file.relative_to(self.folder)
+        return new_folder != self.folder and namesake.exists()
+
+
 _plugin_lock = threading.RLock()
-_plugin_sources: dict[Path, bytes] = {}
-_helpers: dict[str, tuple[Path, Path, bytes]] = {}  # imported beside a plugin: folder, file, source
+_plugin_sources: dict[Path, bytes] = {}  # what each plugin held when it last ran
+_helpers: dict[str, _Helper] = {}  # by module name
 _provided: dict[Path, bytes] = {}
 
 
@@ -38,27 +55,24 @@ def load_plugin(path: Path) -> None:
 
 
 def _forget_stale_helpers(folder: Path) -> None:
-    """Forget helpers that were edited, or whose name means another file in this folder."""
-    stale = [
-        home
-        for home, file, source in _helpers.values()
-        if not file.is_file()
-        or file.read_bytes() != source
-        or (home != folder and (folder / file.relative_to(home)).exists())
-    ]
-    for name in [name for name, (home, _, _) in _helpers.items() if home in stale]:
-        del _helpers[name]
-        sys.modules.pop(name, None)
-    for path in [path for path in _plugin_sources if path.parent in stale]:
-        del _plugin_sources[path]
+    """Forget all the helpers and plugins of each folder that has a stale helper, so that they run again."""
+    stale_folders = {helper.folder for helper in _helpers.values() if helper.is_stale(folder)}
+    for name, helper in list(_helpers.items()):
+        if helper.folder in stale_folders:
+            del _helpers[name]
+            sys.modules.pop(name, None)
+    for path in list(_plugin_sources):
+        if path.parent in stale_folders:
+            del _plugin_sources[path]
 
 
 def _note_helpers(folder: Path, names: set[str]) -> None:
+    """Record which of these newly imported modules came from a plugin's folder."""
     for name in names:
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
         stem = folder.joinpath(*name.split("."))
         if file in (f"{stem}.py", str(stem / "__init__.py")) and not is_installed(name):
-            _helpers[name] = folder, Path(file), Path(file).read_bytes()
+            _helpers[name] = _Helper(folder, Path(file), Path(file).read_bytes())
 
 
 def _run(path: Path, source: bytes) -> None:
@@ -69,14 +83,17 @@ def _run(path: Path, source: bytes) -> None:
     linecache.checkcache(str(path))
     sys.path.insert(0, str(path.parent))
     importlib.invalidate_caches()
-    before, setting, sys.dont_write_bytecode = set(sys.modules), sys.dont_write_bytecode, True
+    modules_before = set(sys.modules)
+    bytecode_setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())}") from error
     finally:
         sys.path.remove(str(path.parent))
-        sys.dont_write_bytecode = setting
-        _note_helpers(path.parent, set(sys.modules) - before)
+        sys.dont_write_bytecode = bytecode_setting
+        _note_helpers(path.parent, set(sys.modules) - modules_before)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any
 
@@ -20,50 +20,71 @@ from mppkit.parts.wording import plain_name, suggestion
 NAME = re.compile(r"\$([A-Za-z_]\w*)")
 MOST_DEPTH = 190  # Python's parser reads up to 200 nested brackets
 MOST_CHARACTERS = 100_000
+MOST_COMBINED = 4  # the most parameters whose ends are tried in every combination
 
 Values = Mapping[str, Any]
 """Each parameter's number or array, by name."""
 
 
 class Extreme(dict):
-    """Values at one `side` of the parameters' `intervals`, at which each expression is at that side too."""
+    """The parameters' values at one `side` of their `intervals`: 0 for the low end, 1 for the high end.
+
+    At these values an expression gives that side of its own bounds, which need not be its value there.
+    """
 
     def __init__(self, intervals: Mapping[str, Interval], side: int) -> None:
         super().__init__({name: interval[side] for name, interval in intervals.items()})
-        self.intervals, self.side = intervals, side
+        self.intervals = intervals
+        self.side = side
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., "Unknown"]:
-    def combine(self: "Unknown", other: Any) -> "Unknown":
+    def combine(self: "Unknown", other: object) -> "Unknown":
         if not isinstance(other, Unknown | Real | list | tuple) and not hasattr(other, "__array__"):
             return NotImplemented
-        return Applied(OPERATORS[name], *((other, self) if reflected else (self, other)))
+        if reflected:
+            return Applied(OPERATORS[name], other, self)
+        return Applied(OPERATORS[name], self, other)
 
     return combine
 
 
 class Unknown:
-    """A parameter, or an expression of parameters, to stand where a part takes a number or an array.
+    """A parameter, or an expression of parameters, which can stand where a part takes a number or an array.
 
     Attributes:
-        text: as a model file writes it.
+        text: the expression as a model file writes it.
+        priors: the prior of each parameter in it, by name.
+        shape: the shape of its value.
         arrays: the large arrays that the text names as files.
-        depth: of its nesting, and `work` how many numbers it takes to evaluate. Both have limits.
+        depth: how deeply it is nested, which is limited.
+        work: how many numbers it takes to evaluate, which is limited too.
+        needs_brackets: whether its text needs brackets to be an operator's operand.
     """
 
     __pandas_priority__ = 5000  # makes a column on the left leave the arithmetic to us
-    depth, work, needs_brackets = 0, 0, False
+    depth = 0
+    work = 0
+    needs_brackets = False
 
     def __init__(self, text: str, priors: Mapping[str, Any], shape: tuple[int, ...] = ()) -> None:
-        self.text, self.priors, self.shape = text, priors, shape
+        self.text = text
+        self.priors = priors
+        self.shape = shape
         self.arrays: dict[str, np.ndarray] = {}
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
-    __pow__, __rpow__ = _operator("power"), _operator("power", reflected=True)
-    __matmul__, __rmatmul__ = _operator("matmul"), _operator("matmul", reflected=True)
+    __add__ = _operator("add")
+    __radd__ = _operator("add", reflected=True)
+    __sub__ = _operator("subtract")
+    __rsub__ = _operator("subtract", reflected=True)
+    __mul__ = _operator("multiply")
+    __rmul__ = _operator("multiply", reflected=True)
+    __truediv__ = _operator("divide")
+    __rtruediv__ = _operator("divide", reflected=True)
+    __pow__ = _operator("power")
+    __rpow__ = _operator("power", reflected=True)
+    __matmul__ = _operator("matmul")
+    __rmatmul__ = _operator("matmul", reflected=True)
 
     def __neg__(self) -> "Unknown":
         return Applied(OPERATORS["negative"], self)
@@ -71,7 +92,9 @@ class Unknown:
     def __abs__(self) -> "Unknown":
         return Applied(FUNCTIONS["abs"], self)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> "Unknown":
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *operands: object, **options: object
+    ) -> "Unknown":
         name = "abs" if ufunc in (np.absolute, np.fabs) else ufunc.__name__
         if name not in OPERATORS and name not in FUNCTIONS:
             raise InputError(f"'{name}' cannot take a parameter; {suggestion(name, FUNCTIONS)}")
@@ -85,8 +108,9 @@ class Unknown:
     def mean(self, axis: int | None = None, dtype: None = None, out: None = None) -> "Unknown":
         return Applied(operations.reduction("mean", axis), self)
 
-    def __getitem__(self, given: Any) -> "Unknown":
-        items = [_index(item) for item in (given if isinstance(given, tuple) else (given,))]
+    def __getitem__(self, given: object) -> "Unknown":
+        by_axis = given if isinstance(given, tuple) else (given,)
+        items = [_index(item) for item in by_axis]
         text = ", ".join(map(_index_text, items)) or "..."
         member = Applied(operations.indexing(tuple(items), text), self)
         for item in items:
@@ -103,7 +127,7 @@ class Unknown:
         raise TypeError(f"{self.text} has no value yet: use NumPy's functions, such as np.exp, not math's")
 
     def at(self, values: Values) -> Any:
-        """A number, nested lists of them or, if they are many, an array."""
+        """Return its value as a field holds it: a number, nested lists or, if it is large, an array."""
         if type(self) is Unknown:
             value = values[self.text[1:]]
         else:
@@ -118,12 +142,12 @@ class Unknown:
         return value.tolist() if value.size <= MOST_UNKNOWNS else value
 
     def evaluate(self, values: Values) -> Any:
-        """As NumPy's number or array, so that a division by zero raises nothing."""
+        """Return its value as NumPy's number or array, so that a division by zero raises nothing."""
         value = values[self.text[1:]]
         return np.float64(value) if type(value) is float else np.asarray(value, float)[()]
 
     def bounds(self, intervals: Mapping[str, Interval]) -> Interval:
-        """An interval that holds it while the parameters are in theirs. It may be wider than need be."""
+        """Return an interval that holds it while the parameters are in theirs. It may be too wide."""
         return intervals[self.text[1:]]
 
     def __repr__(self) -> str:
@@ -148,8 +172,10 @@ class Constant(Unknown):
             self.text = repr(values.tolist())
         else:
             name = array_file_name(values)
-            self.text, self.arrays = f"array('{name}')", {name: values}
-        self._value, self.work = values[()], values.size
+            self.text = f"array('{name}')"
+            self.arrays = {name: values}
+        self._value = values[()]
+        self.work = values.size
         self.needs_brackets = self.text.startswith("-")
 
     def evaluate(self, values: Values) -> Any:
@@ -162,9 +188,10 @@ class Constant(Unknown):
 class Applied(Unknown):
     """An operation on parameters, constants and other expressions."""
 
-    def __init__(self, operation: Operation, *given: Any) -> None:
+    def __init__(self, operation: Operation, *given: object) -> None:
+        operands = [as_expression(item) for item in given]
         self._operation = operation
-        self._operands = operands = [as_expression(item) for item in given]
+        self._operands = operands
         is_operator = operation.template.startswith(("{", "-"))
         texts = [f"({item.text})" if is_operator and item.needs_brackets else item.text for item in operands]
         text = operation.template.format(*texts)
@@ -189,7 +216,7 @@ class Applied(Unknown):
         return self._operation.bounds(*[operand.bounds(intervals) for operand in self._operands])
 
 
-def as_expression(given: Any) -> Unknown:
+def as_expression(given: object) -> Unknown:
     if isinstance(given, Unknown):
         return given
     if isinstance(given, list | tuple) and any(isinstance(item, Unknown) for item in leaves(given)):
@@ -198,7 +225,7 @@ def as_expression(given: Any) -> Unknown:
 
 
 def _index(given: Any) -> Any:
-    """One axis's part of an index, with its numbers as integers."""
+    """Return one axis's part of an index, with its numbers as integers."""
     if given is None or given is Ellipsis:
         return given
     if isinstance(given, slice):
@@ -214,7 +241,7 @@ def _index(given: Any) -> Any:
     raise InputError(f"an index should be a slice or whole numbers, not {given!r:.40}")
 
 
-def _index_text(item: Any) -> str:
+def _index_text(item: object) -> str:
     if isinstance(item, slice):
         parts = ["" if part is None else str(part) for part in (item.start, item.stop, item.step)]
         return ":".join(parts).removesuffix(":")
@@ -224,21 +251,24 @@ def _index_text(item: Any) -> str:
 
 
 def merged(*priors: Mapping[str, Any]) -> dict[str, Any]:
-    """The parameters of several parts. Those that a prior depends on come before it."""
+    """Join the priors of several parts. The parameters that a prior depends on stay before it."""
     known: dict[str, Any] = {}
-    for name, prior in itertools.chain.from_iterable(own.items() for own in priors):
-        if known.setdefault(name, prior) is not prior and known[name] != prior:
-            raise ValueError(f"two different parameters are called '{name}'")
+    for own in priors:
+        for name, prior in own.items():
+            if name not in known:
+                known[name] = prior
+            elif known[name] is not prior and known[name] != prior:
+                raise ValueError(f"two different parameters are called '{name}'")
     return known
 
 
-def _is_by_label(value: Any) -> bool:
-    """A mapping with a `type` is a part, which sees to its own parameters."""
+def _is_by_label(value: object) -> bool:
+    """Tell whether this maps labels to values. A mapping with a `type` is a part instead."""
     return isinstance(value, dict) and "type" not in map(plain_name, value)
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """The members of nested lists and mappings, or else the value itself."""
+    """Yield the members of nested lists and mappings, or else the value itself."""
     if isinstance(value, list | tuple) or _is_by_label(value):
         for item in value.values() if isinstance(value, dict) else value:
             yield from leaves(item)
@@ -246,12 +276,13 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def priors_in(value: Any) -> dict[str, Any]:
+def priors_in(value: object) -> dict[str, Any]:
+    """Return the priors of the parameters in a field's value, by name."""
     return merged(*(item.priors for item in leaves(value) if isinstance(item, Unknown)))
 
 
 def replaced(value: Any, function: Callable[[Any], Any], kind: type = Unknown) -> Any:
-    """Nested lists, with `function` applied to each member of this kind."""
+    """Return a copy of nested lists and mappings, with `function` applied to each member of type `kind`."""
     if isinstance(value, list | tuple):
         return [replaced(item, function, kind) for item in value]
     if _is_by_label(value):
@@ -260,11 +291,12 @@ def replaced(value: Any, function: Callable[[Any], Any], kind: type = Unknown) -
 
 
 def first_values(priors: Mapping[str, Any]) -> dict[str, Any]:
-    """Where a chain starts, and what a part's fields hold until it does."""
+    """Return the parameters' starting values, which a part's fields hold until a chain runs."""
     return {name: prior.first_value() for name, prior in priors.items()}
 
 
 def flattened(values: Values) -> np.ndarray:
+    """Return all the parameters' numbers as one vector."""
     numbers: list[float] = []
     for value in values.values():
         numbers += [value] if type(value) is float else np.ravel(value).tolist()
@@ -272,22 +304,37 @@ def flattened(values: Values) -> np.ndarray:
 
 
 def shaped(priors: Mapping[str, Any], numbers: np.ndarray) -> dict[str, Any]:
-    """The reverse of `flattened`, along the last axis."""
-    ends = np.cumsum([math.prod(prior.shape) for prior in priors.values()], dtype=int)
-    pieces = zip(priors.items(), np.split(numbers, ends, -1), strict=False)
-    arrays = {name: piece.reshape(numbers.shape[:-1] + prior.shape) for (name, prior), piece in pieces}
-    return {name: array.copy() if array.ndim else float(array) for name, array in arrays.items()}
+    """Split the last axis of `numbers` into each parameter's value. This is the reverse of `flattened`."""
+    values = {}
+    start = 0
+    for name, prior in priors.items():
+        stop = start + math.prod(prior.shape)
+        array = numbers[..., start:stop].reshape(numbers.shape[:-1] + prior.shape)
+        values[name] = array.copy() if array.ndim else float(array)
+        start = stop
+    return values
 
 
-def corners(priors: Mapping[str, Any], ends: Callable[[Any], Any]) -> Iterator[dict[str, Any]]:
-    """Values at the priors' two `ends`: in every combination or, of many, each alone and all together.
+def corners(
+    priors: Mapping[str, Any], ends: Callable[[Any], tuple[float, float]]
+) -> Iterator[dict[str, Any]]:
+    """Yield values of the parameters at the two `ends` of their priors.
 
-    An expression may be largest elsewhere, as sin(p) and p[0] - p[1] are, so two `Extreme`s come last.
+    A few parameters are tried in every combination. Of many, each is tried alone at one end with the others
+    at the other end, and all are tried together. An expression may be largest elsewhere, as sin(p) and
+    p[0] - p[1] are, so the two `Extreme`s come last.
     """
-    pairs: dict[str, Any] = {
-        name: [np.full(prior.shape, end) for end in ends(prior)] for name, prior in priors.items()
-    }
-    alone = np.eye(len(pairs) + 1, len(pairs), dtype=int)
-    for choice in itertools.product((0, 1), repeat=len(pairs)) if len(pairs) <= 4 else [*alone, *1 - alone]:
-        yield {name: pair[k] for (name, pair), k in zip(pairs.items(), choice, strict=True)}
-    yield from (Extreme(pairs, side) for side in (0, 1) if pairs)
+    pairs: dict[str, Any] = {}
+    for name, prior in priors.items():
+        pairs[name] = [np.full(prior.shape, end) for end in ends(prior)]
+    choices: Iterable[Iterable[int]]
+    if len(pairs) <= MOST_COMBINED:
+        choices = itertools.product((0, 1), repeat=len(pairs))
+    else:
+        one_or_none_high = np.eye(len(pairs) + 1, len(pairs), dtype=int)
+        choices = np.vstack([one_or_none_high, 1 - one_or_none_high])
+    for sides in choices:
+        yield {name: pairs[name][side] for name, side in zip(pairs, sides, strict=True)}
+    if pairs:
+        yield Extreme(pairs, 0)
+        yield Extreme(pairs, 1)

@@ -1,10 +1,10 @@
-"""How names are compared, and pydantic's findings as one plain line."""
+"""Comparing names, suggesting names, and wording pydantic's errors as one plain line."""
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 _PLAINER = {
     "model_type": "should be a mapping of keys to values",
@@ -14,45 +14,86 @@ _PLAINER = {
 }
 
 
-def plain_name(name: Any) -> str:
+def plain_name(name: object) -> str:
     """A name as it is compared: letter case and the kind of dash do not matter."""
     return str(name).strip().lower().replace("-", "_")
 
 
 def one_line(errors: ValidationError, lines: Mapping[tuple, int], origins: Mapping[tuple, str]) -> str:
-    """The first fault, with the line of its key and the expression that gave its value, where known."""
-    # Of a union's alternatives, the one that had the right type says the most.
-    first, *others = errors.errors()
-    in_a_union = len(first["loc"]) in (2, 3) and _is_alternative(str(first["loc"][-1]))
-    depth = len(first["loc"]) - 1 if in_a_union else 3
-    rivals = [first, *(other for other in others if other["loc"][:depth] == first["loc"][:depth])]
-    error = next((rival for rival in rivals if not rival["type"].endswith(("_type", "_parsing"))), first)
-    steps = [*error["loc"], *([error["ctx"]["key"]] if error["type"] == "key" else [])]
-    named = [step for step in steps if isinstance(step, int) or not _is_alternative(step)]
-    place = tuple(plain_name(step) for step in named)
-    line = next((lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in lines), 0)
+    """Word the first of pydantic's errors as one line.
+
+    Args:
+        errors: what pydantic raised.
+        lines: the line of the model file for each place, which is a tuple of keys and list positions.
+        origins: the expression that gave the value, for the places that had one.
+    """
+    error = _most_telling(errors.errors())
+    steps = list(error["loc"])
+    if error["type"] == "key":
+        steps.append(error["ctx"]["key"])
+    steps = [step for step in steps if isinstance(step, int) or not _is_alternative(step)]
+    place = tuple(plain_name(step) for step in steps)
+
+    text = _message(error)
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
+    if path:
+        text = f"{path}: {text}"
+    line = _line_of(place, lines)
+    if line:
+        text = f"line {line}: {text}"
+    for other, expression in origins.items():
+        if other[: len(place)] == place[: len(other)]:  # one place lies within the other
+            text += f" (from {expression})"
+            break
+    return " ".join(text.split())
+
+
+def _most_telling(errors: list[ErrorDetails]) -> ErrorDetails:
+    """Return the first error or, among a union's alternatives, that of one which had the right type."""
+    first = errors[0]
+    location = first["loc"]
+    is_in_union = len(location) in (2, 3) and _is_alternative(str(location[-1]))
+    depth = len(location) - 1 if is_in_union else 3
+    for error in errors:
+        if error["loc"][:depth] == location[:depth] and not error["type"].endswith(("_type", "_parsing")):
+            return error
+    return first
+
+
+def _message(error: ErrorDetails) -> str:
+    kind = error["type"]
+    if kind == "missing":
+        return "is missing"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    message = _PLAINER.get(error["type"], message)
-    if error["type"] in ("less_than_equal", "greater_than_equal") and len(message) > 50:
-        message = f"{message.rpartition(' ')[0]} {next(iter(error['ctx'].values())):g}"
-    if error["type"] == "missing":
-        message = "is missing"
-    elif error["type"] not in ("key", "value_error"):
+    message = _PLAINER.get(kind, message)
+    if kind in ("less_than_equal", "greater_than_equal") and len(message) > 50:
+        # pydantic writes out every digit of a limit such as 1e100.
+        limit = next(iter(error["ctx"].values()))
+        message = f"{message.rpartition(' ')[0]} {limit:g}"
+    if kind not in ("key", "value_error"):
         message += f", not {error['input']!r:.40}"
-    origin = next(
-        (f" (from {text})" for at, text in origins.items() if at[: len(place)] == place[: len(at)]), ""
-    )
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in named).lstrip(".")
-    return " ".join(f"{f'line {line}: ' * bool(line)}{f'{path}: ' * bool(path)}{message}{origin}".split())
+    return message
+
+
+def _line_of(place: tuple[str, ...], lines: Mapping[tuple, int]) -> int:
+    """Return the line of a place, or else of the nearest place that holds it, or else 0."""
+    for end in range(len(place), 0, -1):
+        if place[:end] in lines:
+            return lines[place[:end]]
+    return 0
 
 
 def _is_alternative(step: str) -> bool:
-    """pydantic names the branch of a union as if it were a key."""
+    """Tell whether a step of an error's location is a union's branch, which pydantic lists like a key."""
     return step in ("int", "float", "str", "bool") or "[" in step or step.startswith("constrained-")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return advice for a name that is not among the known ones: the closest of them, or else all."""
     names = sorted(known)
-    if close := difflib.get_close_matches(name, names, n=1):
-        return f"did you mean '{close[0]}'?"
-    return f"choose from: {', '.join(names)}" if names else "there are none"
+    if not names:
+        return "there are none"
+    closest = difflib.get_close_matches(name, names, n=1)
+    if closest:
+        return f"did you mean '{closest[0]}'?"
+    return f"choose from: {', '.join(names)}"

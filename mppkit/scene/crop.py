@@ -22,17 +22,22 @@ class Crop(NamedTuple):
 
     @property
     def bounds(self) -> Bounds:
+        """The box that the pixels in memory cover."""
         return tuple(end - 0.5 for span in self.slices[::-1] for end in (span.start, span.stop))
 
-    def pixel_axis(self, value: Any) -> int | None:
-        """If this is an array with a value for each of the crop's pixels, the first of their axes."""
+    def pixel_axis(self, value: object) -> int | None:
+        """If this array has a value for each of the crop's pixels, return the first axis of the pixels."""
         size = tuple(span.stop - span.start for span in self.slices)
         shape = value.shape if isinstance(value, np.ndarray) else ()
         return next((k for k in range(len(shape)) if shape[k : k + len(size)] == size), None)
 
     def placed(self, value: Any) -> Any:
-        """Such an array, indexed as the whole image is. Memory that is never touched costs nothing."""
-        if (axis := self.pixel_axis(value)) is None:
+        """Copy an array over the crop's pixels into one of the whole image's shape.
+
+        Anything else is returned as it is. Only the pages of memory that are touched cost anything.
+        """
+        axis = self.pixel_axis(value)
+        if axis is None:
             return value
         shape = (*value.shape[:axis], *self.shape, *value.shape[axis + len(self.shape) :])
         memory = mmap.mmap(-1, math.prod(shape) * value.itemsize, **_UNBACKED)

@@ -17,12 +17,19 @@ def _functions(scene: SceneView, term: Term) -> list[Any]:
 
 
 def takes_image(scene: SceneView, term: Term) -> bool:
-    wanted = {name for function in _functions(scene, term) for name in inspect.signature(function).parameters}
-    return bool(wanted & IMAGE_ARGUMENTS.keys() - scene.arguments(term).keys())
+    """Tell whether one of a term's compiled functions has an argument that the run's image fills."""
+    wanted: set[str] = set()
+    for function in _functions(scene, term):
+        wanted.update(inspect.signature(function).parameters)
+    unfilled = wanted - scene.arguments(term).keys()
+    return any(name in unfilled for name in IMAGE_ARGUMENTS)
 
 
 def require_declared(scene: SceneView, term: Term) -> None:
-    """A term that has numbers in bulk may hold data, or only a map of where objects like to be."""
+    """Refuse a term that has arrays but does not say whether they are data.
+
+    They could as well be a map of where objects like to be, which belongs to the prior.
+    """
     if term.is_data is not None or takes_image(scene, term):
         return
     values = [value for name, value in term if name not in term._unknown]

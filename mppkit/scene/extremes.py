@@ -15,7 +15,7 @@ from mppkit.terms import Term
 
 
 def check_extremes(scene: SceneView) -> None:
-    """A term may refuse some of what the priors allow, such as an attraction without limit."""
+    """Check each term at the ends of its priors, where it may refuse, say, an unlimited attraction."""
     for k, term in enumerate(scene.model.energy):
         for values in _extremes(term, Distribution.likely_ends):
             with suppress(FieldError):  # values that a part cannot take are simply never drawn
@@ -25,9 +25,11 @@ def check_extremes(scene: SceneView) -> None:
 
 
 def longest_reach(term: Term, scene: SceneView) -> float:
-    reach = longest = float(term.reach(scene))
+    """Return the longest reach that the priors of a term's parameters allow."""
+    reach = float(term.reach(scene))
     if not reach >= 0:
         raise InputError(f"its reach cannot be {reach}")
+    longest = reach
     for values in _extremes(term, Distribution.widest_support):
         try:
             with np.errstate(all="ignore"):
@@ -35,18 +37,20 @@ def longest_reach(term: Term, scene: SceneView) -> float:
         except (ArithmeticError, ValueError):
             extreme = math.inf
         longest = max(longest, math.inf if math.isnan(extreme) else extreme)
-    if reach < longest == math.inf and not isinstance(term, Observation):
+    if longest == math.inf and reach < math.inf and not isinstance(term, Observation):
         raise InputError("a parameter that sets its reach needs a bounded prior, such as `uniform`")
     return longest
 
 
 def _extremes(term: Term, ends: Callable) -> Iterator[dict]:
-    if priors := term.parameter_priors():
+    priors = term.parameter_priors()
+    if priors:
         yield from corners(priors, ends)
 
 
 @contextmanager
 def _under(values: Values) -> Iterator[None]:
+    """Say under which values of the parameters an `InputError` was raised inside."""
     try:
         yield
     except InputError as error:

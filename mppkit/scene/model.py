@@ -10,6 +10,7 @@ from pydantic import (
     SerializationInfo,
     ValidationError,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     WrapValidator,
     field_serializer,
     field_validator,
@@ -35,18 +36,23 @@ from mppkit.space.distributions import from_scipy, parameter
 from mppkit.terms import CountBounds, Energy, Term
 
 
-def _listed(given: Any) -> Any:
+def _listed(given: object) -> object:
+    """Accept a single part or path in place of a list of one."""
     return [given] if isinstance(given, (str, dict, Part, type)) else given
 
 
-def _flattened(given: Any) -> Any:
+def _flattened(given: object) -> object:
+    """Accept a sum of terms, or a list that holds sums, in place of a list of terms."""
     given = [given] if isinstance(given, Energy) else _listed(given or [])
     if not isinstance(given, (list, tuple)):
         return given
-    return [term for item in given for term in (item if isinstance(item, Energy) else [item])]
+    terms: list[object] = []
+    for item in given:
+        terms += item if isinstance(item, Energy) else [item]
+    return terms
 
 
-def _auto_or(given: Any, parse: Any) -> Any:
+def _auto_or(given: object, parse: ValidatorFunctionWrapHandler) -> object:
     if isinstance(given, str) and plain_name(given) == "auto":
         return "auto"
     try:
@@ -55,7 +61,7 @@ def _auto_or(given: Any, parse: Any) -> Any:
         raise ValueError("should be auto, or a number from 0.25 to 1000") from None
 
 
-def _read_object(given: Any, info: ValidationInfo) -> ObjectType:
+def _read_object(given: object, info: ValidationInfo) -> ObjectType:
     if isinstance(given, list | tuple):
         given = given[0] if len(given) == 1 else {"type": "kinds", "members": given}
     return parse_part("object", given, info)
@@ -78,23 +84,55 @@ Outputs = Annotated[tuple[Annotated[Output, parser("output"), DUMPER], ...], *_M
 
 
 class Model(Spec):
-    """The density exp(-energy / T) against a Poisson process of `object`s on `window`.
+    """A marked point process: a type of object, an energy, and a way to explore its configurations.
+
+    The model's density is exp(-energy / T) against a Poisson process of objects in the window, whose marks
+    follow their reference distributions. T is the solver's temperature.
+
+    A model is frozen: use `replace` for a changed copy. Its fields are also the keys of a model file, and any
+    part may be given as an instance, by its name, or as a mapping with a `type`. It holds no data. Give it to
+    `sample` together with them.
 
     Attributes:
-        object: the object type, or a list of them for several kinds of object.
-        plugins: Python files that define parts. Validating the model runs them.
-        parameters: each parameter's prior. Parts that were given parameters bring their own.
-        derived: quantities for `posterior`: functions of all the objects, or expressions of parameters
-            in a mapping by name.
-        kernels: the moves. By default, those that the object type and the terms bring.
-        outputs: what to derive from the result. By default, those that the terms bring.
+        object: the object type, or a list of them for several kinds of object. It is the only positional
+            argument, and is a plain point by default.
+        window: where objects may lie: a `Window`, a mapping of its fields, or the two ends of a line. By
+            default it covers the data.
+        energy: the terms, as a sum or a list.
+        kernels: the moves of the chain. By default, those that the object type and the terms bring.
+        solver: how the model is run: `Mcmc` by default, or for instance `Anneal` or `Tempering`.
+        outputs: what to derive from the result. By default, the outputs that the terms bring.
+        parameters: each parameter's prior, by name. A model file lists them here. In Python they are
+            gathered from the parts.
+        derived: further quantities for the trace's `posterior`: functions of all the objects, or a mapping
+            from names to expressions of parameters.
+        plugins: Python files that define parts. Making or loading the model runs them.
         n: keeps the number of objects at this value.
-        start: the first configuration. By default it is empty.
-        fixed: objects that interact with the others but never change. They may lie outside the window.
-        scale: the pixels to one unit of the parts' lengths, in the plane. `auto` asks the terms.
-        observed: the objects, if they are known. Only the parameters are then sampled.
-        tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default
-            only huge images are; with 0, none is.
+        start: a table of the first objects. By default a chain starts empty.
+        fixed: a table of objects that interact with the others but never change. They may lie outside the
+            window.
+        observed: a table of the objects, if they are known. Only the parameters are then sampled.
+        scale: the number of pixels to one unit of the parts' lengths, for images in the plane. `auto` lets
+            the terms estimate it.
+        tile_size: the side in pixels of the tiles in which an image is annealed one by one. By default only
+            huge images are tiled, and with 0 none is.
+        chains: the number of independent chains. By default the solver decides.
+        seed: the seed of the random numbers. By default each run draws a new one.
+
+    Example:
+        Discs in a square, which are penalised for each pair that overlaps:
+
+        >>> import mppkit as mpp
+        >>> Disc = mpp.object_type("disc", radius=mpp.Uniform(1, 3))
+        >>> @mpp.pair_term(reach=6)
+        ... def touching(a, b):
+        ...     return mpp.distance(a, b) < a.radius + b.radius
+        >>> square = mpp.Window(x=(0, 50), y=(0, 50))
+        >>> model = mpp.Model(Disc, window=square, energy=mpp.intensity(0.02) + 2.0 * touching)
+        >>> [term.type_name for term in model.energy]
+        ['intensity', 'touching']
+        >>> model.replace(seed=1).seed
+        1
     """
 
     plugins: Annotated[tuple[FilePath, ...], BeforeValidator(_listed)] = ()
@@ -122,7 +160,7 @@ class Model(Spec):
 
     @field_validator("plugins")
     @classmethod
-    def _load_plugins(cls, paths: Any, info: ValidationInfo) -> Any:
+    def _load_plugins(cls, paths: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
         for path in paths:
             load_plugin(path)
         _remember(info, plugins=paths)
@@ -130,8 +168,8 @@ class Model(Spec):
 
     @field_validator("parameters")
     @classmethod
-    def _name_the_parameters(cls, given: dict[str, Any] | None, info: ValidationInfo) -> Any:
-        """In order, so that a prior may depend on the parameters above it."""
+    def _name_the_parameters(cls, given: dict[str, Any] | None, info: ValidationInfo) -> dict[str, Part]:
+        """Make the parameters in order, so that a prior may depend on the ones above it."""
         known: dict[str, Unknown] = {}
         _remember(info, parameters=known)
         for name, prior in (given or {}).items():
@@ -169,8 +207,10 @@ class Model(Spec):
     @field_validator("solver", mode="before")
     @classmethod
     def _default_solver(cls, solver: Any) -> Any:
-        if solver is None or isinstance(solver, dict) and "type" not in map(plain_name, solver):
-            return {"type": "mcmc", **(solver or {})}
+        if solver is None:
+            return {"type": "mcmc"}
+        if isinstance(solver, dict) and "type" not in map(plain_name, solver):
+            return {"type": "mcmc", **solver}
         return solver
 
     @model_validator(mode="after")
@@ -181,16 +221,27 @@ class Model(Spec):
 
     @model_validator(mode="after")
     def _gather_parameters(self) -> Self:
-        """Those in use. A copy with other parts gathers its own."""
+        """Set `parameters` to the ones that the parts use. A copy with other parts gathers its own."""
         used = merged(*(part.parameter_priors() for part in (self.object, *self.energy)))
-        priors = {name: prior for name, prior in merged(self.parameters or {}, used).items() if name in used}
-        vars(self)["parameters"] = priors or None
+        in_order = merged(self.parameters or {}, used)
+        vars(self)["parameters"] = {name: prior for name, prior in in_order.items() if name in used} or None
         self.model_fields_set.discard("parameters")
-        names = [*map(name_of, self.observations)]
-        for name in {name for name in names if names.count(name) > 1}:
-            raise ValueError(f"two observations are called '{name}': give each a `name`, and data of its own")
+        return self
+
+    @model_validator(mode="after")
+    def _observations_differ(self) -> Self:
+        names = [name_of(term) for term in self.observations]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(
+                    f"two observations are called '{name}': give each a `name`, and data of its own"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _leaves_something_to_sample(self) -> Self:
         if self.observed is not None:
-            if not priors:
+            if not self.parameters:
                 raise ValueError("'observed' leaves nothing to sample: give some parameter a prior")
             if self.start is not None:
                 raise ValueError("'observed' objects are the start already")
@@ -198,47 +249,59 @@ class Model(Spec):
 
     @property
     def observations(self) -> list[Observation]:
+        """The terms that are likelihoods of data, such as signals."""
         return [term for term in self.energy if isinstance(term, Observation)]
 
     @property
     def count_bounds(self) -> CountBounds | None:
-        """Its prior on the count, if it has one."""
+        """The term that sets a prior on the number of objects, or None."""
         return next((term for term in self.energy if isinstance(term, CountBounds)), None)
 
     @property
     def fewest_objects(self) -> int:
+        """The smallest number of objects that the model allows."""
         if self.n is not None:
             return self.n
         return self.count_bounds.lower if self.count_bounds else 0
 
     @property
     def signal(self) -> Signal | None:
-        """The first, if it has any."""
+        """The first signal among the terms, or None."""
         return next((term for term in self.energy if isinstance(term, Signal)), None)
 
     @property
     def dimensions(self) -> int | None:
-        """The number of axes, by the object type, the window or a signal. None leaves it to the data."""
+        """The number of axes that the object type, the window or a signal sets. With None, the data do."""
         offers = (term.dimensions for term in self.observations)
         return _dimensions(self.object, self.window) or next(filter(None, offers), None)
 
     def parts(self) -> list[Part]:
+        """Return all the model's parts, with the distributions, noises and backgrounds within them."""
         kinds = self.object.members if isinstance(self.object, Kinds) else ()
-        inner = [
-            *self.object.record_layout.mark_laws(),
-            *(own for term in self.observations for own in term._inner().values()),
+        held: list[object] = list(self.object.record_layout.mark_laws())
+        for term in self.observations:
+            held += term._inner().values()
+        held += (self.parameters or {}).values()
+        inner = [part for part in held if isinstance(part, Part)]
+        innermost = [own for part in inner for own in part._inner().values() if isinstance(own, Part)]
+        return [
+            self.object,
+            *kinds,
+            *self.energy,
+            *(self.kernels or ()),
+            self.solver,
+            *(self.outputs or ()),
+            *(self.derived or ()),
+            *inner,
+            *innermost,
         ]
-        laws = [part for part in (*inner, *(self.parameters or {}).values()) if isinstance(part, Part)]
-        laws += [whole for law in laws for whole in law._inner().values() if isinstance(whole, Part)]
-        rest = [*(self.outputs or ()), *(self.derived or ()), *laws]
-        return [self.object, *kinds, *self.energy, *(self.kernels or ()), self.solver, *rest]
 
     def files(self) -> list[Path]:
-        """The files that the parts read as they run."""
+        """Return the files that the parts read as they run."""
         return [path for part in self.parts() for path in part.files()]
 
     def sources(self) -> list[Path]:
-        """The files that the model was made from: its own, its plugins, its tables and its arrays."""
+        """Return the files that the model was made from: its own, its plugins, its tables and its arrays."""
         return [path for spec in (self, self.window, *self.parts()) for path in spec._sources]
 
 
@@ -248,7 +311,7 @@ def _dimensions(kind: ObjectType | None, window: Window) -> int | None:
     return window.dimensions
 
 
-def _remember(info: ValidationInfo, **facts: Any) -> None:
+def _remember(info: ValidationInfo, **facts: object) -> None:
     """Pass what one field says on to the fields that follow it."""
     if info.context is not None:
         info.context.update(facts)

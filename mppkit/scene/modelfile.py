@@ -46,11 +46,27 @@ def model_path(source: str | Path) -> Path:
     raise InputError(f"{source}: no such file or built-in model; {suggestion(plain_name(source), built_in)}")
 
 
-def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None = None) -> Model:
-    """A model from a YAML file or a built-in name. A file's `plugins` are run.
+def load_model(source: Model | str | Path, overrides: Mapping[str, object] | None = None) -> Model:
+    """Load a model from a YAML file or by name, and apply any overrides.
 
-    `overrides` maps dotted paths, such as `solver.draws` or `energy.strauss.gamma`, or the names of the
-    file's settings, to new values. They also apply to a `Model`.
+    A file's `plugins` are run as Python, so load only files that you trust.
+
+    Args:
+        source: the path of a model file, the name of an installed model (see `mppkit list`), or a `Model`.
+        overrides: new values, by dotted paths such as `solver.draws` or `energy.intensity.beta`. A part in a
+            list goes by its name, its type or its position from 0. One of the file's `settings` goes by its
+            name alone.
+
+    Returns:
+        The validated `Model`.
+
+    Raises:
+        InputError: if the file is at fault. The message names the line and the key.
+
+    Example:
+        ```python
+        model = mpp.load_model("model.yaml", {"solver.draws": 200, "energy.intensity.beta": 50})
+        ```
     """
     if isinstance(source, Model):
         return _overridden(source, overrides) if overrides else source
@@ -58,47 +74,62 @@ def load_model(source: Model | str | Path, overrides: Mapping[str, Any] | None =
         raise InputError(
             f"the model should be a Model, a file or a built-in name, not {type(source).__name__}"
         )
+    path, text = _read_text(source)
+    package = registry.package_holding(path)
+    model = parse_model(ModelText(text, {}), str(source), path.parent, overrides, package)
+    model._sources.append(path)
+    return model
+
+
+def _read_text(source: str | Path) -> tuple[Path, str]:
+    """Return the path of a model's file, and its text."""
     try:
         path = model_path(source)
         with path.open("rb") as file:
             content = file.read(MOST_MODEL_BYTES + 1)
         if len(content) > MOST_MODEL_BYTES:
             raise InputError(f"{source}: a model file may have at most {MOST_MODEL_BYTES:,} bytes")
-        text = content.decode("utf-8-sig")
+        return path, content.decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{source}: a model file must be UTF-8 text, and comes before the images") from None
-    model = parse_model(
-        ModelText(text, {}), str(source), path.parent, overrides, registry.package_holding(path)
-    )
-    model._sources.append(path)
-    return model
 
 
-def _overridden(model: Model, overrides: Mapping[str, Any]) -> Model:
+def _overridden(model: Model, overrides: Mapping[str, object]) -> Model:
     context: dict[str, Any] = {"arrays": {}, "classes": {}, "sources": model.sources()}
     return _validate(_listified(model.model_dump(context=context)), {}, "the model", context, overrides)
 
 
 def _listified(value: Any) -> Any:
+    """Turn nested tuples into lists, as a model file has them, so that overrides can change them."""
     if isinstance(value, dict):
         return {key: _listified(item) for key, item in value.items()}
     return [_listified(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def parse_model(
-    model: ModelText, label: str, folder: Path, overrides: Mapping[str, Any] | None = None, package: str = ""
+    model: ModelText,
+    label: str,
+    folder: Path,
+    overrides: Mapping[str, object] | None = None,
+    package: str = "",
 ) -> Model:
-    """A model from its text. Errors begin with `label`, paths start at `folder`, and names in `package`."""
+    """Make a model from its text.
+
+    Errors begin with `label`, relative paths start at `folder`, and names are first looked up in `package`.
+    """
     try:
         values, lines = yaml_text.parse(model.text)
     except InputError as error:
-        advice = "; replace its no-break spaces with plain ones" * ("\N{NO-BREAK SPACE}" in model.text)
-        raise InputError(f"{label}: {error}{advice}") from None
+        message = f"{label}: {error}"
+        if "\N{NO-BREAK SPACE}" in model.text:
+            message += "; replace its no-break spaces with plain ones"
+        raise InputError(message) from None
     if not isinstance(values, dict):
         raise InputError(f"{label}: a model file needs keys such as 'object' and 'energy'")
-    version = next((values.pop(key) for key in list(values) if plain_name(key) == "format"), FORMAT)
+    format_key = next((key for key in values if plain_name(key) == "format"), "format")
+    version = values.pop(format_key, FORMAT)
     if version != FORMAT:
         raise InputError(f"{label}: format: this release reads format {FORMAT}, not {version!r:.20}")
     context = {"folder": folder, "arrays": model.arrays, "package": package, "sources": []}
@@ -111,7 +142,9 @@ def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, 
             place = settings.override(values, path, value)
         except InputError as error:
             raise InputError(f"{label}: cannot set {path}: {error}") from None
-        lines = {key: line for key, line in lines.items() if key[: len(place)] != place} | {place: 0}
+        # What was overridden is no longer on any line of the file.
+        lines = {key: line for key, line in lines.items() if key[: len(place)] != place}
+        lines[place] = 0
     try:
         values, origins = settings.substitute(values)
         return Model.model_validate(values, context=context)
@@ -122,6 +155,7 @@ def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, 
 
 
 def model_text(model: Model) -> ModelText:
+    """Return a model as the text of a model file."""
     context: dict[str, Any] = {"arrays": {}, "plugins": list(model.plugins)}
     values = model.model_dump(context=context)
     values["plugins"] = [str(path) for path in context["plugins"]] or None
@@ -131,5 +165,19 @@ def model_text(model: Model) -> ModelText:
 
 
 def save_model(model: Model, path: str | Path) -> None:
-    """Write a model file, with any large arrays as .npy files beside it."""
+    """Write a model as a YAML file, which `load_model` and the command line read.
+
+    Large arrays are saved as .npy files beside it. The files that define your own parts are listed under
+    `plugins`. A part that was defined in a script or a notebook cannot be found again by another process.
+
+    Args:
+        model: the model to save.
+        path: the file to write. An existing file is replaced.
+
+    Example:
+        ```python
+        mpp.save_model(model, "model.yaml")
+        assert mpp.load_model("model.yaml") == model
+        ```
+    """
     model_text(model).write(Path(path))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mppkit.engine.cells import window_cells
 from mppkit.engine.window import inside
@@ -14,28 +16,37 @@ from mppkit.observations import Data, Datasets, Events, Observation, name_of
 from mppkit.observations.coverage import CELLS
 from mppkit.observations.data import Placement
 from mppkit.parts import Bounds, Remark, SceneView
-from mppkit.parts.view import ranges_of
+from mppkit.parts.view import box_between, ranges_of
 from mppkit.parts.wording import suggestion
 from mppkit.scene.model import Model
 from mppkit.space import Window
 
 MOST_LISTED = 8
+
+Source = ArrayLike | PathLike | Raster | Image | Data | Mapping[str, Any] | None
+"""What a model is run on: a path, an array, a table, or a mapping from observations' names to those."""
+
 Opened = Raster | Image | Data | Datasets | None
 
 
-def _by_name(model: Model, source: Any) -> dict[str, Any]:
-    """Each observation's source. One that is not named by theirs is given to all that read anything."""
-    names = [*map(name_of, model.observations)]
-    if isinstance(source, Mapping) and source and not any(map(_is_column, source.values())):
-        for name in source.keys() - set(names):
-            raise InputError(f"the model has no observation called '{name}'; {suggestion(name, names)}")
-    if isinstance(source, Mapping) and source and source.keys() <= set(names):
+def _by_name(model: Model, source: object) -> dict[str, Any]:
+    """Return each observation's source. Unless the source is a mapping by their names, all get the same."""
+    names = [name_of(term) for term in model.observations]
+    if not isinstance(source, Mapping) or not source:
+        return dict.fromkeys(names, source)
+    strangers = [name for name in source if name not in names]
+    if not strangers:
         return {name: source.get(name) for name in names}
-    return dict.fromkeys(names, source)
+    if any(map(_is_column, source.values())):  # the mapping is one table
+        return dict.fromkeys(names, source)
+    raise InputError(
+        f"the model has no observation called '{strangers[0]}'; {suggestion(strangers[0], names)}"
+    )
 
 
-def _is_column(value: Any) -> bool:
-    return np.isscalar(value) and not isinstance(value, str) or np.ndim(value) == 1
+def _is_column(value: ArrayLike) -> bool:
+    is_number = np.isscalar(value) and not isinstance(value, str)
+    return is_number or np.ndim(value) == 1
 
 
 def _read(term: Observation, model: Model, source: Any) -> Data:
@@ -52,7 +63,7 @@ def _read(term: Observation, model: Model, source: Any) -> Data:
 
 
 def opened(model: Model, source: Any, page: int | None = None, channel: int | None = None) -> Opened:
-    """A single image is not yet read. Tables are, and so are the data of several observations."""
+    """Open a model's source. A single image is not read yet, but tables and several sets of data are."""
     if source is None or isinstance(source, Image | Data | Datasets):
         return source
     if not model.observations:
@@ -62,17 +73,19 @@ def opened(model: Model, source: Any, page: int | None = None, channel: int | No
     found = {}
     for term, own in zip(model.observations, _by_name(model, source).values(), strict=True):
         is_image = not (own is None or isinstance(own, Image | Data) or term.takes_table(own))
-        own = open_raster(own, page, channel, term.dimensions or model.dimensions) if is_image else own
+        if is_image:
+            own = open_raster(own, page, channel, term.dimensions or model.dimensions)
         if len(model.observations) == 1:
             return own if is_image else _read(term, model, own)
         found[name_of(term)] = _read(term, model, own)
     datasets = Datasets(found)
-    datasets.page, datasets.channel = page, channel
+    datasets.page = page
+    datasets.channel = channel
     return datasets
 
 
 def read(model: Model, source: Any) -> tuple[Datasets, Image | None]:
-    """The observations' data, and the image whose pixels are the objects' coordinates, if there is one."""
+    """Read the observations' data, and the image whose pixels are the objects' coordinates, if any."""
     if not model.observations:
         return Datasets(), None if source is None else read_image(source, dimensions=model.dimensions)
     sources = _by_name(model, source)
@@ -88,7 +101,10 @@ def read(model: Model, source: Any) -> tuple[Datasets, Image | None]:
 def _refuse_twins(datasets: Datasets) -> None:
     seen: dict[str, str] = {}
     for name, data in datasets.items():
-        if data.values.size and (other := seen.setdefault(data.digest, name)) != name:
+        if not data.values.size:
+            continue
+        other = seen.setdefault(data.digest, name)
+        if other != name:
             raise ModelError(
                 f"'{other}' and '{name}' would count the same data twice; give each its own, "
                 "by --data NAME=FILE or a mapping from their names"
@@ -96,30 +112,32 @@ def _refuse_twins(datasets: Datasets) -> None:
 
 
 def placed(model: Model, datasets: Datasets) -> list[Data]:
-    """The data among which the objects lie."""
+    """Return the sets of data among which the objects lie."""
     pairs = zip(model.observations, datasets.values(), strict=True)
     return [data for term, data in pairs if term.has_objects_among(data, model.object)]
 
 
 def box_round(datasets: list[Data]) -> Bounds:
+    """Return the smallest box that holds all these data."""
     if len({data.axes for data in datasets}) > 1:
         raise ModelError("the objects cannot lie among data that have different numbers of axes")
     ends = np.array([data.bounds for data in datasets])
-    return tuple(np.column_stack([ends[:, ::2].min(axis=0), ends[:, 1::2].max(axis=0)]).ravel().tolist())
+    return box_between(ends[:, ::2].min(axis=0), ends[:, 1::2].max(axis=0))
 
 
 def with_ranges(window: Window, datasets: list[Data]) -> Window:
-    """A box with the range of the data along each of their axes for which it has none."""
-    return window.replace(
-        **{k: ends for k, ends in ranges_of(box_round(datasets)).items() if not getattr(window, k)}
-    )
+    """Return the window with the data's range along each axis for which it has none."""
+    ranges = ranges_of(box_round(datasets))
+    return window.replace(**{axis: ends for axis, ends in ranges.items() if not getattr(window, axis)})
 
 
 def within_window(term: Observation, data: Data, scene: SceneView) -> Data:
-    """With the values beyond the model's window left out, if it has one."""
-    window, is_among_data = scene.model.window, scene.model.object.position is None
-    if not term.shares_space(data) or (window.is_box and not (window.x or window.y or window.z)):
+    """Return the data without the data points that lie beyond the model's window, if it has one."""
+    window = scene.model.window
+    is_unset = window.is_box and not (window.x or window.y or window.z)
+    if not term.shares_space(data) or is_unset:
         return data
+    is_among_data = scene.model.object.position is None
     bounds = scene.bounds if is_among_data else window.bounds()
     if len(data.bounds) != len(bounds):
         raise ModelError(f"the window has {len(bounds) // 2} axes, but the data {len(data.axes)}")
@@ -127,65 +145,81 @@ def within_window(term: Observation, data: Data, scene: SceneView) -> Data:
         return data
     places = data.places()
     if is_among_data:
-        seen = inside(scene, dict(zip("xyz", places.T, strict=False)))
+        is_inside = inside(scene, dict(zip("xyz", places.T, strict=False)))
     else:
-        seen = np.logical_and.reduce((places >= bounds[::2]) & (places <= bounds[1::2]), axis=1)
+        is_inside = np.logical_and.reduce((places >= bounds[::2]) & (places <= bounds[1::2]), axis=1)
     if isinstance(getattr(term, "noise", None), Events):
-        if len(places) and not seen.any():
-            raise ModelError(f"all the {len(places):,} events lie outside the window")
-        coverage = None if window.is_box else window_cells(scene, CELLS[scene.dimensions - 1])
-        if coverage is not None and not coverage.any():
+        return _events_within(data, is_inside, bounds, scene)
+    values = np.where(is_inside.reshape(data.values.shape), data.values, np.nan)
+    return replace(data, values=values, bounds=bounds)
+
+
+def _events_within(data: Data, is_inside: np.ndarray, bounds: Bounds, scene: SceneView) -> Data:
+    if len(is_inside) and not is_inside.any():
+        raise ModelError(f"all the {len(is_inside):,} events lie outside the window")
+    coverage = None
+    if not scene.model.window.is_box:
+        coverage = window_cells(scene, CELLS[scene.dimensions - 1])
+        if not coverage.any():
             raise ModelError("the window covers too little of its box")
-        return replace(data.without(~seen, "lie outside the window"), bounds=bounds, coverage=coverage)
-    return replace(data, values=np.where(seen.reshape(data.values.shape), data.values, np.nan), bounds=bounds)
+    return replace(data.without(~is_inside, "lie outside the window"), bounds=bounds, coverage=coverage)
 
 
 def with_columns(model: Model, headings: Mapping[str, str]) -> Model:
-    """The model with headings for its columns: by `NAME` for all observations, or by `OBSERVATION.NAME`."""
+    """Return the model with the table's headings for its columns.
+
+    A key is `NAME` for every observation that reads such a column, or `OBSERVATION.NAME` for one.
+    """
     if not headings:
         return model
-    names = [*map(name_of, model.observations)]
-    if not names:
+    if not model.observations:
         raise InputError("the model has no observation, so it reads no columns")
-    own: dict[str, dict[str, str]] = {name: {} for name in names}
+    by_observation: dict[str, dict[str, str]] = {}
     for key, heading in headings.items():
         owner, _, column = key.rpartition(".")
-        if owner and owner not in names:
-            raise InputError(f"the model has no observation called '{owner}'; {suggestion(owner, names)}")
-        readers = [term for term in model.observations if owner in ("", name_of(term))]
-        known = {name_of(term): term.column_names() for term in readers}
-        if not any(column in columns for columns in known.values()):
-            choices = dict.fromkeys(name for columns in known.values() for name in columns)
-            raise InputError(f"the model reads no column called '{column}'; {suggestion(column, choices)}")
-        for name in known:
-            if column in known[name]:
-                own[name][column] = heading
-    energy = [
-        term.replace(columns=(term.columns or {}) | own[name_of(term)])
-        if isinstance(term, Observation) and own[name_of(term)]
-        else term
-        for term in model.energy
-    ]
+        for reader in _readers(model, owner, column):
+            by_observation.setdefault(name_of(reader), {})[column] = heading
+    energy = []
+    for term in model.energy:
+        if isinstance(term, Observation) and name_of(term) in by_observation:
+            columns = (term.columns or {}) | by_observation[name_of(term)]
+            term = term.replace(columns=columns)
+        energy.append(term)
     return model.replace(energy=energy)
 
 
+def _readers(model: Model, owner: str, column: str) -> list[Observation]:
+    """Return the observations that read a column: all of them, or only the one that is called `owner`."""
+    names = [name_of(term) for term in model.observations]
+    if owner and owner not in names:
+        raise InputError(f"the model has no observation called '{owner}'; {suggestion(owner, names)}")
+    eligible = [term for term in model.observations if owner in ("", name_of(term))]
+    readers = [term for term in eligible if column in term.column_names()]
+    if not readers:
+        choices = {name for term in eligible for name in term.column_names()}
+        raise InputError(f"the model reads no column called '{column}'; {suggestion(column, choices)}")
+    return readers
+
+
 def column_remarks(scene: SceneView) -> Iterator[Remark]:
-    """Which columns of each table were read, and which columns and events were left."""
+    """Report which columns of each table were read, and which columns and events were left out."""
     for name, data in scene.datasets.items():
-        read = []
-        for column, heading in data.headings.items():
-            labels = data.labels.get(column, ())
-            shown = f" ({_listed([f'{k} for {label}' for k, label in enumerate(labels)])})" if labels else ""
-            read.append((column if heading == column else f"{column} from '{heading}'") + shown)
-        if read:
-            left = f", leaving {_listed([repr(heading) for heading in data.unread])}" if data.unread else ""
-            yield Remark(
-                f"{name}'s columns" if len(scene.datasets) > 1 else "columns", ", ".join(read) + left
-            )
+        owner = f"{name}'s " if len(scene.datasets) > 1 else ""
+        if data.headings:
+            text = ", ".join(_column_text(data, column) for column in data.headings)
+            if data.unread:
+                text += f", leaving {_listed([repr(heading) for heading in data.unread])}"
+            yield Remark(f"{owner}columns", text)
         for reason, count in data.left_out.items():
-            yield Remark(
-                f"{name}'s events" if len(scene.datasets) > 1 else "events", f"less {count:,} that {reason}"
-            )
+            yield Remark(f"{owner}events", f"less {count:,} that {reason}")
+
+
+def _column_text(data: Data, column: str) -> str:
+    """Describe a column that was read, as in "band from 'Filter' (0 for g, 1 for r)"."""
+    heading = data.headings[column]
+    text = column if heading == column else f"{column} from '{heading}'"
+    numbered = [f"{k} for {label}" for k, label in enumerate(data.labels.get(column, ()))]
+    return f"{text} ({_listed(numbered)})" if numbered else text
 
 
 def _listed(items: list[str]) -> str:

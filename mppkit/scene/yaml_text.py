@@ -18,32 +18,41 @@ Place = tuple[str, ...]
 
 
 def parse(text: str) -> tuple[Any, dict[Place, int]]:
-    """The values in `text`, and the line of each. Nothing in it can run code."""
+    """Return the values in `text`, and the line of each. Nothing in the text can run code."""
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MOST_NESTING + 1
     try:
         root = yaml.compose(text)
         lines = dict(_lines(root, (), iter(range(MOST_MODEL_VALUES))))
-        return None if root is None else yaml.constructor.construct_document(root), lines
+        values = None if root is None else yaml.constructor.construct_document(root)
+        return values, lines
     except InputError:
         raise
     except MaxDepthExceededError:
         raise InputError(f"it is nested more than {MOST_NESTING} deep") from None
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        advice = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
-        if "but got '['" in problem:
-            advice = '; within brackets, quote an expression that has its own, as in "$p[0]"'
-        raise InputError(
-            f"{f'line {mark.line + 1}: ' if mark else ''}not valid YAML: {problem}{advice}"
-        ) from None
+        raise InputError(_syntax_message(error)) from None
     except (ValueError, TypeError, LookupError, AssertionError) as error:  # such as an impossible date
         raise InputError(f"not valid YAML: {str(error)[:100]}") from None
 
 
+def _syntax_message(error: YAMLError) -> str:
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    message = f"not valid YAML: {problem}"
+    if "but got '['" in problem:
+        message += '; within brackets, quote an expression that has its own, as in "$p[0]"'
+    elif "'\\t'" in problem:
+        message += "; indent with spaces, not tabs"
+    mark = getattr(error, "problem_mark", None)
+    return f"line {mark.line + 1}: {message}" if mark else message
+
+
 def _lines(node: Node | None, place: Place, allowance: Iterator[int]) -> Iterator[tuple[Place, int]]:
-    """Walks through aliases too, so that a file which expands without bound is refused before it does."""
+    """Yield the place and the line of each value within a node.
+
+    It walks through aliases too, and takes one item of `allowance` for each value. So a file that would
+    expand without bound is refused before it does.
+    """
     if len(place) > MOST_NESTING:
         raise InputError(f"it is nested more than {MOST_NESTING} deep")
     if next(allowance, None) is None:
@@ -58,7 +67,8 @@ def _lines(node: Node | None, place: Place, allowance: Iterator[int]) -> Iterato
             line = key.start_mark.line + 1
             if not isinstance(key.value, str):
                 raise InputError(f"line {line}: a key must be a name")
-            if (name := plain_name(key.value)) in seen:
+            name = plain_name(key.value)
+            if name in seen:
                 raise InputError(
                     f"line {line}: '{key.value}' is repeated; keep this or the one on line {seen[name]}"
                 )
@@ -67,9 +77,10 @@ def _lines(node: Node | None, place: Place, allowance: Iterator[int]) -> Iterato
             yield from _lines(value, (*place, name), allowance)
 
 
-def write(values: Mapping[str, Any]) -> str:
+def write(values: Mapping[str, object]) -> str:
     yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.width = None, 120
+    yaml.default_flow_style = None
+    yaml.width = 120
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.representer.ignore_aliases = lambda value: True
     yaml.indent(sequence=4, offset=2)

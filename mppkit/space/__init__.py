@@ -1,4 +1,4 @@
-"""Where objects can be: the window, the laws of marks, and distances."""
+"""Where objects can be: the window, the distributions of marks, and distances."""
 
 from mppkit.space.distributions import Distribution, Uniform
 from mppkit.space.marks import Categorical, Mark, Periodic, draw_mark, ends, is_flat

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mppkit.errors import InputError
@@ -14,7 +15,7 @@ from mppkit.parts.fields import NonNegative
 from mppkit.parts.unknowns import Unknown
 from mppkit.parts.wording import plain_name, suggestion
 from mppkit.space.distributions import Distribution, Uniform
-from mppkit.space.distributions.base import Prepared
+from mppkit.space.distributions.base import Prepared, RandomSource
 
 MOST_TYPES = 100
 NO_CATEGORY = -1
@@ -22,7 +23,17 @@ NO_CATEGORY = -1
 
 @dataclass(frozen=True)
 class Periodic:
-    """A mark that wraps round, such as an angle: uniform from 0 to `period`."""
+    """The distribution of a mark that wraps round, such as an angle: uniform from 0 to `period`.
+
+    A move that takes the mark past one end brings it back in at the other.
+
+    Attributes:
+        period: the length of one turn. It is 2 pi by default. Use pi for an orientation without a direction.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Needle = mpp.object_type("needle", angle=mpp.Periodic(math.pi))
+    """
 
     period: float = 2 * math.pi
 
@@ -31,8 +42,8 @@ class Periodic:
             raise InputError(f"a period must be positive, not {self.period}")
 
 
-def as_label(value: Any) -> str:
-    """An accent can be typed in two ways, and a label may look like a number."""
+def as_label(value: object) -> str:
+    """Return a label as text in one spelling, since an accent or a gap can be typed in several ways."""
     return unicodedata.normalize("NFC", " ".join(str(value).split()))
 
 
@@ -43,30 +54,37 @@ def _distinct(labels: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Label = Annotated[str, BeforeValidator(as_label)]
-"""The name of one of a categorical mark's values."""
+"""The type of a part's field that names one of a categorical mark's values, such as a kind of object."""
 
 Labels = Annotated[tuple[Label, ...], Field(max_length=MOST_TYPES), AfterValidator(_distinct)]
 
 
 class Categorical:
-    """One of 0, ..., count - 1. Give their count, their `labels`, or their probabilities `p`.
+    """The distribution of a mark or a parameter that is one of 0, 1, ..., count - 1.
 
-    Without `p` each is as likely. A list that comes first is `p` if it holds fractions or parameters, and
-    otherwise the labels. Compiled code sees the numbers, and users the labels.
+    Compiled code sees the numbers. Tables and summaries show the labels.
 
-    >>> Categorical(["oak", "pine"]).number("pine")
-    1
-    >>> Categorical([0.2, 0.8], labels=["oak", "pine"]).p
-    (0.2, 0.8)
+    Args:
+        count: the number of values. A list in its place is taken for `p` if it holds floats or parameters,
+            and otherwise for the `labels`.
+        p: the probability of each value, which may be a `Dirichlet` parameter. By default all are equal.
+        labels: a name for each value.
+
+    Example:
+        >>> Categorical(["oak", "pine"]).number("pine")
+        1
+        >>> Categorical([0.2, 0.8], labels=["oak", "pine"]).p
+        (0.2, 0.8)
     """
 
     def __new__(cls, count: Any = None, *, p: Any = None, **others: Any) -> Any:
         is_weighted = cls is Categorical and (p is not None or _are_probabilities(count))
         return object.__new__(WeightedCategorical if is_weighted else cls)
 
-    def __init__(self, count: Any = None, *, p: Any = None, labels: Sequence[Any] = ()) -> None:
+    def __init__(self, count: Any = None, *, p: Any = None, labels: Sequence[object] = ()) -> None:
         if np.ndim(count) and not len(labels):
-            count, labels = None, count
+            labels = count
+            count = None
         self.labels: tuple[str, ...] = _distinct(tuple(map(as_label, labels))) if len(labels) else ()
         self._count = len(self.labels) if count is None else count
         if not isinstance(self._count, int | np.integer) or self._count < 1:
@@ -85,6 +103,7 @@ class Categorical:
 
     @property
     def count(self) -> int:
+        """The number of values."""
         return self._count
 
     @property
@@ -92,16 +111,18 @@ class Categorical:
         """The labels, or else the numbers as text."""
         return self.labels or tuple(map(str, range(self.count)))
 
-    def number(self, label: Any) -> int:
-        """As for any key of a model, letter case matters only where it tells two apart."""
-        if (label := as_label(label)) in self.names:
-            return self.names.index(label)
-        if (plain := [*map(plain_name, self.names)]).count(plain_name(label)) != 1:
-            raise InputError(f"there is no type {label!r:.60}; {suggestion(label, self.names)}")
-        return plain.index(plain_name(label))
+    def number(self, label: object) -> int:
+        """Return the number of a label. Letter case matters only where it tells two labels apart."""
+        text = as_label(label)
+        if text in self.names:
+            return self.names.index(text)
+        plain_names = [plain_name(name) for name in self.names]
+        if plain_names.count(plain_name(text)) != 1:
+            raise InputError(f"there is no type {text!r:.60}; {suggestion(text, self.names)}")
+        return plain_names.index(plain_name(text))
 
-    def numbers(self, column: Any) -> np.ndarray:
-        """From a table's column of labels. Numbers that are not all labels are left as they are."""
+    def numbers(self, column: ArrayLike) -> np.ndarray:
+        """Turn a table's column of labels into numbers. Numbers that are not all labels stay as they are."""
         values, index = np.unique(np.asarray(column).astype(str), return_inverse=True)
         if np.asarray(column).dtype.kind in "biuf" and not set(values) <= set(self.labels):
             return np.asarray(column)
@@ -110,24 +131,26 @@ class Categorical:
         return np.array(numbers, int)[index]
 
     def as_distribution(self) -> "WeightedCategorical":
-        """As the prior of a parameter."""
+        """Return the same as a `Distribution`, to be the prior of a parameter."""
         if isinstance(self, WeightedCategorical):
             return self
         return WeightedCategorical(p=[1 / self.count] * self.count, labels=self.labels)
 
     def in_order(self, given: Mapping[str, Any]) -> tuple[Any, ...]:
-        """The values of a mapping that has one for each label."""
+        """Return the values of a mapping that has one for each label, in the order of the labels."""
         values = {self.number(label): value for label, value in given.items()}
-        if missing := [name for k, name in enumerate(self.names) if k not in values]:
+        missing = [name for k, name in enumerate(self.names) if k not in values]
+        if missing:
             raise InputError(f"it gives no value for the type '{missing[0]}'")
         return tuple(values[k] for k in range(self.count))
 
 
-def _are_probabilities(given: Any) -> bool:
+def _are_probabilities(given: object) -> bool:
     if isinstance(given, Unknown):
         return True
-    is_list = isinstance(given, list | tuple | np.ndarray)
-    return is_list and any(isinstance(item, float | np.floating | Unknown) for item in given)
+    if not isinstance(given, list | tuple | np.ndarray):
+        return False
+    return any(isinstance(item, float | np.floating | Unknown) for item in given)
 
 
 class WeightedCategorical(Prepared, Categorical):
@@ -167,8 +190,9 @@ class WeightedCategorical(Prepared, Categorical):
         return math.log(chances[int(value)]) if is_possible else -math.inf
 
     @staticmethod
-    def draw(random: Any, chances: np.ndarray) -> float:
-        value, left = 0, random.uniform(0.0, 1.0) - chances[0]
+    def draw(random: RandomSource, chances: np.ndarray) -> float:
+        value = 0
+        left = random.uniform(0.0, 1.0) - chances[0]
         while left >= 0 and value < len(chances) - 1:
             value += 1
             left -= chances[value]
@@ -179,24 +203,24 @@ Mark = Distribution | Periodic | Categorical
 
 
 def absent_value(mark: Mark) -> float:
-    """What a record holds for a mark that its kind lacks."""
+    """Return what a record holds for a mark that its kind lacks."""
     return NO_CATEGORY if isinstance(mark, Categorical) else math.nan
 
 
 def circle_of(mark: Mark) -> tuple[float, float] | None:
-    """The two ends of a mark that wraps round."""
+    """Return the two ends of a mark that wraps round, or None for any other."""
     if isinstance(mark, Periodic):
         return 0.0, mark.period
     return mark.support() if isinstance(mark, Distribution) and mark.is_circular else None
 
 
 def is_flat(mark: Mark) -> bool:
-    """Whether its density is the same for every object and at every draw."""
+    """Tell whether a mark's density is the same for every object and at every draw."""
     return not isinstance(mark, Distribution) or (type(mark) is Uniform and not mark.parameter_priors())
 
 
 def ends(mark: Mark) -> tuple[float, float]:
-    """Of its range or, for a law that is not flat, of the middle 98% of its draws."""
+    """Return the ends of a mark's range or, if its density is not flat, of the middle 98% of its draws."""
     if isinstance(mark, Categorical):
         return 0, mark.count
     if isinstance(mark, Periodic):

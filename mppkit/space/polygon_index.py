@@ -13,7 +13,17 @@ MOST_LISTED = 4_000_000
 
 
 class PolygonIndex(NamedTuple):
-    """`edges[starts[row] : starts[row + 1]]` reach into a row of `cells`. Each is two corners' x and y."""
+    """A grid of cells over a polygon, with the polygon's edges sorted by the rows that they reach.
+
+    Attributes:
+        cells: for each row and column, whether the cell is OUTSIDE, INSIDE or CROSSED by an edge.
+        starts: `edges[starts[row] : starts[row + 1]]` are the edges that reach into a row.
+        edges: the x and y of each edge's two corners.
+        x: the grid's lowest x.
+        y: the grid's lowest y.
+        per_x: the number of cells per unit of x.
+        per_y: the number of cells per unit of y.
+    """
 
     cells: np.ndarray
     starts: np.ndarray
@@ -25,29 +35,32 @@ class PolygonIndex(NamedTuple):
 
     @classmethod
     def of(cls, edges: np.ndarray) -> "PolygonIndex":
-        """From (n, 2, 2) edges. Without any, everything is inside."""
+        """Index edges of shape (n, 2, 2). Without any edges, everything is inside."""
         if not len(edges):
-            return cls(
-                np.full((1, 1), INSIDE, np.uint8), np.zeros(2, np.int64), np.zeros((0, 4)), 0.0, 0.0, 0.0, 0.0
-            )
-        low, sides = edges.min(axis=(0, 1)), np.ptp(edges, axis=(0, 1))
-        length = (np.abs(edges[:, 1] - edges[:, 0]) / sides).max(axis=1).sum()
+            one_cell = np.full((1, 1), INSIDE, np.uint8)
+            return cls(one_cell, np.zeros(2, np.int64), np.zeros((0, 4)), 0.0, 0.0, 0.0, 0.0)
+        low = edges.min(axis=(0, 1))
+        sides = np.ptp(edges, axis=(0, 1))
+        length = (np.abs(edges[:, 1] - edges[:, 0]) / sides).max(axis=1).sum()  # of the outline, in sides
         count = int(np.clip(min(16 * math.sqrt(len(edges)), MOST_LISTED / length), 1, MOST_CELLS))
+
         # The outermost cells lie beyond the polygon, so every place further out can be looked up in them.
-        per = count / sides
-        corner, size = low - 1.5 / per, count + 3
-        ends = (edges - corner) * per
+        per_unit = count / sides
+        corner = low - 1.5 / per_unit
+        size = count + 3
+
+        # List each edge once for every row that it reaches.
+        ends = (edges - corner) * per_unit
         first, stop = _cells_between(ends[:, 0, 1], ends[:, 1, 1])
         edge, row = ragged_range(stop - first)
         row += first[edge]
         order = np.argsort(row, kind="stable")
         starts = np.searchsorted(row[order], np.arange(size + 1))
-        return cls(
-            _classified(ends[edge], row, size), starts, edges[edge[order]].reshape(-1, 4), *corner, *per
-        )
+        cells = _classified(ends[edge], row, size)
+        return cls(cells, starts, edges[edge[order]].reshape(-1, 4), *corner, *per_unit)
 
     def touches(self, bounds: tuple[float, ...]) -> bool:
-        """False only if all of a box is outside."""
+        """Tell whether a box may reach into the polygon. It is false only if all of the box is outside."""
         ends = (np.reshape(bounds, (2, 2)) - [[self.x], [self.y]]) * [[self.per_x], [self.per_y]]
         (left, right), (top, bottom) = ends.clip(0, len(self.cells) - 1).astype(int)
         return bool(self.cells[top : bottom + 1, left : right + 1].any())
@@ -59,22 +72,23 @@ def _cells_between(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _classified(ends: np.ndarray, row: np.ndarray, size: int) -> np.ndarray:
-    """The cells, from each edge in cell coordinates once for every row that it reaches."""
+    """Classify the cells. `ends` has each edge, in cell coordinates, once for every `row` that it reaches."""
     (x0, y0), (x1, y1) = ends.transpose(1, 2, 0)
 
-    def across(y: np.ndarray, if_level: float) -> np.ndarray:
+    def x_at(y: np.ndarray, if_level: float) -> np.ndarray:
+        """Return each edge's x at this y. For a level edge, `if_level` is the share of the way along it."""
         share = np.divide(y - y0, y1 - y0, out=np.full(len(y), if_level), where=y1 != y0)
         return x0 + share.clip(0, 1) * (x1 - x0)
 
-    def running(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return (
-            np.bincount(rows * (size + 1) + columns, minlength=size * (size + 1))
-            .reshape(size, -1)
-            .cumsum(axis=1)
-        )
+    def count_so_far(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Count, for each cell, how many of the given cells lie in its row, up to and including it."""
+        counts = np.bincount(rows * (size + 1) + columns, minlength=size * (size + 1))
+        return counts.reshape(size, -1).cumsum(axis=1)
 
-    first, stop = _cells_between(across(row - 0.01, 0.0), across(row + 1.01, 1.0))
-    crossed = running(row, first) > running(row, stop)
-    middle = (y0 > row + 0.5) != (y1 > row + 0.5)
-    inside = running(row[middle], across(row + 0.5, 0.0)[middle].astype(int)) % 2
+    first, stop = _cells_between(x_at(row - 0.01, 0.0), x_at(row + 1.01, 1.0))
+    crossed = count_so_far(row, first) > count_so_far(row, stop)
+    # Any other cell is inside if an odd number of edges cross the middle of its row before it.
+    spans_middle = (y0 > row + 0.5) != (y1 > row + 0.5)
+    crossings = x_at(row + 0.5, 0.0)[spans_middle].astype(int)
+    inside = count_so_far(row[spans_middle], crossings) % 2
     return np.where(crossed, CROSSED, inside)[:, :size].astype(np.uint8)

@@ -15,9 +15,11 @@ from mppkit.image import Calibration
 from mppkit.image.calibration import applied, system_name
 from mppkit.image.crs import WGS84, Unplaceable, reprojected, same_system
 from mppkit.parts.fields import MOST_INLINE_VALUES, located, read_array, write_array
+from mppkit.parts.view import box_between
 from mppkit.space.polygon_index import PolygonIndex
 
-MOST_BYTES, MOST_CORNERS = 100_000_000, 2_000_000
+MOST_BYTES = 100_000_000
+MOST_CORNERS = 2_000_000
 GEOJSON = "geojson"
 """The system of a file that names none: longitude and latitude on a map, and QuPath's pixels on an image."""
 
@@ -37,7 +39,7 @@ class Outline:
     @property
     def bounds(self) -> tuple[float, ...]:
         corners = np.concatenate(self.rings)
-        return tuple(np.transpose([corners.min(axis=0), corners.max(axis=0)]).ravel().tolist())
+        return box_between(corners.min(axis=0), corners.max(axis=0))
 
     @property
     def edges(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class Outline:
         return PolygonIndex.of(self.edges)
 
     def over_image(self, calibration: Calibration) -> "Outline":
-        """In the image's pixels."""
+        """Return the outline in an image's pixels."""
         if not self.crs:
             return self
         if calibration.transform is not None:
@@ -60,18 +62,19 @@ class Outline:
         return Outline(tuple(ring - 0.5 for ring in self.rings))
 
     def on_map(self, crs: str) -> "Outline":
-        """In a map's system. GeoJSON whose numbers cannot be degrees is in that system already."""
-        in_degrees = (np.abs(self.bounds) <= (360, 360, 90, 90)).all()
-        own = self.crs if self.crs != GEOJSON else WGS84 if in_degrees else ""
+        """Return the outline in a map's system. GeoJSON whose numbers cannot be degrees is in it already."""
+        own = self.crs
+        if own == GEOJSON:
+            may_be_degrees = (np.abs(self.bounds) <= (360, 360, 90, 90)).all()
+            own = WGS84 if may_be_degrees else ""
         if same_system(own, crs):
             return self
         try:
             corners = reprojected(np.concatenate(self.rings), own, crs)
         except Unplaceable as reason:
             raise InputError(f"cannot put the polygon into the map's coordinate system: {reason}") from None
-        return Outline(
-            tuple(np.split(corners, np.cumsum([len(ring) for ring in self.rings[:-1]], dtype=int))), crs
-        )
+        starts = np.cumsum([len(ring) for ring in self.rings[:-1]], dtype=int)
+        return Outline(tuple(np.split(corners, starts)), crs)
 
 
 def _read(value: Any, info: ValidationInfo) -> Outline:
@@ -79,7 +82,8 @@ def _read(value: Any, info: ValidationInfo) -> Outline:
         return value
     if isinstance(value, str | Path) and Path(value).suffix.lower() != ".npy":
         return _from_geojson(_load(located(value, info)))
-    if isinstance(value := getattr(value, "__geo_interface__", value), Mapping):
+    value = getattr(value, "__geo_interface__", value)
+    if isinstance(value, Mapping):
         if "rings" not in value:
             return _from_geojson(value)
         return Outline(tuple(_rings(value["rings"], info)), system_name(value.get("crs")))
@@ -90,18 +94,21 @@ def _read(value: Any, info: ValidationInfo) -> Outline:
     return Outline(tuple(rings))
 
 
-def _nesting(value: Any) -> int:
-    return 1 + _nesting(value[0]) if isinstance(value, list | tuple | np.ndarray) and len(value) else 0
+def _nesting(value: object) -> int:
+    """Return how deeply lists are nested: 2 for a ring, 3 for a list of rings, 4 for a list of pieces."""
+    if isinstance(value, list | tuple | np.ndarray) and len(value):
+        return 1 + _nesting(value[0])
+    return 0
 
 
 def _rings(value: Any, info: ValidationInfo | None = None) -> list[np.ndarray]:
-    """From one ring or a list of them. In an array, a row of NaN begins another ring."""
+    """Read one ring, or a list of them. In an array, a row of NaN begins another ring."""
     if _nesting(value) == 3:
         return [ring for item in value for ring in _rings(item)]
     try:
-        corners = np.array(
-            read_array(value, info) if info and isinstance(value, str | Path) else value, float
-        )
+        if info and isinstance(value, str | Path):
+            value = read_array(value, info)
+        corners = np.array(value, float)
     except InputError:
         raise
     except (TypeError, ValueError):
@@ -109,11 +116,13 @@ def _rings(value: Any, info: ValidationInfo | None = None) -> list[np.ndarray]:
     if corners.shape[1:] != (2,):
         raise ValueError(_EXPECTED)
     first, *others = np.split(corners, np.flatnonzero(np.isnan(corners).all(axis=1)))
-    for ring in (rings := [first, *(ring[1:] for ring in others)]):
+    rings = [first, *(ring[1:] for ring in others)]
+    for ring in rings:
         if len(ring) < 3:
             raise ValueError(_EXPECTED)
-        if (bad := np.flatnonzero(~(np.abs(ring) < 1e100).all(axis=1))).size:
-            raise ValueError(f"its corner {ring[bad[0]].tolist()} is not two finite numbers")
+        is_finite = (np.abs(ring) < 1e100).all(axis=1)
+        if not is_finite.all():
+            raise ValueError(f"its corner {ring[~is_finite][0].tolist()} is not two finite numbers")
     if np.linalg.matrix_rank(first - first[0]) < 2:
         raise ValueError("has no area")
     if len(corners) > MOST_CORNERS:
@@ -128,22 +137,25 @@ def _areas(rings: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _refuse_crossings(rings: Sequence[np.ndarray]) -> None:
-    """Their shared part could be meant as inside or as a hole."""
-    if len(rings) > 1:
-        import shapely
+    """Refuse rings that cross or coincide, since their shared part could be meant as inside or as a hole."""
+    if len(rings) < 2:
+        return
+    import shapely
 
-        areas = _areas(rings)
-        tree = shapely.STRtree(areas)
-        inner, outer = tree.query(areas, "within")
-        if (same := np.flatnonzero((inner < outer) & shapely.equals(areas[inner], areas[outer]))).size:
-            raise ValueError(f"its rings {inner[same[0]] + 1} and {outer[same[0]] + 1} are the same")
-        if (pairs := tree.query(areas, "overlaps")).size:
-            i, j = sorted(pairs[:, 0] + 1)
-            raise ValueError(f"its rings {i} and {j} cross; to join them, put each in a list of its own")
+    areas = _areas(rings)
+    tree = shapely.STRtree(areas)
+    inner, outer = tree.query(areas, "within")
+    same = np.flatnonzero((inner < outer) & shapely.equals(areas[inner], areas[outer]))
+    if same.size:
+        raise ValueError(f"its rings {inner[same[0]] + 1} and {outer[same[0]] + 1} are the same")
+    crossing = tree.query(areas, "overlaps")
+    if crossing.size:
+        i, j = sorted(crossing[:, 0] + 1)
+        raise ValueError(f"its rings {i} and {j} cross; to join them, put each in a list of its own")
 
 
 def _united(pieces: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, ...]:
-    """The rings of all that some piece covers. A piece is its first ring without the others."""
+    """Return the rings of the union of some pieces. A piece is its first ring, with the others as holes."""
     import shapely
 
     if sum(len(ring) for piece in pieces for ring in piece) > MOST_CORNERS:
@@ -155,7 +167,7 @@ def _united(pieces: Sequence[Sequence[np.ndarray]]) -> tuple[np.ndarray, ...]:
     return tuple(shapely.get_coordinates(ring)[:-1] for ring in rings)
 
 
-def _load(path: Path) -> Any:
+def _load(path: Path) -> object:
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path}: a GeoJSON file may have at most {MOST_BYTES:,} bytes")
@@ -166,7 +178,7 @@ def _load(path: Path) -> Any:
         raise InputError(f"{path} is not GeoJSON in UTF-8 ({error!s:.80})") from None
 
 
-def _from_geojson(document: Any) -> Outline:
+def _from_geojson(document: object) -> Outline:
     try:
         pieces = [
             [np.array(ring, float)[:, :2] for ring in piece] for piece in _polygons_in(document) if piece
@@ -180,20 +192,31 @@ def _from_geojson(document: Any) -> Outline:
     return Outline(_united([_rings(piece) for piece in pieces]), system_name(name))
 
 
-def _polygons_in(item: Any) -> Iterator[Any]:
-    if isinstance(item, list | tuple):  # as QuPath exports by default
-        yield from (piece for inner in item for piece in _polygons_in(inner))
-    elif item is not None:
-        if item["type"] in ("Polygon", "MultiPolygon"):
-            yield from [item["coordinates"]] if item["type"] == "Polygon" else item["coordinates"]
-        yield from _polygons_in([item.get(key) for key in ("features", "geometry", "geometries")])
+def _polygons_in(item: Any) -> Iterator[list]:
+    """Yield the rings of each polygon within a GeoJSON object, or a list of them as QuPath exports."""
+    if item is None:
+        return
+    if isinstance(item, list | tuple):
+        for inner in item:
+            yield from _polygons_in(inner)
+        return
+    if item["type"] == "Polygon":
+        yield item["coordinates"]
+    elif item["type"] == "MultiPolygon":
+        yield from item["coordinates"]
+    for key in "features", "geometry", "geometries":
+        yield from _polygons_in(item.get(key))
 
 
 def _write(outline: Outline, info: SerializationInfo) -> Any:
-    corners = np.concatenate([part for ring in outline.rings for part in (np.full((1, 2), np.nan), ring)])[1:]
-    listed = len(outline.rings) > 1 and corners.size <= MOST_INLINE_VALUES
-    rings = [ring.tolist() for ring in outline.rings] if listed else write_array(corners, info)
-    return {"rings": rings, "crs": outline.crs} if outline.crs or len(outline.rings) > 1 else rings
+    gap = np.full((1, 2), np.nan)  # between the rings, when they are written as one array
+    corners = np.concatenate([part for ring in outline.rings for part in (gap, ring)])[1:]
+    has_several = len(outline.rings) > 1
+    if has_several and corners.size <= MOST_INLINE_VALUES:
+        rings = [ring.tolist() for ring in outline.rings]
+    else:
+        rings = write_array(corners, info)
+    return {"rings": rings, "crs": outline.crs} if outline.crs or has_several else rings
 
 
 Polygon = Annotated[Outline, PlainValidator(_read), PlainSerializer(_write)]

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ GROUPING_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 
 @contextmanager
 def opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
-    """`errors` says what becomes of bytes that are not UTF-8, as for `open`."""
+    """Open a table's file as UTF-8 text. `errors` says what becomes of other bytes, as for `open`."""
     try:
         if not path.is_file():
             raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
@@ -41,31 +41,45 @@ def opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
 
 
 def as_numbers(where: str, cells: pd.DataFrame) -> pd.DataFrame:
-    def refuse(row: int, column: int, fault: str) -> NoReturn:
-        value = str(cells.iat[row, column])[:40]
-        raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is {value!r}, {fault}")
-
+    """Turn cells into finite floats. `where` begins an error's message, as in "points.csv, line"."""
     try:
         numbers = cells.astype(float)
     except (ValueError, TypeError):
         text = cells.map(tidy)
-        commas, points = text.map(_needs_decimal_comma).to_numpy(), text.map(_needs_decimal_point).to_numpy()
-        if commas.any() and points.any():
-            row, column = np.argwhere(commas if commas.sum() <= points.sum() else points)[0]
-            refuse(row, column, "but other numbers have another decimal mark; use one throughout")
-        if not commas.any() and not points.any():
-            unclear = text.map(lambda cell: bool(GROUPED_BY_COMMAS.fullmatch(cell)))
-            for row, column in np.argwhere(unclear)[:1]:
-                refuse(row, column, "where the comma may mark decimals or thousands; use a decimal point")
-        marks = str.maketrans(",", ".", ".") if commas.any() else str.maketrans("", "", ",")
-        numbers = text.map(lambda cell: _float(cell.translate(marks)))
-    for row, column in np.argwhere(~np.isfinite(numbers.to_numpy(float)))[:1]:
-        refuse(row, column, "not a finite number")
+        if _has_decimal_commas(where, cells, text):
+            to_python = str.maketrans(",", ".", ".")
+        else:
+            to_python = str.maketrans("", "", ",")
+        numbers = text.map(lambda cell: _float(cell.translate(to_python)))
+    _refuse_any(where, cells, ~np.isfinite(numbers.to_numpy(float)), "not a finite number")
     return numbers
 
 
+def _has_decimal_commas(where: str, cells: pd.DataFrame, text: pd.DataFrame) -> bool:
+    """Decide the table's decimal mark from its tidied `text`. Refuse one that is mixed or ambiguous."""
+    commas = text.map(_needs_decimal_comma).to_numpy()
+    points = text.map(_needs_decimal_point).to_numpy()
+    if commas.any() and points.any():
+        rarer = commas if commas.sum() <= points.sum() else points
+        _refuse_any(where, cells, rarer, "but other numbers have another decimal mark; use one throughout")
+    if not commas.any() and not points.any():
+        unclear = text.map(lambda cell: bool(GROUPED_BY_COMMAS.fullmatch(cell))).to_numpy()
+        _refuse_any(
+            where, cells, unclear, "where the comma may mark decimals or thousands; use a decimal point"
+        )
+    return bool(commas.any())
+
+
+def _refuse_any(where: str, cells: pd.DataFrame, is_wrong: np.ndarray, fault: str) -> None:
+    """Raise an error about the first cell that is wrong, if there is one."""
+    if is_wrong.any():
+        row, column = np.argwhere(is_wrong)[0]
+        value = str(cells.iat[row, column])[:40]
+        raise InputError(f"{where} {cells.index[row]}: {cells.columns[column]} is {value!r}, {fault}")
+
+
 def tidy(cell: object) -> str:
-    """Without typographic minus signs, or spaces and apostrophes between thousands."""
+    """Return a cell's text without typographic minus signs, or spaces and apostrophes between thousands."""
     return GROUPING_GAP.sub("", unicodedata.normalize("NFKC", str(cell)).replace("\u2212", "-"))
 
 

@@ -12,7 +12,7 @@ from mppkit.tables.cells import opened
 
 
 def read_jcamp(path: Path) -> pd.DataFrame:
-    """The x and y of the file's only spectrum, under the names of their units."""
+    """Read the x and y of a JCAMP-DX file's only spectrum. The headings include their units."""
     with opened(path, errors="replace") as file:
         lines = file.readlines()
     try:

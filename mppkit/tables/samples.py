@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mppkit.columns import ERROR_WORDS, candidates, error_heading, listed, locate, words
+from mppkit.columns import LONE_ERROR_WORDS, candidates, error_heading, listed, locate, words
 from mppkit.errors import ColumnError, InputError
-from mppkit.tables.block import Block, read_block
+from mppkit.tables.block import Block, padded, read_block
 from mppkit.tables.cells import MISSING, as_numbers, is_number
 
 USUAL_HEADINGS = {
@@ -18,43 +18,45 @@ USUAL_HEADINGS = {
     ),
     "y": ({"darksubtracted"}, {"intensity", "counts", "signal", "absorbance", "flux"}),
 }
-"""Without digits. What an instrument derives from its other columns comes first."""
+"""Each axis's usual headings, without their digits. A column that is derived from others is preferred."""
 
 
 def read_samples(
     source: str | Path | pd.DataFrame, headings: Mapping[str, str] = {}, extras: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """The `x` and `y` of a curve, and those of the `extras`, such as `error`, that it has.
+    """Read the `x` and `y` of a curve from an instrument's export or a DataFrame.
 
-    `headings` may give a column's heading, or its number from 1; an empty one leaves it unread. Otherwise x
-    and y are the columns of those names, or the only two of numbers beside the extras, or the only ones
-    with usual names. Lines above and below the numbers are passed over, and a missing y is NaN.
+    Unless `headings` say otherwise, x and y are the columns of those names, or the only two columns of
+    numbers beside the extras, or the only ones with usual names. Lines round the numbers are skipped.
 
-    >>> read_samples(pd.DataFrame({"2 theta": [10, 11], "counts": [5, 7]})).y.tolist()
-    [5.0, 7.0]
+    Args:
+        source: the path of a text file, or a DataFrame.
+        headings: a column's heading, or its number from 1. An empty one leaves the column unread.
+        extras: further columns to read if the table has them, such as `error`.
+
+    Returns:
+        The columns `x` and `y` and the extras that were found. A missing y is NaN.
+
+    Example:
+        >>> read_samples(pd.DataFrame({"2 theta": [10, 11], "counts": [5, 7]})).y.tolist()
+        [5.0, 7.0]
     """
     if isinstance(source, pd.DataFrame):
-        name, where = "the table", "the table, row"
+        name = "the table"
+        where = "the table, row"
         numeric = [k for k, column in enumerate(source.head(500).values.T) if any(map(is_number, column))]
-        block = Block([[*map(str, source.columns)]], source, numeric)
-        header = block.titles[0]
+        header = list(map(str, source.columns))
+        block = Block([header], source, numeric)
     else:
-        name, where = str(source), f"{source}, line"
+        name = str(source)
+        where = f"{source}, line"
         block = read_block(Path(source))
         header = _header(block, headings)
-        _refuse_stray_numbers(where, block.cells.iloc[:, max(len(header), block.numeric[-1] + 1) :])
-    if len(block.numeric) == 2:
-        extras = [column for column in extras if headings.get(column)]
-    found = _named_columns(name, header, block, headings, ["x", "y", *extras])
-    is_named = "x" in found or "y" in found
-    with_usual = _usual_axes(header, block, found) | found
-    if len(block.numeric) > 2 and "x" in with_usual and "y" in with_usual:
-        found = with_usual
-    if "error" in extras and "error" not in headings:
-        found |= _error_column(name, header, block, found)
-    found |= _remaining_axes(name, header, block, found)
-    found = {column: found[column] for column in ["x", "y", *extras] if column in found}
-    table = _as_samples(where, block.cells.iloc[:, [*found.values()]].set_axis([*found], axis=1))
+        width = max(len(header), block.numeric[-1] + 1)
+        _refuse_stray_numbers(where, block.cells.iloc[:, width:])
+    found, is_named = _columns(name, header, block, headings, extras)
+    cells = block.cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
+    table = _as_samples(where, cells)
     if not header and _begins_with_its_size(table):
         table = table[1:].reset_index(drop=True)
     if not is_named and _is_in_order(table["y"]) and not _is_in_order(table["x"]):
@@ -67,13 +69,34 @@ def read_samples(
     return table
 
 
+def _columns(
+    name: str, header: list[str], block: Block, headings: Mapping[str, str], extras: Sequence[str]
+) -> tuple[dict[str, int], bool]:
+    """Return the position of each column to read, and whether x or y was found by name and not guessed."""
+    if len(block.numeric) == 2:
+        extras = [column for column in extras if headings.get(column)]
+    wanted = ["x", "y", *extras]
+    found = _named_columns(name, header, block, headings, wanted)
+    is_named = "x" in found or "y" in found
+    with_usual = _usual_axes(header, block, found) | found
+    if len(block.numeric) > 2 and "x" in with_usual and "y" in with_usual:
+        found = with_usual
+    if "error" in extras and "error" not in headings:
+        found |= _error_column(name, header, block, found)
+    found |= _remaining_axes(name, header, block, found)
+    return {column: found[column] for column in wanted if column in found}, is_named
+
+
 def _header(block: Block, headings: Mapping[str, str]) -> list[str]:
-    """The title that names x and y, or else the last in words if it has a cell for each column, or none."""
+    """Return the headings of the columns, or an empty list if there are none.
+
+    They are the title that names x and y, or else the last title in words, if it has a cell for each column.
+    """
     width = block.cells.shape[1]
     for row in block.titles[::-1]:
         row = row[:width]
         if len(row) > block.numeric[-1] and all(candidates(axis, row, headings.get(axis)) for axis in "xy"):
-            return row + [""] * (width - len(row))
+            return padded(row, width)
     worded = [row for row in block.titles if any(cell and not is_number(cell) for cell in row)]
     if not worded or not _heads_each_column(worded[-1], block):
         return []
@@ -82,7 +105,7 @@ def _header(block: Block, headings: Mapping[str, str]) -> list[str]:
         return []
     if len(worded) > 1 and _has_usual_names(worded[-2], block) and not _has_usual_names(header, block):
         header = worded[-2]  # the last has their units
-    return (header + [""] * width)[:width]
+    return padded(header, width)
 
 
 def _heads_each_column(row: list[str], block: Block) -> bool:
@@ -94,14 +117,15 @@ def _has_usual_names(row: list[str], block: Block) -> bool:
 
 
 def _refuse_stray_numbers(where: str, beyond: pd.DataFrame) -> None:
-    for row, _ in np.argwhere(beyond.map(is_number).to_numpy(bool))[:1]:
-        raise InputError(f"{where} {beyond.index[row]}: has more numbers than the other lines")
+    rows = np.flatnonzero(beyond.map(is_number).to_numpy(bool).any(axis=1))
+    if rows.size:
+        raise InputError(f"{where} {beyond.index[rows[0]]}: has more numbers than the other lines")
 
 
 def _named_columns(
     name: str, header: list[str], block: Block, headings: Mapping[str, str], columns: Sequence[str]
 ) -> dict[str, int]:
-    """Those that the user has pointed out, and those that go by their own names."""
+    """Find the columns that the user has pointed out, and the ones that go by their own names."""
     given = {column: headings[column] for column in columns if headings.get(column)}
     numbers = {str(k + 1): k for k in range(block.cells.shape[1])}
     found: dict[str, int] = {}
@@ -122,12 +146,14 @@ def _named_columns(
 
 
 def _error_column(name: str, header: list[str], block: Block, found: Mapping[str, int]) -> dict[str, int]:
-    """One with a usual name, or the third of an .xye file."""
+    """Find the column of errors: one with a usual name, or the third of an .xye file."""
     if "error" in found:
         return {}
-    y = found.get("y", next(iter(block.numeric[1:]), None))
+    # Unless they were named, x and y will be the first two columns of numbers.
+    x = found.get("x", block.numeric[0] if block.numeric else None)
+    y = found.get("y", block.numeric[1] if len(block.numeric) > 1 else None)
     if header and y is not None:
-        taken = {y, found.get("x", next(iter(block.numeric), None)), *found.values()}
+        taken = {x, y, *found.values()}
         free = ["" if k in taken else heading for k, heading in enumerate(header)]
         heading = error_heading([*free, header[y]], "y", header[y], [header[y]])
         if heading and heading in free:
@@ -138,14 +164,15 @@ def _error_column(name: str, header: list[str], block: Block, found: Mapping[str
 
 
 def _is_xye(name: str, header: list[str], block: Block) -> bool:
-    """Whether it has three columns, of which the last is for errors."""
+    """Tell whether the table has three columns of numbers, of which the last holds errors."""
     if len(block.numeric) != 3:
         return False
     heading = words(header[block.numeric[2]]) if header else []
-    return name.lower().endswith(".xye") or "".join(heading) in ERROR_WORDS - {"e", "d"}
+    return name.lower().endswith(".xye") or "".join(heading) in LONE_ERROR_WORDS
 
 
 def _remaining_axes(name: str, header: list[str], block: Block, found: Mapping[str, int]) -> dict[str, int]:
+    """Give the columns of numbers that are left to x and y, in order, if there are just enough."""
     wanted = [axis for axis in "xy" if axis not in found]
     if not wanted:
         return {}
@@ -161,16 +188,20 @@ def _remaining_axes(name: str, header: list[str], block: Block, found: Mapping[s
 
 
 def _usual_axes(header: list[str], block: Block, found: Mapping[str, int]) -> dict[str, int]:
-    """Those not yet found for which just one column has a usual heading."""
+    """Find each remaining axis for which just one column has a usual heading."""
     free = [k for k in block.numeric if k not in found.values()]
     usual = {axis: _with_usual_heading(axis, header, free) for axis in "xy" if axis not in found}
     return {axis: places[0] for axis, places in usual.items() if len(places) == 1}
 
 
 def _with_usual_heading(axis: str, header: list[str], free: list[int]) -> list[int]:
-    spelt = {k: "".join(filter(str.isalpha, "".join(words(header[k])))) for k in free if header}
+    """Return those of the `free` columns whose heading is a usual one for this axis."""
+    if not header:
+        return []
+    letters = {k: "".join(filter(str.isalpha, "".join(words(header[k])))) for k in free}
     for usual in USUAL_HEADINGS[axis]:
-        if places := [k for k, heading in spelt.items() if heading in usual]:
+        places = [k for k in free if letters[k] in usual]
+        if places:
             return places
     return []
 
@@ -180,9 +211,11 @@ def _choices(header: list[str], block: Block) -> str:
 
 
 def _as_samples(where: str, cells: pd.DataFrame) -> pd.DataFrame:
-    """Rows with no x at either end, such as a detector's uncalibrated pixels, are left out."""
+    """Turn cells into numbers. Rows with no x at either end, such as uncalibrated pixels, are left out."""
     has_x = (cells["x"] != "").to_numpy(bool)
-    cells = cells[np.logical_or.accumulate(has_x) & np.logical_or.accumulate(has_x[::-1])[::-1]]
+    from_first_x = np.logical_or.accumulate(has_x)
+    up_to_last_x = np.logical_or.accumulate(has_x[::-1])[::-1]
+    cells = cells[from_first_x & up_to_last_x]
     gaps = cells.isna() | cells.isin(["", *MISSING])
     gaps.loc[~gaps["y"].to_numpy(bool)] = False  # a sample that has a y needs all its other values
     table = as_numbers(where, cells.mask(gaps, 0)).mask(gaps)
@@ -190,7 +223,7 @@ def _as_samples(where: str, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _begins_with_its_size(table: pd.DataFrame) -> bool:
-    """Whether its first row is a title such as `60 1`: it counts the others, and its x lies apart."""
+    """Tell whether the first row is a title such as `60 1`: it counts the others, and its x lies apart."""
     if len(table) < 4 or len(table) - 1 not in table.iloc[0].values:
         return False
     steps = np.abs(np.diff(table["x"]))

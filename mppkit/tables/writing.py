@@ -2,8 +2,8 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def table_bytes(table: pd.DataFrame) -> bytes:
-    """As a CSV file. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    file = io.TextIOWrapper(content := io.BytesIO(), "utf-8", "backslashreplace", "", write_through=True)
+    """Return a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    content = io.BytesIO()
+    file = io.TextIOWrapper(content, "utf-8", errors="backslashreplace", newline="", write_through=True)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_as_text, table.columns))
     for start in range(0, len(table), CHUNK):
@@ -27,7 +28,7 @@ def table_bytes(table: pd.DataFrame) -> bytes:
     return content.getvalue()
 
 
-def _written(column: pd.Series) -> list[Any]:
+def _written(column: pd.Series) -> Sequence[object]:
     if column.dtype == np.float64 and np.isfinite(column).all():
         # The same shortest digits that Python prints, ten times sooner.
         return to_json(column.tolist())[1:-1].decode().split(",")

@@ -8,16 +8,37 @@ from pydantic import model_validator
 
 from mppkit.parts.fields import Finite, NonNegative, Positive
 from mppkit.space.distributions import special
-from mppkit.space.distributions.base import Distribution, Prepared, Tails
+from mppkit.space.distributions.base import Argument, Distribution, Prepared, RandomSource, Shares, Tails
 
 
 def uniform_log_density(value: float, low: float, high: float) -> float:
-    """The log density of `move.uniform(low, high)`: minus infinity outside that range."""
+    """Return the log density of a draw from `move.uniform(low, high)`, for use in a kernel.
+
+    Args:
+        value: the draw. Outside the range, the result is minus infinity.
+        low: the lower end of the range.
+        high: the upper end.
+
+    Example:
+        >>> round(uniform_log_density(1.0, 0.0, 4.0), 3)
+        -1.386
+    """
     return -math.log(high - low) if low <= value <= high else -math.inf
 
 
 class Uniform(Distribution):
-    """Uniform from `low` to `high`, or `lower` to `upper`. As a mark with equal ends, it is a constant."""
+    """The uniform distribution from `low` to `high`.
+
+    PyMC's names `lower` and `upper` work too. A mark whose two ends are equal is a constant.
+
+    Attributes:
+        low: the lower end.
+        high: the upper end.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Disc = mpp.object_type("disc", radius=mpp.Uniform(4, 12))
+    """
 
     other_names = {"lower": "low", "upper": "high"}
     low: Finite
@@ -36,7 +57,7 @@ class Uniform(Distribution):
     def support(self) -> tuple[float, float]:
         return self.low, self.high
 
-    def quantiles(self, shares: Any) -> Any:
+    def quantiles(self, shares: Shares) -> Any:
         return self.low + np.multiply(shares, self.high - self.low)
 
     @staticmethod
@@ -44,7 +65,7 @@ class Uniform(Distribution):
         return -math.log(high - low) if low <= value <= high and low < high else -math.inf
 
     @staticmethod
-    def draw(random: Any, low: float, high: float) -> float:
+    def draw(random: RandomSource, low: float, high: float) -> float:
         return random.uniform(low, high)
 
     @staticmethod
@@ -53,7 +74,18 @@ class Uniform(Distribution):
 
 
 class LogUniform(Distribution):
-    """Its logarithm is uniform, so each factor of ten from `lower` to `upper` is as likely."""
+    """The distribution whose logarithm is uniform, from `lower` to `upper`.
+
+    Each factor of ten is equally likely, which suits a scale whose order of magnitude is unknown.
+
+    Attributes:
+        lower: the lower end, above 0. It may also be called `low`.
+        upper: the upper end. It may also be called `high`.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> flux = mpp.parameter("flux", mpp.LogUniform(1, 1000))
+    """
 
     type_name = "loguniform"
     other_names = {"low": "lower", "high": "upper"}
@@ -73,7 +105,7 @@ class LogUniform(Distribution):
     def support(self) -> tuple[float, float]:
         return self.lower, self.upper
 
-    def quantiles(self, shares: Any) -> Any:
+    def quantiles(self, shares: Shares) -> Any:
         return self.lower * np.power(self.upper / self.lower, shares)
 
     @staticmethod
@@ -81,7 +113,7 @@ class LogUniform(Distribution):
         return -math.log(value * math.log(upper / lower)) if lower <= value <= upper else -math.inf
 
     @staticmethod
-    def draw(random: Any, lower: float, upper: float) -> float:
+    def draw(random: RandomSource, lower: float, upper: float) -> float:
         return min(lower * math.exp(random.uniform(0.0, math.log(upper / lower))), upper)
 
     @staticmethod
@@ -91,7 +123,18 @@ class LogUniform(Distribution):
 
 
 class Beta(Distribution):
-    """Between 0 and 1, with mean `alpha` / (`alpha` + `beta`). Or give that mean, `mu`, and `sigma`."""
+    """The beta distribution, between 0 and 1, with mean `alpha` / (`alpha` + `beta`).
+
+    You may give its mean `mu` and standard deviation `sigma` instead.
+
+    Attributes:
+        alpha: the first shape parameter. Larger values move it towards 1.
+        beta: the second shape parameter. Larger values move it towards 0.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> share = mpp.parameter("share", mpp.Beta(alpha=2, beta=5))
+    """
 
     alpha: Positive
     beta: Positive
@@ -100,7 +143,7 @@ class Beta(Distribution):
         return 0.0, 1.0
 
     @staticmethod
-    def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
+    def from_others(mu: Argument, sigma: Argument) -> dict[str, Argument]:
         total = mu * (1 - mu) / sigma**2 - 1
         return {"alpha": mu * total, "beta": (1 - mu) * total}
 
@@ -108,11 +151,11 @@ class Beta(Distribution):
     def log_density(value: float, alpha: float, beta: float) -> float:
         if not 0.0 < value < 1.0:
             return -math.inf
-        scale = math.lgamma(alpha + beta) - math.lgamma(alpha) - math.lgamma(beta)
-        return scale + (alpha - 1.0) * math.log(value) + (beta - 1.0) * math.log1p(-value)
+        log_constant = math.lgamma(alpha + beta) - math.lgamma(alpha) - math.lgamma(beta)
+        return log_constant + (alpha - 1.0) * math.log(value) + (beta - 1.0) * math.log1p(-value)
 
     @staticmethod
-    def draw(random: Any, alpha: float, beta: float) -> float:
+    def draw(random: RandomSource, alpha: float, beta: float) -> float:
         ours = special.standard_gamma(random, alpha)
         return ours / (ours + special.standard_gamma(random, beta))
 
@@ -122,7 +165,19 @@ class Beta(Distribution):
 
 
 class VonMises(Prepared):
-    """An angle from -pi to pi, gathered about `mu` with concentration `kappa`."""
+    """The von Mises distribution of an angle from -pi to pi.
+
+    Moves wrap round from pi to -pi.
+
+    Attributes:
+        mu: the mean direction, in radians.
+        kappa: the concentration. With 0 it is uniform, and a large one gives a variance of about 1 /
+            `kappa`.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Arrow = mpp.object_type("arrow", heading=mpp.VonMises(mu=0, kappa=4))
+    """
 
     type_name = "vonmises"
     is_circular = True
@@ -139,16 +194,17 @@ class VonMises(Prepared):
 
     @staticmethod
     def log_density(value: float, mu: float, kappa: float, log_peak: float) -> float:
-        return (
-            log_peak - 2.0 * kappa * math.sin((value - mu) / 2.0) ** 2 if abs(value) <= math.pi else -math.inf
-        )
+        if not abs(value) <= math.pi:
+            return -math.inf
+        return log_peak - 2.0 * kappa * math.sin((value - mu) / 2.0) ** 2
 
     @staticmethod
-    def draw(random: Any, mu: float, kappa: float) -> float:
-        """By rejection: from a uniform or, as sin(x / 2) >= x / pi up to pi, from a normal."""
+    def draw(random: RandomSource, mu: float, kappa: float) -> float:
+        """Draw by rejection: from a uniform or, since sin(x / 2) >= x / pi up to pi, from a normal."""
         while True:
             if kappa < 0.5:
-                turn, envelope = random.uniform(-math.pi, math.pi), 0.0
+                turn = random.uniform(-math.pi, math.pi)
+                envelope = 0.0
             else:
                 turn = random.normal(0.0, math.pi / (2.0 * math.sqrt(kappa)))
                 envelope = (turn / math.pi) ** 2

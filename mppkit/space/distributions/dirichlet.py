@@ -15,9 +15,20 @@ _ROUNDING = 1e-9
 
 
 class Dirichlet(Distribution):
-    """Positive shares that add up to 1 along the last axis, with means in proportion to `a`.
+    """The Dirichlet distribution of positive shares that add up to 1.
 
-    Where one number is asked about, as by `quantiles`, it is a share picked at random.
+    It is a prior for parameters only. The shares lie along the last axis, so `shape=(4, 3)` gives four
+    independent sets of three. Chains start at its mean. Methods that concern one number, such as
+    `quantiles`, describe a share that is picked at random.
+
+    Attributes:
+        a: the concentration of each share. The mean shares are in proportion to it.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> shares = mpp.parameter("shares", mpp.Dirichlet([1, 1, 1]))
+        >>> shares.shape
+        (3,)
     """
 
     a: Annotated[tuple[Positive, ...], Field(min_length=2)]
@@ -48,7 +59,7 @@ class Dirichlet(Distribution):
         return len(rows) * log_scale + float((np.log(rows) @ np.subtract(self.a, 1)).sum())
 
     def sample(self, random: np.random.Generator, count: int) -> np.ndarray:
-        """`count` numbers: the shares of one draw after another."""
+        """Return `count` numbers: the shares of one draw after another."""
         rows = range(math.ceil(count / len(self.a)))
         sizes = np.array([[special.standard_gamma(random, own) for own in self.a] for _ in rows])
         return (sizes / sizes.sum(-1, keepdims=True)).ravel()[:count]

@@ -2,7 +2,6 @@
 
 import keyword
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,23 +12,40 @@ from mppkit.space.distributions.base import Distribution
 from mppkit.space.distributions.scipy_stats import from_scipy
 
 
-def parameter(name: str, prior: Any, shape: int | tuple[int, ...] = ()) -> Unknown:
-    """A number, or an array of this shape, to be inferred. It appears under its name in `posterior`.
+def parameter(name: str, prior: object, shape: int | tuple[int, ...] = ()) -> Unknown:
+    """Declare a number or an array that is to be inferred.
 
-    The prior is one of our distributions, or a frozen continuous one of `scipy.stats`.
+    The result can stand wherever a term, a noise or a distribution takes a real number or an array.
+    Arithmetic, indices and NumPy's elementary functions make expressions of it, which can stand there too.
+    Its draws appear under its name in the trace's `posterior`.
 
-    >>> from mppkit import Uniform
-    >>> 2 * parameter("width", Uniform(1, 3)) + 1
-    (2.0 * $width) + 1.0
+    Args:
+        name: a word of letters, digits and underscores. A model file refers to it as `$name`.
+        prior: one of mppkit's distributions, or a frozen continuous distribution of `scipy.stats`.
+        shape: makes it an array of up to 1,000 numbers, each with this prior.
+
+    Returns:
+        The parameter, which has no value until a chain gives it one.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> density = mpp.parameter("density", mpp.Gamma(alpha=2, beta=100))
+        >>> term = mpp.intensity(density)
+        >>> effects = mpp.parameter("effects", mpp.Normal(0, 2), shape=2)
+        >>> np.exp(effects[0] + 0.5 * effects[1])
+        exp($effects[0] + (0.5 * $effects[1]))
     """
     if not isinstance(name, str) or not NAME.fullmatch(f"${name}") or keyword.iskeyword(name):
         raise InputError(
             f"a parameter's name should be a word of letters, digits and underscores, not {name!r}"
         )
-    prior = from_scipy(prior.as_distribution() if hasattr(prior, "as_distribution") else prior)
+    if hasattr(prior, "as_distribution"):  # a `Categorical` without probabilities
+        prior = prior.as_distribution()
+    prior = from_scipy(prior)
     if not isinstance(prior, Distribution):
         raise InputError(f"the prior of '{name}' should be a distribution such as mpp.Normal(0, 1)")
-    prior = prior.replace(shape=shape) if shape else prior
+    if shape:
+        prior = prior.replace(shape=shape)
     if math.prod(prior.shape) > MOST_UNKNOWNS:
         raise InputError(f"'{name}' may hold at most {MOST_UNKNOWNS:,} numbers")
     low, high = prior.widest_support()

@@ -1,14 +1,14 @@
 """Distributions of positive numbers."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field
 
 from mppkit.parts.fields import Positive
 from mppkit.space.distributions import special
-from mppkit.space.distributions.base import Distribution, Tails
+from mppkit.space.distributions.base import Argument, Distribution, RandomSource, Tails
 from mppkit.space.distributions.real import (
     cauchy_log_density,
     normal_log_density,
@@ -26,7 +26,15 @@ class _Positive(Distribution, abstract=True):
 
 
 class HalfNormal(_Positive):
-    """The size of a normal with mean 0 and standard deviation `sigma`."""
+    """The half-normal distribution: the absolute value of a normal with mean 0.
+
+    Attributes:
+        sigma: the standard deviation of that normal.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> noise = mpp.parameter("noise", mpp.HalfNormal(sigma=5))
+    """
 
     type_name = "halfnormal"
     sigma: Positive = 1.0
@@ -36,7 +44,7 @@ class HalfNormal(_Positive):
         return math.log(2.0) + normal_log_density(value, 0.0, sigma) if value >= 0.0 else -math.inf
 
     @staticmethod
-    def draw(random: Any, sigma: float) -> float:
+    def draw(random: RandomSource, sigma: float) -> float:
         return abs(random.normal(0.0, sigma))
 
     @staticmethod
@@ -46,7 +54,16 @@ class HalfNormal(_Positive):
 
 
 class HalfStudentT(_Positive):
-    """The size of a Student's t about 0, with `nu` degrees of freedom and scale `sigma`."""
+    """The half-t distribution: the absolute value of a Student's t about 0.
+
+    Attributes:
+        nu: the degrees of freedom. Smaller values give a heavier tail.
+        sigma: the scale.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> spread = mpp.parameter("spread", mpp.HalfStudentT(nu=3, sigma=2))
+    """
 
     type_name = "halfstudentt"
     nu: Positive
@@ -57,7 +74,7 @@ class HalfStudentT(_Positive):
         return math.log(2.0) + student_log_density(value, nu, sigma) if value >= 0.0 else -math.inf
 
     @staticmethod
-    def draw(random: Any, nu: float, sigma: float) -> float:
+    def draw(random: RandomSource, nu: float, sigma: float) -> float:
         return sigma * abs(standard_student(random, nu))
 
     @staticmethod
@@ -66,7 +83,15 @@ class HalfStudentT(_Positive):
 
 
 class HalfCauchy(_Positive):
-    """The size of a Cauchy about 0. Its median is `beta`."""
+    """The half-Cauchy distribution: the absolute value of a Cauchy about 0.
+
+    Attributes:
+        beta: the scale, which is also the median.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> spread = mpp.parameter("spread", mpp.HalfCauchy(beta=2))
+    """
 
     type_name = "halfcauchy"
     beta: Positive
@@ -76,7 +101,7 @@ class HalfCauchy(_Positive):
         return math.log(2.0) + cauchy_log_density(value, beta) if value >= 0.0 else -math.inf
 
     @staticmethod
-    def draw(random: Any, beta: float) -> float:
+    def draw(random: RandomSource, beta: float) -> float:
         return beta * math.tan(random.uniform(0.0, math.pi / 2.0))
 
     @staticmethod
@@ -85,7 +110,16 @@ class HalfCauchy(_Positive):
 
 
 class LogNormal(_Positive):
-    """Its logarithm is normal, with mean `mu` and standard deviation `sigma`."""
+    """The log-normal distribution, whose logarithm is normal.
+
+    Attributes:
+        mu: the mean of the natural logarithm. The median is exp(`mu`).
+        sigma: the standard deviation of the logarithm.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Star = mpp.object_type("star", flux=mpp.LogNormal(mu=7, sigma=0.5))
+    """
 
     type_name = "lognormal"
     mu: float = Field(0.0, ge=-700, le=700)
@@ -102,7 +136,7 @@ class LogNormal(_Positive):
         return -0.5 * ((log - mu) / sigma) ** 2 - log - math.log(sigma) - _LOG_ROOT
 
     @staticmethod
-    def draw(random: Any, mu: float, sigma: float) -> float:
+    def draw(random: RandomSource, mu: float, sigma: float) -> float:
         return special.capped_exp(random.normal(mu, sigma))
 
     @staticmethod
@@ -111,12 +145,23 @@ class LogNormal(_Positive):
 
 
 class Exponential(_Positive):
-    """With rate `lam`, or with mean `scale`, which is 1 / `lam`."""
+    """The exponential distribution with rate `lam`.
+
+    You may give its mean `scale` instead, which is 1 / `lam`.
+
+    Attributes:
+        lam: the rate.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> mpp.Exponential(scale=4).lam
+        0.25
+    """
 
     lam: Positive = 1.0
 
     @staticmethod
-    def from_others(scale: Any) -> dict[str, Any]:
+    def from_others(scale: Argument) -> dict[str, Argument]:
         return {"lam": 1 / scale}
 
     @staticmethod
@@ -124,7 +169,7 @@ class Exponential(_Positive):
         return math.log(lam) - lam * value if value >= 0.0 else -math.inf
 
     @staticmethod
-    def draw(random: Any, lam: float) -> float:
+    def draw(random: RandomSource, lam: float) -> float:
         return special.standard_exponential(random) / lam
 
     @staticmethod
@@ -133,18 +178,32 @@ class Exponential(_Positive):
 
 
 class Gamma(_Positive):
-    """With shape `alpha` and rate `beta`, or with mean `mu` and standard deviation `sigma`."""
+    """The gamma distribution with shape `alpha` and rate `beta`.
+
+    You may give its mean `mu` and standard deviation `sigma` instead.
+
+    Attributes:
+        alpha: the shape.
+        beta: the rate, which is 1 / scale. The mean is `alpha` / `beta`.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> prior = mpp.Gamma(mu=6, sigma=2)
+        >>> prior.alpha, prior.beta
+        (9.0, 1.5)
+    """
 
     alpha: Positive
     beta: Positive
 
     @staticmethod
-    def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
+    def from_others(mu: Argument, sigma: Argument) -> dict[str, Argument]:
         return {"alpha": (mu / sigma) ** 2, "beta": mu / sigma**2}
 
     def carry(self, objects: np.ndarray, mark: str, moved: Self) -> float:
-        """To about the same place, by the rough mean and sd of its logarithm. The move is exact even so."""
-        old, new = ((math.log(law.alpha / law.beta), law.alpha**-0.5) for law in (self, moved))
+        """Match the rough mean and standard deviation of the logarithm. The move is exact even so."""
+        old = math.log(self.alpha / self.beta), self.alpha**-0.5
+        new = math.log(moved.alpha / moved.beta), moved.alpha**-0.5
         return relocate(objects, mark, old, new, in_logs=True)
 
     @staticmethod
@@ -154,7 +213,7 @@ class Gamma(_Positive):
         return alpha * math.log(beta) - math.lgamma(alpha) + (alpha - 1.0) * math.log(value) - beta * value
 
     @staticmethod
-    def draw(random: Any, alpha: float, beta: float) -> float:
+    def draw(random: RandomSource, alpha: float, beta: float) -> float:
         return special.standard_gamma(random, alpha) / beta
 
     @staticmethod
@@ -163,14 +222,25 @@ class Gamma(_Positive):
 
 
 class InverseGamma(_Positive):
-    """Its reciprocal is `Gamma(alpha, beta)`. Or give its own mean `mu` and standard deviation `sigma`."""
+    """The inverse gamma distribution, whose reciprocal is `Gamma(alpha, beta)`.
+
+    You may give its own mean `mu` and standard deviation `sigma` instead.
+
+    Attributes:
+        alpha: the shape.
+        beta: the scale.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> variance = mpp.parameter("variance", mpp.InverseGamma(alpha=3, beta=2))
+    """
 
     type_name = "inversegamma"
     alpha: Positive
     beta: Positive = 1.0
 
     @staticmethod
-    def from_others(mu: Any, sigma: Any) -> dict[str, Any]:
+    def from_others(mu: Argument, sigma: Argument) -> dict[str, Argument]:
         return {"alpha": 2 + (mu / sigma) ** 2, "beta": mu * (1 + (mu / sigma) ** 2)}
 
     @staticmethod
@@ -180,7 +250,7 @@ class InverseGamma(_Positive):
         return alpha * math.log(beta) - math.lgamma(alpha) - (alpha + 1.0) * math.log(value) - beta / value
 
     @staticmethod
-    def draw(random: Any, alpha: float, beta: float) -> float:
+    def draw(random: RandomSource, alpha: float, beta: float) -> float:
         return min(beta / special.standard_gamma(random, alpha), 1e300)
 
     @staticmethod
@@ -190,7 +260,18 @@ class InverseGamma(_Positive):
 
 
 class Weibull(_Positive):
-    """With shape `alpha` and scale `beta`: a share exp(-(x / `beta`) ^ `alpha`) lies above x."""
+    """The Weibull distribution with shape `alpha` and scale `beta`.
+
+    The probability of a value above x is exp(-(x / `beta`) ^ `alpha`).
+
+    Attributes:
+        alpha: the shape. With 1 it is an exponential distribution.
+        beta: the scale.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Tree = mpp.object_type("tree", diameter=mpp.Weibull(alpha=2, beta=30))
+    """
 
     alpha: Positive
     beta: Positive
@@ -203,7 +284,7 @@ class Weibull(_Positive):
         return math.log(alpha) - math.log(value) + log_power - special.capped_exp(log_power)
 
     @staticmethod
-    def draw(random: Any, alpha: float, beta: float) -> float:
+    def draw(random: RandomSource, alpha: float, beta: float) -> float:
         return max(beta * special.standard_exponential(random) ** (1.0 / alpha), 1e-300)
 
     @staticmethod
@@ -212,7 +293,18 @@ class Weibull(_Positive):
 
 
 class Pareto(Distribution):
-    """A power law from `m` up: a share (`m` / x) ^ `alpha` lies above x."""
+    """The Pareto distribution: a power law from `m` upwards.
+
+    The probability of a value above x is (`m` / x) ^ `alpha`.
+
+    Attributes:
+        alpha: the exponent. Smaller values give a heavier tail.
+        m: the smallest value.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> Star = mpp.object_type("star", flux=mpp.Pareto(alpha=1.5, m=100))
+    """
 
     alpha: Positive
     m: Positive
@@ -225,7 +317,7 @@ class Pareto(Distribution):
         return math.log(alpha / value) + alpha * math.log(m / value) if value >= m else -math.inf
 
     @staticmethod
-    def draw(random: Any, alpha: float, m: float) -> float:
+    def draw(random: RandomSource, alpha: float, m: float) -> float:
         return m * math.exp(min(special.standard_exponential(random) / alpha, 600.0))
 
     @staticmethod

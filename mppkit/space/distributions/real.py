@@ -1,23 +1,44 @@
 """Distributions on the whole real line."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from mppkit.parts.fields import Finite, Positive
 from mppkit.space.distributions import special
-from mppkit.space.distributions.base import Distribution, Tails
+from mppkit.space.distributions.base import Argument, Distribution, RandomSource, Tails
 from mppkit.space.distributions.rescaling import relocate
 
 
 def normal_log_density(value: float, mean: float, sd: float) -> float:
-    """The log density of `move.normal(mean, sd)`."""
+    """Return the log density of a draw from `move.normal(mean, sd)`, for use in a kernel.
+
+    Args:
+        value: the draw.
+        mean: the mean of the normal distribution.
+        sd: its standard deviation.
+
+    Example:
+        >>> round(normal_log_density(0.0, 0.0, 1.0), 3)
+        -0.919
+    """
     return -0.5 * ((value - mean) / sd) ** 2 - math.log(sd * math.sqrt(2.0 * math.pi))
 
 
 class Normal(Distribution):
-    """With mean `mu` and standard deviation `sigma`, or precision `tau`."""
+    """The normal distribution with mean `mu` and standard deviation `sigma`.
+
+    You may give the precision `tau`, which is 1 / `sigma` ^ 2, in place of `sigma`.
+
+    Attributes:
+        mu: the mean.
+        sigma: the standard deviation.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> slope = mpp.parameter("slope", mpp.Normal(mu=0, sigma=2))
+    """
 
     mu: Finite = 0.0
     sigma: Positive = 1.0
@@ -26,7 +47,7 @@ class Normal(Distribution):
         return relocate(objects, mark, (self.mu, self.sigma), (moved.mu, moved.sigma))
 
     @staticmethod
-    def from_others(tau: Any) -> dict[str, Any]:
+    def from_others(tau: Argument) -> dict[str, Argument]:
         return {"sigma": tau**-0.5}
 
     @staticmethod
@@ -34,7 +55,7 @@ class Normal(Distribution):
         return normal_log_density(value, mu, sigma)
 
     @staticmethod
-    def draw(random: Any, mu: float, sigma: float) -> float:
+    def draw(random: RandomSource, mu: float, sigma: float) -> float:
         return random.normal(mu, sigma)
 
     @staticmethod
@@ -51,12 +72,22 @@ def student_log_density(value: float, nu: float, sigma: float) -> float:
     )
 
 
-def standard_student(random: Any, nu: float) -> float:
+def standard_student(random: RandomSource, nu: float) -> float:
     return random.normal(0.0, 1.0) * math.sqrt(nu / 2.0 / special.standard_gamma(random, nu / 2.0))
 
 
 class StudentT(Distribution):
-    """Student's t with `nu` degrees of freedom, about `mu` and with scale `sigma`."""
+    """Student's t distribution, which is like a normal with heavier tails.
+
+    Attributes:
+        nu: the degrees of freedom. Smaller values give heavier tails.
+        mu: the centre.
+        sigma: the scale.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> offset = mpp.parameter("offset", mpp.StudentT(nu=4, mu=0, sigma=2))
+    """
 
     type_name = "studentt"
     nu: Positive
@@ -71,14 +102,13 @@ class StudentT(Distribution):
         return student_log_density(value - mu, nu, sigma)
 
     @staticmethod
-    def draw(random: Any, nu: float, mu: float, sigma: float) -> float:
+    def draw(random: RandomSource, nu: float, mu: float, sigma: float) -> float:
         return mu + sigma * standard_student(random, nu)
 
     @staticmethod
     def tails(value: float, nu: float, mu: float, sigma: float) -> Tails:
-        return special.symmetric_tails(
-            value - mu, special.folded_student_tails((value - mu) / sigma, nu)[1] / 2.0
-        )
+        _, both_tails = special.folded_student_tails((value - mu) / sigma, nu)
+        return special.symmetric_tails(value - mu, both_tails / 2.0)
 
 
 def cauchy_log_density(value: float, scale: float) -> float:
@@ -86,7 +116,16 @@ def cauchy_log_density(value: float, scale: float) -> float:
 
 
 class Cauchy(Distribution):
-    """With median `alpha`, and quartiles `beta` to either side."""
+    """The Cauchy distribution with median `alpha` and scale `beta`.
+
+    Attributes:
+        alpha: the median.
+        beta: the distance from the median to either quartile.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> offset = mpp.parameter("offset", mpp.Cauchy(alpha=0, beta=2))
+    """
 
     alpha: Finite
     beta: Positive
@@ -96,7 +135,7 @@ class Cauchy(Distribution):
         return cauchy_log_density(value - alpha, beta)
 
     @staticmethod
-    def draw(random: Any, alpha: float, beta: float) -> float:
+    def draw(random: RandomSource, alpha: float, beta: float) -> float:
         return alpha + beta * math.tan(random.uniform(-math.pi / 2.0, math.pi / 2.0))
 
     @staticmethod
@@ -105,7 +144,16 @@ class Cauchy(Distribution):
 
 
 class Laplace(Distribution):
-    """An exponential with mean `b`, to either side of `mu`."""
+    """The Laplace distribution: an exponential on either side of `mu`.
+
+    Attributes:
+        mu: the centre.
+        b: the scale, which is the mean distance from the centre.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> jump = mpp.parameter("jump", mpp.Laplace(mu=0, b=1))
+    """
 
     mu: Finite
     b: Positive
@@ -115,7 +163,7 @@ class Laplace(Distribution):
         return -abs(value - mu) / b - math.log(2.0 * b)
 
     @staticmethod
-    def draw(random: Any, mu: float, b: float) -> float:
+    def draw(random: RandomSource, mu: float, b: float) -> float:
         return mu + b * (special.standard_exponential(random) - special.standard_exponential(random))
 
     @staticmethod

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, model_validator
 
 from mppkit.compiler.bundle import Bundle
@@ -15,7 +16,7 @@ from mppkit.parts.fields import Finite, Positive
 from mppkit.parts.unknowns import priors_in
 from mppkit.parts.wording import suggestion
 from mppkit.space.distributions import table as tables
-from mppkit.space.distributions.base import Distribution, Prepared, Tails
+from mppkit.space.distributions.base import Distribution, Prepared, RandomSource, Tails
 
 _FIRST_SHARES = np.r_[np.geomspace(1e-30, 0.01, 113), np.linspace(0.02, 0.5, 49)]
 _DISCRETE = "scipy.stats.{} is discrete, and a prior or a mark takes only continuous distributions"
@@ -46,9 +47,11 @@ class Scipy(Prepared):
     def support(self) -> tuple[float, float]:
         low, high = (float(end) for end in _standard(self.name, self.args).support())
         # The scale may be infinite, at the end of its prior.
-        return self.loc + (self.scale * low if low else 0.0), self.loc + (self.scale * high if high else 0.0)
+        low_offset = self.scale * low if low else 0.0
+        high_offset = self.scale * high if high else 0.0
+        return self.loc + low_offset, self.loc + high_offset
 
-    def log_densities(self, values: Any) -> float:
+    def log_densities(self, values: ArrayLike) -> float:
         with np.errstate(all="ignore"):
             logs = _standard(self.name, self.args).logpdf((np.asarray(values) - self.loc) / self.scale)
         return float(np.sum(logs - math.log(self.scale)))
@@ -60,21 +63,21 @@ class Scipy(Prepared):
         return {"table": _table(self.name, self.args)}
 
     @staticmethod
-    def log_density(value: float, table: Any, loc: float, scale: float) -> float:
+    def log_density(value: float, table: Bundle, loc: float, scale: float) -> float:
         return tables.log_density(table, (value - loc) / scale) - math.log(scale)
 
     @staticmethod
-    def draw(random: Any, table: Any, loc: float, scale: float) -> float:
+    def draw(random: RandomSource, table: Bundle, loc: float, scale: float) -> float:
         return loc + scale * tables.draw(table, random)
 
     @staticmethod
-    def tails(value: float, table: Any, loc: float, scale: float) -> Tails:
+    def tails(value: float, table: Bundle, loc: float, scale: float) -> Tails:
         return tables.tails(table, (value - loc) / scale)
 
 
 @lru_cache(maxsize=256)
 def _standard(name: str, args: tuple[float, ...]) -> Any:
-    """Frozen at `loc` 0 and `scale` 1."""
+    """Return SciPy's distribution, frozen at `loc` 0 and `scale` 1."""
     from scipy import stats
 
     family = vars(stats).get(name)
@@ -108,7 +111,7 @@ def _table(name: str, args: tuple[float, ...]) -> Bundle:
 
 
 def from_scipy(given: Any) -> Any:
-    """A frozen distribution of `scipy.stats` as one of ours. Anything that is not SciPy's stays as it is."""
+    """Convert a frozen distribution of `scipy.stats`. Anything that is not SciPy's is returned as it is."""
     if not any(base.__module__.startswith("scipy.stats") for base in type(given).__mro__):
         return given
     from scipy import stats
@@ -129,4 +132,7 @@ def from_scipy(given: Any) -> Any:
 
 
 Law = Annotated[Distribution, parser("distribution"), BeforeValidator(from_scipy), DUMPER]
-"""For a field that holds a distribution."""
+"""The type of a part's field that holds a distribution, as in `width: mpp.Law = mpp.HalfNormal(2)`.
+
+It takes a `Distribution`, a frozen one of `scipy.stats`, or a mapping such as `{type: normal, sigma: 2}`.
+"""

@@ -1,11 +1,11 @@
 """Special functions and basic draws in plain arithmetic, since compiled code cannot call SciPy."""
 
 import math
-from typing import Any
 
-from mppkit.space.distributions.base import Tails
+from mppkit.space.distributions.base import RandomSource, Tails
 
-_PRECISION, _TINY = 1e-15, 1e-300
+_PRECISION = 1e-15
+_TINY = 1e-300
 _MOST_TERMS = 1_000_000
 
 
@@ -13,12 +13,12 @@ def capped_exp(value: float) -> float:
     return math.exp(min(value, 700.0))
 
 
-def standard_exponential(random: Any) -> float:
+def standard_exponential(random: RandomSource) -> float:
     return -math.log(1.0 - random.uniform(0.0, 1.0))
 
 
-def standard_gamma(random: Any, alpha: float) -> float:
-    """By Marsaglia and Tsang's method (2000), for alpha + 1, and then scaled down to alpha."""
+def standard_gamma(random: RandomSource, alpha: float) -> float:
+    """Draw a gamma of shape alpha + 1 by Marsaglia and Tsang's method (2000), and scale it down to alpha."""
     d = alpha + 2.0 / 3.0
     while True:
         x = random.normal(0.0, 1.0)
@@ -36,14 +36,19 @@ def normal_tails(value: float) -> Tails:
 
 
 def symmetric_tails(value: float, beyond: float) -> Tails:
-    """From the probability of being farther from 0 than this value, on its side."""
+    """Return both tails of a symmetric distribution, given the probability `beyond` a value on its side."""
     return (beyond, 1.0 - beyond) if value < 0.0 else (1.0 - beyond, beyond)
 
 
 def _lentz_step(numerator: float, denominator: float, upper: float, lower: float) -> tuple[float, float]:
-    """Takes in one more term of a continued fraction, whose value changes by the ratio of the results."""
-    upper, lower = denominator + numerator / upper, denominator + numerator / lower
-    return upper if upper != 0.0 else _TINY, lower if lower != 0.0 else _TINY
+    """Take in one more term of a continued fraction, whose value changes by the ratio of the results."""
+    upper = denominator + numerator / upper
+    lower = denominator + numerator / lower
+    if upper == 0.0:
+        upper = _TINY
+    if lower == 0.0:
+        lower = _TINY
+    return upper, lower
 
 
 def gamma_tails(value: float, alpha: float) -> Tails:
@@ -70,10 +75,12 @@ def gamma_tails(value: float, alpha: float) -> Tails:
 
 
 def _beta_below(value: float, rest: float, alpha: float, beta: float) -> float:
-    """By a continued fraction, which converges quickly below the mean."""
+    """Return a beta's lower tail by a continued fraction, which converges quickly below the mean."""
     if value <= 0.0:
         return 0.0
-    fraction, upper, lower = 1.0, 1.0, math.inf
+    fraction = 1.0
+    upper = 1.0
+    lower = math.inf
     for k in range(1, _MOST_TERMS):
         half = k // 2
         factor = -(alpha + half) * (alpha + beta + half) if k % 2 else half * (beta - half)
@@ -99,6 +106,6 @@ def beta_tails(value: float, rest: float, alpha: float, beta: float) -> Tails:
 
 
 def folded_student_tails(value: float, nu: float) -> Tails:
-    """Of the size of a standard Student's t."""
+    """Return the tails of the absolute value of a standard Student's t."""
     length = math.hypot(value, math.sqrt(nu))
     return beta_tails((value / length) ** 2, nu / length / length, 0.5, nu / 2.0)

@@ -11,7 +11,7 @@ from mppkit.compiler.bundle import Bundle, bundled
 from mppkit.compiler.primitives import unpack
 from mppkit.errors import FieldError
 from mppkit.parts.fields import Finite, Positive
-from mppkit.space.distributions.base import Distribution, Prepared, Tails
+from mppkit.space.distributions.base import Distribution, Prepared, RandomSource, Tails
 from mppkit.space.distributions.real import Normal
 from mppkit.space.distributions.scipy_stats import Law
 
@@ -21,37 +21,38 @@ LEAST_MASS = 1e-290  # below it, a share of the mass would lose digits
 
 @cache
 def _log_density(whole_log_density: Callable) -> Callable:
-    def log_density(value: float, for_density: Any, low: float, high: float, log_mass: float) -> float:
-        return (
-            whole_log_density(value, *unpack(for_density)) - log_mass if low <= value <= high else -math.inf
-        )
+    def log_density(value: float, for_density: Bundle, low: float, high: float, log_mass: float) -> float:
+        if not low <= value <= high:
+            return -math.inf
+        return whole_log_density(value, *unpack(for_density)) - log_mass
 
     return log_density
 
 
 @cache
 def _draw(whole_draw: Callable, tails: Callable) -> Callable:
-    def is_past(value: float, for_tails: Any, side: int, target: float) -> bool:
+    def is_past(value: float, for_tails: Bundle, side: int, target: float) -> bool:
         below, above = tails(value, *unpack(for_tails))
         return above < target if side else below > target
 
     def draw(
-        random: Any,
-        for_draw: Any,
-        for_tails: Any,
+        random: RandomSource,
+        for_draw: Bundle,
+        for_tails: Bundle,
         low: float,
         high: float,
         side: int,
         least: float,
         most: float,
     ) -> float:
-        """By rejection or, where that fails, by inverting the tail on this `side`. Either is exact."""
+        """Draw by rejection or, where that fails, by inverting the tail on this `side`. Either is exact."""
         for _ in range(TRIES):
             value = whole_draw(random, *unpack(for_draw))
             if low <= value <= high:
                 return value
-        target, step = random.uniform(least, most), 1.0
-        while True:
+        target = random.uniform(least, most)
+        step = 1.0
+        while True:  # step outwards until both ends are finite, and then bisect
             if high == math.inf:
                 value = low + step
             elif low == -math.inf:
@@ -70,12 +71,12 @@ def _draw(whole_draw: Callable, tails: Callable) -> Callable:
 
 
 class _Cut(Prepared, abstract=True):
-    """A subclass has the fields `lower` and `upper`."""
+    """The base class of truncated distributions. A subclass has the fields `lower` and `upper`."""
 
     other_names = {"low": "lower", "high": "upper"}
 
     def whole(self) -> Any:
-        """The distribution before it is cut."""
+        """Return the distribution before it is truncated."""
         raise NotImplementedError
 
     @property
@@ -99,15 +100,25 @@ class _Cut(Prepared, abstract=True):
 
     def support(self) -> tuple[float, float]:
         low, high = self.whole().support()
-        lower, upper = vars(self)["lower"], vars(self)["upper"]
-        return low if lower is None else max(low, lower), high if upper is None else min(high, upper)
+        lower = vars(self)["lower"]
+        upper = vars(self)["upper"]
+        if lower is not None:
+            low = max(low, lower)
+        if upper is not None:
+            high = min(high, upper)
+        return low, high
 
     def _kept(self, whole: Any) -> dict[str, Any]:
-        """The ends, and the least and most that the smaller tail, on its `side`, holds between them."""
+        """Return the constants that describe the range that is kept.
+
+        `side` is 0 for the lower tail and 1 for the upper, whichever is smaller and so keeps its digits.
+        `least` and `most` are that tail's probabilities at the two ends of the range.
+        """
         low, high = self.support()
-        at_low, at_high = _tails(whole, low), _tails(whole, high)
-        side = int(at_low[0] > 0.5)
-        least, most = (at_high[1], at_low[1]) if side else (at_low[0], at_high[0])
+        below_low, above_low = _tails(whole, low)
+        below_high, above_high = _tails(whole, high)
+        side = int(below_low > 0.5)
+        least, most = (above_high, above_low) if side else (below_low, below_high)
         if not most - least > LEAST_MASS:
             raise FieldError(f"'{whole.type_name}' has no probability from {low:g} to {high:g}")
         return {
@@ -137,7 +148,21 @@ def _bundle(whole: Distribution, function: Callable) -> Bundle:
 
 
 class Truncated(_Cut):
-    """The distribution `dist`, given that it lies from `lower` to `upper`. Either end may be left out."""
+    """Another distribution, restricted to the range from `lower` to `upper`.
+
+    Either end may be left out, and either may be a parameter. Draws are exact even far out in a tail.
+
+    Attributes:
+        dist: the distribution to restrict. It may be one of SciPy's, but not `VonMises`, `Categorical`,
+            `Dirichlet` or one that is truncated already.
+        lower: the lower end, if any.
+        upper: the upper end, if any.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> mpp.Truncated(mpp.LogNormal(mu=2, sigma=0.5), upper=40).support()
+        (0.0, 40.0)
+    """
 
     dist: Law
     lower: float | None = None
@@ -148,7 +173,20 @@ class Truncated(_Cut):
 
 
 class TruncatedNormal(_Cut):
-    """`Normal(mu, sigma)`, given that it lies from `lower` to `upper`. Either end may be left out."""
+    """The normal distribution, restricted to the range from `lower` to `upper`.
+
+    Either end may be left out, and either may be a parameter.
+
+    Attributes:
+        mu: the mean of the normal before it is restricted.
+        sigma: its standard deviation.
+        lower: the lower end, if any.
+        upper: the upper end, if any.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> width = mpp.parameter("width", mpp.TruncatedNormal(mu=5, sigma=2, lower=0))
+    """
 
     type_name = "truncatednormal"
     mu: Finite = 0.0
@@ -162,5 +200,5 @@ class TruncatedNormal(_Cut):
 
 @lru_cache(maxsize=256)
 def _normal(mu: float, sigma: float) -> Normal:
-    """Unchecked, since the ends of priors may stand for its arguments."""
+    """Make a normal without validation, since the infinite ends of priors may stand for its arguments."""
     return Normal.model_construct(mu=mu, sigma=sigma)
