@@ -12,6 +12,7 @@ INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input is reported in one line, with exit status 2."""
     from mppkit.cli.app import app
 
     try:
@@ -22,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def console() -> None:
-    """`main`, in a process of its own."""
+    """Run `main` as the `mppkit` program, which has the process to itself."""
 
     def interrupt(*where: object) -> None:
         # Libraries turn an interrupt into errors of any kind, or report it from a finaliser and go on.

@@ -3,10 +3,11 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any
 
 import typer
@@ -47,31 +48,33 @@ Threads = Annotated[
 
 
 def overrides(settings: list[str] | None) -> dict[str, Any]:
+    """Parse the values of `--set` into changes to a model, by their dotted paths."""
     changes = {}
     for setting in settings or ():
         path, equals, value = setting.partition("=")
+        if not equals:
+            raise mpp.InputError(f"--set {setting}: should be KEY=VALUE")
         try:
-            if not equals:
-                raise mpp.InputError("should be KEY=VALUE")
             changes[path] = yaml_text.parse(value)[0]
         except mpp.InputError as error:
             raise mpp.InputError(f"--set {setting}: {error}") from None
     return changes
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """Those that the user did not leave to their defaults."""
+def given(**options: object) -> dict[str, Any]:
+    """The options that the user gave, without those that were left to their defaults."""
     return {name: value for name, value in options.items() if value is not None}
 
 
 def loaded_model(model: str, changes: dict[str, Any], columns: list[str] | None) -> "mpp.Model":
+    """Load a model, with the changes from `--set` and the headings from `--column`."""
     from mppkit.scene.sources import with_columns
 
     return with_columns(mpp.load_model(model, changes), _pairs("--column", columns))
 
 
 def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
-    """From an option's values of the form NAME=TEXT."""
+    """Parse the values of a repeated option of the form NAME=TEXT."""
     found: dict[str, str] = {}
     for item in items or ():
         name, equals, text = item.partition("=")
@@ -82,14 +85,11 @@ def _pairs(option: str, items: list[str] | None) -> dict[str, str]:
 
 
 def named_files(data: list[str] | None, unnamed: object) -> dict[str, Path]:
+    """Parse the values of `--data`. They cannot be mixed with the `unnamed` data of a plain argument."""
     files = {name: Path(text).expanduser() for name, text in _pairs("--data", data).items()}
     if files and unnamed:
         raise mpp.InputError("with --data, give every file by its observation's name")
     return files
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 @contextmanager
@@ -111,14 +111,21 @@ def interruptible(folder: Path) -> Iterator[None]:
 
 
 class _AllButDask(PathFinder):
+    """Finds every module that Python's own finder does, except Dask."""
+
     @classmethod
-    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        cls, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         return None if name == "dask" else super().find_spec(name, path, target)
 
 
 @contextmanager
 def without_dask(unless: object = False) -> Iterator[None]:
-    """As if Dask were not installed. xarray before 2026.12 imports all of it, a sixth of a short run."""
+    """Act as if Dask were not installed.
+
+    xarray before 2026.12 imports all of Dask if it can, which takes a sixth of a short run.
+    """
     if not (unless or "dask" in sys.modules or "xarray" in sys.modules):
         sys.meta_path[:] = [_AllButDask if finder is PathFinder else finder for finder in sys.meta_path]
     try:

@@ -1,19 +1,25 @@
-"""How `sample` and `resume` end."""
+"""What `sample` and `resume` print when they end."""
 
-import math
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import typer
 
 import mppkit as mpp
-from mppkit.cli._shared import counted
 
-MOST_SHOWN, MOST_VERDICTS = 12, 3
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_ESTIMATES = 12
+MOST_VERDICTS = 3
+
+Describe = Callable[["mpp.Run", Path], dict[str, object]]
 
 
-def describe(run: "mpp.Run", folder: Path, animate: bool, force: bool) -> dict[str, Any]:
+def describe(run: mpp.Run, folder: Path, animate: bool, force: bool) -> dict[str, object]:
     """Write the animation if it is wanted, and give the verdict as columns of a batch's summary."""
     from mppkit.diagnostics import animation, diagnose
 
@@ -23,46 +29,45 @@ def describe(run: "mpp.Run", folder: Path, animate: bool, force: bool) -> dict[s
     return {"trusted": verdict.trusted, "verdict": verdict.line}
 
 
-def summarise(outcome: Any, folder: Path, seconds: float, describe: Callable) -> None:
-    """The closing lines of a run or a batch. An interrupted one is left to `interruptible`."""
+def summarise(outcome: mpp.Run | pd.DataFrame, folder: Path, seconds: float, describe: Describe) -> None:
+    """Print the closing lines of a run, or of a batch from its table of images."""
     if not isinstance(outcome, mpp.Run):
-        return _summarise_batch(outcome, folder, seconds)
-    if not outcome.complete:
-        raise KeyboardInterrupt
-    sizes, attrs = outcome.trace["posterior"].sizes, outcome.trace.attrs
-    objects, chains = counted(len(outcome.objects), "object"), counted(sizes["chain"], "chain")
-    typer.echo(f"{objects} in {seconds:.1f} s ({attrs['solver']}, {chains}, seed {attrs['seed']}).")
-    if choices := [f"{r.name} {r.measured}" for r in outcome.remarks if r.about == "choice"]:
-        typer.echo(f"Read with: {'; '.join(choices)}.")
-    for line in _posterior(outcome):
-        typer.echo(line)
-    typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
-    row = describe(outcome, folder)
-    typer.echo(row["verdict"] + f" For more: mppkit diagnose {folder}" * (not row["trusted"]))
+        _summarise_batch(outcome, folder, seconds)
+    elif outcome.complete:
+        _summarise_run(outcome, folder, seconds, describe)
+    else:
+        raise KeyboardInterrupt  # `interruptible` says how to go on
 
 
-def _posterior(run: "mpp.Run") -> Iterator[str]:
+def _summarise_run(run: mpp.Run, folder: Path, seconds: float, describe: Describe) -> None:
+    """Print the answer first: the count, and then the parameters."""
     from mppkit.diagnostics import reading
+    from mppkit.diagnostics.headline import count_in_words, counted, mean_and_sd
 
-    if "catalogue" in run.result.tables:
-        likely, counts = int((run.catalogue["probability"] > 0.5).sum()), reading.scalars(run)["n_objects"]
-        yield f"Catalogue: {likely} of probability above 0.5. The count is {_estimate(counts)}."
-    named = reading.parameters(run) | reading.derived(run)
-    if shown := [f"{name} = {_estimate(values)}" for name, values in named.items()]:
-        more = f", and {len(shown) - MOST_SHOWN} more" * (len(shown) > MOST_SHOWN)
-        yield f"Posterior: {', '.join(shown[:MOST_SHOWN])}{more}."
+    attrs = run.trace.attrs
+    chains = counted(run.trace["posterior"].sizes["chain"], "chain")
+    typer.echo(f"{count_in_words(run)} ({attrs['solver']}, {chains}, seed {attrs['seed']}, {seconds:.1f} s).")
+
+    inferred = reading.parameters(run) | reading.derived(run)
+    estimates = [f"{name} = {mean_and_sd(draws)}" for name, draws in inferred.items()]
+    if len(estimates) > MOST_ESTIMATES:
+        estimates[MOST_ESTIMATES:] = [f"and {len(estimates) - MOST_ESTIMATES} more"]
+    if estimates:
+        typer.echo(f"Posterior: {', '.join(estimates)}.")
+
+    choices = [f"{remark.name} {remark.measured}" for remark in run.remarks if remark.about == "choice"]
+    if choices:
+        typer.echo(f"Read with: {'; '.join(choices)}.")
+    typer.echo(f"Results are in {folder}; see {folder / 'overlay.png'}.")
+
+    row = describe(run, folder)
+    if row["trusted"]:
+        typer.echo(row["verdict"])
+    else:
+        typer.echo(f"{row['verdict']} For more: mppkit diagnose {folder}")
 
 
-def _estimate(draws: Any) -> str:
-    """The mean and the standard deviation, to the latter's second digit."""
-    mean, sd = draws.mean(), draws.std()
-    if not math.isfinite(sd):
-        return "not finite at some draws"
-    digits = 2 + (math.floor(math.log10(abs(mean))) - math.floor(math.log10(sd)) if mean and sd else 4)
-    return f"{float(f'{mean:.{max(digits, 1)}g}'):.12g} +/- {float(f'{sd:.2g}'):g}"
-
-
-def _summarise_batch(summary: Any, folder: Path, seconds: float) -> None:
+def _summarise_batch(summary: pd.DataFrame, folder: Path, seconds: float) -> None:
     counts = ", ".join(f"{count} {status}" for status, count in summary["status"].value_counts().items())
     typer.echo(f"Images: {counts}. {summary['objects'].sum()} objects in {seconds:.1f} s.")
     typer.echo(f"Results are in {folder}; see {folder / 'summary.csv'}.")
@@ -75,9 +80,12 @@ def _summarise_batch(summary: Any, folder: Path, seconds: float) -> None:
         raise typer.Exit(2)
 
 
-def _verdicts(summary: Any, folder: Path) -> Iterator[str]:
-    """A batch that was run from Python may have none."""
-    if "trusted" not in summary or (judged := summary.dropna(subset="trusted")).empty:
+def _verdicts(summary: pd.DataFrame, folder: Path) -> Iterator[str]:
+    """The lines on a batch's verdicts. One that was begun from Python may have none."""
+    if "trusted" not in summary:
+        return
+    judged = summary.dropna(subset="trusted")
+    if judged.empty:
         return
     distrusted = judged[~judged["trusted"].astype(bool)]
     if distrusted.empty:
@@ -85,5 +93,5 @@ def _verdicts(summary: Any, folder: Path) -> Iterator[str]:
         return
     yield f"Verdicts: do not trust {len(distrusted)} of {len(judged)}."
     for row in distrusted.head(MOST_VERDICTS).itertuples():
-        yield f"  {row.folder}: {row.verdict.removeprefix('Verdict: ')}"
+        yield f"  {row.folder}: {str(row.verdict).removeprefix('Verdict: ')}"
     yield f"summary.csv has each verdict. For more: mppkit diagnose {folder / distrusted['folder'].iloc[0]}"

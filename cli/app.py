@@ -20,8 +20,8 @@ from mppkit.errors import InputError
 
 
 class _Commands(TyperGroup):
-    def invoke(self, ctx: Any) -> Any:
-        """A bad option, a path that cannot be used or too large a job is an input error like any other."""
+    def invoke(self, ctx: Any) -> object:
+        """Report a bad option, a path that cannot be used or too large a job as an input error."""
         try:
             return super().invoke(ctx)
         except typer.BadParameter as error:
@@ -41,5 +41,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in sample, resume, diagnose, evidence, init, listing, check, fit, close, score, tune:
-    app.command("list" if command is listing else None)(command)
+app.command()(sample)
+app.command()(resume)
+app.command()(diagnose)
+app.command()(evidence)
+app.command()(init)
+app.command("list")(listing)
+app.command()(check)
+app.command()(fit)
+app.command()(close)
+app.command()(score)
+app.command()(tune)

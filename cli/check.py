@@ -35,8 +35,8 @@ def check(
     from mppkit.scene.sources import opened
 
     loaded = loaded_model(model, overrides(settings), columns)
-    picture = opened(loaded, named_files(data, image) or image, page, channel)
+    inputs = opened(loaded, named_files(data, image) or image, page, channel)
     with citing_model(model):
-        report = check_model(loaded, picture, seed=seed, effort=effort)
+        report = check_model(loaded, inputs, seed=seed, effort=effort)
     typer.echo(report)
     raise typer.Exit(0 if report.passed else 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from mppkit.cli._shared import Force, counted, without_dask
+from mppkit.cli._shared import Force, without_dask
 
 
 @without_dask()
@@ -15,6 +15,7 @@ def close(
     force: Force = False,
 ) -> None:
     """Find the most salient closed contours among a run's segments, and write closed.csv."""
+    from mppkit.diagnostics.headline import counted
     from mppkit.models.closing import close_run
 
     found = close_run(folder, count, force)["rank"].nunique()

@@ -21,14 +21,18 @@ def diagnose(
     from mppkit import diagnostics
     from mppkit.diagnostics.reading import run_folders
 
-    trusted = []
-    for own in run_folders(folder):
-        run = mpp.load(own)
+    all_trusted = True
+    for run_folder in run_folders(folder):
+        run = mpp.load(run_folder)
         verdict = diagnostics.diagnose(run)
-        trusted.append(verdict.trusted)
-        alone = own in (folder, folder.parent)
-        typer.echo(verdict if alone else f"{own.relative_to(folder)}: {verdict.line}")
+        all_trusted &= verdict.trusted
+        is_only_run = run_folder in (folder, folder.parent)  # the latter if the trace itself was named
+        if is_only_run:
+            typer.echo(verdict)
+        else:
+            typer.echo(f"{run_folder.relative_to(folder)}: {verdict.line}")
         if report:
-            page = diagnostics.report(run, title=own.resolve().name).encode(errors="replace")
-            typer.echo(f"The report is {mpp.add_to_run(own, 'report.html', page, force)}")
-    raise typer.Exit(0 if all(trusted) else 1)
+            page = diagnostics.report(run, title=run_folder.resolve().name)
+            path = mpp.add_to_run(run_folder, "report.html", page.encode(errors="replace"), force)
+            typer.echo(f"\nThe report is {path}" if is_only_run else f"The report is {path}")
+    raise typer.Exit(0 if all_trusted else 1)

@@ -75,7 +75,8 @@ def fit(
     from mppkit.fitting.result import destinations
 
     written = destinations(output, force, plot) if output else []
-    values, changes = dict(map(_profile, profile or ())), overrides(settings)
+    profiled = dict(map(_profile, profile or ()))
+    changes = overrides(settings)
     loaded = [mpp.load_model(model, changes) for model in models]
     inputs = [path for model in loaded for path in (*model.sources(), *model.files())]
     refuse_inputs(written, [*inputs, points, *filter(None, [image, windows])])
@@ -89,41 +90,52 @@ def fit(
             windows=windows,
             correction=cast(Any, correction),
             border=border,
-            profile=values,
+            profile=profiled,
             hold=hold or (),
             drop=drop,
             overrides=changes,
         )
     typer.echo(result)
     if output:
-        if assessment := plot and result.assess(simulations):
+        assessment = None
+        if plot:
+            assessment = result.assess(simulations)
             typer.echo(assessment)
-        typer.echo(f"Wrote {', '.join(map(str, result.save(output, force, plot, assessment or None)))}.")
+        paths = result.save(output, force, plot, assessment)
+        typer.echo(f"Wrote {', '.join(map(str, paths))}.")
 
 
 def _split(files: list[str]) -> tuple[list[str], Path, Path | None]:
-    """The models run up to the first name that is neither a YAML file's nor a built-in model's."""
-    count = 1
-    while count < len(files) and (
-        Path(files[count]).suffix.lower() in (".yaml", ".yml")
-        or (not Path(files[count]).is_file() and plain_name(files[count]) in registry.models())
-    ):
-        count += 1
-    if len(data := files[count:]) not in (1, 2):
+    """Split the arguments into the models, the table of points and the image."""
+    n_models = 1
+    while n_models < len(files) and _is_model(files[n_models]):
+        n_models += 1
+    data = [Path(name) for name in files[n_models:]]
+    if len(data) not in (1, 2):
         raise mpp.InputError(
             "give one or more models, then a table of points, and then an image if one is needed"
         )
-    return files[:count], Path(data[0]), Path(data[1]) if data[1:] else None
+    image = data[1] if len(data) == 2 else None
+    return files[:n_models], data[0], image
+
+
+def _is_model(name: str) -> bool:
+    """Whether an argument names a YAML file or a built-in model."""
+    if Path(name).suffix.lower() in (".yaml", ".yml"):
+        return True
+    return not Path(name).is_file() and plain_name(name) in registry.models()
 
 
 def _column(option: str) -> tuple[str, str]:
+    """Parse one value of `--column`."""
     column, _, name = option.partition("=")
     if not name:
         raise mpp.InputError(f"--column {option}: should be such as x=Easting")
     return column, name
 
 
-def _profile(option: str) -> tuple[str, list[Any]]:
+def _profile(option: str) -> tuple[str, list[float]]:
+    """Parse one value of `--profile` into a key and the values to try."""
     from mppkit.fitting.profile import MOST_PROFILED
 
     key, _, text = option.partition("=")

@@ -2,9 +2,10 @@
 
 import inspect
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from pydantic.fields import FieldInfo
 
 from mppkit.parts import registry
 from mppkit.parts.plugins import load_plugin
@@ -21,9 +22,11 @@ def listing(
         load_plugin(path)
     typer.secho("Models", bold=True)
     for name, path in registry.models().items():
-        typer.echo(f"  {name}\n      {path.read_text('utf-8').partition(chr(10))[0].lstrip('# ')}")
+        first_line = path.read_text("utf-8").partition("\n")[0]
+        typer.echo(f"  {name}\n      {first_line.lstrip('# ')}")
     for kind in registry.KINDS:
-        typer.secho("\nDerived quantities" if kind == "derived" else f"\n{kind.capitalize()}s", bold=True)
+        heading = "Derived quantities" if kind == "derived" else f"{kind.capitalize()}s"
+        typer.secho(f"\n{heading}", bold=True)
         for name, part in registry.parts(kind, paths).items():
             fields = [_parameter(key, field) for key, field in part.model_fields.items() if key != "name"]
             typer.echo(f"  {name}({', '.join(fields)})")
@@ -31,8 +34,13 @@ def listing(
                 typer.echo(f"      {inspect.cleandoc(part.__doc__).splitlines()[0]}")
 
 
-def _parameter(name: str, field: Any) -> str:
+def _parameter(name: str, field: FieldInfo) -> str:
+    """A field's name, with its default as a model file would have it."""
     if field.is_required():
         return name
     default = field.get_default(call_default_factory=True)
-    return f"{name}={'null' if default is None else list(default) if isinstance(default, tuple) else default}"
+    if default is None:
+        return f"{name}=null"
+    if isinstance(default, tuple):
+        return f"{name}={list(default)}"
+    return f"{name}={default}"

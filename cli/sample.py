@@ -61,8 +61,12 @@ def sample(
     started = time.perf_counter()
     loaded = loaded_model(model, overrides(settings) | given(seed=seed, chains=chains), columns)
     files = named_files(data, images)
-    spared = without_dask(unless=scheduler or loaded.plugins)
-    with spared, citing_model(model), interruptible(output), connected(scheduler) as client:
+    with (
+        without_dask(unless=scheduler or loaded.plugins),
+        citing_model(model),
+        interruptible(output),
+        connected(scheduler) as client,
+    ):
         options: dict[str, Any] = {"output": output, "force": force, "threads": threads, "client": client}
         closing = partial(describe, animate=animate, force=force)
         if images and is_batch(images):
@@ -70,6 +74,6 @@ def sample(
                 loaded, images, page=page, channel=channel, describe=closing, **options
             )
         else:
-            image = opened_whole(loaded, images[0] if images else files or None, page, channel)
-            outcome = mpp.sample(loaded, image, **options)
+            source = images[0] if images else (files or None)
+            outcome = mpp.sample(loaded, opened_whole(loaded, source, page, channel), **options)
         summarise(outcome, output, time.perf_counter() - started, closing)

@@ -39,9 +39,8 @@ def tune(
     if output.exists() and not force:
         raise InputError(f"{output} exists; use --force to replace it")
     loaded = mpp.load_model(model, overrides(settings))
-    refuse_inputs(
-        [output], [*loaded.sources(), *loaded.files(), *images.glob("*"), *(truth or images).glob("*")]
-    )
+    labelled = [*images.glob("*"), *(truth or images).glob("*")]
+    refuse_inputs([output], [*loaded.sources(), *loaded.files(), *labelled])
     with citing_model(model):
         result = tuning.tune(
             model,
@@ -62,9 +61,12 @@ def tune(
 
 
 def _with_limits(text: str) -> tuple[str, tuple[float, float] | None]:
+    """Parse one value of `--vary` into a key and its limits, if it has any."""
     path, equals, limits = text.partition("=")
+    if not equals:
+        return path, None
     try:
-        low, high = map(float, limits.split(":")) if equals else (0, 0)
+        low, high = map(float, limits.split(":"))
     except ValueError:
         raise InputError(f"--vary {text}: should be KEY or KEY=LOW:HIGH") from None
-    return path, (low, high) if equals else None
+    return path, (low, high)

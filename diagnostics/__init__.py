@@ -2,7 +2,7 @@
 
 from mppkit.diagnostics.animating import animation
 from mppkit.diagnostics.check import CheckReport, check_model
-from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.findings import Verdict
 from mppkit.diagnostics.fit_plots import plot_fit, plot_parameter
 from mppkit.diagnostics.html_report import report
 from mppkit.diagnostics.plots import (
@@ -18,6 +18,10 @@ from mppkit.diagnostics.plots import (
 )
 from mppkit.diagnostics.summaries import count_distribution, probability_map, support
 from mppkit.diagnostics.verdict import diagnose
+from mppkit.parts import Remark
+
+Finding = Remark
+"""Another name for `mppkit.Remark`, the class of a verdict's `findings`."""
 
 __all__ = [
     "CheckReport",

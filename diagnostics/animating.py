@@ -1,33 +1,51 @@
 """An animation of a run."""
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import mppkit as mpp
 from mppkit.common.thinning import evenly
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.shapes import drawn
+from mppkit.diagnostics.shapes import stored_draws
+
+if TYPE_CHECKING:
+    from mppkit.outputs.picture import Backdrop
 
 MOST_FRAMES = 40
 LONGER_SIDE = 640
-FRAME_MS, LAST_FRAME_MS = 150, 2500
+FRAME_MS = 150
+LAST_FRAME_MS = 2500
 
 
-def animation(source: reading.Source, image: Any = None) -> bytes:
-    """A GIF of the result's chain as it cooled, or of its stored draws, ending on the result.
+def animation(source: reading.Source, image: str | Path | ArrayLike | mpp.Image | None = None) -> bytes:
+    """Animate the result's chain as it cooled, or its stored draws. The last frame is the result.
 
-    A saved run does not hold its `image`: pass it to have it behind the objects.
+    Args:
+        source: a run, or the folder that it was saved in.
+        image: the image to show behind the objects. Only a saved run needs it, since it holds no image.
+
+    Returns:
+        The content of a GIF file.
+
+    Example:
+        ```python
+        Path("cooling.gif").write_bytes(diagnostics.animation(run))
+        ```
     """
     import imageio.v3 as iio
 
-    frames = [_frame(*picture) for picture in _pictures(reading.as_run(source), image)]
-    content = io.BytesIO()
+    run = reading.as_run(source)
+    frames = [_frame(caption, pixels) for caption, pixels in _pictures(run, image)]
     # For a single picture, Pillow takes no list.
     durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS] if len(frames) > 1 else LAST_FRAME_MS
+    content = io.BytesIO()
     with iio.imopen(content, "w", plugin="pillow", extension=".gif") as file:
         for frame in frames:  # one by one, since they may differ in size
             file.write(frame, duration=durations, loop=0)  # type: ignore[call-arg]
@@ -35,23 +53,23 @@ def animation(source: reading.Source, image: Any = None) -> bytes:
 
 
 def _frame(caption: str, pixels: np.ndarray) -> np.ndarray:
-    """With an alpha band, for which a palette is found many times sooner."""
+    """Shrink a picture and write its caption on it."""
     import PIL.Image
     import PIL.ImageDraw
 
     frame = PIL.Image.fromarray(pixels)
     frame.thumbnail((LONGER_SIDE, LONGER_SIDE), PIL.Image.Resampling.BOX)
-    PIL.ImageDraw.Draw(frame).text(
-        (8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black"
-    )
-    return np.asarray(frame.convert("RGBA"))
+    pen = PIL.ImageDraw.Draw(frame)
+    pen.text((8, 6), caption, "white", font_size=16, stroke_width=2, stroke_fill="black")
+    return np.asarray(frame.convert("RGBA"))  # with an alpha band, a palette is found many times sooner
 
 
-def _backdrop(run: mpp.Run, image: Any) -> Any:
-    """An image has the result's grey scale in every frame."""
+def _backdrop(run: mpp.Run, image: str | Path | ArrayLike | mpp.Image | None) -> Backdrop:
+    """What every frame is drawn on. An image has the result's grey scale in all of them."""
     from mppkit.outputs.picture import Preview
 
-    shape, backdrop = reading.image_shape(run), run.backdrop
+    shape = reading.image_shape(run)
+    backdrop = run.backdrop
     if image is not None:
         backdrop = mpp.read_image(image, dimensions=len(shape) or None)
         if backdrop.shape != shape:
@@ -63,21 +81,33 @@ def _backdrop(run: mpp.Run, image: Any) -> Any:
     return Preview.of(backdrop, run.result) if isinstance(backdrop, mpp.Image) else backdrop
 
 
-def _pictures(run: mpp.Run, image: Any) -> Iterator[tuple[str, np.ndarray]]:
+def _pictures(
+    run: mpp.Run, image: str | Path | ArrayLike | mpp.Image | None
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The caption and the pixels of each frame."""
     import pandas as pd
 
     from mppkit.outputs.picture import overlay
 
-    chain, warmup = run.trace.attrs["result_chain"], "warmup_configurations" in run.trace.children
-    if stored := [draw for draw in drawn(run, warmup) if draw.chain == chain]:
+    chain = run.trace.attrs["result_chain"]
+    shows_cooling = "warmup_configurations" in run.trace.children
+    draws = [stored for stored in stored_draws(run, shows_cooling) if stored.chain == chain]
+    if draws:
         temperatures = reading.history(run, "temperature", "sample_stats")[chain]
-        backdrop, last = _backdrop(run, image), run.result
-        for _, draw, objects, geometry, outlines in evenly(stored, MOST_FRAMES):
-            moment = f"step {draw}, T = {temperatures[draw]:.3g}" if warmup else f"draw {draw}"
+        backdrop = _backdrop(run, image)
+        final = run.result
+        for stored in evenly(draws, MOST_FRAMES):
             result = mpp.Result(
-                pd.DataFrame(objects), geometry, outlines(), size_by=last.size_by, window=last.window
+                pd.DataFrame(stored.objects),
+                stored.geometry,
+                stored.outlines(),
+                colour_by=final.colour_by if final.colour_by in stored.objects else None,
+                size_by=final.size_by,
+                window=final.window,
             )
-            result = replace(result, colour_by=last.colour_by) if last.colour_by in objects else result
+            moment = f"draw {stored.draw}"
+            if shows_cooling:
+                moment = f"step {stored.draw}, T = {temperatures[stored.draw]:.3g}"
             pixels = overlay(result, backdrop, tuple(run.trace.attrs["bounds"]))
             yield f"{moment}, {len(result.objects)} objects", pixels
     yield f"result, {len(run.objects)} objects", run.overlay()

@@ -1,84 +1,75 @@
-"""What a diagnosis consists of, and how it reads."""
+"""The verdict on a run, and how it is printed."""
 
 import html
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from mppkit.common.convergence import Mixing
+from mppkit.common.pages import Table
 from mppkit.parts import Remark
 
 if TYPE_CHECKING:
     import pandas as pd
 
 DISTRUST = "do not trust this run."
-Rows = list[tuple[str, ...]]
+MIXING_FORMATS = ".5g", ".3g", ".3f", ".0f", ".0f"  # one for each field of `Mixing`
 
 
-@dataclass(frozen=True)
-class Finding:
-    """One check. `problem` and `advice` are empty if it is `ok`. A `note` does not count against the run.
+def search_check(name: str, measured: str) -> Remark:
+    """A check on the search, as yet without a problem."""
+    return Remark(name, measured, about="search")
 
-    It is `about` the search, or about whether the model suits the data.
-    """
 
-    name: str
-    measured: str
-    status: Literal["ok", "note", "FAIL"] = "ok"
-    problem: str = ""
-    advice: str = ""
-    about: Literal["search", "model"] = "search"
-
-    @classmethod
-    def of(cls, remark: Remark) -> "Finding":
-        finding = cls(remark.name, remark.measured, about="model" if remark.about == "model" else "search")
-        raised = finding.failing_if if remark.fails else finding.noting_if
-        return raised(remark.problem, remark.problem, remark.advice)
-
-    def failing_if(self, condition: object, problem: str, advice: str) -> "Finding":
-        """The first reason to fail is the one that stays."""
-        if not condition or self.status == "FAIL":
-            return self
-        return replace(self, status="FAIL", problem=problem, advice=advice)
-
-    def noting_if(self, condition: object, problem: str, advice: str) -> "Finding":
-        if not condition or self.status != "ok":
-            return self
-        return replace(self, status="note", problem=problem, advice=advice)
-
-    def __str__(self) -> str:
-        return f"{self.problem[:1].upper()}{self.problem[1:]}: {self.advice}."
+def is_probe(name: str) -> bool:
+    """Whether this variable of a verdict is a probe, such as `probe[3]`."""
+    return name.startswith("probe[")
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """Whether a run can be trusted. It prints as tables followed by what to change.
+    """Whether a run can be trusted, as `diagnose` returns it.
+
+    Printed, it gives the verdict and what to change, and then tables of the checks and the variables.
 
     Attributes:
-        findings: every check, causes before their symptoms.
-        evidence: in a few words, what speaks for the run.
-        variables: R-hat and ESS by name, for a run that samples.
-        chains: where each chain ended, as columns, for a run that cools.
+        findings: every check, as a `Remark`. Causes come before their symptoms.
+        evidence: what speaks for the run, in a few words.
+        variables: for a run that samples, the mean, sd, R-hat and ESS of each variable, by name.
+        chains: for a run that cools, where each chain ended, as columns.
         caveats: sentences on what could not be judged.
+
+    Example:
+        ```python
+        verdict = diagnostics.diagnose(run)
+        if not verdict.trusted:
+            for finding in verdict.problems:
+                print(finding.name, finding.measured, finding.advice)
+        ```
     """
 
-    findings: Sequence[Finding]
+    findings: Sequence[Remark]
     evidence: str = ""
     variables: Mapping[str, Mixing] = field(default_factory=dict)
     chains: Mapping[str, Sequence[float]] = field(default_factory=dict)
     caveats: Sequence[str] = ()
 
     @property
-    def problems(self) -> list[Finding]:
+    def problems(self) -> list[Remark]:
+        """The checks that failed."""
         return [finding for finding in self.findings if finding.status == "FAIL"]
 
     @property
-    def notes(self) -> list[Finding]:
+    def notes(self) -> list[Remark]:
+        """The checks that found something worth knowing, which does not count against the run."""
         return [finding for finding in self.findings if finding.status == "note"]
 
     @property
     def trusted(self) -> bool:
+        """True if no check failed."""
         return not self.problems
 
     @property
@@ -87,73 +78,89 @@ class Verdict:
         return " ".join([self._judgement(), *self.caveats])
 
     def _judgement(self) -> str:
-        search, model = self._foremost
+        on_search = _first_about("search", self.problems)
+        on_model = _first_about("model", self.problems + self.notes)
+        converged = f"Verdict: converged ({self.evidence})."
         if not any(finding.about == "model" for finding in self.findings):
-            return f"Verdict: {DISTRUST} {search}" if search else f"Verdict: converged ({self.evidence})."
-        suits = "The model suits the data."
-        if model:
-            suits = f"The model {'does' if model.status == 'FAIL' else 'may'} not suit the data. {model}"
-        if self.trusted:
-            return f"Verdict: converged ({self.evidence}). {suits}"
-        if search and model and model.status == "FAIL":  # more effort would not mend it
-            return f"Verdict: {DISTRUST} {suits} Nor did the search settle."
-        finished = f"The search did not finish. {search}" if search else "The search finished."
-        return f"Verdict: {DISTRUST} {finished} {suits}"
+            return f"Verdict: {DISTRUST} {on_search}" if on_search else converged
 
-    @property
-    def _foremost(self) -> tuple[Finding | None, Finding | None]:
-        """The first thing to change about the search, and about the model."""
-        return (
-            next((finding for finding in self.problems if finding.about == "search"), None),
-            next((finding for finding in self.problems + self.notes if finding.about == "model"), None),
-        )
+        if on_model is None:
+            suits = "The model suits the data."
+        elif on_model.fails:
+            suits = f"The model does not suit the data. {on_model}"
+        else:
+            suits = f"The model may not suit the data. {on_model}"
+        if self.trusted:
+            return f"{converged} {suits}"
+        if on_search is None:
+            return f"Verdict: {DISTRUST} The search finished. {suits}"
+        if on_model and on_model.fails:  # more effort would not help, so the model comes first
+            return f"Verdict: {DISTRUST} {suits} Nor did the search settle."
+        return f"Verdict: {DISTRUST} The search did not finish. {on_search} {suits}"
 
     @property
     def table(self) -> "pd.DataFrame":
-        """`variables` or `chains`, whichever the run has."""
+        """`variables` or `chains`, whichever the run has, as a DataFrame. Each probe has its own row."""
         import pandas as pd
 
         if self.variables:
             return pd.DataFrame(self.variables.values(), pd.Index(self.variables, name="variable"))
         return pd.DataFrame(self.chains).rename_axis("chain")
 
-    def tables(self) -> list[Rows]:
-        """The numbers and then the checks as text, each under its header."""
-        numbers: Rows = [("chain", *self.chains)] + [
-            (str(chain), *(_number(value, ".6g") for value in row))
-            for chain, row in enumerate(zip(*self.chains.values(), strict=True))
-        ]
+    def tables(self) -> list[Table]:
+        """The checks, and then the variables or the chains, as they are printed."""
+        rows = [(finding.name, finding.status, finding.measured) for finding in self.findings]
+        statuses = [finding.status for finding in self.findings]
+        checks = Table(("check", "status", "measured"), rows, numeric=False, statuses=statuses)
         if self.variables:
-            styles = ".5g", ".3g", ".3f", ".0f", ".0f"
-            numbers = [("variable", *Mixing._fields)]
-            numbers += [(name, *map(_number, row, styles)) for name, row in self.variables.items()]
-        checks: Rows = [("check", "status", "measured")]
-        checks += [(finding.name, finding.status, finding.measured) for finding in self.findings]
-        return [numbers, checks]
+            return [checks, _variables_table(self.variables)]
+        if self.chains:
+            return [checks, _chains_table(self.chains)]
+        return [checks]
 
     def remarks(self) -> list[str]:
-        """What there is to say beyond `line`."""
-        problems, notes = ([f for f in own if str(f) not in self.line] for own in (self.problems, self.notes))
-        return [*map(str, problems), *(f"Note: {n.problem}: {n.advice}." for n in notes)]
+        """A sentence for each problem and each note that `line` leaves out."""
+        line = self.line
+        problems = [str(problem) for problem in self.problems if str(problem) not in line]
+        notes = [f"Note: {note.problem}: {note.advice}." for note in self.notes if str(note) not in line]
+        return problems + notes
 
     def __repr__(self) -> str:
-        numbers, checks = self.tables()
-        return "\n".join(
-            [*_aligned(numbers, ">"), "", *_aligned(checks, "<"), "", self.line, *self.remarks()]
-        )
+        sentences = "\n".join([self.line, *self.remarks()])
+        return "\n\n".join([sentences, *map(str, self.tables())])
 
     def _repr_html_(self) -> str:
-        said = "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks())
-        return (
-            f"<p><b>{html.escape(self.line)}</b></p>{said}{self.table.to_html(float_format='{:.4g}'.format)}"
+        remarks = "".join(f"<p>{html.escape(remark)}</p>" for remark in self.remarks())
+        tables = "".join(f"<pre>{html.escape(str(table))}</pre>" for table in self.tables())
+        return f"<p><b>{html.escape(self.line)}</b></p>{remarks}{tables}"
+
+
+def _first_about(subject: str, findings: Sequence[Remark]) -> Remark | None:
+    return next((finding for finding in findings if finding.about == subject), None)
+
+
+def _variables_table(variables: Mapping[str, Mixing]) -> Table:
+    """A row for each variable, and one for all the probes together."""
+    shown = {name: row for name, row in variables.items() if not is_probe(name)}
+    probes = [row for name, row in variables.items() if is_probe(name)]
+    if probes:
+        shown[f"worst of {len(probes)} probes"] = Mixing(
+            mean=math.nan,
+            sd=math.nan,
+            r_hat=np.fmax.reduce([probe.r_hat for probe in probes]),
+            ess_bulk=np.fmin.reduce([probe.ess_bulk for probe in probes]),
+            ess_tail=np.fmin.reduce([probe.ess_tail for probe in probes]),
         )
+    rows = [(name, *map(_number, row, MIXING_FORMATS)) for name, row in shown.items()]
+    return Table(("variable", *Mixing._fields), rows)
+
+
+def _chains_table(chains: Mapping[str, Sequence[float]]) -> Table:
+    rows = []
+    for chain, values in enumerate(zip(*chains.values(), strict=True)):
+        rows.append([str(chain), *(_number(value, ".6g") for value in values)])
+    return Table(("chain", *chains), rows)
 
 
 def _number(value: float, style: str) -> str:
     return "-" if math.isnan(value) else format(value, style)
-
-
-def _aligned(rows: Rows, side: str) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    styles = [f"{side if k else '<'}{width}" for k, width in enumerate(widths)]
-    return ["  ".join(map(format, row, styles)).rstrip() for row in rows]

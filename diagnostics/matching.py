@@ -1,15 +1,13 @@
 """Whether two configurations have objects in the same places.
 
 Lines are compared point by point, since a curve can be cut into segments in many ways. Everything else is
-compared by position. This is numpy alone, so that a verdict waits for no import.
+compared by position.
 """
 
-import itertools
 import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -17,15 +15,22 @@ import mppkit as mpp
 from mppkit.diagnostics import reading
 from mppkit.parts.view import side_of, sides_of
 
-LINE_TOLERANCE = 0.0075  # of the diagonal, as in boundary benchmarks
+# The default tolerances, as shares of the window's diagonal. That for lines is usual in boundary benchmarks.
+LINE_TOLERANCE = 0.0075
 POINT_TOLERANCE = 0.03
 LEAST_PIXELS = 2.0
-_STRIDES = np.array([1, 2**21, 2**42])  # cells that share a number only cost a comparison
+MOST_POINTS_PER_LINE = 1000
 
 
 @dataclass(frozen=True)
 class Matcher:
-    """Places are the same if they are within `tolerance`."""
+    """Compares configurations.
+
+    Attributes:
+        lines: whether the objects are segments, which are compared along their length.
+        tolerance: the distance within which two places are the same.
+        axes: the names of the coordinates.
+    """
 
     lines: bool
     tolerance: float
@@ -33,62 +38,54 @@ class Matcher:
 
     @classmethod
     def of(cls, run: mpp.Run, tolerance: float | None = None) -> "Matcher":
-        axes = reading.axes(run)
-        lines = axes == "xy" and run.result.geometry == "line" and {"length", "angle"} <= set(run.objects)
+        """The matcher that suits a run's objects."""
         if tolerance is not None and not 0 < tolerance < math.inf:
             raise mpp.InputError(f"the tolerance must be a positive distance, not {tolerance}")
-        return cls(lines, tolerance or _usual_tolerance(run, lines), axes)
+        axes = reading.axes(run)
+        lines = axes == "xy" and run.result.geometry == "line" and {"length", "angle"} <= set(run.objects)
+        return cls(lines, tolerance or _default_tolerance(run, lines), axes)
 
-    def places(self, objects: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-        """(n, axes) points, and the object that each belongs to."""
+    def places(self, objects: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """The (n, axes) points that stand for the objects, and the object that each belongs to."""
         centres = np.column_stack([objects[axis] for axis in self.axes]).astype(float)
         if not self.lines:
             return centres, np.arange(len(centres))
-        length, angle = np.asarray(objects["length"], float), np.asarray(objects["angle"], float)
-        counts = np.ceil(length / self.tolerance).clip(1, 1000).astype(int)
+        length = np.asarray(objects["length"], float)
+        angle = np.asarray(objects["angle"], float)
+        counts = np.ceil(length / self.tolerance).clip(1, MOST_POINTS_PER_LINE).astype(int)
         owners, steps = mpp.ragged_range(counts)
-        spans = np.column_stack([length * np.cos(angle), length * np.sin(angle)])[owners]
-        return centres[owners] + spans * ((steps + 0.5) / counts[owners] - 0.5)[:, None], owners
+        spans = np.column_stack([length * np.cos(angle), length * np.sin(angle)])
+        along = (steps + 0.5) / counts[owners] - 0.5
+        return centres[owners] + spans[owners] * along[:, None], owners
 
     def found(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
-        """Which of the points have one of `among` nearby."""
-        return np.bincount(self._pairs(points, among)[0], minlength=len(points)) > 0
+        """Which of the points have one of `among` within the tolerance."""
+        from scipy.spatial import KDTree
+
+        distances, _ = KDTree(among).query(points, distance_upper_bound=2 * self.tolerance)
+        return distances <= self.tolerance
 
     def paired(self, points: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Which of the points have one of `among` to themselves, when the nearest pairs are formed first."""
-        ours, theirs, squares = self._pairs(points, among)
-        ours, theirs = np.array([ours, theirs])[:, np.argsort(squares, kind="stable")]
-        paired, taken = np.zeros(len(points), bool), np.zeros(len(among), bool)
-        while len(ours):
-            firsts = [np.unique(ends, return_index=True)[1] for ends in (ours, theirs)]
-            mutual = np.intersect1d(firsts[0], firsts[1])
-            paired[ours[mutual]] = taken[theirs[mutual]] = True
-            left = ~(paired[ours] | taken[theirs])
-            ours, theirs = ours[left], theirs[left]
-        return paired
+        from scipy.spatial import KDTree
 
-    def _pairs(self, points: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The indices and squared distances of those that are near, by way of a sorted grid of cells."""
-        pairs = [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
-        if not (len(points) and len(among)):
-            return pairs[0]
-        strides = _STRIDES[: len(self.axes)]
-        cells, others = (
-            np.floor((p - among[0]) / self.tolerance).astype(int) @ strides for p in (points, among)
-        )
-        order = np.argsort(others)
-        others, among = others[order], among[order]
-        for row in map(sum, itertools.product(*((-stride, 0, stride) for stride in strides[1:]))):
-            first = np.searchsorted(others, cells + row - 1)
-            point, step = mpp.ragged_range(np.searchsorted(others, cells + row + 2) - first)
-            gaps = points[point] - among[first[point] + step]
-            near = (squares := np.einsum("ij,ij->i", gaps, gaps)) <= self.tolerance**2
-            pairs.append((point[near], (first[point] + step)[near], squares[near]))
-        return tuple(map(np.concatenate, zip(*pairs, strict=True)))
+        pairs = KDTree(points).sparse_distance_matrix(KDTree(among), self.tolerance, output_type="ndarray")
+        pairs = pairs[np.argsort(pairs["v"], kind="stable")]  # the fields are two indices and a distance
+        is_paired = np.zeros(len(points), bool)
+        is_taken = np.zeros(len(among), bool)
+        while len(pairs):
+            _, nearest_for_ours = np.unique(pairs["i"], return_index=True)
+            _, nearest_for_theirs = np.unique(pairs["j"], return_index=True)
+            mutual = pairs[np.intersect1d(nearest_for_ours, nearest_for_theirs)]
+            is_paired[mutual["i"]] = True
+            is_taken[mutual["j"]] = True
+            pairs = pairs[~is_paired[pairs["i"]] & ~is_taken[pairs["j"]]]
+        return is_paired
 
-    def overlap(self, a: Mapping[str, Any], b: Mapping[str, Any]) -> float:
+    def overlap(self, a: Mapping[str, np.ndarray], b: Mapping[str, np.ndarray]) -> float:
         """The share of both configurations that the other has too. Two empty ones agree."""
-        ours, theirs = self.places(a)[0], self.places(b)[0]
+        ours, _ = self.places(a)
+        theirs, _ = self.places(b)
         found = np.concatenate([self.found(ours, theirs), self.found(theirs, ours)])
         return float(found.mean()) if len(found) else 1.0
 
@@ -97,14 +94,18 @@ def as_catalogued(run: mpp.Run, draws: Sequence[Mapping[str, np.ndarray]]) -> np
     """(objects, draws): whether each draw has each of the reported objects, by the catalogue's matching."""
     from mppkit.outputs.matching import Stack, match_draws
 
-    tables, count = [reading.numbered(run, run.objects), *draws], len(run.objects)
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in draws[0]}
-    counts = np.array([len(table["x"]) for table in tables])
-    bounds, periods = tuple(run.trace.attrs["bounds"]), json.loads(run.trace.attrs.get("periods", "{}"))
-    rows = match_draws(Stack(columns, counts, bounds, periods))
-    found = np.zeros((count + 1, len(draws)), bool)  # the last takes the rows that have no reported object
+    tables = [reading.numbered_objects(run), *draws]
+    stack = Stack(
+        columns={name: np.concatenate([table[name] for table in tables]) for name in draws[0]},
+        counts=np.array([len(table["x"]) for table in tables]),
+        bounds=tuple(run.trace.attrs["bounds"]),
+        periods=json.loads(run.trace.attrs.get("periods", "{}")),
+    )
+    rows = match_draws(stack)
+    rows = rows[rows[:, 0] >= 0]  # those that have one of the reported objects
+    found = np.zeros((len(run.objects), len(draws)), bool)
     found[rows[:, 0]] = rows[:, 1:] >= 0
-    return found[:count]
+    return found
 
 
 def typical_radius(run: mpp.Run) -> float:
@@ -115,13 +116,16 @@ def typical_radius(run: mpp.Run) -> float:
     return float(np.median(np.linalg.norm(outlines - outlines.mean(axis=1, keepdims=True), axis=2)))
 
 
-def _usual_tolerance(run: mpp.Run, lines: bool) -> float:
+def _default_tolerance(run: mpp.Run, lines: bool) -> float:
     sides = sides_of(run.trace.attrs["bounds"])
-    diagonal, radius = math.hypot(*sides), typical_radius(run)
+    diagonal = math.hypot(*sides)
+    radius = typical_radius(run)
     least = LEAST_PIXELS if reading.image_shape(run) else 0.0
     if lines:
         return max(min(LINE_TOLERANCE * diagonal, radius or math.inf), least)
     if radius:
         return max(radius / 2, least)
-    room = math.prod(sides) / max(len(run.objects), 1) / 8  # which matches one point in eight by chance
-    return min(side_of(room / mpp.ball_volume(1.0, len(sides)), len(sides)), POINT_TOLERANCE * diagonal)
+    # For points, it is the radius of a ball that holds another point by chance one time in eight.
+    volume = math.prod(sides) / max(len(run.objects), 1) / 8
+    radius = side_of(volume / mpp.ball_volume(1.0, len(sides)), len(sides))
+    return min(radius, POINT_TOLERANCE * diagonal)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +18,27 @@ from mppkit.common.convergence import (
     unmixed_share,
 )
 from mppkit.diagnostics import reading
-from mppkit.diagnostics.findings import Finding, Verdict
+from mppkit.diagnostics.findings import Verdict, is_probe, search_check
 from mppkit.diagnostics.inferred import on_parameters, on_residuals
+from mppkit.parts import Remark
 
 FEWEST_DRAWS = 20
-IDEAL_R_HAT, IDEAL_ESS = 1.01, 400
-MOST_DRIFT_ERRORS, MOST_DRIFT_SDS = 5.0, 1.5
+IDEAL_R_HAT = 1.01
+IDEAL_ESS = 400
 STUCK_R_HAT = 1.2
+# How far the start of the draws may lie from their last half: in standard errors, and in standard deviations.
+MOST_DRIFT_ERRORS = 5.0
+MOST_DRIFT_SDS = 1.5
 LEAST_SWAP_RATE = 0.02
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class _Drift(NamedTuple):
+    """How far a variable moved from its start, and how far chance could move it, in standard deviations."""
+
+    shift: float
+    limit: float
 
 
 def judge(run: mpp.Run) -> Verdict:
@@ -32,147 +46,172 @@ def judge(run: mpp.Run) -> Verdict:
     variables = {name: mixing(values) for name, values in draws.items()}
     chains, length = draws["energy"].shape
     if length < FEWEST_DRAWS:
-        short = Finding("draws", f"{length} in each chain").failing_if(
-            True, "there are too few draws to judge", "raise solver.draws to several hundred"
+        too_short = search_check("draws", f"{length} in each chain").doubting(
+            True, "there are too few draws to judge", "raise solver.draws to several hundred", fails=True
         )
-        return Verdict([short], variables=variables)
+        return Verdict([too_short], variables=variables)
+
     stats = reading.group(run, "sample_stats")
-    sweep = " or solver.sweep" * ("acceptance" in stats)  # observed objects make no proposals
-    findings = [*_moving(draws, stats), *on_parameters(run), _settled(draws, sweep), *_ladder(stats)]
+    findings = [*_moving(draws, stats), *on_parameters(run), _settled(draws, stats), *_ladder(stats)]
     varying = {name: row for name, row in variables.items() if not math.isnan(row.r_hat)}
     if not varying:
         return Verdict(findings, "every draw is the same", variables)
+    on_mixing, evidence = _mixed(run, varying, draws, stats)
+    if chains == 1:
+        evidence += ", one chain only"
+    return Verdict([*findings, *on_mixing, *on_residuals(run)], evidence, variables)
 
-    def on_limits(own: Mapping[str, Mixing]) -> list[Finding]:
-        return (
-            [_agreeing(own, draws, "swap_rate" in stats, sweep), _enough(own, chains, sweep)] if own else []
-        )
 
-    inferred = reading.parameters(run) | reading.derived(run)
-    on_inferred = on_limits({name: row for name, row in varying.items() if name in inferred})
-    mixed, evidence = on_limits(varying), _extremes(varying)
+def _mixed(
+    run: mpp.Run, variables: Mapping[str, Mixing], draws: Arrays, stats: Arrays
+) -> tuple[list[Remark], str]:
+    """The checks of R-hat and ESS, and their gist. A catalogue's sources may be judged instead of totals."""
+    chains = len(draws["energy"])
+    inferred_names = reading.parameters(run) | reading.derived(run)
+    inferred = {name: row for name, row in variables.items() if name in inferred_names}
+    on_inferred = [_agreeing(inferred, draws, stats), _enough(inferred, chains, stats)] if inferred else []
+    on_all = [_agreeing(variables, draws, stats), _enough(variables, chains, stats)]
+
+    worst_r_hat = max(row.r_hat for row in variables.values())
+    worst_ess = min(_lesser_ess(row) for row in variables.values())
+    extremes = f"R-hat at most {worst_r_hat:.3f}, ESS at least {worst_ess:.0f}"
     unmixed = unmixed_share(run.result.tables.get("catalogue"), chains, draws["n_objects"].mean())
-    if MixingRule(_pass(mixed), _pass(on_inferred), lambda: unmixed).rests_on_sources:
-        mixed = [_by_rows(unmixed, evidence), *on_inferred]
-        evidence = f"{1 - unmixed:.0%} of the sources have mixed"
-    alone = ", one chain only" if chains == 1 else ""
-    return Verdict([*findings, *mixed, *on_residuals(run)], evidence + alone, variables)
+    if not MixingRule(_all_pass(on_all), _all_pass(on_inferred), lambda: unmixed).rests_on_sources:
+        return on_all, extremes
+    return [_sources(unmixed, extremes), *on_inferred], f"{1 - unmixed:.0%} of the sources have mixed"
 
 
-def _pass(findings: list[Finding]) -> bool:
-    return all(finding.status != "FAIL" for finding in findings)
+def _all_pass(findings: list[Remark]) -> bool:
+    return not any(finding.fails for finding in findings)
 
 
-def _extremes(variables: Mapping[str, Mixing]) -> str:
-    worst, least = max(row.r_hat for row in variables.values()), min(map(_least_ess, variables.values()))
-    return f"R-hat at most {worst:.3f}, ESS at least {least:.0f}"
+def _or_sweep(stats: Arrays) -> str:
+    """The second way to make a run longer. A run on observed objects makes no proposals, and lacks it."""
+    return " or solver.sweep" if "acceptance" in stats else ""
 
 
-def _by_rows(unmixed: float, totals: str) -> Finding:
+def _sources(unmixed: float, totals: str) -> Remark:
     measured = (
         f"{1 - unmixed:.0%} pass the limits (at least {1 - MOST_UNMIXED:.0%} must); the totals have {totals}"
     )
-    return Finding("sources", measured).noting_if(
+    return search_check("sources", measured).doubting(
         True,
         "the count and the energy have not mixed, though the sources have",
         "see `ess` and `r_hat` in the catalogue; for the count itself, raise solver.draws",
     )
 
 
-def _moving(draws: Mapping[str, np.ndarray], stats: Mapping[str, np.ndarray]) -> Iterator[Finding]:
+def _moving(draws: Arrays, stats: Arrays) -> Iterator[Remark]:
+    """Check that every chain accepted some move."""
     if "acceptance" not in stats:
         return
-    rates = stats["acceptance"].mean(axis=1).max(axis=1)
-    empty = not draws["n_objects"].any()
+    best_rates = stats["acceptance"].mean(axis=1).max(axis=1)
+    is_empty = not draws["n_objects"].any()
     yield (
-        Finding("moving", f"the best kernel accepts {rates.min():.1%} in the slowest chain")
-        .failing_if(
-            not rates.all() and not empty,
+        search_check("moving", f"the best kernel accepts {best_rates.min():.1%} in the slowest chain")
+        .doubting(is_empty, "no draw has any object", "if some were expected, look at the energy's weights")
+        .doubting(
+            not best_rates.all(),
             "a chain accepted no move at all",
             "weaken the energy, raise solver.temperature, or add kernels that make smaller moves",
+            fails=True,
         )
-        .noting_if(empty, "no draw has any object", "if some were expected, look at the energy's weights")
     )
 
 
-def _settled(draws: Mapping[str, np.ndarray], sweep: str) -> Finding:
-    """Geweke's comparison of the start with the last half. Ranks would hide a short, steep start."""
+def _settled(draws: Arrays, stats: Arrays) -> Remark:
+    """Compare the start with the last half, as Geweke does. Ranks would hide a short, steep start."""
     drifts = {name: _drift(draws[name]) for name in ("n_objects", "energy")}
-    name = next((name for name, (shift, limit) in drifts.items() if abs(shift) > limit), "n_objects")
+    drifting = [name for name, drift in drifts.items() if abs(drift.shift) > drift.limit]
+    name = drifting[0] if drifting else "n_objects"
     shift, limit = drifts[name]
-    filling = name == "n_objects" and shift > 0
-    return Finding("settled", f"{name} moved {shift:+.2f} sd from the start (limit {limit:.2f})").failing_if(
-        abs(shift) > limit,
-        "the window was still filling up with objects" if filling else f"the chains were drifting in {name}",
-        f"raise solver.tune{sweep}",
-    )
+    if name == "n_objects" and shift > 0:
+        problem = "the window was still filling up with objects"
+    else:
+        problem = f"the chains were drifting in {name}"
+    measured = f"{name} moved {shift:+.2f} sd from the start (limit {limit:.2f})"
+    advice = f"raise solver.tune{_or_sweep(stats)}"
+    return search_check("settled", measured).doubting(drifting, problem, advice, fails=True)
 
 
-def _drift(values: np.ndarray) -> tuple[float, float]:
-    """The shift in standard deviations and what chance could explain, for the worse of two starts."""
+def _drift(values: np.ndarray) -> _Drift:
+    """The drift from the first 2% or the first 10% of the draws to their last half, whichever is worse."""
     if not np.ptp(values) > 0:
-        return 0.0, MOST_DRIFT_SDS
-    length, drifts = values.shape[1], []
+        return _Drift(0.0, MOST_DRIFT_SDS)
+    length = values.shape[1]
     late = values[:, length // 2 :]
-    time = np.fmax(late.size / ess(late), 1)
+    autocorrelation_time = np.fmax(late.size / ess(late), 1)
+    drifts = []
     # A drift that lasts passes for autocorrelation, so the longer start also has a fixed limit.
-    for share, most in (0.02, math.inf), (0.1, MOST_DRIFT_SDS):
+    for share, fixed_limit in (0.02, math.inf), (0.1, MOST_DRIFT_SDS):
         early = values[:, : math.ceil(share * length)]
-        error = math.sqrt(time / early.size + time / late.size)
-        drifts.append(((late.mean() - early.mean()) / values.std(), min(MOST_DRIFT_ERRORS * error, most)))
-    return max(drifts, key=lambda drift: abs(drift[0]) / drift[1])
+        shift = (late.mean() - early.mean()) / values.std()
+        error = math.sqrt(autocorrelation_time / early.size + autocorrelation_time / late.size)
+        drifts.append(_Drift(shift, min(MOST_DRIFT_ERRORS * error, fixed_limit)))
+    return max(drifts, key=lambda drift: abs(drift.shift) / drift.limit)
 
 
-def _ladder(stats: Mapping[str, np.ndarray]) -> Iterator[Finding]:
-    if "swap_rate" in stats:
-        rate, hottest = stats["swap_rate"].mean(axis=1).min(), stats["ladder"][:, -1, -1].min()
-        yield Finding("ladder", f"swap rates from {rate:.0%}, up to temperature {hottest:.3g}").failing_if(
-            rate < LEAST_SWAP_RATE,
-            "two neighbouring replicas hardly ever swap",
-            "raise solver.replicas or solver.tune, or lower solver.hottest",
-        )
-
-
-def _agreeing(
-    variables: Mapping[str, Mixing], draws: Mapping[str, np.ndarray], tempered: bool, sweep: str
-) -> Finding:
-    name = max(variables, key=lambda name: variables[name].r_hat)
-    worst, alone = variables[name].r_hat, len(draws[name]) == 1
-    counts_agree = "n_objects" not in variables or variables["n_objects"].r_hat <= MOST_R_HAT
-    place = ", which agree in count and differ in place" * (counts_agree and name.startswith("probe["))
-    shown = f"R-hat {worst:.2f} for {name}"
-    return (
-        Finding("agreement", f"R-hat {worst:.3f} for {name} (limit {MOST_R_HAT})")
-        .failing_if(
-            worst > STUCK_R_HAT and not alone and _each_at_rest(draws[name]),
-            f"the chains are stuck in different modes{place} ({shown})",
-            "raise solver.replicas" if tempered else "use the tempering solver, or add a kernel that jumps",
-        )
-        .failing_if(
-            worst > MOST_R_HAT,
-            f"{'the halves of the chain' if alone else 'the chains'} disagree ({shown})",
-            f"raise solver.draws{sweep}" + ", or use the tempering solver" * (not tempered),
-        )
-        .noting_if(alone, "one chain cannot reveal a mode that it missed", "use --chains 4")
-        .noting_if(worst > IDEAL_R_HAT, f"R-hat is above {IDEAL_R_HAT}", "draw more for exact figures")
+def _ladder(stats: Arrays) -> Iterator[Remark]:
+    """Check that all neighbouring replicas of a tempered run swap."""
+    if "swap_rate" not in stats:
+        return
+    rate = stats["swap_rate"].mean(axis=1).min()
+    hottest = stats["ladder"][:, -1, -1].min()
+    yield search_check("ladder", f"swap rates from {rate:.0%}, up to temperature {hottest:.3g}").doubting(
+        rate < LEAST_SWAP_RATE,
+        "two neighbouring replicas hardly ever swap",
+        "raise solver.replicas or solver.tune, or lower solver.hottest",
+        fails=True,
     )
+
+
+def _agreeing(variables: Mapping[str, Mixing], draws: Arrays, stats: Arrays) -> Remark:
+    """Check the worst R-hat."""
+    name = max(variables, key=lambda name: variables[name].r_hat)
+    worst = variables[name].r_hat
+    is_one_chain = len(draws[name]) == 1
+    is_tempered = "swap_rate" in stats
+    check = search_check("agreement", f"R-hat {worst:.3f} for {name} (limit {MOST_R_HAT})")
+    figure = f"R-hat {worst:.2f} for {name}"
+
+    if worst > STUCK_R_HAT and not is_one_chain and _each_at_rest(draws[name]):
+        problem = "the chains are stuck in different modes"
+        counts_agree = "n_objects" not in variables or variables["n_objects"].r_hat <= MOST_R_HAT
+        if counts_agree and is_probe(name):
+            problem += ", which agree in count and differ in place"
+        advice = "use the tempering solver, or add a kernel that jumps"
+        if is_tempered:
+            advice = "raise solver.replicas"
+        return check.doubting(True, f"{problem} ({figure})", advice, fails=True)
+    if worst > MOST_R_HAT:
+        compared = "the halves of the chain" if is_one_chain else "the chains"
+        advice = f"raise solver.draws{_or_sweep(stats)}"
+        if not is_tempered:
+            advice += ", or use the tempering solver"
+        return check.doubting(True, f"{compared} disagree ({figure})", advice, fails=True)
+    check = check.doubting(is_one_chain, "one chain cannot reveal a mode that it missed", "use --chains 4")
+    return check.doubting(worst > IDEAL_R_HAT, f"R-hat is above {IDEAL_R_HAT}", "draw more for exact figures")
 
 
 def _each_at_rest(values: np.ndarray) -> bool:
-    """Whether most chains, taken alone, look converged: then more draws are not the cure."""
-    return sum(mixing(chain[None]).r_hat > STUCK_R_HAT for chain in values) < len(values) / 2
+    """Whether most chains, taken alone, look converged. If they do, more draws will not make them agree."""
+    drifting = sum(mixing(chain[None]).r_hat > STUCK_R_HAT for chain in values)
+    return drifting < len(values) / 2
 
 
-def _least_ess(row: Mixing) -> float:
+def _lesser_ess(row: Mixing) -> float:
     return float(np.fmin(row.ess_bulk, row.ess_tail))
 
 
-def _enough(variables: Mapping[str, Mixing], chains: int, sweep: str) -> Finding:
-    name = min(variables, key=lambda name: _least_ess(variables[name]))
-    least, limit = _least_ess(variables[name]), least_ess(chains)
-    longer = f"make solver.draws{sweep} about {math.ceil(max(IDEAL_ESS, limit) / least)} times larger"
+def _enough(variables: Mapping[str, Mixing], chains: int, stats: Arrays) -> Remark:
+    """Check the smallest ESS."""
+    name = min(variables, key=lambda name: _lesser_ess(variables[name]))
+    least = _lesser_ess(variables[name])
+    limit = least_ess(chains)
+    factor = math.ceil(max(IDEAL_ESS, limit) / least)
+    advice = f"make solver.draws{_or_sweep(stats)} about {factor} times larger"
     return (
-        Finding("precision", f"ESS {least:.0f} for {name} (limit {limit})")
-        .failing_if(least < limit, f"there are only {least:.0f} effective draws of {name}", longer)
-        .noting_if(least < IDEAL_ESS, f"an ESS under {IDEAL_ESS} is thin for quantiles", longer)
+        search_check("precision", f"ESS {least:.0f} for {name} (limit {limit})")
+        .doubting(least < limit, f"there are only {least:.0f} effective draws of {name}", advice, fails=True)
+        .doubting(least < IDEAL_ESS, f"an ESS under {IDEAL_ESS} is thin for quantiles", advice)
     )

@@ -16,8 +16,8 @@ from mppkit.outputs.solids import boxes
 Columns = Mapping[str, np.ndarray]
 
 
-class Drawn(NamedTuple):
-    """A stored draw. Its `outlines()` are (n, k, axes)."""
+class StoredDraw(NamedTuple):
+    """A stored draw. `outlines()` works out its objects' (n, k, axes) vertices."""
 
     chain: int
     draw: int
@@ -26,17 +26,24 @@ class Drawn(NamedTuple):
     outlines: Callable[[], np.ndarray]
 
 
-def drawn(run: mpp.Run, warmup: bool = False) -> list[Drawn]:
-    """The stored draws; of a user's own shapes, those whose outlines were stored too."""
-    stored, name = list(run.configurations(warmup)), "warmup_outlines" if warmup else "outlines"
-    if not (own := reading.group(run, name)):
+def stored_draws(run: mpp.Run, warmup: bool = False) -> list[StoredDraw]:
+    """The stored draws. If the objects have a user's own shape, only those whose outlines were stored too."""
+    stored = list(run.configurations(warmup))
+    name = "warmup_outlines" if warmup else "outlines"
+    own_shapes = reading.group(run, name)
+    if not own_shapes:
         geometry, outline = outliner(run)
-        return [Drawn(*draw, geometry, partial(outline, draw[2])) for draw in stored]
-    stored, geometry = [stored[k] for k in own["stored_index"]], run.trace[name].attrs["geometry"]
-    offsets = np.split(own["offset"], np.cumsum([len(objects["x"]) for *_, objects in stored]))
+        return [
+            StoredDraw(chain, draw, objects, geometry, partial(outline, objects))
+            for chain, draw, objects in stored
+        ]
+    stored = [stored[k] for k in own_shapes["stored_index"]]
+    geometry = run.trace[name].attrs["geometry"]
+    counts = [len(objects["x"]) for _, _, objects in stored]
+    offsets = np.split(own_shapes["offset"], np.cumsum(counts)[:-1])
     return [
-        Drawn(*draw, geometry, partial(np.add, _centres(run, draw[2]), offset))
-        for draw, offset in zip(stored, offsets, strict=False)
+        StoredDraw(chain, draw, objects, geometry, partial(np.add, _centres(run, objects), offset))
+        for (chain, draw, objects), offset in zip(stored, offsets, strict=True)
     ]
 
 
@@ -46,40 +53,43 @@ def outliner(run: mpp.Run) -> tuple[Geometry, Callable[[Columns], np.ndarray]]:
     A user's own type is a segment if it is a line with a `length` and an `angle`, else a point or round.
     """
     stored = reading.group(run, "configurations") | reading.group(run, "warmup_configurations")
-    columns, axes = {name for name in stored if not name.startswith("stored_")}, len(reading.axes(run))
-    if (kind := _built_in(run)) and set(kind.record_layout.columns) == columns:
+    columns = {name for name in stored if not name.startswith("stored_")}
+    dimensions = len(reading.axes(run))
+    geometry = run.result.geometry
+    kind = _built_in_type(run)
+    if kind and set(kind.record_layout.columns) == columns:
         return kind.geometry, kind.outline
-    if axes == 2 and run.result.geometry == "line" and {"length", "angle"} <= columns:
+    if dimensions == 2 and geometry == "line" and {"length", "angle"} <= columns:
         return "line", mpp.Segment().outline
-    if (geometry := ROUND_GEOMETRIES[axes - 1]) == run.result.geometry:
+    if geometry == ROUND_GEOMETRIES[dimensions - 1]:
         radius = typical_radius(run)
         return geometry, lambda objects: round_outlines(_centres(run, objects), objects.get("radius", radius))
     return "point", partial(_centres, run)
 
 
-def _built_in(run: mpp.Run) -> mpp.ObjectType | None:
+def _built_in_type(run: mpp.Run) -> mpp.ObjectType | None:
+    """The run's object type, if it comes with mppkit."""
     try:
         kind = mpp.Model(reading.model_entry(run, "object")).object
     except ValueError:
         return None
-    shipped = type(kind).__module__.startswith("mppkit.")
-    return kind if shipped and kind.geometry == run.result.geometry else None
+    is_built_in = type(kind).__module__.startswith("mppkit.")
+    return kind if is_built_in and kind.geometry == run.result.geometry else None
 
 
 def _centres(run: mpp.Run, objects: Columns) -> np.ndarray:
+    """The objects' positions, as outlines of one vertex."""
     return np.column_stack([objects[axis] for axis in reading.axes(run)])[:, None]
 
 
-def wrapped_round(run: mpp.Run) -> Callable[[Geometry, np.ndarray], np.ndarray]:
-    """A function that adds to outlines what comes back in at the far side, if the window is periodic."""
-    ends = np.reshape(run.trace.attrs["bounds"], (-1, 2))
-    periodic = (reading.model_entry(run, "window") or {}).get("periodic")
-
-    def wrapped(geometry: Geometry, outlines: np.ndarray) -> np.ndarray:
-        for axis, (first, last) in enumerate(ends if periodic else ()):
-            (low, high), side = boxes(geometry, outlines), np.eye(len(ends))[axis] * (last - first)
-            over = outlines[low[:, axis] < first] + side, outlines[high[:, axis] > last] - side
-            outlines = np.concatenate([outlines, *over])
-        return outlines
-
-    return wrapped
+def wrapped_round(geometry: Geometry, outlines: np.ndarray, bounds: tuple[float, ...]) -> np.ndarray:
+    """Add a copy of each outline that leaves a periodic window, where it comes back in at the far side."""
+    limits = np.reshape(bounds, (-1, 2))
+    for axis, (first, last) in enumerate(limits):
+        low, high = boxes(geometry, outlines)
+        period = np.zeros(len(limits))
+        period[axis] = last - first
+        from_below = outlines[low[:, axis] < first] + period
+        from_above = outlines[high[:, axis] > last] - period
+        outlines = np.concatenate([outlines, from_below, from_above])
+    return outlines

@@ -29,7 +29,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def writing(place: str | Path) -> Iterator[None]:
-    """Report a full disk or a folder that cannot be written as the user's to fix."""
+    """Turn a full disk, or a folder that cannot be written, into a `WriteError` that names the place."""
     try:
         yield
     except OSError as error:
@@ -37,8 +37,13 @@ def writing(place: str | Path) -> Iterator[None]:
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Under any name: by a link, or in other letter case on a disk that ignores it."""
+    """Raise an `InputError` if one of the outputs would overwrite one of the inputs.
+
+    A file is recognised under any name: through a link, or in other letter case on a disk that ignores it.
+    """
     present = [path for path in outputs if os.path.exists(path)]
-    for path, source in itertools.product(present, filter(os.path.exists, inputs) if present else ()):
+    if not present:
+        return
+    for path, source in itertools.product(present, filter(os.path.exists, inputs)):
         if path.samefile(source):
             raise InputError(f"{path} is an input of this command: choose another place for the output")

@@ -1,22 +1,32 @@
-"""Rank-normalised split R-hat and effective sample size of (chain, draw) arrays.
+"""R-hat and effective sample size (ESS) from arviz-stats, and the limits by which a run has mixed.
 
-After Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). The values are ArviZ's, without the seconds
-that it takes to import, except that a single chain gets the R-hat of its halves and a constant gets NaN.
+They are the rank-normalised split statistics of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
+Unlike in ArviZ, a single chain gets the R-hat of its two halves, and a constant gets an ESS of NaN.
+
+arviz-stats takes half a second to import, so it is imported on first use.
 """
 
 import math
+import threading
 from collections.abc import Callable
-from functools import lru_cache
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FEWEST_DRAWS = 4
 # The worst of some twenty variables is judged. At an ESS of 400, chance alone takes it past the usual 1.01.
 MOST_R_HAT = 1.05
-LEAST_ESS, LEAST_ESS_PER_CHAIN = 100, 25
-MOST_UNMIXED = 0.1  # of a catalogue: so many stubborn blends are flagged in their rows, and hold nothing up
+LEAST_ESS = 100
+LEAST_ESS_PER_CHAIN = 25
+# This share of a catalogue may fail the limits. Such rows are flagged, and do not prolong the run.
+MOST_UNMIXED = 0.1
+TAILS = 0.05, 0.95
+
+# For an ESS, arviz-stats switches all warnings off and on again. Two threads at once could leave them off.
+_ess_lock = threading.Lock()
 
 
 class Mixing(NamedTuple):
@@ -30,15 +40,16 @@ class Mixing(NamedTuple):
 
 
 class MixingRule(NamedTuple):
-    """When a run has mixed.
+    """Decides whether a run has mixed.
 
-    Totals over a whole field mix as slowly as its most stubborn blend. So where they fail the limits, its
-    sources may stand in for them. Nothing stands in for the parameters and the derived quantities.
+    Totals over a whole image, such as the count, mix as slowly as its hardest blend of sources. So if they
+    fail the limits, the sources are judged one by one instead. Parameters and derived quantities must
+    always pass.
 
     Attributes:
         all_pass: whether every variable passes the limits.
-        inferred_pass: whether the parameters and the derived quantities do.
-        unmixed: gives the `unmixed_share`. That may be costly, so it is called only if it matters.
+        inferred_pass: whether the parameters and the derived quantities pass them.
+        unmixed: returns the `unmixed_share`. That may be costly, so it is called only if it matters.
     """
 
     all_pass: bool
@@ -47,6 +58,7 @@ class MixingRule(NamedTuple):
 
     @property
     def rests_on_sources(self) -> bool:
+        """Whether the totals fail the limits, but enough of the sources pass them."""
         return not self.all_pass and self.unmixed() <= MOST_UNMIXED
 
     @property
@@ -54,102 +66,105 @@ class MixingRule(NamedTuple):
         return self.inferred_pass and (self.all_pass or self.rests_on_sources)
 
 
-def mixing(draws: np.ndarray) -> Mixing:
-    mean, sd = float(draws.mean()), float(draws.std(ddof=int(draws.size > 1)))
-    if draws.shape[1] < FEWEST_DRAWS or not np.ptp(draws) > 0:
-        return Mixing(mean, sd, math.nan, math.nan, math.nan)
-    halves = _split(draws)
-    scores, folded = _normal_scores(np.array([halves, np.abs(halves - np.median(halves))]))
-    low, high = [ess(halves <= end) for end in np.quantile(draws, [0.05, 0.95])]
-    worse = float(np.fmax(*_r_hats(np.array([scores, folded]))))
-    return Mixing(mean, sd, worse, ess(scores), float(np.fmin(low, high)))
-
-
-def bulk_mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """R-hat and the bulk ESS of many variables at once, from (variable, chain, draw) values."""
-    r_hats, sizes = np.full((2, len(draws)), np.nan)
-    varies = (draws != draws[:, :1, :1]).any(axis=(1, 2))
-    if varies.any():
-        scores = _normal_scores(_split(draws[varies]))
-        r_hats[varies], sizes[varies] = _r_hats(scores), _effective_sizes(scores)
-    return r_hats, sizes
-
-
 def least_ess(chains: int) -> int:
+    """The smallest ESS that passes, for this many chains."""
     return max(LEAST_ESS, LEAST_ESS_PER_CHAIN * chains)
 
 
-def unmixed_share(rows: Any, chains: int, mean_count: float) -> float:
-    """Of the sources in a signal's catalogue, those whose own draws fail the limits.
+def unmixed_share(rows: "pd.DataFrame | None", chains: int, mean_count: float) -> float:
+    """The share of the sources in a signal's catalogue whose own draws fail the limits.
 
     It is 1 if there is no such catalogue, or if most objects do not persist as its rows.
     """
-    if rows is None or not {"snr", "ess"} <= set(rows) or rows["probability"].sum() <= mean_count / 2:
+    if rows is None or not {"snr", "ess"} <= set(rows):
+        return 1.0
+    if rows["probability"].sum() <= mean_count / 2:
         return 1.0
     is_mixed = (rows["r_hat"] <= MOST_R_HAT) & (rows["ess"] >= least_ess(chains))
     return float(np.average(~is_mixed, weights=rows["probability"]))
 
 
-def _split(draws: np.ndarray) -> np.ndarray:
-    """Each chain's halves as chains of their own, so that a drift shows as disagreement."""
-    half = draws.shape[-1] // 2
-    return np.concatenate([draws[..., :half], draws[..., -half:]], axis=-2)
+def mixing(draws: np.ndarray) -> Mixing:
+    """Summarise the (chain, draw) values of one variable. A constant has NaN for R-hat and ESS."""
+    mean = float(draws.mean())
+    sd = float(draws.std(ddof=1)) if draws.size > 1 else 0.0
+    if draws.shape[1] < FEWEST_DRAWS or not np.ptp(draws) > 0:
+        return Mixing(mean, sd, math.nan, math.nan, math.nan)
+    even = _even_length(draws)
+    folded = np.abs(even - np.median(even))  # which shows chains that differ in spread
+    scores = _normal_scores(np.array([even, folded]))
+    r_hat = np.fmax.reduce(_split_r_hats(scores))
+    tails = [even <= quantile for quantile in np.quantile(draws, TAILS)]
+    bulk, lower_tail, upper_tail = _effective_sizes(np.array([scores[0], *tails]), split=True)
+    return Mixing(mean, sd, float(r_hat), float(bulk), float(np.fmin(lower_tail, upper_tail)))
 
 
-def _r_hats(chains: np.ndarray) -> np.ndarray:
-    """Gelman and Rubin's ratio, of (variable, chain, draw). Infinite if each chain keeps its own value."""
-    within = np.where(np.ptp(chains, axis=2).any(axis=1), chains.var(axis=2, ddof=1).mean(axis=1), 0.0)
-    between = np.where(np.ptp(chains, axis=(1, 2)) > 0, chains.mean(axis=2).var(axis=1, ddof=1), 0.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.sqrt(between / within + 1 - 1 / chains.shape[2])
+def bulk_mixing(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bulk R-hat and the bulk ESS of many variables, from (variable, chain, draw) values."""
+    r_hats = np.full(len(draws), np.nan)
+    sizes = np.full(len(draws), np.nan)
+    varies = _varies(draws)
+    if varies.any():
+        scores = _normal_scores(_even_length(draws[varies]))
+        r_hats[varies] = _split_r_hats(scores)
+        sizes[varies] = _effective_sizes(scores, split=True)
+    return r_hats, sizes
 
 
 def ess(chains: np.ndarray) -> float:
-    """The draws over their autocorrelation time, summed by Geyer's initial monotone sequence."""
-    return float(_effective_sizes(chains[None].astype(float))[0])
+    """The ESS of the mean of (chain, draw) values, which are neither ranked nor split."""
+    spread = np.ptp(chains.astype(float))
+    if not spread > 0:
+        return math.nan
+    if chains.shape[1] < FEWEST_DRAWS:  # too short to show any autocorrelation: each chain counts once
+        return float(len(chains))
+    # arviz-stats takes values that differ by less than 1e-15 for a constant.
+    return float(_effective_sizes(chains[None] / spread, split=False)[0])
 
 
-def _effective_sizes(chains: np.ndarray) -> np.ndarray:
-    """For each of (variable, chain, draw); NaN for a constant."""
-    _, count, length = chains.shape
-    means = chains.mean(axis=2)
-    padded = 1 << (2 * length - 1).bit_length()
-    spectra = np.fft.rfft(chains - means[..., None], padded)
-    covariances = np.fft.irfft((spectra.real**2 + spectra.imag**2).mean(axis=1))[:, :length] / length
-    totals = covariances[:, :1] + (means.var(axis=1, ddof=1, keepdims=True) if count > 1 else 0)
-    is_constant = np.ptp(chains, axis=(1, 2)) == 0
-    totals[is_constant] = 1.0
-    correlations = 1 - (covariances[:, :1] * length / (length - 1) - covariances) / totals
-    correlations[:, 0] = 1
-    pairs = correlations[:, : 2 * max((length - 1) // 2, 1)].reshape(len(chains), -1, 2).sum(axis=2)
-    is_summed = np.logical_and.accumulate(pairs > 0, axis=1)
-    is_summed[:, -1] = False
-    each, ends = np.arange(len(chains)), is_summed.sum(axis=1)
-    last = correlations[each, 2 * ends]
-    last = np.where(pairs[each, ends] >= 0, last, last.clip(0))
-    times = 2 * np.sum(np.minimum.accumulate(pairs, axis=1), axis=1, where=is_summed) - 1 + last
-    sizes = count * length / np.maximum(times, 1 / math.log10(count * length))
-    return np.where(is_constant, np.nan, sizes)
+def _varies(draws: np.ndarray) -> np.ndarray:
+    """Which variables of (variable, chain, draw) values are not constant."""
+    return (draws != draws[:, :1, :1]).any(axis=(1, 2))
 
 
-def _normal_scores(values: np.ndarray) -> np.ndarray:
-    """Of each variable's ranks, from (variable, chain, draw) values. Ties share their mean rank."""
-    rows = values.reshape(len(values), -1)
-    size, order = rows.shape[1], rows.argsort(axis=1)
-    ordered = np.take_along_axis(rows, order, axis=1)
-    begins_tie = np.ones(rows.shape, bool)
-    begins_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    firsts = np.flatnonzero(begins_tie)
-    counts = np.diff(firsts, append=rows.size)
-    ordered_scores = _score_table(size)[2 * (firsts % size) + counts - 1].repeat(counts)
-    scores = np.empty(rows.shape)
-    np.put_along_axis(scores, order, ordered_scores.reshape(rows.shape), axis=1)
-    return scores.reshape(values.shape)
+def _even_length(draws: np.ndarray) -> np.ndarray:
+    """Leave out the middle draw of chains of odd length, so that they split into equal halves."""
+    length = draws.shape[-1]
+    return np.delete(draws, length // 2, axis=-1) if length % 2 else draws
 
 
-@lru_cache(maxsize=1)
-def _score_table(size: int) -> np.ndarray:
-    """Blom's normal score of the ranks 1, 1.5, 2, ..., `size`."""
-    shares = (np.arange(2, size + 2) / 2 - 3 / 8) / (size + 1 / 4)
-    lower = np.fromiter(map(NormalDist().inv_cdf, shares.tolist()), float, size)
-    return np.concatenate([lower, -lower[-2::-1]])
+def _normal_scores(draws: np.ndarray) -> np.ndarray:
+    """Replace each variable's values by Blom's normal scores of their ranks.
+
+    arviz-stats would rank one variable at a time, once for R-hat and again for the ESS. For the rows of a
+    catalogue that takes several times as long as the statistics themselves.
+    """
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    ranks = rankdata(draws.reshape(len(draws), -1), axis=1)
+    return ndtri((ranks - 3 / 8) / (ranks.shape[1] + 1 / 4)).reshape(draws.shape)
+
+
+def _split_r_hats(draws: np.ndarray) -> np.ndarray:
+    """The R-hat of each variable's half chains. It is infinite if each half keeps a value of its own."""
+    from arviz_stats.base import array_stats
+
+    variables, chains, length = draws.shape
+    halves = draws.reshape(variables, 2 * chains, length // 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if chains == 1:  # arviz-stats will not split a single chain
+            r_hats = array_stats.rhat(halves, method="identity")
+        else:
+            r_hats = array_stats.rhat(draws, method="split")
+    moves = np.ptp(halves, axis=2).any(axis=1)
+    return np.select([moves, _varies(draws)], [r_hats, np.inf], np.nan)
+
+
+def _effective_sizes(draws: np.ndarray, split: bool) -> np.ndarray:
+    """The ESS of each variable's mean, or NaN for a constant. With `split`, half chains are compared."""
+    from arviz_stats.base import array_stats
+
+    with _ess_lock:
+        sizes = array_stats.ess(draws, method="mean" if split else "identity")
+    return np.where(_varies(draws), sizes, np.nan)

@@ -3,18 +3,31 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 Report = Callable[[float], None]
-_bars: list[Any] = []
+"""A function that is called with the share of the work that is done."""
+
+_bars: list["Progress"] = []
 
 
 @contextmanager
 def progress_bar(wanted: bool | Report, label: str) -> Iterator[Report]:
-    """A function to call with the share that is done. The bar shows only on a terminal or in a notebook."""
+    """Show a bar, and yield the function that moves it. It shows only on a terminal or in a notebook.
+
+    Args:
+        wanted: whether to show a bar, or the user's own function to report to instead.
+        label: the text beside the bar.
+    """
+    if callable(wanted):
+        yield wanted
+        return
     is_seen = "IPython" in sys.modules or (sys.stderr and sys.stderr.isatty())
-    if callable(wanted) or not (wanted and is_seen):
-        yield wanted if callable(wanted) else lambda share: None
+    if not (wanted and is_seen):
+        yield lambda share: None
         return
     from rich.console import Console
     from rich.markup import escape
@@ -38,7 +51,7 @@ def progress_bar(wanted: bool | Report, label: str) -> Iterator[Report]:
 
 @contextmanager
 def showing(activity: str) -> Iterator[None]:
-    """A second line under the bar, if there is one, for work of unknown length."""
+    """Show a second line under the bar, if there is one, for work of unknown length."""
     if not _bars:
         yield
         return

@@ -9,11 +9,12 @@ T = TypeVar("T")
 
 
 def evenly(items: Sequence[T], most: int | None) -> list[T]:
-    """At most `most` of the items, from all along them and ending with the last.
+    """Choose at most `most` of the items, evenly spaced and always including the last.
 
     >>> evenly(range(10), 4)
     [0, 3, 6, 9]
     """
     if most is None or len(items) <= most:
         return list(items)
-    return [items[k] for k in np.linspace(len(items) - 1, 0, most).round().astype(int)[::-1]]
+    last_first = np.linspace(len(items) - 1, 0, most).round().astype(int)
+    return [items[k] for k in last_first[::-1]]

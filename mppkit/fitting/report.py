@@ -1,12 +1,12 @@
 """The conclusion of a fit's tests, and its report: one file that needs no other."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mppkit.common.pages import embedded, rendered
+from mppkit.common.pages import Block, Listing, Picture, Table, html_report
 from mppkit.fitting import figures
 from mppkit.fitting.estimate import Estimate
 from mppkit.fitting.goodness.envelope import LEVEL
@@ -20,9 +20,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Assessment:
-    """The envelope tests of a fit, and maps of its residuals by replicate.
+    """The goodness of a fit. Printed, it is the conclusion of the tests.
 
-    `remark` says how the model was simulated or, if there are no tests, why it could not be.
+    Attributes:
+        tests: the global envelope test of each summary function, or None if the model cannot be simulated.
+        residuals: a map of the smoothed residuals for each replicate.
+        remark: how the model was simulated or, if there are no tests, why it could not be.
     """
 
     tests: "xr.DataTree | None"
@@ -31,40 +34,42 @@ class Assessment:
 
     @property
     def passed(self) -> bool:
-        return (
-            self.tests is not None
-            and float(self.tests["p_value"]) > LEVEL
-            and bool(self.tests["L"].attrs["mixes"])
-        )
+        """Whether the tests were made, mean something, and do not reject the model."""
+        if self.tests is None:
+            return False
+        return float(self.tests["p_value"]) > LEVEL and bool(self.tests["L"].attrs["mixes"])
 
     def __repr__(self) -> str:
         if self.tests is None:
             return f"The fit was not tested: {self.remark}."
         tests = self.tests.children
-        counts = (
-            f"{len(tests)} summary functions, {tests['L'].attrs['simulations']} simulations {self.remark}"
-        )
-        outcome = f"p = {float(self.tests['p_value']):.3g} ({counts.strip()})"
+        p_value = float(self.tests["p_value"])
+        simulations = f"{tests['L'].attrs['simulations']} simulations {self.remark}".strip()
+        outcome = f"p = {p_value:.3g} ({len(tests)} summary functions, {simulations})"
         if self.passed:
             return f"The pattern is consistent with the fitted model: {outcome}."
-        if float(self.tests["p_value"]) > LEVEL:
+        if p_value > LEVEL:
             return f"The test says little, as the simulations hardly left the observed pattern: {outcome}."
         lines = [f"The fitted model does not describe the pattern: {outcome}."]
         for name, test in tests.items():
-            sides = {"above": test["observed"] > test["high"], "below": test["observed"] < test["low"]}
-            spans = {side: test.dataset["r"].values[at] for side, at in sides.items() if at.any()}
-            if where := [
-                f"{side} its envelope for r in {r[0]:.3g} to {r[-1]:.3g}" for side, r in spans.items()
-            ]:
-                lines.append(f"- {name}: {', and '.join(where)}.")
-        if any(
-            (test["observed"] > test["high"]).any() for test in tests.values() if test.attrs["symbol"] == "L"
-        ):
+            if departures := list(_departures(test)):
+                lines.append(f"- {name}: {', and '.join(departures)}.")
+        l_functions = [test for test in tests.values() if test.attrs["symbol"] == "L"]
+        if any((test["observed"] > test["high"]).any() for test in l_functions):
             lines.append(
                 f"The points are more clustered than the model's: {FOR_CLUSTERS}; "
                 "if the residuals show a slope or patches, `trend` or `image_trend`."
             )
         return "\n".join(lines)
+
+
+def _departures(test: "xr.DataTree") -> Iterator[str]:
+    """Say at which distances a summary function leaves its envelope."""
+    sides = {"above": test["observed"] > test["high"], "below": test["observed"] < test["low"]}
+    for side, is_outside in sides.items():
+        if is_outside.any():
+            r = test.dataset["r"].values[is_outside]
+            yield f"{side} its envelope for r in {r[0]:.3g} to {r[-1]:.3g}"
 
 
 def page(
@@ -75,36 +80,53 @@ def page(
     estimate: Estimate,
     model: str | None,
 ) -> str:
-    maps = {}
-    for (label, values), sample in zip(assessment.residuals.items(), estimate.fitted.samples, strict=False):
-        whose = f" of {label}" * bool(label)
-        maps[f"The points{whose}"] = partial(figures.pattern, sample=sample)
-        maps[f"Smoothed residuals{whose}: red has more points than expected"] = partial(
-            figures.residuals, values=values
-        )
+    """The HTML report of a fit. `sections` are its sentences and tables, and `model` its model file."""
+    maps = list(_maps(assessment, estimate))
     tests = {} if assessment.tests is None else assessment.tests.children
-    groups = {
-        "Profile": {"The values tried": partial(figures.profile, table=profile)} if len(profile) else {},
-        "Summary functions": {
-            test.attrs["function"]: partial(figures.envelope, test=test) for test in tests.values()
-        },
-        "Maps": maps,
+    envelopes = {
+        key: _picture(test.attrs["function"], partial(figures.envelope, test=test))
+        for key, test in tests.items()
     }
-    return rendered(
-        Path(__file__).with_name("report.html"),
-        name=name,
-        passed=assessment.passed,
+    # The report opens with the first pattern and the L function. The other pictures follow the estimates.
+    opening = maps[:1]
+    if "L" in envelopes:
+        opening.append(envelopes.pop("L"))
+    estimates: list[Block] = [part if isinstance(part, str) else _table(part) for part in sections]
+    if len(profile):
+        estimates.append(_picture("Profile: the values tried", partial(figures.profile, table=profile)))
+    return html_report(
+        f"mppkit fit: {name}",
         conclusion=str(assessment).splitlines(),
-        sections=[
-            (True, part)
-            if isinstance(part, str)
-            else (False, part.to_html(float_format=number, na_rep="-", border=0))
-            for part in sections
-        ],
-        pictures={
-            heading: {caption: embedded(figures.png([panel])) for caption, panel in panels.items()}
-            for heading, panels in groups.items()
-            if panels
+        passed=assessment.passed,
+        sections={
+            "The pattern and the model": opening,
+            "Estimates": estimates,
+            "Summary functions": list(envelopes.values()),
+            "Maps": maps[1:],
+            "Fitted model": [Listing(model)] if model else [],
         },
-        model=model,
     )
+
+
+def _maps(assessment: Assessment, estimate: Estimate) -> Iterator[Picture]:
+    """The points, and then the residuals, of each replicate that has a map of residuals."""
+    for (label, values), sample in zip(assessment.residuals.items(), estimate.fitted.samples, strict=False):
+        whose = f" of {label}" if label else ""
+        yield _picture(f"The points{whose}", partial(figures.pattern, sample=sample))
+        caption = f"Smoothed residuals{whose}: red has more points than expected"
+        yield _picture(caption, partial(figures.residuals, values=values))
+
+
+def _picture(caption: str, panel: figures.Panel) -> Picture:
+    return Picture(caption, figures.png([panel]))
+
+
+def _table(frame: "pd.DataFrame") -> Table:
+    header = [str(frame.index.name or ""), *map(str, frame.columns)]
+    return Table(header, [[_cell(value) for value in row] for row in frame.itertuples(name=None)])
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "-" if math.isnan(value) else number(value)
+    return "-" if value is None else str(value)

@@ -8,20 +8,52 @@ from mppkit.parts import Part, SceneView
 
 
 class Output(Part, abstract=True):
-    """A step between the solver's objects and the saved files. A model's outputs apply in order."""
+    """A step between the solver's objects and the saved files. A model's outputs apply in order.
+
+    Subclass it and override `apply`, to add columns, shapes or tables to a run's result.
+
+    Attributes:
+        reads_image: set it to True if `apply` looks at the image. On a huge image `apply` then runs tile by
+            tile, and must keep the objects' rows.
+        table_stems: the names of the tables that `apply` adds, without `.csv`. With them, a file in their
+            way is refused before the run rather than after it.
+        suits_sampled_tiles: set it to True if `apply` needs only what a sampled mosaic has: the objects,
+            the catalogue and the positions in the draws.
+
+    Example:
+        ```python
+        class Area(mpp.Output):
+            def apply(self, result, scene):
+                objects = result.objects.assign(area=np.pi * result.objects["radius"] ** 2)
+                return dataclasses.replace(result, objects=objects)
+        ```
+    """
 
     kind = "output"
     reads_image: ClassVar[bool] = False
-    """True if `apply` looks at the image. On a huge one it then runs tile by tile, and must keep the rows."""
     table_stems: ClassVar[tuple[str, ...]] = ()
-    """Of the tables that `apply` adds, so that a file in their way is refused before the run."""
     suits_sampled_tiles: ClassVar[bool] = False
-    """True if `apply` needs only what a sampled mosaic has: objects, catalogue and the draws' positions."""
 
     def for_input(self, image: Image | Raster | None, name: str | None) -> Self | None:
-        """This output for the whole image of this name, before the run. None if it has nothing to do."""
+        """Prepare this output for one input. It is called once, before the run.
+
+        Args:
+            image: the whole image, even if it will be run in tiles, or None if there is none.
+            name: the image's name, or None if it was not read from a file.
+
+        Returns:
+            The output to use for this input, or None if there is nothing to do. By default, itself.
+        """
         return self
 
     def apply(self, result: Result, scene: SceneView) -> Result:
-        """A new result, made with `dataclasses.replace`."""
+        """Derive something from the objects. It is called when the solver has finished.
+
+        Args:
+            result: what the solver found, with all that earlier outputs added.
+            scene: the model and its data.
+
+        Returns:
+            A new result, made with `dataclasses.replace`.
+        """
         raise NotImplementedError

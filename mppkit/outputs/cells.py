@@ -1,7 +1,7 @@
 """Which cell of a label image each object lies in, and how many objects each cell holds."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
@@ -20,9 +20,10 @@ CELLS = "cells"
 NAME = "{name}"
 """In the labels' path, this stands for the name of each image."""
 INTERVAL = 0.025, 0.975
+SIZE_NAMES = {1: "length", 2: "area", 3: "volume"}
 
 
-def _read_labels(given: Any, info: ValidationInfo) -> np.ndarray | str | None:
+def _read_labels(given: object, info: ValidationInfo) -> np.ndarray | str | None:
     if given is None:
         return None
     if isinstance(given, str) and NAME in given:
@@ -37,7 +38,7 @@ def _read_labels(given: Any, info: ValidationInfo) -> np.ndarray | str | None:
     return np.asarray(labels, np.min_scalar_type(int(labels.max(initial=0))))
 
 
-def _write_labels(labels: np.ndarray | str | None, info: SerializationInfo) -> Any:
+def _write_labels(labels: np.ndarray | str | None, info: SerializationInfo) -> object:
     return write_array(labels, info) if isinstance(labels, np.ndarray) else labels
 
 
@@ -50,6 +51,13 @@ class CellCounts(Output):
     Attributes:
         labels: whole numbers of the image's shape, with 0 for no cell. One plane may serve a whole volume.
             In a path, `{name}` stands for the image's name. Without labels, this output does nothing.
+
+    Example:
+        ```python
+        model = mpp.load_model("spots").replace(outputs=[mpp.CellCounts(labels="cells.tif")])
+        run = mpp.sample(model, "image.tif")
+        print(run.result.tables["cells"])
+        ```
     """
 
     table_stems = (CELLS,)
@@ -101,7 +109,7 @@ def cells_of(labels: np.ndarray, objects: "pd.DataFrame | np.ndarray") -> np.nda
 
 
 def cell_counts(labels: np.ndarray, result: Result) -> "pd.DataFrame":
-    """A row for each cell. A result without draws, as from annealing, has counts but no errors."""
+    """A table of each cell's count and size. A result without draws, as from annealing, has no errors."""
     import pandas as pd
 
     cells, sizes = np.unique(labels[labels > 0], return_counts=True)
@@ -118,7 +126,7 @@ def cell_counts(labels: np.ndarray, result: Result) -> "pd.DataFrame":
         table = table.assign(count_low=low, count_high=high)
     else:
         table["count"] = count(result.objects)
-    table[("length", "area", "volume")[labels.ndim - 1]] = sizes
+    table[SIZE_NAMES[labels.ndim]] = sizes
     return table
 
 

@@ -16,6 +16,7 @@ from mppkit.tables import write_table
 
 
 def write_tables(result: Result, folder: Path) -> None:
+    """Write objects.csv, and a CSV file for each further table."""
     for stem, table in {"objects": result.objects, **result.tables}.items():
         write_table(table, folder / f"{stem}.csv")
 
@@ -34,7 +35,8 @@ def write_result(result: Result, folder: str | Path, image: Image | Preview | No
 
 def _best_estimate(result: Result) -> Result:
     """A sampled run's objects are only one draw, so its catalogue takes their place."""
-    rows, axes = result.tables.get(CATALOGUE), [*"xyz"[: result.outlines.shape[2]]]
+    rows = result.tables.get(CATALOGUE)
+    axes = list("xyz"[: result.outlines.shape[2]])
     if rows is None or not {"probability", *axes} <= set(rows):  # an output's own table may have that name
         return result
     if result.catalogue_outlines is None:

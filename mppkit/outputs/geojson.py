@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ from mppkit.outputs.result import Geometry, Result
 from mppkit.outputs.solids import BODIES, shadows
 
 TYPES = {"point": b"Point", "line": b"LineString", "polygon": b"Polygon"}
+FEATURE = b'{"type":"Feature","geometry":%s,"properties":%s}'
+GEOMETRY = b'{"type":"%s","coordinates":%s%s}'
 PLANE = b',"plane":{"c":-1,"z":%d,"t":%d}'
 QUPATH_KEYS = "objectType", "measurements"
 CHUNK = 5000
@@ -26,7 +28,14 @@ log = logging.getLogger("mppkit")
 
 
 class _Space(NamedTuple):
-    """The coordinates that a file is in. With a `plane`, they are QuPath's."""
+    """The coordinates that a file is in.
+
+    Attributes:
+        place: converts x and y from the result's coordinates.
+        plane: the image's z and time, if the file is for QuPath.
+        on_earth: whether they are longitude and latitude.
+        system: the name of a map's own coordinate system, if the file is in that.
+    """
 
     place: Callable[[np.ndarray], np.ndarray]
     plane: tuple[int, int] | None = None
@@ -35,13 +44,16 @@ class _Space(NamedTuple):
 
 
 def write_geojson(result: Result, path: Path, calibration: Calibration | None = None) -> None:
-    """In WGS 84 for a map; failing that in the map's own coordinates, or at last in pixels."""
+    """Write a GeoJSON file. A map's is in WGS 84, or failing that in its own coordinates or in pixels."""
     if calibration is None or result.outlines.shape[2] == 1:
-        return _write(result, path, _Space(np.asarray))
-    pixels = _Space(_from_the_corner, calibration.plane)
-    if not calibration.on_a_map:
-        return _write(result, path, pixels)
+        _write(result, path, _Space(np.asarray))
+    elif calibration.on_a_map:
+        _write_for_map(result, path, calibration)
+    else:
+        _write(result, path, _Space(_from_the_corner, calibration.plane))
 
+
+def _write_for_map(result: Result, path: Path, calibration: Calibration) -> None:
     def on_map(points: np.ndarray) -> np.ndarray:
         if calibration.transform is None:
             return crs.by_control_points(calibration.geotags, points)
@@ -55,9 +67,12 @@ def write_geojson(result: Result, path: Path, calibration: Calibration | None = 
             raise crs.Unplaceable("its coordinate system is not known")
         _write(result, path, _Space(on_earth, on_earth=True))
     except crs.Unplaceable as reason:
-        own = calibration.transform is not None
-        _write(result, path, _Space(on_map, system=calibration.crs) if own else pixels)
-        instead = "the map's own coordinates" if own else "pixels"
+        if calibration.transform is not None:
+            _write(result, path, _Space(on_map, system=calibration.crs))
+            instead = "the map's own coordinates"
+        else:
+            _write(result, path, _Space(_from_the_corner, calibration.plane))
+            instead = "pixels"
         log.warning("%s is in %s. The map cannot be put into WGS 84: %s", path.name, instead, reason)
 
 
@@ -74,83 +89,104 @@ def _write(result: Result, path: Path, space: _Space) -> None:
         file.write(b'{"type":"FeatureCollection",%s"features":[' % system)
         separator = b"\n"
         for shapes, properties in _chunks(result, space):
-            rows = zip(shapes, properties, strict=True)
-            file.write(
-                separator + b",\n".join(b'{"type":"Feature","geometry":%s,"properties":%s}' % r for r in rows)
-            )
+            features = [FEATURE % pair for pair in zip(shapes, properties, strict=True)]
+            file.write(separator + b",\n".join(features))
             separator = b",\n"
         file.write(b"\n]}\n")
 
 
 def _chunks(result: Result, space: _Space) -> Iterator[tuple[list[bytes], list[bytes]]]:
+    """The geometries and the properties as JSON: of some objects at a time, and then of each feature."""
+    for_qupath = space.plane is not None
     for start in range(0, len(result.objects), CHUNK):
         table = result.objects.iloc[start : start + CHUNK]
         columns = {str(name): _cells(column) for name, column in table.items()}
-        numbers = [str(name) for name, column in table.items() if column.dtype.kind in "biuf"]
+        numeric = [str(name) for name, column in table.items() if column.dtype.kind in "biuf"]
         shapes = _geometries(result.geometry, result.outlines[start : start + CHUNK], space)
-        yield shapes, _properties(columns, numbers, len(table), space.plane and b"detection")
-    for geometry, vertices, given in ((f.geometry, f.vertices, f.properties) for f in result.features):
-        columns = {str(name): [_json(value)] for name, value in given.items()}
-        numbers = [str(name) for name, value in given.items() if isinstance(value, int | float | np.number)]
-        shapes = _geometries(geometry, np.reshape(vertices, (1, -1, result.outlines.shape[2])), space)
-        yield shapes, _properties(columns, numbers, 1, space.plane and b"annotation")
+        yield shapes, _properties(columns, numeric, len(table), b"detection" if for_qupath else None)
+    for feature in result.features:
+        values = feature.properties
+        columns = {str(name): [_json(value)] for name, value in values.items()}
+        numeric = [str(name) for name, value in values.items() if isinstance(value, int | float | np.number)]
+        outlines = np.reshape(feature.vertices, (1, -1, result.outlines.shape[2]))
+        shapes = _geometries(feature.geometry, outlines, space)
+        yield shapes, _properties(columns, numeric, 1, b"annotation" if for_qupath else None)
 
 
 def _properties(
-    columns: dict[str, list[bytes]], numbers: list[str], count: int, kind: bytes | None
+    columns: dict[str, list[bytes]], numeric: list[str], count: int, qupath_type: bytes | None
 ) -> list[bytes]:
-    """Each row as a JSON object. QuPath reads numbers from `measurements`, and takes nothing else there."""
-    keys = [name + "_" * bool(kind and name in QUPATH_KEYS) for name in columns]
-    slots = [_json(key).replace(b"%", b"%%") + b":%s" for key in keys]
-    cells = [*columns.values()]
-    if kind:
-        measured = [_measurements(_json(name) + b":", columns[name]) for name in numbers]
-        cells.append([b",".join(filter(None, row)) for row in zip([b""] * count, *measured, strict=True)])
-        slots.append(b'"objectType":"' + kind + b'","measurements":{%s}')
-    template = b"{" + b",".join(slots) + b"}"
-    return [template % row for row in zip(*cells, strict=True)] or [b"{}"] * count
+    """Each of `count` rows as a JSON object, from columns whose cells are JSON already.
+
+    For QuPath, the `numeric` columns are repeated under `measurements`, where it takes nothing but numbers.
+    """
+    members = []
+    for name in columns:
+        key = f"{name}_" if qupath_type and name in QUPATH_KEYS else name
+        members.append(_json(key).replace(b"%", b"%%") + b":%s")
+    cells = list(columns.values())
+    if qupath_type:
+        members.append(b'"objectType":"' + qupath_type + b'","measurements":{%s}')
+        cells.append(_measurements({name: columns[name] for name in numeric}, count))
+    if not cells:
+        return [b"{}"] * count
+    template = b"{" + b",".join(members) + b"}"
+    return [template % row for row in zip(*cells, strict=True)]
 
 
-def _measurements(key: bytes, cells: list[bytes]) -> list[bytes]:
-    words = {b"null": b"", b"true": key + b"1", b"false": key + b"0"}
-    return [words.get(cell, key + cell) for cell in cells]
+def _measurements(columns: dict[str, list[bytes]], count: int) -> list[bytes]:
+    """The members of each row's `measurements`. Booleans become 0 and 1, and missing values are left out."""
+    if not columns:
+        return [b""] * count
+    members = []
+    for name, cells in columns.items():
+        key = _json(name) + b":"
+        special = {b"null": b"", b"true": key + b"1", b"false": key + b"0"}
+        members.append([special.get(cell, key + cell) for cell in cells])
+    return [b",".join(filter(None, row)) for row in zip(*members, strict=True)]
 
 
 def _cells(column: pd.Series) -> list[bytes]:
+    """Each value as JSON."""
     values = column.tolist()
-    return _json(values)[1:-1].split(b",") if column.dtype.kind in "biuf" else list(map(_json, values))
+    if column.dtype.kind in "biuf":  # numbers hold no commas, so they can be converted all at once
+        return _json(values)[1:-1].split(b",")
+    return [_json(value) for value in values]
 
 
-def _json(value: Any) -> bytes:
+def _json(value: object) -> bytes:
     return to_json(value, inf_nan_mode="null", fallback=_plain)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """NumPy values as Python's. What else gets here is pandas' missing value."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else None
 
 
 def _geometries(geometry: Geometry, outlines: np.ndarray, space: _Space) -> list[bytes]:
+    """Each outline as a GeoJSON geometry."""
     geometry, outlines = _as_positions(geometry, np.asarray(outlines, float))
-    flat, crossing = space.place(outlines[..., :2]), np.zeros(0, bool)
+    flat = space.place(outlines[..., :2])
+    crosses_antimeridian = np.zeros(len(flat), bool)
     if space.on_earth:
-        flat, crossing = globe.wrapped(flat)
-    z, t = space.plane or (0, 0)
-    in_a_stack = space.plane and outlines.shape[2] == 3
-    depths = np.rint(outlines[..., 2].mean(axis=1)).clip(0).tolist() if in_a_stack else [z] * len(flat)
+        flat, crosses_antimeridian = globe.wrapped(flat)
+    image_z, time = space.plane or (0, 0)
+    if space.plane and outlines.shape[2] == 3:  # in a stack, each shape lies in a plane of its own
+        depths = np.rint(outlines[..., 2].mean(axis=1)).clip(0).tolist()
+    else:
+        depths = [image_z] * len(flat)
     coordinates = _coordinates(geometry, np.concatenate([flat, outlines[..., 2:]], axis=2))
-    shapes = [
-        b'{"type":"%s","coordinates":%s%s}'
-        % (TYPES[geometry], to_json(shape), PLANE % (z, t) if z or t else b"")
-        for shape, z in zip(coordinates, depths, strict=True)
-    ]
-    for i in np.flatnonzero(crossing):
+    shapes = []
+    for vertices, z in zip(coordinates, depths, strict=True):
+        plane = PLANE % (z, time) if z or time else b""
+        shapes.append(GEOMETRY % (TYPES[geometry], to_json(vertices), plane))
+    for i in np.flatnonzero(crosses_antimeridian):
         shapes[i] = to_json(globe.cut(flat[i], geometry == "polygon"))
     return shapes
 
 
 def _as_positions(geometry: Geometry, outlines: np.ndarray) -> tuple[Geometry, np.ndarray]:
-    """A line lies at y = 0, a body is its shadow at its own z, and rings are closed."""
+    """Outlines as GeoJSON can hold them: one axis gets y = 0, a body becomes its shadow, rings close."""
     if outlines.shape[2] == 1:
         outlines = np.pad(outlines, [(0, 0), (0, 0), (0, 1)])
     if geometry in BODIES:
@@ -162,7 +198,8 @@ def _as_positions(geometry: Geometry, outlines: np.ndarray) -> tuple[Geometry, n
     return geometry, outlines
 
 
-def _coordinates(geometry: Geometry, outlines: np.ndarray) -> list[Any]:
+def _coordinates(geometry: Geometry, outlines: np.ndarray) -> list[list]:
+    """Each outline's `coordinates`, nested as its geometry requires."""
     if geometry == "point":
         return outlines[:, 0].tolist()
     if geometry == "line":

@@ -1,7 +1,5 @@
 """Shapes in longitude and latitude, cut where they cross the antimeridian as RFC 7946 asks."""
 
-from typing import Any
-
 import numpy as np
 
 
@@ -11,10 +9,11 @@ def wrapped(outlines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     east = np.unwrap(outlines[..., 0], period=360)
     east -= 360 * np.round(east.mean(axis=1, keepdims=True) / 360)
     outlines[..., 0] = east
-    return outlines, (np.abs(east).max(axis=1) > 180) | (np.abs(east[:, -1] - east[:, 0]) > 180)
+    goes_round_a_pole = np.abs(east[:, -1] - east[:, 0]) > 180
+    return outlines, (np.abs(east).max(axis=1) > 180) | goes_round_a_pole
 
 
-def cut(outline: np.ndarray, closed: bool) -> dict[str, Any]:
+def cut(outline: np.ndarray, closed: bool) -> dict[str, object]:
     """The GeoJSON geometry of a line or closed ring whose longitudes run on beyond 180."""
     import shapely
     from shapely.affinity import translate
@@ -24,10 +23,11 @@ def cut(outline: np.ndarray, closed: bool) -> dict[str, Any]:
         pole = np.copysign(90, outline[:, 1].mean())
         outline = np.concatenate([outline, [(outline[-1, 0], pole), (outline[0, 0], pole)]])
     shape = shapely.make_valid(shapely.Polygon(outline)) if closed else shapely.LineString(outline)
-    sides = [translate(shape & shapely.box(k - 180, -90, k + 180, 90), -k) for k in (0, -360, 360)]
-    parts = [part for part in shapely.get_parts(sides) if (part.area if closed else part.length)]
-    if closed:
-        return shapely.MultiPolygon(
-            [*map(orient, shapely.get_parts(shapely.union_all(parts)))]
-        ).__geo_interface__
-    return shapely.MultiLineString(parts).__geo_interface__
+    pieces = []
+    for shift in 0, -360, 360:
+        within = shape & shapely.box(shift - 180, -90, shift + 180, 90)
+        pieces += list(shapely.get_parts(translate(within, -shift)))
+    if not closed:
+        return shapely.MultiLineString([piece for piece in pieces if piece.length]).__geo_interface__
+    merged = shapely.union_all([piece for piece in pieces if piece.area])
+    return shapely.MultiPolygon([orient(part) for part in shapely.get_parts(merged)]).__geo_interface__

@@ -1,7 +1,6 @@
 """The nearest of millions of points, for compiled loops, which cannot call a KDTree."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,8 @@ from mppkit.compiler.bundle import Bundle
 
 UNSIGNED_INDICES = True
 CELLS_PER_SEARCH = 16
-FIRST_RADIUS, GROWTH = 0.65, 1.4  # the first is over the side of a box that has as many points as are wanted
+FIRST_RADIUS = 0.65  # times the side of a box that holds as many points as are wanted
+GROWTH = 1.4
 
 
 def gridded(
@@ -26,7 +26,8 @@ def gridded(
     while np.ceil(sides / side).prod() * wanted < CELLS_PER_SEARCH * count:
         side /= GROWTH
     shape = np.ceil(sides / side).astype(int)
-    steps, cells = sides / shape, np.zeros(count, int)
+    steps = sides / shape
+    cells = np.zeros(count, int)
     for along, step, size, period in zip(places.T, steps, shape, periods, strict=True):
         cell = np.floor(along / step).astype(int)
         cells = cells * size + (cell % size if period else cell.clip(0, size - 1))
@@ -45,9 +46,10 @@ def gridded(
     return grid, order
 
 
-def find_nearest(grid: Any, point: int) -> None:
+def find_nearest(grid: Bundle, point: int) -> None:
     """Put the `wanted` nearest first in `found`, the farthest of them last, with their `squares`."""
-    radius, count = grid.radius, 0
+    radius = grid.radius
+    count = 0
     while count < grid.wanted:
         count = _find_within(grid, point, radius)
         radius *= GROWTH
@@ -55,11 +57,14 @@ def find_nearest(grid: Any, point: int) -> None:
 
 
 def short_way(gap: float, period: float) -> float:
+    """A difference, taken the short way round. A period of 0 is none."""
     return gap - period * math.floor(gap / period + 0.5) if period else gap
 
 
-def _find_within(grid: Any, point: int, radius: float) -> int:
-    places, shape, count = grid.places, grid.shape, 0
+def _find_within(grid: Bundle, point: int, radius: float) -> int:
+    """Put all points within the radius in `found`, with their `squares`. Returns how many there are."""
+    places, shape = grid.places, grid.shape
+    count = 0
     for i in _cells_along(grid, point, 0, radius):
         for j in _cells_along(grid, point, 1, radius):
             for k in _cells_along(grid, point, 2, radius):
@@ -67,35 +72,38 @@ def _find_within(grid: Any, point: int, radius: float) -> int:
                 for other in range(grid.starts[cell], grid.starts[cell + 1]):
                     square = 0.0
                     for axis in range(places.shape[1]):
-                        square += (
-                            short_way(places[other, axis] - places[point, axis], grid.periods[axis]) ** 2
-                        )
+                        gap = places[other, axis] - places[point, axis]
+                        square += short_way(gap, grid.periods[axis]) ** 2
                     if square <= radius * radius:
-                        grid.found[count], grid.squares[count] = other, square
+                        grid.found[count] = other
+                        grid.squares[count] = square
                         count += 1
     return count
 
 
-def _cells_along(grid: Any, point: int, axis: int, radius: float) -> range:
-    """Those of an axis that wraps round may lie beyond its ends."""
+def _cells_along(grid: Bundle, point: int, axis: int, radius: float) -> range:
+    """The cells along one axis that the radius reaches. If the axis wraps round, they may pass its ends."""
     first = last = 0
     if axis < grid.places.shape[1]:
-        at, size = grid.places[point, axis], grid.shape[axis]
+        at = grid.places[point, axis]
+        size = grid.shape[axis]
         first = math.floor((at - radius) / grid.steps[axis])
         last = math.floor((at + radius) / grid.steps[axis])
         if grid.periods[axis]:
             last = min(last, first + size - 1)
         else:
-            first, last = min(max(first, 0), size - 1), min(max(last, 0), size - 1)
+            first = min(max(first, 0), size - 1)
+            last = min(max(last, 0), size - 1)
     return range(first, last + 1)
 
 
-def put_nearest_first(grid: Any, count: int, wanted: int) -> None:
-    """Of the first `count` that were found, by Hoare's selection."""
+def put_nearest_first(grid: Bundle, count: int, wanted: int) -> None:
+    """Reorder the first `count` of `found` so that the `wanted` nearest lead, by Hoare's selection."""
     found, squares = grid.found, grid.squares
     low, high = 0, count - 1
     while low < high:
-        pivot, left, right = squares[wanted - 1], low, high
+        pivot = squares[wanted - 1]
+        left, right = low, high
         while left <= right:
             while squares[left] < pivot:
                 left += 1
@@ -104,7 +112,8 @@ def put_nearest_first(grid: Any, count: int, wanted: int) -> None:
             if left <= right:
                 found[left], found[right] = found[right], found[left]
                 squares[left], squares[right] = squares[right], squares[left]
-                left, right = left + 1, right - 1
+                left += 1
+                right -= 1
         if right < wanted - 1:
             low = left
         if left > wanted - 1:

@@ -1,107 +1,97 @@
-"""Paints a result's shapes on a canvas."""
+"""Paints a result's shapes on an image's pixels, and chooses how large shapes are in any picture."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from mppkit.outputs.colours import ON_IMAGE, feature_colours, object_colours
 from mppkit.outputs.rasterise import edges, stroke
 from mppkit.outputs.result import Geometry, Result
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-ON_IMAGE = np.array(
-    [
-        *[(255, 80, 60), (0, 220, 255), (255, 220, 0), (80, 240, 90), (255, 90, 230)],
-        *[(255, 150, 20), (110, 150, 255), (0, 245, 190), (195, 130, 255), (200, 255, 70)],
-    ],
-    np.uint8,
-)
-ON_PAPER = np.array(
-    [
-        *[(0, 100, 170), (213, 94, 0), (0, 158, 115), (204, 100, 167), (230, 159, 0)],
-        *[(86, 180, 233), (110, 60, 170), (130, 90, 50), (150, 160, 20), (70, 70, 70)],
-    ],
-    np.uint8,
-)
-RAMP = np.array([(70, 110, 255), (220, 60, 190), (255, 130, 30), (255, 225, 0)], float)
 RING = np.array([(math.cos(k * math.pi / 10), math.sin(k * math.pi / 10)) for k in range(20)])
 CHUNK = 100_000  # objects painted at a time, to bound memory
+LOWEST_FIRST: tuple[Geometry, ...] = "polygon", "line", "point"
 
 
-def draw(
-    canvas: np.ndarray, result: Result, scale: np.ndarray, shift: np.ndarray, palette: np.ndarray
-) -> None:
-    spacing = math.sqrt(canvas.shape[0] * canvas.shape[1] / max(len(result.objects), 1))
-    dot, line = min(max(spacing / 8, 0.5), 3.5), min(max(spacing / 12, 0.4), 1.0)
+class Layer(NamedTuple):
+    """The features of one geometry: the (k, 2) vertices of each, and their (n, 3) colours."""
 
-    def paint(shapes: list[tuple[np.ndarray, np.ndarray]], geometry: Geometry) -> None:
-        pieces = []
-        for outlines, inks in shapes:
-            starts, ends = edges(outlines * scale + shift, geometry)
-            pieces.append((starts, ends, inks.repeat(len(starts) // len(inks), axis=0)))
-        starts, ends, inks = map(np.concatenate, zip(*pieces, strict=True))
-        stroke(canvas, starts, ends, inks, dot if geometry == "point" else line)
+    geometry: Geometry
+    outlines: list[np.ndarray]
+    colours: np.ndarray
 
-    keys = [feature.properties.get(result.colour_by or "") for feature in result.features]
-    colours, feature_colours = colours_of(result, keys, palette)
-    radii = _radii(result, largest_ring(canvas.shape, len(colours)))
+
+def paint_result(pixels: np.ndarray, result: Result, scale: np.ndarray) -> None:
+    """Paint a flat result on RGB pixels, of which `scale` make one of the image's along x and y."""
+    area = pixels.shape[0] * pixels.shape[1]
+    dot_radius, half_width = pen_sizes(area, len(result.objects))
+    shift = scale / 2 - 0.5  # the centre of the image's first pixel
+
+    def paint(geometry: Geometry, groups: list[np.ndarray], colours: np.ndarray) -> None:
+        """Each group is an (n, k, 2) array of outlines, and each outline has a colour."""
+        starts, ends = zip(*(edges(group * scale + shift, geometry) for group in groups), strict=True)
+        sizes = [len(group) for group in groups]
+        edges_per_outline = [len(own) // size for own, size in zip(starts, sizes, strict=True)]
+        edge_colours = colours.repeat(np.repeat(edges_per_outline, sizes), axis=0)
+        radius = dot_radius if geometry == "point" else half_width
+        stroke(pixels, np.concatenate(starts), np.concatenate(ends), edge_colours, radius)
+
+    colours = object_colours(result, ON_IMAGE)
+    radii = ring_radii(result, area)
     for start in range(0, len(colours), CHUNK):
-        part = slice(start, start + CHUNK)
+        chunk = slice(start, start + CHUNK)
         if radii is None:
-            paint([(result.outlines[part], colours[part])], result.geometry)
+            paint(result.geometry, [result.outlines[chunk]], colours[chunk])
         else:
-            rings = result.outlines[part] + radii[part, None, None] * RING / scale
-            paint([(rings, colours[part])], "polygon")
-    shapes: dict[Geometry, list[tuple[np.ndarray, np.ndarray]]] = {"polygon": [], "line": [], "point": []}
-    for feature, key, colour in zip(result.features, keys, feature_colours, strict=True):
-        if key is None:
-            colour = palette[0 if feature.geometry == result.geometry else 1]
-        shapes[feature.geometry].append((np.reshape(feature.vertices, (1, -1, 2)), colour[None]))
-    for geometry, layer in shapes.items():
-        if layer:
-            paint(layer, geometry)
+            rings = result.outlines[chunk] + radii[chunk, None, None] * RING / scale
+            paint("polygon", [rings], colours[chunk])
+    for layer in feature_layers(result, ON_IMAGE):
+        paint(layer.geometry, [outline[None] for outline in layer.outlines], layer.colours)
 
 
-def largest_ring(shape: tuple[int, ...], count: int) -> float:
-    """The radius in pixels that stands for the largest size."""
-    return min(max(math.sqrt(shape[0] * shape[1] / max(count, 1)) / 3, 1.5), 14)
+def feature_layers(result: Result, palette: np.ndarray) -> Iterator[Layer]:
+    """A flat result's features by geometry, in the order in which they are drawn."""
+    if not result.features:
+        return
+    colours = feature_colours(result, palette)
+    for geometry in LOWEST_FIRST:
+        chosen = [k for k, feature in enumerate(result.features) if feature.geometry == geometry]
+        if chosen:
+            outlines = [np.reshape(result.features[k].vertices, (-1, 2)) for k in chosen]
+            yield Layer(geometry, outlines, colours[chosen])
+
+
+def spacing(area: float, count: int) -> float:
+    """The usual distance between this many objects in this area."""
+    return math.sqrt(area / max(count, 1))
+
+
+def pen_sizes(area: float, count: int) -> tuple[float, float]:
+    """The radius of a dot and half the width of a line, in pixels. They shrink in a crowded picture."""
+    room = spacing(area, count)
+    return min(max(room / 8, 0.5), 3.5), min(max(room / 12, 0.4), 1.0)
 
 
 def sizes_of(result: Result) -> np.ndarray | None:
-    """The sizes that points are drawn at, if they have any that differ."""
+    """The values that choose the points' sizes, or None unless they have values that differ."""
     if result.geometry != "point" or result.size_by not in result.objects or result.objects.empty:
         return None
     sizes = result.objects[result.size_by].to_numpy(float)
     return sizes if np.isfinite(sizes).all() and np.ptp(sizes) else None
 
 
-def _radii(result: Result, largest: float) -> np.ndarray | None:
-    """In proportion to the sizes, or to their excess over the lowest if some are negative."""
-    if (sizes := sizes_of(result)) is None:
+def ring_radii(result: Result, area: float) -> np.ndarray | None:
+    """The radii in pixels of the rings that stand for points with sizes, or None if they have none.
+
+    They are in proportion to the sizes or, if some are negative, to their excess over the lowest.
+    """
+    sizes = sizes_of(result)
+    if sizes is None:
         return None
+    largest = min(max(spacing(area, len(sizes)) / 3, 1.5), 14)
     excess = sizes - min(sizes.min(), 0)
     return largest * excess / excess.max()
-
-
-def is_ramp(column: pd.Series) -> bool:
-    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
-
-
-def colours_of(result: Result, keys: list[object], palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the objects, and for features with these values: a ramp for real numbers, else one each."""
-    import pandas as pd
-
-    n = len(result.objects)
-    column = result.objects[result.colour_by] if result.colour_by and n else pd.Series(np.zeros(n, int))
-    if is_ramp(column):
-        values = np.concatenate([column, np.array(keys, float)])
-        stops = np.linspace(column.min(), column.max(), len(RAMP))
-        colours = np.stack([np.interp(np.nan_to_num(values), stops, band) for band in RAMP.T], axis=1)
-    else:
-        codes, kinds = pd.factorize(column, sort=True)
-        colours = palette[np.concatenate([codes, kinds.get_indexer(pd.Index(keys, object))]) % len(palette)]
-    return colours[:n], colours[n:]

@@ -1,173 +1,333 @@
-"""Plots with axes: a pattern in its window, and marks over a curve."""
+"""Plots with axes of a result that has no image: a pattern in its window, or objects on a line.
+
+The layout is fixed in pixels. So the frames of an animation line up, and no time goes on working one out.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import PIL.Image
-import PIL.ImageDraw
 
-from mppkit.outputs.painting import ON_PAPER, colours_of, draw, is_ramp, sizes_of
-from mppkit.outputs.rasterise import stroke
-from mppkit.outputs.result import Result
+from mppkit.common.plotting import figure_pixels, literal_text, new_figure
+from mppkit.outputs.colours import ON_PAPER, is_ramp, object_colours
+from mppkit.outputs.painting import feature_layers, pen_sizes, ring_radii, sizes_of
+from mppkit.outputs.result import Geometry, Result
+from mppkit.outputs.solids import VIEWS, projected
 from mppkit.parts import Bounds
 
-MARGIN, OVERHANG = 44, 6
-OUTSIDE, RIM, CURVE = 232, 110, (60, 60, 60)
-LINE_PLOT = 1100, 340
-MOST_KEYS, MOST_EVENTS = 10, 200_000
-FAINT = 150, 150, 150
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+DPI = 72  # so that matplotlib's unit for lines, markers and text, the point, is one pixel
+
+# These are in pixels.
+LEFT_MARGIN = 88
+TOP_MARGIN = 44
+RIGHT_MARGIN = 44
+BOTTOM_MARGIN = 52
+GAP = 24  # between the views of a volume
+NARROWEST_FIGURE = 560  # which leaves room for the legend
+SHORTEST_SIDE, LONGEST_SIDE = 768, 2048
+LINE_PLOT_WIDTH, LINE_PLOT_HEIGHT = 1100, 340
+FONT_SIZE = 13
+TICK_SPACING = 100
+
+MOST_KEYS = 10
+MOST_KEYS_IN_A_ROW = 6
+MOST_EVENTS = 200_000
+MOST_WINDOW_CELLS = 1100  # along each side
+
+FAINT = 150, 150, 150  # the colour of events
+OUTSIDE = "#e8e8e8"
+RIM = "#6e6e6e"
+CURVE = "#808080"
 
 
 @dataclass(frozen=True, eq=False)
 class Plotted:
-    """Data that are no image: (n, axes) `events` in a `box`."""
+    """Events that a result is drawn over, in place of an image.
+
+    Attributes:
+        events: their (n, axes) positions.
+        box: the bounds within which they were observed.
+        path: the file that they came from.
+    """
 
     events: np.ndarray | None = None
     box: Bounds = ()
     path: Path | None = None
-    calibration, shape = None, ()
+
+    # What an image would be asked for.
+    calibration: ClassVar[None] = None
+    shape: ClassVar[tuple[int, ...]] = ()
 
 
-class Sheet:
-    """A white picture with a frame round `bounds`, in which y runs upwards."""
+def plot_pattern(result: Result, bounds: Bounds, data: Plotted | None = None) -> np.ndarray:
+    """Plot a result in the plane, or three views of one in a volume, as RGB pixels."""
+    limits = np.reshape(bounds, (-1, 2))
+    sides = np.ptp(limits, axis=1)
+    longest = min(max(SHORTEST_SIDE, 4 * math.sqrt(len(result.objects))), LONGEST_SIDE)
+    if len(limits) == 2:
+        width, height = _whole_pixels(sides * longest / sides.max())
+        figure = _figure(width, height)
+        ax = _add_axes(figure, 0, 0, width, height)
+        _draw_view(ax, result, limits, VIEWS[0], data)
+        _add_legend(ax, result)
+        return figure_pixels(figure)
 
-    def __init__(self, bounds: Bounds, size: tuple[float, float], names: tuple[str, str]) -> None:
-        (xmin, xmax, ymin, ymax), (width, height) = bounds, (max(round(side), 1) for side in size)
-        self.frame = left, top, right, bottom = 2 * MARGIN, MARGIN, 2 * MARGIN + width, MARGIN + height
-        self.scale = np.array([width / (xmax - xmin), -height / (ymax - ymin)])
-        self.shift = (left, bottom) - self.scale * (xmin, ymin)
-        self.picture = PIL.Image.new("RGB", (right + MARGIN, bottom + MARGIN), "white")
-        self.pen = PIL.ImageDraw.Draw(self.picture)
-        self.write(f"{xmin:.7g}", (left, bottom + 8), "lt" if width > 120 else "rt")
-        self.write(f"{xmax:.7g}", (right, bottom + 8), "rt" if width > 120 else "lt")
-        self.write(f"{ymin:.7g}", (left - 8, bottom), "rb" if height > 50 else "rm")
-        self.write(f"{ymax:.7g}", (left - 8, top), "rt" if height > 50 else "rb")
-        self.write(names[0], ((left + right) / 2, bottom + 22), "mt")
-        if height > 50:
-            self.write(names[1], (left - 8, (top + bottom) / 2), "rm")
-
-    def write(self, text: str, at: tuple[float, float], anchor: str) -> float:
-        """Returns the text's width."""
-        self.pen.text(at, text, "dimgrey", anchor=anchor, font_size=14)
-        return self.pen.textlength(text, font_size=14)
-
-    def show_window(self, inside: np.ndarray | None) -> None:
-        """Shade what is outside, and outline the rest."""
-        left, top, right, bottom = self.frame
-        if inside is not None:
-            cells = PIL.Image.fromarray(np.atleast_2d(inside)[::-1] * np.uint8(255))
-            cells = cells.resize((right - left, bottom - top), PIL.Image.Resampling.BILINEAR)
-            share = np.asarray(cells) / 255
-            padded = np.pad(share, 1, "edge")
-            slopes = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
-            rim = np.hypot(*slopes).clip(0, 1)
-            tone = (OUTSIDE + (255 - OUTSIDE) * share) * (1 - rim**2) + RIM * rim**2
-            self.picture.paste(PIL.Image.fromarray(tone.astype(np.uint8)), (left, top))
-        self.pen.rectangle(self.frame, outline="grey")
-
-    def explain(self, result: Result) -> None:
-        """A key to the colours and sizes, above the frame."""
-        x, y = float(self.frame[0]), MARGIN - 20
-        if result.colour_by and len(result.objects):
-            column, colours = result.objects[result.colour_by], colours_of(result, [], ON_PAPER)[0]
-            firsts = column.reset_index(drop=True).dropna().drop_duplicates().sort_values()
-            firsts = firsts.iloc[[0, -1]] if is_ramp(column) else firsts
-            if len(firsts) <= MOST_KEYS:
-                x += self.write(_short(result.colour_by), (x, y), "lm") + 14
-                for row, value in firsts.items():
-                    self.pen.circle((x, y), 4, tuple(map(int, colours[row])))
-                    x += self.write(_short(value), (x + 8, y), "lm") + 24
-        if (sizes := sizes_of(result)) is not None:
-            self.write(
-                f"size: {_short(result.size_by)}, {sizes.min():.3g} to {sizes.max():.3g}", (x, y), "lm"
-            )
-
-
-def _short(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else " ".join(str(value).split())[:20]
-
-
-def plot_pattern(
-    result: Result, bounds: Bounds, scale: float, names: tuple[str, str], data: Plotted | None = None
-) -> np.ndarray:
-    """A result in the plane, at `scale` pixels to its unit, over any events."""
-    sheet = Sheet(bounds, ((bounds[1] - bounds[0]) * scale, (bounds[3] - bounds[2]) * scale), names)
-    sheet.show_window(result.window)
-    if names == ("x", "y"):
-        sheet.explain(result)
-    axes = [*map("xyz".index, names)]
-    if data:
-        corners = np.reshape(data.box, (-1, 2))[axes].T * sheet.scale + sheet.shift
-        sheet.pen.rectangle(np.sort(corners, axis=0).ravel().tolist(), outline=FAINT)
-    canvas = np.array(sheet.picture)
-    if data and data.events is not None and len(data.events):
-        dots = data.events[:: math.ceil(len(data.events) / MOST_EVENTS), axes] * sheet.scale + sheet.shift
-        stroke(canvas, dots, dots, np.tile(FAINT, (len(dots), 1)), 1.4 if len(dots) < 5000 else 0.6)
-    # Shapes end just beyond the frame, where the labels begin.
-    left, top, right, bottom = np.add(sheet.frame, np.array([-1, -1, 1, 1]) * OVERHANG)
-    if result.geometry == "point":
-        left, top, right, bottom = 0, 0, *sheet.picture.size
-    shown = canvas[top:bottom, left:right].copy()
-    draw(shown, result, sheet.scale, sheet.shift - (left, top), ON_PAPER)
-    canvas[top:bottom, left:right] = shown
-    return canvas
+    x, y, z = _whole_pixels(sides * 1.2 * longest / (sides[:2].max() + sides[2]))
+    figure = _figure(x + GAP + z, y + GAP + z)
+    front = _add_axes(figure, 0, 0, x, y)
+    side = _add_axes(figure, x + GAP, 0, z, y)
+    below = _add_axes(figure, 0, y + GAP, x, z)
+    for ax, view in zip((front, side, below), VIEWS, strict=True):
+        _draw_view(ax, projected(result, view), limits, view, data)
+    front.set(xlabel="", xticklabels=[])
+    side.set(ylabel="", yticklabels=[])
+    _add_legend(front, result)
+    return figure_pixels(figure)
 
 
 def plot_line(result: Result, bounds: Bounds, curve: tuple[np.ndarray, np.ndarray] | None) -> np.ndarray:
-    """Objects on a line, over the x and y of the data, or else over their own running count."""
-    places = result.outlines[..., 0].mean(axis=1)
-    x, y = curve or _running_count(places, bounds)
-    shown = y[np.isfinite(y) & (x >= bounds[0]) & (x <= bounds[1])]
-    sheet = Sheet((bounds[0], bounds[1], *_round_range(shown)), LINE_PLOT, ("x", "" if curve else "count"))
-    sheet.show_window(result.window)
-    sheet.explain(result)
-    (left, _, right, bottom), canvas = sheet.frame, np.array(sheet.picture)
-    points = _thinned(np.column_stack([x, y]) * sheet.scale + sheet.shift, left, right)
-    known = np.isfinite(points[1:, 1] + points[:-1, 1])
-    stroke(canvas, points[:-1][known], points[1:][known], np.tile(CURVE, (known.sum(), 1)), 0.5)
+    """Plot objects on a line, as RGB pixels: over the x and y of a curve, or else their running count."""
+    positions = result.outlines[..., 0].mean(axis=1)
+    colours = object_colours(result, ON_PAPER) / 255
+    line_width = min(max(LINE_PLOT_WIDTH / max(len(positions), 1) / 3, 0.6), 2.0)
+    figure = _figure(LINE_PLOT_WIDTH, LINE_PLOT_HEIGHT)
+    ax = _add_axes(figure, 0, 0, LINE_PLOT_WIDTH, LINE_PLOT_HEIGHT)
 
-    colours, across = colours_of(result, [], ON_PAPER)[0], places * sheet.scale[0] + sheet.shift[0]
-    width = min(max((right - left) / max(len(places), 1) / 6, 0.3), 1.0)
-    sizes = sizes_of(result)
-    ticks = np.full(len(places), 12.0) if sizes is None else 3 + 37 * (sizes - sizes.min()) / np.ptp(sizes)
-
-    def paint(x0: Any, y0: Any, x1: Any, y1: Any, radius: float, rows: Any = slice(None)) -> None:
-        ends = np.column_stack(np.broadcast_arrays(x0, y0, x1, y1))[rows]
-        stroke(canvas, ends[:, :2], ends[:, 2:], colours[rows], radius)
-
-    paint(across, bottom, across, bottom - ticks, width)
-    if result.geometry != "point":
-        # Intervals that follow each other alternate in height, to show their ends.
-        ends = np.sort(result.outlines[..., 0]) * sheet.scale[0] + sheet.shift[0]
-        level = bottom - 12 - 6 * (np.argsort(np.argsort(places)) % 2)
-        paint(ends[:, 0], level, ends[:, -1], level, 1.5)
+    x, y = curve or _running_count(positions, bounds)
+    ax.plot(*_thinned(x, y, bounds), color=CURVE, linewidth=1)
+    ax.margins(y=0.1)
     if curve:
-        heights = np.interp(places, x, y) * sheet.scale[1] + sheet.shift[1]
-        paint(across, heights, across, heights, 3.5 * width, np.isfinite(heights))
-    return canvas
+        heights = np.interp(positions, x, y)
+        ax.scatter(positions, heights, (3.5 * line_width + 1) ** 2, colours, linewidths=0, zorder=3)
+    else:
+        ax.set_ylabel("count", fontsize=FONT_SIZE)
+        ax.locator_params(axis="y", integer=True)
+    ax.set(xlim=bounds, ylim=ax.get_ylim())
+    ax.set_xlabel("x", fontsize=FONT_SIZE)
+
+    _draw_rug(ax, result, positions, colours, line_width)
+    _shade_outside(ax, result.window)
+    _add_legend(ax, result)
+    return figure_pixels(figure)
 
 
-def _round_range(values: np.ndarray) -> tuple[float, float]:
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-    step = 10.0 ** math.floor(math.log10(high - low or abs(high) or 10) - 1)
-    return math.floor(low / step) * step, (math.ceil(high / step) + (low == high)) * step
+def _whole_pixels(lengths: np.ndarray) -> list[int]:
+    return [max(round(length), 1) for length in lengths]
 
 
-def _running_count(places: np.ndarray, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
-    steps = np.sort(places.clip(bounds[0], bounds[1])).repeat(2)
-    return np.r_[bounds[0], steps, bounds[1]], np.arange(len(places) + 1.0).repeat(2)
+def _figure(width: int, height: int) -> Figure:
+    """A figure with this many pixels within its margins."""
+    whole_width = max(LEFT_MARGIN + width + RIGHT_MARGIN, NARROWEST_FIGURE)
+    whole_height = TOP_MARGIN + height + BOTTOM_MARGIN
+    return new_figure(whole_width / DPI, whole_height / DPI, DPI)
 
 
-def _thinned(points: np.ndarray, left: int, right: int) -> np.ndarray:
-    """A curve within the frame. Of a long one, only the lowest and highest point in each column of pixels."""
-    points = points[(points[:, 0] > left - 0.5) & (points[:, 0] < right + 0.5)]
-    if len(points) < 4 * (right - left):
-        return points
-    starts = np.arange(0, len(points), math.ceil(len(points) / (2 * (right - left))))
-    extremes = [pick.reduceat(points[:, 1], starts) for pick in (np.fmin, np.fmax)]
-    return np.column_stack([points[starts, 0].repeat(2), np.column_stack(extremes).ravel()])
+def _add_axes(figure: Figure, left: int, top: int, width: int, height: int) -> Axes:
+    """Add axes of this size in pixels. `left` and `top` are counted from the figure's margins."""
+    whole_width, whole_height = figure.bbox.size
+    left += LEFT_MARGIN
+    bottom = whole_height - TOP_MARGIN - top - height
+    ax = figure.add_axes(
+        (left / whole_width, bottom / whole_height, width / whole_width, height / whole_height)
+    )
+    ax.tick_params(labelsize=FONT_SIZE)
+    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+    ax.locator_params(axis="x", nbins=max(width // TICK_SPACING, 1), min_n_ticks=1)
+    ax.locator_params(axis="y", nbins=max(2 * height // TICK_SPACING, 1), min_n_ticks=1)
+    return ax
+
+
+def _draw_view(
+    ax: Axes, result: Result, limits: np.ndarray, view: tuple[int, int], data: Plotted | None
+) -> None:
+    """Draw a flat result. `view` says which of the window's axes run across and up."""
+    across, up = view
+    ax.set(xlim=limits[across], ylim=limits[up])
+    ax.set_xlabel("xyz"[across], fontsize=FONT_SIZE)
+    ax.set_ylabel("xyz"[up], fontsize=FONT_SIZE)
+    # The labels of a very thin window would lie on top of one another.
+    if ax.bbox.width < TICK_SPACING / 2:
+        ax.set_xticks(limits[across, :1])
+    if ax.bbox.height < 2 * FONT_SIZE:
+        ax.set_yticks(limits[up, :1])
+    _shade_outside(ax, result.window)
+    if data:
+        _draw_events(ax, data, view)
+
+    area = ax.bbox.width * ax.bbox.height
+    dot_radius, half_width = pen_sizes(area, len(result.objects))
+    radii = ring_radii(result, area)
+    colours = object_colours(result, ON_PAPER)
+    if radii is None:
+        _draw_shapes(ax, result.geometry, result.outlines, colours, dot_radius, half_width)
+    else:
+        x, y = result.outlines[:, 0].T
+        style = {"facecolors": "none", "edgecolors": colours / 255, "linewidths": 2 * half_width}
+        ax.scatter(x, y, (2 * radii) ** 2, clip_on=False).set(**style)
+    for geometry, outlines, feature_colours in feature_layers(result, ON_PAPER):
+        _draw_shapes(ax, geometry, outlines, feature_colours, dot_radius, half_width)
+
+
+def _draw_shapes(
+    ax: Axes,
+    geometry: Geometry,
+    outlines: np.ndarray | list[np.ndarray],
+    colours: np.ndarray,
+    dot_radius: float,
+    half_width: float,
+) -> None:
+    from matplotlib.collections import Collection, LineCollection, PolyCollection
+
+    if not len(outlines):
+        return
+    if (colours == colours[0]).all():  # matplotlib draws points of one colour many times faster
+        colours = colours[:1]
+    colours = colours / 255
+    if geometry == "point":
+        x, y = np.reshape(outlines, (-1, 2)).T
+        ax.scatter(x, y, (2 * dot_radius) ** 2, color=colours, linewidths=0, clip_on=False, zorder=2.6)
+        return
+    shapes: Collection
+    if geometry == "line":
+        shapes = LineCollection(list(outlines), capstyle="round")
+    else:
+        shapes = PolyCollection(list(outlines), facecolors="none")
+    shapes.set(edgecolor=colours, linewidth=2 * half_width)
+    ax.add_collection(shapes, autolim=False)
+
+
+def _draw_events(ax: Axes, data: Plotted, view: tuple[int, int]) -> None:
+    """Draw the events as faint dots, in the box within which they were observed."""
+    colour = np.divide(FAINT, 255)
+    (left, right), (bottom, top) = np.reshape(data.box, (-1, 2))[list(view)]
+    ax.fill([left, right, right, left], [bottom, bottom, top, top], fill=False, color=colour, linewidth=1)
+    if data.events is None or not len(data.events):
+        return
+    stride = math.ceil(len(data.events) / MOST_EVENTS)
+    x, y = data.events[::stride, view].T
+    diameter = 3.2 if len(x) < 5000 else 1.4
+    ax.scatter(x, y, diameter**2, color=colour, linewidths=0)
+
+
+def _shade_outside(ax: Axes, is_inside: np.ndarray | None) -> None:
+    """Shade what is outside the window, and outline the rest. The cells cover the whole of the axes."""
+    if is_inside is None:
+        return
+    stride = math.ceil(max(is_inside.shape) / MOST_WINDOW_CELLS)
+    cells = np.atleast_2d(is_inside)[::stride, ::stride].astype(float)
+    if cells.all():
+        return
+
+    def centres_and_ends(count: int, limits: tuple[float, float]) -> np.ndarray:
+        shares = np.r_[0, (np.arange(count) + 0.5) / count, 1]
+        return limits[0] + shares * (limits[1] - limits[0])
+
+    x = centres_and_ends(cells.shape[1], ax.get_xlim())
+    y = centres_and_ends(cells.shape[0], ax.get_ylim())
+    padded = np.pad(cells, 1, "edge")
+    ax.contourf(x, y, padded, levels=[-1, 0.5], colors=OUTSIDE, zorder=0)
+    if cells.any():
+        ax.contour(x, y, padded, levels=[0.5], colors=RIM, linewidths=1, zorder=0)
+
+
+def _draw_rug(
+    ax: Axes, result: Result, positions: np.ndarray, colours: np.ndarray, line_width: float
+) -> None:
+    """Mark each object at the foot of the plot: a tick as tall as its size, and a bar over an interval."""
+    sizes = sizes_of(result)
+    if sizes is None:
+        tick_heights = np.full(len(positions), 12.0)
+    else:
+        tick_heights = 3 + 37 * (sizes - sizes.min()) / np.ptp(sizes)
+    at_foot = ax.get_xaxis_transform()  # y is a share of the plot's height
+    ax.vlines(
+        positions, 0, tick_heights / LINE_PLOT_HEIGHT, color=colours, linewidth=line_width, transform=at_foot
+    )
+    if result.geometry == "point":
+        return
+    # Intervals that follow each other alternate in height, to show their ends.
+    ranks = np.argsort(np.argsort(positions))
+    levels = (12 + 6 * (ranks % 2)) / LINE_PLOT_HEIGHT
+    ends = result.outlines[..., 0]
+    ax.hlines(levels, ends.min(axis=1), ends.max(axis=1), color=colours, linewidth=3, transform=at_foot)
+
+
+def _add_legend(ax: Axes, result: Result) -> None:
+    """Explain the colours and the sizes, above the axes."""
+    from matplotlib.lines import Line2D
+
+    handles = []
+    labels = []
+    for label, colour in _colour_keys(result):
+        handles.append(Line2D([], [], linestyle="", marker="o", markersize=8, color=colour))
+        labels.append(label)
+    if labels:
+        handles.insert(0, Line2D([], [], linestyle=""))
+        labels.insert(0, f"{_short(result.colour_by)}:")
+    sizes = sizes_of(result)
+    if sizes is not None:
+        handles.append(Line2D([], [], linestyle=""))
+        labels.append(f"size: {_short(result.size_by)}, {sizes.min():.3g} to {sizes.max():.3g}")
+    if not labels:
+        return
+    ax.legend(
+        handles,
+        [f" {label}" for label in labels],  # a leading underscore would hide a label
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=MOST_KEYS_IN_A_ROW,
+        fontsize=FONT_SIZE,
+        frameon=False,
+        borderaxespad=0,
+        borderpad=0.2,
+        handlelength=0.6,
+        handletextpad=0.1,
+        columnspacing=1,
+        labelspacing=0.2,
+    )
+
+
+def _colour_keys(result: Result) -> list[tuple[str, tuple[float, float, float]]]:
+    """A label and a colour for each category, or for the two ends of a ramp, unless there are too many."""
+    if not result.colour_by or result.objects.empty:
+        return []
+    column = result.objects[result.colour_by].reset_index(drop=True)
+    examples = column.dropna().drop_duplicates().sort_values()
+    if is_ramp(column):
+        examples = examples.iloc[[0, -1]]
+    if len(examples) > MOST_KEYS:
+        return []
+    colours = object_colours(result, ON_PAPER)[examples.index] / 255
+    return [(_short(value), tuple(colour)) for value, colour in zip(examples, colours, strict=True)]
+
+
+def _short(value: object) -> str:
+    """A user's label or number, on one line and short enough for the legend."""
+    if isinstance(value, float):
+        return f"{value:.3g}"
+    return literal_text(" ".join(str(value).split())[:20])
+
+
+def _running_count(positions: np.ndarray, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
+    """The corners of the staircase that rises by one at each position."""
+    steps = np.sort(positions.clip(bounds[0], bounds[1])).repeat(2)
+    return np.r_[bounds[0], steps, bounds[1]], np.arange(len(positions) + 1.0).repeat(2)
+
+
+def _thinned(x: np.ndarray, y: np.ndarray, bounds: Bounds) -> tuple[np.ndarray, np.ndarray]:
+    """The part of a curve within the bounds. Of a long one, only the extremes in each half pixel."""
+    is_within = (x >= bounds[0]) & (x <= bounds[1])
+    x, y = x[is_within], y[is_within]
+    if len(x) < 4 * LINE_PLOT_WIDTH:
+        return x, y
+    starts = np.arange(0, len(x), math.ceil(len(x) / (2 * LINE_PLOT_WIDTH)))
+    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
+    return x[starts].repeat(2), extremes.ravel()

@@ -20,7 +20,17 @@ Geometry = Literal["point", "line", "polygon", "ellipsoid", "solid"]
 class Feature:
     """A shape derived from the objects, such as a linked contour or a junction.
 
-    `vertices` is (k, axes), x first. A polygon need not repeat its first vertex.
+    An output adds it to a result's `features`. It is then drawn on the overlay and written as GeoJSON.
+
+    Attributes:
+        geometry: `point`, `line` or `polygon`.
+        vertices: a (k, axes) array, with x first. A polygon need not repeat its first vertex.
+        properties: the values that go with it in the GeoJSON file, by name.
+
+    Example:
+        >>> junction = Feature("point", np.array([[12.0, 30.5]]), {"branches": 3})
+        >>> junction.properties["branches"]
+        3
     """
 
     geometry: Geometry
@@ -34,7 +44,7 @@ class Result:
 
     Attributes:
         objects: one row for each object.
-        geometry: what an outline is.
+        geometry: what an outline is: a `point`, `line`, `polygon`, `ellipsoid` or `solid`.
         outlines: (n, k, axes), each object's k vertices. An ellipsoid has its centre and semi-axes' ends.
         features: further shapes for the GeoJSON file and the overlay.
         tables: further CSV files, by stem.
@@ -45,6 +55,12 @@ class Result:
         calibration: that of the image or map on which the objects lie, if there is one.
         catalogue_outlines: like `outlines`, for the rows of the table `catalogue`. Without, they are points.
         draws: the objects of each stored draw after the warm-up, if the run samples. Only outputs see them.
+
+    Example:
+        ```python
+        summary = result.objects.describe().reset_index()
+        result = dataclasses.replace(result, tables={**result.tables, "summary": summary})
+        ```
     """
 
     objects: pd.DataFrame

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,39 +31,64 @@ def calibrated(result: Result, calibration: Calibration | None) -> Result:
 
 
 def with_units(table: pd.DataFrame, calibration: Calibration, axes: int) -> pd.DataFrame:
-    """A table of things in so many axes, with its places and sizes converted. No column is replaced."""
+    """Add columns with the positions and sizes converted. `axes` is 1, 2 or 3. No column is replaced."""
     numbers = {str(name): column for name, column in table.select_dtypes("number").items()}
-    added: dict[str, Any] = {}
-    if calibration.transform and calibration.spacing and {"x", "y"} <= numbers.keys():
-        places = applied(calibration.to_map(), np.column_stack([numbers["x"], numbers["y"]]))
-        added |= {"x_map": places[:, 0], "y_map": places[:, 1]}
-    if calibration.sky and {"x", "y"} <= numbers.keys():
+    has_positions = {"x", "y"} <= numbers.keys()
+    added: dict[str, np.ndarray | pd.Series] = {}
+    if has_positions and calibration.transform and calibration.spacing:
+        on_map = applied(calibration.to_map(), np.column_stack([numbers["x"], numbers["y"]]))
+        added["x_map"], added["y_map"] = on_map.T
+    if has_positions and calibration.sky:
         added |= sky_positions(calibration.sky, numbers["x"].to_numpy(float), numbers["y"].to_numpy(float))
-    for name, column in numbers.items() if calibration.unit else ():
-        stem, error = re.subn("_sd$", "", name)
-        factor, power = _factor(stem, numbers.get("angle"), calibration, axes)
-        if factor is not None and not (calibration.transform and stem[0] in "xy" and not error):
-            added[f"{stem}_{calibration.unit}{power if power > 1 else ''}{'_sd' * error}"] = column * factor
+    if calibration.unit:
+        added |= _converted(numbers, calibration, axes)
     return table.assign(**{name: column for name, column in added.items() if name not in table})
 
 
-def _factor(name: str, angle: Any, calibration: Calibration, axes: int) -> tuple[Any, int]:
-    """What turns a column into the unit, and to what power. None if it is no size, or that is not known."""
-    steps, word = np.array(calibration.spacing), name.rsplit("_", 1)[-1]
-    if re.fullmatch("[xyz][01]?", name):
-        return dict(zip("xyz", steps, strict=False)).get(name[0]), 1
-    if word not in SIZES or len(steps) < axes:
-        return None, 0
-    power, steps = SIZES[word], steps[:axes]
+def _converted(columns: dict[str, pd.Series], calibration: Calibration, axes: int) -> dict[str, pd.Series]:
+    """The columns that are positions or sizes, in the calibration's unit and under their new names."""
+    converted = {}
+    factor: float | np.ndarray | None
+    for name, column in columns.items():
+        stem = name.removesuffix("_sd")
+        suffix = name.removeprefix(stem)
+        if re.fullmatch("[xyz][01]?", stem):
+            if calibration.transform and stem[0] in "xy" and not suffix:
+                continue  # a position on a map is in `x_map` and `y_map`
+            power = 1
+            factor = dict(zip("xyz", calibration.spacing, strict=False)).get(stem[0])
+        else:
+            size = stem.rsplit("_", 1)[-1]
+            if size not in SIZES:
+                continue
+            power = SIZES[size]
+            factor = _size_factor(size, columns.get("angle"), calibration, axes)
+        if factor is not None:
+            unit = calibration.unit if power == 1 else f"{calibration.unit}{power}"
+            converted[f"{stem}_{unit}{suffix}"] = column * factor
+    return converted
+
+
+def _size_factor(
+    size: str, angle: pd.Series | None, calibration: Calibration, axes: int
+) -> float | np.ndarray | None:
+    """The factor that takes one of the `SIZES` from pixels to the unit, or None if it is not known."""
+    if len(calibration.spacing) < axes:
+        return None
+    power = SIZES[size]
+    steps = np.array(calibration.spacing[:axes])
     grid = calibration.to_map()[:2, :2] if calibration.transform else np.diag(steps)
-    cell = abs(np.linalg.det(grid)) if calibration.transform else steps.prod()
-    if power >= axes:  # an area under a curve is no square
-        return (cell if power == axes else None), power
-    if np.allclose(grid.T @ grid / steps[0] ** 2, np.eye(axes)):
-        return steps[0] ** power, power
-    if word in ("radius", "diameter"):  # a sphere is truly round; in the plane, the disc of the same area
-        return steps[0] if axes == 3 else cell**0.5, 1
-    if word in ("length", "width") and angle is not None and axes == 2:
+    pixel_volume = abs(np.linalg.det(grid)) if calibration.transform else steps.prod()
+    if power == axes:
+        return pixel_volume
+    if power > axes:  # such as the area under a curve, which is no square of a length
+        return None
+    has_square_pixels = np.allclose(grid.T @ grid / steps[0] ** 2, np.eye(axes))
+    if has_square_pixels:
+        return steps[0] ** power
+    if size in ("radius", "diameter"):  # a sphere is truly round; in the plane, the disc of the same area
+        return steps[0] if axes == 3 else pixel_volume**0.5
+    if size in ("length", "width") and angle is not None and axes == 2:
         along = np.hypot(*(grid @ [np.cos(angle), np.sin(angle)]))
-        return (along if word == "length" else cell / along), 1
-    return None, 0
+        return along if size == "length" else pixel_volume / along
+    return None

@@ -41,6 +41,12 @@ def test_sample_writes_every_output_and_ends_with_a_verdict(cli):
     assert Path("out/overlay.png").exists() and mpp.load_model("out/model.yaml").seed == 1
 
 
+def test_a_sampled_run_begins_with_one_count(cli):
+    out = cli("sample", "spots", ROOT / "examples/spots.png", *QUICK, "--seed", 1, "--chains", 1)[1]
+    likely = (pd.read_csv("out/catalogue.csv")["probability"] > 0.5).sum()
+    assert out.startswith(f"{likely} objects of probability above 0.5 (") and out.count(" objects ") == 1
+
+
 def test_a_batch_ends_with_its_verdicts(cli):
     for name in "a.png", "b.png":
         shutil.copy(ROOT / "examples/curves.png", name)

@@ -40,6 +40,7 @@ def test_the_report_stands_alone_runs_no_plugin_and_keeps_text_as_text(capsys, t
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;b&gt;bold" in page and "&lt;i&gt;" in page and "a&amp;b" in page and "<i>" not in page
     assert set(re.findall(r'(?:src|href)="(.{15})', page)) == {"data:image/png;"}
+    assert page.index("objects per draw") < page.index("<img") < page.index("<table")
     for part in "Overlay", "Probability map", "Energy by term", "Trace of", "Rank plot", "Acceptance":
         assert f"<figcaption>{part}" in page
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mppkit as mpp
-from mppkit.outputs.fits import _broken
+from mppkit.outputs.fit_plots import broken_at_gaps
 from mppkit.outputs.picture import overlay
 
 ROWS = pd.DataFrame(
@@ -41,4 +41,4 @@ def test_images_without_noise_or_rows(values):
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_a_curve_is_broken_only_where_it_has_no_samples(repeats):
     x = np.r_[0:10, 100:110].repeat(repeats)
-    assert np.flatnonzero(np.isnan(_broken(x, x)[1])).tolist() == [10 * repeats]
+    assert np.flatnonzero(np.isnan(broken_at_gaps(x, x)[1])).tolist() == [10 * repeats]

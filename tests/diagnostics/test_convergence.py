@@ -1,12 +1,15 @@
 """Our R-hat and ESS are ArviZ's."""
 
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import arviz as az
 import numpy as np
 import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
-from mppkit.common.convergence import mixing
+from mppkit.common.convergence import bulk_mixing, mixing
 
 
 def autoregressive(chains, draws, memory, seed=0):
@@ -42,3 +45,13 @@ def test_one_chain_is_compared_with_itself():
 def test_constants():
     assert np.isnan(mixing(np.full((4, 100), 0.1))[2:]).all()
     assert mixing(np.repeat([[1.0], [2.0]], 100, axis=1)).r_hat == np.inf
+
+
+def test_threads_leave_warnings_as_they_were():
+    """arviz-stats switches them off for a moment, and a mosaic's tiles are judged on several threads."""
+    draws = autoregressive(2000, 50, 0.5).reshape(1000, 2, 50)
+    bulk_mixing(draws[:1])  # importing may add filters
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(bulk_mixing, [draws] * 4))
+    assert warnings.filters == before

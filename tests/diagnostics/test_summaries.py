@@ -21,7 +21,7 @@ POINTS = st.lists(st.tuples(*[st.floats(-10, 10)] * 3), max_size=30).map(lambda 
 
 
 @given(POINTS, POINTS, st.floats(0.01, 20), st.sampled_from(["x", "xy", "xyz"]))
-def test_the_grid_finds_what_all_pairs_do(points, among, tolerance, axes):
+def test_the_tree_finds_what_all_pairs_do(points, among, tolerance, axes):
     points, among = points[:, : len(axes)], among[:, : len(axes)]
     nearest = np.linalg.norm(points[:, None] - among, axis=2).min(axis=1, initial=np.inf)
     clear = np.abs(nearest - tolerance) > 1e-9
