@@ -11,7 +11,7 @@ from mppkit.compiler.cache import Entry, compiled
 from mppkit.compiler.primitives import unpack
 
 
-def loop(function: Callable[..., Any], fastmath: bool = False) -> Any:
+def loop(function: Callable, fastmath: bool = False) -> Any:
     """`numba.njit` without the GIL, cached on disk wherever a folder can be written. It imports numba.
 
     The cache misses edits in other files, so keep a loop's callees in its own.
@@ -24,7 +24,7 @@ def loop(function: Callable[..., Any], fastmath: bool = False) -> Any:
         return numba.njit(function, nogil=True, fastmath=fastmath)
 
 
-def fast_loop(function: Callable[..., Any]) -> Any:
+def fast_loop(function: Callable) -> Any:
     """`loop`, free to reorder sums and to assume that no value is NaN or infinite."""
     return loop(function, fastmath=True)
 
@@ -36,12 +36,12 @@ def filling_loop(function: Callable[..., None]) -> Callable[..., None]:
     """
     entries: dict[Layout, Entry] = {}
 
-    def entry(given: Any, _: Any) -> float:
+    def entry(given: Bundle, _: Bundle) -> float:
         function(*unpack(given))
         return 0.0
 
     @wraps(function)
-    def run(*arguments: Any) -> None:
+    def run(*arguments: object) -> None:
         if not all(value.flags.c_contiguous for value in arguments if isinstance(value, np.ndarray)):
             raise ValueError(f"'{function.__name__}' takes arrays in C order, since it cannot fill a copy")
         given = Bundle(**{f"argument{k}": value for k, value in enumerate(arguments)})

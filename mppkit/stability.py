@@ -16,8 +16,12 @@ from mppkit.parts.view import side_of
 from mppkit.space import Categorical, Window
 from mppkit.terms import UnaryTerm
 
-SEEDS, CANDIDATES, JITTER = 12, 500, 1e-6
-SMALL_PILE, LARGE_PILE = (16, 32, 64, 128), (128, 256, 512, 1024)
+SEEDS = 12  # objects from which motifs are grown
+CANDIDATES = 500  # for each further object of a motif
+JITTER = 1e-6  # how far a copy differs from its original, as a share of the way to a random object
+MOTIF_SIZES = 1, 2, 4, 8
+SMALL_PILE = 16, 32, 64, 128
+LARGE_PILE = 128, 256, 512, 1024
 
 
 def piles_gain(scene: SceneView, reach: float) -> bool:
@@ -37,43 +41,56 @@ class Piles:
     """Builds piles of a scene's objects, which interact over about `length`, and measures them by term."""
 
     def __init__(self, scene: SceneView, length: float, random: np.random.Generator) -> None:
-        self.scene, self.random = scene.altered(n=None, start=None, fixed=None), random
+        self.scene = scene.altered(n=None, start=None, fixed=None)
+        self.random = random
         self.length = min(length, side_of(scene.area, scene.dimensions))
         self.interacting = np.array([not isinstance(term, UnaryTerm) for term in scene.model.energy], bool)
-        self._owned = np.eye(len(scene.weights)).repeat([len(own) for own in scene.weights], axis=1) > 0
+        n_statistics = [len(weights) for weights in scene.weights]
+        self._owned = np.eye(len(n_statistics), dtype=bool).repeat(n_statistics, axis=1)  # [term, statistic]
 
     def motifs(self, seeds: np.ndarray, heeded: np.ndarray) -> Iterator[np.ndarray]:
         """Groups of 1, 2, 4 and 8 objects, each grown by the candidate that the `heeded` terms like best."""
         for number, motif in enumerate(seeds[:, None]):
             chain = Chain(self.scene, 0)
-            for size in range(1, 9):
-                if size in (1, 2, 4, 8):
+            closeness = 1 + number % 3  # the higher, the more candidates lie very near
+            for size in range(1, MOTIF_SIZES[-1] + 1):
+                if size in MOTIF_SIZES:
                     yield motif
-                distances = self.length * self.random.random(CANDIDATES) ** (1 + number % 3)
+                distances = self.length * self.random.random(CANDIDATES) ** closeness
                 candidates = around(self.scene, self.random.choice(motif, CANDIDATES), distances, self.random)
-                costs = self._by_term(chain, chain.insert(motif[-1:]).adding(candidates))
-                if not (allowed := inside(self.scene, candidates) & np.isfinite(costs).all(1)).any():
+                chain.insert(motif[-1:])
+                costs = self._by_term(chain, chain.adding(candidates))
+                allowed = inside(self.scene, candidates) & np.isfinite(costs).all(1)
+                if not allowed.any():
                     break
-                motif = np.append(motif, candidates[allowed][costs[allowed][:, heeded].sum(1).argmin()])
+                best = costs[allowed][:, heeded].sum(1).argmin()
+                motif = np.append(motif, candidates[allowed][best])
 
     def judged(self, motif: np.ndarray, faulty: Callable[[np.ndarray], bool]) -> np.ndarray | None:
         """Each term's energy for one more object as a pile doubles three times, if that is `faulty`."""
-        for sizes in (
-            SMALL_PILE,
-            LARGE_PILE,
-        ):  # only a large pile tells an endless gain from one that saturates
-            chain, totals = Chain(self.scene, 0), []
-            for layer in np.split(self._pile(motif, 4 * sizes[-1]), sizes)[:-1]:
-                totals.append(self._by_term(chain, np.array([*chain.insert(layer).statistics.values()])))
-                if not len(layer) or not np.isfinite(totals[-1]).all():
-                    return None
-            # A term that copies leave unchanged still follows their jitter, which has no trend.
-            moves = ~np.isclose(totals[1:], totals[:-1], rtol=100 * JITTER, atol=0)
-            if not faulty(costs := moves * np.diff(totals, axis=0) / np.diff(sizes)[:, None]):
+        # A small pile clears most motifs. Only a large one tells an endless gain from one that saturates.
+        for sizes in SMALL_PILE, LARGE_PILE:
+            costs = self._costs_of_growing(motif, sizes)
+            if costs is None or not faulty(costs):
                 return None
         return costs
 
+    def _costs_of_growing(self, motif: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray | None:
+        """Each term's energy for each object between one size and the next. None if it cannot grow."""
+        chain = Chain(self.scene, 0)
+        totals = []
+        for layer in np.split(self._pile(motif, 4 * sizes[-1]), sizes)[:-1]:
+            chain.insert(layer)
+            total = self._by_term(chain, np.array(list(chain.statistics.values())))
+            if not len(layer) or not np.isfinite(total).all():
+                return None
+            totals.append(total)
+        # A term that copies leave unchanged still follows their jitter, which has no trend.
+        is_unchanged = np.isclose(totals[1:], totals[:-1], rtol=100 * JITTER, atol=0)
+        return np.where(is_unchanged, 0.0, np.diff(totals, axis=0)) / np.diff(sizes)[:, None]
+
     def unstable(self, costs: np.ndarray) -> bool:
+        """Whether the interactions pay for each further object, and ever more so."""
         first, second, third = costs[:, self.interacting].sum(1)
         return third < 0 and third - second < min(0.9 * (second - first), 0.02 * third)
 
@@ -86,6 +103,7 @@ class Piles:
         return pile[inside(self.scene, pile)]
 
     def _by_term(self, chain: Chain, statistics: np.ndarray) -> np.ndarray:
+        """Each term's energy, along the last axis."""
         return chain.energies(np.where(self._owned, statistics[..., None, :], 0), reference=True)
 
 
@@ -95,8 +113,7 @@ def around(
     """A random object at the given distance from each centre, perhaps outside the window."""
     objects = scene.random_objects(len(centres), random)
     directions = random.normal(size=(scene.dimensions, len(centres)))
-    for axis, share in zip(
-        scene.model.object.axes, directions / np.linalg.norm(directions, axis=0), strict=True
-    ):
-        objects[axis] = centres[axis] + distances * share
+    directions /= np.linalg.norm(directions, axis=0)
+    for axis, direction in zip(scene.model.object.axes, directions, strict=True):
+        objects[axis] = centres[axis] + distances * direction
     return objects

@@ -2,12 +2,17 @@
 
 import ctypes
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+_SPARE_WORDS = 16  # they keep two threads' bundles off one cache line
+
+Kind: TypeAlias = "type | ArrayKind | TupleKind | Layout"
+"""What a field holds: a float, an int, a bool, an array, a tuple or another bundle."""
 
 
 class ArrayKind(NamedTuple):
@@ -24,17 +29,27 @@ class Layout(NamedTuple):
     """The type of a bundle: its class, and each field's name, kind and first word."""
 
     owner: type
-    fields: tuple[tuple[str, Any, int], ...]
+    fields: tuple[tuple[str, Kind, int], ...]
 
     def methods(self) -> tuple[FunctionType, ...]:
-        """Those that compiled code can call on this bundle and on the ones that it holds."""
-        own = [getattr(member, "fget", member) for member in public_members(self.owner).values()]
-        return (*own, *(f for _, kind, _ in self.fields if isinstance(kind, Layout) for f in kind.methods()))
+        """The methods that compiled code can call on this bundle and on the ones that it holds."""
+        methods = [function_of(member) for member in public_members(self.owner).values()]
+        for _, kind, _ in self.fields:
+            if isinstance(kind, Layout):
+                methods += kind.methods()
+        return tuple(methods)
 
 
-def public_members(owner: type) -> dict[str, Any]:
+def public_members(owner: type) -> dict[str, Callable | property]:
     """The methods and properties of a bundle's class, which work in compiled code only."""
     return {name: member for name, member in vars(owner).items() if not name.startswith("_")}
+
+
+def function_of(member: Callable | property) -> FunctionType:
+    """The function behind a method or a property."""
+    function = member.fget if isinstance(member, property) else member
+    assert isinstance(function, FunctionType)
+    return function
 
 
 class Bundle:
@@ -46,11 +61,10 @@ class Bundle:
     layout: Layout
     address: int
 
-    def __init__(self, /, **values: Any) -> None:
+    def __init__(self, /, **values: object) -> None:
         kinds = tuple(map(_kind, values, values.values()))
         layout, places, size = _arranged(type(self), tuple(values), kinds)  # type: ignore[arg-type]
-        # The spare words keep two threads' bundles off one cache line.
-        words = (ctypes.c_int64 * (size + 16))()
+        words = (ctypes.c_int64 * (size + _SPARE_WORDS))()
         view = memoryview(words).cast("B")
         vars(self).update(
             layout=layout,
@@ -75,26 +89,39 @@ class Bundle:
         elif kind is int or kind is bool:
             self._words[word] = int(value)
         elif isinstance(kind, ArrayKind):
-            value = vars(self)[name] = np.ascontiguousarray(value, kind.dtype)
-            struct.pack_into(f"{1 + kind.ndim}q", self._words, 8 * word, value.ctypes.data, *value.shape)
+            array = np.ascontiguousarray(value, kind.dtype)
+            vars(self)[name] = array  # this also keeps its memory alive
+            struct.pack_into(f"{1 + kind.ndim}q", self._words, 8 * word, array.ctypes.data, *array.shape)
         elif isinstance(kind, TupleKind):
-            value = vars(self)[name] = tuple(map(kind.member, value))
-            struct.pack_into(
-                f"{kind.length}{'d' if kind.member is float else 'q'}", self._words, 8 * word, *value
-            )
+            members = tuple(map(kind.member, value))
+            vars(self)[name] = members
+            code = "d" if kind.member is float else "q"
+            struct.pack_into(f"{kind.length}{code}", self._words, 8 * word, *members)
         else:
             vars(self)[name] = value
             self._words[word] = value.address
 
 
 @lru_cache(maxsize=1024)
-def _arranged(owner: type, names: tuple[str, ...], kinds: tuple) -> tuple[Layout, dict[str, tuple], int]:
+def _arranged(
+    owner: type, names: tuple[str, ...], kinds: tuple[Kind, ...]
+) -> tuple[Layout, dict[str, tuple[Kind, int]], int]:
     """The layout, each field's kind and first word, and the number of words."""
-    fields, size = [], 0
+    fields = []
+    size = 0
     for name, kind in zip(names, kinds, strict=True):
         fields.append((name, kind, size))
-        size += 1 + kind.ndim if isinstance(kind, ArrayKind) else getattr(kind, "length", 1)
-    return Layout(owner, tuple(fields)), {name: (kind, word) for name, kind, word in fields}, size
+        size += _words_in(kind)
+    places = {name: (kind, word) for name, kind, word in fields}
+    return Layout(owner, tuple(fields)), places, size
+
+
+def _words_in(kind: Kind) -> int:
+    if isinstance(kind, ArrayKind):
+        return 1 + kind.ndim  # the address, and then the shape
+    if isinstance(kind, TupleKind):
+        return kind.length
+    return 1
 
 
 class State(Bundle):
@@ -105,38 +132,44 @@ class Shared(Bundle):
     """A bundle whose arrays many chains use at once, so that compiled code may only read them."""
 
 
-def _kind(name: str, value: Any) -> Any:
+def _kind(name: str, value: object) -> Kind:
     if type(value) in (float, int, bool):
         return type(value)
     if isinstance(value, Bundle):
         return value.layout
     if isinstance(value, tuple):
-        return TupleKind(_kind(name, value[0]), len(value))
+        return TupleKind(_scalar_kind(name, value[0]), len(value))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufV":
         return ArrayKind(value.dtype, value.ndim)
+    return _scalar_kind(name, value)
+
+
+def _scalar_kind(name: str, value: object) -> type:
     for kind, numpy_kind in (bool, np.bool_), (int, np.integer), (float, np.floating):
         if isinstance(value, (kind, numpy_kind)):
             return kind
     raise TypeError(f"'{name}' is {value!r:.40}, but compiled code takes only numbers and arrays of numbers")
 
 
-def bundled(values: Mapping[str, Any]) -> Bundle:
+def bundled(values: Mapping[str, object]) -> Bundle:
     """Bundle a part's arguments: mappings and named tuples nest, and other sequences become arrays."""
     return Shared(**{name: _as_field(value) for name, value in values.items()})
 
 
-def _as_field(value: Any) -> Any:
-    if type(value) is float:
+def _as_field(value: object) -> object:
+    if type(value) is float:  # the usual case, tested first for speed
         return value
     if hasattr(value, "_asdict"):
         return bundled(value._asdict())
     if isinstance(value, Mapping):
         return bundled(value)
-    return np.asarray(value) if isinstance(value, (list, tuple)) else value
+    if isinstance(value, list | tuple):
+        return np.asarray(value)
+    return value
 
 
-def same(first: Any, second: Any) -> bool:
+def same(first: object, second: object) -> bool:
     """Whether two numbers are equal, or two bundles hold the same numbers and the very same arrays."""
-    if isinstance(first, Bundle):
+    if isinstance(first, Bundle) and isinstance(second, Bundle):
         return first._words.tobytes() == second._words.tobytes()
     return first == second

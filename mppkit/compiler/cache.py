@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
@@ -30,8 +30,16 @@ from mppkit.compiler.bundle import Bundle, Layout
 from mppkit.compiler.helpers import Helpers, Task
 from mppkit.compiler.sources import fingerprint, is_ours
 
+if TYPE_CHECKING:
+    from llvmlite.binding import TargetMachine
+
 log = logging.getLogger("mppkit")
-_SIGNATURES = [kind(ctypes.c_int32, *[ctypes.c_void_p] * 4) for kind in (ctypes.CFUNCTYPE, ctypes.PYFUNCTYPE)]
+
+# An entry returns a status, and takes pointers to its result, to an exception and to the two bundles.
+_SIGNATURE = ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p
+_CALLS_NUMBAS_HELPERS = re.compile(rb"numba_|NRT_|Py[A-Z]\w+_|__\w+[dst][fi][23]\0")
+_DIGEST_SIZE = 32
+
 _lock = threading.RLock()
 _loaded: dict[str, "Entry"] = {}
 _helpers = Helpers()
@@ -49,7 +57,7 @@ class Entry:
     def __init__(self, code: bytes) -> None:
         import llvmlite.binding as llvm
 
-        if re.search(rb"numba_|NRT_|Py[A-Z]\w+_|__\w+[dst][fi][23]\0", code):
+        if _CALLS_NUMBAS_HELPERS.search(code):
             from numba.core.registry import cpu_target
 
             cpu_target.target_context.refresh()  # makes numba's C helpers visible to the linker
@@ -57,22 +65,24 @@ class Entry:
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("entry")
-        self._functions = [signature(self.address) for signature in _SIGNATURES]
+        self._releasing_gil = ctypes.CFUNCTYPE(*_SIGNATURE)(self.address)
+        self._holding_gil = ctypes.PYFUNCTYPE(*_SIGNATURE)(self.address)
 
     def __call__(self, first: Bundle, second: Bundle, brief: bool = False) -> float:
-        result, raised = ctypes.c_double(), ctypes.POINTER(_Raised)()
-        status = self._functions[brief](
-            ctypes.byref(result), ctypes.byref(raised), first.address, second.address
-        )
+        function = self._holding_gil if brief else self._releasing_gil
+        result = ctypes.c_double()
+        raised = ctypes.POINTER(_Raised)()
+        status = function(ctypes.byref(result), ctypes.byref(raised), first.address, second.address)
         if status > 0:
             kind, arguments, _ = pickle.loads(ctypes.string_at(raised[0].pickled, raised[0].size))
-            raise kind(*arguments or ())
+            raise kind(*(arguments or ()))
         return result.value
 
 
 def compiled(function: Callable, first: Bundle, second: Bundle, label: str) -> Entry:
     """The entry for `function` on bundles of these types, from memory, from disk or compiled now."""
-    key = _key(function, layouts := [first.layout, second.layout])
+    layouts = [first.layout, second.layout]
+    key = _key(function, layouts)
     with _lock:
         if key not in _loaded:
             code = _read(cache_folder() / key)
@@ -84,23 +94,36 @@ def compiled(function: Callable, first: Bundle, second: Bundle, label: str) -> E
         return _loaded[key]
 
 
-def compile_ahead(jobs: Iterable[tuple[Callable | None, Callable, Bundle, Bundle]]) -> None:
-    """Let other cores begin on entries that will be needed: each a function of ours, or a wrapping of one."""
+class Job(NamedTuple):
+    """An entry that will soon be needed: `function` itself, or `wrap(function)`, on two bundles."""
+
+    function: Callable
+    first: Bundle
+    second: Bundle
+    wrap: Callable | None = None
+
+
+def compile_ahead(jobs: Iterable[Job]) -> None:
+    """Let other cores begin on those of the jobs whose functions another process can import."""
     tasks: dict[str, Task] = {}
-    for wrap, function, first, second in jobs:
-        if is_ours(function) and "<locals>" not in function.__qualname__:
-            key = _key(wrap(function) if wrap else function, layouts := [first.layout, second.layout])
-            if key not in _loaded and not os.path.exists(cache_folder() / key):
-                tasks[key] = _compile_as_asked, (key, wrap, function, layouts)
+    for function, first, second, wrap in jobs:
+        if not is_ours(function) or "<locals>" in function.__qualname__:
+            continue
+        layouts = [first.layout, second.layout]
+        key = _key(wrap(function) if wrap else function, layouts)
+        if key not in _loaded and not os.path.exists(cache_folder() / key):
+            tasks[key] = _compile_as_asked, (key, wrap, function, layouts)
     _helpers.offer(tasks)
 
 
 def _compile_as_asked(
     key: str, wrap: Callable | None, function: Callable, layouts: list[Layout]
 ) -> bytes | None:
-    """Nothing if the source has been edited since the asking process read it."""
+    """A helper's task. It returns None if the source has been edited since the asking process read it."""
     entry = wrap(function) if wrap else function
-    return _compile(key, entry, layouts, "") if _key(entry, layouts) == key else None
+    if _key(entry, layouts) != key:
+        return None
+    return _compile(key, entry, layouts, "")
 
 
 def _key(function: Callable, layouts: list[Layout]) -> str:
@@ -114,7 +137,7 @@ def _described(layout: Layout) -> tuple[tuple[Callable, ...], str]:
     return layout.methods(), repr(layout)
 
 
-def _compile(key: str, function: Any, layouts: list[Layout], label: str) -> bytes:
+def _compile(key: str, function: Callable, layouts: list[Layout], label: str) -> bytes:
     with _without_collecting(), warnings.catch_warnings():
         from mppkit.compiler.translate import translate
 
@@ -140,10 +163,12 @@ def _without_collecting() -> Iterator[None]:
 
 @cache
 def _announce() -> None:
+    """Say that compiling has begun, once in a process."""
     log.warning("Compiling the model's new parts. This happens once; later runs start at once.")
 
 
 def cache_folder() -> Path:
+    """Where compiled entries are kept: `MPPKIT_CACHE`, or else the user's cache folder."""
     return Path(os.environ.get("MPPKIT_CACHE") or platformdirs.user_cache_path("mppkit"))
 
 
@@ -152,7 +177,8 @@ def _read(path: Path) -> bytes | None:
         content = path.read_bytes()
     except OSError:
         return None
-    digest, code = content[:32], content[32:]
+    digest = content[:_DIGEST_SIZE]
+    code = content[_DIGEST_SIZE:]
     return code if hashlib.sha256(code).digest() == digest else None  # damaged code would crash the process
 
 
@@ -172,7 +198,7 @@ def _processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def _machine() -> Any:
+def _machine() -> "TargetMachine":
     import llvmlite.binding as llvm
 
     cpu, features = _processor()

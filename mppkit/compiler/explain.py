@@ -4,10 +4,9 @@ import dis
 import linecache
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FunctionType
-from typing import Any
 
 from numba.core import event
 from numba.core.ir import Loc
@@ -46,71 +45,92 @@ class Failures(event.Listener):
     def __init__(self) -> None:
         self.errors: dict[FunctionType, BaseException] = {}
 
-    def on_start(self, event: Any) -> None:
+    def on_start(self, notice: event.Event) -> None:
         pass
 
-    def on_end(self, event: Any) -> None:
-        function = event.data["dispatcher"].py_func
-        if not (raised := getattr(event, "_exc_details", None)):  # `is_failed` has it the wrong way round
+    def on_end(self, notice: event.Event) -> None:
+        function = notice.data["dispatcher"].py_func
+        raised = getattr(notice, "_exc_details", None)  # numba's `is_failed` has it the wrong way round
+        if not raised:
             self.errors.pop(function, None)  # an earlier failure was a guess at its types
         elif python_function(function) and not is_ours(function):
             self.errors.setdefault(function, raised[1])
 
-    def explain(self, entry: FunctionType, error: BaseException) -> str:
+    def explain(self, entry: Callable, error: BaseException) -> str:
+        """The cause of an entry's failure, and the line of the user's code where it first showed."""
         if not self.errors:
             return _cause(error) + place(entry)
         function, error = next(iter(self.errors.items()))
-        own = {line for *_, line in function.__code__.co_lines()}
-        file = function.__code__.co_filename
-        lines = [loc.line for loc in _locations(error) if loc.filename == file and loc.line in own]
-        lines += map(int, re.findall(rf"{re.escape(file)} \((\d+)\)", str(error)))
-        return _cause(error) + _line(function, lines[0] if lines else function.__code__.co_firstlineno)
+        code = function.__code__
+        own_lines = {line for *_, line in code.co_lines()}
+        lines = [
+            location.line
+            for location in _locations(error)
+            if location.filename == code.co_filename and location.line in own_lines
+        ]
+        lines += map(int, re.findall(rf"{re.escape(code.co_filename)} \((\d+)\)", str(error)))
+        return _cause(error) + _line(function, lines[0] if lines else code.co_firstlineno)
 
 
-def place(entry: FunctionType, names: str = "") -> str:
+def place(entry: Callable, names: str = "") -> str:
     """The first line of the user's code under `entry` that uses one of `names`, else where it begins."""
-    theirs = [function for function in _callees(entry, set()) if not is_ours(function)]
-    for function in theirs:
-        for step in dis.get_instructions(function):
-            if names and isinstance(step.argval, str) and re.fullmatch(names, step.argval) and step.positions:
-                return _line(function, step.positions.lineno or 0)
-    return _line(theirs[0], theirs[0].__code__.co_firstlineno) if theirs else ""
+    users_functions = [function for function in _callees(entry, set()) if not is_ours(function)]
+    if not users_functions:
+        return ""
+    if names:
+        for function in users_functions:
+            for step in dis.get_instructions(function):
+                if isinstance(step.argval, str) and re.fullmatch(names, step.argval) and step.positions:
+                    return _line(function, step.positions.lineno or 0)
+    return _line(users_functions[0], users_functions[0].__code__.co_firstlineno)
 
 
-def _callees(function: FunctionType, seen: set[FunctionType]) -> Iterator[FunctionType]:
+def _callees(function: Callable, seen: set[Callable]) -> Iterator[Callable]:
+    """A function, and all the Python functions that it calls, depth first."""
     seen.add(function)
     yield function
     for _, value in references(function):
-        if (callee := python_function(value)) and callee not in seen:
+        callee = python_function(value)
+        if callee and callee not in seen:
             yield from _callees(callee, seen)
 
 
 def _locations(error: BaseException | None) -> Iterator[Loc]:
     """Where numba was, innermost first. Some errors say so; for the others, its own frames do."""
     while error is not None:
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        holders = [frame.f_locals.get(name) for frame in reversed(frames) for name in ("constraint", "self")]
-        for holder in error, *holders:
-            if isinstance(loc := getattr(holder, "__dict__", {}).get("loc"), Loc):
-                yield loc
+        holders: list[object] = [error]
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            holders += [frame.f_locals.get("constraint"), frame.f_locals.get("self")]
+        for holder in holders:
+            location = getattr(holder, "__dict__", {}).get("loc")
+            if isinstance(location, Loc):
+                yield location
         error = error.__context__
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, KeyError):  # how numba says that a record lacks a field
         return f"the object has no {error}"
-    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))  # the terminal's colours
     report = re.sub(r"Record\((\[\(.*?\)\], \d+, True|.*?;\d+;True)\)", "Record()", report)
     report = re.sub(r"Literal\[\w+\]\((.*?)\)", r"\1", report)
+    cause = _summary(report) or type(error).__name__
+    return cause.replace("Record()", "object")[:200]
+
+
+def _summary(report: str) -> str:
+    """Our own words for a known cause, or else the report's first line that says something."""
     for pattern, cause in _CAUSES:
         if found := re.search(pattern, report):
-            return found.expand(cause).replace("Record()", "object")[:200]
-    lines = (line.strip() for line in report.splitlines())
-    first = next((line for line in lines if line and not line.startswith("Failed in")), type(error).__name__)
-    return first.replace("Record()", "object")[:200]
+            return found.expand(cause)
+    for line in map(str.strip, report.splitlines()):
+        if line and not line.startswith("Failed in"):
+            return line
+    return ""
 
 
-def _line(function: FunctionType, number: int) -> str:
+def _line(function: Callable, number: int) -> str:
     file = function.__code__.co_filename
+    where = f"{Path(file).name}, line {number}, in {function.__name__}"
     source = linecache.getline(file, number).strip()
-    return f" ({Path(file).name}, line {number}, in {function.__name__}{f': {source[:120]}' * bool(source)})"
+    return f" ({where}: {source[:120]})" if source else f" ({where})"

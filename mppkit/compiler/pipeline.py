@@ -4,15 +4,16 @@ import copy
 import operator
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
 
 import llvmlite.binding as llvm
+from llvmlite.ir import Module
 from numba.core import cgutils, ir, types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.compiler import CompilerBase, DefaultPassBuilder, StateDict
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.ir_utils import find_const, guard
 from numba.core.typed_passes import NopythonTypeInference
+from numba.core.typing import Signature
 
 from mppkit.compiler.sources import has_unsigned_indices, is_ours
 
@@ -23,32 +24,43 @@ _IDLE = "WithLifting", "InlineInlinables", "LiteralUnroll", "NopythonRewrites", 
 class _IrOnly(JITCodeLibrary):
     """Keeps a function's IR as text: `translate` links, optimises and generates code once for an entry."""
 
-    def __init__(self, codegen: Any, name: str) -> None:
+    def __init__(self, codegen: JITCPUCodegen, name: str) -> None:
         codegen = copy.copy(codegen)
-        codegen.set_env = lambda name, environment: None
+        vars(codegen)["set_env"] = lambda name, environment: None  # there is no machine code to tell
         super().__init__(codegen, name)
         self._texts: list[str] = []
 
-    def add_ir_module(self, module: Any) -> None:
+    def add_ir_module(self, module: Module) -> None:
         self._texts.append(cgutils.normalize_ir_text(str(module)))
 
     def finalize(self) -> None:
         self._finalized = True
 
-    def linked(self, edit: Callable[[str], str] = str) -> Any:
+    def linked(self, edit: Callable[[str], str] = str) -> llvm.ModuleRef:
         """One module with all that this function calls, each piece of whose text is first edited."""
-        module, libraries = self._final_module.clone(), [self]
-        for library in libraries:
-            called = library._linking_libraries if isinstance(library, _IrOnly) else ()
-            libraries += [other for other in dict.fromkeys(called) if other not in libraries]
+        libraries = self._with_callees()
+        texts = [text for library in libraries if isinstance(library, _IrOnly) for text in library._texts]
         # numba's own come last: their functions are taken only if something calls them by then.
-        for library in sorted(libraries, key=lambda library: not isinstance(library, _IrOnly)):
-            for text in getattr(library, "_texts", None) or [str(library._get_module_for_linking())]:
-                module.link_in(llvm.parse_assembly(edit(text)))
+        for library in libraries:
+            if not isinstance(library, _IrOnly):
+                texts.append(str(library._get_module_for_linking()))
+        module = self._final_module.clone()
+        for text in texts:
+            module.link_in(llvm.parse_assembly(edit(text)))
         return module
 
-    def _get_module_for_linking(self) -> Any:
-        """For one of numba's own functions that is passed one of ours."""
+    def _with_callees(self) -> list[JITCodeLibrary]:
+        """This library and all that it calls, breadth first."""
+        libraries: list[JITCodeLibrary] = [self]
+        for library in libraries:  # the list grows as it is read
+            if isinstance(library, _IrOnly):
+                for callee in library._linking_libraries:
+                    if callee not in libraries:
+                        libraries.append(callee)
+        return libraries
+
+    def _get_module_for_linking(self) -> llvm.ModuleRef:
+        """numba calls this when one of its own functions is passed one of ours."""
         module = self.linked()
         for function in module.functions:
             if not function.is_declaration and function.linkage == llvm.Linkage.external:
@@ -56,25 +68,29 @@ class _IrOnly(JITCodeLibrary):
         return module
 
 
-def _multiply_out_squares(function: Any) -> None:
-    """numba computes `x ** 2` in a loop, and we do not unroll loops."""
+def _multiply_out_squares(function: ir.FunctionIR) -> None:
+    """Turn `x ** 2` into `x * x`. numba computes it in a loop, and we do not unroll loops."""
     for block in function.blocks.values():
         for expression in block.find_exprs("binop"):
             if expression.fn is operator.pow and repr(guard(find_const, function, expression.rhs)) == "2":
-                expression.fn, expression.rhs = operator.mul, expression.lhs
+                expression.fn = operator.mul
+                expression.rhs = expression.lhs
                 expression.static_rhs = expression.static_lhs
 
 
-def _unsign_indices(signatures: Any) -> None:
-    """The engine never counts from an array's end, and allowing for that is a tenth of its instructions."""
+def _unsign_indices(signatures: dict[ir.Inst, Signature]) -> None:
+    """Make array indices unsigned. Allowing for negative ones is a tenth of the engine's instructions."""
     for node, signature in list(signatures.items()):
-        if isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem"):
-            array, index, *value = signature.args
-            members = index.types if isinstance(index, types.BaseTuple) else (index,)  # type: ignore[attr-defined]
-            if isinstance(array, types.Array) and all(isinstance(k, types.Integer) for k in members):
-                index = types.UniTuple(types.uint64, len(members)) if members != (index,) else types.uint64
-                del signatures[node]
-                signatures[node] = signature.replace(args=(array, index, *value))
+        is_indexing = isinstance(node, ir.SetItem) or (isinstance(node, ir.Expr) and node.op == "getitem")
+        if not is_indexing:
+            continue
+        array, index, *value = signature.args
+        is_tuple = isinstance(index, types.BaseTuple)
+        members = index.types if is_tuple else (index,)
+        if isinstance(array, types.Array) and all(isinstance(member, types.Integer) for member in members):
+            unsigned = types.UniTuple(types.uint64, len(members)) if is_tuple else types.uint64
+            del signatures[node]  # numba's dictionary refuses to overwrite a key
+            signatures[node] = signature.replace(args=(array, unsigned, *value))
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -83,7 +99,7 @@ class _InferWithViews(NopythonTypeInference):
 
     _name = "mppkit_type_inference"
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: StateDict) -> bool:
         _multiply_out_squares(state.func_ir)
         context = state.targetctx
         state.targetctx = context.subtarget(enable_nrt=True)
@@ -96,16 +112,24 @@ class _InferWithViews(NopythonTypeInference):
         return True
 
 
+def _idle_passes(function: Callable) -> list[str]:
+    """The names of the passes that would find nothing to do in a function."""
+    if not is_ours(function):
+        return []
+    makes_functions = any(isinstance(value, CodeType) for value in function.__code__.co_consts)
+    return [*_IDLE] if makes_functions else [*_IDLE, "InlineClosureLikes"]
+
+
 class _Pipeline(CompilerBase):
-    def define_pipelines(self) -> list[Any]:
+    def define_pipelines(self) -> list[PassManager]:
         self.state.library = _IrOnly(self.state.targetctx.codegen(), "mppkit")
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        swap = {NopythonTypeInference: _InferWithViews}
-        function = self.state.func_id.func
-        makes_functions = any(isinstance(value, CodeType) for value in function.__code__.co_consts)
-        idle = _IDLE + ("InlineClosureLikes",) * (not makes_functions) if is_ours(function) else ()
-        passes = [(stage, label) for stage, label in pipeline.passes if stage.__name__ not in idle]
-        pipeline.passes = [(swap.get(stage, stage), label) for stage, label in passes]
+        idle = _idle_passes(self.state.func_id.func)
+        pipeline.passes = [
+            (_InferWithViews if stage is NopythonTypeInference else stage, label)
+            for stage, label in pipeline.passes
+            if stage.__name__ not in idle
+        ]
         pipeline.finalize()
         return [pipeline]
 

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections import Counter
-from types import FunctionType
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -24,8 +24,31 @@ _REFUSED = [  # what the machine code calls, what the source calls it, and the c
 ]
 
 
-def translate(function: FunctionType, layouts: list[Layout], machine: Any, label: str) -> tuple[bytes, bool]:
+def translate(
+    function: Callable, layouts: list[Layout], machine: llvm.TargetMachine, label: str
+) -> tuple[bytes, bool]:
     """An object file whose one symbol is `entry`, and whether another process could use it."""
+    module = _as_llvm(function, layouts, label)
+    if "NRT_MemInfo_alloc" in str(module):
+        # An array expression asks at each element whether to broadcast. LLVM takes that question out of
+        # a loop only while the loop is small, and so before our exp and log are in it.
+        _optimise(module, machine, vectorises=False, counts_references=True)
+    vectorises = getattr(function, "vectorises", False)
+    if vectorises:
+        module = llvm.parse_assembly(calling_vector_math(str(module)))
+        add_vector_math(module)
+    _optimise(module, machine, vectorises)
+
+    called = " ".join(value.name for value in module.functions)
+    for call, names, cause in _REFUSED:
+        if re.search(call, called):
+            raise CompileError(f"{label} {cause}{place(function, names)}")
+    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
+    return machine.emit_object(module), portable
+
+
+def _as_llvm(function: Callable, layouts: list[Layout], label: str) -> llvm.ModuleRef:
+    """numba's unoptimised IR of a function, renamed to `entry`, and of all that it calls."""
     failures = Failures()
     forget_users_functions()
     arguments = tuple(numba_type(layout) for layout in layouts)
@@ -38,28 +61,15 @@ def translate(function: FunctionType, layouts: list[Layout], machine: Any, label
         with contextlib.suppress(Exception):  # the explanation reads numba's internals, which may change
             cause = failures.explain(function, error)
         raise CompileError(f"{label} cannot be compiled: {cause}") from None
-    compiled = dispatcher.overloads[arguments]
-
-    vectorises = getattr(function, "vectorises", False)
+    compiled: Any = dispatcher.overloads[arguments]  # numba's stubs lack its fields
     module = compiled.library.linked(_plain_loops)
     module.get_function(compiled.fndesc.llvm_func_name).name = "entry"
-    if "NRT_MemInfo_alloc" in str(module):
-        # An array expression asks at each element whether to broadcast. LLVM takes that question out of
-        # a loop only while the loop is small, and so before our exp and log are in it.
-        _optimise(module, machine, vectorises=False, counts_references=True)
-    if vectorises:
-        module = llvm.parse_assembly(calling_vector_math(str(module)))
-        add_vector_math(module)
-    _optimise(module, machine, vectorises)
-    called = " ".join(value.name for value in module.functions)
-    for call, names, cause in _REFUSED:
-        if re.search(call, called):
-            raise CompileError(f"{label} {cause}{place(function, names)}")
-    portable = not any(value.name.startswith(_ADDRESS) for value in module.global_variables)
-    return machine.emit_object(module), portable
+    return module
 
 
-def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bool = False) -> None:
+def _optimise(
+    module: llvm.ModuleRef, machine: llvm.TargetMachine, vectorises: bool, counts_references: bool = False
+) -> None:
     # With everything else private, LLVM inlines freely and no two entries can clash over a name.
     for value in [*module.functions, *module.global_variables]:
         if value.name != "entry" and not value.is_declaration and not value.name.startswith(_ADDRESS):
@@ -69,7 +79,8 @@ def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bo
         _inline_formulas(module)
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = vectorises
-    options.loop_unrolling = options.loop_interleaving = False
+    options.loop_unrolling = False
+    options.loop_interleaving = False
     options.inlining_threshold = 1000
     passes = llvm.create_pass_builder(machine, options)
     manager = passes.getModulePassManager()
@@ -78,25 +89,30 @@ def _optimise(module: Any, machine: Any, vectorises: bool, counts_references: bo
     manager.run(module, passes)
 
 
-def _inline_single_calls(module: Any) -> None:
-    """LLVM would too, but only after optimising them at each level of the calls, which is half its time."""
+def _inline_single_calls(module: llvm.ModuleRef) -> None:
+    """Inline the functions that have one caller.
+
+    LLVM would too, but only after optimising them at each level of the calls, which is half its time.
+    """
     calls = Counter(_CALL.findall(str(module)))
     for function in module.functions:
         if _can_be_inlined(function) and calls[function.name] == 1:
             function.add_function_attribute("alwaysinline")
 
 
-def _can_be_inlined(function: Any) -> bool:
+def _can_be_inlined(function: llvm.ValueRef) -> bool:
     return not (function.is_declaration or b"noinline" in b"".join(function.attributes))
 
 
-def _inline_formulas(module: Any) -> None:
-    """Those functions that reach no loop. A loop that still called one would not be vectorised."""
+def _inline_formulas(module: llvm.ModuleRef) -> None:
+    """Inline the functions that reach no loop. A loop that still called one would not be vectorised."""
     texts = {function.name: str(function) for function in module.functions if not function.is_declaration}
-    looping = {name for name, text in texts.items() if _jumps_back(text)}
     callees = {name: set(_CALL.findall(text)) for name, text in texts.items()}
-    while more := {name for name in texts.keys() - looping if callees[name] & looping}:
+    looping: set[str] = set()
+    more = {name for name, text in texts.items() if _jumps_back(text)}
+    while more:
         looping |= more
+        more = {name for name in texts.keys() - looping if callees[name] & looping}
     for function in module.functions:
         if _can_be_inlined(function) and function.name not in looping:
             function.add_function_attribute("alwaysinline")
@@ -114,6 +130,6 @@ def _jumps_back(text: str) -> bool:
 
 
 def _plain_loops(text: str) -> str:
-    """Most loops run a few times each, so vectors, unrolling and calls to memset only slow them down."""
+    """Keep LLVM from turning loops into calls of memset and the like. Most of ours run only a few times."""
     attributes = r'\1 "no-builtin-memset" "no-builtin-memcpy" "no-builtin-memmove" {'
     return re.sub(r"(?m)^(define [^!\n]*)[ \n]\{$", attributes, text)

@@ -24,77 +24,100 @@ class Reading(NamedTuple):
 
 
 class Bound:
-    """`place` gives the fields of the bundle that never change, and `given` further values for arguments."""
+    """A part joined to a scene, with the bundle that its entry is called with.
+
+    Args:
+        scene: the scene.
+        part: the part, at its parameters' first values.
+        functions: the compiled functions whose further arguments the bundle holds.
+        place: the fields of the bundle that never change.
+        given: values for arguments, beyond the part's fields and what it prepares.
+    """
 
     def __init__(
         self,
         scene: SceneView,
         part: Part,
         functions: Functions,
-        place: Mapping[str, Any],
-        given: Mapping[str, Any] = {},
+        place: Mapping[str, object],
+        given: Mapping[str, object] = {},
     ) -> None:
-        self.scene, self.part, self.functions = scene, part, functions
-        self.parameters, self._unknown = frozenset(part.parameter_priors()), [*part._unknown]
-        self._latest: dict[str, tuple[dict[str, Any], Bundle]] = {}
-        self._recent: deque[Reading] = deque(maxlen=REMEMBERED)
+        self.scene = scene
+        self.part = part
+        self.functions = functions
+        self.parameters = frozenset(part.parameter_priors())
+        self._unknown = list(part._unknown)
         self._known = {**scene.arguments(part), **given} if functions else {}
-        varies = part._unknown.keys() - {"weight"} or any(
-            inner.parameter_priors() for inner in part._inner().values()
-        )
-        self._prepares = bool(varies) and type(part).prepare is not Part.prepare
+        self._prepares = _prepares_from_parameters(part)
+        self._latest: dict[str, tuple[dict[str, object], Bundle]] = {}
+        self._recent: deque[Reading] = deque(maxlen=REMEMBERED)
         with blaming(part):
             self.reading = Reading(part, self.fields(part))
         self.bundle = Bundle(failed=False, **self.reading.fields, **place)
 
     def fields(self, part: Any) -> dict[str, Any]:
+        """The bundle's fields that may follow parameters. It is called with the part at each new value."""
         known = self._known
         if part is not self.part:
             known = known | {name: getattr(part, name) for name in self._unknown}
-            known |= part.prepare(self.scene) if self._prepares else {}
-        return {field: self.arguments(field, known, *call) for field, call in self.functions.items()}
+            if self._prepares:
+                known |= part.prepare(self.scene)
+        return {
+            field: self.arguments(field, known, function, skip)
+            for field, (function, skip) in self.functions.items()
+        }
 
-    def arguments(self, field: str, known: Mapping[str, Any], function: Callable, skip: int) -> Bundle:
-        """The very bundle that the field was last given, if the values are the same."""
-        values = {}
-        for name, default in _defaults(function)[skip:]:
-            if name in IMAGE_ARGUMENTS and name not in known:
-                values[name] = self.scene.placed(getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name]))
-            elif name in known or default is not inspect.Parameter.empty:
-                value = known.get(name, default)
-                values[name] = (
-                    self.scene.model.object.record_layout.number_of(value) if type(value) is str else value
-                )
-            else:
-                raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
-        before, bundle = self._latest.get(field, ({}, None))
-        if bundle is None or not all(map(_is_same, values.values(), before.values())):
-            try:
-                self._latest[field] = _, bundle = values, bundled(values)
-            except TypeError as error:
-                raise InputError(str(error)) from None
+    def arguments(self, field: str, known: Mapping[str, object], function: Callable, skip: int) -> Bundle:
+        """A function's arguments after the first `skip`. The same values give the very same bundle."""
+        values = {name: self._argument(name, default, known) for name, default in _defaults(function)[skip:]}
+        if field in self._latest:
+            before, bundle = self._latest[field]
+            if all(map(_is_same, values.values(), before.values())):
+                return bundle
+        try:
+            bundle = bundled(values)
+        except TypeError as error:
+            raise InputError(str(error)) from None
+        self._latest[field] = values, bundle
         return bundle
 
-    def read(self, part: Any) -> Reading:
-        """For its part at other values."""
+    def _argument(self, name: str, default: object, known: Mapping[str, object]) -> object:
+        if name in known:
+            value = known[name]
+        elif name in IMAGE_ARGUMENTS:
+            return self.scene.placed(getattr(self.scene.require_image(), IMAGE_ARGUMENTS[name]))
+        elif default is not inspect.Parameter.empty:
+            value = default
+        else:
+            raise InputError(f"its argument '{name}' is neither a field nor a key of `prepare`")
+        if type(value) is str:  # the label of a category
+            return self.scene.model.object.record_layout.number_of(value)
+        return value
+
+    def read(self, part: Part) -> Reading:
+        """The reading of its part at other values of the parameters."""
         # The way back of an exchange asks for values that were read a moment ago.
         for reading in self._recent:
             if reading.part is part:
                 return reading
-        self._recent.appendleft(reading := Reading(part, self.fields(part)))
+        reading = Reading(part, self.fields(part))
+        self._recent.appendleft(reading)
         return reading
 
     def show(self, reading: Reading) -> bool:
         """Put a reading into the bundle, and say whether compiled code will see a difference."""
-        differs, before = False, self.reading.fields
+        before = self.reading.fields
         self.reading = reading
+        differs = False
         for name, value in reading.fields.items():
-            if (shown := before[name]) is not value and not same(value, shown):
-                if getattr(value, "layout", None) != getattr(shown, "layout", None):
-                    with blaming(self.part):
-                        raise InputError("what it prepares must have the same types for all its parameters")
-                setattr(self.bundle, name, value)
-                differs = True
+            shown = before[name]
+            if shown is value or same(value, shown):
+                continue
+            if getattr(value, "layout", None) != getattr(shown, "layout", None):
+                with blaming(self.part):
+                    raise InputError("what it prepares must have the same types for all its parameters")
+            setattr(self.bundle, name, value)
+            differs = True
         return differs
 
     def fail(self, error: Exception) -> NoReturn:
@@ -104,15 +127,26 @@ class Bound:
 
 
 class BoundTerm(Bound):
+    """A term's bundle also has its `reach`, and `off`, which says that its weight is 0."""
+
     def fields(self, part: Any) -> dict[str, Any]:
         reach = float(part.reach(self.scene)) if self.parameters else self.scene.reach_of(part)
         return super().fields(part) | {"reach": reach, "off": not part.weight}
 
 
-def _is_same(first: Any, second: Any) -> bool:
+def _prepares_from_parameters(part: Part) -> bool:
+    """Whether `prepare` has to be called again for each new value of the parameters."""
+    if type(part).prepare is Part.prepare:
+        return False
+    if part._unknown.keys() - {"weight"}:
+        return True
+    return any(inner.parameter_priors() for inner in part._inner().values())
+
+
+def _is_same(first: object, second: object) -> bool:
     return first is second or (type(first) is type(second) is float and first == second)
 
 
 @cache
-def _defaults(function: Callable) -> list[tuple[str, Any]]:
+def _defaults(function: Callable) -> list[tuple[str, object]]:
     return [(name, given.default) for name, given in inspect.signature(function).parameters.items()]

@@ -10,13 +10,15 @@ from mppkit.parts.view import cell_centres, sides_of
 
 
 def window_cells(scene: SceneView, longest: int) -> np.ndarray:
-    """Which cells are inside it, indexed [z, y, x], with so many along its box's longest side."""
+    """Which cells are inside the window, indexed [z, y, x], with `longest` cells along its longest side."""
     sides = np.array(sides_of(scene.bounds))
     counts = np.ceil(longest * sides / sides.max()).astype(int)
-    return inside(scene, grid_positions(cell_centres(scene.bounds, counts))).reshape(counts[::-1])
+    positions = grid_positions(cell_centres(scene.bounds, counts))
+    return inside(scene, positions).reshape(counts[::-1])
 
 
 def grid_positions(centres: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     """A grid's cells as a table, x fastest, from their centres along x, y and z."""
-    grids = np.meshgrid(*[*centres][::-1], indexing="ij")[::-1]
-    return dict(zip("xyz", map(np.ravel, grids), strict=False))
+    z_first = list(centres)[::-1]
+    grids = np.meshgrid(*z_first, indexing="ij")[::-1]
+    return {axis: grid.ravel() for axis, grid in zip("xyz", grids, strict=False)}

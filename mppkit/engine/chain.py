@@ -1,16 +1,20 @@
 """One configuration and the random stream that moves it."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mppkit.common.limits import MOST_OBJECTS
-from mppkit.compiler.bundle import Bundle, State
+from mppkit.compiler.bundle import Bundle
 from mppkit.engine import queries, step
 from mppkit.engine.assignment import Assignment
 from mppkit.engine.changes import weighted
-from mppkit.engine.storage import BRIEF, Storage
+from mppkit.engine.program import Program
+from mppkit.engine.storage import BRIEF, Seed, Storage
+from mppkit.engine.structs import Plan
+from mppkit.engine.window import ObjectTable
 from mppkit.errors import InputError, RunawayError, model_at_fault
 from mppkit.parts import SceneView
 from mppkit.parts.unknowns import Values
@@ -21,25 +25,62 @@ from mppkit.space.geometry import ball_volume
 _FILL_ATTEMPTS = 30
 
 
-def new_log(temperatures: Any, sweep: int, **recording: Any) -> Bundle:
-    """A plan for `step.run`, and its place in that plan. Without `rows` it records nothing."""
-    blank = {"tune": 0, "rows": np.zeros((0, 0)), "probes": np.zeros((0, 2)), "diagonal": 0.0}
-    plan = {"temperatures": np.asarray(temperatures, float), "sweep": sweep, "stop": len(temperatures)}
-    return State(draw=0, done=0, budget=0, **plan, **blank | recording)
+def new_log(
+    temperatures: Sequence[float] | np.ndarray,
+    sweep: int,
+    *,
+    tune: int = 0,
+    rows: np.ndarray | None = None,
+    probes: np.ndarray | None = None,
+    diagonal: float = 0.0,
+) -> Plan:
+    """A `Plan` for `step.run`, at its beginning. Without `rows` it records nothing."""
+    return Plan(
+        draw=0,
+        done=0,
+        budget=0,
+        temperatures=np.asarray(temperatures, float),
+        sweep=sweep,
+        stop=len(temperatures),
+        tune=tune,
+        rows=np.zeros((0, 0)) if rows is None else rows,
+        probes=np.zeros((0, 2)) if probes is None else probes,
+        diagonal=diagonal,
+    )
 
 
 class Chain:
-    """A Markov chain on a scene's configurations. It starts with the model's fixed objects alone.
+    """A Markov chain on a scene's configurations, to be driven by hand.
 
-    Statistics and energies are those of the free objects given the fixed ones. Arrays of statistics follow
-    `scene.statistic_names`.
+    `sample` runs chains for you. Use this class to test a term or a kernel, or to write a solver. A new chain
+    holds only the model's fixed objects. Its statistics and energies are those of the free objects given the
+    fixed ones, and arrays of statistics follow `scene.statistic_names`.
+
+    Args:
+        scene: a model joined to its data.
+        seed: the seed of its random numbers.
+        max_objects: the count at which it stops with an error. By default this follows the scene's size.
+        program: for the library's own use: that of another chain, of which this one is then a tile.
+
+    Example:
+        ```python
+        chain = mpp.Chain(mpp.Scene(model, image), seed=1).begin()
+        chain.advance(10_000)
+        print(len(chain.objects), chain.statistics)
+        ```
     """
 
     def __init__(
-        self, scene: SceneView, seed: Any = None, max_objects: int | None = None, program: Any = None
+        self,
+        scene: SceneView,
+        seed: Seed = None,
+        max_objects: int | None = None,
+        program: Program | None = None,
     ) -> None:
-        self.scene, self.storage = scene, Storage(scene, seed, program)
-        self.program, self.random = self.storage.program, self.storage.random
+        self.scene = scene
+        self.storage = Storage(scene, seed, program)
+        self.program = self.storage.program
+        self.random = self.storage.random
         self.max_objects = max_objects
         self._most_objects, self._most_crowded = _limits(scene, max_objects)
         self._one_sweep = new_log([1.0], 0)
@@ -52,10 +93,13 @@ class Chain:
 
     @property
     def fixed(self) -> np.ndarray:
-        return self.storage.state.move.objects[: self.storage.state.move.n_fixed].copy()
+        """A copy of the fixed objects' records."""
+        move = self.storage.state.move
+        return move.objects[: move.n_fixed].copy()
 
     @property
     def statistics(self) -> dict[str, float]:
+        """The terms' statistics, by name."""
         values = self.storage.state.statistics[self.program.order].tolist()
         return dict(zip(self.scene.statistic_names, values, strict=True))
 
@@ -67,7 +111,8 @@ class Chain:
     @property
     def is_allowed(self) -> bool:
         """Whether the objects have a finite energy."""
-        return math.isfinite(self.energies(np.array([*self.statistics.values()]), reference=True))
+        statistics = np.array(list(self.statistics.values()))
+        return math.isfinite(self.energies(statistics, reference=True))
 
     @property
     def values(self) -> Values:
@@ -75,24 +120,41 @@ class Chain:
         return self.program.setting.values
 
     def assign(self, values: Values) -> "Chain":
-        """Give some of the parameters new values."""
-        for name in values.keys() - self.values.keys():
-            raise InputError(f"unknown parameter '{name}'; {suggestion(name, self.values)}")
+        """Give some of the parameters new values, by name, and return the chain."""
+        for name in values:
+            if name not in self.values:
+                raise InputError(f"unknown parameter '{name}'; {suggestion(name, self.values)}")
         Assignment(self.storage, {**self.values, **values})
         return self
 
     def energies(self, changes: np.ndarray, reference: bool = False) -> np.ndarray:
-        """The energy of each row of statistics; with `reference`, minus the log density at T = 1."""
-        weights = self.program.energy_weights + (self.program.reference_weights if reference else 0.0)
+        """The energy of each row of statistics.
+
+        Args:
+            changes: statistics, or changes of them, along the last axis.
+            reference: whether to include the terms that are not tempered. The result is then minus the log
+                density at a temperature of 1.
+        """
+        weights = self.program.energy_weights
+        if reference:
+            weights = weights + self.program.reference_weights
         with np.errstate(invalid="ignore"):
             return (np.where(changes == 0, 0, weights[self.program.order]) * changes).sum(-1)
 
-    def insert(self, table: Any) -> "Chain":
-        """Add objects whatever their energy: all or, after an error, none."""
-        objects, before = self.scene.model.object.record_layout.records(table), self.storage.save()
+    def insert(self, table: ObjectTable) -> "Chain":
+        """Add a table of objects whatever their energy, and return the chain.
+
+        Raises:
+            InputError: if an object is out of range. None is added then.
+        """
+        objects = self.scene.model.object.record_layout.records(table)
+        before = self.storage.save()
         try:
-            for row in np.flatnonzero(~self.storage.ask(queries.INSERT, objects).allowed)[:1]:
-                raise InputError(f"object {row + 1} lies outside the window, or has a mark out of range")
+            refused = np.flatnonzero(~self.storage.ask(queries.INSERT, objects).allowed)
+            if len(refused):
+                raise InputError(
+                    f"object {refused[0] + 1} lies outside the window, or has a mark out of range"
+                )
         except InputError:
             self.storage.restore(before)
             raise
@@ -111,7 +173,8 @@ class Chain:
 
     def begin(self) -> "Chain":
         """Add the model's start configuration, and random objects up to its `n` or its least count."""
-        model, move = self.scene.model, self.storage.state.move
+        model = self.scene.model
+        move = self.storage.state.move
         if model.start is not None:
             with model_at_fault("start"):
                 self.insert(model.start)
@@ -132,18 +195,23 @@ class Chain:
             raise InputError(f"{wanted}, but {move.n} objects were given or found room; give a valid `start`")
         return self._refreshed()
 
-    def adding(self, table: Any, without: Any = ()) -> np.ndarray:
-        """What the statistics would gain with each candidate alone. NaN for one that is out of range.
+    def adding(self, table: ObjectTable, without: ArrayLike = ()) -> np.ndarray:
+        """What the statistics would gain with each candidate alone. The chain does not change.
 
-        `without` gives, for each candidate, the index of one of `objects` that it would replace.
+        Args:
+            table: the candidates.
+            without: for each candidate, the index of one of `objects` that it would replace.
+
+        Returns:
+            A row of statistics for each candidate, which is NaN if the candidate is out of range.
         """
         candidates = self.scene.model.object.record_layout.records(table)
         without = np.arange(self.storage.state.move.n)[np.asarray(without, int)]
         if len(without) not in (0, len(candidates)):
             raise ValueError("`without` needs one index for each candidate")
-        ask = self.storage.ask(queries.TRY_ADDING, candidates, without=without)
-        ask.changes[~ask.allowed] = np.nan
-        return ask.changes[:, self.program.order]
+        answer = self.storage.ask(queries.TRY_ADDING, candidates, without=without)
+        answer.changes[~answer.allowed] = np.nan
+        return answer.changes[:, self.program.order]
 
     def removing(self) -> np.ndarray:
         """What the statistics would gain without each free object."""
@@ -156,36 +224,43 @@ class Chain:
         return np.column_stack([losses, self.energies(losses)])
 
     def advance(self, proposals: int, temperature: float = 1.0) -> "Chain":
-        """Make some proposals, with no tuning."""
+        """Make so many proposals, with no tuning, and return the chain."""
         plan = self._one_sweep
-        plan.temperatures[0], plan.sweep, plan.draw, plan.done = temperature, proposals, 0, 0
+        plan.temperatures[0] = temperature
+        plan.sweep = proposals
+        plan.draw = 0
+        plan.done = 0
         self.run(plan, proposals)
         return self
 
-    def run(self, log: Bundle, budget: int) -> None:
+    def run(self, plan: Bundle, budget: int) -> None:
         """Follow a plan from `new_log` for at most `budget` proposals."""
-        state, log.budget = self.storage.state, budget
+        state = self.storage.state
+        plan.budget = budget
         while True:
             self.get_ready(budget > 0)
-            self.program.call(step.run, state, log, brief=budget + state.move.n_stored < BRIEF)
+            self.program.call(step.run, state, plan, brief=budget + state.move.n_stored < BRIEF)
             self.stop_a_runaway()
-            if log.budget == 0 or log.draw >= log.stop:
+            if plan.budget == 0 or plan.draw >= plan.stop:
                 return
 
     def get_ready(self, to_move: bool = True) -> None:
-        """For `step.run`, which returns early when it needs this again."""
+        """Compile the kernels and make room for a move. `step.run` returns early when it needs this again."""
         state = self.storage.state
         if not len(state.kernels):
-            state.kernels, state.most_crowded = self.program.kernels, self._most_crowded
+            state.kernels = self.program.kernels
+            state.most_crowded = self._most_crowded
         if to_move:
             self.storage.reserve(0)
 
     def stop_a_runaway(self) -> None:
+        """Raise `RunawayError` if there are too many objects, in all or in one place."""
         state = self.storage.state
         count = state.move.n
-        if count <= self._most_objects and state.crowd <= self._most_crowded:
+        is_crowded = state.crowd > self._most_crowded
+        if count <= self._most_objects and not is_crowded:
             return
-        piled = f", {state.crowd} of them within one object's reach" * (state.crowd > self._most_crowded)
+        piled = f", {state.crowd} of them within one object's reach" if is_crowded else ""
         gains = self.energies(np.diag(list(self.statistics.values())))
         if gains.size and gains.min() < 0:
             name = self.scene.statistic_names[int(gains.argmin())]
@@ -202,9 +277,11 @@ def _limits(scene: SceneView, asked: int | None) -> tuple[int, int]:
     """More objects than this, in all or within reach of one, mean that the count is running away."""
     if asked:
         return asked, asked
-    reaches = [reach for term in scene.model.energy if (reach := scene.reach_of(term)) < math.inf]
-    share = min(ball_volume(max(reaches, default=0.0), scene.dimensions) / area_of(scene.region), 1.0)
-    tables = [table for table in (scene.model.start, scene.model.fixed) if table is not None]
-    given = sum(len(scene.model.object.record_layout.records(table)) for table in tables)
-    size = min(scene.size + given, MOST_OBJECTS)
-    return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share * size)
+    model = scene.model
+    reaches = [scene.reach_of(term) for term in model.energy]
+    longest = max((reach for reach in reaches if reach < math.inf), default=0.0)
+    share_within_reach = min(ball_volume(longest, scene.dimensions) / area_of(scene.region), 1.0)
+    tables = [table for table in (model.start, model.fixed) if table is not None]
+    n_given = sum(len(model.object.record_layout.records(table)) for table in tables)
+    size = min(scene.size + n_given, MOST_OBJECTS)
+    return int(min(20_000 + 20 * size, MOST_OBJECTS)), int(500 + 10 * share_within_reach * size)

@@ -8,7 +8,12 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
-from mppkit.compiler.primitives import as_floats, unpack
+import numpy as np
+
+from mppkit.compiler.bundle import Bundle
+from mppkit.compiler.primitives import Numbers, as_floats, unpack
+from mppkit.engine.structs import ChainState, MoveState
+from mppkit.parts.record import ObjectRecord
 from mppkit.space.geometry import squared_distance
 
 UNSIGNED_INDICES = True
@@ -36,15 +41,15 @@ class Binding(NamedTuple):
     functions: Mapping[str, tuple[Callable, int]]
     neighbours: Literal["none", "shared", "own"] = "shared"
     memory: int = 0
-    state: Any = None
+    state: Callable[..., Any] | None = None
 
 
-def _counted(part: Any, value: float) -> float:
-    """A term of weight 0 is still recorded, but for its infinite values: it forbids nothing."""
+def _counted(part: Bundle, value: float) -> float:
+    """What a value adds to its statistic. A term of weight 0 forbids nothing, so it drops infinite values."""
     return 0.0 if part.off and not math.isfinite(value) else value
 
 
-def _add_each(into: Any, part: Any, statistic: Any, sign: float) -> None:
+def _add_each(into: np.ndarray, part: Bundle, statistic: Numbers, sign: float) -> None:
     values = as_floats(statistic)
     if len(values) != part.size:
         raise ValueError("its statistic must return one value for each of its coefficients")
@@ -52,35 +57,42 @@ def _add_each(into: Any, part: Any, statistic: Any, sign: float) -> None:
         into[part.offset + k] += sign * _counted(part, values[k])
 
 
-def _add_indexed(into: Any, part: Any, statistic: Any, sign: float) -> None:
+def _add_indexed(into: np.ndarray, part: Bundle, statistic: Numbers, sign: float) -> None:
     values = as_floats(statistic)
     if len(values) != 2 or not 0 <= values[0] < part.size:
         raise ValueError("its statistic must return the index of one of its coefficients, and a value")
-    into[part.offset + int(values[0])] += sign * _counted(part, values[len(values) - 1])
+    value = values[len(values) - 1]  # not `values[1]`, which would not compile for a single number
+    into[part.offset + int(values[0])] += sign * _counted(part, value)
 
 
 def adder(indexed: bool) -> Callable:
+    """The compiled function `add(into, part, statistic, sign)`, which adds a term's values to its columns."""
     return _add_indexed if indexed else _add_each
 
 
-def within(a: Any, b: Any, reach: float) -> bool:
+def within(a: ObjectRecord, b: ObjectRecord, reach: float) -> bool:
     return squared_distance(a, b) <= reach * reach
 
 
-def note_crowd(chain: Any, n_neighbours: int, reach: float) -> None:
+def note_crowd(chain: ChainState, n_neighbours: int, reach: float) -> None:
+    """Keep the greatest number of neighbours, by which a runaway pile is noticed."""
     if n_neighbours > chain.crowd and reach < math.inf:
         chain.crowd = n_neighbours
 
 
 def kernel_entry(propose: Callable) -> Callable:
-    def entry(move: Any, part: Any) -> float:
+    """The entry of a kernel, which returns its log proposal ratio."""
+
+    def entry(move: MoveState, part: Bundle) -> float:
         return as_floats(propose(move, *unpack(part.arguments)))[0]
 
     return entry
 
 
 def derive_entry(derive: Callable) -> Callable:
-    def entry(move: Any, part: Any) -> float:
+    """The entry that fills in one object's derived fields. `grid.derive` calls it."""
+
+    def entry(move: MoveState, part: Bundle) -> float:
         a = move.objects[move.target] if move.target >= 0 else move.found[-1 - move.target]
         derive(a, *unpack(part.arguments))
         return 0.0
@@ -88,8 +100,10 @@ def derive_entry(derive: Callable) -> Callable:
     return entry
 
 
-def law_entry(draw: Callable, log_density: Callable) -> Callable:
-    def entry(move: Any, part: Any) -> float:
+def distribution_entry(draw: Callable, log_density: Callable) -> Callable:
+    """The entry of a mark's distribution, which returns a draw, or else the log density at `move.value`."""
+
+    def entry(move: MoveState, part: Bundle) -> float:
         if move.request == DRAW:
             return as_floats(draw(move, *unpack(part.draw_arguments)))[0]
         return as_floats(log_density(move.value, *unpack(part.arguments)))[0]

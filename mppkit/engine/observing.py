@@ -17,24 +17,26 @@ from mppkit.compiler.bundle import Bundle, State
 from mppkit.compiler.primitives import call
 from mppkit.engine.bound import Bound, Reading
 from mppkit.engine.entries import RECOMPUTE
+from mppkit.engine.structs import ChainState, MoveState
 
 UNSIGNED_INDICES = True
 ROW = np.dtype([(name, "i8") for name in ("entry", "part", "workspace", "column")], align=True)
 
 
-def ask(move: Any, k: int, request: int) -> float:
+def ask(move: MoveState, k: int, request: int) -> float:
     """Compiled: put a request to observation k."""
     row = move.observations[k]
-    move.request, move.workspace = request, row.workspace
+    move.request = request
+    move.workspace = row.workspace
     return call(row.entry, move, row.part)
 
 
-def recompute(chain: Any, move: Any) -> float:
+def recompute(chain: ChainState, move: MoveState) -> float:
     """Compiled: the statistic of observation `move.target`, from scratch."""
     return ask(move, move.target, RECOMPUTE)
 
 
-def is_removed(move: Any, slot: int) -> bool:
+def is_removed(move: MoveState, slot: int) -> bool:
     """Compiled: whether the proposed move takes out the object in this slot."""
     found = False
     for k in range(move.n_removed):
@@ -42,24 +44,32 @@ def is_removed(move: Any, slot: int) -> bool:
     return found
 
 
-def sorted_objects(move: Any, proposed: bool) -> np.ndarray:
+def sorted_objects(move: MoveState, proposed: bool) -> np.ndarray:
     """Compiled: copies of all objects by rising x, as they are or as the move would leave them."""
-    objects, count = move.found, 0
-    for slot in range(move.n_stored + (move.n_added if proposed else 0)):
+    objects = move.found
+    end = move.n_stored + move.n_added if proposed else move.n_stored
+    count = 0
+    for slot in range(end):
         if not (proposed and is_removed(move, slot)):
             objects[count] = move.objects[slot]
             count += 1
+    _sort_by_x(objects, count)
+    return objects[:count]
+
+
+def _sort_by_x(objects: np.ndarray, count: int) -> None:
+    """Shell's sort of the first `count` records. It needs no more memory than the record after them."""
+    spare = count
     gap = count // 8 + 1
-    while gap:  # Shell's sort, which needs no more memory than the one spare record
+    while gap:
         for k in range(gap, count):
-            objects[count] = objects[k]
+            objects[spare] = objects[k]
             hole = k
-            while hole >= gap and objects[hole - gap].x > objects[count].x:
+            while hole >= gap and objects[hole - gap].x > objects[spare].x:
                 objects[hole] = objects[hole - gap]
                 hole -= gap
-            objects[hole] = objects[count]
+            objects[hole] = objects[spare]
         gap = 0 if gap == 1 else gap // 3 + 1
-    return objects[:count]
 
 
 class ObservationState(Bound):
@@ -82,11 +92,19 @@ class ObservationState(Bound):
     """
 
     part: Any
-    memory = unknowns = calibration = probed = np.zeros(0)
+    memory = np.zeros(0)
+    unknowns = np.zeros(0)
+    calibration = np.zeros(0)
+    is_guessed = False
+    may_be_texture = False
+    calibration_rounds = 0
+    stays_white = False
+    update_cost = 0
     lengths: np.ndarray | None = None
-    work = effort_cell = 0.0
-    calls_python = is_guessed = may_be_texture = stays_white = False
-    update_cost = calibration_rounds = 0
+    effort_cell = 0.0
+    probed = np.zeros(0)
+    work = 0.0
+    calls_python = False
 
     def new_workspace(self) -> Bundle:
         """Scratch for one thread. The entry finds its address in `move.workspace`."""
@@ -97,12 +115,12 @@ class ObservationState(Bound):
         return True  # a parameter may act through Python alone, as that of a background does
 
     def recompute(self, storage: Any) -> float:
-        """Its statistic, for the objects in a chain's `Storage`."""
+        """Evaluate its statistic from scratch, for the objects in a chain's `Storage`."""
         storage.state.move.target = storage.program.observations.index(self)
         return storage.call(recompute)
 
     def log_prior(self) -> float:
-        """Of `unknowns`."""
+        """The log prior density of `unknowns`."""
         return 0.0
 
     def noise_figures(self) -> np.ndarray:
@@ -113,10 +131,10 @@ class ObservationState(Bound):
         """Bring what varies from place to place in its noise nearer to the data. Only a pilot may."""
 
     def take_noise(self, figures: np.ndarray) -> None:
-        """Start from another's `noise_figures`."""
+        """Start from another state's `noise_figures`."""
 
     def first_steps(self) -> np.ndarray:
-        """Those of `update`: one for each of the unknowns that it moves."""
+        """The step sizes with which `update` begins: one for each of the unknowns that it moves."""
         return np.zeros(0)
 
     def update(self, storage: Any, steps: np.ndarray, temperature: float, tuning: float) -> float:
@@ -128,7 +146,7 @@ class ObservationState(Bound):
         return 0.0
 
     def draw_unknowns(self, random: np.random.Generator) -> None:
-        """From their prior, for predictions."""
+        """Draw `unknowns` from their prior, for predictions."""
 
     def calibrate(self) -> None:
         """Take what it holds fixed from its present state. This changes the target: only a pilot may."""

@@ -15,8 +15,10 @@ from mppkit.engine.bound import Bound, BoundTerm, Reading
 from mppkit.engine.bundles import CALLS, new_chain
 from mppkit.engine.effort import new_effort
 from mppkit.engine.observing import ROW, ObservationState
+from mppkit.engine.structs import ChainState
 from mppkit.errors import FieldError, InputError
 from mppkit.parts import Part, SceneView, blaming
+from mppkit.parts.hooks import hook
 from mppkit.parts.instances import Instances
 from mppkit.parts.unknowns import Values, first_values
 from mppkit.parts.view import sides_of
@@ -25,10 +27,18 @@ from mppkit.space import is_flat
 Call = tuple[int, int]  # the addresses of an entry and of its part
 
 
+@hook
+def propose_for(kernel: Any, scene: SceneView) -> Callable:
+    """The function to compile for a kernel: its `propose`, unless that depends on the scene."""
+    return kernel.propose
+
+
 def weights_of(term: Any, scene: SceneView) -> dict[str, float]:
-    """The coefficients times `weight`. A zero switches off even an infinity."""
-    own = term.coefficients(scene).items()
-    return {label: term.weight * value if term.weight and value else 0.0 for label, value in own}
+    """A term's coefficients times its `weight`. A zero switches off even an infinity."""
+    return {
+        label: term.weight * coefficient if term.weight and coefficient else 0.0
+        for label, coefficient in term.coefficients(scene).items()
+    }
 
 
 class Setting(NamedTuple):
@@ -42,115 +52,154 @@ class Setting(NamedTuple):
 class Program:
     """What the chains of a scene share or, if it has parameters or observations, the tiles of one chain.
 
-    Statistics are held with the remembered unary ones first.
+    The chain holds the statistics with the remembered unary ones first.
+
+    Attributes:
+        order: where the chain holds each of the scene's statistics.
+        n_unary: the number of unary statistics, which each object remembers.
+        n_kept: how many further numbers the terms keep for each object.
+        shared_reach: the distance within which neighbours are gathered once for all terms, or -1.
+        grid_reach: the longest reach that the grid has to serve.
+        setting: the parameters' present values.
     """
 
     def __init__(self, scene: SceneView) -> None:
         # The scene owns the program. With no cycle, its maps are freed as soon as it is dropped.
         self.scene: SceneView = weakref.proxy(scene)
-        terms = [_Term.of(*given, scene) for given in zip(scene.model.energy, scene.weights, strict=True)]
-        terms.sort(key=lambda term: not term.is_remembered)
+        terms = _terms_of(scene)
         names = [name for term in terms for name in term.weights]
-        self.order = np.array([names.index(name) for name in scene.statistic_names], int)
-        """Where each of the scene's statistics is held."""
         weights = np.array([weight for term in terms for weight in term.weights.values()])
-        self._tempered = np.array([scene.is_tempered(t.part) for t in terms for _ in t.weights], bool)
+        self.order = np.array([names.index(name) for name in scene.statistic_names], int)
+        self._tempered = np.array(
+            [scene.is_tempered(term.part) for term in terms for _ in term.weights], bool
+        )
         self.energy_weights = np.where(self._tempered, weights, 0)
         self.reference_weights = np.where(self._tempered, 0, weights)
+        self.constants = np.zeros(len(names))
         self.n_unary = sum(len(term.weights) for term in terms if term.is_remembered)
         self.n_kept = sum(term.binding.memory for term in terms)
-        self.constants = np.zeros(len(names))  # what every object adds to a statistic, whatever it is
+
         shared = [scene.reach_of(term.part) for term in terms if term.binding.neighbours == "shared"]
+        on_the_grid = [scene.reach_of(term.part) for term in terms if not term.binding.state]
         self.shared_reach = max(shared, default=-1.0)
-        self.grid_reach = max((scene.reach_of(t.part) for t in terms if not t.binding.state), default=0.0)
+        self.grid_reach = max(on_the_grid, default=0.0)
+
         self.instances = Instances()
         self.observations: list[ObservationState] = []
+        self._unary_calls: list[Call] = []
+        self._interaction_calls: list[Call] = []
         self._observation_calls: list[Call] = []
         self._bound: list[Bound] = []
         self._columns: dict[Bound, slice] = {}
         self._entries: dict[Callable, Entry] = {}
         self.effort = new_effort(scene.region, 0.0, 0)
-        self._sample = self._blank_state()
+        self._sample = self._blank_state()  # it gives the types for which entries are compiled
         self._bind_terms(terms)
-        if side := max((own.effort_cell for own in self.observations), default=0.0):
-            self.effort = new_effort(scene.region, side, len(scene.model.kernels or ()))
-        self.calls_python = any(own.calls_python for own in self.observations)
-        kind = scene.model.object
-        self._derive = self._bind_to_move(kind, entries.derive_entry, kind.derive) if kind.derive else (0, 0)
-        self._laws = {
-            k: self._bind_law(law) for k, law in enumerate(kind.record_layout.mark_laws()) if not is_flat(law)
-        }
+        self._derive_call = self._bind_derive()
+        self._distribution_calls = self._bind_distributions()
+
+        cell_side = max((observation.effort_cell for observation in self.observations), default=0.0)
+        if cell_side:
+            self.effort = new_effort(scene.region, cell_side, len(scene.model.kernels or ()))
+        self.calls_python = any(observation.calls_python for observation in self.observations)
         readings = {bound: bound.reading for bound in self._bound if bound.parameters}
         self.setting = Setting(first_values(scene.priors), readings, weights)
 
     @cached_property
     def kernels(self) -> np.ndarray:
-        """Compiled only once a chain is to move."""
-        kernels = self.scene.model.kernels or ()
-        calls = [self._bind_to_move(k, entries.kernel_entry, k.propose_for(self.scene)) for k in kernels]
+        """The kernels' calls. They are compiled only once a chain is to move."""
+        calls = [
+            self._bind_to_move(kernel, entries.kernel_entry, propose_for(kernel, self.scene))
+            for kernel in self.scene.model.kernels or ()
+        ]
         return np.array(calls, CALLS)
 
-    def _blank_state(self) -> Bundle:
+    def _blank_state(self) -> ChainState:
         shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants", "effort"
         return new_chain(self.scene, {name: getattr(self, name) for name in shared})
 
-    def new_state(self, workspaces: list[Bundle]) -> Bundle:
+    def new_state(self, workspaces: list[Bundle]) -> ChainState:
         """A chain's state, with no room for objects yet and no kernels."""
-        move = (state := self._blank_state()).move
-        state.unary, state.interactions = self._unary, self._interactions
-        move.derive_entry, move.derive_part = self._derive
-        for k, call in self._laws.items():
+        state = self._blank_state()
+        state.unary = np.array(self._unary_calls, CALLS)
+        state.interactions = np.array(self._interaction_calls, CALLS)
+        move = state.move
+        move.derive_entry, move.derive_part = self._derive_call
+        for k, call in self._distribution_calls.items():
             move.all_marks["entry"][k], move.all_marks["part"][k] = call
-        rows = zip(self._observation_calls, workspaces, self.observations, strict=True)
-        move.observations = np.array(
-            [(*call, workspace.address, self.column_of(own)) for call, workspace, own in rows], ROW
-        )
-        move.n_observations = len(self.observations)
-        move.lengths = next((own.lengths for own in self.observations if own.lengths is not None), np.ones(3))
-        move.probed = next((own.probed for own in self.observations if own.probed.size), move.probed)
+
+        observations = self.observations
+        rows = [
+            (*call, workspace.address, self.column_of(observation))
+            for call, workspace, observation in zip(
+                self._observation_calls, workspaces, observations, strict=True
+            )
+        ]
+        move.observations = np.array(rows, ROW)
+        move.n_observations = len(observations)
+        move.lengths = next((own.lengths for own in observations if own.lengths is not None), np.ones(3))
+        move.probed = next((own.probed for own in observations if own.probed.size), move.probed)
         return state
 
     def column_of(self, observation: ObservationState) -> int:
-        """Where its statistic is held."""
+        """Where the chain holds an observation's statistic."""
         return self._columns[observation].start
 
-    def state_of(self, term: Any) -> Any:
+    def state_of(self, term: Part) -> Any:
         """The `ObservationState` of one of the scene's terms."""
-        return next(own for own in self.observations if own.part is term)
+        return next(observation for observation in self.observations if observation.part is term)
 
     def _bind_terms(self, terms: list["_Term"]) -> None:
-        unary, interactions = list[Call](), list[Call]()
-        offset, column = 0, self.n_unary
+        offset = 0  # of a term's first statistic
+        column = self.n_unary  # of the first number that it keeps in an object's memory
         for term in terms:
-            (entry, functions, _, kept, state), size = term.binding, len(term.weights)
-            place = {"offset": offset, "size": size, "column": column}
+            size = len(term.weights)
             self._require_short_reach(term.part)
-            if state and callable(entry):
-                with blaming(term.part):
-                    bound = state(self.scene, term.part, functions)
-                self.observations.append(bound)
-                self._observation_calls.append(self._compiled(entry, self._sample.move, bound))
-            elif callable(entry):
-                bound = BoundTerm(self.scene, term.part, functions, place)
-                (unary if term.is_remembered else interactions).append(
-                    self._compiled(entry, self._sample, bound)
-                )
-            else:
-                self._bound.append(bound := Bound(self.scene, term.part, {}, {}))
-                self.constants[offset + size - 1] = entry
+            bound = self._bind_term(term, offset, size, column)
             self._columns[bound] = slice(offset, offset + size)
-            offset, column = offset + size, column + kept
-        self._unary, self._interactions = np.array(unary, CALLS), np.array(interactions, CALLS)
+            offset += size
+            column += term.binding.memory
+
+    def _bind_term(self, term: "_Term", offset: int, size: int, column: int) -> Bound:
+        binding = term.binding
+        if not callable(binding.entry):
+            constant = Bound(self.scene, term.part, {}, {})
+            self._bound.append(constant)
+            self.constants[offset + size - 1] = binding.entry
+            return constant
+        if binding.state:
+            with blaming(term.part):
+                observation = binding.state(self.scene, term.part, binding.functions)
+            self.observations.append(observation)
+            self._observation_calls.append(self._compiled(binding.entry, self._sample.move, observation))
+            return observation
+        place = {"offset": offset, "size": size, "column": column}
+        bound = BoundTerm(self.scene, term.part, binding.functions, place)
+        calls = self._unary_calls if term.is_remembered else self._interaction_calls
+        calls.append(self._compiled(binding.entry, self._sample, bound))
+        return bound
 
     def _bind_to_move(self, part: Part, wrap: Callable, function: Callable) -> Call:
         bound = Bound(self.scene, part, {"arguments": (function, 1)}, {})
         return self._compiled(wrap(function), self._sample.move, bound)
 
-    def _bind_law(self, law: Any) -> Call:
-        bound = Bound(
-            self.scene, law, {"arguments": (law.log_density, 1), "draw_arguments": (law.draw, 1)}, {}
-        )
-        return self._compiled(entries.law_entry(law.draw, law.log_density), self._sample.move, bound)
+    def _bind_derive(self) -> Call:
+        object_type = self.scene.model.object
+        if not object_type.derive:
+            return 0, 0
+        return self._bind_to_move(object_type, entries.derive_entry, object_type.derive)
+
+    def _bind_distributions(self) -> dict[int, Call]:
+        """The call for each row of `move.all_marks` that is not flat."""
+        calls = {}
+        for row, distribution in enumerate(self.scene.model.object.record_layout.mark_laws()):
+            if is_flat(distribution):
+                continue
+            functions = {"arguments": (distribution.log_density, 1), "draw_arguments": (distribution.draw, 1)}
+            bound = Bound(self.scene, distribution, functions, {})
+            entry = entries.distribution_entry(distribution.draw, distribution.log_density)
+            calls[row] = self._compiled(entry, self._sample.move, bound)
+        return calls
 
     def _compiled(self, entry: Callable, state: Bundle, bound: Bound) -> Call:
         self._bound.append(bound)
@@ -163,20 +212,22 @@ class Program:
             raise InputError(f"term '{term.type_name}' reaches {reach:g}, over half of the periodic window")
 
     def setting_for(self, values: Values) -> Setting:
-        """Raises `FieldError` for values that some part cannot take."""
-        now, readings, weights = self.setting
-        changed = {name for name in now if values[name] is not now[name]}
+        """What follows from these values. It raises `FieldError` for values that some part cannot take."""
+        present, readings, weights = self.setting
+        changed = {name for name in present if values[name] is not present[name]}
         readings = dict(readings)
         for bound in readings:
-            if not changed.isdisjoint(bound.parameters):
-                readings[bound] = reading = bound.read(self.instances.of(bound.part, values))
-                if bound in self._columns:
-                    weights = self._with_weights_of(reading.part, self._columns[bound], weights)
+            if changed.isdisjoint(bound.parameters):
+                continue
+            reading = bound.read(self.instances.of(bound.part, values))
+            readings[bound] = reading
+            if bound in self._columns:
+                weights = self._with_weights_of(reading.part, self._columns[bound], weights)
         return Setting(values, readings, weights)
 
-    def _with_weights_of(self, term: Any, columns: slice, weights: np.ndarray) -> np.ndarray:
-        """The very same array, if the term's are as they were."""
-        own = [*weights_of(term, self.scene).values()]
+    def _with_weights_of(self, term: Part, columns: slice, weights: np.ndarray) -> np.ndarray:
+        """All the weights, with this term's put in. If those are as they were, it is the very same array."""
+        own = list(weights_of(term, self.scene).values())
         if own == weights[columns].tolist():
             return weights
         if not all(weight > -math.inf for weight in own):
@@ -187,14 +238,21 @@ class Program:
 
     def adopt(self, setting: Setting) -> list[Bound]:
         """Show a setting to compiled code. Returns the terms whose statistics are now out of date."""
-        stale = [b for b, reading in setting.readings.items() if reading is not b.reading and b.show(reading)]
+        stale = []
+        for bound, reading in setting.readings.items():
+            if reading is bound.reading:
+                continue
+            differs = bound.show(reading)
+            if differs and bound in self._columns:
+                stale.append(bound)
         if setting.weights is not self.setting.weights:
             np.copyto(self.energy_weights, setting.weights, where=self._tempered)
             np.copyto(self.reference_weights, setting.weights, where=~self._tempered)
         self.setting = setting
-        return [bound for bound in stale if bound in self._columns]
+        return stale
 
     def entry(self, function: Callable, first: Bundle, second: Bundle) -> Entry:
+        """One of the engine's own functions, compiled for this scene's bundles."""
         if function not in self._entries:
             label = f"the chain for '{self.scene.model.object.type_name}'"
             self._entries[function] = compiled(function, first, second, label)
@@ -210,6 +268,7 @@ class Program:
             raise
 
     def blame(self, error: Exception) -> None:
+        """If a part's entry raised this error, raise one that names the part."""
         for bound in self._bound:
             if bound.bundle.failed:
                 bound.bundle.failed = False
@@ -217,15 +276,19 @@ class Program:
 
 
 class _Term(NamedTuple):
-    part: Any
+    part: Part
     weights: dict[str, float]
     binding: entries.Binding
-
-    @classmethod
-    def of(cls, term: Any, weights: dict[str, float], scene: SceneView) -> "_Term":
-        with blaming(term):
-            return cls(term, weights, scene.derived(term.chain_binding))
 
     @property
     def is_remembered(self) -> bool:
         return self.binding.neighbours == "none" and callable(self.binding.entry) and not self.binding.state
+
+
+def _terms_of(scene: SceneView) -> list[_Term]:
+    """The scene's terms in the chain's order: the remembered ones first."""
+    terms = []
+    for part, weights in zip(scene.model.energy, scene.weights, strict=True):
+        with blaming(part):
+            terms.append(_Term(part, weights, scene.derived(part.chain_binding)))
+    return sorted(terms, key=lambda term: not term.is_remembered)

@@ -3,19 +3,19 @@
 The window is cut into tiles at a random offset. Within a reach of each cut, objects hold still, so the
 live parts of two tiles are two reaches apart and independent given the rest. Each tile is then an ordinary
 chain on its own objects, which also fit in the processor's cache. The cuts and each tile's share of the
-proposals do not depend on the configuration, so the target law is kept exactly.
+proposals do not depend on the configuration, so the target distribution is kept exactly.
 """
 
 import math
 import queue
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.parts import Bounds, SceneView
+from mppkit.parts import Bounds, Part, SceneView
 from mppkit.parts.hooks import hook
 from mppkit.parts.view import area_of, ranges_of, side_of, sides_of
 
@@ -29,18 +29,19 @@ Spread = Callable[[Callable, Iterable], Iterable]
 
 
 @hook
-def range_of_influence(term: Any, scene: SceneView) -> float:
+def range_of_influence(term: Part, scene: SceneView) -> float:
     """How far away an object can be and still change the cost of adding another."""
     return scene.reach_of(term)
 
 
 @hook
-def tile_margin(term: Any, scene: SceneView) -> float:
+def tile_margin(term: Part, scene: SceneView) -> float:
     """How far from a cut between tiles objects must hold still. Infinite if it ties them all together."""
     return scene.reach_of(term)
 
 
 def why_untileable(scene: SceneView) -> str:
+    """The reason why a scene cannot be tiled, or an empty string if it can."""
     if scene.model.window.periodic:
         return "a periodic window cannot be tiled"
     for term in scene.model.energy:
@@ -65,15 +66,23 @@ def paying_side(scene: SceneView, sweep: int) -> float:
     return side if side <= side_of(area / 3, scene.dimensions) else 0.0
 
 
-class _Tile(NamedTuple):
+class _Box(NamedTuple):
+    """A tile's place, along one axis or along all."""
+
     extent: Bounds
-    live: Bounds
-    members: np.ndarray
+    live: Bounds  # the part in which objects may change
+
+
+class _Tile(NamedTuple):
+    box: _Box
+    members: np.ndarray  # its objects' slots in the whole chain
     proposals: int
     seed: np.ndarray
 
 
 class _Outcome(NamedTuple):
+    """A tile's objects after its proposals, less the model's fixed ones, and what it adds to the totals."""
+
     rows: np.ndarray
     memory: np.ndarray
     statistics: np.ndarray
@@ -85,12 +94,16 @@ class Tiling:
     """Advances a chain tile by tile, with one result on any number of threads."""
 
     def __init__(self, chain: Chain, side: float, spread: Spread = map) -> None:
-        self.chain, self.side, self.spread = chain, side, spread
+        self.chain = chain
+        self.side = side
+        self.spread = spread
         self._margin = margin_of(chain.scene)
         self._idle: queue.SimpleQueue[Chain] = queue.SimpleQueue()
 
     def advance(self, proposals: int, temperature: float) -> None:
-        state, move = self.chain.storage.state, self.chain.storage.state.move
+        """Cut the window anew, and share so many proposals among the tiles."""
+        state = self.chain.storage.state
+        move = state.move
         tiles = sorted(self._cut(proposals), key=lambda tile: -tile.proposals)
         outcomes = list(self.spread(lambda tile: self._solve(tile, temperature), tiles))
         rows = np.concatenate([move.floats[: move.n_fixed], *(outcome.rows for outcome in outcomes)])
@@ -102,57 +115,81 @@ class Tiling:
         del tiles, outcomes  # a million objects should not be held three times over
         self.chain.storage.load(rows.view(move.objects.dtype)[:, 0], memory, move.n_fixed)
 
-    def _strips(self, axis: str, low: float, high: float) -> tuple[list[tuple[Bounds, Bounds]], np.ndarray]:
-        """Each strip's ends and live ends along one axis, and the strip that each object is in."""
-        move, reach = self.chain.storage.state.move, self._margin
-        first = low + self.chain.random.random() * self.side
-        ends = pairwise([low, *np.arange(first, high, self.side).tolist(), high])
-        index = (move.objects[axis][: move.n_stored] - (first - self.side)) / self.side
-        strips: list = [((a, b), (a + reach * (a > low), b - reach * (b < high))) for a, b in ends]
+    def _strips(self, axis: str, low: float, high: float) -> tuple[list[_Box], np.ndarray]:
+        """The strips along one axis, and the strip that each object is in."""
+        first_cut = low + self.chain.random.random() * self.side
+        cuts = np.arange(first_cut, high, self.side).tolist()
+        strips = []
+        for start, stop in pairwise([low, *cuts, high]):
+            live_start = start + self._margin if start > low else start
+            live_stop = stop - self._margin if stop < high else stop
+            strips.append(_Box((start, stop), (live_start, live_stop)))
+        move = self.chain.storage.state.move
+        index = (move.objects[axis][: move.n_stored] - (first_cut - self.side)) / self.side
         return strips, index.clip(0, len(strips) - 1).astype(np.int32)
 
     def _cut(self, proposals: int) -> list[_Tile]:
-        boxes: list[tuple[Bounds, Bounds]] = [((), ())]
-        homes: Any = 0
-        for axis, ends in ranges_of(self.chain.scene.region).items():
-            strips, index = self._strips(axis, *ends)
+        boxes = [_Box((), ())]
+        homes = np.zeros(self.chain.storage.state.move.n_stored, np.int32)  # each object's box
+        for axis, (low, high) in ranges_of(self.chain.scene.region).items():
+            strips, index = self._strips(axis, low, high)
             homes += index * len(boxes)
-            boxes = [(extent + whole, live + inner) for whole, inner in strips for extent, live in boxes]
+            boxes = [
+                _Box(box.extent + strip.extent, box.live + strip.live) for strip in strips for box in boxes
+            ]
+        # NumPy sorts small integers by radix.
         order = np.argsort(homes.astype(np.min_scalar_type(len(boxes))), kind="stable")
         members = np.split(order, np.bincount(homes, minlength=len(boxes)).cumsum()[:-1])
-        areas = np.cumsum([math.prod(max(side, 0) for side in sides_of(live)) for _, live in boxes])
-        shares = np.diff(np.round(areas / (areas[-1] or 1) * proposals), prepend=0).astype(int).tolist()
-        seeds = self.chain.random.bit_generator.random_raw((len(boxes), 4))
-        return [_Tile(*box, *rest) for box, *rest in zip(boxes, members, shares, seeds, strict=True)]  # type: ignore
+        shares = _shares(boxes, proposals)
+        seeds = np.asarray(self.chain.random.bit_generator.random_raw((len(boxes), 4)))
+        return [_Tile(box, members[k], shares[k], seeds[k]) for k, box in enumerate(boxes)]
 
     def _solve(self, tile: _Tile, temperature: float) -> _Outcome:
         whole = self.chain.storage.state
+        is_fixed = tile.members < whole.move.n_fixed
+        is_still = is_fixed.copy()
         columns = whole.move.floats.take(tile.members, 0).T
-        still = fixed = tile.members < whole.move.n_fixed
-        for x, (low, high) in zip(columns, ranges_of(tile.live).values(), strict=False):
-            still = still | (x < low) | (x > high)
-        members, n_fixed = np.concatenate([tile.members[still], tile.members[~still]]), int(fixed.sum())
+        for x, (low, high) in zip(columns, ranges_of(tile.box.live).values(), strict=False):
+            is_still |= (x < low) | (x > high)
+        # The model's fixed objects come first, then those that hold still at the cuts, then the rest.
+        members = np.concatenate([tile.members[is_still], tile.members[~is_still]])
+        n_fixed = int(is_fixed.sum())
 
         worker = self._worker(tile)
-        part = worker.storage.state
-        worker.storage.load(whole.move.objects.take(members), whole.memory.take(members, 0), int(still.sum()))
+        own = worker.storage.state
+        objects = whole.move.objects.take(members)
+        worker.storage.load(objects, whole.memory.take(members, 0), int(is_still.sum()))
         if tile.proposals:
             worker.advance(tile.proposals, temperature)
-        whole.memory[members[:n_fixed]] = part.memory[:n_fixed]
-        free = slice(n_fixed, part.move.n_stored)
-        totals = part.statistics.copy(), part.tally.copy(), part.n_invalid
-        outcome = _Outcome(part.move.floats[free], part.memory[free], *totals)
+        whole.memory[members[:n_fixed]] = own.memory[:n_fixed]
+        free = slice(n_fixed, own.move.n_stored)
+        outcome = _Outcome(
+            own.move.floats[free], own.memory[free], own.statistics.copy(), own.tally.copy(), own.n_invalid
+        )
         self._idle.put(worker)
         return outcome
 
     def _worker(self, tile: _Tile) -> Chain:
+        """An idle chain, or a new one, set up for this tile but without its objects."""
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
             worker = Chain(self.chain.scene, None, self.chain.max_objects, self.chain.program)
-        worker.storage.confine(tile.extent, tile.live if tile.proposals else tile.extent)
+        extent, live = tile.box
+        worker.storage.confine(extent, live if tile.proposals else extent)
         state = worker.storage.state
-        state.move.stream[:], state.heading = tile.seed, 1 if tile.seed[3] & 1 else -1
+        state.move.stream[:] = tile.seed
+        state.heading = 1 if tile.seed[3] & 1 else -1
         state.steps[:] = self.chain.storage.state.steps
-        state.statistics[:] = state.tally[:] = state.n_invalid = 0
+        state.statistics[:] = 0
+        state.tally[:] = 0
+        state.n_invalid = 0
         return worker
+
+
+def _shares(boxes: list[_Box], proposals: int) -> list[int]:
+    """The proposals, divided among the boxes in proportion to their live areas."""
+    areas = [math.prod(max(side, 0) for side in sides_of(box.live)) for box in boxes]
+    cumulative = np.cumsum(areas)
+    ends = np.round(cumulative / (cumulative[-1] or 1) * proposals)
+    return np.diff(ends, prepend=0).astype(int).tolist()
