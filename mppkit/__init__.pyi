@@ -20,6 +20,7 @@ from .inference.carrying import Carrier
 from .kernels import Adjust, BirthDeath, ChangeKind, Kernel, Perturb, Translate
 from .kernels.base import kernel
 from .kernels.bijection import Bijection
+from .kernels.birth_death import birth_or_death
 from .kernels.birth_map import BirthMap, draw_position, position_density
 from .kernels.from_maps import bijection, involution
 from .marginal_likelihood import Evidence, evidence
@@ -127,8 +128,6 @@ __all__ = [
     "CameraNoise",
     "Carrier",
     "CorrelatedNoise",
-    "rescale",
-    "winged",
     "Categorical",
     "ChangeKind",
     "Cauchy",
@@ -222,6 +221,7 @@ __all__ = [
     "background",
     "ball_volume",
     "bijection",
+    "birth_or_death",
     "by_kind",
     "column",
     "count",
@@ -267,6 +267,7 @@ __all__ = [
     "position_density",
     "ragged_range",
     "read_image",
+    "rescale",
     "resume",
     "sample",
     "sample_batch",
@@ -280,4 +281,5 @@ __all__ = [
     "tuning",
     "unary_term",
     "uniform_log_density",
+    "winged",
 ]

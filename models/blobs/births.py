@@ -14,39 +14,51 @@ USUAL_ASPECT = 1.25
 
 
 class BlobBirth(mpp.Kernel):
-    """A birth or a death. Births go to the middle of what `blob_contrast` sees, with the size that fits."""
+    """A birth or a death. Births go to the middle of what `blob_contrast` sees, with the size that fits.
+
+    It needs a `blob_contrast` term, and has no parameters of its own.
+    """
 
     knows_crops = True
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         kind = blob_type(scene)
-        if (term := contrast_of(scene)) is None:
+        term = contrast_of(scene)
+        if term is None:
             raise mpp.InputError("it needs a 'blob_contrast' term")
+        evidence = term.evidence(scene)
         return {
             "births": mpp.BirthMap.of(term.birth_map(scene), term.bounds(scene), 0.05),
-            "radii": np.clip(1.2 * term.evidence(scene).depth, *kind.radii),
-            "zoom": term.evidence(scene).zoom,
+            "radii": np.clip(1.2 * evidence.depth, *kind.radii),
+            "zoom": evidence.zoom,
             "free": free_marks(kind),
         }
 
     @staticmethod
     def propose(move: mpp.Move, births: mpp.BirthMap, radii: np.ndarray, zoom: float, free: Free) -> float:
-        born = move.onward()
-        if born:
-            a = move.add()
-            a.x, a.y = mpp.draw_position(move, births)
-        else:
-            a = move.pick()
-            move.remove(a)
-        guess = (
-            mpp.pixel(radii, (a.x - births.low[0]) * zoom - 0.5, (a.y - births.low[1]) * zoom - 0.5),
-            USUAL_ASPECT,
-            0.0,
-        )
-        if move.void:
-            return -math.inf
-        if born:
-            move.draw_marks(a)  # for those that are constant
-            draw_shape(move, a, guess, free, 0.0)
-        density = mpp.position_density(move, births, a.x, a.y) * shape_density(a, guess, free, 0.0)
-        return -math.log((move.n + 1) * density) if born else math.log(move.n * density)
+        return mpp.birth_or_death(move, _draw, _log_density, births, radii, zoom, free)
+
+
+def _draw(
+    move: mpp.Move, a: mpp.ObjectRecord, births: mpp.BirthMap, radii: np.ndarray, zoom: float, free: Free
+) -> float:
+    a.x, a.y = mpp.draw_position(move, births)
+    move.draw_marks(a)  # for those that are constant
+    draw_shape(move, a, _guess(a, births, radii, zoom), free, 0.0)
+    return _log_density(move, a, births, radii, zoom, free)
+
+
+def _log_density(
+    move: mpp.Move, a: mpp.ObjectRecord, births: mpp.BirthMap, radii: np.ndarray, zoom: float, free: Free
+) -> float:
+    of_shape = shape_density(a, _guess(a, births, radii, zoom), free, 0.0)
+    return math.log(mpp.position_density(move, births, a.x, a.y) * of_shape)
+
+
+def _guess(
+    a: mpp.ObjectRecord, births: mpp.BirthMap, radii: np.ndarray, zoom: float
+) -> tuple[float, float, float]:
+    """The radius, aspect and angle that the image suggests at an object's position."""
+    column = (a.x - births.low[0]) * zoom - 0.5
+    row = (a.y - births.low[1]) * zoom - 0.5
+    return mpp.pixel(radii, column, row), USUAL_ASPECT, 0.0

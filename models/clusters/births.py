@@ -10,11 +10,12 @@ from mppkit.models.clusters.guess import guess
 
 
 def beside(coordinate: float, move: mpp.Move, reach: float) -> float:
+    """A random coordinate within `reach` of this one."""
     return coordinate + move.uniform(-reach, reach)
 
 
 def _count_within(points: np.ndarray, xs: np.ndarray, at: tuple[float, ...], reach: float) -> int:
-    """In the box round a place. Events are held by rising x."""
+    """How many points lie in the box of half-width `reach` round a position. They are sorted by x."""
     count = 0
     for k in range(np.searchsorted(xs, at[0] - reach), np.searchsorted(xs, at[0] + reach)):
         gap = 0.0
@@ -34,19 +35,23 @@ class BirthAtPoints(mpp.Kernel):
 
     @staticmethod
     def propose(move: mpp.Move, points: np.ndarray, xs: np.ndarray, reach: float) -> float:
-        is_birth = move.onward()
-        if is_birth:
-            a = move.add()
-            move.draw_marks(a)
-            point = points[move.integer(len(points))]
-            for axis in range(move.dimensions):
-                move.floats[a.slot, axis] = beside(point[axis], move, reach)
-        else:
-            a = move.pick()
-            move.remove(a)
-        near = _count_within(points, xs, mpp.position(a), reach)
-        if move.void or not near:
-            return -math.inf
-        density = near / (len(points) * (2.0 * reach) ** move.dimensions)
-        death = math.log((move.n + move.n_added) * density) + move.log_density_of_marks(a)
-        return -death if is_birth else death
+        return mpp.birth_or_death(move, _draw, _log_density, points, xs, reach)
+
+
+def _draw(move: mpp.Move, a: mpp.ObjectRecord, points: np.ndarray, xs: np.ndarray, reach: float) -> float:
+    move.draw_marks(a)
+    point = points[move.integer(len(points))]
+    for axis in range(move.dimensions):
+        move.floats[a.slot, axis] = beside(point[axis], move, reach)
+    return _log_density(move, a, points, xs, reach)
+
+
+def _log_density(
+    move: mpp.Move, a: mpp.ObjectRecord, points: np.ndarray, xs: np.ndarray, reach: float
+) -> float:
+    n_near = _count_within(points, xs, mpp.position(a), reach)
+    if n_near == 0:
+        move.void = True
+        return -math.inf
+    box = (2.0 * reach) ** move.dimensions
+    return math.log(n_near / (len(points) * box)) + move.log_density_of_marks(a)

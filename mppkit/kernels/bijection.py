@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
-from mppkit.compiler.primitives import as_floats
+from mppkit.compiler.primitives import Numbers, as_floats
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
 from mppkit.kernels.base import Kernel
@@ -32,7 +32,20 @@ class Bijection(Kernel, abstract=True):
     and `forward` returns it. A direction without a draw has no `u`. Without an `inverse`, `forward` is its
     own. `log_jacobian`, with the arguments of `forward`, replaces the numerical log |determinant|.
 
-    The first object is picked uniformly, and the others among those `within` this distance of it.
+    The decorators `bijection` and `involution` make such a class from plain functions.
+
+    Attributes:
+        takes: how many objects the forward map takes, up to 4.
+        gives: how many it gives, up to 4.
+        within: the first object is picked uniformly, and the others among those this near to it.
+
+    Example:
+        ```python
+        class Mirror(mpp.Bijection):
+            @staticmethod
+            def forward(a, b):
+                b.angle = math.pi - a.angle
+        ```
     """
 
     takes: ClassVar[int] = 1
@@ -46,14 +59,6 @@ class Bijection(Kernel, abstract=True):
     log_jacobian: ClassVar[Function | None] = None
 
     within: float = Field(math.inf, gt=0)
-
-    @classmethod
-    def functions(cls) -> dict[str, tuple[Function, list[str]]]:
-        """Each function that is given, with the source of its leading arguments."""
-        out, back = _leading(cls.takes, cls.gives, cls.draw), _leading(cls.gives, cls.takes, cls.draw_back)
-        roles = "draw", "log_density", "forward", "draw_back", "log_density_back", "inverse", "log_jacobian"
-        leading = zip(roles, [*out, *back, out[-1]], strict=True)
-        return {role: (getattr(cls, role), names) for role, names in leading if getattr(cls, role, None)}
 
     def check(self, scene: SceneView) -> None:
         if not (0 <= self.takes <= MOST and 0 <= self.gives <= MOST and self.takes + self.gives):
@@ -69,38 +74,77 @@ class Bijection(Kernel, abstract=True):
         return _proposal(type(self))
 
 
-def _leading(takes: int, gives: int, draw: Function | None) -> list[list[str]]:
+def functions_of(kernel: type[Bijection]) -> dict[str, tuple[Function, list[str]]]:
+    """Each function that a bijection gives, by its role, with the source code of its leading arguments."""
+    draw, log_density, forward = _leading(kernel.takes, kernel.gives, kernel.draw)
+    draw_back, log_density_back, inverse = _leading(kernel.gives, kernel.takes, kernel.draw_back)
+    leading_by_role = {
+        "draw": draw,
+        "log_density": log_density,
+        "forward": forward,
+        "draw_back": draw_back,
+        "log_density_back": log_density_back,
+        "inverse": inverse,
+        "log_jacobian": forward,
+    }
+    return {
+        role: (getattr(kernel, role), leading)
+        for role, leading in leading_by_role.items()
+        if getattr(kernel, role, None)
+    }
+
+
+def _leading(takes: int, gives: int, draw: Function | None) -> tuple[list[str], list[str], list[str]]:
     """What the draw, its density and the map of one direction are called with."""
-    old, new = [f"move.objects[old + {k}]" for k in range(takes)], range(gives)
+    old = [f"move.objects[old + {k}]" for k in range(takes)]
+    new = [f"move.objects[new + {k}]" for k in range(gives)]
     drawn = ["u"] if draw else []
-    return [
-        ["move", *old],
-        ["move", *old, *drawn],
-        [*old, *(f"move.objects[new + {k}]" for k in new), *drawn],
-    ]
+    return ["move", *old], ["move", *old, *drawn], [*old, *new, *drawn]
 
 
-def further_parameters(function: Function, leading: list[str]) -> list[inspect.Parameter]:
+def _further_parameters(function: Function, leading: list[str]) -> list[inspect.Parameter]:
     parameters = list(inspect.signature(function).parameters.values())
     if len(parameters) < len(leading):
         letters = iter("abcdefgh")
-        wanted = [next(letters) if "[" in source else source for source in leading]
+        wanted = [next(letters) if source.startswith("move.objects") else source for source in leading]
         raise InputError(f"`{function.__name__}` should begin with the arguments ({', '.join(wanted)})")
     return parameters[len(leading) :]
 
 
 def _adapted(function: Function, arguments: list[str], returns: bool) -> Function:
-    """Compiled code cannot build a call from a list, so each function gets one and the same signature."""
+    """Compiled code cannot build a call from a list, so each function gets one and the same signature.
+
+    If the function `returns` nothing of use, the adapted one returns an empty tuple.
+    """
     call = f"function({', '.join(arguments)})"
-    source = f"lambda move, old, new, u, given: {call if returns else f'({call}, ())[1]'}"
-    return eval(source, {"function": function, "__name__": __name__})
+    body = call if returns else f"({call}, ())[1]"
+    return eval(f"lambda move, old, new, u, given: {body}", {"function": function, "__name__": __name__})
 
 
-def _no_draw(move: Move, old: int, new: int, u: Any, given: Any) -> tuple:
+def _adapt_all(kernel: type[Bijection]) -> tuple[dict[str, Function], dict[str, inspect.Parameter]]:
+    """A bijection's adapted functions by role, and the parameters that they take from `given`, in order."""
+    # Each map returns what the opposite direction draws, if it draws anything.
+    returns = {
+        "forward": bool(kernel.draw_back if kernel.inverse else kernel.draw),
+        "inverse": bool(kernel.draw),
+    }
+    adapted: dict[str, Function] = {}
+    parameters: dict[str, inspect.Parameter] = {}
+    for role, (function, leading) in functions_of(kernel).items():
+        further = []
+        for parameter in _further_parameters(function, leading):
+            if parameter.name not in parameters or parameter.default is not parameter.empty:
+                parameters[parameter.name] = parameter
+            further.append(f"given[{list(parameters).index(parameter.name)}]")
+        adapted[role] = _adapted(function, leading + further, returns.get(role, True))
+    return adapted, parameters
+
+
+def _no_draw(move: Move, old: int, new: int, u: Numbers, given: tuple) -> tuple:
     return ()
 
 
-def _certain(move: Move, old: int, new: int, u: Any, given: Any) -> float:
+def _certain(move: Move, old: int, new: int, u: Numbers, given: tuple) -> float:
     return 0.0
 
 
@@ -111,45 +155,47 @@ class _Direction(NamedTuple):
     map: Function
 
 
-def _proposal(kind: type[Bijection]) -> Function:
-    parameters: dict[str, inspect.Parameter] = {}
-    adapted: dict[str, Function] = {}
-    silent = {"forward": not (kind.draw_back if kind.inverse else kind.draw), "inverse": not kind.draw}
-    for role, (function, leading) in kind.functions().items():
-        own = further_parameters(function, leading)
-        parameters |= {p.name: p for p in own if p.name not in parameters or p.default is not p.empty}
-        places = [f"given[{list(parameters).index(p.name)}]" for p in own]
-        adapted[role] = _adapted(function, leading + places, not silent.get(role))
+# A stored run's identity holds the names of the closures below, and the values that they enclose.
+def _proposal(kernel: type[Bijection]) -> Function:
+    """The `propose` of a bijection."""
+    adapted, parameters = _adapt_all(kernel)
+    if "within" in parameters:
+        raise InputError(f"kernel '{kernel.type_name}': a parameter cannot be called 'within'")
 
     def direction(takes: int, draw: str, density: str, map: str) -> _Direction:
         return _Direction(takes, adapted.get(draw, _no_draw), adapted.get(density, _certain), adapted[map])
 
-    out = direction(kind.takes, "draw", "log_density", "forward")
-    back = direction(kind.gives, "draw_back", "log_density_back", "inverse") if kind.inverse else out
-    jacobian = adapted.get("log_jacobian") or numerical_jacobian(out.map, kind.takes, kind.gives)
-    going = _attempt(out, back, jacobian, False)
-    coming, two_ways = (_attempt(back, out, jacobian, True), True) if kind.inverse else (going, False)
+    out = direction(kernel.takes, "draw", "log_density", "forward")
+    jacobian = adapted.get("log_jacobian") or numerical_jacobian(out.map, kernel.takes, kernel.gives)
+    two_ways = kernel.inverse is not None
+    if two_ways:
+        back = direction(kernel.gives, "draw_back", "log_density_back", "inverse")
+        going = _attempt(out, back, jacobian, is_inverse=False)
+        coming = _attempt(back, out, jacobian, is_inverse=True)
+    else:
+        going = coming = _attempt(out, out, jacobian, is_inverse=False)
 
-    def propose(move: Move, within: float, *given: Any) -> float:
+    def propose(move: Move, within: float, *given: object) -> float:
         if two_ways and move.uniform() < 0.5:
             return coming(move, within, given)
         return going(move, within, given)
 
     # The chain fills arguments by name, so it has to see the names behind `given`.
-    further = [p.replace(kind=p.KEYWORD_ONLY) for p in parameters.values()]
-    if "within" in parameters:
-        raise InputError(f"kernel '{kind.type_name}': a parameter cannot be called 'within'")
     first = list(inspect.signature(propose).parameters.values())[:2]
+    further = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters.values()]
     propose.__signature__ = inspect.Signature(first + further)  # type: ignore[attr-defined]
     return propose
 
 
 def _attempt(there: _Direction, back: _Direction, jacobian: Function, is_inverse: bool) -> Function:
+    """The proposal in one direction. `u` is what it draws, and `v` what the way back would have to draw."""
     takes, draw, log_density, apply = there
     gives, _, log_density_back, undo = back
 
-    def attempt(move: Move, within: float, given: Any) -> float:
-        old, new, trial = move.n_stored + OLD, move.n_stored + NEW, move.n_stored + TRIAL
+    def attempt(move: Move, within: float, given: tuple) -> float:
+        old = move.n_stored + OLD
+        new = move.n_stored + NEW
+        trial = move.n_stored + TRIAL
         if move.grid.periodic:  # farther partners have no one nearest image
             within = min(within, min(move.grid.sides) / 2)
         log_chance = choose(move, old, takes, within)
@@ -175,10 +221,10 @@ def _attempt(there: _Direction, back: _Direction, jacobian: Function, is_inverse
         log_there = log_chance + as_floats(log_density(move, old, new, u, given))[0]
         return log_back - log_there + stretch(move, old, new, u, v, given)
 
-    def along(move: Move, old: int, new: int, u: Any, v: Any, given: Any) -> float:
+    def along(move: Move, old: int, new: int, u: Numbers, v: Numbers, given: tuple) -> float:
         return jacobian(move, old, new, u, given)
 
-    def against(move: Move, old: int, new: int, u: Any, v: Any, given: Any) -> float:
+    def against(move: Move, old: int, new: int, u: Numbers, v: Numbers, given: tuple) -> float:
         return -jacobian(move, new, old, v, given)
 
     stretch = against if is_inverse else along

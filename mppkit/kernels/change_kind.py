@@ -1,17 +1,24 @@
 """Turning an object into one of another kind."""
 
-from typing import Any
-
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
 from mppkit.kernels.base import Kernel
 from mppkit.parts import SceneView
+from mppkit.parts.record import ObjectRecord
 
 KEEPS = 0.75  # the share of moves that keep the shared marks. The rest serve ranges that hardly overlap
 
 
 class ChangeKind(Kernel):
-    """Gives an object another kind, where it lies. Marks that both kinds have are mostly kept."""
+    """Gives an object another kind, where it lies.
+
+    Marks that both kinds have are mostly kept, and the rest are drawn afresh. A model with several kinds of
+    object has this kernel by default.
+
+    Example:
+        >>> ChangeKind(weight=4).weight
+        4.0
+    """
 
     def check(self, scene: SceneView) -> None:
         if len(scene.model.object.record_layout.each_kind()) < 2:
@@ -24,20 +31,23 @@ class ChangeKind(Kernel):
         return change_marks(move, old, new, move.uniform() < KEEPS, -1, -1)
 
 
-def as_another_kind(move: Move, a: Any) -> Any:
+def as_another_kind(move: Move, a: ObjectRecord) -> ObjectRecord:
     """Replace an object by a copy of any other kind, each as likely. `change_marks` must follow."""
-    new, count = move.replace(a), len(move.kinds)
-    move.integers[new.slot, move.first_mark] = (move.kind_of(a) + 1 + move.integer(count - 1)) % count
+    new = move.replace(a)
+    n_kinds = len(move.kinds)
+    move.integers[new.slot, move.first_mark] = (move.kind_of(a) + 1 + move.integer(n_kinds - 1)) % n_kinds
     return new
 
 
-def change_marks(move: Move, old: Any, new: Any, keeps: bool, source: int, target: int) -> float:
+def change_marks(
+    move: Move, old: ObjectRecord, new: ObjectRecord, keeps: bool, source: int, target: int
+) -> float:
     """Draw the new object's marks, except the shared ones if it `keeps` them. Returns the log ratio.
 
     The caller sets its mark `target` from the old one's `source`, unless those are -1.
     """
     ratio = 0.0
-    for k in range(1, len(move.marks)):
+    for k in range(1, len(move.marks)):  # mark 0 is the kind
         if keeps and move.has_mark(old, k) and move.has_mark(new, k) and k != source and k != target:
             continue
         if k != source:

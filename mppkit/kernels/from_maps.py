@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from mppkit.kernels.bijection import Bijection
+from mppkit.kernels.bijection import Bijection, functions_of
 from mppkit.parts.functions import define_part, fields_of, subclass_with
 
 
@@ -22,15 +22,61 @@ def bijection(
     log_jacobian: Callable | None = None,
     within: float = math.inf,
 ) -> Callable[[Callable], Any]:
-    """A kernel from a map of `takes` objects and a random draw to `gives` objects. See `Bijection`."""
-    out = {"draw": draw, "log_density": log_density, "log_jacobian": log_jacobian}
-    back = {"inverse": inverse, "draw_back": draw_back, "log_density_back": log_density_back}
+    """Decorator that makes a kernel of a random draw and an invertible map. The library works out the ratio.
+
+    The signatures below are for one object `a` that becomes `b` and `c`. The decorated function is then
+    `forward(a, b, c, u)`, which sets the new objects. They begin as copies of the old. Further arguments of
+    any of the functions become the kernel's parameters.
+
+    Args:
+        takes: how many objects the map takes, up to 4.
+        gives: how many it gives, up to 4.
+        inverse: `inverse(b, c, a)` sets `a`, and returns the `u` that leads from it to `b` and `c`.
+        draw: `draw(move, a)` returns `u`, a number or a tuple. Integers count as discrete. Without a draw
+            there is no `u`.
+        log_density: `log_density(move, a, u)` is the log density of `u`, or `-math.inf` if it is never drawn.
+        draw_back: the draw of the way back, if that is random too. `inverse` then takes it as a last
+            argument, and the decorated function returns it.
+        log_density_back: the log density of that draw.
+        log_jacobian: the map's log |determinant|, with the map's arguments. By default it is found
+            numerically.
+        within: the first object is picked uniformly, and the others among those this near to it.
+
+    Example:
+        ```python
+        def draw(move, a):
+            return move.normal(), move.normal()
+
+        def log_density(move, a, u):
+            return mpp.normal_log_density(u[0], 0.0, 1.0) + mpp.normal_log_density(u[1], 0.0, 1.0)
+
+        def merge(b, c, a):
+            a.x, a.y = (b.x + c.x) / 2, (b.y + c.y) / 2
+            return (b.x - c.x) / 2, (b.y - c.y) / 2
+
+        @mpp.bijection(takes=1, gives=2, draw=draw, log_density=log_density, inverse=merge, within=8.0)
+        def split_point(a, b, c, u):
+            b.x, b.y = a.x + u[0], a.y + u[1]
+            c.x, c.y = a.x - u[0], a.y - u[1]
+        ```
+    """
 
     def decorate(forward: Callable) -> Any:
-        given = {role: staticmethod(f) for role, f in {"forward": forward, **out, **back}.items() if f}
+        functions = {
+            "forward": forward,
+            "draw": draw,
+            "log_density": log_density,
+            "log_jacobian": log_jacobian,
+            "inverse": inverse,
+            "draw_back": draw_back,
+            "log_density_back": log_density_back,
+        }
+        given = {role: staticmethod(function) for role, function in functions.items() if function}
         members = {"takes": takes, "gives": gives, **given}
         behaviour = subclass_with(Bijection, forward.__name__, forward.__module__, members)
-        fields = fields_of(*[(f, len(leading)) for f, leading in behaviour.functions().values()])
+        fields = fields_of(
+            *[(function, len(leading)) for function, leading in functions_of(behaviour).values()]
+        )
         return define_part(behaviour, forward.__doc__, fields, within=(float, Field(within, gt=0)))
 
     return decorate
@@ -44,6 +90,39 @@ def involution(
     log_jacobian: Callable | None = None,
     within: float = math.inf,
 ) -> Callable[[Callable], Any]:
-    """A kernel from a map that is its own inverse. It returns the draw that would undo it."""
-    functions = {"draw": draw, "log_density": log_density, "log_jacobian": log_jacobian}
-    return bijection(takes=objects, gives=objects, inverse=None, within=within, **functions)
+    """Decorator that makes a kernel of a map that is its own inverse. See `bijection`.
+
+    For one object, the decorated function is `forward(a, b, u)`. It sets `b`, and returns the draw that would
+    undo the move.
+
+    Args:
+        objects: how many objects it takes and gives, up to 4.
+        draw: `draw(move, a)` returns `u`, a number or a tuple. Without a draw there is no `u`.
+        log_density: `log_density(move, a, u)` is the log density of `u`.
+        log_jacobian: the map's log |determinant|, with the map's arguments. By default it is found
+            numerically.
+        within: the first object is picked uniformly, and the others among those this near to it.
+
+    Example:
+        ```python
+        def draw(move, a, spread=0.2):
+            return move.normal(0.0, spread)
+
+        def log_density(move, a, u, spread):
+            return mpp.normal_log_density(u, 0.0, spread)
+
+        @mpp.involution(draw=draw, log_density=log_density)
+        def resize(a, b, u):
+            b.radius = a.radius * math.exp(u)
+            return -u
+        ```
+    """
+    return bijection(
+        takes=objects,
+        gives=objects,
+        inverse=None,
+        draw=draw,
+        log_density=log_density,
+        log_jacobian=log_jacobian,
+        within=within,
+    )

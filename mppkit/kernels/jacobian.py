@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
-from mppkit.compiler.primitives import as_floats, nudged, reals
+import numpy as np
+
+from mppkit.compiler.primitives import Numbers, as_floats, nudged, reals
 from mppkit.engine.grid import derive
 from mppkit.engine.move import CATEGORICAL, MOST_CHANGED, PERIODIC, Move
 
@@ -12,6 +13,8 @@ MOST = MOST_CHANGED // 4
 NEW, OLD, TRIAL, SHIFTED = range(0, MOST_CHANGED, MOST)  # groups of the free slots after the stored objects
 TOLERANCE = 1e-5
 _EPSILON = 2.0**-52
+_UNSHIFTED = -2  # the row of `move.scratch` with the map's result for the objects as they are
+_PERIODS = -1  # the row with each number's period
 
 
 def _axis(move: Move, k: int) -> tuple[int, float, float]:
@@ -24,14 +27,17 @@ def _axis(move: Move, k: int) -> tuple[int, float, float]:
 
 
 def _count(move: Move) -> int:
+    """The number of an object's coordinates and marks."""
     return move.dimensions + len(move.marks)
 
 
 def _spacing(move: Move) -> float:
+    """A typical distance between objects, as the size of a coordinate."""
     return (move.window.area / (move.n + 100)) ** (1 / move.dimensions)
 
 
 def _size(move: Move, drawn: float) -> float:
+    """The typical size of a number that was drawn."""
     return max(abs(drawn), 0.1 * min(_spacing(move), 1.0))
 
 
@@ -47,9 +53,10 @@ def inherit(move: Move, source: int, n_sources: int, target: int, n_targets: int
         move.objects[target + k].slot = target + k
 
 
-def round_trip(move: Move, old: int, again: int, count: int, u: Any, u_again: Any) -> float:
+def round_trip(move: Move, old: int, again: int, count: int, u: Numbers, u_again: Numbers) -> float:
     """0 if all came back. Minus infinity if a category did not, and NaN, a fault, if a number did not."""
-    drawn, found = as_floats(u), as_floats(u_again)
+    drawn = as_floats(u)
+    found = as_floats(u_again)
     if len(drawn) != len(found) or len(reals(u)) != len(reals(u_again)):
         raise ValueError("each map must return what the opposite direction draws, integers as integers")
     close = True
@@ -62,30 +69,34 @@ def round_trip(move: Move, old: int, again: int, count: int, u: Any, u_again: An
             differs = move.integers[again + j, column] != move.integers[old + j, column]
             if k >= move.dimensions and move.marks[k - move.dimensions].kind == CATEGORICAL and differs:
                 return -math.inf
-    drawn_all, found_all = (0.0,) + drawn, (0.0,) + found
+    drawn_all = (0.0,) + drawn  # numba cannot index an empty tuple
+    found_all = (0.0,) + found
     for k in range(len(drawn_all)):
         close &= abs(found_all[k] - drawn_all[k]) <= TOLERANCE * _size(move, drawn_all[k])
     return 0.0 if close else math.nan
 
 
-def _flatten(move: Move, row: int, slot: int, count: int, drawn: Any) -> int:
-    """Write the continuous numbers to a row of the scratch array, with their periods in the last row."""
-    scratch, place = move.scratch, 0
+def _flatten(move: Move, row: int, slot: int, count: int, drawn: tuple[float, ...]) -> int:
+    """Write the continuous numbers of some objects and a draw to a row of the scratch. Returns how many."""
+    scratch = move.scratch
     if count * _count(move) + len(drawn) > len(scratch) - 2:
         raise ValueError("it has too many numbers for a numerical Jacobian; give it a `log_jacobian`")
+    place = 0
     for j in range(count):
         for k in range(_count(move)):
             column, size, period = _axis(move, k)
             if size:
-                scratch[row, place], scratch[-1, place] = move.floats[slot + j, column], period
+                scratch[row, place] = move.floats[slot + j, column]
+                scratch[_PERIODS, place] = period
                 place += 1
-    for k in range(1, len(drawn)):
-        scratch[row, place], scratch[-1, place] = drawn[k], 0.0
+    for k in range(1, len(drawn)):  # after the zero that `reals` puts first
+        scratch[row, place] = drawn[k]
+        scratch[_PERIODS, place] = 0.0
         place += 1
     return place
 
 
-def _log_determinant(matrix: Any, size: int) -> float:
+def _log_determinant(matrix: np.ndarray, size: int) -> float:
     """log |det| by elimination with partial pivoting. It overwrites the matrix."""
     total = 0.0
     for k in range(size):
@@ -106,34 +117,45 @@ def _log_determinant(matrix: Any, size: int) -> float:
 def numerical_jacobian(apply: Callable, takes: int, gives: int) -> Callable:
     """log |det| of a map by forward differences, good to about six digits."""
 
-    def image(move: Move, row: int, u: Any, given: Any) -> int:
-        shifted, trial = move.n_stored + SHIFTED, move.n_stored + TRIAL
+    def image(move: Move, row: int, u: Numbers, given: tuple) -> int:
+        """Apply the map to the shifted objects, and write its continuous results to a row of the scratch."""
+        shifted = move.n_stored + SHIFTED
+        trial = move.n_stored + TRIAL
         inherit(move, shifted, takes, trial, gives)
         return _flatten(move, row, trial, gives, reals(apply(move, shifted, trial, u, given)))
 
-    def jacobian(move: Move, old: int, new: int, u: Any, given: Any) -> float:
-        shifted, scratch, drawn, window = move.n_stored + SHIFTED, move.scratch, reals(u), move.window
-        farthest = max(-min(window.low), max(window.high))
+    def jacobian(move: Move, old: int, new: int, u: Numbers, given: tuple) -> float:
+        shifted = move.n_stored + SHIFTED
+        scratch = move.scratch
+        drawn = reals(u)
+        farthest = max(-min(move.window.low), max(move.window.high))
         share = math.sqrt(_EPSILON * (1.0 + farthest / _spacing(move)))  # balances rounding and curvature
         inherit(move, old, takes, shifted, takes)
-        size, axes, row = _flatten(move, 0, shifted, takes, drawn), _count(move), 0
-        if image(move, -2, u, given) != size:
+        size = _flatten(move, 0, shifted, takes, drawn)
+        if image(move, _UNSHIFTED, u, given) != size:
             raise ValueError("its objects and draws must hold as many continuous numbers after as before")
-        for place in range(takes * axes + len(drawn) - 1):
+
+        # Each continuous number is shifted in turn, first the objects' and then the draw's, and gives a row.
+        per_object = _count(move)
+        row = 0
+        for place in range(takes * per_object + len(drawn) - 1):
             inherit(move, old, takes, shifted, takes)
-            k = place - takes * axes + 1
-            if k > 0:
-                step = share * _size(move, drawn[k])
+            in_draw = place - takes * per_object + 1
+            if in_draw > 0:
+                step = share * _size(move, drawn[in_draw])
             else:
-                column, span, _ = _axis(move, place % axes)
+                column, span, _ = _axis(move, place % per_object)
                 step = share * span
                 if step == 0.0:
                     continue
-                move.floats[shifted + place // axes, column] += step
-                derive(move, shifted + place // axes)
-            image(move, row, nudged(u, k, step), given)
+                slot = shifted + place // per_object
+                move.floats[slot, column] += step
+                derive(move, slot)
+            image(move, row, nudged(u, in_draw, step), given)
             for k in range(size):
-                scratch[row, k] = _wrapped(scratch[row, k] - scratch[-2, k], scratch[-1, k]) / step
+                scratch[row, k] = (
+                    _wrapped(scratch[row, k] - scratch[_UNSHIFTED, k], scratch[_PERIODS, k]) / step
+                )
             row += 1
         return _log_determinant(scratch, size)
 

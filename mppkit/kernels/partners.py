@@ -18,16 +18,18 @@ def choose(move: Move, slot: int, count: int, within: float) -> float:
 
 
 def choose_up_to(move: Move, slot: int, most: int, within: float) -> float:
-    """The same, with fewer partners where there are no more."""
+    """Like `choose`, but it makes do with fewer partners where there are no more."""
     ways = 1.0
     for k in range(most):
         if k == 0 or within == math.inf:  # picking one object twice voids the move
-            a, choices = move.pick(), move.n
+            a = move.pick()
+            choices = move.n
         else:
             near = move.near(position(move.objects[slot]), within)
             if move.void or len(near) == 0:
                 break
-            a, choices = near[move.integer(len(near))], len(near)
+            choices = len(near)
+            a = near[move.integer(choices)]
         move.remove(a)
         move.objects[slot + k] = a
         move.objects[slot + k].slot = slot + k
@@ -40,7 +42,8 @@ def log_chance_back(move: Move, slot: int, count: int, within: float) -> float:
     n = move.n + move.n_added - move.n_removed
     if count < 2 or within == math.inf:
         return -count * math.log(max(n, 1))
-    a, ways = move.objects[slot], float(n)
+    a = move.objects[slot]
+    ways = float(n)
     others = len(move.near(position(a), within))
     for k in range(1, count):
         if squared_distance(a, move.objects[slot + k]) > within * within:

@@ -13,7 +13,16 @@ from mppkit.parts.wording import suggestion
 
 
 class Perturb(Kernel):
-    """Shifts one of `marks` (default: all) by up to a share `step` of its range. Tuning scales the step."""
+    """Shifts one mark of one object. A category is drawn afresh.
+
+    Attributes:
+        marks: the names of the marks among which it chooses. By default, all.
+        step: the longest shift, as a share of the mark's range. Tuning scales it.
+
+    Example:
+        >>> Perturb(marks=["radius"], step=0.05).marks
+        ('radius',)
+    """
 
     marks: tuple[str, ...] | None = None
     step: Positive = 0.1

@@ -11,7 +11,16 @@ from mppkit.parts.view import sides_of
 
 
 class Translate(Kernel):
-    """Shifts one object by up to `step` along each axis. Tuning scales the step."""
+    """Shifts one object.
+
+    Attributes:
+        step: the longest shift along each axis. Tuning scales it. By default it is a quarter of the objects'
+            `extent` or, for points, the terms' reach.
+
+    Example:
+        >>> Translate(step=2.0, weight=3).step
+        2.0
+    """
 
     step: Positive | None = None
 

@@ -13,7 +13,15 @@ from mppkit.space.marks import MOST_TYPES, Labels
 
 
 class Point(ObjectType):
-    """A point, with a `type` mark if there are several `types`: their number, or a list of their labels."""
+    """A point, with no marks unless it has several types.
+
+    Attributes:
+        types: their number, or a list of their labels. With more than one, a point has the mark `type`.
+
+    Example:
+        >>> list(Point(types=["oak", "ash"]).marks())
+        ['type']
+    """
 
     types: Annotated[int, Field(ge=1, le=MOST_TYPES)] | Labels = 1
 
@@ -27,7 +35,19 @@ class Point(ObjectType):
 
 
 class Segment(ObjectType):
-    """A line segment: its centre, `length`, `angle` in [0, pi) and, if a range is given, `width`."""
+    """A line segment in the plane, with the marks `length` and `angle`, which lies in [0, pi).
+
+    Its position is its centre. Terms can also read its ends `x0`, `y0`, `x1` and `y1`, and the `cos` and
+    `sin` of its angle.
+
+    Attributes:
+        length: the range of lengths.
+        width: the range of widths. If it is given, a segment has the mark `width` too.
+
+    Example:
+        >>> Segment(length=(5, 20)).extent()
+        10.0
+    """
 
     length: Size = (9.0, 17.0)
     width: Size | None = None
@@ -40,16 +60,22 @@ class Segment(ObjectType):
 
     def marks(self) -> dict[str, Mark]:
         marks: dict[str, Mark] = {"length": Uniform(*self.length), "angle": Periodic(math.pi)}
-        return marks | ({"width": Uniform(*self.width)} if self.width else {})
+        if self.width:
+            marks["width"] = Uniform(*self.width)
+        return marks
 
     def extent(self) -> float:
         return math.hypot(self.length[1], self.width[1] if self.width else 0) / 2
 
     @staticmethod
     def derive(a: Any) -> None:
-        a.cos, a.sin = np.cos(a.angle), np.sin(a.angle)
-        dx, dy = a.length / 2 * a.cos, a.length / 2 * a.sin
-        a.x0, a.y0, a.x1, a.y1 = a.x - dx, a.y - dy, a.x + dx, a.y + dy
+        """Fill in the ends and the direction, of one object or of an array of them."""
+        a.cos = np.cos(a.angle)
+        a.sin = np.sin(a.angle)
+        dx = a.length / 2 * a.cos
+        dy = a.length / 2 * a.sin
+        a.x0, a.y0 = a.x - dx, a.y - dy
+        a.x1, a.y1 = a.x + dx, a.y + dy
 
     def outline(self, objects: Any) -> np.ndarray:
         a = self.record_layout.records(objects).view(np.recarray)

@@ -3,20 +3,23 @@
 import inspect
 import math
 from collections.abc import Callable
-from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.kernels import ChangeKind, Kernel, Perturb
+from mppkit.kernels.general import kernel_name
 from mppkit.objects.base import ObjectType
-from mppkit.objects.layout import RecordLayout
+from mppkit.objects.layout import RecordLayout, column_names
+from mppkit.objects.overlap import Overlap
 from mppkit.objects.round import Round
 from mppkit.parts import DUMPER, SceneView, parser
+from mppkit.parts.record import ObjectRecord
 from mppkit.parts.scaling import at_scale
 from mppkit.parts.unknowns import Values, merged
 from mppkit.space import Categorical, Mark, ends
@@ -33,7 +36,13 @@ class Kinds(ObjectType):
     kind has its own distribution. An object has NaN for a mark that its kind lacks, or -1 for a category.
 
     Attributes:
+        members: the kinds' object types.
         labels: what the kinds are called. By default, their types' names.
+
+    Example:
+        >>> from mppkit import Point, Segment
+        >>> list(Kinds(members=[Point(), Segment()]).marks())
+        ['type', 'length', 'angle']
     """
 
     members: tuple[Annotated[ObjectType, parser("object"), DUMPER], ...] = Field(
@@ -57,10 +66,11 @@ class Kinds(ObjectType):
         if len(given) > 1 or not self.works_in:
             raise ValueError("the kinds should all have the same number of dimensions")
         dimensions = given.pop() if given else None
-        members = (
-            k if k.dimensions == dimensions else k.replace(dimensions=dimensions) for k in self.members
+        members = tuple(
+            kind if kind.dimensions == dimensions else kind.replace(dimensions=dimensions)
+            for kind in self.members
         )
-        vars(self).update(position=position, dimensions=dimensions, members=tuple(members))
+        vars(self).update(position=position, dimensions=dimensions, members=members)
         self._require_agreeing_marks()
         return self
 
@@ -69,8 +79,9 @@ class Kinds(ObjectType):
         for label, kind in self.record_layout.each_kind().items():
             if "type" in kind.marks():
                 raise ValueError(f"'{label}' has a mark called 'type', which here is an object's kind")
-            for name in columns.keys() & set(kind.derived):
-                raise ValueError(f"'{name}' is derived for '{label}', but is a mark of another kind")
+            for name in kind.derived:
+                if name in columns:
+                    raise ValueError(f"'{name}' is derived for '{label}', but is a mark of another kind")
             for name, mark in kind.marks().items():
                 if _form(mark) != _form(columns[name]):
                     raise ValueError(f"the kinds' marks '{name}' should have the same categories or period")
@@ -81,8 +92,9 @@ class Kinds(ObjectType):
     def marks(self) -> dict[str, Mark]:
         """Each column's distribution is here that of the first kind to have it."""
         marks: dict[str, Mark] = {"type": Categorical(self._labels())}
-        for name, mark in chain.from_iterable(kind.marks().items() for kind in self.members):
-            marks.setdefault(name, mark)
+        for kind in self.members:
+            for name, mark in kind.marks().items():
+                marks.setdefault(name, mark)
         return marks
 
     @property
@@ -94,8 +106,7 @@ class Kinds(ObjectType):
         moves = [kernel for kernel in super().kernels() if not isinstance(kernel, Perturb)]
         varied = [name for kind in self.members for name, mark in kind.marks().items() if np.ptp(ends(mark))]
         for name in dict.fromkeys(varied):
-            label = f"perturb_{name}"[:64] if name.isascii() else None
-            moves.append(Perturb(marks=(name,), name=label))
+            moves.append(Perturb(marks=(name,), name=kernel_name("perturb", name)))
         return [*moves, ChangeKind(weight=4)]
 
     @property
@@ -124,7 +135,7 @@ class Kinds(ObjectType):
             outlines[rows] = own[:, np.minimum(np.arange(count), own.shape[1] - 1)]
         return outlines
 
-    def overlap(self) -> Callable:
+    def overlap(self) -> Overlap:
         if not all(isinstance(kind, Round) for kind in self.members):
             raise InputError("among several kinds of object, it needs each to be round, with a `radius`")
         return self.members[0].overlap()
@@ -151,7 +162,7 @@ class Kinds(ObjectType):
         """The further arguments of each kind's `derive`."""
         of_kinds = {}
         for number, kind in enumerate(self.members):
-            wanted = [*inspect.signature(kind.derive).parameters.values()][1:] if kind.derive else []
+            wanted = list(inspect.signature(kind.derive).parameters.values())[1:] if kind.derive else []
             known = scene.arguments(kind)
             of_kinds[f"kind_{number}"] = {own.name: known.get(own.name, own.default) for own in wanted}
         return {"of_kinds": of_kinds}
@@ -195,8 +206,9 @@ class KindsLayout(RecordLayout):
         records["type"] = random.integers(len(self.kind.members), size=len(records))
         for kind, rows in self.rows_by_kind(records):
             own = records[rows]
-            for name, mark in [*self.kind.marks().items()][1:]:
-                own[name] = absent_value(mark)
+            for name, mark in self.kind.marks().items():
+                if name != "type":
+                    own[name] = absent_value(mark)
             kind.record_layout.draw_marks(own, random)
             records[rows] = own
 
@@ -204,7 +216,7 @@ class KindsLayout(RecordLayout):
         """A row needs only the marks of its own kind."""
         if isinstance(table, np.ndarray) and table.dtype == self.dtype:
             return table.copy()
-        names = table.dtype.names or () if isinstance(table, np.ndarray) else table.keys()
+        names = column_names(table)
         if "type" not in names:
             raise InputError("the table of objects has no column 'type', for each one's kind")
         types = self.categories()["type"].numbers(table["type"])
@@ -216,29 +228,30 @@ class KindsLayout(RecordLayout):
         for name, mark in self.kind.marks().items():
             records[name] = types if name == "type" else absent_value(mark)
         for kind, rows in self.rows_by_kind(records):
-            if rows.any() and (kind.marks() or kind.position != {} or "x" in names):
+            has_columns = kind.marks() or kind.position != {} or "x" in names
+            if rows.any() and has_columns:
                 own = kind.record_layout.records({name: np.asarray(table[name])[rows] for name in names})
                 for name in kind.record_layout.columns:
                     records[name][rows] = own[name]
         return records
 
     def labelled(self, table: "pd.DataFrame") -> "pd.DataFrame":
-        present = {name: table[name] >= 0 for name in [*self.categories()][1:] if name in table}
+        present = {name: table[name] >= 0 for name in self.categories() if name != "type" and name in table}
         table = super().labelled(table)
         return table.assign(**{name: table[name].where(rows) for name, rows in present.items()})
 
 
-def _form(mark: Mark) -> Any:
+def _form(mark: Mark) -> object:
     """What two marks must agree in, to share a column."""
     return mark.names if isinstance(mark, Categorical) else circle_of(mark)
 
 
-def _nothing(a: Any, of_kinds: Any) -> None:
+def _nothing(a: ObjectRecord, of_kinds: Bundle) -> None:
     pass
 
 
 def _also_emptying(earlier: Callable, name: str) -> Callable:
-    def derive(a: Any, of_kinds: Any) -> None:
+    def derive(a: Any, of_kinds: Bundle) -> None:
         earlier(a, of_kinds)
         a[name] = math.nan
 
@@ -246,7 +259,7 @@ def _also_emptying(earlier: Callable, name: str) -> Callable:
 
 
 def _also_deriving(earlier: Callable, number: int, own: Callable) -> Callable:
-    def derive(a: Any, of_kinds: Any) -> None:
+    def derive(a: Any, of_kinds: Bundle) -> None:
         earlier(a, of_kinds)
         if a.type == number:
             own(a, *unpack(unpack(of_kinds)[number]))

@@ -4,24 +4,25 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from mppkit.compiler.tracing import traced
 from mppkit.errors import InputError
-from mppkit.objects.overlap import Sizes
+from mppkit.objects.overlap import Overlap, Sizes
+from mppkit.parts.record import ObjectRecord
 
 Vector = tuple[float, float, float]
+Solid = tuple[Vector, ...]  # its centre, and then each face's plane
 MOST_FACES = 64
 NUDGE = 1e-9
 """Each face moves inward by its own multiple of this, so that no two coincide and no three share a line."""
 
 
 def of_solids(
-    vertices: Callable, trials: Sequence[dict[str, Any]], categories: Mapping[str, int]
-) -> Callable[[Any, Any], Sizes]:
-    """`trials` are some objects' continuous fields, from which each category's faces are found."""
+    vertices: Callable, trials: Sequence[dict[str, float]], categories: Mapping[str, int]
+) -> Overlap:
+    """The overlap of convex solids. Each category's faces are found from `trials`, some continuous fields."""
     faces = {}
     for case in itertools.product(*map(range, categories.values())):
         fixed = dict(zip(categories, case, strict=True))
@@ -31,12 +32,14 @@ def of_solids(
                 "it needs a solid whose faces keep their vertices as its continuous marks change"
             )
         faces[case] = list(found[0].values())
-    if (count := max(map(len, faces.values()))) > MOST_FACES:
+    count = max(map(len, faces.values()))
+    if count > MOST_FACES:
         raise InputError(f"it needs a solid of at most {MOST_FACES} faces, not {count}")
 
-    def centre_and_planes(a: Any) -> list[Vector]:
+    def centre_and_planes(a: SimpleNamespace) -> list[Vector]:
         """The inside of a plane p is where p . (x - centre) < 1. Repeats fill up the count."""
-        points, own = np.array(vertices(a)), faces[tuple(getattr(a, name) for name in categories)]
+        points = np.array(vertices(a))
+        own = faces[tuple(getattr(a, name) for name in categories)]
         rows = [points.sum(axis=0) / len(points)]
         for k in range(count):
             first, second, third = points[own[k % len(own)]]
@@ -46,8 +49,9 @@ def of_solids(
 
     solid = traced(centre_and_planes, list(trials[0]), categories)
 
-    def sizes(a: Any, b: Any) -> Sizes:
-        first, second = solid(a), solid(b)
+    def sizes(a: ObjectRecord, b: ObjectRecord) -> Sizes:
+        first = solid(a)
+        second = solid(b)
         if _beyond_a_face(vertices(a), second) or _beyond_a_face(vertices(b), first):
             return 0.0, 0.0, 0.0
         # In one order, whichever is given first, because the nudges depend on it.
@@ -74,8 +78,8 @@ def _faces(points: np.ndarray) -> dict[tuple[int, ...], np.ndarray]:
     return {tuple(np.flatnonzero(on_plane[k])): hull.simplices[k] for k in by_area}
 
 
-def _beyond_a_face(points: Any, solid: Any) -> bool:
-    """Settles most pairs that do not meet, in a small part of the time."""
+def _beyond_a_face(points: tuple[Vector, ...], solid: Solid) -> bool:
+    """Whether all the points lie outside one face. This quickly settles most pairs that do not meet."""
     for normal in solid[1:]:
         nearest = math.inf
         for point in points:
@@ -85,8 +89,8 @@ def _beyond_a_face(points: Any, solid: Any) -> bool:
     return False
 
 
-def _volume(first: Any, second: Any, count: int) -> float:
-    """Within so many planes of two solids: a signed sum of two tetrahedra on each edge.
+def _volume(first: Solid, second: Solid, count: int) -> float:
+    """The volume within the first `count` planes of two solids: a signed sum of two tetrahedra on each edge.
 
     Their other corners are the origin, and its foot on either of the edge's planes.
     """
@@ -107,14 +111,15 @@ def _volume(first: Any, second: Any, count: int) -> float:
     return total / 6.0
 
 
-def _span(first: Any, second: Any, count: int, i: int, j: int, point: Vector, along: Vector) -> float:
+def _span(first: Solid, second: Solid, count: int, i: int, j: int, point: Vector, along: Vector) -> float:
     """How much of the line of planes i and j is inside all the others, in multiples of `along`."""
     low, high = -math.inf, math.inf
     for k in range(count):
         if k in (i, j):
             continue
         normal, offset = _plane(first, second, k)
-        slope, room = _dot(normal, along), offset - _dot(normal, point)
+        slope = _dot(normal, along)
+        room = offset - _dot(normal, point)
         if slope > 0.0:
             high = min(high, room / slope)
         elif slope < 0.0:
@@ -124,7 +129,7 @@ def _span(first: Any, second: Any, count: int, i: int, j: int, point: Vector, al
     return high - low
 
 
-def _plane(first: Any, second: Any, k: int) -> tuple[Vector, float]:
+def _plane(first: Solid, second: Solid, k: int) -> tuple[Vector, float]:
     """A normal and its offset from the first solid's centre. The second's planes follow the first's."""
     offset = 1.0 - NUDGE * math.sqrt(k + math.pi)
     if k + 1 < len(first):
@@ -133,11 +138,11 @@ def _plane(first: Any, second: Any, k: int) -> tuple[Vector, float]:
     return normal, offset + _dot(normal, _minus(second[0], first[0]))
 
 
-def _dot(u: Any, v: Any) -> float:
+def _dot(u: Vector, v: Vector) -> float:
     return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
 
 
-def _cross(u: Any, v: Any) -> Vector:
+def _cross(u: Vector, v: Vector) -> Vector:
     return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
 
 

@@ -1,6 +1,5 @@
 """Objects with a radius: intervals, discs and spheres."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.objects.base import ObjectType, Size, round_outlines
-from mppkit.objects.overlap import of_balls
+from mppkit.objects.overlap import Overlap, of_balls
 from mppkit.parts import SceneView
 from mppkit.parts.fields import Positive
 from mppkit.space import Distribution, Mark, Uniform, ends
@@ -33,25 +32,35 @@ class Round(ObjectType, abstract=True):
 
     @property
     def steps(self) -> tuple[float, ...]:
-        """Along each axis, as multiples of that along x."""
+        """The length of one unit along each axis, as a multiple of that along x."""
         sides = self.proportions or (1.0,) * 3
         return tuple(side / sides[0] for side in sides[: len(self.axes)])
 
     def extent(self) -> float:
-        law = self.marks()["radius"]
-        return (law.widest_support() if isinstance(law, Distribution) else ends(law))[1] / min(self.steps)
+        radius = self.marks()["radius"]
+        _, largest = radius.widest_support() if isinstance(radius, Distribution) else ends(radius)
+        return largest / min(self.steps)
 
     def outline(self, objects: Any) -> np.ndarray:
         a = self.record_layout.records(objects)
         centres = super().outline(a)
         return centres + round_outlines(np.zeros_like(centres), a["radius"]) / self.steps
 
-    def overlap(self) -> Callable:
+    def overlap(self) -> Overlap:
         return of_balls(self.steps)
 
 
 class Sphere(Round):
-    """A ball in a volume, with a `radius`: a range, or one number. It is round where voxels are oblong."""
+    """A ball in a volume. It is round even where voxels are oblong.
+
+    Attributes:
+        radius: the range of radii, or one number. It is measured along x.
+        proportions: a voxel's sides along x, y and z, in any unit. By default, the image's.
+
+    Example:
+        >>> Sphere(radius=(2, 5)).extent()
+        5.0
+    """
 
     radius: Size
 

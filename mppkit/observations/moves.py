@@ -11,19 +11,24 @@ from mppkit.engine.grid import derive
 from mppkit.engine.move import Move
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
+from mppkit.kernels.birth_death import birth_or_death
 from mppkit.kernels.change_kind import as_another_kind, change_marks
 from mppkit.kernels.partners import choose, log_chance_back
 from mppkit.observations.pairs import OFFSET, copy_to, mark_of, merge, set_mark, split
 from mppkit.observations.traits import Roles, kind_numbers, leading_signal, log_unit
 from mppkit.parts import SceneView
+from mppkit.parts.record import ObjectRecord
 from mppkit.space.distributions import normal_log_density
 from mppkit.space.marks import Label
 from mppkit.terms.base import kind_number
 
 UNSIGNED_INDICES = True
 LEAST_APPEAL = 0.1
-NARROW, WIDE, WIDTHS = 0.35, 1.2, 0.4  # the sds of a split's offset, and of the log of its widths' ratio
-WIDELY, EVENLY = 0.3, 0.25  # the shares of splits with a wide offset, and with a uniform share
+NARROW = 0.35  # the sd of most splits' offsets
+WIDE = 1.2  # the sd of the others'
+WIDELY = 0.3  # the share of splits with a wide offset
+WIDTHS = 0.4  # the sd of the log of the ratio of a split's widths
+EVENLY = 0.25  # the share of splits that divide the amplitude uniformly
 REGAIN = 0.4  # the sd of the log of an object's strength after a change of kind, over that before
 _HELD = 4  # slots past the stored objects, where the chosen ones wait
 
@@ -35,14 +40,18 @@ def _signal_in(scene: SceneView) -> Any:
 
 
 class SignalKernel(Kernel, abstract=True):
+    """A kernel whose `propose` may take the `roles` of the leading signal's marks."""
+
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         return {"roles": _signal_in(scene).roles(scene)}
 
 
 class KindKernel(SignalKernel, abstract=True):
-    """With `of_kind` it moves only that kind, and can use an amplitude or a width that others lack.
+    """A signal's kernel that can be confined to one kind of object.
 
-    With `fixed_width` it treats the width like any other mark, which suits objects that hardly differ in it.
+    Attributes:
+        of_kind: it moves only this kind, and can then use an amplitude or a width that other kinds lack.
+        fixed_width: it treats the width like any other mark, which suits objects that hardly differ in it.
     """
 
     of_kind: Label | None = None
@@ -69,30 +78,40 @@ class ResidualBirth(SignalKernel):
 
     @staticmethod
     def propose(move: Move, tries: int) -> float:
-        if move.onward():
-            a, count, sign = move.add(), move.n + 1, -1.0
-            move.draw_marks(a)
-            place(a, move.anywhere())
-        else:
-            gone, count, sign = move.pick(), move.n, 1.0
-            move.remove(gone)
-            if move.void:
-                return -math.inf
-            a = copy_to(move, gone.slot, move.n_stored)
-        chosen = position(a)
-        own = total = _appeal(move, a)
-        for _ in range(tries - 1):  # a death tries the places that the birth would have passed over
-            place(a, move.anywhere())
-            appeal = _appeal(move, a)
-            total += appeal
-            if sign < 0 and move.uniform() * total < appeal:
-                chosen, own = position(a), appeal
-        place(a, chosen)
-        density = math.log(count * own * tries / total) - move.window.log_area
-        return sign * (density + move.log_density_of_marks(a))
+        return birth_or_death(move, _draw_among_tries, _log_density_among_tries, tries)
 
 
-def _appeal(move: Move, a: Any) -> float:
+def _draw_among_tries(move: Move, a: ObjectRecord, tries: int) -> float:
+    move.draw_marks(a)
+    place(a, move.anywhere())
+    return _try_positions(move, a, tries, True)
+
+
+def _log_density_among_tries(move: Move, a: ObjectRecord, tries: int) -> float:
+    """A death tries, on a copy, the positions that the birth would have passed over."""
+    return _try_positions(move, copy_to(move, a.slot, move.n_stored), tries, False)
+
+
+def _try_positions(move: Move, a: ObjectRecord, tries: int, may_move: bool) -> float:
+    """Weigh an object's position against random ones and, if it `may_move`, choose one by its appeal.
+
+    Returns the log density of a birth where the object ends, given the other positions.
+    """
+    chosen = position(a)
+    own = _appeal(move, a)
+    total = own
+    for _ in range(tries - 1):
+        place(a, move.anywhere())
+        appeal = _appeal(move, a)
+        total += appeal
+        if may_move and move.uniform() * total < appeal:
+            chosen = position(a)
+            own = appeal
+    place(a, chosen)
+    return math.log(own * tries / total) - move.window.log_area + move.log_density_of_marks(a)
+
+
+def _appeal(move: Move, a: ObjectRecord) -> float:
     derive(move, a.slot)
     return LEAST_APPEAL + max(move.preview(a), 0.0)
 
@@ -102,26 +121,32 @@ class ScaledShift(KindKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        slot, step, ratio = move.replace(move.pick()).slot, 0.05 * move.step, 0.0
+        slot = move.replace(move.pick()).slot
         if not can_move(move, roles, slot, 1):
             return -math.inf
+        step = 0.05 * move.step
+        log_ratio = 0.0
         if roles.amplitude >= 0:
             # Errors fall as the amplitude^-1/2 under its own noise, and ^-1 under the background's.
+            # So the step is uniform in the amplitude^3/4.
             root = math.sqrt(mark_of(move, slot, roles.amplitude) / roles.typical_amplitude)
             old = root * math.sqrt(root)
             new = old + move.uniform(-step, step)
             if not (old > 0.0 and new > 0.0):
                 return -math.inf
-            ratio, step = math.log(new / old) / 3, step / math.sqrt(old * new)
-            move.floats[slot, move.first_mark + roles.amplitude] *= math.exp(4 * ratio)
-        step, width = min(step, 1.5), mark_of(move, slot, roles.width)
+            log_ratio = math.log(new / old) / 3
+            move.floats[slot, move.first_mark + roles.amplitude] *= math.exp(4 * log_ratio)
+            step /= math.sqrt(old * new)
+        step = min(step, 1.5)
         if roles.width >= 0:
+            width = mark_of(move, slot, roles.width)
             stretch = 0.7 * move.uniform(-step, step)
             set_mark(move, slot, roles.width, width * math.exp(stretch))
-            ratio, step = ratio + stretch, step * width * math.exp(stretch / 2) / roles.typical_width
+            log_ratio += stretch
+            step = step * width * math.exp(stretch / 2) / roles.typical_width
         for axis in range(move.dimensions):
             move.floats[slot, axis] += move.uniform(-step, step) * move.lengths[axis]
-        return ratio
+        return log_ratio
 
 
 class ScaledNudge(KindKernel):
@@ -139,16 +164,17 @@ class ScaledNudge(KindKernel):
 
 
 class FreshMarks(KindKernel):
-    """Draws from their own laws all the marks that are neither amplitude nor width.
+    """Draws from their reference distributions all the marks that are neither amplitude nor width.
 
-    It suits marks that the data hardly measure, whose laws a random walk would cross slowly.
+    It suits marks that the data hardly measure, whose distributions a random walk would cross slowly.
     """
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        a, ratio = move.replace(move.pick()), 0.0
+        a = move.replace(move.pick())
         if not can_move(move, roles, a.slot, 1) or len(roles.others) == 0:
             return -math.inf
+        ratio = 0.0
         for k in roles.others:
             ratio += move.log_density_of_mark(a, k)
             move.draw_mark(a, k)
@@ -176,18 +202,20 @@ class SignalChange(Kernel):
         if move.void:
             return -math.inf
         new = as_another_kind(move, old)
-        before, after = move.kind_of(old), move.kind_of(new)
+        before = move.kind_of(old)
+        after = move.kind_of(new)
         ratio = change_marks(move, old, new, True, amplitudes[before], amplitudes[after])
         growth = move.normal(log_units[after] - log_units[before], REGAIN)
-        set_mark(
-            move, new.slot, amplitudes[after], mark_of(move, old.slot, amplitudes[before]) * math.exp(growth)
-        )
+        amplitude = mark_of(move, old.slot, amplitudes[before])
+        set_mark(move, new.slot, amplitudes[after], amplitude * math.exp(growth))
         return ratio + growth
 
 
 def kernels_of_kinds(signal: Any, scene: SceneView) -> list[Kernel]:
-    """For several kinds of object, beside the moves of pairs of any kinds."""
-    shared, kernels, has_amplitudes = signal.roles(scene), list[Kernel](), True
+    """The moves for each of several kinds of object, to go beside the moves of pairs of any kinds."""
+    shared = signal.roles(scene)
+    kernels: list[Kernel] = []
+    has_amplitudes = True
     for number, label in enumerate(scene.model.object.record_layout.each_kind()):
         roles = signal.roles(scene, number)
         has_amplitudes &= roles.amplitude >= 0
@@ -204,6 +232,7 @@ def kernels_of_kinds(signal: Any, scene: SceneView) -> list[Kernel]:
 
 
 def nearby(move: Move, roles: Roles) -> float:
+    """The distance within which two objects count as a pair: three spreads of the widest signal."""
     return 3 * max(move.lengths[0], move.lengths[1], move.lengths[2]) * roles.widest / roles.typical_width
 
 
@@ -212,39 +241,43 @@ class SignalSplit(KindKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        splits, new, held, within = move.onward(), move.n_stored, move.n_stored + _HELD, nearby(move, roles)
-        chance = choose(move, held, 1 if splits else 2, within)
-        if not can_move(move, roles, held, 1 if splits else 2):
+        splits = move.onward()
+        new = move.n_stored
+        held = move.n_stored + _HELD
+        within = nearby(move, roles)
+        n_chosen = 1 if splits else 2
+        log_chance = choose(move, held, n_chosen, within)
+        if not can_move(move, roles, held, n_chosen):
             return -math.inf
         copy_to(move, held, move.add().slot)
         if splits:
+            parent = held
             second = copy_to(move, held, move.add().slot)
             for k in roles.others:
                 move.draw_mark(second, k)
-            share = _draw_share(move, roles, held, second)
+            share = _draw_share(move, roles, parent, second)
             if not 0.0 < share < 1.0:
                 return -math.inf
-            sd = WIDE if move.uniform() < WIDELY else _narrow(share)
-            for axis in range(move.dimensions):
-                move.scratch[OFFSET, axis] = move.normal(0.0, sd)
-            widths = move.normal(0.0, WIDTHS) if roles.width >= 0 else 0.0
-            volume, parent = split(move, roles, held, new, share, widths), held
+            _draw_offset(move, share)
+            log_width_ratio = move.normal(0.0, WIDTHS) if roles.width >= 0 else 0.0
+            log_volume = split(move, roles, held, new, share, log_width_ratio)
         else:
-            (volume, share, widths), second, parent = (
-                merge(move, roles, held, new),
-                move.objects[held + 1],
-                new,
-            )
-        if not math.isfinite(volume):
+            parent = new
+            second = move.objects[held + 1]
+            log_volume, share, log_width_ratio = merge(move, roles, held, new)
+        if not math.isfinite(log_volume):
             return -math.inf
-        ratio = volume - math.log(mark_of(move, parent, roles.amplitude) * mark_of(move, parent, roles.width))
-        ratio -= _log_density_of_split(move, roles, second, share, widths)
-        ratio -= _log_density_of_share(move, roles, parent, second)
-        return (ratio if splits else -ratio) + log_chance_back(move, new, move.n_added, within) - chance
+
+        # For the split: the log of the Jacobian over the density of the draws.
+        size = mark_of(move, parent, roles.amplitude) * mark_of(move, parent, roles.width)
+        gain = log_volume - math.log(size)
+        gain -= _log_density_of_split(move, roles, second, share, log_width_ratio)
+        gain -= _log_density_of_share(move, roles, parent, second)
+        return (gain if splits else -gain) + log_chance_back(move, new, move.n_added, within) - log_chance
 
 
-def _draw_share(move: Move, roles: Roles, parent: int, second: Any) -> float:
-    """The first's. Where amplitudes simply add, the second's mostly comes from their own law."""
+def _draw_share(move: Move, roles: Roles, parent: int, second: ObjectRecord) -> float:
+    """The first part's share. Where amplitudes simply add, the second's is mostly drawn from their prior."""
     if roles.amplitude < 0:
         return 0.5
     if roles.width >= 0 or move.uniform() < EVENLY:
@@ -253,30 +286,42 @@ def _draw_share(move: Move, roles: Roles, parent: int, second: Any) -> float:
     return 1 - mark_of(move, second.slot, roles.amplitude) / mark_of(move, parent, roles.amplitude)
 
 
-def _log_density_of_share(move: Move, roles: Roles, parent: int, second: Any) -> float:
+def _log_density_of_share(move: Move, roles: Roles, parent: int, second: ObjectRecord) -> float:
     if roles.amplitude < 0 or roles.width >= 0:
         return 0.0
-    by_law = math.exp(move.log_density_of_mark(second, roles.amplitude)) * mark_of(
-        move, parent, roles.amplitude
-    )
-    return math.log(EVENLY + (1 - EVENLY) * by_law)
+    of_amplitude = math.exp(move.log_density_of_mark(second, roles.amplitude))
+    from_prior = of_amplitude * mark_of(move, parent, roles.amplitude)
+    return math.log(EVENLY + (1 - EVENLY) * from_prior)
 
 
 def _narrow(share: float) -> float:
-    """An offset that widens the sum as little, whatever the shares."""
+    """The sd of an offset that widens the sum as little, whatever the shares."""
     return min(NARROW / (2 * math.sqrt(share * (1 - share))), WIDE)
 
 
-def _log_density_of_split(move: Move, roles: Roles, second: Any, share: float, widths: float) -> float:
-    square, sd = 0.0, _narrow(share)
+def _draw_offset(move: Move, share: float) -> None:
+    """Write the offset between a split's parts to the scratch, where `split` reads it."""
+    sd = WIDE if move.uniform() < WIDELY else _narrow(share)
+    for axis in range(move.dimensions):
+        move.scratch[OFFSET, axis] = move.normal(0.0, sd)
+
+
+def _log_density_of_split(
+    move: Move, roles: Roles, second: ObjectRecord, share: float, log_width_ratio: float
+) -> float:
+    """The log density of a split's offset, of its second part's other marks, and of its widths' ratio."""
+    square = 0.0
     for axis in range(move.dimensions):
         square += move.scratch[OFFSET, axis] ** 2
+    sd = _narrow(share)
     wide = WIDELY * math.exp(-square / (2 * WIDE**2)) / WIDE**move.dimensions
     narrow = (1 - WIDELY) * math.exp(-square / (2 * sd**2)) / sd**move.dimensions
-    density = math.log(wide + narrow) - move.dimensions / 2 * math.log(2 * math.pi)
+    total = math.log(wide + narrow) - move.dimensions / 2 * math.log(2 * math.pi)
     for k in roles.others:
-        density += move.log_density_of_mark(second, k)
-    return density + (normal_log_density(widths, 0.0, WIDTHS) if roles.width >= 0 else 0.0)
+        total += move.log_density_of_mark(second, k)
+    if roles.width >= 0:
+        total += normal_log_density(log_width_ratio, 0.0, WIDTHS)
+    return total
 
 
 class PairShift(KindKernel):
@@ -284,26 +329,32 @@ class PairShift(KindKernel):
 
     @staticmethod
     def propose(move: Move, roles: Roles) -> float:
-        new, held, within = move.n_stored, move.n_stored + _HELD, nearby(move, roles)
-        chance = choose(move, held, 2, within)
+        new = move.n_stored
+        held = move.n_stored + _HELD
+        merged = held + 2
+        within = nearby(move, roles)
+        log_chance = choose(move, held, 2, within)
         if not can_move(move, roles, held, 2):
             return -math.inf
         for k in range(2):
             copy_to(move, held + k, move.add().slot)
-        before, old, widths = merge(move, roles, held, held + 2)
+        log_volume_before, old_share, log_width_ratio = merge(move, roles, held, merged)
+
         # A blend allows far longer steps than a pair that is resolved.
         step = 0.3 * move.step * math.exp(-3 * move.uniform())
         odds = math.exp(2 * move.uniform(-step, step)) if roles.amplitude >= 0 else 1.0
-        share = old * odds / (old * odds + 1 - old)
-        if not (0.0 < old < 1.0 and 0.0 < share < 1.0):  # one amplitude is lost in the other's rounding
+        share = old_share * odds / (old_share * odds + 1 - old_share)
+        if not (0.0 < old_share < 1.0 and 0.0 < share < 1.0):  # one amplitude is lost in the other's rounding
             return -math.inf
         # The offset grows as the shares grow unequal, so that a blend keeps its shape.
-        root, evener = math.sqrt(old * (1 - old)), math.sqrt(share * (1 - share) / (old * (1 - old)))
+        old_evenness = old_share * (1 - old_share)
+        evener = math.sqrt(share * (1 - share) / old_evenness)
         for axis in range(move.dimensions):
-            move.scratch[OFFSET, axis] += move.uniform(-step, step) / (2 * root)
+            move.scratch[OFFSET, axis] += move.uniform(-step, step) / (2 * math.sqrt(old_evenness))
             move.scratch[OFFSET, axis] /= evener
-        after = split(move, roles, held + 2, new, share, widths + move.uniform(-step, step))
-        if not math.isfinite(after - before):
+        log_width_ratio += move.uniform(-step, step)
+        log_volume = split(move, roles, merged, new, share, log_width_ratio)
+        if not math.isfinite(log_volume - log_volume_before):
             return -math.inf
-        ratio = after - before + (2 - move.dimensions) * math.log(evener)
-        return ratio + log_chance_back(move, new, 2, within) - chance
+        log_jacobian = log_volume - log_volume_before + (2 - move.dimensions) * math.log(evener)
+        return log_jacobian + log_chance_back(move, new, 2, within) - log_chance

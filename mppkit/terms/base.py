@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -24,17 +24,16 @@ class _Algebra:
 
     __array_ufunc__ = None  # makes a NumPy number on the left leave the product to us
 
-    def __add__(self, other: Any) -> "Energy":
+    def __add__(self, other: "_Algebra") -> "Energy":
         return Energy(_terms(self) + _terms(other)) if isinstance(other, _Algebra) else NotImplemented
 
-    def __radd__(self, other: Any) -> "Energy":
+    def __radd__(self, other: int) -> "Energy":
         return Energy(_terms(self)) if other == 0 else NotImplemented  # sum() starts from 0
 
     def __mul__(self, factor: "float | Unknown") -> Self:
         if not isinstance(factor, Real | Unknown):
             return NotImplemented
-        weights = [(term, term._unknown.get("weight", term.weight)) for term in _terms(self)]
-        scaled = tuple(term.replace(weight=factor if own == 1 else own * factor) for term, own in weights)
+        scaled = tuple(_scaled(term, factor) for term in _terms(self))
         return Energy(scaled) if isinstance(self, Energy) else scaled[0]  # type: ignore[return-value]
 
     __rmul__ = __mul__
@@ -42,12 +41,17 @@ class _Algebra:
     def __neg__(self) -> Self:
         return self * -1
 
-    def __sub__(self, other: Any) -> "Energy":
+    def __sub__(self, other: "_Algebra") -> "Energy":
         return self + -other
 
 
 def _terms(energy: Any) -> tuple["Term", ...]:
     return energy.terms if isinstance(energy, Energy) else (energy,)
+
+
+def _scaled(term: "Term", factor: "float | Unknown") -> "Term":
+    weight = term._unknown.get("weight", term.weight)  # a parameter, if it was given one
+    return term.replace(weight=factor if weight == 1 else weight * factor)
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,32 @@ class Energy(_Algebra):
 
 
 class Term(_Algebra, Part, abstract=True):
-    """The energy of a term is `weight` times the sum of its coefficients times its statistics.
+    """The base class of energy terms. Subclass `UnaryTerm`, `PairTerm`, `NeighbourhoodTerm` or `LocalTerm`.
 
-    The compiled function `statistic` returns a number, or a tuple with one for each coefficient. Its
-    arguments after the objects are filled by name from `prepare`, from the fields, or, for `image`, with
-    the grey image. Return `math.inf` to forbid a configuration.
+    A term's energy is `weight` times the sum of its coefficients times its statistics. Terms combine with
+    `+`, `-` and `*`.
+
+    The compiled static method `statistic` returns a number, or a tuple with one for each coefficient. It
+    returns `math.inf` to forbid a configuration. Its arguments after the objects are filled by name from
+    `prepare`, from the fields, or, for `image`, with the grey image.
+
+    A term may also define these methods, each of which takes the scene:
+
+    - `birth_map` returns a non-negative array with the image's shape, which `BirthDeath` then follows.
+    - `range_of_influence` returns how far away an object can be and still change the cost of adding another.
+      By default that is the reach.
+    - `tile_margin` returns how far from a cut between tiles objects must hold still, or `math.inf` if the
+      term ties all objects together. By default that is the reach.
+
+    Attributes:
+        weight: the factor on its energy. With 0 the term is recorded, but has no effect.
+        name: what the trace calls it. By default, its type's name.
+
+    Example:
+        >>> import mppkit as mpp
+        >>> energy = mpp.intensity(0.01) + 2 * mpp.count
+        >>> [(term.type_name, term.weight) for term in energy]
+        [('intensity', 1.0), ('count', 2.0)]
     """
 
     kind = "term"
@@ -88,32 +113,42 @@ class Term(_Algebra, Part, abstract=True):
     name: Name = None
 
     def statistic_for(self, scene: SceneView) -> Any:
-        """The function to compile: `statistic`, unless it depends on the objects' type."""
+        """The function to compile before a run: `statistic`, unless it depends on the scene."""
         return self.statistic  # type: ignore[attr-defined]
 
     def chain_binding(self, scene: SceneView) -> Binding:
-        """How the compiled chain evaluates this kind of term."""
+        """How the compiled chain evaluates this term. Each of the library's kinds of term defines it."""
         raise InputError("it cannot be sampled by a chain; choose another solver")
 
     def coefficients(self, scene: SceneView) -> dict[str, float]:
-        """Each statistic's energy per unit, by the label that follows the term's name in the trace."""
+        """Each statistic's energy per unit, by the label that follows the term's name in the trace.
+
+        It is called when the scene is made, and again whenever a parameter of the term changes. Override it
+        for a term with several statistics.
+        """
         return {"": 1.0}
 
     def reach(self, scene: SceneView) -> float:
-        """The distance between positions beyond which objects do not interact through this term."""
+        """The distance between positions beyond which objects do not interact through this term.
+
+        It is called when the scene is made, and again whenever a parameter of the term changes.
+        """
         return math.inf
 
     def kernels(self, scene: SceneView) -> list[Kernel]:
-        """Moves to add to the object type's own, in a model that names none."""
+        """The moves to add to the object type's own. It is called only for a model that names no kernels."""
         return []
 
     def outputs(self, scene: SceneView) -> list[Output]:
-        """Outputs for a model that names none."""
+        """The outputs that this term brings. It is called only for a model that names none."""
         return []
 
 
 class CollectiveTerm(Term, abstract=True):
-    """A function of tuples of objects at any distance, for solvers that do not run a chain."""
+    """The base class of terms on tuples of objects at any distance.
+
+    No chain can sample such a term. It needs a `Solver` that knows how to evaluate it.
+    """
 
 
 def kind_number(scene: SceneView, label: str) -> int:
@@ -128,24 +163,41 @@ Reach = float | str | Callable[..., float]
 
 
 def reach_method(reach: Reach, fields: Iterable[str], name: str) -> Callable:
-    wanted = inspect.signature(reach).parameters if callable(reach) else [reach] * isinstance(reach, str)
-    if unknown := [key for key in wanted if key not in (*fields, "extent")]:
-        raise InputError(f"{name}: its reach needs '{unknown[0]}', not one of its parameters")
+    """A term's method `reach`, from a distance, the name of a parameter or a function of parameters."""
     if isinstance(reach, Unknown):
         raise InputError(f"{name}: for its reach to have a prior, make it a parameter of the function")
+    wanted = _names_in(reach)
+    for key in wanted:
+        if key not in (*fields, "extent"):
+            raise InputError(f"{name}: its reach needs '{key}', not one of its parameters")
 
+    # A stored run's identity holds this closure's name, and the values that it encloses.
     def reach_of(term: Part, scene: SceneView) -> float:
-        known = vars(term) | ({"extent": scene.model.object.extent()} if "extent" in wanted else {})
+        known = dict(vars(term))
+        if "extent" in wanted:
+            known["extent"] = scene.model.object.extent()
         if callable(reach):
-            return reach(*[known[str(key)] for key in wanted])
-        return known[reach] if isinstance(reach, str) else reach  # type: ignore[return-value]
+            return reach(*[known[key] for key in wanted])
+        return known[reach] if isinstance(reach, str) else reach
 
     return reach_of
 
 
-def term_from(base: Any, statistic: Callable, objects: int, reach: Reach | None, **members: Any) -> Any:
-    contributions = [(members["contribution"].__func__, 2)] if "contribution" in members else []
-    fields, members["statistic"] = fields_of(*contributions, (statistic, objects)), staticmethod(statistic)
+def _names_in(reach: Reach) -> Collection[str]:
+    if callable(reach):
+        return inspect.signature(reach).parameters
+    return [reach] if isinstance(reach, str) else []
+
+
+def term_from(
+    base: type[Term], statistic: Callable, n_objects: int, reach: Reach | None, **members: Any
+) -> Any:
+    """A term whose `statistic` takes `n_objects` arguments before its parameters, for the decorators."""
+    functions = [(statistic, n_objects)]
+    if "contribution" in members:
+        functions.insert(0, (members["contribution"].__func__, 2))
+    fields = fields_of(*functions)
+    members["statistic"] = staticmethod(statistic)
     if reach is not None:
         members["reach"] = reach_method(reach, fields, statistic.__name__)
     behaviour = subclass_with(base, statistic.__name__, statistic.__module__, members)

@@ -9,8 +9,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mppkit.common.limits import MOST_OBJECTS
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
+from mppkit.engine.bound import Functions
 from mppkit.engine.entries import CHANGE, RECOMPUTE, Binding
+from mppkit.engine.move import Move
 from mppkit.engine.observing import ObservationState
 from mppkit.errors import FieldError, InputError
 from mppkit.parts import SceneView
@@ -27,7 +30,12 @@ TOO_FEW = 1e300  # a cost that is finite, or no object would have a `score` at t
 
 
 class CountBounds(Term):
-    """Keeps the number of objects from `lower` to `upper`. Between them, the model is as it was."""
+    """Keeps the number of objects within bounds. Between them, the model is as it was. See `count_bounds`.
+
+    Attributes:
+        lower: the least count.
+        upper: the greatest count.
+    """
 
     is_data = False
     tempered = False
@@ -81,9 +89,13 @@ class CountBounds(Term):
 
 
 class CountPrior(CountBounds):
-    """Gives the counts from `lower` up these `probabilities`, or else makes all up to `upper` as likely.
+    """A prior on the number of objects, in place of the Poisson distribution. See `count_prior`.
 
-    It takes the place of the Poisson distribution. Interactions then weigh the counts further, as ever.
+    Interactions then weigh the counts further, as they do with an intensity.
+
+    Attributes:
+        probabilities: those of `lower`, `lower` + 1 and so on. Without them, all counts from `lower` to
+            `upper` are as likely.
     """
 
     probabilities: tuple[NonNegative, ...] | None = Field(None, min_length=1, max_length=MOST_PROBABILITIES)
@@ -104,9 +116,8 @@ class CountPrior(CountBounds):
 
     def check(self, scene: SceneView) -> None:
         super().check(scene)
-        if not scene.model.window.is_box or (
-            scene.image and not scene.data and scene.image.valid is not None
-        ):
+        is_cut_by_image = scene.image and not scene.data and scene.image.valid is not None
+        if not scene.model.window.is_box or is_cut_by_image:
             raise InputError("it needs a window that is a box; try `count_bounds`")
         for term in scene.model.energy:
             if isinstance(term, Count):
@@ -139,8 +150,11 @@ class CountPrior(CountBounds):
 def _rate_varies(scene: SceneView) -> bool:
     """Whether the parameters change the intensity of all kinds together, as far as some draws show."""
     priors = merged(*(term.parameter_priors() for term in scene.model.energy if isinstance(term, Intensity)))
-    random, rates = np.random.default_rng(0), [scene.rate]
-    for _ in range(TRIALS if priors else 0):
+    if not priors:
+        return False
+    random = np.random.default_rng(0)
+    rates = [scene.rate]
+    for _ in range(TRIALS):
         values = first_values(scene.priors)
         for name, prior in priors.items():
             values[name] = prior.sample(random, math.prod(prior.shape)).reshape(prior.shape)
@@ -157,7 +171,13 @@ def count_prior(
     Args:
         distribution: a frozen discrete distribution from scipy.stats, or the probabilities of `lower`,
             `lower` + 1 and so on. Without it, all counts from `lower` to `upper` are as likely.
-        lower, upper: the least and the greatest count.
+        lower: the least count.
+        upper: the greatest count.
+
+    Example:
+        >>> prior = count_prior([0.2, 0.5, 0.3], lower=1)
+        >>> prior.lower, prior.upper
+        (1, 3)
     """
     bounds = {"lower": lower or 0, "upper": MOST_OBJECTS if upper is None else upper}
     if hasattr(distribution, "pmf"):
@@ -175,12 +195,21 @@ def count_prior(
 
 
 def count_bounds(lower: int = 0, upper: int = MOST_OBJECTS) -> CountBounds:
-    """Keep the number of objects within these bounds. Between them, the model is as it was."""
+    """A term that keeps the number of objects within bounds. Between them, the model is as it was.
+
+    Args:
+        lower: the least count.
+        upper: the greatest count.
+
+    Example:
+        >>> count_bounds(1, 20).upper
+        20
+    """
     return CountBounds(lower=lower, upper=upper)
 
 
 class _Stateless(ObservationState):
-    def __init__(self, scene: SceneView, part: Any, functions: Any) -> None:
+    def __init__(self, scene: SceneView, part: CountBounds, functions: Functions) -> None:
         super().__init__(scene, part, functions, {"lower": part.lower})
 
 
@@ -191,9 +220,13 @@ def _cost(count: int, lower: int, upper: int, costs: np.ndarray) -> float:
     return costs[count - lower] if count >= lower and len(costs) else 0.0
 
 
-def _entry(move: Any, part: Any) -> float:
+def _entry(move: Move, part: Bundle) -> float:
     now = _cost(move.n, *unpack(part.arguments))
+    if move.request == RECOMPUTE:
+        return now
     if move.request != CHANGE:
-        return now if move.request == RECOMPUTE else 0.0
+        return 0.0
     count = move.n + move.n_added - move.n_removed
-    return TOO_FEW if count < min(move.n, part.lower) else _cost(count, *unpack(part.arguments)) - now
+    if count < min(move.n, part.lower):
+        return TOO_FEW
+    return _cost(count, *unpack(part.arguments)) - now

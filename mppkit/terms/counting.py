@@ -7,18 +7,24 @@ from typing import Any, Self
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
 from mppkit.parts.fields import NonNegative, Positive
+from mppkit.parts.record import ObjectRecord
 from mppkit.parts.unknowns import Unknown
 from mppkit.space import Categorical, is_flat
 from mppkit.space.marks import Label
 from mppkit.terms.unary import UnaryTerm
 
 
-def _one_of_its_type(a: Any) -> tuple[int, float]:
+def _one_of_its_type(a: ObjectRecord) -> tuple[int, float]:
     return a.type, 1.0
 
 
 class Count(UnaryTerm):
-    """A cost for each object. Unlike `intensity`, it is tempered."""
+    """A cost for each object. Unlike `intensity`, it is tempered. `mppkit.count` is one of weight 1.
+
+    Example:
+        >>> (0.5 * count).weight
+        0.5
+    """
 
     is_data = False
     length_powers = {}
@@ -41,7 +47,10 @@ class KindCounts(UnaryTerm):
 class Intensity(UnaryTerm):
     """The rate of the reference Poisson process per unit area: in all, or by type in a list or a mapping.
 
+    The function `intensity` makes one.
+
     Attributes:
+        beta: the rate.
         expected: the mean count in the window, whatever its size. `beta` then gives only the types' shares.
     """
 
@@ -93,6 +102,7 @@ class Intensity(UnaryTerm):
         return {name: -math.log(rate * len(rates)) if rate else math.inf for name, rate in rates.items()}
 
     def with_weights(self, weights: Sequence[float], scene: SceneView) -> Self:
+        """This term with the given coefficients, as a fit has estimated them."""
         rates = tuple(math.exp(-weight) / len(weights) for weight in weights)
         if not self.indexed:
             return self.replace(beta=rates[0], expected=None, weight=1.0)
@@ -106,7 +116,19 @@ def intensity(
     *,
     expected: float | Unknown | None = None,
 ) -> Intensity:
-    """The rate of the reference Poisson process, or else its `expected` count. It is never tempered."""
+    """A term that sets the rate of the reference Poisson process. It is never tempered.
+
+    Args:
+        beta: the mean number of objects in a unit of length, area or volume. For several types of object it
+            may be a list of rates, or a mapping from their labels. A rate may be a parameter with a prior.
+        expected: the mean count in the window, whatever its size. `beta` then gives only the types' shares.
+
+    Example:
+        >>> intensity(0.01).beta
+        0.01
+        >>> intensity(expected=50).expected
+        50.0
+    """
     return Intensity(beta=beta, expected=expected)
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder, within
+from mppkit.engine.structs import ChainState
 from mppkit.parts import SceneView
 from mppkit.space.marks import Label
 from mppkit.terms.base import Reach, Term, kind_number, term_from
@@ -13,11 +15,27 @@ UNSIGNED_INDICES = True
 
 
 class PairTerm(Term, abstract=True):
-    """The sum of the symmetric `statistic(a, b, ...)` over unordered pairs within reach.
+    """A term that sums over the unordered pairs of objects within reach.
+
+    A subclass defines `reach`, and the compiled static method `statistic(a, b, ...)`, which must be
+    symmetric. For a term that needs only a function, use the decorator `pair_term`.
 
     Attributes:
         between_kinds: it counts only pairs of these two kinds, or `type`s, which may be the same. `a` is then
             of the first and `b` of the second, so for two that differ the statistic need not be symmetric.
+
+    Example:
+        ```python
+        class Close(mpp.PairTerm):
+            r: mpp.Positive = 5.0
+
+            def reach(self, scene):
+                return self.r
+
+            @staticmethod
+            def statistic(a, b, r):
+                return 1 - mpp.distance(a, b) / r
+        ```
     """
 
     statistic: ClassVar[Callable[..., Any]]
@@ -35,9 +53,23 @@ class PairTerm(Term, abstract=True):
 
 
 def pair_term(*, reach: Reach, is_data: bool | None = None) -> Callable[[Callable], Any]:
-    """A term from a symmetric `statistic(a, b, ...)`.
+    """Decorator that makes a term of a symmetric `statistic(a, b, ...)`, summed over the pairs within reach.
 
-    `reach` is a distance, the name of a parameter, or a function of parameters and the object's `extent`.
+    The function's further arguments become the term's parameters.
+
+    Args:
+        reach: the distance between positions beyond which the function is not called: a number, the name of a
+            parameter, or a function of parameters and the object type's `extent`.
+        is_data: whether the term belongs to the likelihood rather than to the objects' prior.
+
+    Example:
+        ```python
+        @mpp.pair_term(reach=lambda extent: 2 * extent)
+        def overlap(a, b):
+            return max(0.0, a.radius + b.radius - mpp.distance(a, b))
+
+        energy = mpp.intensity(1e-3) + 2.0 * overlap
+        ```
     """
     return lambda statistic: term_from(PairTerm, statistic, 2, reach, is_data=is_data)
 
@@ -45,8 +77,9 @@ def pair_term(*, reach: Reach, is_data: bool | None = None) -> Callable[[Callabl
 def pair_entry(statistic: Callable, indexed: bool) -> Callable:
     add = adder(indexed)
 
-    def entry(chain: Any, part: Any) -> float:
-        a, found = chain.move.objects[chain.subject], chain.move.found
+    def entry(chain: ChainState, part: Bundle) -> float:
+        a = chain.move.objects[chain.subject]
+        found = chain.move.found
         for k in range(chain.n_neighbours):
             if within(a, found[k], part.reach):
                 add(chain.change, part, statistic(a, found[k], *unpack(part.arguments)), chain.sign)
@@ -58,8 +91,9 @@ def pair_entry(statistic: Callable, indexed: bool) -> Callable:
 def _entry_between(statistic: Callable, indexed: bool, first: int, second: int) -> Callable:
     add = adder(indexed)
 
-    def entry(chain: Any, part: Any) -> float:
-        subject, found = chain.move.objects[chain.subject], chain.move.found
+    def entry(chain: ChainState, part: Bundle) -> float:
+        subject = chain.move.objects[chain.subject]
+        found = chain.move.found
         for k in range(chain.n_neighbours):
             a, b = (subject, found[k]) if subject.type == first else (found[k], subject)
             if a.type == first and b.type == second and within(a, b, part.reach):

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
 from mppkit.engine.entries import Binding, adder
+from mppkit.engine.structs import ChainState
 from mppkit.parts import SceneView
 from mppkit.space.marks import Label
 from mppkit.terms.base import Term, kind_number, term_from
@@ -13,10 +15,26 @@ UNSIGNED_INDICES = True
 
 
 class UnaryTerm(Term, abstract=True):
-    """The sum of `statistic(a, ...)` over the objects. It is computed once for each and remembered.
+    """A term that sums over single objects. Each object's value is computed once and remembered.
+
+    A subclass defines the compiled static method `statistic(a, ...)`. For a term that needs only a function,
+    use the decorator `unary_term`.
 
     Attributes:
         of_kind: it counts only the objects of this kind, or of this `type`.
+
+    Example:
+        ```python
+        class Darkness(mpp.UnaryTerm):
+            blur: mpp.Positive = 2.0
+
+            def prepare(self, scene):
+                return {"blurred": gaussian_filter(scene.require_image().grey, self.blur)}
+
+            @staticmethod
+            def statistic(a, blurred):
+                return 0.5 - mpp.pixel(blurred, a.x, a.y)
+        ```
     """
 
     statistic: ClassVar[Any]  # a function, or a number that is the same for every object
@@ -37,7 +55,23 @@ class UnaryTerm(Term, abstract=True):
 
 
 def unary_term(statistic: Callable | None = None, *, is_data: bool | None = None) -> Any:
-    """A term from `statistic(a, ...)`. An argument called `image` gets the grey image, from 0 to 1."""
+    """Decorator that makes a term of `statistic(a, ...)`, which is summed over the objects.
+
+    Args:
+        statistic: the function. An argument called `image` gets the grey image, from 0 to 1, and any other
+            further argument becomes a parameter of the term.
+        is_data: whether the term belongs to the likelihood rather than to the objects' prior. One that takes
+            `image` does.
+
+    Example:
+        ```python
+        @mpp.unary_term
+        def darkness(a, image, level=0.5):
+            return level - mpp.pixel(image, a.x, a.y)
+
+        energy = mpp.intensity(1e-3) + 5.0 * darkness(level=0.4)
+        ```
+    """
 
     def decorate(function: Callable) -> Any:
         return term_from(UnaryTerm, function, 1, None, is_data=is_data)
@@ -48,7 +82,7 @@ def unary_term(statistic: Callable | None = None, *, is_data: bool | None = None
 def unary_entry(statistic: Callable, indexed: bool) -> Callable:
     add = adder(indexed)
 
-    def entry(chain: Any, part: Any) -> float:
+    def entry(chain: ChainState, part: Bundle) -> float:
         value = statistic(chain.move.objects[chain.subject], *unpack(part.arguments))
         add(chain.memory[chain.subject], part, value, 1.0)
         return 0.0
@@ -61,7 +95,7 @@ def _constant(value: float) -> Callable:
 
 
 def _of_kind(of_any: Callable, number: int) -> Callable:
-    def entry(chain: Any, part: Any) -> float:
+    def entry(chain: ChainState, part: Bundle) -> float:
         return of_any(chain, part) if chain.move.objects[chain.subject].type == number else 0.0
 
     return entry

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mppkit as mpp
+from mppkit.compiler import cache
 from tests.laws import LIMIT, summaries, z_score
 
 WINDOW = {"x": [2, 6], "y": [-1, 1]}
@@ -100,6 +101,54 @@ def test_the_law_test_passes_without_a_fault():
 )
 def test_the_law_test_fails_for_a_wrong_ratio(kernels):
     assert poisson_z(kernels) > 2 * LIMIT
+
+
+def draw_leftward(move, a, scale, fault):
+    a.x = move.window.xmin - scale * math.log(1.0 - move.uniform())
+    a.y = move.uniform(move.window.ymin, move.window.ymax)
+    move.draw_marks(a)
+    return log_density_leftward(move, a, scale, fault)
+
+
+def log_density_leftward(move, a, scale, fault):
+    of_x = -(a.x - move.window.xmin) / scale - math.log(scale)
+    of_y = 0.0 if fault else -math.log(move.window.ymax - move.window.ymin)
+    return of_x + of_y + move.log_density_of_marks(a)
+
+
+@mpp.kernel
+def leftward_birth(move, scale=2.0, fault=False):
+    return mpp.birth_or_death(move, draw_leftward, log_density_leftward, scale, fault)
+
+
+def test_a_users_births_need_only_a_draw_and_its_density():
+    assert poisson_z([leftward_birth]) < LIMIT
+    assert poisson_z([leftward_birth(fault=True)]) > 2 * LIMIT
+
+
+def test_a_users_births_are_cached_on_disk(monkeypatch):
+    """The functions that are passed on must leave no address of this process in the machine code."""
+    scene = mpp.Scene(mpp.Model(mpp.Segment(length=(1, 3)), window=WINDOW, kernels=[leftward_birth]))
+    mpp.Chain(scene, 1).advance(1)
+    monkeypatch.setattr(cache, "_loaded", {})
+    monkeypatch.setattr(cache, "_compile", lambda *given: pytest.fail("it was not in the cache"))
+    mpp.Chain(mpp.Scene(scene.model), 1).advance(1)
+
+
+def test_a_draw_that_returns_no_density_is_refused():
+    def draw(move, a):
+        mpp.place(a, move.anywhere())
+
+    def log_density(move, a):
+        return -move.window.log_area
+
+    @mpp.kernel
+    def forgetful_birth(move):
+        return mpp.birth_or_death(move, draw, log_density)
+
+    scene = mpp.Scene(mpp.Model(mpp.Segment(length=(1, 3)), window=WINDOW, kernels=[forgetful_birth]))
+    with pytest.raises(mpp.InputError, match="must return a number on every path.*forgetful_birth"):
+        mpp.Chain(scene, 1).advance(1)
 
 
 def test_each_type_has_its_own_rate():
