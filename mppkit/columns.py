@@ -10,9 +10,9 @@ from mppkit.errors import ColumnError
 UNIT = re.compile(r"\s*[(\[][^()\[\]]*[)\]]$")
 WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
 MICRO = str.maketrans("μΜ", "uU")
-ASIDES = frozenset(
-    "centroid center centre position pos location loc coordinate coord global utm cell point "  # noqa: SIM905
-    "px pixel pixels nm um micron microns mm cm m km".split()
+LENGTH_UNITS = frozenset({"px", "pixel", "pixels", "nm", "um", "micron", "microns", "mm", "cm", "m", "km"})
+ASIDES = LENGTH_UNITS | frozenset(
+    "centroid center centre position pos location loc coordinate coord global utm cell point".split()  # noqa: SIM905
 )
 """Words that leave a column's meaning as it is."""
 
@@ -40,6 +40,20 @@ def words(name: str) -> list[str]:
     """
     text = unicodedata.normalize("NFKC", _without_unit(name)).translate(MICRO)
     return [word.lower() for word in WORD.findall(text)]
+
+
+def is_unit(cell: str) -> bool:
+    """Tell whether a cell is a unit: one of length, any in brackets, or a dash for none.
+
+    >>> [is_unit(cell) for cell in ("µm", "(1/cm)", "[-]", "(2.5)", "oak")]
+    [True, True, True, False, False]
+    """
+    text = cell.strip()
+    if text.strip("()[]") == "-":
+        return True
+    if UNIT.fullmatch(text):
+        return any(map(str.isalpha, text))
+    return text.isalpha() and "".join(words(text)) in LENGTH_UNITS
 
 
 def _without_unit(name: str) -> str:

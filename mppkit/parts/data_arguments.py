@@ -34,7 +34,7 @@ def column(*, default: float | None = None, labels: bool | None = None) -> Any:
         Each `band` has its own gain, and the table may have a column `airmass`:
 
         ```python
-        @mpp.signal(reach=5)
+        @mpp.signal(reach=5, noise="normal")
         def flare(a, x, band=mpp.column(labels=True), airmass=mpp.column(default=1.0), gain=(1.0, 0.8)):
             return gain[band] * a.height * math.exp(-abs(x - a.x)) / airmass
         ```

@@ -119,21 +119,32 @@ def parse_model(
 
     Errors begin with `label`, relative paths start at `folder`, and names are first looked up in `package`.
     """
+    context = {"folder": folder, "arrays": model.arrays, "package": package, "sources": []}
     try:
-        values, lines = yaml_text.parse(model.text)
+        values, lines = _values(model.text, label)
+        return _validate(values, lines, label, context, overrides or {})
     except InputError as error:
-        message = f"{label}: {error}"
-        if "\N{NO-BREAK SPACE}" in model.text:
-            message += "; replace its no-break spaces with plain ones"
-        raise InputError(message) from None
+        line = yaml_text.line_with_no_break_space(model.text)
+        if line is None:
+            raise
+        raise InputError(
+            f"{error}; replace its no-break spaces, as on line {line}, with plain ones"
+        ) from None
+
+
+def _values(text: str, label: str) -> tuple[dict, dict[Place, int]]:
+    """Return a model file's values without its `format`, which must be ours, and the line of each."""
+    try:
+        values, lines = yaml_text.parse(text)
+    except InputError as error:
+        raise InputError(f"{label}: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{label}: a model file needs keys such as 'object' and 'energy'")
     format_key = next((key for key in values if plain_name(key) == "format"), "format")
     version = values.pop(format_key, FORMAT)
     if version != FORMAT:
         raise InputError(f"{label}: format: this release reads format {FORMAT}, not {version!r:.20}")
-    context = {"folder": folder, "arrays": model.arrays, "package": package, "sources": []}
-    return _validate(values, lines, label, context, overrides or {})
+    return values, lines
 
 
 def _validate(values: dict, lines: dict[Place, int], label: str, context: dict, overrides: Mapping) -> Model:

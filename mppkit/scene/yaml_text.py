@@ -36,6 +36,18 @@ def parse(text: str) -> tuple[Any, dict[Place, int]]:
         raise InputError(f"not valid YAML: {str(error)[:100]}") from None
 
 
+def line_with_no_break_space(text: str) -> int | None:
+    """Return the first line that has a no-break space outside a comment.
+
+    Text that is pasted from a web page has them. YAML takes them for letters, so they cause all sorts of
+    errors, and not only of syntax.
+    """
+    for number, line in enumerate(text.split("\n"), 1):
+        if "\N{NO-BREAK SPACE}" in line.partition("#")[0]:
+            return number
+    return None
+
+
 def _syntax_message(error: YAMLError) -> str:
     problem = getattr(error, "problem", None) or str(error).splitlines()[0]
     message = f"not valid YAML: {problem}"

@@ -7,7 +7,9 @@ import numpy as np
 
 from mppkit.common.ragged import ragged_range
 
-OUTSIDE, INSIDE, CROSSED = 0, 1, 2
+OUTSIDE = 0
+INSIDE = 1
+CROSSED = 2
 MOST_CELLS = 1024
 MOST_LISTED = 4_000_000
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 import numpy as np
 import pandas as pd
 
-from mppkit.columns import candidates, locate
+from mppkit.columns import candidates, is_unit, locate
 from mppkit.errors import InputError
 from mppkit.tables.cells import MAX_ROWS, MISSING, as_numbers, is_number, opened
 
@@ -36,7 +36,8 @@ def read_table(
     """Read the named columns of a CSV file or a DataFrame, whatever their case and order.
 
     A column is found under the name that `names` gives it, else under its own, else under the only heading
-    that can mean it, such as `Centroid X µm`.
+    that can mean it, such as `Centroid X µm`. In a file, titles above the header and a row of units below it
+    are skipped.
 
     Args:
         source: the path of a text file, or a DataFrame.
@@ -164,14 +165,26 @@ def _rows(
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     width = len(headings)
     columns = list(found.values())
+    is_first = True
     for row in reader:
         line = first + reader.line_num
         if not "".join(row).strip() or row == headings:
             continue
+        if is_first:
+            is_first = False
+            if _holds_units(row):
+                continue
         if len(row) > width and "".join(row[width:]).strip():
             raise InputError(f"{path}, line {line}: has {len(row)} values, but the header names {width}")
         row += [""] * (width - len(row))
         yield line, tuple([row[i].strip() for i in columns])
+
+
+def _holds_units(row: list[str]) -> bool:
+    """Tell whether the row below a header gives the columns' units. A damaged data point must not pass."""
+    cells = [cell.strip() for cell in row]
+    has_values = any(is_number(cell) or cell in MISSING for cell in cells)
+    return not has_values and sum(map(is_unit, cells)) >= 2
 
 
 def _labels(column: pd.Series, length: int) -> pd.Series:

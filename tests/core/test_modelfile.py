@@ -146,9 +146,23 @@ def test_a_damaged_file_never_ends_in_a_traceback(read, edits):
         assert "model.yaml" in str(error) and "\n" not in str(error)
 
 
-def test_a_no_break_space_is_named_as_the_cause(tmp_path):
-    (tmp_path / "pasted.yaml").write_text("object:\u00a0point\nenergy: []\n", "utf-8")
-    with pytest.raises(mpp.InputError, match="no-break space"):
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("object:\u00a0point\nenergy: []\n", 1),
+        ("object: point\nsettings:\n  gap:\u00a00.05\n", 3),
+        ("object: point\nsolver:\n\u00a0\u00a0draws: 5\n", 3),
+    ],
+)
+def test_a_no_break_space_is_named_as_the_cause(tmp_path, text, line):
+    (tmp_path / "pasted.yaml").write_text(text, "utf-8")
+    with pytest.raises(mpp.InputError, match=f"no-break spaces, as on line {line},"):
+        mpp.load_model(tmp_path / "pasted.yaml")
+
+
+def test_a_no_break_space_in_a_comment_is_not_blamed(tmp_path):
+    (tmp_path / "pasted.yaml").write_text("object: pint  # 5\u00a0m\n", "utf-8")
+    with pytest.raises(mpp.InputError, match=r"did you mean 'point'\?$"):
         mpp.load_model(tmp_path / "pasted.yaml")
 
 
