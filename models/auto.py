@@ -2,4 +2,10 @@
 
 from pydantic import BeforeValidator
 
-Auto = BeforeValidator(lambda given: None if isinstance(given, str) and given.lower() == "auto" else given)
+
+def _auto_as_none(given: object) -> object:
+    is_auto = isinstance(given, str) and given.lower() == "auto"
+    return None if is_auto else given
+
+
+Auto = BeforeValidator(_auto_as_none)

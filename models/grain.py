@@ -1,4 +1,4 @@
-"""An image's own grain: what it shows by chance where there is nothing."""
+"""An image's own grain: the noise and artefacts that it shows by chance where there is nothing."""
 
 import math
 from statistics import NormalDist
@@ -9,17 +9,17 @@ import mppkit as mpp
 from mppkit.models.filters import gaussian, slope
 from mppkit.models.pixels import resampled
 
-SHARP = 0.49
+SHARP = 0.49  # the second difference at a lag over that at twice the lag, from which detail is resolved
 CHANCE = 5.8  # deviations: what Gaussian grain may reach in a large image
-ARTEFACT = 9.0  # counts: the most that compression makes of flat ground, once smoothed
+ARTEFACT = 9.0  # counts: the most that compression makes of flat background, once smoothed
 
 
 def pixel_noise(image: mpp.Image) -> float:
-    """The deviation of white noise, by Immerkaer's mask."""
+    """The standard deviation of white noise, by Immerkaer's mask."""
     if min(image.shape) < 3:
         return 1.0
     rough = np.abs(np.diff(np.diff(image.grey, 2, 0), 2, 1)) / 6
-    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat ground, whose long tails need more room
+    if (rough < 1e-6).mean() > 0.5:  # rare counts on a flat background, whose long tails need more room
         return 1.4 * float(np.sqrt(np.square(rough).mean()))
     return float(rough.mean() * math.sqrt(math.pi / 2))
 
@@ -41,8 +41,10 @@ def coarseness(image: mpp.Image, most: float) -> float:
         return float(np.abs(rows[:, 2 * lag :] + rows[:, : -2 * lag] - 2 * rows[:, lag:-lag]).mean())
 
     # Over a smooth stretch, the bend grows fourfold with a doubled lag. In grain it does not grow.
-    lags = range(1, math.ceil(min(most, image.shape[1] / 8)) + 1)
-    return float(next((lag for lag in lags if bend(lag) >= SHARP * bend(2 * lag)), most))
+    for lag in range(1, math.ceil(min(most, image.shape[1] / 8)) + 1):
+        if bend(lag) >= SHARP * bend(2 * lag):
+            return float(lag)
+    return float(most)
 
 
 def steepness_by_height(height: np.ndarray) -> np.ndarray:
@@ -60,26 +62,31 @@ def has_plateaus(grey: np.ndarray, radius: float) -> bool:
 
 
 def is_clipped_grain(image: mpp.Image) -> bool:
-    """Whether much of it lies at its lowest value, and the rest is just the top of a Gaussian's bell."""
+    """Whether much of the image lies at its lowest value, and the rest is just a Gaussian's upper tail."""
     grey = image.grey - image.grey.min()
     values = grey[:: 1 + image.shape[0] // 256, :: 1 + image.shape[1] // 256]
     above = values[values > 0]
-    if not 0.03 < (share := len(above) / values.size) < 0.9 or len(above) < 100:
+    share = len(above) / values.size
+    if not 0.03 < share < 0.9 or len(above) < 100:
         return False
-    ranks, score = np.array([0.25, 0.5, 0.75, 0.9, 0.97]), NormalDist().inv_cdf
-    expected = np.array([score(1 - share * (1 - rank)) - score(1 - share) for rank in ranks])
+    # Fit the quantiles of the values above the clip to those of a normal distribution's tail.
+    z_score = NormalDist().inv_cdf
+    clipped_at = z_score(1 - share)
+    ranks = np.array([0.25, 0.5, 0.75, 0.9, 0.97])
+    expected = np.array([z_score(1 - share * (1 - rank)) - clipped_at for rank in ranks])
     found = np.quantile(above, ranks)
     sigma = found @ expected / (expected @ expected)
     slack = 0.6 * image.derived(smallest_step) + 0.04 * found[-1] + 0.08 * found
-    if (np.abs(found - sigma * expected) > slack).any() or grey.max() > sigma * (CHANCE - score(1 - share)):
+    if (np.abs(found - sigma * expected) > slack).any() or grey.max() > sigma * (CHANCE - clipped_at):
         return False
     # Smoothing brings out a faint object, and flattens grain.
-    return _reach(gaussian(grey, 3.0)) < 1.25 * _reach(grey)
+    return _largest_z_score(gaussian(grey, 3.0)) < 1.25 * _largest_z_score(grey)
 
 
 def is_compression(image: mpp.Image) -> bool:
     """Whether all that it shows, but for shading, is a few counts high and a few pixels wide."""
-    if not (step := image.derived(smallest_step)):
+    step = image.derived(smallest_step)
+    if not step:
         return False
     fine = image.derived(_detail_of, 1.0, 1)
     return bool(np.abs(fine).max() < ARTEFACT * step and _detail_of(image, 4.0, 2).std() < fine.std() / 3)
@@ -93,11 +100,11 @@ def is_gaussian_grain(image: mpp.Image) -> bool:
         if detail.size < 1000 or not detail.std():
             return False
         scores = (detail - detail.mean()) / detail.std()
-        squares, slack = scores * scores, 0.15 + 15 * sigma / math.sqrt(detail.size)
-        if (
-            _reach(detail) > CHANCE
-            or max(abs((squares * scores).mean()), abs((squares**2).mean() - 3)) > slack
-        ):
+        squares = scores * scores
+        skewness = (squares * scores).mean()
+        excess_kurtosis = (squares**2).mean() - 3
+        slack = 0.15 + 15 * sigma / math.sqrt(detail.size)
+        if _largest_z_score(detail) > CHANCE or max(abs(skewness), abs(excess_kurtosis)) > slack:
             return False
     return True
 
@@ -116,12 +123,11 @@ def is_empty(image: mpp.Image, scale: float) -> bool:
 
 def _detail_of(image: mpp.Image, sigma: float, times: int) -> np.ndarray:
     """What a band-pass filter lets through. Twice over, it leaves nothing of curved shading."""
-    smooth = gaussian(
-        image.grey if times == 1 else image.derived(_detail_of, sigma, times - 1), sigma, truncate=3
-    )
+    values = image.grey if times == 1 else image.derived(_detail_of, sigma, times - 1)
+    smooth = gaussian(values, sigma, truncate=3)
     return smooth - gaussian(smooth, 2 * sigma, truncate=3)
 
 
-def _reach(values: np.ndarray) -> float:
-    """The farthest value from the mean, in deviations."""
+def _largest_z_score(values: np.ndarray) -> float:
+    """How far the farthest value is from the mean, in standard deviations."""
     return float(np.abs(values - values.mean()).max() / (values.std() + 1e-30))

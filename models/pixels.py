@@ -11,7 +11,9 @@ Polarity = Literal["auto", "bright", "dark"]
 
 FITTED_SIDE = 500  # of the photographs that set the weights
 LONGEST_SIDE = 640  # of one that is not reduced
-WARMTH, NEGATIVE = 2.5, -0.35  # of BSDS500's training images, these turn no positive and 2 in 3 negatives
+# Of BSDS500's training images, these two turn no positive, and 2 in 3 negatives.
+WARMTH = 2.5  # the weight of green over blue
+NEGATIVE = -0.35  # the score below which a photograph is a negative
 
 
 def photograph_scale(shape: tuple[int, ...]) -> float:
@@ -20,6 +22,7 @@ def photograph_scale(shape: tuple[int, ...]) -> float:
 
 
 def reduced_photograph(pixels: np.ndarray, scale: float) -> np.ndarray:
+    """A photograph's pixels, smaller by `scale`."""
     return resampled(pixels, scale, cubic=True).clip(0, 1)
 
 
@@ -29,17 +32,24 @@ def positive_pixels(image: mpp.Image) -> np.ndarray:
 
 
 def is_negative(image: mpp.Image) -> bool:
-    """In a positive, shade takes colour away along with light, and there is more green than blue."""
+    """Whether a colour photograph is plainly a negative.
+
+    In a positive, shade takes colour away along with light, and there is more green than blue.
+    """
     step = 4 * math.ceil(photograph_scale(image.shape))
     colours = image.pixels[::step, ::step]
     if colours.shape[-1] != 3:
         return False
-    light, chroma = (
-        np.r_[np.diff(plane, axis=0).ravel(), np.diff(plane).ravel()]
-        for plane in (colours.mean(-1), colours.std(-1))
-    )
-    together = light @ chroma / (np.linalg.norm(light) * np.linalg.norm(chroma) + 1e-6)
-    return bool(together + WARMTH * (colours[..., 1] - colours[..., 2]).mean() < NEGATIVE)
+    light = _differences(colours.mean(-1))
+    chroma = _differences(colours.std(-1))
+    correlation = light @ chroma / (np.linalg.norm(light) * np.linalg.norm(chroma) + 1e-6)
+    warmth = (colours[..., 1] - colours[..., 2]).mean()
+    return bool(correlation + WARMTH * warmth < NEGATIVE)
+
+
+def _differences(plane: np.ndarray) -> np.ndarray:
+    """The differences between all neighbouring pixels, down and across."""
+    return np.concatenate([np.diff(plane, axis=0).ravel(), np.diff(plane, axis=1).ravel()])
 
 
 def signed(image: mpp.Image, polarity: str) -> np.ndarray:

@@ -1,19 +1,23 @@
 """What discs, ellipses and rectangles have in common."""
 
 import math
-from typing import Annotated, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, WrapValidator
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 import mppkit as mpp
 from mppkit.models.blobs.reading import ReadsBlobs, plane_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 ESTIMATED_SPREAD = 2.5
 OUTLINE_VERTICES = 48
 
 
-def auto_or(given: Any, parse: Any) -> Any:
+def auto_or(given: object, parse: ValidatorFunctionWrapHandler) -> tuple[float, float] | None:
+    """Read `auto` as None, and anything else as a range."""
     if not isinstance(given, str):
         return parse(given)
     if given.strip().lower() == "auto":
@@ -28,8 +32,9 @@ def auto_or(given: Any, parse: Any) -> Any:
 class Blob(ReadsBlobs, mpp.ObjectType, abstract=True):
     """A shape whose `radius` is that of the disc with the same area.
 
-    `radius` is a range, one number, or `auto` to measure the image's blobs of this `polarity`. A number or
-    a measurement becomes the range from radius / `spread` to radius * `spread`.
+    Attributes:
+        radius: A range, one number, or `auto` to measure the image's blobs of this `polarity`.
+        spread: Widens a number or a measurement into the range from radius / spread to radius * spread.
     """
 
     radius: Annotated[mpp.Size | None, WrapValidator(auto_or)] = None
@@ -44,25 +49,25 @@ class Blob(ReadsBlobs, mpp.ObjectType, abstract=True):
         if self.radius is None:
             if image is None:
                 raise mpp.InputError(f"object '{self.type_name}': without an image, it needs a radius")
-            from mppkit.models.blobs.survey import survey
+            from mppkit.models.blobs.summary import summarise_blobs
 
-            typical, spread = (
-                plane_of(image, self.reading).derived(survey).radius,
-                self.spread or ESTIMATED_SPREAD,
-            )
+            typical = plane_of(image, self.reading).derived(summarise_blobs).radius
+            spread = self.spread or ESTIMATED_SPREAD
         elif self.spread and self.radius[0] == self.radius[1]:
-            typical, spread = self.radius[0], self.spread
+            typical = self.radius[0]
+            spread = self.spread
         else:
             return self
         return self.replace(radius=(typical / spread, typical * spread), spread=None)
 
     @property
     def radii(self) -> tuple[float, float]:
-        """The range of radii. Until an image settles `auto`, any."""
+        """The range of radii. Until an image settles `auto`, it allows any."""
         return self.radius or (1e-3, 1e6)
 
     @property
     def typical_radius(self) -> float:
+        """The geometric mean of the ends of the range."""
         return math.sqrt(self.radii[0] * self.radii[1])
 
     def marks(self) -> dict[str, Any]:
@@ -78,16 +83,18 @@ class Blob(ReadsBlobs, mpp.ObjectType, abstract=True):
         return np.hstack([points, points * 2 * np.pi / count])
 
     def unit_outline(self) -> np.ndarray:
+        """The vertices of the unit shape, for drawing."""
         return self.unit_rim(OUTLINE_VERTICES)[:, :2]
 
-    def placed(self, objects: Any) -> Any:
-        """Records with their derived geometry, from a table."""
+    def placed(self, objects: "pd.DataFrame | np.ndarray") -> np.recarray:
+        """The rows of a table as records, with their derived geometry."""
         records = self.record_layout.records(objects).view(np.recarray)
         type(self).derive(records)  # type: ignore[misc]
         return records
 
     def outline(self, objects: Any) -> np.ndarray:
-        a, (s, t) = self.placed(objects)[:, None], self.unit_outline().T
+        a = self.placed(objects)[:, None].view(np.recarray)
+        s, t = self.unit_outline().T
         return np.stack([a.x + s * a.ux + t * a.vx, a.y + s * a.uy + t * a.vy], axis=-1)
 
 

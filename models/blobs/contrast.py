@@ -32,13 +32,24 @@ class Grid(NamedTuple):
 
 
 class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
-    """Rewards a blob for standing out from its surroundings, whatever its brightness.
+    """The data term that rewards a blob for standing out from its surroundings, whatever its brightness.
 
-    `rim` is the reward for outline that runs along an edge, and `outline` the cost of any outline, each for
-    a typical blob's perimeter. `body` is the cost of covering a typical blob's area of ground, and a share
-    `fill` of that is the reward for covering blob. `presence` is a cost for each blob. What lies beyond
-    the image counts for nothing, so a blob that the border cuts pays only its share of that. Above `knee`
-    times a typical blob's height, brightness counts by its logarithm, so that glare hides no neighbour.
+    It also has the fields `polarity`, `stain` and `specimen`, which say how the picture is read.
+
+    Attributes:
+        sensitivity: Above 1 it finds fainter blobs, and below 1 only the plainer ones.
+        body: The cost of covering a typical blob's area of background.
+        rim: The reward for a typical blob's perimeter of outline that runs along an edge.
+        outline: The cost of that much outline, wherever it runs.
+        presence: The cost of each blob. One that the border cuts pays only for its share within the image.
+        fill: The reward for covering a blob's body, as a share of `body`.
+        knee: Above this many times a typical blob's height, brightness counts by its logarithm, so that glare
+            hides no neighbour.
+
+    Example:
+        ```python
+        model = mpp.Model(Ellipse(radius=(5, 15)), energy=[BlobContrast(), Overlap()], solver=mpp.Anneal())
+        ```
     """
 
     is_data = True
@@ -61,11 +72,13 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
         return self.replace(body=-body, rim=-rim, outline=outline, presence=presence, weight=1.0)
 
     def check(self, scene: mpp.SceneView) -> None:
-        radius, most = blob_type(scene).typical_radius, max(*scene.require_image().shape, 100)
+        radius = blob_type(scene).typical_radius
+        most = max(*scene.require_image().shape, 100)
         if not 0.999 < radius <= most:
             raise mpp.InputError(f"the typical radius should be from 1 to {most} pixels, not {radius:.3g}")
 
     def evidence(self, scene: mpp.SceneView) -> "Evidence":
+        """The maps of bodies and edges in the scene's image. They are computed once."""
         from mppkit.models.blobs.evidence import evidence
 
         radius = blob_type(scene).typical_radius
@@ -82,8 +95,9 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
         return (depth / np.maximum(highest(depth, 5), 1e-6)) ** 12
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        body, _, _, zoom = self.evidence(scene)
-        held = float((body > 0).sum()) / (math.pi * (blob_type(scene).typical_radius * zoom) ** 2)
+        evidence = self.evidence(scene)
+        cells_per_blob = math.pi * (blob_type(scene).typical_radius * evidence.zoom) ** 2
+        held = float((evidence.body > 0).sum()) / cells_per_blob
         return (SPARE_BLOBS + held) * (1 if self.stain == "none" else TISSUE)
 
     def outputs(self, scene: mpp.SceneView) -> list[mpp.Output]:
@@ -99,7 +113,8 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
             yield coverage_remark(places, scene, result)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
-        kind, (body, edges, _, zoom) = blob_type(scene), self.evidence(scene)
+        kind = blob_type(scene)
+        body, edges, _, zoom = self.evidence(scene)
         gain = (body - 1) / 2 + self.fill * (body + 1) / 2
         return {
             "sums": np.pad(gain.cumsum(1, dtype=np.float32), [(0, 0), (1, 0)]),
@@ -112,7 +127,7 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
 
     @staticmethod
     def statistic(
-        a: Any,
+        a: mpp.ObjectRecord,
         sums: np.ndarray,
         edges: np.ndarray,
         grid: Grid,
@@ -121,10 +136,9 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
         cornered: bool,
     ) -> tuple[float, float, float, float]:
         rim, outline, presence = _along_the_rim(a, edges, grid, unit_rim)
-        if not (
-            0 <= (a.x - grid.x) * grid.zoom <= edges.shape[1]
-            and 0 <= (a.y - grid.y) * grid.zoom <= len(edges)
-        ):
+        column = (a.x - grid.x) * grid.zoom
+        row = (a.y - grid.y) * grid.zoom
+        if not (0 <= column <= edges.shape[1] and 0 <= row <= len(edges)):
             presence = 1.0  # on a frame, where a blob that grazed the specimen would be all but free
         around = 2 * math.pi * typical
         body = _over_the_body(a, sums, grid, cornered)
@@ -132,44 +146,52 @@ class BlobContrast(ReadsBlobs, mpp.UnaryTerm):
 
 
 def contrast_of(scene: mpp.SceneView) -> BlobContrast | None:
+    """The model's `blob_contrast` term, if it has one."""
     return next((term for term in scene.model.energy if isinstance(term, BlobContrast)), None)
 
 
-def _over_the_body(a: Any, sums: np.ndarray, grid: Grid, cornered: bool) -> float:
+def _over_the_body(a: mpp.ObjectRecord, sums: np.ndarray, grid: Grid, cornered: bool) -> float:
     """The integral of a map over the blob, from the map's running sums along rows."""
-    top, bottom = max(a.y - a.height, grid.y), min(a.y + a.height, len(sums) / grid.zoom + grid.y)
-    middle, half, total = (top + bottom) / 2, max(bottom - top, 0.0) / 2, 0.0
+    top = max(a.y - a.height, grid.y)
+    bottom = min(a.y + a.height, len(sums) / grid.zoom + grid.y)
+    middle = (top + bottom) / 2
+    half = max(bottom - top, 0.0) / 2
+    total = 0.0
     for k in range(ROWS):
         y = middle + half * ROW_HEIGHTS[k]
         left, right = chord(a, y, cornered)
         row = min(max(int((y - grid.y) * grid.zoom), 0), len(sums) - 1)
-        along = _sum_to(sums, row, (right - grid.x) * grid.zoom) - _sum_to(
-            sums, row, (left - grid.x) * grid.zoom
-        )
-        total += ROW_WEIGHTS[k] * along
+        to_right = _sum_to(sums, row, (right - grid.x) * grid.zoom)
+        to_left = _sum_to(sums, row, (left - grid.x) * grid.zoom)
+        total += ROW_WEIGHTS[k] * (to_right - to_left)
     return total * half / grid.zoom
 
 
 def _sum_to(sums: np.ndarray, row: int, x: float) -> float:
+    """A row's running sum at a place between its cells."""
     x = min(max(x, 0.0), sums.shape[1] - 1.001)
     cell = int(x)
     return sums[row, cell] + (x - cell) * (sums[row, cell + 1] - sums[row, cell])
 
 
-def _along_the_rim(a: Any, edges: np.ndarray, grid: Grid, unit_rim: np.ndarray) -> tuple[float, float, float]:
+def _along_the_rim(
+    a: mpp.ObjectRecord, edges: np.ndarray, grid: Grid, unit_rim: np.ndarray
+) -> tuple[float, float, float]:
     """The length of outline on edges that face its way, and the length and the share within the image."""
     supported = seen = points = 0.0
     for k in range(len(unit_rim)):
-        s, t, ns, nt = unit_rim[k, 0], unit_rim[k, 1], unit_rim[k, 2], unit_rim[k, 3]
-        x, y = (
-            (a.x + s * a.ux + t * a.vx - grid.x) * grid.zoom,
-            (a.y + s * a.uy + t * a.vy - grid.y) * grid.zoom,
-        )
+        s, t = unit_rim[k, 0], unit_rim[k, 1]
+        normal_s, normal_t = unit_rim[k, 2], unit_rim[k, 3]
+        x = (a.x + s * a.ux + t * a.vx - grid.x) * grid.zoom
+        y = (a.y + s * a.uy + t * a.vy - grid.y) * grid.zoom
         if 0 <= x < edges.shape[1] and 0 <= y < edges.shape[0]:
-            nx, ny = ns * a.vy - nt * a.uy, nt * a.ux - ns * a.vx
-            length = math.sqrt(nx * nx + ny * ny)
-            ex, ey = edges[int(y), int(x), 0], edges[int(y), int(x), 1]
-            flux, strength = nx * ex + ny * ey, ex * ex + ey * ey
+            normal_x = normal_s * a.vy - normal_t * a.uy
+            normal_y = normal_t * a.ux - normal_s * a.vx
+            length = math.sqrt(normal_x * normal_x + normal_y * normal_y)
+            edge_x = edges[int(y), int(x), 0]
+            edge_y = edges[int(y), int(x), 1]
+            flux = normal_x * edge_x + normal_y * edge_y
+            strength = edge_x * edge_x + edge_y * edge_y
             # The eighth power of the cosine: grain within a blob seldom faces just the right way.
             facing = (flux * flux / (length * length * strength + 1e-30)) ** 4
             supported += math.copysign(length * strength * facing, flux)

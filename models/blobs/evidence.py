@@ -7,13 +7,15 @@ from scipy import ndimage
 
 import mppkit as mpp
 from mppkit.models.blobs.relief import levels, needed_blur, relief
-from mppkit.models.blobs.survey import survey
+from mppkit.models.blobs.summary import summarise_blobs
 from mppkit.models.filters import highest, odd, slope
 
 # Lengths are in typical radii.
-PEAK_WINDOW, EDGE_WINDOW = 1.2, 0.6
+PEAK_WINDOW = 1.2  # a height is judged against the greatest in this window
+EDGE_WINDOW = 0.6  # and a slope against the steepest in this one
 LEVEL = 0.42  # a body ends at this share of the peak nearby
-STAINED_LEVEL, STAINED_SENSITIVITY = 0.5, 0.6  # the tissue round a nucleus takes some of its stain
+STAINED_LEVEL = 0.5  # the tissue round a nucleus takes some of its stain
+STAINED_SENSITIVITY = 0.6
 HOLE = 40  # cells: a smaller gap in a body is a nucleolus or noise
 SHARPNESS = 4.0
 SEAM = 0.3  # how strongly a valley counts against a body
@@ -39,9 +41,11 @@ class Evidence(NamedTuple):
 def evidence(
     image: mpp.Image, radius: float, sensitivity: float, knee: float | None, stained: bool
 ) -> Evidence:
-    level, sensitivity = (
-        (STAINED_LEVEL, STAINED_SENSITIVITY * sensitivity) if stained else (LEVEL, sensitivity)
-    )
+    """Make the maps for an image of bright blobs of this typical radius."""
+    level = LEVEL
+    if stained:
+        level = STAINED_LEVEL
+        sensitivity *= STAINED_SENSITIVITY
     blur = needed_blur(image, radius)
     height, zoom, cells = image.derived(relief, radius, blur)
     zero, noise, typical, bright = image.constant(levels, radius, blur)
@@ -51,7 +55,8 @@ def evidence(
         bend = knee * bright
         height = np.minimum(height, bend) + bend * np.log(np.maximum(height / bend, 1))
     peak = np.maximum(highest(height, odd(PEAK_WINDOW * cells)), floor)
-    dx, dy = slope(height, 1), slope(height, 0)
+    dx = slope(height, 1)
+    dy = slope(height, 0)
 
     seams = SEAM * cells**2 * _valleys(dx, dy) / peak
     # A dim body is doubtful, and must earn its place by its rim: it may be cytoplasm or haze.
@@ -61,30 +66,34 @@ def evidence(
     steepest = highest(np.sqrt(dx * dx + dy * dy), odd(EDGE_WINDOW * cells))
     gentlest = np.maximum(GENTLEST * peak, max(FAINT_SLOPE * floor, EDGE_SIGNIFICANCE * noise / blur)) / cells
     scale = -1 / np.maximum(steepest, gentlest)
-    if (seen := _seen(image, height.shape, zoom)) is not None:
-        body, scale = np.where(seen, body, -1), scale * seen
+    seen = _seen(image, height.shape, zoom)
+    if seen is not None:
+        body = np.where(seen, body, -1)
+        scale = np.where(seen, scale, 0)
     return Evidence(body, np.dstack([dx * scale, dy * scale]), _depth(body > 0) / zoom, zoom)
 
 
 def _seen(image: mpp.Image, shape: tuple[int, ...], zoom: float) -> np.ndarray | None:
-    """The cells in which a blob may be, unless all."""
-    if not image.constant(survey).stands_out:
+    """The cells in which a blob may be, or None if it may be in any."""
+    if not image.constant(summarise_blobs).stands_out:
         return np.zeros(shape, bool)
     if image.valid is None:
         return None
-    y, x = (
-        np.minimum((np.arange(n) + 0.5) / zoom, side - 1) for n, side in zip(shape, image.shape, strict=True)
-    )
+    y = np.minimum((np.arange(shape[0]) + 0.5) / zoom, image.shape[0] - 1)
+    x = np.minimum((np.arange(shape[1]) + 0.5) / zoom, image.shape[1] - 1)
     return image.valid[np.ix_(y.astype(int), x.astype(int))]
 
 
 def _valleys(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
-    """The larger curvature."""
-    xx, xy, yy = slope(dx, 1), slope(dx, 0), slope(dy, 0)
+    """The larger eigenvalue of the Hessian, which is high along a valley."""
+    xx = slope(dx, 1)
+    xy = slope(dx, 0)
+    yy = slope(dy, 0)
     return (xx + yy) / 2 + np.sqrt(((xx - yy) / 2) ** 2 + xy**2)
 
 
 def _depth(inside: np.ndarray) -> np.ndarray:
+    """Each cell's distance from the outside, with small holes filled."""
     gaps, _ = ndimage.label(~inside)
     small = np.bincount(gaps.ravel()) < HOLE
     return ndimage.distance_transform_edt(inside | small[gaps]).astype(np.float32)

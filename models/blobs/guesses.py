@@ -4,11 +4,12 @@ The noise has heavy tails, which keeps a move's reverse open from blobs that are
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import mppkit as mpp
 from mppkit.models.blobs.blob import Blob
 
-NOISE = 0.05
+NOISE = 0.05  # the scale of the noise on a guess, relative to its size
 
 
 class Free(NamedTuple):
@@ -21,12 +22,20 @@ class Free(NamedTuple):
 
 def free_marks(kind: Blob) -> Free:
     marks = kind.marks()
-    radius, aspect = (name in marks and marks[name].low < marks[name].high for name in ("radius", "aspect"))
-    return Free(radius, aspect, "angle" in marks)
+
+    def varies(name: str) -> bool:
+        return name in marks and marks[name].low < marks[name].high
+
+    return Free(varies("radius"), varies("aspect"), "angle" in marks)
 
 
-def draw_shape(move: Any, a: Any, guess: tuple[float, float, float], free: Free, aim: float = 1.0) -> None:
-    """With `aim` 0 the angle is uniform. With 1, the longer the guess, the closer it keeps to its angle."""
+def draw_shape(
+    move: mpp.Move, a: mpp.ObjectRecord, guess: tuple[float, float, float], free: Free, aim: float = 1.0
+) -> None:
+    """Draw the free marks of `a` near a guess.
+
+    With `aim` 0 the angle is uniform. With 1, the longer the guess, the closer it keeps to its angle.
+    """
     radius, aspect, angle = guess
     if free.radius:
         a.radius = draw_size(move, radius, NOISE)
@@ -36,19 +45,28 @@ def draw_shape(move: Any, a: Any, guess: tuple[float, float, float], free: Free,
         a.angle = draw_turn(move, angle, aim * (1 - aspect**-3))
 
 
-def shape_density(a: Any, guess: tuple[float, float, float], free: Free, aim: float = 1.0) -> float:
+def shape_density(
+    a: mpp.ObjectRecord, guess: tuple[float, float, float], free: Free, aim: float = 1.0
+) -> float:
+    """The density with which `draw_shape` gives the marks of `a`."""
     radius, aspect, angle = guess
-    density = size_density(a.radius, radius, NOISE) if free.radius else 1.0
-    density *= size_density(a.aspect, aspect, 2 * NOISE) if free.aspect else 1.0
-    return density * (turn_density(a.angle - angle, aim * (1 - aspect**-3)) if free.angle else 1.0)
+    density = 1.0
+    if free.radius:
+        density *= size_density(a.radius, radius, NOISE)
+    if free.aspect:
+        density *= size_density(a.aspect, aspect, 2 * NOISE)
+    if free.angle:
+        density *= turn_density(a.angle - angle, aim * (1 - aspect**-3))
+    return density
 
 
-def place_density(a: Any, x: float, y: float, radius: float) -> float:
+def place_density(a: mpp.ObjectRecord, x: float, y: float, radius: float) -> float:
+    """The density of the position of `a`, if `draw_near` drew it about (x, y) for a blob of this radius."""
     return _density(a.x - x, NOISE * radius) * _density(a.y - y, NOISE * radius)
 
 
-def draw_near(move: Any, centre: float, scale: float) -> float:
-    """From Student's t with two degrees of freedom."""
+def draw_near(move: mpp.Move, centre: float, scale: float) -> float:
+    """Draw from Student's t with two degrees of freedom."""
     u = move.uniform(-1.0, 1.0)
     return centre + scale * u * math.sqrt(2 / max(1 - u * u, 1e-300))
 
@@ -58,7 +76,8 @@ def _density(error: float, scale: float) -> float:
     return 1 / (scale * base * math.sqrt(base))
 
 
-def draw_size(move: Any, centre: float, scale: float) -> float:
+def draw_size(move: mpp.Move, centre: float, scale: float) -> float:
+    """Draw a positive number whose logarithm is near that of `centre`."""
     return centre * math.exp(min(max(draw_near(move, 0.0, scale), -100.0), 100.0))
 
 
@@ -66,8 +85,8 @@ def size_density(size: float, centre: float, scale: float) -> float:
     return _density(math.log(size / centre), scale) / size
 
 
-def draw_turn(move: Any, centre: float, focus: float) -> float:
-    """From the wrapped Cauchy law of period pi, which is uniform at focus 0 and a point at focus 1."""
+def draw_turn(move: mpp.Move, centre: float, focus: float) -> float:
+    """Draw from the wrapped Cauchy distribution of period pi: uniform at focus 0, and a point at 1."""
     return centre + math.atan((1 - focus) / (1 + focus) * math.tan(math.pi * move.uniform(-0.5, 0.5)))
 
 

@@ -12,9 +12,12 @@ from mppkit.models.specimen import specimen_of
 
 
 class BlobMasks(ReadsBlobs, mpp.Output):
-    """Draws labels.tif along each blob's real edge, and adds its `area`, `brightness` and `on_border`.
+    """The output that draws labels.tif along each blob's real edge.
 
-    The edge is at `level` of the way from the ground round a blob up to the blob's own brightness.
+    It adds the columns `area`, `brightness` and `on_border`. `BlobContrast` brings it by default.
+
+    Attributes:
+        level: Where the edge is, as a share of the way from the background up to the blob's own brightness.
     """
 
     level: float = Field(0.3, gt=0, lt=1)
@@ -28,12 +31,16 @@ class BlobMasks(ReadsBlobs, mpp.Output):
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         from mppkit.models.blobs.painting import paint
 
-        kind, image, count = blob_type(scene), scene.require_image(), len(result.objects)
-        specimen, blobs = specimen_of(image, self.specimen), kind.placed(result.objects)
-        blobs.x, blobs.y = blobs.x - specimen.corner[0], blobs.y - specimen.corner[1]
+        kind = blob_type(scene)
+        image = scene.require_image()
+        specimen = specimen_of(image, self.specimen)
+        blobs = kind.placed(result.objects)
+        blobs["x"] -= specimen.corner[0]
+        blobs["y"] -= specimen.corner[1]
         own = paint(blobs, kind, plane_of(image, self.reading), self.level)
         labels = specimen.in_picture(own, image.shape)
         inside = labels > 0
+        count = len(result.objects)
         area = np.bincount(labels[inside] - 1, minlength=count)
         light = np.bincount(labels[inside] - 1, image.pixels[inside].mean(-1, dtype=float), count)
         objects = result.objects.assign(

@@ -1,7 +1,7 @@
 # Cell nuclei, or other roundish blobs, that may touch and may differ in brightness.
 settings:
   radius: auto      # a typical radius in pixels, or [smallest, largest]; auto measures it
-  polarity: auto    # bright nuclei on a dark ground, or dark on a bright one
+  polarity: auto    # bright nuclei on a dark background, or dark on a bright one
   stain: auto       # haematoxylin, dab or both read stained tissue by those stains; none, by its brightness
   specimen: auto    # leaves out frames, padding, scale bars and the like; all takes the whole picture
   sensitivity: 1    # above 1 finds fainter nuclei, below 1 only the plainer ones

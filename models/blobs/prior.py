@@ -12,9 +12,12 @@ from mppkit.models.blobs.contrast import contrast_of
 
 
 class UsualShape(mpp.UnaryTerm):
-    """Costs for a radius above the typical one and for an aspect above 1, each by its squared logarithm.
+    """Costs for blobs that are larger than the typical one, or long.
 
-    The cost of the aspect fades within a radius of the image's border, where a round blob shows as a sliver.
+    Attributes:
+        large: The weight of the squared logarithm of the radius over the typical one, where that is above 1.
+        long: The weight of the squared logarithm of the aspect. It fades within a radius of the image's
+            border, where a round blob shows as a sliver.
     """
 
     is_data = True
@@ -32,18 +35,22 @@ class UsualShape(mpp.UnaryTerm):
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
         term = contrast_of(scene)
-        bounds = term.bounds(scene) if term else scene.image_bounds or scene.bounds
+        bounds = term.bounds(scene) if term else (scene.image_bounds or scene.bounds)
         return {"typical": blob_type(scene).typical_radius, "bounds": np.array(bounds)}
 
     @staticmethod
-    def statistic(a: Any, typical: float, bounds: np.ndarray) -> tuple[float, float]:
+    def statistic(a: mpp.ObjectRecord, typical: float, bounds: np.ndarray) -> tuple[float, float]:
         clearance = min(a.x - bounds[0], bounds[1] - a.x, a.y - bounds[2], bounds[3] - a.y)
         whole = min(max(clearance / a.radius, 0.0), 1.0)
         return math.log(max(a.radius / typical, 1.0)) ** 2, whole * math.log(a.aspect) ** 2
 
 
 class BlobIntensity(mpp.Intensity):
-    """The reference process's rate per typical blob's area, so that a model suits every magnification."""
+    """An intensity per typical blob's area, so that a model suits every magnification.
+
+    Attributes:
+        beta: The reference process's expected number of blobs in that area.
+    """
 
     beta: mpp.Positive = 1.0
 

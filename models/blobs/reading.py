@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
-
 import mppkit as mpp
 from mppkit.models.blobs.stains import Stain, amount, has_dab, is_stained
 from mppkit.models.pixels import Polarity, signed
@@ -12,13 +10,22 @@ from mppkit.parts import Part
 
 
 class Reading(NamedTuple):
+    """How a picture is read. `ReadsBlobs` explains the fields."""
+
     polarity: str
     stain: str
     specimen: str
 
 
 class ReadsBlobs(Part, abstract=True):
-    """A part that looks in the picture's `specimen` for blobs of a `polarity`, or for their `stain`."""
+    """A part that looks for blobs in a picture.
+
+    Attributes:
+        polarity: Whether the blobs are `bright` or `dark`. `auto` asks the image.
+        stain: `haematoxylin`, `dab` or `both` read stained tissue by those stains, and `none` by its
+            brightness. `auto` asks the image.
+        specimen: `auto` leaves out frames, scale bars and the like, and `all` takes the whole picture.
+    """
 
     polarity: Polarity = "bright"
     stain: Stain = "none"
@@ -36,30 +43,30 @@ class ReadsBlobs(Part, abstract=True):
 
 
 def settled(image: mpp.Image, reading: Reading) -> Reading:
-    """With nothing left to `auto`."""
+    """The same reading, with each `auto` of its polarity and stain decided from the image."""
     polarity, stain, extent = reading
     if stain == "auto":
         stain = "none" if polarity == "bright" else _nuclear_stain(image, extent)
     if polarity == "auto" and stain == "none":
-        from mppkit.models.blobs.survey import likelier_polarity
+        from mppkit.models.blobs.summary import likelier_polarity
 
         polarity = likelier_polarity(plane_of(image, Reading("bright", stain, extent)))
     return Reading("dark" if polarity == "auto" else polarity, stain, extent)
 
 
 def _nuclear_stain(image: mpp.Image, extent: str) -> str:
-    """DAB counts too where it marks blobs like those of the counterstain, rather than what is round them."""
-    from mppkit.models.blobs.survey import ONE_SIDED, survey
+    """The stain that marks the nuclei. DAB counts too if it forms blobs like those of the counterstain."""
+    from mppkit.models.blobs.summary import ONE_SIDED, summarise_blobs
 
     own = specimen_of(image, extent).image
     if not is_stained(own):
         return "none"
     if not has_dab(own):
         return "haematoxylin"
-    blue, brown = (
-        plane_of(image, Reading("dark", s, extent)).derived(survey) for s in ("haematoxylin", "dab")
-    )
-    return "both" if brown.odds > ONE_SIDED and 2 / 3 < brown.radius / blue.radius < 1.5 else "haematoxylin"
+    blue = plane_of(image, Reading("dark", "haematoxylin", extent)).derived(summarise_blobs)
+    brown = plane_of(image, Reading("dark", "dab", extent)).derived(summarise_blobs)
+    are_alike = 2 / 3 < brown.radius / blue.radius < 1.5
+    return "both" if brown.odds > ONE_SIDED and are_alike else "haematoxylin"
 
 
 def plane_of(image: mpp.Image, reading: Reading) -> mpp.Image:
@@ -68,13 +75,14 @@ def plane_of(image: mpp.Image, reading: Reading) -> mpp.Image:
 
 
 def _plane(image: mpp.Image, reading: Reading) -> mpp.Image:
-    if "auto" in reading[:2]:
+    if "auto" in (reading.polarity, reading.stain):
         return plane_of(image, image.constant(settled, reading))
     own = specimen_of(image, reading.specimen).image
-    if reading.stain != "none" and own.stored.shape[-1] != 3:
+    if reading.stain == "none":
+        grey = signed(own, reading.polarity)
+    elif own.stored.shape[-1] == 3:
+        grey = amount(own, reading.stain)
+    else:
         raise mpp.InputError(f"the stain {reading.stain} can be read only from a colour image")
-    grey: np.ndarray = (
-        signed(own, reading.polarity) if reading.stain == "none" else amount(own, reading.stain)
-    )
-    typical = image.typical and plane_of(image.typical, reading)
+    typical = plane_of(image.typical, reading) if image.typical else None
     return mpp.Image(grey[..., None], own.stored, valid=own.valid, typical=typical)

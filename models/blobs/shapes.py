@@ -10,7 +10,8 @@ import mppkit as mpp
 from mppkit.models.blobs.blob import Blob, auto_or
 from mppkit.models.blobs.split_merge import SplitMerge
 
-USUAL_ASPECTS, TISSUE_ASPECTS = (1.0, 3.0), (1.0, 4.5)
+USUAL_ASPECTS = 1.0, 3.0
+TISSUE_ASPECTS = 1.0, 4.5
 _AXES = "ux", "uy", "vx", "vy", "height", "extent"
 
 
@@ -23,21 +24,37 @@ class Shape(Blob, abstract=True):
 
 
 class Disc(Shape):
-    """A disc with a `radius`: a range, one number, or `auto` to measure it on the image."""
+    """A disc with a `radius`.
+
+    Attributes:
+        radius: A range, one number, or `auto` to measure it on the image.
+        spread: Widens a number or a measurement into the range from radius / spread to radius * spread.
+
+    Example:
+        >>> Disc(radius=(4, 9)).typical_radius
+        6.0
+    """
 
     derived = "aspect", "angle", *_AXES
 
     @staticmethod
-    def derive(a: Any) -> None:
-        a.aspect, a.angle, a.uy, a.vx = 1.0, 0.0, 0.0, 0.0
+    def derive(a: mpp.ObjectRecord) -> None:
+        a.aspect = 1.0
+        a.angle = a.uy = a.vx = 0.0
         a.ux = a.vy = a.height = a.extent = a.radius
 
 
-def _set_axes(a: Any, half_side: Any) -> None:
-    stretch, cos, sin = np.sqrt(a.aspect), np.cos(a.angle), np.sin(a.angle)
-    long, short = half_side * stretch, half_side / stretch
-    a.length, a.width = 2 * long, 2 * short
-    a.ux, a.uy, a.vx, a.vy = long * cos, long * sin, -short * sin, short * cos
+def _set_axes(a: mpp.ObjectRecord, half_side: float) -> None:
+    """Set the axes u and v, which run from the centre to the ends of the length and of the width."""
+    stretch = np.sqrt(a.aspect)
+    long = half_side * stretch
+    short = half_side / stretch
+    cos = np.cos(a.angle)
+    sin = np.sin(a.angle)
+    a.length = 2 * long
+    a.width = 2 * short
+    a.ux, a.uy = long * cos, long * sin
+    a.vx, a.vy = -short * sin, short * cos
 
 
 class Elongated(Shape, abstract=True):
@@ -71,19 +88,36 @@ class Elongated(Shape, abstract=True):
 
 
 class Ellipse(Elongated):
-    """An ellipse: the `radius` of a disc of its area, its `aspect` (length over width) and its `angle`."""
+    """An ellipse with a `radius`, an `aspect` and an `angle`. Results also have its `length` and `width`.
+
+    Attributes:
+        radius: The radius of a disc of its area: a range, one number, or `auto` to measure it on the image.
+        spread: Widens a number or a measurement into the range from radius / spread to radius * spread.
+        aspect: The range of its length over its width. `auto` allows more in stained tissue.
+
+    Example:
+        >>> Ellipse(radius=(4, 9), aspect=(1, 4)).extent()
+        18.0
+    """
 
     def extent(self) -> float:
         return self.radii[1] * math.sqrt(self.aspects[1])
 
     @staticmethod
-    def derive(a: Any) -> None:
+    def derive(a: mpp.ObjectRecord) -> None:
         _set_axes(a, a.radius)
-        a.height, a.extent = np.sqrt(a.uy**2 + a.vy**2), a.length / 2
+        a.height = np.sqrt(a.uy**2 + a.vy**2)
+        a.extent = a.length / 2
 
 
 class Rectangle(Elongated):
-    """A rectangle: the `radius` of a disc of its area, its `aspect` (length over width) and its `angle`."""
+    """A rectangle with a `radius`, an `aspect` and an `angle`. Results also have its `length` and `width`.
+
+    Attributes:
+        radius: The radius of a disc of its area: a range, one number, or `auto` to measure it on the image.
+        spread: Widens a number or a measurement into the range from radius / spread to radius * spread.
+        aspect: The range of its length over its width.
+    """
 
     cornered = True
 
@@ -91,9 +125,10 @@ class Rectangle(Elongated):
         return self.radii[1] * math.sqrt(math.pi * (self.aspects[1] + 1 / self.aspects[1])) / 2
 
     @staticmethod
-    def derive(a: Any) -> None:
+    def derive(a: mpp.ObjectRecord) -> None:
         _set_axes(a, a.radius * math.sqrt(math.pi) / 2)
-        a.height, a.extent = np.abs(a.uy) + np.abs(a.vy), np.sqrt(a.length**2 + a.width**2) / 2
+        a.height = np.abs(a.uy) + np.abs(a.vy)
+        a.extent = np.sqrt(a.length**2 + a.width**2) / 2
 
     def unit_rim(self, count: int) -> np.ndarray:
         along = (np.arange(count // 4) + 0.5) * 8 / count - 1

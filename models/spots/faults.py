@@ -1,23 +1,19 @@
 """Pixels that hold no measurement of light: padding, hot and dead ones, and faulty rows and columns."""
 
-import functools
 import math
-from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
+from mppkit.image import fill_with_medians, find_hot_pixels
 from mppkit.models.spots.camera import Camera
 
-FAULTY = 5.5  # deviations
-SHARPEST = 0.4  # a spot of sigma 0.65 stands out from its neighbours by this share of its height
-CURVATURE = np.outer([-0.5, 1, -0.5], [-0.5, 1, -0.5])
-STRETCH = 31  # pixels, over most of which a faulty line must stand out
+FAULTY = 5.5  # standard errors, by which a faulty line stands out
+STRETCH = 31  # pixels, over most of which it must do so
 
 
 def padding(values: np.ndarray) -> np.ndarray:
-    """Patches of the lowest value, such as alignment leaves, if noise hardly gives it anywhere else."""
+    """Mark patches of the lowest value, such as alignment leaves, if noise hardly gives it elsewhere."""
     lowest = np.nanmin(values)
     patches = ndimage.grey_opening(values == lowest, 3, axes=(-2, -1))
     rest = values[~patches & np.isfinite(values)]
@@ -28,46 +24,19 @@ def padding(values: np.ndarray) -> np.ndarray:
     return np.zeros_like(patches)
 
 
-def mended(values: np.ndarray, faulty: np.ndarray) -> np.ndarray:
-    """With the median of its neighbourhood in place of each faulty pixel."""
-    values = values.copy()
-    values[faulty] = np.median(_neighbourhoods(values, "edge")[faulty].reshape(-1, 9), axis=1)
-    return values
+def faults(values: np.ndarray, is_seen: np.ndarray, camera: Camera, background: float) -> np.ndarray:
+    """Mark hot and dead pixels and faulty lines, among the pixels that are seen.
 
+    The other pixels hold copies of those, which would pass for faulty lines.
+    """
 
-def _neighbourhoods(values: np.ndarray, beyond: Literal["edge", "reflect"]) -> np.ndarray:
-    """A view with two more axes, for the 3 x 3 pixels around each in its plane."""
-    margins = [(0, 0)] * (values.ndim - 2) + [(1, 1)] * 2
-    return sliding_window_view(np.pad(values, margins, beyond), (3, 3), (-2, -1))
+    def noise(level: np.ndarray) -> np.ndarray:
+        return camera.deviation(level) + 1 / camera.gain  # one photon more, for the tails of low counts
 
-
-def faults(values: np.ndarray, is_seen: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
-    """Among the pixels that are seen. The others hold copies of those, which would pass for faulty lines."""
-    cleaned = _without_hot_or_dead(values, camera, ground)
-    if (cleaned != values).any():  # one hides its weaker neighbour
-        cleaned = _without_hot_or_dead(cleaned, camera, ground)
-    return is_seen & ((cleaned != values) | _faulty_lines(values, is_seen, camera))
-
-
-def _without_hot_or_dead(values: np.ndarray, camera: Camera, ground: float) -> np.ndarray:
-    """Hot pixels stand out more sharply than light can, and dead ones lie far below even the ground."""
-
-    def margin(level: np.ndarray) -> np.ndarray:
-        return FAULTY * (camera.deviation(level) + 1 / camera.gain)
-
-    around = _neighbourhoods(values, "reflect")
-    curved = np.einsum("...ij,ij", around, CURVATURE)
-    # Medians are costly, so they are taken only where the least possible margin is passed.
-    lowest = functools.reduce(np.minimum, (around[..., i, j] for i, j in np.ndindex(3, 3)))
-    suspect = np.maximum(curved, ground - values) > margin(lowest)
-    own, around, curved = values[suspect], around[suspect].reshape(-1, 9), curved[suspect]
-    usual = np.median(around, axis=1)
-    is_sharp = curved > SHARPEST * np.ptp(around, axis=1)
-    is_hot = is_sharp & (np.minimum(curved, own - usual) > margin(usual))
-    is_dead = own < np.minimum(usual, ground) - margin(usual)
-    cleaned = values.copy()
-    cleaned[suspect] = np.where(is_hot | is_dead, usual, own)
-    return cleaned
+    is_hot = find_hot_pixels(values, noise, background)
+    if is_hot.any():  # one hides its weaker neighbour
+        is_hot |= find_hot_pixels(fill_with_medians(values, is_hot), noise, background)
+    return is_seen & (is_hot | _faulty_lines(values, is_seen, camera))
 
 
 def _faulty_lines(values: np.ndarray, is_seen: np.ndarray, camera: Camera) -> np.ndarray:
@@ -89,7 +58,7 @@ def _faulty_rows(values: np.ndarray, is_seen: np.ndarray, camera: Camera) -> np.
 
 
 def _running_median(lines: np.ndarray) -> np.ndarray:
-    """Along the last axis, with zeros beyond. They are joined, since scipy is ten times as fast on one."""
+    """The median along the last axis, with zeros beyond. scipy is ten times as fast on one joined line."""
     length = lines.shape[-1]
     spaced = np.zeros((*lines.shape[:-1], length + STRETCH // 2))
     spaced[..., :length] = lines

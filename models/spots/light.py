@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -12,14 +12,19 @@ import mppkit as mpp
 from mppkit.models.auto import Auto
 from mppkit.models.laws import LogLogistic
 from mppkit.models.spots import shapes
-from mppkit.models.spots.fields import NumberOrMap, Psf, survey_of
+from mppkit.models.spots.fields import NumberOrMap, Psf, estimates_of
+
+if TYPE_CHECKING:
+    from mppkit.models.spots.camera import Camera
 
 FAINTEST = 0.2  # of the noise: where a spot adds less, it adds nothing
 FARTHEST = 12.0  # times the width that a chain starts with
-DARKEST, MOST_PIECES = 1.6, 1.15
+DARKEST = 1.6  # the depth of pits over the height of peaks, from which the image seems inverted
+MOST_PIECES = 1.15  # spots in a draw for each source, from which the shape seems wrong
 LEAST_PERSISTENCE = 0.25  # a spot with a sigma of 0.6 planes has this
 LEEWAY = 2.0  # the factor by which a width may differ from its first estimate
-LEVELS_APART, CLOSE = 20, 4  # widths
+LEVELS_APART = 20  # widths between the places at which the noise's level is estimated
+CLOSE = 4  # widths between peaks that may hide a blend
 ORDERS = {2: 2.9, 3: 1.5}  # the noise looks back at 12 pixels, or 9 voxels
 SHAPE = {
     "tilt": mpp.Uniform(-0.9, 0.9, initial=0, calibrated=True),
@@ -30,26 +35,39 @@ LOOSE = {"width_spread": 0.15, "shape_spread": 0.15, "shape_error": 0.07, "wings
 
 
 class Detector(mpp.CameraNoise):
-    """A camera whose background includes its offset, so that the one does not shift with the other."""
+    """The noise of a camera whose background includes its offset, so that neither shifts with the other.
+
+    It has the fields of `CameraNoise`. Give it as the `noise` of `Light` to treat each pixel as independent
+    photon counts, in place of the default correlated noise.
+    """
 
     def pedestal(self) -> float:
         return 0.0
 
 
 class Light(mpp.Carrier, mpp.Signal):
-    """The likelihood of an image of spots. Whatever is not given is inferred.
+    """The likelihood of an image of spots. Whatever is not given is estimated or inferred.
 
     Attributes:
-        background: in the file's values. 0 stands for a smooth one.
-        psf: a Gaussian's sigma in pixels, for all axes or for each; or a measured spot, centred in its array.
-        tilt: the correlation of x and y within that Gaussian.
-        wings, halo: the light in Gaussians twice and four times as wide, over that in the core.
-        oversampling: the samples of a measured spot to a pixel.
-        gain, offset: photons = gain x (value - offset). Each is a number or a map.
-        variance: a map of each pixel's own, with or without that of the background's photons.
-        spacing: that of the background's knots, in pixels.
-        least_snr: that of the `correlated` noise which is the default.
-        faintest: the value below which a spot's light is left out.
+        background: The background, in the file's values. The default of 0 stands for a smooth one.
+        psf: The point spread function. It is a Gaussian's sigma in pixels, for all axes or for each, or else
+            a measured spot that is centred in its array.
+        tilt: The correlation of x and y within that Gaussian.
+        wings: The light in a Gaussian twice as wide, over that in the core.
+        halo: The light in a Gaussian four times as wide, over that in the core.
+        oversampling: The samples of a measured spot per pixel.
+        gain: A number or a map, such that photons = gain x (value - offset).
+        offset: A number or a map, in the file's values.
+        variance: A map of each pixel's variance, with or without that of the background's photons.
+        spacing: The distance between the background's knots, in pixels.
+        least_snr: How far a spot must stand out from a texture, under the default correlated noise.
+        noise: The noise. By default it is correlated, and measured on the image.
+        faintest: The value below which a spot's light is left out.
+
+    Example:
+        ```python
+        model = mpp.Model(Spot(), energy=[mpp.Intensity(beta=0.005), Light(psf=1.3, gain=0.5, offset=100)])
+        ```
     """
 
     works_in = 2, 3
@@ -76,6 +94,7 @@ class Light(mpp.Carrier, mpp.Signal):
 
     @property
     def is_measured(self) -> bool:
+        """Whether the point spread function is a measured spot, and not a Gaussian."""
         return isinstance(self.psf, np.ndarray)
 
     def statistic_for(self, scene: mpp.SceneView) -> Callable:
@@ -96,8 +115,10 @@ class Light(mpp.Carrier, mpp.Signal):
         return shapes.of_gaussian(self.psf, self.tilt or 0.0, self.wings or 0.0, self.halo or 0.0)
 
     def carried(self) -> list[str]:
-        """The Gaussian's own, which are those that neither the noise nor the background brings."""
-        return [] if self.is_measured else [*self.replace(noise=None, background=0.0).parameter_priors()]
+        """The parameters of the Gaussian's shape: all but those of the noise and the background."""
+        if self.is_measured:
+            return []
+        return list(self.replace(noise=None, background=0.0).parameter_priors())
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
         return shapes.keep_cores(objects, self._gaussian(), moved._gaussian())
@@ -106,34 +127,37 @@ class Light(mpp.Carrier, mpp.Signal):
         return {} if self.is_measured else shapes.sigmas(objects, self.psf)
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
-        """More than the peaks where those are close, and so hide blends, and some to search empty ground."""
+        """The peaks, more where those are close and so hide blends, and some to search the empty parts."""
         from scipy.spatial import KDTree
 
-        survey = survey_of(scene.data)
-        places = np.column_stack([survey.peaks[axis] for axis in scene.model.object.axes]) / survey.widths
-        gaps = KDTree(places).query(places, [2])[0]
+        estimates = estimates_of(scene.data)
+        places = np.column_stack([estimates.peaks[axis] for axis in scene.model.object.axes])
+        places = places / estimates.widths
+        gaps, _ = KDTree(places).query(places, [2])
         seen = np.isfinite(scene.data.values).mean()
         return len(places) + 2 * np.count_nonzero(gaps < CLOSE) + seen * scene.area / 500
 
     def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
-        return survey_of(scene.data).appeal
+        return estimates_of(scene.data).birth_map
 
     def first_background(self, scene: mpp.SceneView) -> np.ndarray:
-        """One that had first been fitted to the spots would keep some of them from being born."""
-        return survey_of(scene.data).beneath
+        """A rough map beneath the spots. One fitted to the data would keep some spots from being born."""
+        return estimates_of(scene.data).background_map
 
     def first_objects(self, scene: mpp.SceneView) -> dict[str, np.ndarray]:
-        peaks = survey_of(scene.data).peaks
-        laws = scene.model.object.marks().items()
-        return {name: np.full(len(peaks["x"]), law.quantiles(0.5)) for name, law in laws} | peaks
+        peaks = estimates_of(scene.data).peaks
+        count = len(peaks["x"])
+        marks = scene.model.object.marks()
+        medians = {name: np.full(count, prior.quantiles(0.5)) for name, prior in marks.items()}
+        return medians | peaks
 
     def loose_values(self, scene: mpp.SceneView) -> dict[str, float]:
         return {name: value for name, value in LOOSE.items() if name in scene.priors}
 
-    def read(self, source: Any, window: mpp.Window, dimensions: int | None) -> mpp.Data:
-        """Faulty pixels are missing, and each has the error of the background beneath it."""
+    def read(self, source: object, window: mpp.Window, dimensions: int | None) -> mpp.Data:
+        """Read the image. Faulty pixels become missing, and each gets the error of its background."""
         from mppkit.models.spots.camera import flat_fielded, variances
-        from mppkit.models.spots.survey import faulty, persistence
+        from mppkit.models.spots.estimates import faulty, persistence
 
         data = super().read(source, window, dimensions)
         if data is source or data.image is None or data.values.ndim == 1:
@@ -150,77 +174,102 @@ class Light(mpp.Carrier, mpp.Signal):
         data = replace(data, image=image, values=np.where(is_missing, np.nan, image.raw))
         if data.errors is not None or not isinstance(self.noise, mpp.CorrelatedNoise | None):
             return data
-        errors = np.sqrt(variances(self._camera(data), survey_of(data).beneath, self.variance, response))
+        background = estimates_of(data).background_map
+        errors = np.sqrt(variances(self._camera(data), background, self.variance, response))
         is_known = np.isfinite(errors)
         return replace(
             data, values=np.where(is_known, data.values, np.nan), errors=np.where(is_known, errors, 1)
         )
 
-    def _camera(self, data: mpp.Data) -> Any:
-        gain, offset = (None if own is None else float(np.nanmedian(own)) for own in (self.gain, self.offset))
-        return survey_of(data).camera_given(gain or (data.image and data.image.gain), offset)
+    def _camera(self, data: mpp.Data) -> "Camera":
+        """The camera by the given gain and offset, or else by the file's header, or else by the image."""
+        gain = None if self.gain is None else float(np.nanmedian(self.gain))
+        offset = None if self.offset is None else float(np.nanmedian(self.offset))
+        if not gain and data.image is not None:
+            gain = data.image.gain
+        return estimates_of(data).camera_given(gain, offset)
 
     def for_data(self, data: mpp.Data) -> Self:
-        """Each field that is open is filled in, whatever else is given."""
-        seen, chosen = survey_of(data), dict[str, Any]()
-        if self.psf is None:
-            chosen["psf"] = [
-                mpp.parameter(
-                    f"width_{axis}", LogLogistic(w, 0.2, max(w / LEEWAY, 0.3), w * LEEWAY, initial=w)
-                )
-                for axis, w in zip("xyz", seen.widths.tolist(), strict=False)
-            ]
-        elif (axes := self.psf.ndim if self.is_measured else len(self.psf)) == 1:
-            chosen["psf"] = self.psf * len(seen.widths)
-        elif axes != len(seen.widths):
-            raise mpp.InputError(f"psf: has {axes} axes, but the image {len(seen.widths)}")
-        if not self.is_measured:
-            chosen |= {
-                name: mpp.parameter(name, law) for name, law in SHAPE.items() if getattr(self, name) is None
-            }
+        """Fill in each field that is left open, whatever else is given."""
+        estimates = estimates_of(data)
+        chosen = self._shape_for(estimates.widths)
         if self.noise is None:
-            chosen["noise"] = mpp.CorrelatedNoise(
-                order=ORDERS[len(seen.widths)],
-                spacing=max(LEVELS_APART * seen.widths[0], 24),
-                gain=self._camera(data).gain,
-                nu=mpp.parameter("nu", LogLogistic(30, 0.7, 3, 500, initial=100, calibrated=True)),
-                relative=mpp.parameter(
-                    "shape_error", LogLogistic(0.02, 0.8, 0.001, 0.1, initial=0.01, calibrated=True)
-                ),
-                least_snr=self.least_snr,
-            )
+            chosen["noise"] = self._default_noise(estimates.widths, self._camera(data).gain)
         if not (np.ndim(self.gain) or np.ndim(self.offset)):  # a map has been taken out of the data
-            camera = self._camera(data)._asdict()
-            chosen |= {name: value for name, value in camera.items() if getattr(self, name) is None}
+            camera = self._camera(data)
+            if self.gain is None:
+                chosen["gain"] = camera.gain
+            if self.offset is None:
+                chosen["offset"] = camera.offset
         if self.saturation is None:
-            chosen["saturation"] = seen.saturation
+            chosen["saturation"] = estimates.saturation
         if self.faintest is None:
-            chosen["faintest"] = FAINTEST * seen.noise
+            chosen["faintest"] = FAINTEST * estimates.noise
         if np.array_equal(self.background, 0.0):
-            chosen["background"] = seen.background(self.spacing)
+            chosen["background"] = estimates.smooth_background(self.spacing)
         return self.replace(**chosen)
 
+    def _shape_for(self, widths: np.ndarray) -> dict[str, Any]:
+        """The fields of the point spread function that need filling in, given its estimated widths."""
+        chosen: dict[str, Any] = {}
+        if self.psf is None:
+            along_axes = zip("xyz", widths.tolist(), strict=False)
+            chosen["psf"] = [mpp.parameter(f"width_{axis}", _width_prior(own)) for axis, own in along_axes]
+        else:
+            axes = self.psf.ndim if self.is_measured else len(self.psf)
+            if axes == 1:
+                chosen["psf"] = self.psf * len(widths)
+            elif axes != len(widths):
+                raise mpp.InputError(f"psf: has {axes} axes, but the image {len(widths)}")
+        if not self.is_measured:
+            for name, prior in SHAPE.items():
+                if getattr(self, name) is None:
+                    chosen[name] = mpp.parameter(name, prior)
+        return chosen
+
+    def _default_noise(self, widths: np.ndarray, gain: float) -> mpp.CorrelatedNoise:
+        tails = LogLogistic(30, 0.7, 3, 500, initial=100, calibrated=True)
+        shape_error = LogLogistic(0.02, 0.8, 0.001, 0.1, initial=0.01, calibrated=True)
+        return mpp.CorrelatedNoise(
+            order=ORDERS[len(widths)],
+            spacing=max(LEVELS_APART * widths[0], 24),
+            gain=gain,
+            nu=mpp.parameter("nu", tails),
+            relative=mpp.parameter("shape_error", shape_error),
+            least_snr=self.least_snr,
+        )
+
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
-        if (data := scene.data) is None:
+        """Say how the camera was read, and check the spots' shape and polarity."""
+        data = scene.data
+        if data is None:
             return
-        camera, darkness = self._camera(data), survey_of(data).darkness
+        camera = self._camera(data)
         left_out = np.sum(np.isnan(data.values) & np.isfinite(data.image.raw))
         saturated = np.sum(data.values >= self.saturation)
         measured = f"gain {camera.gain:.3g}, offset {camera.offset:.4g}"
         yield mpp.Remark("camera", f"{measured}; {left_out} pixels left out, {saturated} saturated")
-        if (rows := result.tables.get("catalogue")) is not None and not self.is_measured:
-            count, sources = len(result.objects), rows["probability"].sum()
-            yield mpp.Remark(
-                "shape", f"{count} spots of a draw make {sources:.0f} sources", "model"
-            ).doubting(
-                count > MOST_PIECES * sources + 1,
-                "bright sources do not have the model's shape, so the chains fit them in pieces",
-                "the catalogue sums those; for chains that agree, give a measured spot with `--set psf=FILE`",
-            )
+        rows = result.tables.get("catalogue")
+        if rows is not None and not self.is_measured:
+            yield _shape_remark(len(result.objects), rows["probability"].sum())
+        darkness = estimates_of(data).darkness
         measured = f"pits are {darkness:.2g} times as deep as peaks are high"
         yield mpp.Remark("polarity", measured, "model").doubting(
-            darkness > DARKEST, "the spots are darker than the ground", "invert the image", fails=True
+            darkness > DARKEST, "the spots are darker than the background", "invert the image", fails=True
         )
+
+
+def _width_prior(estimate: float) -> LogLogistic:
+    return LogLogistic(estimate, 0.2, max(estimate / LEEWAY, 0.3), estimate * LEEWAY, initial=estimate)
+
+
+def _shape_remark(count: int, sources: float) -> mpp.Remark:
+    remark = mpp.Remark("shape", f"{count} spots of a draw make {sources:.0f} sources", "model")
+    return remark.doubting(
+        count > MOST_PIECES * sources + 1,
+        "bright sources do not have the model's shape, so the chains fit them in pieces",
+        "the catalogue sums those; for chains that agree, give a measured spot with `--set psf=FILE`",
+    )
 
 
 def _table(scene: mpp.SceneView) -> dict[str, Any]:

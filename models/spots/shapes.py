@@ -33,20 +33,23 @@ def of_gaussian(widths: tuple[float, ...], tilt: float, wings: float, halo: floa
 
 
 def keep_cores(spots: np.ndarray, old: dict[str, Any], new: dict[str, Any]) -> float:
-    """Under another shared shape, give spots the same height and widths. Returns the log Jacobian."""
+    """Keep the spots' heights and widths when the shared shape changes, and return the log Jacobian."""
     x, y, z = np.log(new["at_half_height"] / old["at_half_height"])
     shifts = {"width": (x + y) / 2, "aspect": x - y, "depth": z - (x + y) / 2}
     shifts["flux"] = math.log(old["height"] / new["height"]) + x + y + z
     log_jacobian = mpp.rescale(spots, "lean", 1.0, old["shear"] - new["shear"])
-    for name in [name for name in shifts if name in (spots.dtype.names or ())]:
-        log_jacobian += mpp.rescale(spots, name, 1.0, shifts[name], in_logs=True)
+    for name, shift in shifts.items():
+        if name in (spots.dtype.names or ()):
+            log_jacobian += mpp.rescale(spots, name, 1.0, shift, in_logs=True)
     return log_jacobian
 
 
 def sigmas(spots: np.ndarray, widths: tuple[float, ...]) -> dict[str, np.ndarray]:
-    """Each spot's own along each axis, in pixels."""
+    """Each spot's own sigma along each axis, in pixels."""
     root = np.sqrt(spots["aspect"])
-    stretches = {"x": root, "y": 1 / root} | ({"z": spots["depth"]} if len(widths) == 3 else {})
+    stretches = {"x": root, "y": 1 / root}
+    if len(widths) == 3:
+        stretches["z"] = spots["depth"]
     found = {}
     for (axis, stretch), width in zip(stretches.items(), widths, strict=True):
         variances = (spots["width"] * stretch) ** 2 * (width**2 + PIXEL) - PIXEL
@@ -54,71 +57,98 @@ def sigmas(spots: np.ndarray, widths: tuple[float, ...]) -> dict[str, np.ndarray
     return found
 
 
-def derive(a: Any) -> None:
+def derive(a: mpp.ObjectRecord) -> None:
+    """Set the factors from the image's pixels to the shared shape's, and the brightness on that shape."""
     a.per_x = 1 / (a.width * math.sqrt(a.aspect))
     a.per_y = a.per_x * a.aspect
     a.per_z = 1.0
     a.brightness = a.flux * a.per_x * a.per_y
 
 
-def derive_in_volume(a: Any) -> None:
+def derive_in_volume(a: mpp.ObjectRecord) -> None:
     derive(a)
     a.per_z = 1 / (a.width * a.depth)
     a.brightness *= a.per_z
 
 
-def _offsets(a: Any, at: tuple) -> tuple[float, float, float]:
-    """From the centre, in pixels of the shared shape."""
+def _offsets(a: mpp.ObjectRecord, at: tuple) -> tuple[float, float, float]:
+    """The offsets of a point from the spot's centre, in pixels of the shared shape."""
     x, y, z = (mpp.per_axis(operator.sub, at, mpp.position(a)) + (0.0,))[:3]
     return x * a.per_x, y * a.per_y, z * a.per_z
 
 
 def gaussian(
-    a: Any, at: tuple, sharpness: np.ndarray, peak: float, shear: float, wings: float, halo: float
+    a: mpp.ObjectRecord,
+    at: tuple,
+    sharpness: np.ndarray,
+    peak: float,
+    shear: float,
+    wings: float,
+    halo: float,
 ) -> float:
+    """The light that a Gaussian spot puts on the point `at`."""
     x, y, z = _offsets(a, at)
-    x, y, z = x * sharpness[0], y * sharpness[1], z * sharpness[2]
+    x *= sharpness[0]
+    y *= sharpness[1]
+    z *= sharpness[2]
     square = x * x + (y - (shear + a.lean) * x) ** 2 + z * z
     return a.brightness * peak * _winged(square, len(at), wings, halo)
 
 
 def gaussian_reach(
-    a: Any, sharpness: np.ndarray, peak: float, shear: float, wings: float, halo: float, faintest: float
+    a: mpp.ObjectRecord,
+    sharpness: np.ndarray,
+    peak: float,
+    shear: float,
+    wings: float,
+    halo: float,
+    faintest: float,
 ) -> tuple:
-    height, share = a.brightness * peak / faintest, 0.5 ** len(mpp.position(a))
+    """How far along each axis the spot's core, wings or halo stay above `faintest`."""
+    height = a.brightness * peak / faintest
+    share = 0.5 ** len(mpp.position(a))  # how much lower a Gaussian is when it is twice as wide
     square = math.log(max(height, 20.0))
     if height * wings * share > 1.0:
         square = max(square, 4 * math.log(height * wings * share))
     if height * halo * share**2 > 1.0:
         square = max(square, 16 * math.log(height * halo * share**2))
-    distance, slant = math.sqrt(square), math.sqrt(1 + (shear + a.lean) ** 2)
-    x, y = distance / (a.per_x * sharpness[0]), slant * distance / (a.per_y * sharpness[1])
-    return x, y, distance / (a.per_z * sharpness[2])
+    distance = math.sqrt(square)
+    slant = math.sqrt(1 + (shear + a.lean) ** 2)
+    x = distance / (a.per_x * sharpness[0])
+    y = slant * distance / (a.per_y * sharpness[1])
+    z = distance / (a.per_z * sharpness[2])
+    return x, y, z
 
 
 def _sample(at: float, offset: float, size: int, fineness: float) -> float:
+    """The place in the table, along one axis, of an offset from the spot's centre."""
     return offset * fineness + (size - 1) / 2
 
 
-def measured(a: Any, at: tuple, table: np.ndarray, fineness: float) -> float:
+def measured(a: mpp.ObjectRecord, at: tuple, table: np.ndarray, fineness: float) -> float:
+    """The light that a spot of the measured shape puts on the point `at`."""
     x, y, z = _offsets(a, at)
     y -= a.lean * x
-    middle = table.shape[::-1]
+    sizes = table.shape[::-1]
     if len(at) == 2:
-        return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y), middle, fineness))
-    return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y, z), middle, fineness))
+        return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y), sizes, fineness))
+    return a.brightness * mpp.pixel(table, mpp.per_axis(_sample, at, (x, y, z), sizes, fineness))
 
 
 def _beyond(tails: np.ndarray, axis: int, least: float) -> float:
+    """The distance along an axis, in pixels, from which the measured spot stays below `least`."""
     reach = 2
     while reach < tails.shape[1] and tails[axis, reach] > least:
         reach += 1
     return float(reach)
 
 
-def measured_reach(a: Any, tails: np.ndarray, faintest: float) -> tuple:
+def measured_reach(a: mpp.ObjectRecord, tails: np.ndarray, faintest: float) -> tuple:
+    """How far along each axis a spot of the measured shape stays above `faintest`."""
     least = faintest / a.brightness
-    x, y, z = _beyond(tails, 0, least), _beyond(tails, 1, least), _beyond(tails, len(tails) - 1, least)
+    x = _beyond(tails, 0, least)
+    y = _beyond(tails, 1, least)
+    z = _beyond(tails, len(tails) - 1, least)
     return x / a.per_x, y / a.per_y, z / a.per_z
 
 
@@ -126,7 +156,8 @@ def of_measured(psf: np.ndarray, oversampling: int) -> dict[str, Any]:
     """The arguments of `measured` and its reach: a finer table of unit flux, and each axis's tail."""
     from scipy import ndimage
 
-    values, zoom = np.array(psf, float), math.ceil(FINENESS[psf.ndim] / oversampling)
+    values = np.array(psf, float)
+    zoom = math.ceil(FINENESS[psf.ndim] / oversampling)
     rim = np.ones(values.shape, bool)
     rim[..., 1:-1, 1:-1] = False
     values -= np.median(values[rim])
@@ -138,10 +169,17 @@ def of_measured(psf: np.ndarray, oversampling: int) -> dict[str, Any]:
         raise mpp.InputError(f"psf: has over {MOST_SAMPLES // zoom**values.ndim:,} values; crop it")
     zooms = [((size - 1) * zoom + 1) / size for size in values.shape]
     table = ndimage.zoom(values * (oversampling**values.ndim / values.sum()), zooms, order=5, mode="mirror")
-    table, fineness, tails = np.pad(table.clip(0), 1), zoom * oversampling, []
+    table = np.pad(table.clip(0), 1)
+    fineness = zoom * oversampling
+    return {"table": table.astype(np.float32), "fineness": float(fineness), "tails": _tails(table, fineness)}
+
+
+def _tails(table: np.ndarray, fineness: int) -> np.ndarray:
+    """A row for each of x, y and z, with the table's highest value at or beyond each distance in pixels."""
+    tails = []
     for axis in reversed(range(table.ndim)):
         peaks = np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1).max(axis=1)
         outward = np.maximum(peaks, peaks[::-1])[len(peaks) // 2 :]
         tails.append(np.maximum.accumulate(outward[::-1])[::-1][::fineness])
-    tails = [np.pad(tail, (0, max(map(len, tails)) - len(tail))) for tail in tails]
-    return {"table": table.astype(np.float32), "fineness": float(fineness), "tails": np.array(tails)}
+    longest = max(map(len, tails))
+    return np.array([np.pad(tail, (0, longest - len(tail))) for tail in tails])

@@ -1,4 +1,4 @@
-"""A spot, and the laws of its flux and shape."""
+"""A spot, and the distributions of its flux and shape."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ import mppkit as mpp
 from mppkit.models.auto import Auto
 from mppkit.models.laws import LogLogistic, Stretches
 from mppkit.models.spots import shapes
-from mppkit.models.spots.fields import survey_of
+from mppkit.models.spots.fields import estimates_of
 
 LEAST_MEDIAN = 4.0  # flux errors: of fainter spots, an empty field could hold any number
 FEWEST_JUDGED = 20
@@ -21,9 +21,13 @@ _draw_log_normal = mpp.LogNormal.draw
 
 
 class Fluxes(mpp.LogNormal):
-    """Log-normal, but for a few with a `sigma` that is wider by 1.
+    """A log-normal distribution in which a few values come from a `sigma` that is wider by 1.
 
     Through those a spot can be born faint and grow, where the background has taken most of its light.
+
+    Attributes:
+        mu: The mean of the logarithm.
+        sigma: The standard deviation of the logarithm, for all but those few.
     """
 
     @staticmethod
@@ -40,10 +44,23 @@ class Fluxes(mpp.LogNormal):
 
 
 class Spot(mpp.Carrier, mpp.ObjectType):
-    """A point with a `flux`, in the file's counts, and a shape of its own.
+    """A point of light with a flux and a shape of its own.
 
-    That is the shared shape, stretched by its `width`, by its `aspect` more along x than along y, by its
-    `depth` more along z, and sheared by its `lean`. Each mark's law is inferred, unless it is given.
+    Its shape is the point spread function of `Light`, stretched and sheared by its marks. Each field but
+    `dimensions` is the distribution of a mark, which is inferred unless it is given.
+
+    Attributes:
+        dimensions: 2 or 3. By default the image decides.
+        flux: The spot's total light, in the file's counts.
+        width: The factor by which it is wider than the shared shape.
+        aspect: How much more it is stretched along x than along y.
+        depth: How much more it is stretched along z.
+        lean: Its shear in the plane.
+
+    Example:
+        ```python
+        spot = Spot(flux=mpp.LogNormal(mu=7, sigma=0.3))
+        ```
     """
 
     works_in = 2, 3
@@ -66,41 +83,43 @@ class Spot(mpp.Carrier, mpp.ObjectType):
         return shapes.derive_in_volume if self.dimensions == 3 else shapes.derive
 
     def for_data(self, data: mpp.Data) -> Self:
+        """Give each mark that has no distribution one whose parameters are inferred."""
         if self.flux and data.image is None:
             return self
-        seen = survey_of(data)
-        least = math.log(LEAST_MEDIAN * seen.flux_error)
-        guess = max(math.log(seen.flux), least + 0.5)
-        middle = mpp.parameter("log_flux", mpp.Uniform(least, guess + 6, initial=guess))
-        in_width, in_shape = (
-            mpp.parameter(name, LogLogistic(0.04, 0.7, 0.005, 0.3, initial=0.01, calibrated=True))
-            for name in ("width_spread", "shape_spread")
-        )
-        laws = {
-            "flux": Fluxes(mu=middle, sigma=mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6))),
-            "width": Stretches(spread=in_width, low=0.5),
-            "aspect": Stretches(spread=in_shape),
-            "depth": Stretches(spread=in_shape) if self.dimensions == 3 else None,
-            "lean": mpp.StudentT(nu=3, mu=0, sigma=in_shape),
+        estimates = estimates_of(data)
+        least = math.log(LEAST_MEDIAN * estimates.flux_error)
+        guess = max(math.log(estimates.flux), least + 0.5)
+        log_flux = mpp.parameter("log_flux", mpp.Uniform(least, guess + 6, initial=guess))
+        flux_spread = mpp.parameter("flux_spread", mpp.LogNormal(mu=-0.5, sigma=0.6))
+        spread_prior = LogLogistic(0.04, 0.7, 0.005, 0.3, initial=0.01, calibrated=True)
+        width_spread = mpp.parameter("width_spread", spread_prior)
+        shape_spread = mpp.parameter("shape_spread", spread_prior)
+        defaults = {
+            "flux": Fluxes(mu=log_flux, sigma=flux_spread),
+            "width": Stretches(spread=width_spread, low=0.5),
+            "aspect": Stretches(spread=shape_spread),
+            "depth": Stretches(spread=shape_spread) if self.dimensions == 3 else None,
+            "lean": mpp.StudentT(nu=3, mu=0, sigma=shape_spread),
         }
-        return self.replace(**{name: getattr(self, name) or law for name, law in laws.items()})
+        return self.replace(**{name: getattr(self, name) or default for name, default in defaults.items()})
 
     def _shape(self) -> dict[str, mpp.Distribution]:
-        """The laws of the marks that the data hardly measure."""
-        return {name: law for name, law in self.marks().items() if name != "flux"}
+        """The distributions of the marks that the data hardly measure."""
+        return {name: prior for name, prior in self.marks().items() if name != "flux"}
 
     def carried(self) -> list[str]:
-        return [*{name: None for law in self._shape().values() for name in law.parameter_priors()}]
+        names = (name for prior in self._shape().values() for name in prior.parameter_priors())
+        return list(dict.fromkeys(names))
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
-        laws = moved._shape()
-        return sum(law.carry(objects, name, laws[name]) for name, law in self._shape().items())
+        new = moved._shape()
+        return sum(prior.carry(objects, name, new[name]) for name, prior in self._shape().items())
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
-        """Whatever neither the background nor the noise can follow is covered with the faintest spots."""
+        """Check the fluxes: the faintest spots cover whatever neither background nor noise can follow."""
         is_inferred = scene.data is not None and "log_flux" in (scene.model.parameters or {})
         if is_inferred and len(result.objects) >= FEWEST_JUDGED:
-            errors = result.objects["flux"].median() / survey_of(scene.data).flux_error
+            errors = result.objects["flux"].median() / estimates_of(scene.data).flux_error
             yield mpp.Remark("flux", f"the median is {errors:.2g} times its error", "model").doubting(
                 errors < 1.25 * LEAST_MEDIAN,
                 "most spots are as faint as the model allows, so they may be none",

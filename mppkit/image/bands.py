@@ -20,23 +20,32 @@ SAMPLE_SIDE = 256
 def with_band(
     raster: Raster, band: int | None, alpha: Alpha = "none", nodata: Sequence[float] = ()
 ) -> Raster:
-    """Grey or colour without its alpha; or else the chosen band, which no other band masks."""
+    """Reduce a raster to the chosen band, or else to grey or colour with its alpha as a mask.
+
+    No other band masks a chosen one. Pixels that hold a `nodata` value are masked in either case.
+    """
 
     @cache
-    def solid() -> float | None:
-        return None if band is not None or alpha == "none" else _solid(_last_band(raster), alpha)
+    def full_opacity() -> float | None:
+        if band is not None or alpha == "none":
+            return None
+        return _full_opacity(_last_band(raster), alpha)
 
     def decode(*region: slice) -> Region:
         values, valid = raster.decode(*region)
-        if (top := solid()) is not None:
-            values, opacity = values[..., :-1], values[..., -1]
-            valid = both(valid, opacity > top / 2)
+        opaque = full_opacity()
+        if opaque is not None:
+            opacity = values[..., -1]
+            values = values[..., :-1]
+            valid = both(valid, opacity > opaque / 2)
             if alpha == "premultiplied":  # which darkens the rim
-                values = (values * (top / np.where(valid, opacity, top))[..., None]).astype(values.dtype)
+                factors = opaque / np.where(valid, opacity, opaque)
+                values = (values * factors[..., None]).astype(values.dtype)
         if band is not None or values.shape[-1] not in (1, 3):
             values = values[..., choose(raster.name, "channel", values.shape[-1], band), None]
         if isinstance(values, np.ma.MaskedArray):
-            values, valid = values.data, both(valid, ~np.ma.getmaskarray(values).max(axis=-1))
+            valid = both(valid, ~np.ma.getmaskarray(values).max(axis=-1))
+            values = values.data
         for value in nodata:
             with np.errstate(over="ignore"):
                 valid = both(valid, np.asarray((values != value).any(axis=-1)))
@@ -46,7 +55,7 @@ def with_band(
 
 
 def _last_band(raster: Raster) -> np.ndarray:
-    """All of it, or patches from all over a large one, so that every region gets the same verdict."""
+    """The values of the last band. A large raster is sampled all over, so that all regions are read alike."""
     spans = []
     for size in raster.shape:
         starts = np.linspace(0, size - SAMPLE_SIDE, 4).astype(int).tolist()
@@ -55,17 +64,18 @@ def _last_band(raster: Raster) -> np.ndarray:
     return np.concatenate([raster.decode(*part)[0][..., -1].ravel() for part in itertools.product(*spans)])
 
 
-def _solid(band: np.ndarray, alpha: Alpha) -> float | None:
-    """The value of full opacity. None for a doubtful band that is not nearly all clear or solid."""
+def _full_opacity(band: np.ndarray, alpha: Alpha) -> float | None:
+    """The value of full opacity. None for a doubtful band that is not nearly all clear or opaque."""
     top = float(band.max())
     if alpha != "doubtful":
         return top
-    full = top in ((1, 255) if band.dtype.kind == "f" else (255, 32767, 65535))
-    return (
-        top
-        if full and np.mean((band == 0) | (band == top)) > 0.9 and band[band > 0].mean() > top / 2
-        else None
-    )
+    usual_tops = (1, 255) if band.dtype.kind == "f" else (255, 32767, 65535)
+    if top not in usual_tops:
+        return None
+    is_two_valued = np.mean((band == 0) | (band == top)) > 0.9
+    if is_two_valued and band[band > 0].mean() > top / 2:
+        return top
+    return None
 
 
 def negative(bits: int) -> np.ndarray:
@@ -74,6 +84,7 @@ def negative(bits: int) -> np.ndarray:
 
 
 def is_grey(table: np.ndarray) -> bool:
+    """Whether every colour of a palette is a grey."""
     return bool((table == table[:, :1]).all())
 
 

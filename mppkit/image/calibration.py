@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -20,49 +19,68 @@ SPELLINGS = {
 }
 
 
+Step = tuple[float | str | None, str | None]
+"""The size of a step along one axis, and its unit, as a file gives them."""
+
+Tags = Sequence[Sequence]
+"""TIFF tags, each as (code, type, values)."""
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """What a file says of its pixels. By default, nothing.
+    """The size of an image's pixels, and where they lie on a map. By default, nothing is known.
 
     Attributes:
-        spacing: the step along x, y and z, as far as it is known.
-        unit: that of `spacing`, such as `um` or `m`; empty if it has none.
+        spacing: The step along x, y and z, as far as it is known.
+        unit: The unit of `spacing`, such as `um` or `m`. It is empty if there is none.
         transform: (a, b, c, d, e, f). The place u columns and v rows from the first pixel's outer corner
             is at (a u + b v + c, d u + e v + f) on the map.
-        crs: the map's coordinate system, as `EPSG:32617` or as WKT; empty if it is not known.
-        geotags: a GeoTIFF's own tags, as (code, type, values).
-        plane: the z and t at which it lies in its stack.
-        sky: the cards of a FITS header's sky projection, as JSON; empty if it has none.
+        crs: The map's coordinate system, as `EPSG:32617` or as WKT. It is empty if it is not known.
+        geotags: A GeoTIFF's own tags, as (code, type, values).
+        plane: The z and t at which the image lies in its stack.
+        sky: The cards of a FITS header's sky projection, as JSON. It is empty if there is none.
+
+    Example:
+        >>> Calibration(spacing=(0.25, 0.25, 1.0), unit="um").proportions
+        (1.0, 1.0, 4.0)
     """
 
     spacing: tuple[float, ...] = ()
     unit: str = ""
     transform: tuple[float, ...] | None = None
     crs: str = ""
-    geotags: Sequence[Sequence[Any]] = ()
+    geotags: Tags = ()
     plane: tuple[int, int] = (0, 0)
     sky: str = field(default="", repr=False)  # stored checkpoints hold a hash of the repr
 
     @classmethod
-    def of_steps(cls, steps: Sequence[tuple[Any, Any]]) -> Calibration:
-        """From the size and unit of a step along x, y and z. They count up to the first that is unknown."""
-        spacing, units = list[float](), [unit_name(unit) for _, unit in steps]
-        for (size, _), unit in zip(steps, units, strict=True):
-            if not 0 < float(size or 0) < math.inf or (unit != units[0] and {unit, units[0]} - set(METRES)):
+    def of_steps(cls, steps: Sequence[Step]) -> Calibration:
+        """Make one from the size and unit of a step along x, y and z, up to the first that is unknown."""
+        spacing = []
+        units = [unit_name(unit) for _, unit in steps]
+        for (given, _), unit in zip(steps, units, strict=True):
+            size = float(given or 0)
+            if not 0 < size < math.inf:
                 break
-            spacing.append(float(size) * (METRES[unit] / METRES[units[0]] if unit != units[0] else 1))
+            if unit != units[0]:
+                if unit not in METRES or units[0] not in METRES:
+                    break
+                size *= METRES[unit] / METRES[units[0]]
+            spacing.append(size)
         return cls(tuple(spacing), units[0]) if spacing else cls()
 
     @classmethod
     def of_map(cls, transform: Sequence[float], crs: str = "", unit: str = "") -> Calibration:
-        a, b, _, d, e, _ = transform = tuple(map(float, transform))
+        """Make one from a map's transform, and its coordinate system and unit if they are known."""
+        transform = tuple(map(float, transform))
+        a, b, _, d, e, _ = transform
         if not np.isfinite(transform).all() or a * e == b * d:
             raise ValueError("its transform gives the pixels no area")
         return cls((math.hypot(a, d), math.hypot(b, e)), unit_name(unit), transform, system_name(crs))
 
     @property
     def on_a_map(self) -> bool:
-        """By a transform, or by a GeoTIFF's control points."""
+        """Whether the image is georeferenced, by a transform or by a GeoTIFF's control points."""
         return self.transform is not None or bool(self.geotags)
 
     @property
@@ -76,23 +94,30 @@ class Calibration:
 
 
 def matrix(transform: Sequence[float]) -> np.ndarray:
+    """The six numbers of a transform as a 3 x 3 matrix."""
     return np.array([transform[:3], transform[3:], (0, 0, 1)], float)
 
 
 def applied(affine: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(..., 2) points through a 3 x 3 matrix."""
+    """Apply a 3 x 3 affine matrix to points of shape (..., 2)."""
     return points[..., :1] * affine[:2, 0] + points[..., 1:2] * affine[:2, 1] + affine[:2, 2]
 
 
-def system_name(given: Any) -> str:
+def system_name(given: object) -> str:
     """One spelling for each coordinate system that has a code."""
     name = str(given or "").strip()
     code = re.fullmatch(r"(?:(?:\+init=|urn:ogc:def:crs:)?EPSG:(?:[\d.]*:)?)?(\d+)", name, re.IGNORECASE)
-    return f"EPSG:{code[1]}" if code else "EPSG:4326" if name.endswith("CRS84") else name
+    if code:
+        return f"EPSG:{code[1]}"
+    if name.endswith("CRS84"):
+        return "EPSG:4326"
+    return name
 
 
-def unit_name(given: Any) -> str:
+def unit_name(given: object) -> str:
     """One spelling for each unit, fit for a column's name."""
     name = str(given or "").strip()
     spelt = name.lower().replace("metre", "meter").removesuffix("s")
-    return SPELLINGS.get(spelt, "".join(sign for sign in name if sign.isascii() and sign.isalnum())[:20])
+    if spelt in SPELLINGS:
+        return SPELLINGS[spelt]
+    return "".join(sign for sign in name if sign.isascii() and sign.isalnum())[:20]

@@ -9,12 +9,17 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mppkit.errors import InputError
-from mppkit.image.calibration import Calibration
+from mppkit.image.calibration import Calibration, Tags
+
+if TYPE_CHECKING:
+    from rasterio import CRS, DatasetReader
+    from tifffile import TiffPage
 
 WGS84 = "EPSG:4326"
 GEOTAGS = 33550, 33922, 34264, 34735, 34736, 34737
@@ -22,15 +27,14 @@ GEOTAGS = 33550, 33922, 34264, 34735, 34736, 34737
 BAND_TAGS = 42112, 42113
 """GDAL's own: the metadata that holds each band's scale and offset, and the no-data value."""
 
-Tags = Sequence[Sequence[Any]]
-
 
 class Unplaceable(InputError):
     """Coordinates cannot be carried from one system into another."""
 
 
 @contextmanager
-def _gdal() -> Iterator[Any]:
+def _gdal() -> Iterator[ModuleType]:
+    """Import rasterio, and turn any error that it raises into `Unplaceable`."""
     import rasterio
     import rasterio.warp
 
@@ -41,38 +45,41 @@ def _gdal() -> Iterator[Any]:
         ):
             yield rasterio
     except Exception as error:  # GDAL's errors have no public base class.
-        if "Cannot find coordinate operations" in (said := " ".join(str(error).split())):
+        said = " ".join(str(error).split())
+        if "Cannot find coordinate operations" in said:
             said = "nothing leads from one system to the other, as between two planets"
         raise Unplaceable(said[:100]) from None
 
 
-def _system(rasterio: Any, crs: str) -> Any:
-    """Not from any string: GDAL would take some for a file or an address to fetch."""
+def _system(rasterio: ModuleType, crs: str) -> CRS:
+    """Parse an EPSG code or WKT, and nothing else: GDAL takes some strings for a file or a URL to fetch."""
     if code := re.fullmatch(r"EPSG:(\d+)", crs, re.IGNORECASE):
         return rasterio.CRS.from_epsg(int(code[1]))
     return rasterio.CRS.from_wkt(crs)
 
 
 def reprojected(points: np.ndarray, source: str, target: str) -> np.ndarray:
-    """(..., 2) points in another system. Longitude comes before latitude."""
+    """Carry points of shape (..., 2) into another system. Longitude comes before latitude."""
     if source == target or not points.size:
         return points
     with _gdal() as rasterio:
-        systems = _system(rasterio, source), _system(rasterio, target)
-        moved = np.transpose(rasterio.warp.transform(*systems, *points.reshape(-1, 2).T))
+        x, y = points.reshape(-1, 2).T
+        moved = rasterio.warp.transform(_system(rasterio, source), _system(rasterio, target), x, y)
+        moved = np.transpose(moved)
     if not np.isfinite(moved).all():
         raise Unplaceable("some places lie outside the coordinate system")
     return moved.reshape(points.shape)
 
 
 def same_system(one: str, other: str) -> bool:
-    """False only if they are known to differ."""
+    """Whether two coordinate systems may be the same. It is False only if they are known to differ."""
     if not one or not other or one == other:
         return True
     if one.startswith("EPSG:") and other.startswith("EPSG:"):
         return False
     with suppress(Unplaceable), _gdal() as rasterio:
-        first, second = _system(rasterio, one), _system(rasterio, other)
+        first = _system(rasterio, one)
+        second = _system(rasterio, other)
         return first == second or (first.to_epsg() or 0) == second.to_epsg()
     return True
 
@@ -86,34 +93,35 @@ def unit_of(crs: str) -> str:
     return ""
 
 
-def tags_in(page: Any, codes: Sequence[int] = GEOTAGS) -> Tags:
-    """By default, the tags with which a TIFF page says where it lies."""
-    tags = [page.tags[code] for code in codes if code in page.tags]
-    return tuple(
-        (
-            tag.code,
-            int(tag.dtype),
-            tag.value if isinstance(tag.value, str) else tuple(np.ravel(tag.value).tolist()),
-        )
-        for tag in tags
-    )
+def tags_in(page: TiffPage, codes: Sequence[int] = GEOTAGS) -> Tags:
+    """Read some tags of a TIFF page. By default, those that say where it lies."""
+    found = []
+    for code in codes:
+        if code in page.tags:
+            tag = page.tags[code]
+            value = tag.value if isinstance(tag.value, str) else tuple(np.ravel(tag.value).tolist())
+            found.append((tag.code, int(tag.dtype), value))
+    return tuple(found)
 
 
 def for_tifffile(tags: Tags) -> list[tuple]:
-    return [
-        (code, kind, 0, value.encode(), True)
-        if isinstance(value, str)
-        else (code, kind, len(value), value, True)
-        for code, kind, value in tags
-    ]
+    """The tags in the form of tifffile's `extratags`."""
+    extra: list[tuple] = []
+    for code, kind, value in tags:
+        if isinstance(value, str):
+            extra.append((code, kind, 0, value.encode(), True))
+        else:
+            extra.append((code, kind, len(value), value, True))
+    return extra
 
 
 @contextmanager
-def stand_in(tags: Tags, bands: int = 1, aux: str = "") -> Iterator[Any]:
+def stand_in(tags: Tags, bands: int = 1, aux: str = "") -> Iterator[DatasetReader]:
     """A dataset of one pixel with these tags and this .aux.xml. GDAL lacks the codecs of some real files."""
     import tifffile
 
-    content, folder = io.BytesIO(), uuid.uuid4().hex
+    content = io.BytesIO()
+    folder = uuid.uuid4().hex
     layout: dict[str, Any] = {"photometric": "minisblack", "planarconfig": "contig" if bands > 1 else None}
     tifffile.imwrite(content, np.zeros((1, 1, bands)), metadata=None, extratags=for_tifffile(tags), **layout)
     with (
@@ -125,8 +133,8 @@ def stand_in(tags: Tags, bands: int = 1, aux: str = "") -> Iterator[Any]:
         yield dataset
 
 
-def place_of(dataset: Any) -> Calibration:
-    """By its transform, or else by its control points."""
+def place_of(dataset: DatasetReader) -> Calibration:
+    """Where a dataset lies, by its transform or else by its control points."""
     points, system_of_points = dataset.gcps
     if not dataset.transform.is_identity:
         system = _name(dataset.crs)
@@ -137,7 +145,7 @@ def place_of(dataset: Any) -> Calibration:
     return Calibration(crs=_name(dataset.crs))
 
 
-def _name(system: Any) -> str:
+def _name(system: CRS | None) -> str:
     if not system:
         return ""
     code = system.to_epsg()
@@ -145,7 +153,7 @@ def _name(system: Any) -> str:
 
 
 def place_of_jpeg2000(path: Path) -> Calibration:
-    """What the file holds as GeoJP2 or as GML."""
+    """Where a JPEG 2000 file lies, by its GeoJP2 or GML."""
     with _gdal() as rasterio, rasterio.open(path.absolute(), driver="JP2OpenJPEG") as dataset:
         return place_of(dataset)
 
@@ -168,7 +176,8 @@ def tags_for(transform: Sequence[float], crs: str) -> Tags:
         return _tags_by_gdal(transform=rasterio.Affine(*transform), crs=system)
 
 
-def _tags_by_gdal(**place: Any) -> Tags:
+def _tags_by_gdal(**place: object) -> Tags:
+    """The tags that GDAL writes for a file that is created with these options."""
     import tifffile
 
     with _gdal() as rasterio, rasterio.MemoryFile() as file:

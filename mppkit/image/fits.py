@@ -7,14 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image.arrays import axes_of, from_array
-from mppkit.image.fits_header import Card, Header, gain_in, saturation_in
+from mppkit.image.fits_header import Card, Header, gain_in, stated_saturation
 from mppkit.image.raster import Raster
 from mppkit.image.sky import projection_in
 from mppkit.image.stacks import Choice, locate, page_count
+
+if TYPE_CHECKING:
+    from astropy.io.fits import HDUList
+    from astropy.io.fits import Header as AstropyHeader
 
 FITS_SIGNATURE = b"SIMPLE  ="
 COMPRESSED = ".gz", ".bz2", ".xz", ".zip"
@@ -29,38 +35,45 @@ class _Pixels:
     index: int
     shape: tuple[int, ...]
 
-    def __getitem__(self, region: Any) -> Any:
+    def __getitem__(self, region: tuple[int | slice, ...]) -> np.ndarray:
         with _opened(self.path) as units:
             return units[self.index].section[region]
 
 
 def open_fits(path: Path, choice: Choice) -> Raster:
-    """The primary image, or else the extensions called SCI, or else any. Pages count on through them."""
+    """Open a FITS file. If it holds several images, pages count on through them."""
     with _opened(path) as units:
-        images = [k for k, unit in enumerate(units) if unit.is_image and unit.shape]
-        if not images:
-            raise InputError(f"{path}: holds no image, only headers or tables")
-        images = [0] if images[0] == 0 else [k for k in images if units[k].name == "SCI"] or images
-        stacks = [_Pixels(path, k, tuple(units[k].shape)) for k in images]
+        stacks = [_Pixels(path, k, tuple(units[k].shape)) for k in _image_numbers(path, units)]
         pixels = stacks[0]
         if len(stacks) > 1:
             counts = [_page_count(stack.shape, choice) for stack in stacks]
             which, page = locate(str(path), counts, choice.page)
-            pixels, choice = stacks[which], choice._replace(page=page)
+            pixels = stacks[which]
+            choice = choice._replace(page=page)
         own = _cards(units[pixels.index].header)
         inherited = {**_cards(units[0].header), **own}
-    raster = from_array(pixels, str(path), choice, _names(pixels.shape))
+    raster = from_array(pixels, str(path), choice, _axis_names(pixels.shape))
     sky = projection_in(own) if len(raster.shape) > 1 else ""
     return replace(
         raster,
         calibration=replace(raster.calibration, sky=sky),
         gain=gain_in(inherited),
-        saturation=saturation_in(inherited),
+        saturation=stated_saturation(inherited),
     )
 
 
-def _cards(header: Any) -> Header:
-    """A card that cannot be parsed has no value."""
+def _image_numbers(path: Path, units: HDUList) -> list[int]:
+    """The primary image, or else the extensions called SCI, or else all the extensions that are images."""
+    images = [k for k, unit in enumerate(units) if unit.is_image and unit.shape]
+    if not images:
+        raise InputError(f"{path}: holds no image, only headers or tables")
+    if images[0] == 0:
+        return [0]
+    return [k for k in images if units[k].name == "SCI"] or images
+
+
+def _cards(header: AstropyHeader) -> Header:
+    """The cards by their keywords. A card that cannot be parsed has no value."""
     from astropy.io.fits import VerifyError
 
     cards = {}
@@ -72,16 +85,17 @@ def _cards(header: Any) -> Header:
 
 
 def _page_count(shape: tuple[int, ...], choice: Choice) -> int:
-    """Unless planes are asked for, a cube is one page."""
-    return page_count(axes_of(shape, _names(shape), choice.dimensions), shape, choice._replace(page=None))
+    """The number of pages in one image. Unless planes are asked for, a cube is one page."""
+    axes = axes_of(shape, _axis_names(shape), choice.dimensions)
+    return page_count(axes, shape, choice._replace(page=None))
 
 
-def _names(shape: tuple[int, ...]) -> list[str]:
+def _axis_names(shape: tuple[int, ...]) -> list[str]:
     return (["page"] * len(shape) + ["y", "x"])[-len(shape) :]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[HDUList]:
     try:
         from astropy.io import fits
         from astropy.utils.exceptions import AstropyWarning

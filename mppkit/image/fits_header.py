@@ -15,7 +15,7 @@ SATURATION_KEYS = "SATURATE", "SATURATION", "SATLEVEL", "SATLEV", "SATUR", "SATV
 
 GAINS = 1e-4, 1e6
 HIGHEST_RAW_GAIN = 40
-"""Electrons a count. In whole counts, a higher gain is a CMOS camera's or an EMCCD's setting."""
+"""In electrons per count. With whole counts, a higher gain is a CMOS camera's or an EMCCD's setting."""
 
 _COUNTS = re.compile(r"|(adu|dn|count|ct|data ?(number|unit|value))s?( ?/ ?pix(el)?)?")
 _ELECTRONS = re.compile(r"(e-?|electrons?|photons?)( ?/ ?pix(el)?)?")
@@ -42,14 +42,15 @@ def number_in(header: Header, key: str) -> float | None:
 
 
 def gain_in(header: Header) -> float | None:
-    """Electrons a count. Values that were calibrated to another unit no longer have the header's gain."""
+    """The gain in electrons per count. Values that were calibrated to another unit no longer have one."""
     unit = str(header["BUNIT"].value).strip().lower() if "BUNIT" in header else ""
     if _ELECTRONS.fullmatch(unit):
         return 1.0
     if not _COUNTS.fullmatch(unit):
         return None
     lowest, highest = GAINS
-    if (number_in(header, "BITPIX") or 0) > 0 and number_in(header, "BSCALE") in (None, 1):
+    holds_integers = (number_in(header, "BITPIX") or 0) > 0
+    if holds_integers and number_in(header, "BSCALE") in (None, 1):
         highest = HIGHEST_RAW_GAIN
     for key in GAIN_KEYS:
         gain = number_in(header, key)
@@ -60,6 +61,10 @@ def gain_in(header: Header) -> float | None:
     return None
 
 
-def saturation_in(header: Header) -> float | None:
-    levels = (number_in(header, key) for key in SATURATION_KEYS)
-    return next((level for level in levels if level is not None and level > 0), None)
+def stated_saturation(header: Header) -> float | None:
+    """The first usable saturation level that the header gives."""
+    for key in SATURATION_KEYS:
+        level = number_in(header, key)
+        if level is not None and level > 0:
+            return level
+    return None

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mppkit.image.hot_pixels import fill_with_medians, find_hot_pixels
+
 LUMA = np.array([0.2125, 0.7154, 0.0721], np.float32)
-NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
 
 
 @dataclass(frozen=True)
 class Levels:
-    """The range of each band, and whether the bands differ. Those of tiles add up to the whole image's."""
+    """The range of each band, and whether the bands differ. `|` combines the levels of an image's parts."""
 
     lows: tuple[float, ...]
     highs: tuple[float, ...]
@@ -21,11 +22,13 @@ class Levels:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Levels:
+        """Measure an array that has its bands last."""
         bands = [values[..., i] for i in range(values.shape[-1])]
+        differ = [len(bands) > 1 and not np.array_equal(band, bands[i - 1]) for i, band in enumerate(bands)]
         return cls(
-            tuple(float(band.min()) for band in bands),
-            tuple(float(band.max()) for band in bands),
-            tuple(len(bands) > 1 and not np.array_equal(band, bands[i - 1]) for i, band in enumerate(bands)),
+            lows=tuple(float(band.min()) for band in bands),
+            highs=tuple(float(band.max()) for band in bands),
+            differ=tuple(differ),
         )
 
     def __or__(self, other: Levels) -> Levels:
@@ -45,11 +48,13 @@ class Levels:
         return slice(first, first + 1)
 
     def select(self, values: np.ndarray) -> np.ndarray:
+        """Keep only the bands that hold the signal."""
         return np.ascontiguousarray(values[..., self.bands])
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        """Stretch to [0, 1] with one gain and offset for all bands, so that hues keep."""
-        low, high = min(self.lows[self.bands]), max(self.highs[self.bands])
+        """Stretch to [0, 1] with one gain and offset for all bands, so that hues do not change."""
+        low = min(self.lows[self.bands])
+        high = max(self.highs[self.bands])
         exact = np.float32 if values.itemsize <= 2 and values.dtype.kind != "f" else np.float64
         scaled = np.subtract(values[..., self.bands], low, dtype=exact, order="C")
         scaled /= high - low or 1.0
@@ -59,6 +64,7 @@ class Levels:
 
 
 def brightness(pixels: np.ndarray) -> np.ndarray:
+    """The one band of a grey image, or the luma of a colour image."""
     if pixels.shape[-1] == 1:
         return pixels[..., 0]
     # Not a matrix product, whose rounding varies with the BLAS library and its threads.
@@ -83,7 +89,21 @@ def full_scale(dtype: np.dtype, top: float) -> float:
 
 
 def fill_invalid(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
-    """Mirror the valid pixels into the rest. The rim then shows no edge, and noise keeps its strength."""
+    """Fill the missing pixels of an image with a mirror image of the valid ones.
+
+    The rim of a hole then shows no edge, and noise keeps its strength.
+
+    Args:
+        values: The image, with any bands last.
+        valid: The mask of the pixels that hold data, or None if all do.
+
+    Returns:
+        A filled copy, or `values` itself if `valid` is None.
+
+    Example:
+        >>> fill_invalid(np.array([1, 2, 3, 0, 0]), np.array([True, True, True, False, False]))
+        array([1, 2, 3, 2, 1])
+    """
     if valid is None:
         return values
     if not valid.any():
@@ -99,41 +119,14 @@ def fill_invalid(values: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
 
 
 def mend_hot_pixels(values: np.ndarray) -> np.ndarray:
-    """Replace lone pixels that lie further outside the range of the rest than that range is wide.
+    """Mend a plane that has its bands last. One hot pixel would squeeze the rest into a sliver of the scale.
 
-    Left in, one of them would squeeze the whole image into a sliver of the scale.
+    A line or a volume is returned as it is.
     """
-    if values.ndim != 3 or min(values.shape[:2]) < 8:
+    if values.ndim != 3:
         return values
-    height, width, bands = values.shape
-    few = bands * max(8, height * width // 1000)
-    lowest, highest = np.float64(values.min()), np.float64(values.max())
-    third = (highest - lowest) / 3
-    if min(np.count_nonzero(values <= lowest + third), np.count_nonzero(values >= highest - third)) > few:
-        return values  # The rest spans a third of the range or more, so nothing is that far outside it.
-    low, high = _inner_range(values, few)
-    span = high - low
-    if span == 0 or (lowest >= low - span and highest <= high + span):
-        return values
-    y, x, band = np.nonzero((values > np.float64(high + span)) | (values < np.float64(low - span)))
-    rows = height - 1 - abs(height - 1 - abs(y[:, None] + NEIGHBOURS[0]))
-    columns = width - 1 - abs(width - 1 - abs(x[:, None] + NEIGHBOURS[1]))
-    around = np.sort(values[rows, columns, band[:, None]], axis=1)
-    # One neighbour may be hot too. A small bright object, or a thin line, has more.
-    lone = (around[:, -2] <= high + span / 2) & (around[:, 1] >= low - span / 2)
-    mended = values.copy()
-    mended[y[lone], x[lone], band[lone]] = around[lone, 4]
-    return mended
-
-
-def _inner_range(values: np.ndarray, few: int) -> tuple[float, float]:
-    """The range without the `few` lowest and highest values."""
-    # NumPy ranks 8-bit numbers many times more slowly than wider ones.
-    ranked = values.astype(np.int16 if values.itemsize == 1 else values.dtype).ravel()
-    ranked.partition(few)
-    low = float(ranked[few])
-    ranked.partition(-1 - few)
-    return low, float(ranked[-1 - few])
+    planes = np.moveaxis(values, -1, 0)
+    return np.moveaxis(fill_with_medians(planes, find_hot_pixels(planes)), 0, -1)
 
 
 def _snap_to_steps(scaled: np.ndarray) -> np.ndarray:

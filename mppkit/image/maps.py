@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,18 @@ class PlacedArray(np.ndarray):
 
     calibration = Calibration()
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[Callable, tuple]:
         return placed, (np.asarray(self), self.calibration)
 
-    def __deepcopy__(self, memo: Any) -> Any:
+    def __deepcopy__(self, memo: dict | None) -> Any:
         return placed(np.array(self), self.calibration)
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(self, array: np.ndarray, context: object = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
 
 
 def placed(values: np.ndarray, calibration: Calibration) -> np.ndarray:
+    """Attach a calibration's place on a map to a plane of values, if it has one."""
     if calibration.transform is None or values.ndim != 2:
         return np.asarray(values)
     array = values.view(PlacedArray)
@@ -36,11 +38,13 @@ def placed(values: np.ndarray, calibration: Calibration) -> np.ndarray:
     return array
 
 
-def calibration_of(array: Any) -> Calibration:
+def calibration_of(array: object) -> Calibration:
+    """Where an array lies. Nothing is known unless `placed` made it."""
     return array.calibration if isinstance(array, PlacedArray) else Calibration()
 
 
 def read_map(raster: Raster) -> np.ndarray:
+    """Read a whole raster as one float for each pixel, with its place on a map."""
     if raster.calibration.transform is None and (raster.calibration.on_a_map or raster.unplaced):
         reason = raster.unplaced or "it has control points; warp it to a grid, as gdalwarp does"
         raise InputError(f"{raster.name}: cannot be placed as a map: {reason}")

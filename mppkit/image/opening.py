@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mppkit.errors import InputError
 from mppkit.image import arrays, zarrs
@@ -26,11 +25,27 @@ IMAGE_SUFFIXES = (
 
 
 def open_raster(
-    source: Any, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
+    source: object, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
 ) -> Raster:
-    """A local file or an array, to be read a region at a time with its own values.
+    """Open an image without decoding it, so that any region can be read on its own.
 
-    `dimensions` asks for a line, a plane or a volume. With None, the data say which they are.
+    Args:
+        source: The path of a local file, a NumPy or Dask array, or an xarray `DataArray`.
+        page: Which plane of a stack to open, counting from 0.
+        channel: Which channel or colour to open, counting from 0.
+        dimensions: 1 for a line, 2 for a plane or 3 for a volume. With None, the data say which they are.
+
+    Returns:
+        A raster, whose `read` gives the file's own values. `sample` takes it in place of an image.
+
+    Raises:
+        InputError: If the file cannot be read, or has several pages and none is chosen.
+
+    Example:
+        >>> raster = open_raster([[0, 1, 2], [3, 4, 5]])
+        >>> values, valid = raster.read(slice(1, 2), slice(0, 2))
+        >>> values[..., 0].tolist()
+        [[3, 4]]
     """
     if dimensions not in (None, *SPACES):
         raise InputError(f"dimensions should be 1, 2, 3 or None, not {dimensions!r:.20}")
@@ -39,7 +54,8 @@ def open_raster(
         raster = source
     elif isinstance(source, str | os.PathLike):
         with decoding(str(source)):
-            raster, path = _open_file(Path(source), choice), Path(source)
+            path = Path(source)
+            raster = _open_file(path, choice)
         raster = replace(raster, path=path, page=page, channel=channel, files=(path, *raster.files))
     else:
         raster = replace(arrays.from_array(source, "the image array", choice), page=page, channel=channel)
@@ -76,7 +92,8 @@ def _open_file(path: Path, choice: Choice) -> Raster:
 
 def _with_mask_file(raster: Raster, path: Path) -> Raster:
     """GDAL may keep which pixels are valid in a TIFF beside the image."""
-    if (mask_path := beside(path, f"{path.suffix[1:]}.msk".lstrip("."))) is None:
+    mask_path = beside(path, f"{path.suffix[1:]}.msk".lstrip("."))
+    if mask_path is None:
         return raster
     from mppkit.image.tiff import open_tiff
 

@@ -25,16 +25,21 @@ class Raster:
     """A line, plane or volume of a file's own values, not yet decoded. `open_raster` makes one.
 
     Attributes:
-        shape: the sizes along [z, [y,]] x.
-        decode: gives the `Region` of one slice for each axis.
-        path, page, channel: where it came from.
-        calibration: the size of its pixels, and where they lie on a map.
-        files: all that were consulted: `path`, then side files such as a world file.
-        palette: the colour of each value, for a picture that is stored as the numbers of its colours.
-        measured: whether it comes from a program for measurements, in which a palette only shows them.
-        packing: the scale and offset that turn the stored numbers into the values, if the file names any.
-        unplaced: why it has no transform although it lies on a map.
-        gain, saturation: the electrons a count and the value at which it is clipped, if the file says.
+        name: What error messages call it.
+        shape: The sizes along [z, [y,]] x.
+        decode: Takes one slice for each axis, and returns the stored values and the mask of valid pixels.
+            `read` calls it.
+        path: The file that it came from, if any.
+        page: The page that was chosen, if any.
+        channel: The channel that was chosen, if any.
+        calibration: The size of its pixels, and where they lie on a map.
+        files: All the files that were consulted: `path`, then side files such as a world file.
+        palette: The colour of each value, for a picture that is stored as the numbers of its colours.
+        measured: Whether it comes from a program for measurements, in which a palette is only for display.
+        packing: The scale and offset that turn the stored numbers into the values, if the file names any.
+        unplaced: Why it has no transform although it lies on a map.
+        gain: The electrons per count, if the file says.
+        saturation: The value at which it is clipped, if the file says.
     """
 
     name: str
@@ -53,7 +58,15 @@ class Raster:
     saturation: float | None = None
 
     def read(self, *region: slice) -> Region:
-        """The values of a region or of all, with 1 or 3 bands, and which pixels hold data (None: all)."""
+        """Decode a region.
+
+        Args:
+            *region: One slice for each axis. Without any, the whole raster is read.
+
+        Returns:
+            The values, with 1 or 3 bands last, and the mask of the pixels that hold data. The mask is None
+            if all of them do.
+        """
         if 0 in self.shape:
             raise InputError(f"{self.name}: the image has no pixels")
         if not region and np.prod(self.shape, dtype=float) > MAX_PIXELS:
@@ -61,25 +74,26 @@ class Raster:
             raise InputError(
                 f"{self.name}: {size} pixels is more than the {MAX_PIXELS:,} that are read at once"
             )
-        spans = zip(region or [slice(None)] * len(self.shape), self.shape, strict=True)
         with decoding(self.name):
-            values, valid = self.decode(*(slice(*span.indices(size)[:2]) for span, size in spans))
+            values, valid = self.decode(*bounded(region, self.shape))
         if values.dtype.kind not in "buif":
             raise InputError(f"{self.name}: pixels must be real numbers, not {values.dtype}")
-        values = values.astype(
-            np.uint8 if values.dtype == bool else values.dtype.newbyteorder("="), copy=False
-        )
+        native = np.uint8 if values.dtype == bool else values.dtype.newbyteorder("=")
+        values = values.astype(native, copy=False)
         if values.dtype.kind == "f":
             # GIS tools mark missing data with the most negative float32.
             valid = both(valid, np.asarray((np.abs(values) < np.float64(3e38)).all(axis=-1)))
         if self.packing != (1, 0) and self.palette is None:
             scale, offset = np.array(self.packing)
             values = (values * scale + offset).astype(np.result_type(values, np.float32))
-        return values, None if valid is None or valid.all() else valid
+        if valid is not None and valid.all():
+            valid = None
+        return values, valid
 
     def as_picture(self) -> Raster:
-        """With the colours of its palette, if it has one, in place of their numbers."""
-        if (palette := self.palette) is None:
+        """The same raster with the colours of its palette, if it has one, in place of their numbers."""
+        palette = self.palette
+        if palette is None:
             return self
 
         def decode(*region: slice) -> Region:
@@ -90,7 +104,26 @@ class Raster:
 
 
 def both(valid: np.ndarray | None, other: np.ndarray) -> np.ndarray:
+    """The pixels that are valid in both masks. None stands for a mask in which all are."""
     return other if valid is None else valid & other
+
+
+def bounded(region: tuple[slice, ...], shape: tuple[int, ...]) -> list[slice]:
+    """The same slices with explicit ends within the shape. No slices at all stand for everything."""
+    spans = region or (slice(None),) * len(shape)
+    return [slice(*span.indices(size)[:2]) for span, size in zip(spans, shape, strict=True)]
+
+
+def cut_region(values: np.ndarray, valid: np.ndarray | None, region: tuple[slice, ...] | int) -> Region:
+    """Index the values and their mask alike."""
+    return values[region], None if valid is None else valid[region]
+
+
+def region_bytes(values: np.ndarray, valid: np.ndarray | None) -> bytes:
+    """The content of a region, for a hash."""
+    if valid is None:
+        return values.tobytes()
+    return values.tobytes() + valid.tobytes()
 
 
 @contextmanager
@@ -108,27 +141,32 @@ def decoding(name: str) -> Iterator[None]:
 
 
 def upright(raster: Raster, orientation: int) -> Raster:
-    """Turned as its EXIF or TIFF orientation tag asks. A map is not: no GIS reads the tag."""
+    """Turn a raster as its EXIF or TIFF orientation tag asks. A map stays, since no GIS reads the tag."""
     if orientation not in range(2, 9) or raster.calibration.on_a_map:
         return raster
-    y, x = len(raster.shape) - 2, len(raster.shape) - 1
-    order = [*range(y), x, y] if orientation > 4 else [*range(y), y, x]
-    flipped = [y] * (orientation in (3, 4, 7, 8)) + [x] * (orientation in (2, 3, 6, 7))
+    y_axis = len(raster.shape) - 2
+    x_axis = y_axis + 1
+    order = list(range(len(raster.shape)))
+    spacing = raster.calibration.spacing
+    if orientation > 4:  # rows and columns are swapped
+        order[y_axis:] = x_axis, y_axis
+        spacing = (*spacing[1::-1], *spacing[2:])
+    flipped = []
+    if orientation in (3, 4, 7, 8):
+        flipped.append(y_axis)
+    if orientation in (2, 3, 6, 7):
+        flipped.append(x_axis)
     shape = tuple(raster.shape[axis] for axis in order)
 
     def turned(array: np.ndarray) -> np.ndarray:
-        return np.flip(array.swapaxes(y, order[y]), tuple(flipped))
+        return np.flip(array.swapaxes(y_axis, order[y_axis]), tuple(flipped))
 
     def decode(*region: slice) -> Region:
-        spans = [
-            slice(size - span.stop, size - span.start) if axis in flipped else span
-            for axis, (span, size) in enumerate(zip(region, shape, strict=True))
-        ]
+        spans = list(region)
+        for axis in flipped:
+            spans[axis] = slice(shape[axis] - region[axis].stop, shape[axis] - region[axis].start)
         values, valid = raster.decode(*(spans[axis] for axis in order))
         return turned(values), None if valid is None else turned(valid)
 
-    spacing = raster.calibration.spacing
-    spacing = (*spacing[1::-1], *spacing[2:]) if orientation > 4 else spacing
-    return replace(
-        raster, shape=shape, decode=decode, calibration=replace(raster.calibration, spacing=spacing)
-    )
+    calibration = replace(raster.calibration, spacing=spacing)
+    return replace(raster, shape=shape, decode=decode, calibration=calibration)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from mppkit.errors import InputError
 from mppkit.image import crs
-from mppkit.image.calibration import Calibration
+from mppkit.image.calibration import Calibration, Tags
 
 MOST_BYTES = 2**24
 
@@ -22,10 +22,14 @@ class Notes(NamedTuple):
 
 
 def read_notes(
-    path: Path, bands: int, band: int | None, tags: crs.Tags = (), own: Calibration | None = None
+    path: Path, bands: int, band: int | None, tags: Tags = (), own: Calibration | None = None
 ) -> Notes:
-    """As for GDAL, an .aux.xml overrides the file's `tags` or `own` place, and those a world file."""
-    band = band if band is not None and 0 <= band < bands else 0
+    """Gather what is said of an image, in the file and beside it.
+
+    As in GDAL, an .aux.xml overrides the file's `tags` or its `own` place, and those override a world file.
+    """
+    if band is None or not 0 <= band < bands:
+        band = 0
     notes = _read_by_gdal(tags, bands, band) if tags else Notes()
     tagged = notes.calibration
     if aux := beside(path, f"{path.suffix[1:]}.aux.xml".lstrip(".")):
@@ -38,15 +42,19 @@ def read_notes(
     return _with_world_file(notes, path)
 
 
-def _read_by_gdal(tags: crs.Tags, bands: int, band: int, aux: str = "") -> Notes:
+def _read_by_gdal(tags: Tags, bands: int, band: int, aux: str = "") -> Notes:
     with crs.stand_in(tags, bands, aux) as dataset:
-        packing, nodata = (dataset.scales[band], dataset.offsets[band]), dataset.nodatavals[band]
+        packing = dataset.scales[band], dataset.offsets[band]
+        nodata = dataset.nodatavals[band]
         return Notes(crs.place_of(dataset), packing, () if nodata is None else (nodata,))
 
 
 def _with_world_file(notes: Notes, path: Path) -> Notes:
-    own, kind = notes.calibration, path.suffix[1:].lower()
-    world = None if own.on_a_map else beside(path, f"{kind[:1]}{kind[-1:]}w", f"{kind}w", "wld")
+    """Take a missing transform from a world file, and a missing coordinate system from a .prj file."""
+    own = notes.calibration
+    suffix = path.suffix[1:].lower()
+    world_suffixes = f"{suffix[:1]}{suffix[-1:]}w", f"{suffix}w", "wld"  # such as tfw, tifw and wld
+    world = None if own.on_a_map else beside(path, *world_suffixes)
     transform = _read_world(world) if world else own.transform
     projection = None if own.crs else beside(path, "prj")
     if transform is None or not (world or projection):
@@ -58,8 +66,13 @@ def _with_world_file(notes: Notes, path: Path) -> Notes:
 
 
 def beside(path: Path, *suffixes: str) -> Path | None:
-    names = (f"{path.stem}.{spelt}" for suffix in suffixes for spelt in (suffix, suffix.upper()))
-    return next(filter(Path.is_file, map(path.with_name, names)), None)
+    """The first file that has this one's stem and one of the suffixes, in lower or upper case."""
+    for suffix in suffixes:
+        for spelling in suffix, suffix.upper():
+            other = path.with_name(f"{path.stem}.{spelling}")
+            if other.is_file():
+                return other
+    return None
 
 
 def _text(path: Path) -> str:
@@ -72,16 +85,17 @@ def _text(path: Path) -> str:
 
 
 def _well_formed(path: Path) -> str:
-    """GDAL would pass over a damaged file without a word."""
+    """Read an XML file and check it, since GDAL would ignore a damaged one without a word."""
+    text = _text(path)
     try:
-        ElementTree.fromstring(text := _text(path))
+        ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise InputError(f"{path}: cannot read this as GDAL's notes on the image ({error})") from None
     return text
 
 
 def _read_world(path: Path) -> tuple[float, ...] | None:
-    """It gives the centre of the first pixel. GDAL would pass over one that has a byte order mark."""
+    """Read a world file, which places the first pixel's centre. GDAL ignores one with a byte order mark."""
     words = _text(path).replace(",", ".").split()
     try:
         a, d, b, e, x, y = map(float, words[:6])

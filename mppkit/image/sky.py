@@ -4,11 +4,14 @@ import json
 import logging
 import re
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mppkit.image.fits_header import Header, number_in
+
+if TYPE_CHECKING:
+    from astropy.coordinates import SkyCoord
 
 log = logging.getLogger("mppkit")
 
@@ -27,7 +30,8 @@ def projection_in(header: Header) -> str:
         if has_sip and key.startswith("PV") and "TAN" in cards["CTYPE1"]:
             continue  # the same distortion again, in SCAMP's terms
         if _NUMBERS.fullmatch(key) or _PLATE.fullmatch(key) or (has_sip and _SIP.fullmatch(key)):
-            if (number := number_in(header, key)) is None:
+            number = number_in(header, key)
+            if number is None:
                 return ""
             cards[key] = int(number) if key.endswith("ORDER") else number
     if equinox := number_in(header, "EQUINOX") or number_in(header, "EPOCH"):
@@ -36,10 +40,11 @@ def projection_in(header: Header) -> str:
 
 
 def _is_complete(cards: dict[str, Any]) -> bool:
-    """The standard's defaults would put any image at (0, 0), with pixels of one degree."""
+    """Whether no default is needed. The standard's would put any image at (0, 0), with pixels of 1 degree."""
     if {"PLTRAH", "PLTDECD", "AMDX1", "AMDY1", "XPIXELSZ", "PPO3"} <= cards.keys():
         return True
-    if {cards.get(key, "")[:4].rstrip("-") for key in ("CTYPE1", "CTYPE2")} not in _SYSTEMS:
+    axis_types = {cards.get(key, "")[:4].rstrip("-") for key in ("CTYPE1", "CTYPE2")}
+    if axis_types not in _SYSTEMS:
         return False
     if not {"CRVAL1", "CRVAL2", "CRPIX1", "CRPIX2"} <= cards.keys():
         return False
@@ -48,7 +53,7 @@ def _is_complete(cards: dict[str, Any]) -> bool:
 
 
 def sky_positions(projection: str, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-    """`ra` and `dec` in ICRS degrees, of pixels counted from 0. Neither, if the projection is unusable."""
+    """`ra` and `dec` in ICRS degrees, of pixels counted from 0. It is empty if the projection is unusable."""
     try:
         with warnings.catch_warnings(action="ignore"):  # of each departure from the standard that is mended
             place = _in_icrs(projection, x, y)
@@ -59,7 +64,7 @@ def sky_positions(projection: str, x: np.ndarray, y: np.ndarray) -> dict[str, np
     return {"ra": place.ra.deg, "dec": place.dec.deg}
 
 
-def _in_icrs(projection: str, x: np.ndarray, y: np.ndarray) -> Any:
+def _in_icrs(projection: str, x: np.ndarray, y: np.ndarray) -> "SkyCoord":
     from astropy.coordinates import SkyCoord
     from astropy.io.fits import Header as AstropyHeader
     from astropy.wcs import WCS

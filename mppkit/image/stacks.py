@@ -28,7 +28,14 @@ class Choice(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """An index on every axis (0 on those read whole), the one that is z, and the band still to pick."""
+    """The part of a stack that is to be read.
+
+    Attributes:
+        at: An index on every axis. It is 0 on those that are read whole.
+        depth: The number of the axis that is z, if a volume is read.
+        band: The channel that is still to be picked from a plane's colours.
+        plane: The z and t of the chosen plane.
+    """
 
     at: list[int]
     depth: int | None
@@ -37,21 +44,30 @@ class Selection(NamedTuple):
 
 
 def select(name: str, axes: str, shape: Sequence[int], choice: Choice) -> Selection:
-    at, depth, band = [0] * len(axes), depth_axis(axes, shape, choice), choice.channel
+    """Turn the user's page and channel into an index on each axis of a stack."""
+    depth = depth_axis(axes, shape, choice)
     if choice.dimensions == 3 and depth is None:
         raise InputError(f"{name}: is a single plane, but the model needs a volume, such as a z-stack")
+    at = [0] * len(axes)
     paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and i != depth]
     page = choose(name, "page", math.prod(shape[i] for i in paging), choice.page)
     for i in reversed(paging):
         page, at[i] = divmod(page, shape[i])
-    if "C" in axes and shape[axes.index("C")] > 1:
-        at[axes.index("C")], band = choose(name, "channel", shape[axes.index("C")], band), None
+    band = choice.channel
+    channel_axis = axes.find("C")
+    if channel_axis >= 0 and shape[channel_axis] > 1:
+        at[channel_axis] = choose(name, "channel", shape[channel_axis], band)
+        band = None
     place = dict(zip(axes, at, strict=True))
     return Selection(at, depth, band, (place.get("Z", 0), place.get("T", 0)))
 
 
 def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
-    """The axis called Z, or else the last unnamed one, or time. Unasked, only a plain z-stack is a volume."""
+    """The number of the axis to read as z, or None to read a plane.
+
+    It is the axis called Z, or else the last unnamed one, or else time. Unless a volume is asked for, only a
+    plain z-stack counts as one.
+    """
     paging = [i for i, axis in enumerate(axes) if axis not in "YXSC" and shape[i] > 1]
     spatial = [i for i in paging if axes[i] == "Z"] or [i for i in paging if axes[i] == "Q"]
     if choice.dimensions == 3:
@@ -61,6 +77,7 @@ def depth_axis(axes: str, shape: Sequence[int], choice: Choice) -> int | None:
 
 
 def page_count(axes: str, shape: Sequence[int], choice: Choice) -> int:
+    """The number of planes or volumes among which `page` chooses."""
     depth = depth_axis(axes, shape, choice)
     return math.prod(size for i, size in enumerate(shape) if axes[i] not in "YXSC" and i != depth)
 
@@ -69,14 +86,17 @@ def locate(name: str, counts: Sequence[int], page: int | None) -> tuple[int, int
     """Pages count on through a file's stacks. Returns the stack, and the page within it if it has several."""
     page = choose(name, "page", sum(counts), page)
     which = bisect.bisect_right(list(itertools.accumulate(counts)), page)
-    return which, page - sum(counts[:which]) if counts[which] > 1 else None
+    if counts[which] > 1:
+        return which, page - sum(counts[:which])
+    return which, None
 
 
 def choose(name: str, what: str, count: int, chosen: int | None) -> int:
     """The index of the page or channel to read. Where there are several, the user must say which."""
     if chosen is None and count > 1:
         error = Unchosen(f"{name}: has {count} {what}s; choose one with --{what} (0 to {count - 1})")
-        error.what, error.count = what, count
+        error.what = what
+        error.count = count
         raise error
     if chosen is not None and not 0 <= chosen < count:
         raise InputError(f"{name}: --{what} {chosen} is out of range (0 to {count - 1})")

@@ -17,29 +17,36 @@ from mppkit.errors import InputError
 from mppkit.image.calibration import Calibration
 from mppkit.image.levels import Levels, brightness, fill_invalid, full_scale, mend_hot_pixels, own_values
 from mppkit.image.opening import check_dimensions, open_raster
-from mppkit.image.raster import Raster, Region
-
-DETECTOR_LIMITS = {2**bits - 1 for bits in range(8, 17)} | {2**16 - 2**spare for spare in (2, 4, 6)}
-"""The highest counts of 8 to 16 bits, and of 10 to 14 bits that are stored at the top of 16."""
+from mppkit.image.raster import Raster, Region, cut_region
+from mppkit.image.saturation import saturation_level
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Image:
-    """A line, plane or volume of pixels, indexed [z, y, x]. `read_image` makes one.
+    """A line, plane or volume of pixels in memory, indexed [z, y, x]. `read_image` makes one.
 
     Attributes:
-        pixels: float32 with 1 or 3 bands last, from 0 at the darkest to 1 at the brightest.
-        stored: the same pixels with the values and type that the file holds, wherever they are valid.
-        unit: the stored value that means a probability of 1.
-        valid: False where the image is transparent or has no data; None if it is valid everywhere.
-        path, page, channel: where it came from.
-        calibration: the size of its pixels, and where they lie on a map. A tile has the whole image's.
-        numbers, palette: the file's values and their colours, if `stored` holds those colours instead.
-        typical: for a tile of a larger image, the part of it that all tiles take their constants from.
-        gain: the electrons a count, if a FITS header gives it.
-        stated_saturation: the level that a FITS header gives. `saturation` takes it into account.
+        pixels: The prepared picture: float32 with 1 or 3 bands last, from 0 at the darkest to 1 at the
+            brightest. Hot pixels are mended, and missing ones are filled in.
+        stored: The same pixels with the values and type that the file holds, wherever they are valid.
+        unit: The stored value that means a probability of 1.
+        valid: False where the image is transparent or has no data. None if it is valid everywhere.
+        path: The file that it came from, if any.
+        page: The page that was chosen, if any.
+        channel: The channel that was chosen, if any.
+        calibration: The size of its pixels, and where they lie on a map. A tile has the whole image's.
+        numbers: The file's values, if `stored` holds their colours instead.
+        palette: The colour of each of those values.
+        typical: For a tile of a larger image, the part of it that all tiles take their constants from.
+        gain: The electrons per count, if a FITS header gives it.
+        stated_saturation: The level that a FITS header gives. `saturation` takes it into account.
+
+    Example:
+        >>> image = read_image(np.array([[100, 200, 300]], np.uint16))
+        >>> image.raw.tolist(), image.grey.tolist()
+        ([[100.0, 200.0, 300.0]], [[0.0, 0.5, 1.0]])
     """
 
     pixels: np.ndarray
@@ -69,9 +76,14 @@ class Image:
         return self.calibration.proportions[: len(self.shape)]
 
     def cropped(self, slices: tuple[slice, ...]) -> Image:
-        """These pixels as an image of their own, on the same scale of brightness."""
-        arrays = {name: getattr(self, name) for name in ("pixels", "stored", "valid", "numbers")}
-        return replace(self, **{name: own[slices].copy() for name, own in arrays.items() if own is not None})
+        """Copy a region as an image of its own, on the same scale of brightness."""
+        return replace(
+            self,
+            pixels=self.pixels[slices].copy(),
+            stored=self.stored[slices].copy(),
+            valid=None if self.valid is None else self.valid[slices].copy(),
+            numbers=None if self.numbers is None else self.numbers[slices].copy(),
+        )
 
     @property
     def _values(self) -> np.ndarray:
@@ -84,18 +96,14 @@ class Image:
 
     @cached_property
     def saturation(self) -> float:
-        """The value from which `raw` is clipped. A header's is not believed if most pixels reach it."""
+        """The value from which `raw` is clipped. A header's level is ignored if most pixels reach it."""
+        values = self._values
+        top_of_type = math.inf if values.dtype.kind == "f" else float(np.iinfo(values.dtype).max)
+        level = min(saturation_level(values), top_of_type)
         stated = self.stated_saturation
-        if stated is not None and stated > np.median(self._values):
-            return min(stated, self._detector_limit)
-        return self._detector_limit
-
-    @property
-    def _detector_limit(self) -> float:
-        """The highest value if a detector ends there, else the highest of its type."""
-        if (top := float(self._values.max())) in DETECTOR_LIMITS:
-            return top
-        return math.inf if self._values.dtype.kind == "f" else float(np.iinfo(self._values.dtype).max)
+        if stated is not None and stated > np.median(values):
+            return min(stated, level)
+        return level
 
     @cached_property
     def grey(self) -> np.ndarray:
@@ -117,28 +125,35 @@ class Image:
         return digest.hexdigest()
 
     def derived(self, function: Callable[..., T], *args: Hashable) -> T:
-        """`function(image, *args)`, computed once for all the terms, kernels and chains that ask."""
+        """Compute `function(image, *args)` once, and share it among all terms, kernels and chains.
+
+        Args:
+            function: A function of this image. The same function object must be passed each time.
+            *args: Its further arguments, which must be hashable.
+        """
         with self._lock:
             if (function, args) not in self._memo:
                 self._memo[function, args] = function(self, *args)
             return self._memo[function, args]
 
     def constant(self, function: Callable[..., T], *args: Hashable) -> T:
-        """Like `derived`, for a figure of the whole image such as its noise: all its tiles get the same."""
+        """Like `derived`, for a figure of the whole image, such as its noise level.
+
+        In a mosaic it is computed on one typical part, so that all tiles get the same answer.
+        """
         return (self.typical or self).derived(function, *args)
 
     def as_raster(self) -> Raster:
-        """Its values, to be read a region at a time."""
+        """The image's own values as a `Raster`, to be read a region at a time."""
 
         def decode(*region: slice) -> Region:
-            return self._values[region], None if self.valid is None else self.valid[region]
+            return cut_region(self._values, self.valid, region)
 
-        name = str(self.path or "the image")
         return Raster(
-            name,
-            self.shape,
-            decode,
-            self.path,
+            name=str(self.path or "the image"),
+            shape=self.shape,
+            decode=decode,
+            path=self.path,
             calibration=self.calibration,
             palette=self.palette,
             measured=True,
@@ -146,7 +161,7 @@ class Image:
             saturation=self.stated_saturation,
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Image], tuple]:
         return Image, tuple(getattr(self, own.name) for own in fields(self) if own.init)
 
     def __repr__(self) -> str:
@@ -154,14 +169,25 @@ class Image:
 
 
 def read_image(
-    source: Any, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
+    source: object, page: int | None = None, channel: int | None = None, dimensions: int | None = 2
 ) -> Image:
-    """Read a local file, an array or a DataArray. `page` and `channel`, from 0, choose within a stack.
+    """Read an image into memory.
 
-    `dimensions` asks for a line, a plane or a volume. With None, the data say which they are.
+    Args:
+        source: The path of a local file, a NumPy or Dask array, an xarray `DataArray`, or a `Raster`.
+        page: Which plane of a stack to read, counting from 0.
+        channel: Which channel or colour to read, counting from 0.
+        dimensions: 1 for a line, 2 for a plane or 3 for a volume. With None, the data say which they are.
 
-    >>> read_image(np.array([[10, 20, 30]], np.uint8)).grey
-    array([[0. , 0.5, 1. ]], dtype=float32)
+    Returns:
+        The file's own values, and the picture that is prepared from them.
+
+    Raises:
+        InputError: If the file cannot be read, or has several pages or channels and none is chosen.
+
+    Example:
+        >>> read_image(np.array([[10, 20, 30]], np.uint8)).grey
+        array([[0. , 0.5, 1. ]], dtype=float32)
     """
     if isinstance(source, Image):
         check_dimensions(str(source.path or "the image"), source.shape, dimensions)
@@ -173,25 +199,27 @@ def read_image(
 
 
 def read_region(raster: Raster, *region: slice, levels: Levels | None = None) -> Image:
-    """Part of a raster as an image, on the given scale or else on its own."""
+    """Read part of a raster as an image. It is stretched by the given levels, or else by its own."""
     stored, valid = raster.as_picture().read(*region)
     stored = fill_invalid(stored, valid)
     mended = mend_hot_pixels(stored)
     levels = levels or Levels.of(mended)
-    unit = full_scale(stored.dtype, max(stored.max(), *levels.highs))
-    # The numbers of a photograph's colours mean nothing.
-    counts = raster.measured or raster.calibration.on_a_map
-    palette = (
-        raster.palette if raster.palette is not None and (counts or raster.palette.shape[1] == 1) else None
-    )
+    palette = raster.palette if _has_meaningful_numbers(raster) else None
     return Image(
-        levels.apply(mended),
-        levels.select(stored),
-        unit,
-        valid,
+        pixels=levels.apply(mended),
+        stored=levels.select(stored),
+        unit=full_scale(stored.dtype, max(stored.max(), *levels.highs)),
+        valid=valid,
         calibration=raster.calibration,
         numbers=None if palette is None else raster.read(*region)[0],
         palette=palette,
         gain=raster.gain,
         stated_saturation=raster.saturation,
     )
+
+
+def _has_meaningful_numbers(raster: Raster) -> bool:
+    """Whether its palette merely displays measurements. A photograph numbers its colours in any order."""
+    if raster.palette is None:
+        return False
+    return raster.measured or raster.calibration.on_a_map or raster.palette.shape[1] == 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import struct
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,9 @@ from mppkit.image.arrays import from_array, named_axes
 from mppkit.image.calibration import Calibration
 from mppkit.image.raster import Raster, decoding
 from mppkit.image.stacks import Choice
+
+Node = Any
+"""A Zarr array or group. Their attributes are any JSON, which zarr's own annotations do not let us index."""
 
 
 def is_zarr(path: Path) -> bool:
@@ -31,9 +35,11 @@ def images_of(path: Path) -> list[Path]:
 def open_zarr(path: Path, choice: Choice) -> Raster:
     """An array, the full resolution of an OME-Zarr image, or else the largest array of a group."""
     node = _opened(path)
-    if len(inner := _images(node)) != 1:
+    inner = _images(node)
+    if len(inner) != 1:
         raise InputError(f"{path}: holds {len(inner)} images; name one of them, or run them as a batch")
-    node = node[inner[0]] if inner[0] else node
+    if inner[0]:
+        node = node[inner[0]]
     if pyramids := _ome(node).get("multiscales"):
         return _open_pyramid(path, node, pyramids[0], choice)
     array = node if hasattr(node, "shape") else _largest(path, node)
@@ -43,8 +49,8 @@ def open_zarr(path: Path, choice: Choice) -> Raster:
     return replace(raster, packing=packing)
 
 
-def _with_coordinates(folder: Path, array: Any) -> Any:
-    """As a lazy DataArray, if its axes have coordinates beside it, as xarray stores them."""
+def _with_coordinates(folder: Path, array: Node) -> object:
+    """The array as a lazy DataArray if xarray stored coordinates beside it, or else the array itself."""
     names = _axis_names(array)
     if not is_zarr(folder.parent) or not any(is_zarr(folder.parent / str(name)) for name in names):
         return array
@@ -57,7 +63,7 @@ def _with_coordinates(folder: Path, array: Any) -> Any:
     return group[folder.name].assign_coords({} if system is None else {system.name: system})
 
 
-def _opened(path: Path) -> Any:
+def _opened(path: Path) -> Node:
     try:
         import zarr
     except ImportError:
@@ -65,11 +71,13 @@ def _opened(path: Path) -> Any:
     return zarr.open(zarr.storage.LocalStore(path, read_only=True), mode="r")
 
 
-def _ome(node: Any) -> Any:
+def _ome(node: Node) -> Mapping[str, Any]:
+    """OME's metadata, which newer versions keep under a key of their own."""
     return node.attrs.get("ome", node.attrs)
 
 
-def _images(node: Any) -> list[str]:
+def _images(node: Node) -> list[str]:
+    """The paths of the images within a node. The empty path is the node itself."""
     ome = _ome(node)
     if "plate" in ome:
         wells = [well["path"] for well in ome["plate"]["wells"] if well["path"] in node]
@@ -81,18 +89,20 @@ def _images(node: Any) -> list[str]:
     return [""]
 
 
-def _fields(well: Any) -> list[str]:
+def _fields(well: Node) -> list[str]:
     return [image["path"] for image in _ome(well)["well"]["images"] if image["path"] in well]
 
 
-def _open_pyramid(path: Path, group: Any, pyramid: Any, choice: Choice) -> Raster:
+def _open_pyramid(path: Path, group: Node, pyramid: Mapping[str, Any], choice: Choice) -> Raster:
+    """Open the first level of an OME-Zarr image, with the size of its pixels."""
     level = (pyramid.get("datasets") or [{}])[0]
     array = group[level["path"]] if level else _largest(path, group)
     axes = [axis if isinstance(axis, dict) else {"name": axis} for axis in pyramid.get("axes", [])]
     names = [{"channel": "c", "time": "t"}.get(axis.get("type", ""), axis["name"]) for axis in axes]
     raster = from_array(array, str(path), choice, names or "tczyx"[-array.ndim :])
     steps = [step for owner in (level, pyramid) for step in owner.get("coordinateTransformations", [])]
-    if not (scales := [step["scale"] for step in steps if "scale" in step]):
+    scales = [step["scale"] for step in steps if "scale" in step]
+    if not scales:
         return raster
     sizes = zip(np.prod(scales, axis=0), [axis.get("unit") for axis in axes], strict=True)
     along = dict(zip(named_axes(names), sizes, strict=True))
@@ -100,7 +110,7 @@ def _open_pyramid(path: Path, group: Any, pyramid: Any, choice: Choice) -> Raste
     return replace(raster, calibration=replace(calibration, plane=raster.calibration.plane))
 
 
-def _largest(path: Path, group: Any) -> Any:
+def _largest(path: Path, group: Node) -> Node:
     arrays = sorted((array for _, array in group.arrays()), key=lambda array: -array.size)
     if not arrays or (len(arrays) > 1 and arrays[0].size == arrays[1].size):
         found = ", ".join(sorted(key for key, _ in group.members())) or "nothing"
@@ -108,11 +118,11 @@ def _largest(path: Path, group: Any) -> Any:
     return arrays[0]
 
 
-def _axis_names(array: Any) -> Any:
+def _axis_names(array: Node) -> Sequence[str | None]:
     return getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS", [])
 
 
-def _fill_values(array: Any) -> list[float]:
+def _fill_values(array: Node) -> list[float]:
     """xarray keeps `_FillValue` as a format 2 array's own fill value, and in format 3 packs a float."""
     if "_ARRAY_DIMENSIONS" in array.attrs and array.metadata.fill_value:  # 0 is every array's default
         return [array.metadata.fill_value]

@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +24,7 @@ from mppkit.scene import Model, load_model
 
 if TYPE_CHECKING:
     import pandas as pd
+    from distributed import Client
 
 COLUMNS = "image", "folder", "status", "objects", "seed", "error"
 _ROW = ".summary-row.json"
@@ -31,7 +33,12 @@ Describe = Callable[[Run, Path], Mapping[str, Any]]
 
 
 class _Batch(NamedTuple):
-    """`renews` lets a batch that was begun by force replace unedited results also when it is resumed."""
+    """What all the images of a batch share.
+
+    Attributes:
+        any_seed: whether a finished image counts whatever its seed.
+        renews: whether unedited results may be replaced. It outlasts `force` when the batch is resumed.
+    """
 
     identity: Identity
     describe: Describe | None
@@ -39,6 +46,19 @@ class _Batch(NamedTuple):
     channel: int | None
     any_seed: bool
     renews: bool
+
+    @property
+    def options(self) -> tuple[int | None, int | None, bool, bool]:
+        """The fields that a checkpoint stores, in their order."""
+        return self.page, self.channel, self.any_seed, self.renews
+
+
+class _Task(NamedTuple):
+    """One image of a batch, and the store of its own folder."""
+
+    batch: _Batch
+    path: Path
+    store: Store
 
 
 def sample_batch(
@@ -54,23 +74,38 @@ def sample_batch(
     describe: Describe | None = None,
     force: bool = False,
     threads: int | None = None,
-    client: Any = None,
+    client: "Client | None" = None,
     progress: bool | Report = True,
 ) -> "pd.DataFrame":
-    """Run a model on each image, into `output/<stem>/`, and return the table that summary.csv holds.
+    """Run a model on many images, each into a folder of its own.
 
     An image that fails gets the status `failed` and does not stop the rest. One that is already finished
     with the same content, model and seed is `skipped`, and one that was interrupted goes on. If the model
     samples, a movie counts as one image, and catalogue.csv has the rows of all the catalogues.
 
     Args:
-        images: files, folders and patterns such as `scans/**/*.tif`.
-        seed: for every image. Without one, finished images count whatever their seed.
-        describe: given each finished run and its folder, returns further columns of numbers or text.
-        force: run every image again, replacing its results.
-        client: a `dask.distributed.Client` whose workers see `images` and `output` under the same paths.
+        model: A `Model`, the name of a built-in one, or the path of a model file.
+        images: Files, folders and patterns such as `scans/**/*.tif`.
+        output: The folder for summary.csv. Each image's results go into `output/<stem>/`.
+        chains: The number of chains for each image.
+        seed: The seed for every image. Without one, finished images count whatever their seed.
+        overrides: Changes to the model's settings and keys, as for `sample`.
+        page: Which plane of each stack to read, counting from 0.
+        channel: Which channel of each image to read, counting from 0.
+        describe: Is given each finished run and its folder, and returns further columns of numbers or text.
+        force: Run every image again, and replace its results.
+        threads: How many threads to use. By default, one for each core.
+        client: A Dask client whose workers see `images` and `output` under the same paths.
+        progress: Whether to show a progress bar, or a function that is told the share that is done.
 
-    The other arguments are those of `sample` and `read_image`.
+    Returns:
+        The table that summary.csv holds, with one row for each image.
+
+    Example:
+        ```python
+        summary = mpp.sample_batch("nuclei", "scans/*.tif", "results", seed=1)
+        print(summary[["image", "status", "objects"]])
+        ```
     """
     given = {name: value for name, value in {"chains": chains, "seed": seed}.items() if value is not None}
     model = load_model(model, {**(overrides or {}), **given})
@@ -78,24 +113,29 @@ def sample_batch(
     identity = Identity.of(model)
     inputs = [*model.sources(), *map(Path, identity.files), *paths]
     with Store(output, force, inputs) as store, progress_bar(progress, f"{len(paths)} images") as report:
-        if not force and (earlier := unfinished(store)) and earlier.facts["kind"] != "batch":
+        earlier = None if force else unfinished(store)
+        if earlier and earlier.facts["kind"] != "batch":
             store.require_vacant()
         if model.solver.mode == "samples" and (store.folder / TRACE).exists():
             store.require_vacant()  # both would have a catalogue
-        places = [store.folder / name for name in folder_names(paths)]
-        stored = (
-            _stored(place / name) for place in [store.folder, *places] for name in (CHECKPOINT, FINAL_STATE)
-        )
-        seeds = (run.facts["seed"] for run in stored if run and run.facts.get("model_key") == identity.key)
-        batch = _Batch(
-            identity, describe, page, channel, any_seed=model.seed is None and not force, renews=force
-        )
-        model = seeded(model, next(seeds, None) if batch.any_seed else None)
+        any_seed = model.seed is None and not force
+        batch = _Batch(identity, describe, page, channel, any_seed, renews=force)
+        model = seeded(model, _earlier_seed(store.folder, paths, identity) if any_seed else None)
         store.require_replaceable(_tables(model))
         store.abandon()
-        facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch[2:]}
+        facts = {"kind": "batch", "images": list(map(str, paths)), "options": batch.options}
         Checkpoint.of(model, identity, **facts).write(store.checkpoint)
         return _run_all(store, model, paths, batch, Resources(threads, client, report))
+
+
+def _earlier_seed(folder: Path, paths: list[Path], identity: Identity) -> int | None:
+    """The seed with which the same model was already run in this batch's folders, if it was."""
+    for place in [folder, *(folder / name for name in folder_names(paths))]:
+        for name in CHECKPOINT, FINAL_STATE:
+            run = _stored(place / name)
+            if run and run.facts.get("model_key") == identity.key:
+                return run.facts["seed"]
+    return None
 
 
 def _takes_tables(model: Model) -> bool:
@@ -105,13 +145,15 @@ def _takes_tables(model: Model) -> bool:
 def resume_batch(
     store: Store, earlier: Checkpoint | None, describe: Describe | None, resources: Resources
 ) -> "pd.DataFrame":
+    """Go on with an interrupted batch. Without a checkpoint, return the summary of the finished one."""
     if earlier is None:
         import pandas as pd
 
         if SUMMARY not in store.written():
             raise InputError(f"{store.folder} holds no run to resume")
         return pd.read_csv(store.folder / SUMMARY, dtype={"objects": "Int64", "seed": "Int64"})
-    (model, identity), facts = earlier.model(store.folder), earlier.facts
+    model, identity = earlier.model(store.folder)
+    facts = earlier.facts
     store.require_replaceable(_tables(model))
     batch = _Batch(identity._replace(key=facts["model_key"]), describe, *facts["options"])
     return _run_all(store, model, [*map(Path, facts["images"])], batch, resources)
@@ -133,11 +175,11 @@ def _run_all(
     store: Store, model: Model, paths: list[Path], batch: _Batch, resources: Resources
 ) -> "pd.DataFrame":
     named = dict(zip(folder_names(paths), paths, strict=True))
-    inputs = defaultdict[Path, list](list)
+    inputs: dict[Path, list[Path]] = defaultdict(list)  # by folder, so that no store overwrites one
     for path in {*store.inputs, *map(Path.resolve, paths)}:
         inputs[path.parent].append(path)
     places = {store.folder.resolve() / name: path for name, path in named.items()}
-    tasks = ((batch, path, Store(place, store.force, inputs[place])) for place, path in places.items())
+    tasks = (_Task(batch, path, Store(place, store.force, inputs[place])) for place, path in places.items())
     rows = [{"image": str(path), "folder": name, "status": "waiting"} for name, path in named.items()]
     try:
         with Executor(model, resources) as executor:
@@ -149,33 +191,47 @@ def _run_all(
     return summary
 
 
-def _process(model: Model, task: tuple[_Batch, Path, Store], resources: Resources) -> dict[str, Any]:
-    """Safe to run again after being killed at any point."""
+def _process(model: Model, task: _Task, resources: Resources) -> dict[str, Any]:
+    """Run one image unless it is done, and return its row. This is safe to repeat after being killed."""
     batch, path, store = task
-    run, same = None, False
     source = opened_whole(model, path, batch.page, batch.channel)
-    job = Job(
-        model.replace(seed=None) if batch.any_seed else model, source, resources, name=store.folder.name
-    )
+    wanted = model.replace(seed=None) if batch.any_seed else model
+    job = Job(wanted, source, resources, name=store.folder.name)
+    run = None
     with store:
-        done = None if store.force else _stored(store.final_state)
-        if done and done.answers(job.key(batch.identity), job.model.seed):
-            job.model = job.model.replace(seed=done.facts["seed"])
-            same = not (done.facts["prepared"] and job.difference(done))
-        store.renews = same or batch.renews
-        if not (same and all((store.folder / file).exists() for file in store.written().keys() & RESULTS)):
+        is_same = _has_run_before(job, store, batch.identity)
+        store.renews = is_same or batch.renews
+        if not (is_same and _has_all_results(store)):
             run = job.begin_in(store, batch.identity, model.seed)
     if run and not run.complete:
         raise KeyboardInterrupt
     if run or not (store.folder / _ROW).exists():
-        shown = run or load(store.folder)
-        row = {"objects": len(shown.objects), "seed": shown.trace.attrs["seed"]}
-        row |= batch.describe(shown, store.folder) if batch.describe else {}
-        store.add(_ROW, json.dumps(row, default=lambda number: number.item()).encode())
+        _save_row(run or load(store.folder), store, batch.describe)
     return {"status": "done" if run else "skipped", **json.loads((store.folder / _ROW).read_bytes())}
 
 
-def _outcome(future: Any, image: Path) -> dict[str, Any]:
+def _has_run_before(job: Job, store: Store, identity: Identity) -> bool:
+    """Whether the store holds this very run, finished. The job takes the seed of one that matches."""
+    done = None if store.force else _stored(store.final_state)
+    if not (done and done.answers(job.key(identity), job.model.seed)):
+        return False
+    job.model = job.model.replace(seed=done.facts["seed"])
+    return not (done.facts["prepared"] and job.difference(done))
+
+
+def _has_all_results(store: Store) -> bool:
+    return all((store.folder / file).exists() for file in store.written().keys() & RESULTS)
+
+
+def _save_row(run: Run, store: Store, describe: Describe | None) -> None:
+    """Keep the image's row of the summary, so that a later batch need not load the run."""
+    row = {"objects": len(run.objects), "seed": run.trace.attrs["seed"]}
+    if describe:
+        row |= describe(run, store.folder)
+    store.add(_ROW, json.dumps(row, default=lambda number: number.item()).encode())
+
+
+def _outcome(future: Future, image: Path) -> dict[str, Any]:
     try:
         return future.result()
     except (ClusterError, CompileError, WriteError):  # Every other image would fail in the same way.
@@ -201,7 +257,8 @@ def _write_summary(rows: list[dict[str, Any]], store: Store, merged: list[str]) 
     summary = pd.DataFrame(rows, columns=columns, dtype=object).astype({"objects": "Int64", "seed": "Int64"})
     store.add(SUMMARY, table_bytes(summary))
     for file in merged:
-        if (table := _merged_table(store.folder, file, rows)) is not None:
+        table = _merged_table(store.folder, file, rows)
+        if table is not None:
             store.add(file, table_bytes(table))
     return summary
 
@@ -214,7 +271,8 @@ def _merged_table(folder: Path, file: str, images: list[dict[str, Any]]) -> "pd.
 
     tables = []
     for place, image in enumerate(images):
-        if image["status"] in ("done", "skipped") and (path := folder / image["folder"] / file).is_file():
+        path = folder / image["folder"] / file
+        if image["status"] in ("done", "skipped") and path.is_file():
             rows = pd.read_csv(path, keep_default_na=False, na_values=[""])  # a label may be NA
             origin = {"image": image["folder"], "frame": rows.pop("frame") if "frame" in rows else place}
             tables.append(pd.concat([pd.DataFrame(origin, rows.index), rows], axis=1))

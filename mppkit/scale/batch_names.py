@@ -22,7 +22,7 @@ LONGEST_NAME = 200
 
 
 def is_batch(sources: Sequence[str | Path]) -> bool:
-    """Several files, a folder, a pattern or a plate, however many images that turns out to be."""
+    """Whether these are several files, a folder, a pattern or a plate, however many images they hold."""
     return len(sources) > 1 or any(
         _is_folder(Path(one)) or _is_pattern(one) or len(_images_within(Path(one))) > 1 for one in sources
     )
@@ -31,7 +31,8 @@ def is_batch(sources: Sequence[str | Path]) -> bool:
 def _images_within(path: Path) -> list[Path]:
     """A plate's fields. What cannot be read stays as it is, to fail alone when its turn comes."""
     with contextlib.suppress(InputError):
-        if is_zarr(path) and len(inner := images_of(path)) > 1:
+        inner = images_of(path) if is_zarr(path) else []
+        if len(inner) > 1:
             return inner
     return [path]
 
@@ -57,7 +58,8 @@ def images_in(sources: Iterable[str | Path], tables: bool = False) -> list[Path]
         else:
             found[Path(os.path.abspath(source))] = None
             continue
-        if not (images := sorted(path for path in paths if _is_image(path, written, tables))):
+        images = sorted(path for path in paths if _is_image(path, written, tables))
+        if not images:
             hint = f"; for its subfolders, give '{Path(source, '**')}'" if any(map(_is_folder, paths)) else ""
             raise InputError(f"{source}: no images found{hint}")
         found |= dict.fromkeys(Path(os.path.abspath(path)) for path in images)
@@ -72,18 +74,17 @@ def _listing(path: Path) -> list[Path]:
 
 
 def _is_image(path: Path, written: Callable[[Path], Container[str]], tables: bool) -> bool:
-    """Not hidden files, nor what an earlier run wrote."""
+    """Whether a batch takes this entry of a folder. It skips hidden files, and what a run wrote."""
     if path.name.startswith("."):
         return False
     if path.is_dir():
         return is_zarr(path) and not is_zarr(path.parent)
-    return path.name.lower().endswith(IMAGE_SUFFIXES + TABLE_SUFFIXES * tables) and path.name not in written(
-        path.parent
-    )
+    suffixes = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES) if tables else IMAGE_SUFFIXES
+    return path.name.lower().endswith(suffixes) and path.name not in written(path.parent)
 
 
 def folder_names(images: Sequence[Path]) -> list[str]:
-    """The stems. Images that would share one add their extension, their folders, or at last a hash."""
+    """Name each image's folder by its stem. Names that clash add their folders, extension, or a hash."""
     names = list(map(_stem, images))
     for longer in _with_folders, _with_extension, _with_hash:
         counts = Counter(map(_folded, [SUMMARY, CATALOGUE, "", ".", "..", *names]))
@@ -95,14 +96,15 @@ def folder_names(images: Sequence[Path]) -> list[str]:
 
 
 def _stem(path: Path) -> str:
-    """A field of a plate is called after its well."""
+    """The file's name without its extensions. A field of a plate is named after its well."""
+    zarr_folders = list(itertools.takewhile(is_zarr, [path, *path.parents]))
+    within_plate = reversed(zarr_folders[:-1])
     unpacked = path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
-    inner = itertools.takewhile(is_zarr, [path, *path.parents])
-    return "_".join([folder.stem for folder in inner][::-1][1:]) or unpacked.stem
+    return "_".join(folder.stem for folder in within_plate) or unpacked.stem
 
 
 def _folded(name: str) -> str:
-    """As the file systems of Windows and macOS compare names."""
+    """The form in which the file systems of Windows and macOS compare names."""
     return unicodedata.normalize("NFC", name).casefold().rstrip(". ")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mppkit.errors import InputError, ModelError
 from mppkit.image import Image, Raster
@@ -23,9 +23,7 @@ from mppkit.runs.store import (
     FINAL_STATE,
     FRAMES,
     MODEL,
-    PIECES,
     RESULTS,
-    TILES,
     TRACE,
     Store,
     digest,
@@ -36,49 +34,64 @@ from mppkit.scale.movie.frames import Frames, opened_whole
 from mppkit.scene import Model, Scene
 from mppkit.scene.completing import each_of
 from mppkit.scene.modelfile import model_text
-from mppkit.scene.sources import read
+from mppkit.scene.sources import Opened, read
 from mppkit.solvers import Mcmc
+
+if TYPE_CHECKING:
+    from mppkit.scale.mosaic.annealing import AnnealedMosaic
+    from mppkit.scale.mosaic.sampling import SampledMosaic
+    from mppkit.scale.movie.plan import Movie
 
 log = logging.getLogger("mppkit")
 
 
 class Job:
-    """A model and its image or movie. Without `may_tile` it is solved in one piece, whatever its size.
+    """A model and its image, table or movie.
 
-    `name` is the image's in a batch. By default it is the stem of its file.
+    Args:
+        may_tile: if False, the image is solved in one piece, whatever its size.
+        name: the image's name in a batch. By default it is the stem of its file.
     """
 
     def __init__(
-        self, model: Model, image: Any, resources: Resources, may_tile: bool = True, name: str | None = None
+        self,
+        model: Model,
+        image: object,
+        resources: Resources,
+        may_tile: bool = True,
+        name: str | None = None,
     ) -> None:
-        self.resources, self.may_tile = resources, may_tile
-        whole: Any = opened_whole(model, image)
+        self.resources = resources
+        self.may_tile = may_tile
+        whole = opened_whole(model, image)
         self.frames = whole if isinstance(whole, Frames) else None
-        self.source: Any = self.frames.first if self.frames else whole
+        self.source: Opened = whole.first if isinstance(whole, Frames) else whole
         self.model = _with_outputs_for(model, self.source, name)
         self._has_own_outputs = self.model is not model and bool(self.model.outputs)
-        self.inputs = list(filter(None, getattr(self.source, "files", [self.source and self.source.path])))
+        self.inputs = _files_of(self.source)
 
     def key(self, identity: Identity) -> str:
-        """The same for commands that ask for the same run, whatever the seed. Arrays count in `facts`."""
-        files = [*map(digest, self.inputs if isinstance(self.source, Raster | Data | Datasets) else ())]
+        """A hash that is the same for commands that ask for the same run, whatever the seed.
+
+        The content of an array is not in it: that is compared through `facts`.
+        """
+        contents = []
+        if isinstance(self.source, Raster | Data | Datasets):
+            contents = [digest(path) for path in self.inputs]
         if self._has_own_outputs:  # they may have read files that the model does not name
-            files.append(model_text(self.model.replace(seed=None, chains=None)).text)
-        return hashed(identity.key, *files, self.source and (self.source.page, self.source.channel))
+            contents.append(model_text(self.model.replace(seed=None, chains=None)).text)
+        return hashed(identity.key, *contents, self.source and (self.source.page, self.source.channel))
 
     @cached_property
-    def plan(self) -> Any:
+    def plan(self) -> "AnnealedMosaic | SampledMosaic | Movie | None":
+        """How the run is cut into pieces, or None if it is solved whole."""
         if self.frames:
             from mppkit.scale.movie.plan import Movie
 
             return Movie(self.model, self.frames)
-        tiles = self.may_tile and self.source and not isinstance(self.source, Data | Datasets)
-        return plan_for(self.model, self.source, self.resources.report) if tiles else None
-
-    @property
-    def _is_in_pieces(self) -> bool:
-        """Whether it samples tiles or frames, each of which completes the model for itself."""
-        return bool(self.plan) and self.model.solver.mode == "samples"
+        if self.may_tile and isinstance(self.source, Image | Raster):
+            return plan_for(self.model, self.source, self.resources.report)
+        return None
 
     @cached_property
     def scene(self) -> Scene:
@@ -88,56 +101,68 @@ class Job:
     @cached_property
     def facts(self) -> dict[str, Any]:
         """What a checkpoint needs to set this job up again, and to know that it is the same."""
-        facts: dict[str, Any] = {"kind": "tiles" if self.plan else "chains", "image": None}
         if self.frames:
-            facts["kind"] = "movie"
-        if source := self.source:
-            if isinstance(source, Data | Datasets):
-                content = source.digest
-            elif self.frames:
-                content = self.frames.contents.digest
-            else:
-                content = (
-                    self.plan.survey.digest if self.plan else (self.scene.image or self.scene.datasets).digest
-                )
-            path = _path_of(source)
-            facts["image"] = {"path": path, "page": source.page, "channel": source.channel, "digest": content}
-            facts["image"]["calibration"] = hashed(source.calibration)
-            facts["image"]["header"] = _header_digest(source)
-        return facts | {"prepared": prepared_digest(self.scene)}
+            kind = "movie"
+        elif self.plan:
+            kind = "tiles"
+        else:
+            kind = "chains"
+        return {"kind": kind, "image": self._source_facts(), "prepared": prepared_digest(self.scene)}
+
+    def _source_facts(self) -> dict[str, Any] | None:
+        source = self.source
+        if not source:
+            return None
+        if isinstance(source, Data | Datasets):
+            content = source.digest
+        elif self.plan:
+            content = self.plan.digest
+        else:
+            content = (self.scene.image or self.scene.datasets).digest
+        return {
+            "path": _path_of(source),
+            "page": source.page,
+            "channel": source.channel,
+            "digest": content,
+            "calibration": hashed(source.calibration),
+            "header": _header_digest(source),
+        }
 
     def difference(self, earlier: Checkpoint) -> str | None:
-        """What has changed that neither a key nor a file's digest shows."""
-        image, prepared = self.facts["image"], self.facts["prepared"]
-        known = earlier.facts["image"]
-        if earlier.facts["format"] < 3 and isinstance(data := self.source, Data):
+        """What has changed since the checkpoint that neither a key nor a file's digest shows, if anything."""
+        image = self.facts["image"]
+        if earlier.facts["format"] < 3 and isinstance(self.source, Data):
+            data = self.source
             if data.headings.keys() & {"error", "exposure"}:
                 return "how a table's errors and exposures are read"
             image = image | {"digest": (data.image.digest if data.image else data.values_digest)}
+        known = earlier.facts["image"]
         compared = "digest", "calibration", "header"
-        if image and any(image[key] != known.get(key, image[key]) for key in compared):
+        if image and any(key in known and image[key] != known[key] for key in compared):
             what = "input" if isinstance(self.source, Data | Datasets) else "image"
             return f"the {what} {image['path'] or 'array'}"
-        return (
-            None if earlier.facts.get("prepared", prepared) == prepared else "what the model's terms prepare"
-        )
+        if "prepared" in earlier.facts and earlier.facts["prepared"] != self.facts["prepared"]:
+            return "what the model's terms prepare"
+        return None
 
     def run(
-        self, states: Sequence[Arrays] = (), folder: Path | None = None, save: Callable = lambda states: None
+        self,
+        states: Sequence[Arrays] = (),
+        folder: Path | None = None,
+        save: Callable[[Sequence[Arrays]], None] = lambda states: None,
     ) -> Run:
         """Go on from the chains' states or the saved pieces. `save` is first called once all is compiled."""
         if self.plan:
-            from mppkit.scale.mosaic.solving import Mosaic
-
             save(states)
-            if self._is_in_pieces:
-                return self.plan.solve(folder and folder / PIECES, self.resources)
-            return Mosaic(self.plan, folder and folder / TILES).solve(self.resources)
-        return assemble(self.scene, *in_stages(self.scene, states, self.resources, save))
+            saved = folder / self.plan.folder_name if folder else None
+            return self.plan.solve(saved, self.resources)
+        records, complete = in_stages(self.scene, states, self.resources, save)
+        return assemble(self.scene, records, complete)
 
     def begin_in(self, store: Store, identity: Identity, seed: int | None = None) -> Run:
         """Begin in an entered store or, unless by force, go on with the same run. `seed` is a default."""
-        key, earlier = self.key(identity), None if store.force else unfinished(store)
+        key = self.key(identity)
+        earlier = None if store.force else unfinished(store)
         if not (earlier and earlier.answers(key, self.model.seed)):
             earlier = None
             if not store.renews:
@@ -148,20 +173,14 @@ class Job:
         return self.finish_in(store, identity, key, earlier)
 
     def finish_in(self, store: Store, identity: Identity, key: str | None, earlier: Checkpoint | None) -> Run:
-        model = self.plan.model if self._is_in_pieces else self.scene.model
+        """Run to the end or to an interruption, with checkpoints, and publish the results in the store."""
+        model = self.plan.model if self.plan else self.scene.model
         checkpoint = Checkpoint.of(model, identity, key=key, **self.facts)
-        unchanged = (
-            digest(store.folder / MODEL) == hashlib.sha256(checkpoint.facts["model"].encode()).hexdigest()
-        )
         store.inputs |= {path.resolve() for path in [*self.inputs, *map(Path, identity.files)]}
-        tables = [f"{stem}.csv" for output in model.outputs or () for stem in output.table_stems]
-        if has_catalogue(self.scene):
-            tables.append(CATALOGUE)
-        if self.frames:
-            tables.append(FRAMES)
-        store.require_replaceable(
-            [name for name in (*RESULTS, FINAL_STATE, *tables) if name != MODEL or not unchanged]
-        )
+        files = self._result_files(model)
+        if digest(store.folder / MODEL) == hashlib.sha256(checkpoint.facts["model"].encode()).hexdigest():
+            files = [name for name in files if name != MODEL]  # writing it again changes nothing
+        store.require_replaceable(files)
         is_ours = False
 
         def save(states: Sequence[Arrays]) -> None:
@@ -180,15 +199,35 @@ class Job:
         if run.complete:
             store.publish(run.write, finished=True)
             store.abandon()
-        # An interrupted run shows what it has, but never in place of finished results.
-        elif not (
-            store.final_state.exists() or (store.folder / TRACE).exists() and load(store.folder).complete
-        ):
-            store.publish(run.write)
+        elif not _holds_finished_run(store):
+            store.publish(run.write)  # An interrupted run shows what it has.
         return run
 
+    def _result_files(self, model: Model) -> list[str]:
+        """The names of all the files that the run may write."""
+        files = [*RESULTS, FINAL_STATE]
+        files += [f"{stem}.csv" for output in model.outputs or () for stem in output.table_stems]
+        if has_catalogue(self.scene):
+            files.append(CATALOGUE)
+        if self.frames:
+            files.append(FRAMES)
+        return files
 
-def _with_outputs_for(model: Model, source: Any, name: str | None) -> Model:
+
+def _holds_finished_run(store: Store) -> bool:
+    if store.final_state.exists():
+        return True
+    return (store.folder / TRACE).exists() and load(store.folder).complete
+
+
+def _files_of(source: Opened) -> list[Path]:
+    """The files from which the source is read."""
+    if source is None:
+        return []
+    return [path for path in getattr(source, "files", [source.path]) if path]
+
+
+def _with_outputs_for(model: Model, source: Opened, name: str | None) -> Model:
     """The same model, unless an output depends on which image it is given."""
     if not model.outputs:
         return model
@@ -201,23 +240,30 @@ def _with_outputs_for(model: Model, source: Any, name: str | None) -> Model:
     return model.replace(outputs=[output for output in outputs if output is not None])
 
 
-def _header_digest(source: Any) -> str | None:
-    """Of what a FITS header adds to the pixels."""
+def _header_digest(source: Opened) -> str | None:
+    """A hash of what a FITS header adds to the pixels."""
     raster = source.as_raster() if isinstance(source, Image) else source
     if not isinstance(raster, Raster):
         return None
     return hashed(raster.gain, raster.saturation, raster.calibration.sky)
 
 
-def _path_of(source: Any) -> Any:
-    """Or that of each data set, by name. None unless they all came from files."""
+def _path_of(source: Raster | Image | Data | Datasets) -> str | dict[str, str] | None:
+    """The source's file, or each data set's file by name. None unless all came from files."""
     if not isinstance(source, Datasets):
-        return source.path and str(source.path.resolve())
-    paths = {name: _path_of(data) for name, data in source.items() if not data.is_absent}
-    return paths if all(paths.values()) else None
+        return str(source.path.resolve()) if source.path else None
+    paths = {}
+    for name, data in source.items():
+        if data.is_absent:
+            continue
+        if data.path is None:
+            return None
+        paths[name] = str(data.path.resolve())
+    return paths
 
 
 def unfinished(store: Store) -> Checkpoint | None:
+    """The checkpoint of an unfinished run in the store, if there is one. A damaged one is removed."""
     try:
         return Checkpoint.read(store.checkpoint) if store.checkpoint.exists() else None
     except Damaged as error:
@@ -234,7 +280,8 @@ def _extended(model: Model, earlier: Checkpoint, draws: int | None) -> Model | N
     solver: Any = model.solver
     before = getattr(solver, "draws", None)
     in_pieces = {"tiles": "a run in tiles", "movie": "a movie"}.get(earlier.facts["kind"])
-    if is_open := getattr(solver, "until_mixed", None) and earlier.states:
+    is_open_ended = getattr(solver, "until_mixed", None) and earlier.states
+    if is_open_ended:
         before = max(before or 0, *(len(state["rows"]) - solver.tune for state in earlier.states))
     if draws is None or draws == before:
         return None
@@ -243,7 +290,9 @@ def _extended(model: Model, earlier: Checkpoint, draws: int | None) -> Model | N
         raise InputError(f"{what} has no draws to extend")
     if draws < before:
         raise InputError(f"the run already has {before} draws; `draws` is the new total")
-    return model.replace(solver=solver.replace(draws=draws, **{"until_mixed": None} if is_open else {}))
+    if is_open_ended:
+        return model.replace(solver=solver.replace(draws=draws, until_mixed=None))
+    return model.replace(solver=solver.replace(draws=draws))
 
 
 def _predicting(model: Model) -> Model:
@@ -253,20 +302,27 @@ def _predicting(model: Model) -> Model:
 
 
 def resume_in(
-    store: Store, earlier: Checkpoint, image: Any, draws: int | None, predictions: bool, resources: Resources
+    store: Store,
+    earlier: Checkpoint,
+    image: object,
+    draws: int | None,
+    predictions: bool,
+    resources: Resources,
 ) -> Run:
-    (model, identity), known = earlier.model(store.folder), earlier.facts["image"]
+    """Go on with a stored run, perhaps to more draws or with predictions. `image` replaces its file."""
+    model, identity = earlier.model(store.folder)
     changed = _extended(model, earlier, draws)
     if predictions:
         changed = _predicting(changed or model)
     model = changed or model
-    if known and image is None and known["path"] is None:
-        raise InputError("the run's image was an array: pass it again")
+    known = earlier.facts["image"]
+    source = None
     if known:
-        image = opened_whole(
-            model, known["path"] if image is None else image, known["page"], known["channel"]
-        )
-    job = Job(model, known and image, resources, may_tile=earlier.facts["kind"] == "tiles")
+        given = known["path"] if image is None else image
+        if given is None:
+            raise InputError("the run's image was an array: pass it again")
+        source = opened_whole(model, given, known["page"], known["channel"])
+    job = Job(model, source, resources, may_tile=earlier.facts["kind"] == "tiles")
     if difference := job.difference(earlier):
         raise InputError(f"{difference} has changed since the run began")
     if not changed and not store.checkpoint.exists() and (store.folder / TRACE).exists():

@@ -1,5 +1,6 @@
 import math
 import pickle
+import time
 import weakref
 
 import numpy as np
@@ -13,8 +14,8 @@ from mppkit import diagnostics
 from mppkit.diagnostics import diagnose
 from mppkit.image import open_raster
 from mppkit.runs import executor
-from mppkit.scale import mosaic
-from mppkit.scale.mosaic import survey
+from mppkit.scale import mosaic, pieces
+from mppkit.scale.mosaic import overview
 from tests import discs, stars
 
 IMAGE, CENTRES = discs.picture(384)
@@ -83,12 +84,12 @@ def test_one_result_for_any_source_and_number_of_threads(run, tmp_path):
 
 
 def test_tiles_share_one_scale(monkeypatch):
-    monkeypatch.setattr(survey, "BLOCK", 128)
+    monkeypatch.setattr(overview, "CHUNK_SIDE", 128)
     image = np.dstack([IMAGE] * 3) + np.random.default_rng(0).integers(0, 3, (384, 384, 1), np.uint8)
     image[:200] //= 10
     image[-20:, :, 0] = 1
-    whole = survey.Survey.of(open_raster(image), lambda share: None)
-    part = whole.read(survey.Box((0, 50), (100, 150)))
+    whole = overview.Overview.of(open_raster(image), lambda share: None)
+    part = whole.read(overview.Box((0, 50), (100, 150)))
     np.testing.assert_array_equal(part.pixels, mpp.read_image(image).pixels[:100, 50:150])
     assert part.constant(lambda image: image.grey.max()) > 0.9 > 0.2 > part.grey.max()
 
@@ -208,3 +209,23 @@ def test_a_sampled_mosaic_keeps_its_margin_its_likelihoods_and_each_star_once(mo
     ours, exact = (run.trace["log_likelihood"]["light_data"] for run in (tiled, whole))
     assert ours.dims == exact.dims and ours.shape[2:] == exact.shape[2:]
     assert np.abs(ours.mean(["chain", "draw"]) - exact.mean(["chain", "draw"])).max() < 0.5
+
+
+def test_pieces_come_in_order_without_the_skipped_and_are_solved_once(tmp_path):
+    places, asked = [(k,) for k in range(5)], []
+
+    def job_at(at):
+        asked.append(at[0])
+        return None if at == (1,) else at[0]
+
+    def task(model, job, resources):
+        time.sleep(0.05 if job == 0 else 0)
+        return {"square": np.array(job**2)}
+
+    pieces.save_piece(tmp_path, (3,), {"square": np.array(9)})
+    with executor.Executor(MODEL, executor.Resources(2)) as pool:
+        for expected in [0, 1, 2, 4], [1]:
+            asked.clear()
+            outcomes = pieces.solved(pool, task, places, job_at, tmp_path, lambda share: None)
+            assert [(at[0], own["square"]) for at, own in outcomes] == [(0, 0), (2, 4), (3, 9), (4, 16)]
+            assert asked == expected

@@ -17,7 +17,7 @@ from mppkit.runs.executor import Resources
 from mppkit.scale import pieces
 from mppkit.scale.movie import block, plan
 from mppkit.scale.movie.frames import Frames, opened_whole
-from mppkit.scale.movie.sheet import Sheet, suits_sheets
+from mppkit.scale.movie.montage import Montage, suits_montages
 from mppkit.solvers.pilot import settled
 from tests.stars import SHAPE, Star, light, model, movie
 
@@ -25,7 +25,7 @@ OPTIONS = {"progress": False, "threads": 1}
 
 
 @pytest.fixture(autouse=True)
-def small_sheets(monkeypatch):
+def small_montages(monkeypatch):
     monkeypatch.setattr(plan, "TYPICAL_PIXELS", 3 * math.prod(SHAPE))
     monkeypatch.setattr(plan, "SHEET_PIXELS", 4 * math.prod(SHAPE))
 
@@ -93,34 +93,34 @@ def test_it_goes_on_where_it_stopped_whatever_the_threads(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("margin", [0, 2])
-def test_where_the_data_say_nothing_each_frame_of_a_sheet_follows_the_prior(margin):
+def test_where_the_data_say_nothing_each_frame_of_a_montage_follows_the_prior(margin):
     """Objects between the frames, or a frame's own margin left out, would change the mean count."""
     ground = mpp.Smooth(spacing=8, mu=0, sigma=1)
     signal = light(sigma=1.2, noise=mpp.NormalNoise(sigma=1e9), background=ground, margin=margin)
     solver = mpp.Mcmc(tune=10, draws=300, sweep=2000)
     vague = mpp.Model(Star, energy=mpp.intensity(0.01) + signal, solver=solver, seed=1, chains=1)
     frame = mpp.read_image(np.zeros(SHAPE))
-    sheet = Sheet.of(mpp.Scene(vague, frame), SHAPE, margin)
-    scene = resolved(sheet.scene(vague, [frame] * 3))
+    montage = Montage.of(mpp.Scene(vague, frame), SHAPE, margin)
+    scene = resolved(montage.scene(vague, [frame] * 3))
     scene.settled = settled(scene, np.zeros(0), {})
     [record] = pieces.sampled(scene, Resources(1))
     draws = [*record.configurations.values()]
-    counts = np.array([np.bincount(sheet.slots(objects), minlength=3) for objects in draws])
+    counts = np.array([np.bincount(montage.slots(objects), minlength=3) for objects in draws])
     expected = 0.01 * math.prod(side + 2 * margin for side in SHAPE)
     assert counts.mean(axis=0) == pytest.approx(expected, abs=4 * math.sqrt(expected / len(draws)))
-    heights = sheet.by_frame(np.concatenate(draws), 3)[1]["y"]
+    heights = montage.by_frame(np.concatenate(draws), 3)[1]["y"]
     assert stats.kstest(heights, stats.uniform(-0.5 - margin, SHAPE[0] + 2 * margin).cdf).pvalue > 1e-3
     assert len({own.tobytes() for own in record.backgrounds.values()}) == 1
 
 
-def test_only_a_model_that_is_the_same_everywhere_shares_a_sheet():
+def test_only_a_model_that_is_the_same_everywhere_shares_a_montage():
     @mpp.signal(reach=5, noise="poisson", background=20)
     def vignetted(a, x, y):
         return a.flux * math.exp(-((x - a.x) ** 2 + (y - a.y) ** 2) / 3 - y / 100)
 
     def suits(energy, **fields):
         own = mpp.Model(Star, energy=energy, **fields)
-        return suits_sheets(own, mpp.Scene(own, movie(1)[0][0]))
+        return suits_montages(own, mpp.Scene(own, movie(1)[0][0]))
 
     assert suits(model().energy) and not suits(model().energy, window={"x": [2, 9], "y": [2, 9]})
     assert not suits(mpp.intensity(0.01) + vignetted)

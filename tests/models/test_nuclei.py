@@ -4,7 +4,7 @@ import tifffile
 from scipy import ndimage
 
 import mppkit as mpp
-from mppkit.models.blobs.survey import survey
+from mppkit.models.blobs.summary import summarise_blobs
 from mppkit.scoring import instance_counts
 from mppkit.tuning import tune
 from tests.nuclei_scenes import scene
@@ -62,7 +62,7 @@ def test_a_lone_nucleus_is_one_object_however_much_of_the_image_it_fills(radius,
 def test_a_colony_is_not_taken_for_one_large_nucleus():
     places = [(x + y % 2 * 7, y) for x in range(20, 110, 14) for y in range(20, 110, 13)]
     image = discs(*[(x, y, 7, 1) for x, y in places], shape=(128, 128))
-    assert survey(mpp.read_image(image)).radius == pytest.approx(7, rel=0.25)
+    assert summarise_blobs(mpp.read_image(image)).radius == pytest.approx(7, rel=0.25)
 
 
 def test_tuning_on_label_images_recovers_faint_nuclei():
@@ -83,7 +83,7 @@ def test_sensitivity_admits_faint_nuclei():
 @pytest.mark.parametrize("radius", [3, 9, 24])
 def test_the_radius_is_measured(radius):
     image, _ = scene(3, radius=radius, count=20, side=16 * radius)
-    assert survey(mpp.read_image(image)).radius == pytest.approx(radius, rel=0.2)
+    assert summarise_blobs(mpp.read_image(image)).radius == pytest.approx(radius, rel=0.2)
 
 
 random = np.random.default_rng(5)

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.models.spots import Light, Spot, shapes
-from mppkit.models.spots.survey import faulty, survey
+from mppkit.models.spots.estimates import estimate_spots, faulty
 
 QUICK = {"chains": 1, "tune": 10, "draws": 40, "seed": 1, "progress": False}
 
@@ -55,19 +55,19 @@ def cell(size):
         ((1.3, 1.3), 4e4, 2, -50),
     ],
 )
-def test_the_survey_finds_widths_and_camera_in_a_crowd(widths, flux, gain, offset):
+def test_the_estimates_find_widths_and_camera_in_a_crowd(widths, flux, gain, offset):
     photons, _ = field((96, 96), 200, widths, flux)
-    seen = survey(mpp.read_image(photons / gain + offset))
+    seen = estimate_spots(mpp.read_image(photons / gain + offset))
     assert seen.widths == pytest.approx(widths[::-1], rel=0.25)
     levels = np.quantile(photons, [0.1, 0.9])
     assert seen.camera.deviation(levels / gain + offset) == pytest.approx(np.sqrt(levels) / gain, rel=0.15)
 
 
-def test_the_survey_finds_a_width_along_z_and_the_edge_of_a_cell():
+def test_the_estimates_find_a_width_along_z_and_the_edge_of_a_cell():
     volume = mpp.read_image(field((24, 32, 32), 30, (2, 1.3, 1.3), 4000)[0], dimensions=3)
-    assert survey(volume).widths == pytest.approx([1.3, 1.3, 2], rel=0.15)
-    seen = survey(mpp.read_image(field((96, 96), 16, flux=3000, ground=cell(96))[0]))
-    assert np.abs(seen.beneath - cell(96)).mean() < 15
+    assert estimate_spots(volume).widths == pytest.approx([1.3, 1.3, 2], rel=0.15)
+    seen = estimate_spots(mpp.read_image(field((96, 96), 16, flux=3000, ground=cell(96))[0]))
+    assert np.abs(seen.background_map - cell(96)).mean() < 15
 
 
 def test_missing_rows_neither_make_faulty_pixels_nor_hide_a_faulty_column():
@@ -86,7 +86,7 @@ def test_hot_and_dead_pixels_are_found_and_so_is_saturation():
     for y, x in np.argwhere(photons[:-1, :-1] < 175)[::30]:
         photons[y, x], spoilt[y, x] = 1200 * (x % 3 > 0), True
     image = mpp.read_image(photons)
-    assert survey(image).saturation == 1500
+    assert estimate_spots(image).saturation == 1500
     assert spoilt.sum() > 2 and faulty(image)[spoilt].all() and faulty(image).sum() <= spoilt.sum() + 2
 
 
@@ -205,7 +205,7 @@ def test_what_does_not_suit_is_refused(image, settings, message):
 
 @pytest.mark.slow
 def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monkeypatch):
-    from mppkit.scale.mosaic import patchwork
+    from mppkit.scale.mosaic import sampling
 
     photons, truth = field((40, 120), 30, flux=3000, seed=3)
     image = np.where(np.arange(120) < 80, photons, np.nan)
@@ -219,7 +219,7 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
     assert run.trace["posterior"]["n_objects"].mean() == pytest.approx((truth["x"] < 79.5).sum(), abs=1.5)
     assert {"tiles", "residuals"} <= {finding.name for finding in diagnose(run).findings}
 
-    sample, cores = patchwork._sample, []
+    sample, cores = sampling._sample, []
 
     def stopping(model, job, means):
         cores.append(job.core)
@@ -227,7 +227,7 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
             raise KeyboardInterrupt
         return sample(model, job, means)
 
-    monkeypatch.setattr(patchwork, "_sample", stopping)
+    monkeypatch.setattr(sampling, "_sample", stopping)
     with pytest.raises(KeyboardInterrupt):
         mpp.sample("spots", image, output=tmp_path, **options)
     mpp.resume(tmp_path, image, progress=False)

@@ -2,16 +2,20 @@
 
 import math
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise, product
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from mppkit.parts import Bounds
+from mppkit.scale.pieces import At
 
-At = tuple[int, ...]
-"""A tile's place among the tiles, along [z, [y,]] x."""
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table = TypeVar("Table", np.ndarray, "pd.DataFrame")
+
 ALIGNMENT = 16
 """Tiles are read from multiples of this, so that image pyramids line up from one to the next."""
 
@@ -23,7 +27,8 @@ class Box(NamedTuple):
     stop: tuple[int, ...]
 
     @classmethod
-    def of(cls, start: Any, stop: Any) -> "Box":
+    def of(cls, start: Iterable[int], stop: Iterable[int]) -> "Box":
+        """Make a box of plain integers from arrays or other iterables."""
         return cls(tuple(map(int, start)), tuple(map(int, stop)))
 
     @property
@@ -32,7 +37,11 @@ class Box(NamedTuple):
 
     @property
     def bounds(self) -> Bounds:
-        return tuple(end - 0.5 for ends in zip(self.corner, self.stop[::-1], strict=True) for end in ends)
+        """The outer edges of its pixels, x first. Pixel centres are integers."""
+        edges = []
+        for first, beyond in zip(self.start[::-1], self.stop[::-1], strict=True):
+            edges += [first - 0.5, beyond - 0.5]
+        return tuple(edges)
 
     @property
     def corner(self) -> tuple[int, ...]:
@@ -51,35 +60,41 @@ class Box(NamedTuple):
         return Box.of(map(max, self.start, other.start), map(min, self.stop, other.stop))
 
     def grown(self, margin: float, shape: tuple[int, ...] | None = None) -> "Box":
-        """Wider on every side, as far as an image of this shape goes."""
+        """The box widened on every side, but not beyond an image of this shape."""
         wider = Box.of(np.subtract(self.start, math.ceil(margin)), np.add(self.stop, math.ceil(margin)))
         return wider if shape is None else wider & Box((0,) * len(shape), shape)
 
     def aligned(self) -> "Box":
+        """The box widened so that it starts at a multiple of `ALIGNMENT`."""
         return Box.of((first - first % ALIGNMENT for first in self.start), self.stop)
 
     def within(self, outer: "Box") -> "Box":
-        """In the coordinates of a crop."""
-        return Box.of(*(np.subtract(end, outer.start) for end in self))
+        """The same box in the coordinates of a crop."""
+        return Box.of(np.subtract(self.start, outer.start), np.subtract(self.stop, outer.start))
 
-    def holds(self, objects: Mapping[str, Any] | Any) -> np.ndarray:
+    def holds(self, objects: "np.ndarray | pd.DataFrame | Mapping[str, np.ndarray]") -> np.ndarray:
         """Which objects lie here. Boxes that touch share none."""
         ranges = zip("xyz", self.bounds[::2], self.bounds[1::2], strict=False)
         return np.all([(low <= objects[axis]) & (objects[axis] < high) for axis, low, high in ranges], axis=0)
 
 
 def boxes(cuts: Sequence[Sequence[int]]) -> dict[At, Box]:
-    """Those between the cuts along each axis."""
-    spans = [list(enumerate(pairwise(along))) for along in cuts]
-    pieces = (zip(*piece, strict=True) for piece in product(*spans))
-    return {at: Box.of(*zip(*ends, strict=True)) for at, ends in pieces}
+    """The boxes between the given cuts along each axis, by their places."""
+    spans = [list(pairwise(along)) for along in cuts]
+    found = {}
+    for at in product(*(range(len(along)) for along in spans)):
+        start, stop = zip(*(along[k] for along, k in zip(spans, at, strict=True)), strict=True)
+        found[at] = Box.of(start, stop)
+    return found
 
 
 def grid(shape: tuple[int, ...], side: int) -> dict[At, Box]:
     """Boxes of about this side that cover an image. None is a sliver."""
-    return boxes(
-        [np.linspace(0, size, max(round(size / side), 1) + 1).astype(int).tolist() for size in shape]
-    )
+    cuts = []
+    for size in shape:
+        count = max(round(size / side), 1)
+        cuts.append(np.linspace(0, size, count + 1).astype(int).tolist())
+    return boxes(cuts)
 
 
 def rounds(tiles: Mapping[At, Box]) -> list[list[At]]:
@@ -88,6 +103,14 @@ def rounds(tiles: Mapping[At, Box]) -> list[list[At]]:
     return [[at for at in tiles if tuple(k % 2 for k in at) == parity] for parity in parities]
 
 
-def around(at: At, tiles: Mapping[At, Any]) -> list[At]:
+def around(at: At, tiles: Container[At]) -> list[At]:
     """A tile and those that touch it."""
     return [near for near in product(*(range(k - 1, k + 2) for k in at)) if near in tiles]
+
+
+def shifted(objects: Table, corner: Sequence[int], sign: int = 1) -> Table:
+    """A copy of the objects, moved from a crop's coordinates to the whole image's, or back with sign -1."""
+    moved = objects.copy()
+    for axis, shift in zip("xyz", corner, strict=False):
+        moved[axis] += sign * shift
+    return moved

@@ -25,9 +25,9 @@ class Untileable(ModelError):
 
 
 def check_tileable(model: Model) -> None:
-    """What rules tiles out before the image is even looked at."""
+    """Raise `Untileable` for whatever rules tiles out before the image is even looked at."""
     if model.observations:
-        return _check_patchwork(model)
+        return _check_sampled(model)
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
     if model.derived:
@@ -53,7 +53,7 @@ def why_not_stationary(model: Model) -> str | None:
     return None
 
 
-def _check_patchwork(model: Model) -> None:
+def _check_sampled(model: Model) -> None:
     if reason := why_not_stationary(model):
         raise Untileable(reason)
     if not (model.signal and model.signal.same_everywhere) or model.signal.given_maps():
@@ -68,22 +68,25 @@ def _prepared(scene: Scene) -> Iterator[tuple[str, Any]]:
     """What the parts that know nothing of tiles hand to the chain."""
     parts: list[Part] = [scene.model.object, *scene.model.energy, *(scene.model.kernels or ())]
     for part in parts:
-        for name, value in {} if part.knows_crops else scene.prepared(part).items():
+        if part.knows_crops:
+            continue
+        for name, value in scene.prepared(part).items():
             yield f"'{name}' of {part.kind} '{part.type_name}'", value
 
 
 def constants(scene: Scene) -> list[tuple[str, str]]:
-    """Fingerprints of all that has to be the same in every tile."""
+    """The name and fingerprint of everything that has to be the same in every tile."""
     assert scene.crop is not None
-    weights = "a term's weight or reach", (scene.weights, list(map(scene.reach_of, scene.model.energy)))
-    values = [
-        weights,
-        *((name, None if scene.crop.pixel_axis(v) is not None else v) for name, v in _prepared(scene)),
-    ]
-    return [(name, fingerprint(value)) for name, value in values]
+    reaches = [scene.reach_of(term) for term in scene.model.energy]
+    found = [("a term's weight or reach", fingerprint((scene.weights, reaches)))]
+    for name, value in _prepared(scene):
+        is_pixel_map = scene.crop.pixel_axis(value) is not None
+        found.append((name, fingerprint(None if is_pixel_map else value)))
+    return found
 
 
 def require_constants(scene: Scene, expected: list[tuple[str, str]]) -> None:
+    """Raise `Untileable` unless this tile has the same `constants` as the typical one."""
     for (name, found), (_, known) in zip(constants(scene), expected, strict=False):
         if found != known:
             raise Untileable(f"{name} differs from tile to tile; take such figures from `image.constant`")
@@ -93,11 +96,11 @@ def require_same_maps(scene: Scene, other: Scene, shared: tuple[slice, ...]) -> 
     """Maps that were prepared from two crops must agree on the `shared` pixels, far from either's cuts."""
     assert scene.crop is not None and other.crop is not None
     for (name, ours), (_, theirs) in zip(_prepared(scene), _prepared(other), strict=True):
-        if (axis := scene.crop.pixel_axis(ours)) is not None:
-            index = (slice(None),) * axis + shared
-            a, b = (
-                np.nan_to_num(s.placed(v)[index].astype(np.float32))
-                for s, v in [(scene, ours), (other, theirs)]
-            )
-            if np.abs(a - b).max() > TOLERANCE * np.ptp(a) + 1e-6 * np.abs(a).max():
-                raise Untileable(f"{name} depends on more of the image than the pixels close by")
+        axis = scene.crop.pixel_axis(ours)
+        if axis is None:
+            continue
+        index = (slice(None),) * axis + shared
+        first = np.nan_to_num(scene.placed(ours)[index].astype(np.float32))
+        second = np.nan_to_num(other.placed(theirs)[index].astype(np.float32))
+        if np.abs(first - second).max() > TOLERANCE * np.ptp(first) + 1e-6 * np.abs(first).max():
+            raise Untileable(f"{name} depends on more of the image than the pixels close by")

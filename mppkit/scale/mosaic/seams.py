@@ -12,14 +12,14 @@ TILE, DEPTH = "_tile", "_depth"
 
 
 def near(rows: pd.DataFrame, owned: Box, seam: float) -> pd.DataFrame:
-    """Those of one tile that lie in its box or within `seam` of it, with how far inside they are."""
+    """The rows of one tile that lie in its box or within `seam` of it, with how far inside they are."""
     places = rows[[*"xyz"[: len(owned.start)]]].to_numpy(float)
     depths = np.minimum(places - owned.bounds[::2], owned.bounds[1::2] - places).min(axis=1)
     return rows.assign(**{TILE: str(owned.start), DEPTH: depths})[depths > -seam]
 
 
 def once_each(rows: pd.DataFrame, axes: Sequence[str], seam: float) -> pd.DataFrame:
-    """Of an object's rows from several tiles, the deepest. A lone row must lie in its own tile."""
+    """Keep each object's row from the tile that it lies deepest in. A lone row must lie in its own tile."""
     depths = rows[DEPTH].to_numpy()
     keeps = depths >= 0
     for twins in _twins(rows, axes, seam):
@@ -30,7 +30,8 @@ def once_each(rows: pd.DataFrame, axes: Sequence[str], seam: float) -> pd.DataFr
 
 def _twins(rows: pd.DataFrame, axes: Sequence[str], seam: float) -> list[list[int]]:
     """Groups with at most one row from each tile. The rows that are most alike are joined first."""
-    places, tiles = rows[[*axes]].to_numpy(float), rows[TILE].to_numpy()
+    places = rows[[*axes]].to_numpy(float)
+    tiles = rows[TILE].to_numpy()
     pairs = KDTree(places).query_pairs(seam, output_type="ndarray")
     pairs = pairs[tiles[pairs[:, 0]] != tiles[pairs[:, 1]]]
     costs = np.linalg.norm(places[pairs[:, 0]] - places[pairs[:, 1]], axis=1) / seam

@@ -1,8 +1,8 @@
-"""The work on one tile. It needs nothing but its job, so it runs on any thread or machine."""
+"""Annealing one tile. It needs nothing but its job, so it runs on any thread or machine."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,16 +15,20 @@ from mppkit.scale.mosaic.layout import Box
 from mppkit.scale.mosaic.locality import require_constants
 from mppkit.scene import Model, Scene
 from mppkit.scene.crop import Crop
+from mppkit.solvers import Anneal, Record
 
 
 @dataclass(frozen=True)
-class Job:
-    """All in the whole image's coordinates. `image` holds the pixels of `crop`, well beyond the tile.
+class AnnealedTile:
+    """All that is needed to anneal one tile, in the whole image's coordinates.
 
     Attributes:
-        core, box: the tile, and where its objects may lie.
+        image: the pixels of `crop`, which reaches well beyond the tile.
+        core: the tile itself.
+        box: where its objects may lie.
         found: the objects that earlier tiles left here. Those in `box` are replaced; the rest hold still.
         pinned: the model's own fixed objects.
+        constants: fingerprints of what must be the same in every tile.
     """
 
     image: Image
@@ -37,54 +41,78 @@ class Job:
     constants: list[tuple[str, str]]
 
 
-def solve(model: Model, job: Job, resources: Resources) -> dict[str, np.ndarray]:
+def annealer_of(model: Model) -> Anneal:
+    """The solver of a model that `check_tileable` has passed for annealing."""
+    assert isinstance(model.solver, Anneal)
+    return model.solver
+
+
+def solve(model: Model, job: AnnealedTile, resources: Resources) -> dict[str, np.ndarray]:
     """Anneal the tile, given its neighbours' objects.
 
-    Returns the new `objects` and their `losses`; how those of the neighbours have `shifted`; each chain's
-    own `last` objects in the core; and this tile's share of the trace's `sums`.
+    Returns the new `objects` and their `losses`; how the neighbours' losses have `shifted`; each chain's
+    own `last` objects in the core; and this tile's share of the trace's sums.
     """
-    replaced, area = job.box.holds(job.found), area_of(job.crop.region)
-    held, scene = job.found[~replaced], Scene(model, job.image, job.crop)
-    require_constants(scene, job.constants)
-    solver: Any = model.solver
-    solver = solver.replace(sweep=solver.sweep and math.ceil(solver.sweep * area / scene.area))
-    scene = resolved(scene.altered(fixed=np.concatenate([job.pinned, held]), seed=job.seed, solver=solver))
-    solver = scene.model.solver
+    is_replaced = job.box.holds(job.found)
+    replaced = job.found[is_replaced]
+    held = job.found[~is_replaced]
+    scene = _tile_scene(model, job, held)
     with workers_for(scene, resources.threads) as workers:
         if not drive(scene, workers, resources):
             raise KeyboardInterrupt
         records = [worker.record() for worker in workers]
-    results = [
-        model.object.record_layout.records(record.objects)[~record.objects["fixed"]] for record in records
-    ]
-    objects = results[int(np.argmin([record.energy for record in records]))]
-
-    # The draws count the overlap with earlier tiles again. Taking off what they had found there makes
-    # the tiles add up to the whole image exactly; while cooling there is only the share to go by.
-    old = Chain(scene).insert(job.found[replaced])
-    before = {"n_objects": replaced.sum(), "energy": old.energy, **old.statistics}
-    before["lp"] = -old.energies(np.array([*old.statistics.values()]), reference=True)
-    share, sums = max(1 - replaced.sum() / max(len(objects), 1), 0), {}
-    for name, value in before.items():
-        values = np.array([{**record.variables, **record.stats}[name] for record in records], float)
-        cooling = np.arange(values.shape[1]) < records[0].n_warmup
-        sums[f"draws/{name}"] = np.where(cooling, values * share, values - value)
+    layout = model.object.record_layout
+    by_chain = [layout.records(record.objects)[~record.objects["fixed"]] for record in records]
+    best = by_chain[int(np.argmin([record.energy for record in records]))]
+    sums = _share_of_draws(scene, records, replaced, len(best))
 
     wider = scene.altered(region=job.crop.bounds, fixed=job.pinned)
-    after = Chain(wider).insert(np.concatenate([held, objects]))
-    losses, earlier = (
-        after.losses(),
-        Chain(wider).insert(np.concatenate([held, job.found[replaced]])).losses(),
-    )
+    after = Chain(wider).insert(np.concatenate([held, best]))
+    losses = after.losses()
+    earlier_losses = Chain(wider).insert(np.concatenate([held, replaced])).losses()
     with np.errstate(invalid="ignore"):  # a neighbour's own data may lie beyond the crop, but they cancel
-        shifted = np.nan_to_num(losses[: len(held)] - earlier[: len(held)])
+        shifted = np.nan_to_num(losses[: len(held)] - earlier_losses[: len(held)])
+    sweep = annealer_of(scene.model).sweep or 0
     return {
         "objects": after.objects[len(held) :],
         "losses": losses[len(held) :],
         "shifted": shifted,
-        **{f"last/{k}": own[job.core.holds(own)] for k, own in enumerate(results)},
+        **{f"last/{k}": own[job.core.holds(own)] for k, own in enumerate(by_chain)},
         "acceptance": np.array([record.stats["acceptance"] for record in records]),
         "n_invalid": np.array(sum(record.n_invalid for record in records)),
-        "sweep": np.array(solver.sweep * job.core.area / job.box.area),
+        "sweep": np.array(sweep * job.core.area / job.box.area),
         **sums,
     }
+
+
+def _tile_scene(model: Model, job: AnnealedTile, held: np.ndarray) -> Scene:
+    """The tile's scene, with its neighbours' objects fixed. A given sweep is shared out by area."""
+    scene = Scene(model, job.image, job.crop)
+    require_constants(scene, job.constants)
+    solver = annealer_of(model)
+    sweep = solver.sweep
+    if sweep:
+        sweep = math.ceil(sweep * area_of(job.crop.region) / scene.area)
+    fixed = np.concatenate([job.pinned, held])
+    return resolved(scene.altered(fixed=fixed, seed=job.seed, solver=solver.replace(sweep=sweep)))
+
+
+def _share_of_draws(
+    scene: Scene, records: Sequence[Record], replaced: np.ndarray, count: int
+) -> dict[str, np.ndarray]:
+    """What a tile that ends with `count` objects adds to the whole image's draws.
+
+    Its draws count the overlap with earlier tiles again. Taking off what those had found there makes the
+    tiles add up to the whole image exactly. While it cools, there is only the share of new objects to go by.
+    """
+    old = Chain(scene).insert(replaced)
+    lp = -old.energies(np.array([*old.statistics.values()]), reference=True)
+    before: dict[str, float | np.ndarray] = {"n_objects": len(replaced), "energy": old.energy, "lp": lp}
+    before |= old.statistics
+    new_share = max(1 - len(replaced) / max(count, 1), 0)
+    sums = {}
+    for name, value in before.items():
+        values = np.array([{**record.variables, **record.stats}[name] for record in records], float)
+        is_cooling = np.arange(values.shape[1]) < records[0].n_warmup
+        sums[f"draws/{name}"] = np.where(is_cooling, values * new_share, values - value)
+    return sums

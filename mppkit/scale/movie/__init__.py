@@ -1,1 +1,1 @@
-"""A movie as one run: its frames, the sheets on which they lie side by side, and what those share."""
+"""A movie as one run: its frames, the montages on which they lie side by side, and what those share."""

@@ -21,9 +21,10 @@ CALIBRATION_DRAWS = 30
 
 
 def calibration(typical: Scene, resources: Resources) -> Arrays:
-    """From a short run on typical frames.
+    """Make a short run on typical frames.
 
-    The parameters' `values`, the figures of the `noise`, the `count` of objects, and the parts' `choices`.
+    Returns the parameters' `values`, the figures of the `noise`, the `count` of objects, and the parts'
+    `choices`.
     """
     solver = typical.model.solver.replace(draws=CALIBRATION_DRAWS, until_mixed=None)
     if calibrated_in(typical):  # the pilot that it then has leaves nothing to warm up
@@ -43,4 +44,5 @@ def calibration(typical: Scene, resources: Resources) -> Arrays:
 
 
 def values_in(found: Arrays, typical: Scene) -> Values:
+    """The parameters' values by name, from what `calibration` returned."""
     return shaped(typical.priors, found["values"])

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.image import Raster, open_raster
-from mppkit.image.raster import Region
+from mppkit.image.raster import Region, cut_region, region_bytes
 from mppkit.image.stacks import Unchosen
 from mppkit.scene import Model
 from mppkit.scene.sources import Opened, opened
@@ -32,12 +32,12 @@ class Frames:
 
     @cached_property
     def first(self) -> Raster:
-        """It stands for the whole file, so it names no page."""
+        """The first frame. It stands for the whole file, so it names no page."""
         return replace(self.raster(0), page=None)
 
     @cached_property
     def contents(self) -> Contents:
-        """It reads every frame, so a damaged one is found before any work is done."""
+        """Read every frame once, so that a damaged one is found before any work is done."""
         digest = hashlib.sha256(repr((self.count, self.first.shape)).encode())
         contrasts = {}
         for frame in range(self.count):
@@ -45,7 +45,7 @@ class Frames:
             if raster.shape != self.first.shape:
                 raise InputError(f"{raster.name}: page {frame} differs in size from the first; use --page")
             values, valid = raster.read()
-            digest.update(values.tobytes() + (b"" if valid is None else valid.tobytes()))
+            digest.update(region_bytes(values, valid))
             if valid is None or valid.any():
                 contrasts[frame] = float(np.std(values if valid is None else values[valid], dtype=float))
         if not contrasts:
@@ -54,9 +54,9 @@ class Frames:
 
 
 def opened_whole(
-    model: Model, source: Any, page: int | None = None, channel: int | None = None
+    model: Model, source: object, page: int | None = None, channel: int | None = None
 ) -> Frames | Opened:
-    """Like `opened`. For a model that samples, pages that are no volume are a movie."""
+    """Open a source as `opened` does. For a model that samples, pages that are no volume are a movie."""
     if isinstance(source, Frames):
         return source
     try:
@@ -67,7 +67,7 @@ def opened_whole(
         return _frames(source, channel, model.dimensions, error.count)
 
 
-def _frames(source: Any, channel: int | None, dimensions: int | None, pages: int) -> Frames:
+def _frames(source: object, channel: int | None, dimensions: int | None, pages: int) -> Frames:
     """A stack with both time and z is a movie of volumes, unless the model asks for planes."""
     try:
         stack = open_raster(source, None, channel, 3)
@@ -81,13 +81,15 @@ def _frames(source: Any, channel: int | None, dimensions: int | None, pages: int
     return Frames(pages, partial(_page, source, channel, dimensions or 2))
 
 
-def _page(source: Any, channel: int | None, dimensions: int, frame: int) -> Raster:
+def _page(source: object, channel: int | None, dimensions: int, frame: int) -> Raster:
     return open_raster(source, frame, channel, dimensions)
 
 
 def _plane(stack: Raster, first: Raster, frame: int) -> Raster:
+    """One plane of a stack that is already open, described like the first."""
+
     def decode(*region: slice) -> Region:
         values, valid = stack.decode(slice(frame, frame + 1), *region)
-        return values[0], None if valid is None else valid[0]
+        return cut_region(values, valid, 0)
 
     return replace(first, decode=decode, page=frame)

@@ -19,59 +19,89 @@ TWO_LEVELS = 0.8  # the share of variance that a threshold explains; for a ramp 
 MEMBER = 0.15  # the contrast of a spot in a body, over the body's own
 DARK_ODDS = 1.3  # gaps between crowded bright blobs weigh as much as they do
 ONE_SIDED = 3.0  # grain is as often dark as bright, so these odds are no chance
-ARTEFACT_STEPS, ARTEFACT_RADIUS = 16, 6.0  # the counts and the pixels of the blobs that compression makes
+ARTEFACT_STEPS = 16  # counts: the most contrast of the blobs that compression makes
+ARTEFACT_RADIUS = 6.0  # pixels: their largest radius
 PLAIN = 8.0  # times the spread at its scale: a blob that chance does not give
-SIZE_FAVOUR, STAINED_FAVOUR = 1.25, 1.75  # powers of the radius: stained chromatin has many small peaks
+SIZE_FAVOUR = 1.25  # the power of its radius in a blob's weight
+STAINED_FAVOUR = 1.75  # more, since stained chromatin has many small peaks
 SECOND_SIZE = 3.0  # times larger or smaller than the typical radius
 
 
-class Survey(NamedTuple):
-    """Of an image's bright blobs."""
+class BlobSummary(NamedTuple):
+    """What an image's bright blobs are like. A plain blob is one that chance does not give.
+
+    Attributes:
+        stands_out: whether anything stands out from the grain.
+        radius: the typical radius.
+        contrast: that of the median plain blob of about that radius. It is infinite if there are few.
+        faintest: the least contrast of any such blob.
+        odds: the weight of the bright blobs against that of the dark ones.
+        second_radius: the radius of other plain blobs, too large or too small to be found with these.
+        n_blobs: the number of blobs of all sizes, or infinity if they were not counted.
+    """
 
     stands_out: bool
     radius: float
-    contrast: float  # of the median plain blob of about that radius; infinite if there are few
-    faintest: float  # the least contrast of any such blob
-    odds: float  # their weight against that of the dark blobs
-    second_radius: float | None  # of other plain blobs, too large or too small to be found with these
-    blobs: float = math.inf  # of all sizes
+    contrast: float
+    faintest: float
+    odds: float
+    second_radius: float | None
+    n_blobs: float = math.inf
 
 
 def likelier_polarity(image: mpp.Image) -> str:
-    bright, dark = image.derived(_blobs, 1), image.derived(_blobs, -1)
-    for sign, name in (1, "bright"), (-1, "dark"):
-        if image.derived(_close_up_radius, sign):
-            return name
-    return "dark" if _weight(dark) > DARK_ODDS * _weight(bright) else "bright"
+    """Whether the image's blobs are `bright` or `dark`, by which have the weightier peaks."""
+    if image.derived(_close_up_radius, 1):
+        return "bright"
+    if image.derived(_close_up_radius, -1):
+        return "dark"
+    bright = _weight(image.derived(_blobs, 1))
+    dark = _weight(image.derived(_blobs, -1))
+    return "dark" if dark > DARK_ODDS * bright else "bright"
 
 
-def survey(image: mpp.Image) -> Survey:
+def summarise_blobs(image: mpp.Image) -> BlobSummary:
+    """Describe the bright blobs of a grey image."""
     blobs = image.derived(_blobs, 1)
-    odds = _weight(blobs) / max(_weight(image.derived(_blobs, -1)), 1e-30)
     if close_up := image.derived(_close_up_radius, 1):
-        return Survey(
-            True, float(f"{close_up:.3g}"), math.inf, math.inf, math.inf, _spots_in(blobs, close_up, image)
+        return BlobSummary(
+            stands_out=True,
+            radius=float(f"{close_up:.3g}"),
+            contrast=math.inf,
+            faintest=math.inf,
+            odds=math.inf,
+            second_radius=_spots_in(blobs, close_up, image),
         )
+    odds = _weight(blobs) / max(_weight(image.derived(_blobs, -1)), 1e-30)
     if not _stands_out(blobs, odds, image):
-        return Survey(False, DEFAULT_RADIUS, math.inf, 0.0, odds, None)
+        return BlobSummary(False, DEFAULT_RADIUS, math.inf, faintest=0.0, odds=odds, second_radius=None)
     radius = _median_radius(blobs, image)
-    plain = blobs["contrast"] > PLAIN * np.minimum(blobs["spread"], 2 * blobs["grain"])
+    contrasts = blobs["contrast"]
     apart = np.abs(np.log(blobs["radius"] / radius))
-    alike, others = blobs[plain & (apart < math.log(1.3))], plain & (apart > math.log(SECOND_SIZE))
-    contrast = float(np.median(alike["contrast"])) if len(alike) >= 6 else math.inf
-    others &= blobs["contrast"] > 0.5 * np.average(blobs["contrast"], weights=_say(blobs, image))
-    is_mixed = others.sum() > 1 and np.average(others, weights=plain * blobs["radius"] ** 1.5) > 0.2
-    clear = blobs["contrast"][(blobs["contrast"] > PLAIN * blobs["spread"]) & (apart < math.log(2))]
-    faintest = float(clear.min()) if len(clear) else 0.0
-    return Survey(
-        True,
-        radius,
-        contrast,
-        faintest,
-        odds,
-        _median_radius(blobs[others], image) if is_mixed else None,
-        len(blobs),
+    is_plain = contrasts > PLAIN * np.minimum(blobs["spread"], 2 * blobs["grain"])
+    alike = contrasts[is_plain & (apart < math.log(1.3))]
+    clear = contrasts[(contrasts > PLAIN * blobs["spread"]) & (apart < math.log(2))]
+    return BlobSummary(
+        stands_out=True,
+        radius=radius,
+        contrast=float(np.median(alike)) if len(alike) >= 6 else math.inf,
+        faintest=float(clear.min()) if len(clear) else 0.0,
+        odds=odds,
+        second_radius=_second_radius(blobs, is_plain, apart > math.log(SECOND_SIZE), image),
+        n_blobs=len(blobs),
     )
+
+
+def _second_radius(
+    blobs: np.ndarray, is_plain: np.ndarray, has_other_size: np.ndarray, image: mpp.Image
+) -> float | None:
+    """The radius of the plain blobs of another size, if they are several and have a fair share of weight."""
+    usual_contrast = np.average(blobs["contrast"], weights=_size_weights(blobs, image))
+    others = is_plain & has_other_size & (blobs["contrast"] > 0.5 * usual_contrast)
+    weights = np.where(is_plain, blobs["radius"] ** 1.5, 0)
+    if others.sum() > 1 and np.average(others, weights=weights) > 0.2:
+        return _median_radius(blobs[others], image)
+    return None
 
 
 def _spots_in(blobs: np.ndarray, radius: float, image: mpp.Image) -> float | None:
@@ -81,23 +111,26 @@ def _spots_in(blobs: np.ndarray, radius: float, image: mpp.Image) -> float | Non
 
 
 def _distinct(image: mpp.Image, sign: int) -> np.ndarray:
+    """The peaks of one sign that no stronger one covers, without those as large as a glow."""
     peaks = image.derived(peaks_of)
     is_modest = peaks["radius"] < max(GLOW * min(image.shape), DEFAULT_RADIUS)
     return distinct(peaks[is_modest & (sign * peaks["contrast"] > 0)], image.shape)
 
 
 def _blobs(image: mpp.Image, sign: int) -> np.ndarray:
+    """The bright blobs for sign 1, or the dark ones for -1. Either have positive contrasts."""
     blobs = without_echoes(image.derived(_distinct, sign), image.derived(_distinct, -sign), image.shape)
     blobs["contrast"] = _tamed(sign * blobs["contrast"], 12)
     return blobs
 
 
 def _tamed(values: np.ndarray, most: float) -> np.ndarray:
-    """At `most` so many times the fourth highest, so that a glaring speck cannot rule."""
+    """The values capped at `most` times the fourth highest, so that a glaring speck cannot rule."""
     return np.minimum(values, most * np.sort(values)[-4:][0]) if len(values) else values
 
 
 def _weight(blobs: np.ndarray) -> float:
+    """How much these blobs count in choosing the polarity."""
     return float((_tamed(blobs["contrast"], 5) ** 3 * blobs["radius"]).sum())
 
 
@@ -106,16 +139,19 @@ def _stands_out(blobs: np.ndarray, odds: float, image: mpp.Image) -> bool:
         return False
     if odds > ONE_SIDED:
         return True
-    radius, faint = _median_radius(blobs, image), ARTEFACT_STEPS * image.derived(smallest_step)
+    radius = _median_radius(blobs, image)
+    faint = ARTEFACT_STEPS * image.derived(smallest_step)
     if radius < ARTEFACT_RADIUS and blobs["contrast"].max() < faint:
         return False
     return (blobs["contrast"] > PLAIN * blobs["spread"]).any() or has_plateaus(image.grey, radius)
 
 
-def _say(blobs: np.ndarray, image: mpp.Image) -> np.ndarray:
+def _size_weights(blobs: np.ndarray, image: mpp.Image) -> np.ndarray:
     """Each blob's weight in choosing the size. Plainer ones count for more, but only up to the usual."""
     plainness = np.maximum(blobs["contrast"] - 1.5 * blobs["spread"], 0.1 * blobs["contrast"])
-    usual = max(_median(plainness, w) for w in (plainness**0.75 * blobs["radius"] ** 2, plainness**0.5))
+    by_area = _median(plainness, plainness**0.75 * blobs["radius"] ** 2)
+    by_number = _median(plainness, plainness**0.5)
+    usual = max(by_area, by_number)
     favour = STAINED_FAVOUR if image.derived(is_stained) else SIZE_FAVOUR
     weights = np.minimum(plainness, usual) ** 2 * blobs["radius"] ** favour
     return np.minimum(weights, max(np.sort(weights)[-4:][0], weights.max() / 4))
@@ -126,11 +162,11 @@ def _median(values: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _median_radius(blobs: np.ndarray, image: mpp.Image) -> float:
-    return float(f"{_median(blobs['radius'], _say(blobs, image)):.3g}")
+    return float(f"{_median(blobs['radius'], _size_weights(blobs, image)):.3g}")
 
 
 def _close_up_radius(image: mpp.Image, sign: int) -> float | None:
-    """The radius of a blob too large for the pyramid, if the image is one of plain bodies on plain ground."""
+    """The radius of a blob too large for the pyramid, if the image is a close-up of plain bodies."""
     from skimage.filters import threshold_otsu
 
     step = max(min(image.shape) // 64, 1)
@@ -138,7 +174,7 @@ def _close_up_radius(image: mpp.Image, sign: int) -> float | None:
     body = cells > threshold_otsu(cells.ravel())
     if not body.any() or np.corrcoef(cells.ravel(), body.ravel())[0, 1] ** 2 < TWO_LEVELS:
         return None
-    if np.r_[body[0], body[-1], body[:, 0], body[:, -1]].mean() > 0.45:  # this is the ground
+    if np.r_[body[0], body[-1], body[:, 0], body[:, -1]].mean() > 0.45:  # this is the background
         return None
     depth = step * ndimage.distance_transform_edt(ndimage.binary_fill_holes(body))
     if not max(CLOSE_UP * min(image.shape), DEFAULT_RADIUS) < depth.max() < min(image.shape):
