@@ -1,6 +1,7 @@
 """The curve of each likely object of a signal on a line, kept so that it can be drawn without the model."""
 
 import inspect
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,56 +17,61 @@ from mppkit.scene import Scene
 if TYPE_CHECKING:
     import xarray as xr
 
-NODES, MOST_COMPONENTS = 161, 1000
+NODES = 161  # along each curve
+MOST_COMPONENTS = 1000
 
 
 def components(scene: Scene, trace: "xr.DataTree", result: Result) -> "xr.Dataset | None":
-    """The `value` at some `place`s for each row above 0.5, under the parameters' posterior means.
+    """Give the curve of each row of the catalogue above 0.5, at the parameters' posterior means.
 
-    None unless the data are one curve to which the objects simply add.
+    A curve is a `value` at each `place`. There are none unless the data are one curve to which the objects
+    simply add.
     """
     import xarray as xr
 
-    signal, rows = scene.model.signal, result.tables.get(CATALOGUE)
+    signal = scene.model.signal
+    rows = result.tables.get(CATALOGUE)
     if signal is None or rows is None or "fit" not in trace.children or not _adds_curves(signal, scene):
         return None
     typical = scene.with_values(_typical_values(scene, trace))
-    shape, part = typical.model.signal.as_python(typical)  # type: ignore[union-attr]
-    likely = scene.model.object.record_layout.records(rows[rows["probability"] > 0.5].head(MOST_COMPONENTS))
-    curves = [_curve(shape, part, traits.derived(typical, a)) for a in plain_objects(likely)]
-    places, values = np.array(curves, float).reshape(len(curves), 2, NODES).swapaxes(0, 1)
-    dims, headings = ("component", "node"), scene.data_of(signal).headings
+    assert typical.model.signal is not None
+    footprint, arguments = typical.model.signal.as_python(typical)
+    likely_rows = rows[rows["probability"] > 0.5].head(MOST_COMPONENTS)
+    likely = scene.model.object.record_layout.records(likely_rows)
+    places = np.empty((len(likely), NODES))
+    values = np.empty((len(likely), NODES), np.float32)
+    for k, a in enumerate(plain_objects(likely)):
+        places[k], values[k] = _curve(footprint, arguments, traits.derived(typical, a))
+    headings = scene.data_of(signal).headings
     return xr.Dataset(
         {
-            "place": (dims, places),
-            "value": (dims, values.astype(np.float32)),
-            "centre": (dims[0], likely["x"]),
+            "place": (("component", "node"), places),
+            "value": (("component", "node"), values),
+            "centre": ("component", likely["x"]),
         },
         attrs={"heading": headings.get("y", headings.get("value", "y"))},
     )
 
 
 def _adds_curves(signal: Signal, scene: Scene) -> bool:
+    """Whether the predicted mean is a background plus a function of x for each object."""
     if scene.dimensions > 1 or len(scene.datasets) != 1 or not signal.has_bumps(scene):
         return False
-    if signal.link_function() is not identity or scene.data_of(signal).exposures is not None:
+    if signal.link_function() is not identity:
         return False
-    return signal.exposures is None and (
-        isinstance(signal.noise, Events) or not _takes_columns(signal, scene)
-    )
+    if signal.exposures is not None or scene.data_of(signal).exposures is not None:
+        return False
+    return isinstance(signal.noise, Events) or not _objects_read_columns(signal, scene)
 
 
-def _takes_columns(signal: Signal, scene: Scene) -> bool:
-    """Its objects' function, that is. The background's may."""
-    return (
-        not signal.wanted_columns()
-        .keys()
-        .isdisjoint(inspect.signature(signal.statistic_for(scene)).parameters)
-    )
+def _objects_read_columns(signal: Signal, scene: Scene) -> bool:
+    """Whether an object's function takes a column of the data. It does not matter if the background does."""
+    arguments = inspect.signature(signal.statistic_for(scene)).parameters
+    return any(name in arguments for name in signal.wanted_columns())
 
 
-def _typical_values(scene: Scene, trace: "xr.DataTree") -> dict[str, Any]:
-    """An angle has no plain mean, so it takes its last draw."""
+def _typical_values(scene: Scene, trace: "xr.DataTree") -> dict[str, float | np.ndarray]:
+    """Give each parameter's posterior mean. An angle has no plain mean, so it takes its last draw."""
     values = {}
     for name, prior in scene.priors.items():
         draws = np.asarray(trace["posterior"][name])
@@ -74,12 +80,13 @@ def _typical_values(scene: Scene, trace: "xr.DataTree") -> dict[str, Any]:
     return values
 
 
-def _curve(shape: Footprint, part: Any, a: Any) -> tuple[np.ndarray, list[float]]:
-    """Within its reach and the data, at places that are densest at its centre."""
-    reach, spread = shape.reach_of(part, a)[0], shape.spread(part, a, 0)
+def _curve(footprint: Footprint, arguments: Any, a: SimpleNamespace) -> tuple[np.ndarray, list[float]]:
+    """Evaluate one object within its reach and the data, at places that are densest at its centre."""
+    reach = footprint.reach_of(arguments, a)[0]
+    spread = footprint.spread(arguments, a, 0)
     if not spread > 0:
         return np.full(NODES, a.x), [0.0] * NODES
-    ends = np.clip([a.x - reach, a.x + reach], part.low[0], part.high[0])
+    ends = np.clip([a.x - reach, a.x + reach], arguments.low[0], arguments.high[0])
     first, last = np.arcsinh((ends - a.x) / spread)
     places = a.x + spread * np.sinh(np.linspace(first, last, NODES))
-    return places, [shape.value(part, a, (x, 0.0, 0.0)) for x in places.tolist()]
+    return places, [footprint.value(arguments, a, (x, 0.0, 0.0)) for x in places.tolist()]

@@ -7,6 +7,7 @@ import numpy as np
 
 from mppkit.common.thinning import evenly
 from mppkit.engine.cells import window_cells
+from mppkit.objects import ObjectType
 from mppkit.objects.base import round_outlines
 from mppkit.observations import Events
 from mppkit.observations.coverage import within_margin
@@ -14,6 +15,7 @@ from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.fits import Fitted, fits_in
 from mppkit.outputs.paper import Plotted
+from mppkit.runs.identity import is_users_own
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Periodic
 
@@ -21,77 +23,102 @@ if TYPE_CHECKING:
     import xarray as xr
 
 WINDOW_CELLS = 1100, 768, 96  # along the longest side, on a line, in the plane and in a volume
-MOST_OUTLINES, MOST_VERTICES = 50_000, 1_000_000
+MOST_OUTLINES = 50_000
+MOST_VERTICES = 1_000_000
+TRIAL_OUTLINES = 20  # enough to tell whether a type's outlines are plain circles
 
 
 def styled(result: Result, scene: Scene) -> Result:
-    """With the marks that choose colours and sizes and, unless it is drawn over pixels, its window."""
-    marks, window = scene.model.object.marks(), scene.model.window
-    result = replace(
-        result, colour_by=next((k for k, law in marks.items() if isinstance(law, Categorical)), None)
-    )
-    if scene.image is not None and scene.dimensions > 1:
+    """Choose the marks that set colours and sizes, and add the window unless there are pixels to draw on."""
+    marks = scene.model.object.marks()
+    categories = [name for name, mark in marks.items() if isinstance(mark, Categorical)]
+    result = replace(result, colour_by=categories[0] if categories else None)
+    if _is_drawn_on_pixels(scene):
         return result
-    sizes = (name for name, law in marks.items() if not isinstance(law, Categorical | Periodic))
-    cells = None if window.is_box else window_cells(scene, WINDOW_CELLS[scene.dimensions - 1])
-    if (
-        data := scene.data
-    ) is not None and data.coverage is not None:  # where events were seen, with no margin
-        cells = within_margin(data.coverage, data.bounds, 0.0, scene.bounds)
-    return replace(result, size_by=next(sizes, None), window=cells)
+    sizes = [name for name, mark in marks.items() if not isinstance(mark, Categorical | Periodic)]
+    return replace(result, size_by=sizes[0] if sizes else None, window=_window_mask(scene))
+
+
+def _is_drawn_on_pixels(scene: Scene) -> bool:
+    return scene.image is not None and scene.dimensions > 1
+
+
+def _window_mask(scene: Scene) -> np.ndarray | None:
+    """Give the cells of a grid that lie in the window, or None if all of them do."""
+    data = scene.data
+    if data is not None and data.coverage is not None:  # where events were seen, with no margin
+        return within_margin(data.coverage, data.bounds, 0.0, scene.bounds)
+    if scene.model.window.is_box:
+        return None
+    return window_cells(scene, WINDOW_CELLS[scene.dimensions - 1])
 
 
 def in_frame(result: Result, frame: int) -> Result:
-    """What a movie's result has of one frame."""
-    is_own = (result.objects["frame"] == frame).to_numpy()
-    outlines = result.catalogue_outlines
-    if outlines is not None:
-        outlines = outlines[(result.tables[CATALOGUE]["frame"] == frame).to_numpy()]
+    """Cut a movie's result down to one frame."""
+    is_in_frame = (result.objects["frame"] == frame).to_numpy()
+    catalogue_outlines = result.catalogue_outlines
+    if catalogue_outlines is not None:
+        catalogue_outlines = catalogue_outlines[(result.tables[CATALOGUE]["frame"] == frame).to_numpy()]
     return replace(
         result,
-        objects=result.objects[is_own],
-        outlines=result.outlines[is_own],
+        objects=result.objects[is_in_frame],
+        outlines=result.outlines[is_in_frame],
         tables={stem: table[table["frame"] == frame] for stem, table in result.tables.items()},
-        catalogue_outlines=outlines,
+        catalogue_outlines=catalogue_outlines,
     )
 
 
 def plotted(scene: Scene, trace: "xr.DataTree") -> Plotted | Fitted | None:
-    """What the objects are drawn on, unless that is an image or nothing."""
-    data, signal = scene.data, scene.model.signal
-    if data is None or (scene.image is not None and scene.dimensions > 1):
+    """Give the events or the fitted curves that the objects are drawn on. An image or no data give None."""
+    data = scene.data
+    if data is None or _is_drawn_on_pixels(scene):
         return None
-    is_alone = signal is not None and len(scene.datasets) == 1
-    if is_alone and signal and isinstance(signal.noise, Events) and scene.dimensions > 1:
+    signal = scene.model.signal
+    are_events = signal is not None and isinstance(signal.noise, Events)
+    if are_events and len(scene.datasets) == 1 and scene.dimensions > 1:
         return Plotted(events=data.positions, box=data.bounds, path=data.path)
     fits = fits_in(trace)
-    return Fitted(fits, data.path) if fits or scene.model.object.position is not None else None
+    if fits or scene.model.object.position is not None:
+        return Fitted(fits, data.path)
+    return None
 
 
 def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":
-    """A user's own shapes as offsets from their positions, in as many stored draws as there is room for.
+    """Give the outlines of a user's own type as offsets from their positions, in as many draws as fit.
 
-    None for types that can be drawn from their marks alone.
+    There are none for points, for plain circles, and for any type that a loaded run can make again without
+    running the user's code.
     """
     import xarray as xr
 
-    kind, counts = scene.model.object, stored["stored_count"].values
-    if kind.geometry == "point" or type(kind).__module__.startswith("mppkit.") or not counts.any():
+    kind = scene.model.object
+    counts = stored["stored_count"].values
+    if kind.geometry == "point" or not is_users_own(kind) or not counts.any():
         return None
     columns = {name: stored[name].values for name in kind.record_layout.columns}
 
-    def offsets(rows: np.ndarray) -> np.ndarray:
-        objects = {name: values[rows] for name, values in columns.items()}
-        return kind.outline(objects) - np.column_stack([objects[axis] for axis in kind.axes])[:, None]
-
-    few = offsets(np.arange(min(counts.sum(), 20)))
-    balls = round_outlines(np.zeros_like(few[:, :1]), columns.get("radius", np.zeros(1))[: len(few)])
-    if few.shape == balls.shape and np.allclose(few, balls, atol=1e-6 * np.abs(balls).max()):
+    trials = _offsets(kind, columns, np.arange(min(counts.sum(), TRIAL_OUTLINES)))
+    radii = columns.get("radius", np.zeros(1))[: len(trials)]
+    circles = round_outlines(np.zeros_like(trials[:, :1]), radii)
+    if trials.shape == circles.shape and np.allclose(trials, circles, atol=1e-6 * np.abs(circles).max()):
         return None
-    room = min(MOST_OUTLINES, MOST_VERTICES // few.shape[1]) / counts.mean()
-    kept = np.array(evenly(range(len(counts)), max(int(room), 1)))
-    rows = np.flatnonzero(np.isin(np.repeat(np.arange(len(counts)), counts), kept))
-    vertices = ("object", "vertex", "axis"), offsets(rows).astype(np.float32)
+
+    most_outlines = min(MOST_OUTLINES, MOST_VERTICES // trials.shape[1])
+    most_draws = max(int(most_outlines / counts.mean()), 1)
+    kept_draws = np.array(evenly(range(len(counts)), most_draws))
+    draw_of_row = np.repeat(np.arange(len(counts)), counts)
+    offsets = _offsets(kind, columns, np.flatnonzero(np.isin(draw_of_row, kept_draws)))
     return xr.Dataset(
-        {"stored_index": ("stored", kept), "offset": vertices}, attrs={"geometry": kind.geometry}
+        {
+            "stored_index": ("stored", kept_draws),
+            "offset": (("object", "vertex", "axis"), offsets.astype(np.float32)),
+        },
+        attrs={"geometry": kind.geometry},
     )
+
+
+def _offsets(kind: ObjectType, columns: dict[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Give the vertices of these rows' outlines, relative to each object's position."""
+    objects = {name: values[rows] for name, values in columns.items()}
+    positions = np.column_stack([objects[axis] for axis in kind.axes])
+    return kind.outline(objects) - positions[:, None]

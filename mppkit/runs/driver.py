@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
 from mppkit.common.cores import cores
+from mppkit.common.progress import Report
 from mppkit.errors import InputError, model_at_fault
 from mppkit.inference.vague import require_informative_marks
 from mppkit.runs.executor import Executor, Resources
@@ -19,14 +19,19 @@ from mppkit.solvers import Worker
 from mppkit.solvers.pilot import pilot
 from mppkit.solvers.recorder import Recorder
 
-ROUND_SECONDS = 0.25
-CHECKPOINT_SECONDS = 3.0
-CHECKPOINT_SHARE = 0.015
+ROUND_SECONDS = 0.25  # of one turn on a local thread
+CHECKPOINT_SECONDS = 3.0  # the least time between two checkpoints
+CHECKPOINT_SHARE = 0.015  # the greatest share of the time that writing checkpoints may take
+
+State = Mapping[str, np.ndarray]
 
 
 def seeded(model: Model, seed: int | None = None) -> Model:
-    """The model with its seed and its number of chains decided."""
-    seed = next(given for given in (model.seed, seed, secrets.randbits(31)) if given is not None)
+    """Decide a model's seed and its number of chains. Its own seed comes before `seed` and a random one."""
+    if model.seed is not None:
+        seed = model.seed
+    elif seed is None:
+        seed = secrets.randbits(31)
     return model.replace(seed=seed, chains=model.chains or model.solver.default_chains)
 
 
@@ -41,17 +46,21 @@ def resolved(scene: Scene) -> Scene:
 
 @contextmanager
 def workers_for(
-    scene: Scene, threads: int | None, chains: Sequence[int] = (), states: Sequence[Mapping[str, Any]] = ()
+    scene: Scene, threads: int | None, chains: Sequence[int] = (), states: Sequence[State] = ()
 ) -> Iterator[list[Worker]]:
-    """Workers for a resolved scene's chains, or some, that are new or go on from `states`.
+    """Make workers for a resolved scene. Chain k has the same random stream whichever others run.
 
-    Chain k has the same stream whichever others run.
+    Args:
+        scene: The scene, after `resolved`.
+        threads: How many threads the workers share, or None for one on each core.
+        chains: The numbers of the chains. By default, all of the model's.
+        states: A state for each worker to go on from. By default they are new.
     """
+    model = scene.model
+    numbers = chains or range(model.chains or 1)
+    seeds = [np.random.SeedSequence(model.seed, spawn_key=(k,)) for k in numbers]
     with ThreadPoolExecutor(threads or cores()) as pool:
-        spread, model = map if threads == 1 else pool.map, scene.model
-        seeds = [
-            np.random.SeedSequence(model.seed, spawn_key=(k,)) for k in chains or range(model.chains or 1)
-        ]
+        spread = map if threads == 1 else pool.map
         with model_at_fault():
             workers = [model.solver.worker(scene, seed, spread) for seed in seeds]
             if model.derived and not isinstance(workers[0], Recorder):
@@ -60,7 +69,7 @@ def workers_for(
                 if not states and isinstance(worker, Recorder):
                     worker.follow_pilot()
         scene.forget(pilot)  # its state is as large as a chain's
-        for k in range(min(len(workers), len(states))):  # a name for a state would keep it alive
+        for k in range(min(len(workers), len(states))):  # by index: a name for a state would keep it alive
             workers[k].restore(states[k])
         yield workers
 
@@ -68,31 +77,43 @@ def workers_for(
 def drive(
     scene: Scene, workers: Sequence[Worker], resources: Resources, save: Callable[[], None] = lambda: None
 ) -> bool:
-    """Advance the workers to their end (True) or until Ctrl-C (False). They are at rest either way."""
-    due, local = time.perf_counter() + CHECKPOINT_SECONDS, resources.client is None
+    """Advance the workers, and call `save` now and then.
+
+    Returns:
+        True if they reached their end, and False after Ctrl-C. They are at rest either way.
+    """
 
     def report(_: float) -> None:
         resources.report(sum(worker.progress for worker in workers) / len(workers))
 
-    # A few more threads than cores keep every core busy whatever the number of chains.
-    with (
-        loading_writers(),
-        Executor(scene, resources._replace(threads=resources.threads or 2 * cores())) as executor,
-    ):
+    next_save = time.perf_counter() + CHECKPOINT_SECONDS
+    # More threads than cores keep every core busy whatever the number of chains.
+    threads = resources.threads or 2 * cores()
+    with loading_writers(), Executor(scene, resources._replace(threads=threads)) as executor:
         try:
-            while chains := [k for k, worker in enumerate(workers) if worker.progress < 1]:
-                if (began := time.perf_counter()) > due:
+            while any(worker.progress < 1 for worker in workers):
+                began = time.perf_counter()
+                if began > next_save:
                     save()
-                    due = began + max(CHECKPOINT_SECONDS, (time.perf_counter() - began) / CHECKPOINT_SHARE)
-                jobs = (workers[k] if local else (k, workers[k].state()) for k in chains)
-                for index, turn in executor.completed(
-                    _turn if local else _remote_turn, jobs, len(chains), report, are_light=True
-                ):
-                    if state := turn.result():
-                        workers[chains[index]].restore(state)
+                    seconds_to_save = time.perf_counter() - began
+                    next_save = began + max(CHECKPOINT_SECONDS, seconds_to_save / CHECKPOINT_SHARE)
+                _one_round(executor, workers, report)
         except KeyboardInterrupt:
             return False
     return True
+
+
+def _one_round(executor: Executor, workers: Sequence[Worker], report: Report) -> None:
+    """Give each unfinished worker a turn."""
+    chains = [k for k, worker in enumerate(workers) if worker.progress < 1]
+    if executor.client is None:
+        unfinished = [workers[k] for k in chains]
+        for _, turn in executor.completed(_turn, unfinished, len(chains), report, are_light=True):
+            turn.result()  # raises what the turn raised
+        return
+    jobs = ((k, workers[k].state()) for k in chains)
+    for index, remote in executor.completed(_remote_turn, jobs, len(chains), report, are_light=True):
+        workers[chains[index]].restore(remote.result())
 
 
 def _turn(scene: Scene, worker: Worker, resources: Resources, seconds: float = 0.0) -> None:
@@ -103,13 +124,15 @@ def _turn(scene: Scene, worker: Worker, resources: Resources, seconds: float = 0
             worker.advance()
 
 
-def _remote_turn(
-    scene: Scene, job: tuple[int, Mapping[str, Any]], resources: Resources
-) -> dict[str, np.ndarray]:
-    """Long enough to be worth sending the state, and to change it: some workers keep whole stages only."""
-    began, (chain, state) = time.perf_counter(), job
+def _remote_turn(scene: Scene, job: tuple[int, State], resources: Resources) -> State:
+    """Advance one chain on a Dask worker, for long enough to be worth sending its state."""
+    chain, state = job
+    began = time.perf_counter()
     with workers_for(scene, resources.threads, [chain], [state]) as [worker]:
-        before, seconds = worker.progress, max(CHECKPOINT_SECONDS, 10 * (time.perf_counter() - began))
-        while worker.progress == before:
+        seconds_to_set_up = time.perf_counter() - began
+        seconds = max(CHECKPOINT_SECONDS, 10 * seconds_to_set_up)
+        # Some workers keep whole stages only, so a turn that ended within a stage would be lost.
+        progress_before = worker.progress
+        while worker.progress == progress_before:
             _turn(scene, worker, resources, seconds)
         return worker.state()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -20,24 +20,35 @@ from mppkit.errors import ClusterError, InputError
 from mppkit.runs.packed_model import PackedModel, require_version
 from mppkit.scene import Model, Scene
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 CONNECT_SECONDS = 10
 POLL_SECONDS = 0.25
-COLLECT_SECONDS = 5.0
+COLLECT_SECONDS = 5.0  # the least time between two garbage collections
+
+Answer = TypeVar("Answer")
 
 log = logging.getLogger("mppkit")
 
 
 class Resources(NamedTuple):
-    """What a run may use, none of which changes its result. `report` is told the share that is done."""
+    """What a run may use. None of it changes the result.
+
+    Attributes:
+        threads: How many local threads, or None for one on each core.
+        client: A Dask client, whose workers then do the work.
+        report: A function that is told the share of the work that is done.
+    """
 
     threads: int | None = None
-    client: Any = None
+    client: "Client | None" = None
     report: Report = lambda share: None
 
 
 @contextmanager
-def connected(address: str | None) -> Iterator[Any]:
-    """A client of the scheduler at this address, or None without one."""
+def connected(address: str | None) -> Iterator["Client | None"]:
+    """Connect to the Dask scheduler at this address. Without an address, the client is None."""
     if address is None:
         yield None
         return
@@ -58,14 +69,22 @@ class Executor:
     """Runs `task(shared, job, resources)` for many jobs. Leaving it stops them, and waits for local ones."""
 
     def __init__(self, shared: Model | Scene, resources: Resources) -> None:
-        self.shared, self.client, self.threads = shared, resources.client, resources.threads or cores()
-        self._stop, self._collected = threading.Event(), time.monotonic()
+        self.shared = shared
+        self.client = resources.client
+        self.threads = resources.threads or cores()
+        self._stop = threading.Event()
+        self._last_collection = time.monotonic()
         if self.client is None:
             self._pool = ThreadPoolExecutor(self.threads)
-            return
-        self._pool, self._packed = self.client.get_executor(pure=False), PackedModel.of(shared)
-        with self._scheduler():  # another version may not even be able to unpack a job
-            versions = self.client.run(partial(importlib.metadata.version, "mppkit"), on_error="return")
+        else:
+            self._pool = self.client.get_executor(pure=False)
+            self._packed = PackedModel.of(shared)
+            self._check_workers(self.client)
+
+    def _check_workers(self, client: "Client") -> None:
+        """Refuse workers with another version of mppkit, which may not even be able to unpack a job."""
+        with self._noticing_lost_scheduler():
+            versions = client.run(partial(importlib.metadata.version, "mppkit"), on_error="return")
         for version in versions.values():
             require_version(self._packed.version, version if isinstance(version, str) else "none")
         if not versions:
@@ -76,34 +95,46 @@ class Executor:
 
     def __exit__(self, *raised: object) -> None:
         self._stop.set()
-        if self.client is None or self.client.status == "running":
-            self._pool.shutdown(wait=self.client is None)  # Dask's executor cancels what it does not wait for
+        if self.client is None:
+            self._pool.shutdown(wait=True)
+        elif self.client.status == "running":
+            self._pool.shutdown(wait=False)  # Dask's executor cancels what it does not wait for
 
     def completed(
         self,
-        task: Callable[..., Any],
-        jobs: Iterable[Any],
+        task: Callable[..., Answer],
+        jobs: Iterable[object],
         count: int,
         report: Report,
         are_light: bool = False,
-    ) -> Iterator[tuple[int, Future]]:
-        """Yield each of up to `count` jobs as it ends. Dask runs a job again if its worker dies.
+    ) -> Iterator[tuple[int, Future[Answer]]]:
+        """Yield each job's index and its future as it ends. Dask runs a job again if its worker dies.
 
-        Jobs are taken only as there is room, so the iterable may read more images than fit in memory.
+        Args:
+            task: The function to call for each job.
+            jobs: They are taken only as there is room, so the iterable may read more images than fit in
+                memory.
+            count: The most jobs that there can be.
+            report: A function that is told the share of all jobs that is done.
+            are_light: Whether jobs leave so little garbage that it need not be collected between them.
         """
-        shares, waiting, running = np.zeros(count), enumerate(jobs), dict[Future, int]()
+        shares = np.zeros(count)
+        waiting = enumerate(jobs)
+        running: dict[Future[Answer], int] = {}
 
-        def tell(index: int, share: float) -> None:
+        def report_job(index: int, share: float) -> None:
             if self._stop.is_set():
                 raise KeyboardInterrupt  # Ctrl-C itself reaches the main thread only.
             shares[index] = share
 
         while True:
-            with self._scheduler():
-                room = self.threads if self.client is None else 2 * sum(self.client.nthreads().values())
-                for index, job in itertools.islice(waiting, max(room - len(running), not running)):
+            with self._noticing_lost_scheduler():
+                room = self._room()
+                # A cluster with no workers yet has no room, but one job must wait there for the first.
+                n_new = max(room - len(running), 0 if running else 1)
+                for index, job in itertools.islice(waiting, n_new):
                     if self.client is None:
-                        resources = Resources(max(room // count, 1), None, partial(tell, index))
+                        resources = Resources(max(room // count, 1), None, partial(report_job, index))
                         running[self._pool.submit(task, self.shared, job, resources)] = index
                     else:
                         running[self._pool.submit(_remotely, task, self._packed, job)] = index
@@ -111,23 +142,31 @@ class Executor:
                     return
                 done = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
                 for future in done:
-                    if isinstance(error := future.exception(), CancelledError):
+                    error = future.exception()
+                    if isinstance(error, CancelledError):
                         raise error
             for future in done:
-                shares[running[future]] = 1
-                yield running.pop(future), future
+                index = running.pop(future)
+                shares[index] = 1
+                yield index, future
             report(float(shares.mean()))
             if done and not are_light:
                 self._free_finished_jobs()
 
+    def _room(self) -> int:
+        """Count the jobs that may be under way at once."""
+        if self.client is None:
+            return self.threads
+        return 2 * sum(self.client.nthreads().values())
+
     def _free_finished_jobs(self) -> None:
-        """A trace is a circle of references. Python's collector counts objects, not their arrays' sizes."""
-        if time.monotonic() - self._collected > COLLECT_SECONDS:
+        """Collect garbage. A trace is a circle of references, and Python's collector ignores its size."""
+        if time.monotonic() - self._last_collection > COLLECT_SECONDS:
             gc.collect()
-            self._collected = time.monotonic()
+            self._last_collection = time.monotonic()
 
     @contextmanager
-    def _scheduler(self) -> Iterator[None]:
+    def _noticing_lost_scheduler(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # Dask has no one class for a lost connection.
@@ -138,5 +177,5 @@ class Executor:
             raise ClusterError("the Dask scheduler was lost; run the same command again to go on") from None
 
 
-def _remotely(task: Callable[..., Any], packed: PackedModel, job: Any) -> Any:
+def _remotely(task: Callable[..., Answer], packed: PackedModel, job: object) -> Answer:
     return task(packed.open(), job, Resources(threads=1))

@@ -4,42 +4,50 @@ import numpy as np
 import xarray as xr
 
 ROUNDING = 1e-9
-_OF_DATA = "observed_data", "posterior_predictive", "prior_predictive"
+_DATA_GROUPS = "observed_data", "posterior_predictive", "prior_predictive"
 
 
 def with_plain_constants(posterior: xr.Dataset) -> xr.Dataset:
-    """ArviZ's plots raise on an integer that never changes, and on a number that changes only by rounding."""
+    """Make the variables that never change into exactly constant floats.
+
+    ArviZ's plots raise on an integer that never changes, and on a number that changes only by rounding.
+    """
     plain = {}
     for name, draws in posterior.data_vars.items():
         values = draws.values
+        is_running_sum = name == "energy" or "weight" in draws.attrs
         if values.dtype.kind == "i" and not np.ptp(values):
             plain[name] = draws.copy(data=values.astype(float))
-        elif name == "energy" or "weight" in draws.attrs:  # these are running sums
-            is_still = np.isclose(values, values[:, :1], ROUNDING, 0.0).all(axis=1, keepdims=True)
-            plain[name] = draws.copy(data=np.where(is_still, values[:, :1], values))
+        elif is_running_sum:
+            first = values[:, :1]
+            is_constant = np.isclose(values, first, rtol=ROUNDING, atol=0.0).all(axis=1, keepdims=True)
+            plain[name] = draws.copy(data=np.where(is_constant, first, values))
     return posterior.assign(plain)
 
 
 def with_constants_aside(posterior: xr.Dataset) -> xr.Dataset:
-    """For what observed objects settle. ArviZ skips a coordinate, and it can still be read by its name."""
-    constants = [
-        name
-        for name, draws in posterior.data_vars.items()
-        if not draws.attrs.keys() & {"prior", "derived"} and not np.ptp(draws.values)
-    ]
+    """Make coordinates of the variables that observed objects fix, such as their count.
+
+    ArviZ skips a coordinate, and it can still be read by its name.
+    """
+    constants = []
+    for name, draws in posterior.data_vars.items():
+        is_inferred = "prior" in draws.attrs or "derived" in draws.attrs
+        if not is_inferred and not np.ptp(draws.values):
+            constants.append(name)
     return posterior.set_coords(constants)
 
 
 def with_whole_counts(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
-    """ArviZ knows counts by their type. Data are counts if they and their predictions are whole numbers."""
+    """Make integers of data that are whole numbers, as are their predictions. ArviZ knows counts by type."""
     groups = dict(groups)
     for name in groups.get("posterior_predictive", ()):
-        holders = [key for key in _OF_DATA if name in groups.get(key, ())]
+        holders = [key for key in _DATA_GROUPS if name in groups.get(key, ())]
         if all(_are_whole(groups[key][name].values) for key in holders):
             for key in holders:
-                values = groups[key][name]
-                kind = np.int32 if np.abs(values.values).max() < 2**31 else np.int64
-                groups[key] = groups[key].assign({name: values.astype(kind)})
+                variable = groups[key][name]
+                dtype = np.int32 if np.abs(variable.values).max() < 2**31 else np.int64
+                groups[key] = groups[key].assign({name: variable.astype(dtype)})
     return groups
 
 
@@ -48,24 +56,30 @@ def _are_whole(values: np.ndarray) -> bool:
 
 
 def with_listed_data(trace: xr.DataTree) -> xr.DataTree:
-    """ArviZ's checks want the data along one axis, with none missing. That axis is called `site`."""
+    """List the data along one axis, `site`, with none missing, as ArviZ's predictive checks want them."""
     groups = {str(name): node.to_dataset() for name, node in trace.children.items()}
     observed = groups.get("observed_data", xr.Dataset())
     for name in groups.get("posterior_predictive", ()):
-        values, axis = observed[name], str(observed[name].dims[-1])
-        seen = ~np.isnan(values.values)
-        if values.ndim > 1 or not seen.all() or len(np.unique(values[axis])) < values.size:
-            site = axis.removesuffix("x").removesuffix("point") + "site"  # with the observation's prefix
-            for key in (key for key in (*_OF_DATA, "log_likelihood") if name in groups.get(key, ())):
-                groups[key] = _listed(groups[key], str(name), seen, site)
-    groups["posterior"] = with_plain_constants(groups["posterior"])  # that of a cooled run or an older trace
+        values = observed[name]
+        axis = str(values.dims[-1])
+        is_valid = ~np.isnan(values.values)
+        if values.ndim == 1 and is_valid.all() and len(np.unique(values[axis])) == values.size:
+            continue
+        prefix = axis.removesuffix("x").removesuffix("point")  # the observation's, if there are several
+        for key in (*_DATA_GROUPS, "log_likelihood"):
+            if name in groups.get(key, ()):
+                groups[key] = _listed(groups[key], str(name), is_valid, f"{prefix}site")
+    # An annealed run has not had this done yet, nor has a trace in an older format.
+    groups["posterior"] = with_plain_constants(groups["posterior"])
     return xr.DataTree.from_dict({"/": trace.to_dataset(), **with_whole_counts(groups)})
 
 
-def _listed(group: xr.Dataset, name: str, seen: np.ndarray, site: str) -> xr.Dataset:
+def _listed(group: xr.Dataset, name: str, is_valid: np.ndarray, site: str) -> xr.Dataset:
+    """Replace one variable's axes of data by the axis `site`, which runs over the valid values."""
     values = group[name]
     if site in values.dims:
         return group
-    shared, own = values.dims[: -seen.ndim], values.dims[-seen.ndim :]
-    listed = {name: ((*shared, site), values.values[..., seen], values.attrs)}
-    return group.drop_dims(own).assign(listed).assign_coords({site: np.flatnonzero(seen)})
+    draw_dims = values.dims[: -is_valid.ndim]
+    data_dims = values.dims[-is_valid.ndim :]
+    listed = {name: ((*draw_dims, site), values.values[..., is_valid], values.attrs)}
+    return group.drop_dims(data_dims).assign(listed).assign_coords({site: np.flatnonzero(is_valid)})

@@ -10,7 +10,6 @@ import uuid
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from mppkit.errors import ClusterError
 from mppkit.parts import Part, registry
@@ -26,55 +25,75 @@ _known: dict[str, Model | Scene] = {}
 
 @dataclass(frozen=True)
 class PackedModel:
-    """Only ever sent to the user's own workers; it is never stored."""
+    """A model or a scene as plain values. It is only ever sent to the user's own workers, and never stored.
+
+    Attributes:
+        key: A random name, by which a worker knows that it has opened this before.
+        version: The version of mppkit that packed it.
+        text: The model as a model file.
+        plugins: The source of each plugin, by its path.
+        helpers: The source of the modules that plugins import from their own folders, by relative path.
+        classes: The parts that a script or a notebook defined, pickled.
+        data: For a scene, one item: its image or its data. For a model, nothing.
+    """
 
     key: str
     version: str
     text: ModelText
     plugins: dict[Path, bytes]
     helpers: dict[Path, bytes]
-    """The modules that plugins import from their own folders, by relative path."""
     classes: bytes
-    """The parts that a script or notebook defined, pickled."""
-    data: tuple[Any, ...]
-    """What makes a scene of the model, if it was one."""
+    data: tuple[object, ...]
 
     @classmethod
     def of(cls, shared: Model | Scene) -> "PackedModel":
-        model, data = (shared.model, (shared.source,)) if isinstance(shared, Scene) else (shared, ())
-        context: dict[str, Any] = {"classes": {}, "plugins": list(model.plugins)}
-        model.model_dump(context=context)  # adds the modules that define its other parts
-        own = [part for (_, name), part in context["classes"].items() if "." in name]
-        classes = _pickled(own)
-        plugins = {path: path.read_bytes() for path in context["plugins"]}
-        beside = {
-            path: folder for path, folder in users_modules(model).items() if path.is_relative_to(folder)
+        model = shared.model if isinstance(shared, Scene) else shared
+        data = (shared.source,) if isinstance(shared, Scene) else ()
+
+        # Dumping the model fills these in with its parts' classes and the files that define them.
+        classes: dict[tuple[str, str], type[Part]] = {}
+        paths = list(model.plugins)
+        model.model_dump(context={"classes": classes, "plugins": paths})
+        # A part that no model file could find is written with its module's name and a dot.
+        pickled = _pickled([part for (_, name), part in classes.items() if "." in name])
+
+        plugins = {path: path.read_bytes() for path in paths}
+        helpers = {
+            path.relative_to(folder): path.read_bytes()
+            for path, folder in users_modules(model).items()
+            if path.is_relative_to(folder) and path not in plugins
         }
-        helpers = {path.relative_to(beside[path]): path.read_bytes() for path in beside.keys() - plugins}
-        key, version = uuid.uuid4().hex, importlib.metadata.version("mppkit")
+        key = uuid.uuid4().hex
         _remember(key, shared)  # for workers that are threads of this very process
-        return cls(key, version, model_text(model), plugins, helpers, classes, data)
+        version = importlib.metadata.version("mppkit")
+        return cls(key, version, model_text(model), plugins, helpers, pickled, data)
 
     def open(self) -> Model | Scene:
+        """Give the model or the scene. A process unpacks it only once."""
         require_version(self.version, importlib.metadata.version("mppkit"))
         with _lock:
-            if (shared := _known.get(self.key)) is None:
-                self._install_helpers()
-                for path, source in self.plugins.items():
-                    provide_plugin(path, source)
-                for part in pickle.loads(self.classes):
-                    registry.register(part)
-                model = parse_model(self.text, "the model", Path())
-                _remember(self.key, shared := Scene(model, *self.data) if self.data else model)
+            shared = _known.get(self.key)
+            if shared is None:
+                shared = self._unpacked()
+                _remember(self.key, shared)
             return shared
+
+    def _unpacked(self) -> Model | Scene:
+        self._install_helpers()
+        for path, source in self.plugins.items():
+            provide_plugin(path, source)
+        for part in pickle.loads(self.classes):
+            registry.register(part)
+        model = parse_model(self.text, "the model", Path())
+        return Scene(model, self.data[0]) if self.data else model
 
     def _install_helpers(self) -> None:
         folder = Path(_scratch().name, self.key)
         for name, source in self.helpers.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(source)
-            # A worker outlives edits to the user's code.
-            sys.modules.pop(".".join(name.with_suffix("").parts).removesuffix(".__init__"), None)
+            module = ".".join(name.with_suffix("").parts).removesuffix(".__init__")
+            sys.modules.pop(module, None)  # a worker outlives edits to the user's code
         if self.helpers:
             sys.path.insert(0, str(folder))
             importlib.invalidate_caches()

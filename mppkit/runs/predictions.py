@@ -1,42 +1,58 @@
-"""What one observation predicts at some draws, as groups of the trace."""
+"""What one observation predicts at some draws, as groups of the trace.
 
-import inspect
+A *replica* is a new set of data, drawn from the model at one draw.
+"""
+
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from mppkit.common.thinning import evenly
 from mppkit.engine.cells import grid_positions
 from mppkit.engine.chain import Chain
-from mppkit.errors import InputError
 from mppkit.inference.draws import Draw, hold
-from mppkit.observations import CorrelatedNoise, Data, Events, name_of
+from mppkit.observations import CorrelatedNoise, Data, Events, Observation, Signal, name_of
 from mppkit.observations.base import prefix_of
 from mppkit.observations.comparison import DISCREPANCIES, Comparison
 from mppkit.parts.view import cell_centres
 from mppkit.scene import Scene
 
-PREDICTIONS, GRID_PREDICTIONS, FEWEST_FOR_A_BAND = 100, 400, 20
-FOR_RESIDUALS = 4  # the draws that the verdict needs
-MOST_VALUES, MOST_LIKELIHOODS = 2_000_000, 125_000_000
-GRID_CELLS = {1: (500,), 2: (64, 64)}
+# Numbers of draws.
+PREDICTIONS = 100
+GRID_PREDICTIONS = 400
+FEWEST_FOR_A_BAND = 20
+FOR_RESIDUALS = 4  # as many as the verdict needs
+
+# Numbers of values in one variable of the trace.
+MOST_VALUES = 2_000_000
+MOST_LIKELIHOODS = 125_000_000
+
+GRID_CELLS = {1: (500,), 2: (64, 64)}  # by the number of axes
 BAND = 0.025, 0.975
 
 Groups = dict[str, xr.Dataset]
+DrawsByNumber = Mapping[int, list[Draw]]
+"""For each draw's number, that draw of every chain."""
 
 
-def _keeps_replicas(scene: Scene, size: int) -> bool:
-    """Unasked, only if there is room for enough of them to plot, or if `arviz.loo_pit` may need them."""
-    solver = scene.model.solver
-    if (asked := getattr(solver, "predictions", None)) is not None:
-        return asked
-    return size * FEWEST_FOR_A_BAND <= MOST_VALUES or bool(getattr(solver, "log_likelihood", None))
+class DataAxes(NamedTuple):
+    """The names of the data's axes, and for each coordinate its axis and the values along that."""
+
+    dims: Sequence[str]
+    coordinates: Mapping[str, tuple[str, np.ndarray]]
 
 
 class Check(NamedTuple):
-    """At one draw. `scores` are the residuals, in units of the noise, of the data and of their `replica`."""
+    """A comparison of a signal with its data at one draw.
+
+    Attributes:
+        mean: The predicted mean.
+        replica: New data, or None if the noise cannot draw any.
+        scores: The residuals of the data and of the replica, in units of the noise.
+    """
 
     mean: np.ndarray
     replica: np.ndarray | None = None
@@ -44,13 +60,20 @@ class Check(NamedTuple):
 
 
 class Predictions:
-    """With several observations, each one's variables and axes begin with its name."""
+    """Makes the groups of one observation. If there are several, its variables and axes begin with its name.
+
+    Attributes:
+        size: The number of values in one prediction.
+    """
 
     size: int
 
-    def __init__(self, scene: Scene, term: Any, data: Data, random: np.random.Generator) -> None:
-        self.scene, self.term, self.random = scene, term, random
-        self.name, self.prefix = f"{name_of(term)}_data", prefix_of(term, scene)
+    def __init__(self, scene: Scene, term: Observation, data: Data, random: np.random.Generator) -> None:
+        self.scene = scene
+        self.term = term
+        self.random = random
+        self.name = f"{name_of(term)}_data"
+        self.prefix = prefix_of(term, scene)
         self.chain = self._chain_on(data)
         self.state = self.chain.program.state_of(term)
         self._span = slice(None)
@@ -59,59 +82,84 @@ class Predictions:
     def _chain_on(self, data: Data) -> Chain:
         return Chain(self.scene.observing(self.term, data), self.random.integers(2**63))
 
-    def groups(self, draws: Mapping[int, list[Draw]], span: slice, size: int, most: int) -> Groups:
-        """From each chain's stored draws, in whose unknowns its own are this `span`.
+    def groups(self, draws: DrawsByNumber, span: slice, size: int, most: int) -> Groups:
+        """Give the groups for the observed data and for the posterior's predictions.
 
-        It uses at `most` so many, and as many as there is room for if each holds `size` values.
+        Args:
+            draws: The stored draws.
+            span: The part of a draw's `unknowns` that belongs to this observation.
+            size: The number of values to allow for in each prediction.
+            most: The most draws to use, unless log likelihoods were asked for.
         """
-        self._span, n_chains = span, len(next(iter(draws.values()), [None]))
-        wants_likelihoods = bool(getattr(self.scene.model.solver, "log_likelihood", None))
-        self._keeps_replicas = _keeps_replicas(self.scene, size)
-        if wants_likelihoods:
-            count = MOST_LIKELIHOODS // size
-        elif self._keeps_replicas:
-            room = max(MOST_VALUES // size, min(FEWEST_FOR_A_BAND, MOST_LIKELIHOODS // size))
-            count = min(PREDICTIONS, room, most)
-        else:
-            count = min(FOR_RESIDUALS, MOST_VALUES // size)
+        self._span = span
+        self._keeps_replicas = self._should_keep_replicas(size)
         groups = self._observed()
-        if draws:
-            chosen = {k: draws[k] for k in evenly([*draws], count // n_chains or 1)}
-            groups |= self._posterior(chosen, wants_likelihoods)
-            for_grid = evenly([*draws], min(GRID_PREDICTIONS, most) // n_chains or 1)
-            groups |= self._on_grid([draw for k in for_grid for draw in draws[k]])
+        if not draws:
+            return groups
+        numbers = list(draws)
+        n_chains = len(draws[numbers[0]])
+        chosen = evenly(numbers, max(self._count_of_draws(size, most) // n_chains, 1))
+        groups |= self._posterior({number: draws[number] for number in chosen})
+        chosen = evenly(numbers, max(min(GRID_PREDICTIONS, most) // n_chains, 1))
+        groups |= self._on_grid([draw for number in chosen for draw in draws[number]])
         return groups
 
+    @property
+    def _wants_likelihoods(self) -> bool:
+        return bool(getattr(self.scene.model.solver, "log_likelihood", None))
+
+    def _should_keep_replicas(self, size: int) -> bool:
+        """Unless the solver says, keep them if enough to plot fit, or if `arviz.loo_pit` may need them."""
+        asked = getattr(self.scene.model.solver, "predictions", None)
+        if asked is not None:
+            return asked
+        return size * FEWEST_FOR_A_BAND <= MOST_VALUES or self._wants_likelihoods
+
+    def _count_of_draws(self, size: int, most: int) -> int:
+        """Choose at how many draws to predict, over all chains."""
+        if self._wants_likelihoods:
+            return MOST_LIKELIHOODS // size
+        if self._keeps_replicas:
+            room = max(MOST_VALUES // size, min(FEWEST_FOR_A_BAND, MOST_LIKELIHOODS // size))
+            return min(PREDICTIONS, room, most)
+        return min(FOR_RESIDUALS, MOST_VALUES // size)
+
     def _observed(self) -> Groups:
+        """Give the group `observed_data`."""
         raise NotImplementedError
 
-    def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
+    def _posterior(self, draws: DrawsByNumber) -> Groups:
+        """Give the groups that predict at the data points."""
         raise NotImplementedError
 
     def _on_grid(self, draws: list[Draw]) -> Groups:
+        """Give the group `grid`, which predicts between the data points, if that is possible."""
         raise NotImplementedError
 
     def prior_groups(self, draws: list[Draw]) -> Groups:
+        """Give the group `prior_predictive` from draws of the prior, if replicas can be drawn."""
         return {}
 
     def _dataset(
-        self, variables: Mapping[str, Any], dims: Sequence[str], coordinates: Mapping[str, Any], **shared: Any
+        self, variables: Mapping[str, np.ndarray], axes: DataAxes, **leading_axes: ArrayLike
     ) -> xr.Dataset:
-        """The `shared` axes come first, and keep their names."""
-        coords = {self.prefix + name: (self.prefix + dim, at) for name, (dim, at) in coordinates.items()}
-        all_dims = [*shared, *(self.prefix + dim for dim in dims)]
-        return xr.Dataset({name: (all_dims, values) for name, values in variables.items()}, shared | coords)
-
-    def _by_draw(
-        self, values: Any, draws: Sequence[int], dims: Sequence[str], coordinates: Any
-    ) -> xr.Dataset:
-        """From values by draw and then by chain."""
-        by_chain = np.asarray(values, np.float32).swapaxes(0, 1)
-        return self._dataset(
-            {self.name: by_chain}, dims, coordinates, chain=np.arange(len(by_chain)), draw=draws
+        """Make a group. The leading axes come first, and keep their names, while the data's take a prefix."""
+        dims = [*leading_axes, *(self.prefix + dim for dim in axes.dims)]
+        coordinates = {
+            self.prefix + name: (self.prefix + dim, values)
+            for name, (dim, values) in axes.coordinates.items()
+        }
+        return xr.Dataset(
+            {name: (dims, values) for name, values in variables.items()}, {**leading_axes, **coordinates}
         )
 
+    def _by_draw(self, values: ArrayLike, numbers: Sequence[int], axes: DataAxes) -> xr.Dataset:
+        """Make a group from values whose first axis is the draw, and whose second is the chain."""
+        by_chain = np.asarray(values, np.float32).swapaxes(0, 1)
+        return self._dataset({self.name: by_chain}, axes, chain=np.arange(len(by_chain)), draw=numbers)
+
     def _with_band(self, means: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """Average the draws' predicted means, and add a credible band if there are enough of them."""
         summary = {"mean": np.mean(means, axis=0, dtype=float)}
         if len(means) >= FEWEST_FOR_A_BAND:
             summary["lower"], summary["upper"] = np.quantile(means, BAND, axis=0)
@@ -119,191 +167,182 @@ class Predictions:
 
 
 class SignalPredictions(Predictions):
-    def __init__(self, scene: Scene, term: Any, random: np.random.Generator) -> None:
-        self.data = data = scene.data_of(term)
-        self.shown = Comparison(data, term.noise, term.saturation_in(data), term.typical_spread(scene))
-        self.size, self._axes = self.shown.values.size, (self.shown.dims, self.shown.coordinates)
+    """The predictions of a signal.
+
+    Attributes:
+        shown: The data in the form in which they are compared: as they are or, for events, in bins.
+    """
+
+    term: Signal
+
+    def __init__(self, scene: Scene, term: Signal, random: np.random.Generator) -> None:
+        self.data = scene.data_of(term)
+        self.shown = Comparison(
+            self.data, term.noise, term.saturation_in(self.data), term.typical_spread(scene)
+        )
+        self.size = self.shown.values.size
+        self._axes = DataAxes(self.shown.dims, self.shown.coordinates)
+        self._are_events = isinstance(term.noise, Events)
         super().__init__(scene, term, self.shown.needed, random)
 
     def _predicted(self, chain: Chain, draw: Draw) -> np.ndarray:
+        """Put a draw into a chain, and give the predicted mean at that chain's data points."""
         state = chain.program.state_of(self.term)
-        own = None if draw.unknowns is None else draw.unknowns[self._span]
-        hold(chain, draw._replace(unknowns=own), self.random)
+        if draw.unknowns is not None:
+            draw = draw._replace(unknowns=draw.unknowns[self._span])
+        hold(chain, draw, self.random)
         state.draw_background(self.random, given_data=draw.unknowns is not None)
         return state.predicted()
 
     def _observed(self) -> Groups:
-        observed = self._dataset({self.name: self.shown.values}, *self._axes)
-        is_among_objects = self.term.has_objects_among(self.data, self.scene.model.object)
+        observed = self._dataset({self.name: self.shown.values}, self._axes)
         observed[self.name].attrs = {
-            "holds": "events" if isinstance(self.term.noise, Events) else "values",
-            "among_objects": int(is_among_objects),
+            "holds": "events" if self._are_events else "values",
+            "among_objects": int(self.term.has_objects_among(self.data, self.scene.model.object)),
             "along": next(iter(self.data.headings.values()), "x"),
         }
         return {"observed_data": observed}
 
     def check_at(self, draw: Draw) -> Check:
-        """Some noises cannot draw new data. Until the next call, `log_likelihoods` are those of this draw."""
-        shown, random = self.shown, self.random
+        """Compare the data with one draw. Until the next call, `log_likelihoods` are those of this draw."""
+        shown = self.shown
         mean = shown.mean(self._predicted(self.chain, draw))
         noise = self.state.reading.part.noise
         centres, scales = self.state.forecast() or (mean, None)
-        if (replica := shown.replicate(noise, centres, random, scales)) is None:
+        replica = shown.replicate(noise, centres, self.random, scales)
+        if replica is None:
             return Check(mean)
-        scale = shown.scale(noise, centres, random, scales)
-        own, other = (shown.scores(values, centres, scale) for values in (shown.values, replica))
-        return Check(mean, replica, (own, other))
-
-    def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
-        shown = self.shown
-        means, replicas, measures, logs, residuals = [], [], [], [], 0.0
-        baselines = []
-        for draw in (draw for own in draws.values() for draw in own):
-            mean, replica, scores = self.check_at(draw)
-            means.append(mean.astype(np.float32))
-            if self.state.has_baseline and not isinstance(self.term.noise, Events):
-                baselines.append(self.state.baseline())
-            if wants_likelihoods:
-                logs.append(self.log_likelihoods(mean).astype(np.float32))
-            if replica is not None and scores:
-                residuals = residuals + scores[0]
-                if self._keeps_replicas:
-                    replicas.append(replica.astype(np.float32))
-                measures.append([*map(shown.discrepancies, scores)])
-        fit = self._with_band(means)
-        residual = residuals / len(means) if measures else shown.values - fit[f"{self.prefix}mean"]
-        fit[f"{self.prefix}residual"] = np.asarray(residual, np.float32)
-        if baselines:
-            fit[f"{self.prefix}background"] = np.mean(baselines, axis=0).astype(np.float32)
-        groups, shape = {"fit": self._dataset(fit, *self._axes)}, (len(draws), len(means) // len(draws))
-        if replicas:
-            replicated = np.reshape(replicas, shape + shown.values.shape)
-            groups["posterior_predictive"] = self._by_draw(replicated, [*draws], *self._axes)
-        if measures:
-            columns = np.reshape(measures, (*shape, 2, -1)).transpose(3, 1, 0, 2)
-            named = {self.prefix + name: column for name, column in zip(DISCREPANCIES, columns, strict=True)}
-            axes = {"chain": np.arange(shape[1]), "draw": [*draws], "of": ["observed", "replicated"]}
-            groups["residuals"] = self._dataset(named, [], {}, **axes)
-        if logs:
-            groups["log_likelihood"] = self._without_missing(
-                np.reshape(logs, shape + shown.values.shape), [*draws]
-            )
-        return groups
+        scale = shown.scale(noise, centres, self.random, scales)
+        scores = shown.scores(shown.values, centres, scale), shown.scores(replica, centres, scale)
+        return Check(mean, replica, scores)
 
     def log_likelihoods(self, mean: np.ndarray) -> np.ndarray:
-        if isinstance(self.term.noise, Events):
+        """Give the log likelihood of each data point or bin, at the draw that was last checked."""
+        if self._are_events:
             from scipy.stats import poisson
 
             return poisson.logpmf(self.shown.values, mean.clip(1e-300))
         return self.state.log_likelihoods()
 
-    def _without_missing(self, logs: np.ndarray, draws: list[int]) -> xr.Dataset:
-        if (seen := ~np.isnan(self.shown.values)).all():
-            return self._by_draw(logs, draws, *self._axes)
-        return self._by_draw(logs[:, :, seen], draws, ["site"], {"site": ("site", np.flatnonzero(seen))})
+    def _posterior(self, draws: DrawsByNumber) -> Groups:
+        means = []
+        backgrounds = []
+        log_likelihoods = []
+        replicas = []
+        discrepancies = []
+        summed_scores: np.ndarray | float = 0.0
+        for draw in (draw for of_chains in draws.values() for draw in of_chains):
+            mean, replica, scores = self.check_at(draw)
+            means.append(mean.astype(np.float32))
+            if self.state.has_baseline and not self._are_events:
+                backgrounds.append(self.state.baseline())
+            if self._wants_likelihoods:
+                log_likelihoods.append(self.log_likelihoods(mean).astype(np.float32))
+            if replica is not None and scores is not None:
+                summed_scores = summed_scores + scores[0]
+                discrepancies.append([self.shown.discrepancies(own) for own in scores])
+                if self._keeps_replicas:
+                    replicas.append(replica.astype(np.float32))
+
+        mean_scores = summed_scores / len(means) if discrepancies else None
+        groups = {"fit": self._fit_group(means, mean_scores, backgrounds)}
+        numbers = list(draws)
+        n_chains = len(means) // len(numbers)
+        shape = (len(numbers), n_chains, *self.shown.values.shape)
+        if replicas:
+            groups["posterior_predictive"] = self._by_draw(np.reshape(replicas, shape), numbers, self._axes)
+        if discrepancies:
+            table = np.reshape(discrepancies, (len(numbers), n_chains, 2, -1))
+            groups["residuals"] = self._residuals_group(table, numbers)
+        if log_likelihoods:
+            groups["log_likelihood"] = self._without_missing(np.reshape(log_likelihoods, shape), numbers)
+        return groups
+
+    def _fit_group(
+        self, means: list[np.ndarray], mean_scores: np.ndarray | float | None, backgrounds: list[np.ndarray]
+    ) -> xr.Dataset:
+        """The residuals are in units of the noise if that can draw replicas, and else in the data's."""
+        fit = self._with_band(means)
+        residual = self.shown.values - fit[f"{self.prefix}mean"] if mean_scores is None else mean_scores
+        fit[f"{self.prefix}residual"] = np.asarray(residual, np.float32)
+        if backgrounds:
+            fit[f"{self.prefix}background"] = np.mean(backgrounds, axis=0).astype(np.float32)
+        return self._dataset(fit, self._axes)
+
+    def _residuals_group(self, table: np.ndarray, numbers: list[int]) -> xr.Dataset:
+        """The table's axes are the draw, the chain, observed or replicated, and the discrepancy."""
+        by_name = zip(DISCREPANCIES, table.transpose(3, 1, 0, 2), strict=True)
+        return self._dataset(
+            {self.prefix + name: values for name, values in by_name},
+            DataAxes([], {}),
+            chain=np.arange(table.shape[1]),
+            draw=numbers,
+            of=["observed", "replicated"],
+        )
+
+    def _without_missing(self, logs: np.ndarray, numbers: list[int]) -> xr.Dataset:
+        is_valid = ~np.isnan(self.shown.values)
+        if is_valid.all():
+            return self._by_draw(logs, numbers, self._axes)
+        sites = DataAxes(["site"], {"site": ("site", np.flatnonzero(is_valid))})
+        return self._by_draw(logs[:, :, is_valid], numbers, sites)
+
+    def _can_predict_on_grid(self) -> bool:
+        """Whether the data are a table, and the signal needs no more of a data point than its place."""
+        data = self.data
+        term = self.term
+        most_axes = 1 if self._are_events else 2
+        if data.positions is None or len(data.axes) > most_axes or not term.shares_space(data):
+            return False
+        if any(name not in {*data.axes} for name in term.wanted_columns()):
+            return False
+        has_background_by_point = isinstance(term.background, np.ndarray) and not self._are_events
+        return not (
+            has_background_by_point or term.integrates_baseline or isinstance(term.noise, CorrelatedNoise)
+        )
 
     def _on_grid(self, draws: list[Draw]) -> Groups:
-        """Between the points of a table, if the signal needs no more of a point than its place."""
-        data, term, are_events = self.data, self.term, isinstance(self.term.noise, Events)
-        needs_rows = term.wanted_columns().keys() - {*data.axes} or not term.shares_space(data)
-        is_at_points_only = term.integrates_baseline or (
-            isinstance(term.background, np.ndarray) and not are_events
-        )
-        if (
-            data.positions is None
-            or needs_rows
-            or is_at_points_only
-            or isinstance(term.noise, CorrelatedNoise)
-            or len(data.axes) > (1 if are_events else 2)
-        ):
+        if not self._can_predict_on_grid():
             return {}
+        data = self.data
         centres = cell_centres(data.bounds, GRID_CELLS[len(data.axes)])
-        places = np.column_stack([*grid_positions(centres).values()])
-        order, ones = np.argsort(places[:, 0], kind="stable"), np.ones(len(places))
-        # With errors and exposures where the data have them, so that the same compiled code serves.
-        scales = {name: ones for name in ("errors", "exposures") if getattr(data, name) is not None}
-        chain = self._chain_on(Data(ones, data.bounds, places[order], **scales))  # type: ignore[arg-type]
-        back, shape = np.argsort(order), [len(along) for along in centres[::-1]]
-        means = [self._predicted(chain, draw)[back].reshape(shape) for draw in draws]
+        places = np.column_stack(list(grid_positions(centres).values()))
+        by_x = np.argsort(places[:, 0], kind="stable")
+        ones = np.ones(len(places))
+        # The grid has errors and exposures if the data have, so that the same compiled code serves.
+        grid = Data(
+            ones,
+            data.bounds,
+            places[by_x],
+            errors=None if data.errors is None else ones,
+            exposures=None if data.exposures is None else ones,
+        )
+        chain = self._chain_on(grid)
+        unsorted = np.argsort(by_x)
+        shape = [len(along) for along in centres[::-1]]
+        means = [self._predicted(chain, draw)[unsorted].reshape(shape) for draw in draws]
         coordinates = {axis: (axis, along) for axis, along in zip(data.axes, centres, strict=True)}
-        return {"grid": self._dataset(self._with_band(means), [*data.axes[::-1]], coordinates)}
+        return {"grid": self._dataset(self._with_band(means), DataAxes(list(data.axes[::-1]), coordinates))}
 
     def prior_groups(self, draws: list[Draw]) -> Groups:
         replicas = []
         for draw in draws:
-            with np.errstate(all="ignore"):
-                mean = np.nan_to_num(self.shown.mean(self._predicted(self.chain, draw)).clip(-1e30, 1e30))
-            replicas.append([self.shown.replicate(self.state.reading.part.noise, mean, self.random)])
-        return {"prior_predictive": self._by_draw(replicas, range(len(draws)), *self._axes)}
+            with np.errstate(all="ignore"):  # a vague prior may give means that overflow
+                mean = self.shown.mean(self._predicted(self.chain, draw))
+                mean = np.nan_to_num(mean.clip(-1e30, 1e30))
+            replicas.append(self.shown.replicate(self.state.reading.part.noise, mean, self.random))
+        as_one_chain = np.asarray(replicas, np.float32)[:, None]
+        return {"prior_predictive": self._by_draw(as_one_chain, range(len(draws)), self._axes)}
 
 
-def pixel_likelihoods(term: Any, logs: np.ndarray, draws: Sequence[int]) -> xr.Dataset:
-    """The group for a mosaic, from values by chain, draw and pixel that are NaN where there are no data."""
-    seen = ~np.isnan(logs[0, 0])
-    pixels = {axis: np.arange(size) for axis, size in zip("zyx"[-seen.ndim :], seen.shape, strict=True)}
-    if not seen.all():
-        logs, pixels = logs[:, :, seen], {"site": np.flatnonzero(seen)}
+def pixel_likelihoods(term: Observation, logs: np.ndarray, draws: Sequence[int]) -> xr.Dataset:
+    """Make a mosaic's group `log_likelihood` from values by chain, draw and pixel, which may be NaN."""
+    is_valid = ~np.isnan(logs[0, 0])
+    if is_valid.all():
+        names = "zyx"[-is_valid.ndim :]
+        pixels = {axis: np.arange(size) for axis, size in zip(names, is_valid.shape, strict=True)}
+    else:
+        logs = logs[:, :, is_valid]
+        pixels = {"site": np.flatnonzero(is_valid)}
     coordinates = {"chain": np.arange(len(logs)), "draw": draws, **pixels}
-    return xr.Dataset({f"{name_of(term)}_data": ([*coordinates], logs)}, coordinates)
-
-
-class LikelihoodPredictions(Predictions):
-    """Its curve runs along the first column that `predict` takes, beside the first that it does not."""
-
-    def __init__(self, scene: Scene, term: Any, random: np.random.Generator) -> None:
-        self.data = data = scene.data_of(term)
-        self.size = max(data.values.size, 1)
-        super().__init__(scene, term, data, random)
-        taken = inspect.signature(term.prediction).parameters if term.prediction else ()
-        self._inputs = [name for name in taken if name in data.columns]
-        if self._inputs:
-            self._axes: Any = ["x"], {"x": ("x", data.columns[self._inputs[0]])}
-
-    def _at(self, function: Any, draw: Draw, **columns: np.ndarray) -> np.ndarray:
-        program = self.chain.program
-        program.adopt(program.setting_for(draw.values))
-        return self.state.in_python(function, np.concatenate([self.chain.fixed, draw.objects]), **columns)
-
-    def _observed(self) -> Groups:
-        if not self._inputs:
-            return {}
-        along = self._inputs[0]
-        shown = next((name for name in self.data.columns if name not in self._inputs), along)
-        observed = self._dataset({self.name: self.data.columns[shown]}, *self._axes)
-        holds = "sample" if shown == along else "values"
-        observed[self.name].attrs = {
-            "holds": holds,
-            "among_objects": 0,
-            "along": self.data.headings.get(along, along),
-        }
-        return {"observed_data": observed}
-
-    def _posterior(self, draws: Mapping[int, list[Draw]], wants_likelihoods: bool) -> Groups:
-        groups = {}
-        if self._inputs:
-            means = [self._curve(draw) for own in draws.values() for draw in own]
-            groups["fit"] = self._dataset(self._with_band(means), *self._axes)
-        if wants_likelihoods:
-            logs = np.array(
-                [[self._at(self.term.statistic, draw).ravel() for draw in own] for own in draws.values()]
-            )
-            rows = {"row": ("row", np.arange(logs.shape[2]))}
-            groups["log_likelihood"] = self._by_draw(logs, [*draws], ["row"], rows)
-        return groups
-
-    def _curve(self, draw: Draw, **columns: np.ndarray) -> np.ndarray:
-        curve = self._at(self.term.prediction, draw, **columns)
-        count = len(next(iter(columns.values()), self.data.values))
-        if curve.shape not in ((), (count,)):
-            raise InputError(
-                f"term '{name_of(self.term)}': `predict` gives {curve.shape} values for {count} rows"
-            )
-        return np.broadcast_to(curve, count)
-
-    def _on_grid(self, draws: list[Draw]) -> Groups:
-        if len(self._inputs) != 1 or self._inputs[0] in self.data.labels:
-            return {}
-        column = self.data.columns[self._inputs[0]]
-        along = np.linspace(column.min(), column.max(), GRID_CELLS[1][0])
-        means = [self._curve(draw, **{self._inputs[0]: along}) for draw in draws]
-        return {"grid": self._dataset(self._with_band(means), ["x"], {"x": ("x", along)})}
+    return xr.Dataset({f"{name_of(term)}_data": (list(coordinates), logs)}, coordinates)

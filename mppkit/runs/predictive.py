@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import xarray as xr
@@ -13,22 +13,27 @@ from mppkit.inference.observed import conditioned
 from mppkit.inference.updates import drawn
 from mppkit.observations import Likelihood, Signal
 from mppkit.runs.for_arviz import with_whole_counts
+from mppkit.runs.likelihood_predictions import LikelihoodPredictions
 from mppkit.runs.patterns import pattern_groups
-from mppkit.runs.predictions import MOST_VALUES, LikelihoodPredictions, Predictions, SignalPredictions
+from mppkit.runs.predictions import MOST_VALUES, Groups, Predictions, SignalPredictions
 from mppkit.runs.stored_draws import shared_length, stored_draws
 from mppkit.scene import Scene
 from mppkit.solvers import Record
 
 log = logging.getLogger("mppkit")
-PRIOR_DRAWS, PRIOR_PREDICTIONS = 500, 20
+PRIOR_DRAWS = 500  # of the parameters
+PRIOR_PREDICTIONS = 20  # of whole data sets
 
 
-def prior_and_predictive(scene: Scene, records: Sequence[Record]) -> dict[str, xr.Dataset]:
-    groups, random = {}, np.random.default_rng([scene.model.seed or 0, 1])
+def prior_and_predictive(scene: Scene, records: Sequence[Record]) -> Groups:
+    """Give the groups for the prior, the observed data and the predictions, as far as the model has them."""
+    random = np.random.default_rng([scene.model.seed or 0, 1])
+    groups = {}
     if scene.priors:
-        groups["prior"] = _prior(scene, random, min(PRIOR_DRAWS, 5 * shared_length(records) * len(records)))
+        n_draws = shared_length(records) * len(records)
+        groups["prior"] = _prior(scene, random, min(PRIOR_DRAWS, 5 * n_draws))
     if scene.datasets and all(record.configurations for record in records):
-        groups |= _of_observations(conditioned(scene), records, random)
+        groups |= _observation_groups(conditioned(scene), records, random)
     elif scene.model.observed is not None:
         groups |= pattern_groups(conditioned(scene), records, random)
     return groups
@@ -43,34 +48,46 @@ def _prior(scene: Scene, random: np.random.Generator, count: int) -> xr.Dataset:
     return xr.Dataset(variables, {"chain": [0], "draw": np.arange(count)})
 
 
-def _of_observations(
-    scene: Scene, records: Sequence[Record], random: np.random.Generator
-) -> dict[str, xr.Dataset]:
-    kinds = {Signal: SignalPredictions, Likelihood: LikelihoodPredictions}
-    each: list[Predictions] = [
-        predictions(scene, term, random)
-        for term in scene.model.observations
-        for kind, predictions in kinds.items()
-        if isinstance(term, kind)
-    ]
+def _observation_groups(scene: Scene, records: Sequence[Record], random: np.random.Generator) -> Groups:
+    observations: list[Predictions] = []
+    for term in scene.model.observations:
+        if isinstance(term, Signal):
+            observations.append(SignalPredictions(scene, term, random))
+        elif isinstance(term, Likelihood):
+            observations.append(LikelihoodPredictions(scene, term, random))
     draws = stored_draws(scene, records)
     # The observations share the trace's axis of draws, so the largest decides how many there is room for.
-    size = max((own.size for own in each), default=1)
-    most = shared_length(records) * len(records) // 3  # a short run is quick
-    ends = np.cumsum([0, *(own.state.unknowns.size for own in each)]).tolist()
-    found = [
-        own.groups(draws, slice(*span), size, most) for own, span in zip(each, pairwise(ends), strict=True)
-    ]
-    checked = [own for own, groups in zip(each, found, strict=True) if "posterior_predictive" in groups]
-    if checked and (prior := _prior_draws(scene, random, min(MOST_VALUES // size, most))):
-        found += [own.prior_groups(prior) for own in checked]
-    names = dict.fromkeys(name for groups in found for name in groups)
-    merged = {name: xr.merge([own[name] for own in found if name in own], join="exact") for name in names}
-    return with_whole_counts(merged)
+    size = max((predictions.size for predictions in observations), default=1)
+    most_draws = shared_length(records) * len(records) // 3  # so that a short run stays quick
+
+    found = []
+    replicated = []
+    start = 0
+    for predictions in observations:
+        stop = start + predictions.state.unknowns.size
+        groups = predictions.groups(draws, slice(start, stop), size, most_draws)
+        found.append(groups)
+        if "posterior_predictive" in groups:
+            replicated.append(predictions)
+        start = stop
+    if replicated:
+        prior_draws = _prior_draws(scene, random, min(MOST_VALUES // size, most_draws))
+        if prior_draws:
+            found += [predictions.prior_groups(prior_draws) for predictions in replicated]
+    return with_whole_counts(_merged(found))
+
+
+def _merged(of_observations: Sequence[Groups]) -> Groups:
+    """Merge the observations' groups that have the same name."""
+    by_name: dict[str, list[xr.Dataset]] = {}
+    for groups in of_observations:
+        for name, group in groups.items():
+            by_name.setdefault(name, []).append(group)
+    return {name: xr.merge(pieces, join="exact") for name, pieces in by_name.items()}
 
 
 def _prior_draws(scene: Scene, random: np.random.Generator, affordable: int) -> list[Draw]:
-    """None if the priors are so vague that some patterns would be far larger than the data allow."""
+    """Draw whole states from the prior, or none if it is so vague that some would be far too large."""
     count = min(PRIOR_PREDICTIONS, max(affordable // 4, 1))
     try:
         return list(islice(from_prior(scene, random), count))

@@ -17,9 +17,11 @@ from mppkit.solvers.mcmc import are_hopeless, have_mixed
 FAR_FROM_MIXED = 0.25  # of the sources
 RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
 
+SaveStates = Callable[[Sequence[Arrays]], None]
+
 
 class _PresentStates(Sequence[Arrays]):
-    """Each is taken when it is asked for. It is several times the size of the data, and may not be needed."""
+    """The workers' states, each taken only when it is asked for. One is several times the data's size."""
 
     def __init__(self, workers: Sequence[Worker]) -> None:
         self._workers = workers
@@ -32,59 +34,87 @@ class _PresentStates(Sequence[Arrays]):
 
 
 def mixing_rule(scene: Scene, records: Sequence[Record]) -> MixingRule:
-    return MixingRule(
-        have_mixed(records), have_mixed(records, _inferred(scene)), partial(unmixed_sources, scene, records)
-    )
+    """Apply the verdict's rule for mixing to chains that are still running."""
+    all_mixed = have_mixed(records)
+    inferred_mixed = have_mixed(records, _inferred_names(scene))
+    return MixingRule(all_mixed, inferred_mixed, partial(unmixed_sources, scene, records))
 
 
-def _inferred(scene: Scene) -> list[str]:
+def _inferred_names(scene: Scene) -> list[str]:
+    """Name the parameters and the derived quantities."""
     return [*scene.priors, *(part.label for part in scene.model.derived or ())]
 
 
 def _is_hopeless(scene: Scene, records: Sequence[Record], spent: float) -> bool:
-    """Totals that hardly move are no reason to give up while the sources may yet stand in for them."""
+    """Whether even the longest run, of which this share is spent, would be far from mixed.
+
+    Totals that hardly move are no reason to give up while the parameters and the sources may yet mix.
+    """
     if not are_hopeless(records, spent):
         return False
-    return are_hopeless(records, spent, _inferred(scene)) or unmixed_sources(scene, records) > FAR_FROM_MIXED
+    if are_hopeless(records, spent, _inferred_names(scene)):
+        return True
+    return unmixed_sources(scene, records) > FAR_FROM_MIXED
 
 
 def in_stages(
-    scene: Scene, states: Sequence[Arrays], resources: Resources, save: Callable = lambda states: None
+    scene: Scene, states: Sequence[Arrays], resources: Resources, save: SaveStates = lambda states: None
 ) -> tuple[list[Record], bool]:
-    """The chains' records, going on from their states if any, and whether they were left to finish."""
+    """Run the solver's ever longer stages, until the chains have mixed or there is no hope that they will.
+
+    Args:
+        scene: The scene, after `resolved`.
+        states: The chains' states to go on from, or none to begin.
+        resources: What the run may use.
+        save: A function that writes a checkpoint with these states.
+
+    Returns:
+        The chains' records, and False if they were interrupted.
+    """
+    # A solver with more than one stage also has `draws` and `temperatures`, which `Solver` does not declare.
     stages: list[Any] = scene.model.solver.stages()
-    records, complete, states = list[Record](), True, [*states]
-    due = 0.0
+    first, last = stages[0], stages[-1]
+    states = list(states)
+    records: list[Record] = []
+    complete = True
+    next_check = 0.0  # the number of draws at which the objects are next judged
     for stage in stages:
-        if stage is not stages[-1] and any(len(own["rows"]) > len(stage.temperatures()) for own in states):
+        if stage is not last and any(len(state["rows"]) > len(stage.temperatures()) for state in states):
             continue  # a resumed run is past it
-        longer = scene if stage is stages[0] else scene.altered(solver=stage)
+        longer = scene if stage is first else scene.altered(solver=stage)
         records, complete = _run_stage(longer, states, resources, save, is_first=not records)
-        if stage is not stages[0]:  # chains that mix slowly were also slow to settle
-            more = (len(records[0].stats["lp"]) - len(stages[0].temperatures())) // 8 * complete
-            records = [replace(record, n_warmup=record.n_warmup + more) for record in records]
-        if not complete or stage is stages[-1] or have_mixed(records):
+        if not complete:
             break
-        if _is_hopeless(scene, records, stage.draws / stages[-1].draws):
+        if stage is not first:
+            records = _with_longer_warmup(records, len(first.temperatures()))
+        if stage is last or have_mixed(records) or _is_hopeless(scene, records, stage.draws / last.draws):
             break
-        if stage.draws >= due and (rule := mixing_rule(scene, records)).inferred_pass:
-            if rule.is_met:
-                break
-            due = RECHECK * stage.draws
+        if stage.draws >= next_check:
+            rule = mixing_rule(scene, records)
+            if rule.inferred_pass:
+                if rule.is_met:
+                    break
+                next_check = RECHECK * stage.draws
     return records, complete
 
 
+def _with_longer_warmup(records: list[Record], planned_length: int) -> list[Record]:
+    """Add an eighth of the extra draws to the warm-up: chains that mix slowly were also slow to settle."""
+    extra = len(records[0].stats["lp"]) - planned_length
+    return [replace(record, n_warmup=record.n_warmup + extra // 8) for record in records]
+
+
 def _run_stage(
-    scene: Scene, states: list[Arrays], resources: Resources, save: Callable, is_first: bool
+    scene: Scene, states: list[Arrays], resources: Resources, save: SaveStates, is_first: bool
 ) -> tuple[list[Record], bool]:
-    """It leaves the new states in place of the old, so that a large image's are never held twice."""
+    """Run one stage. The new states replace the old in `states`, so that the two are never held at once."""
     with workers_for(scene, resources.threads, states=states) as workers:
         if is_first:
             save(states)
         states.clear()
         complete = drive(scene, workers, resources, partial(save, _PresentStates(workers)))
     records = []
-    while workers:
+    while workers:  # each is freed as soon as its state is taken
         worker = workers.pop(0)
         states.append(worker.state())
         records.append(_detached(worker.record()))
@@ -93,5 +123,6 @@ def _run_stage(
 
 
 def _detached(record: Record) -> Record:
-    """Its calibrations are views, which would keep all of a chain's memory alive."""
-    return replace(record, calibrations={name: own.copy() for name, own in record.calibrations.items()})
+    """Copy a record's calibrations. They are views, which would keep all of a chain's memory alive."""
+    calibrations = {name: values.copy() for name, values in record.calibrations.items()}
+    return replace(record, calibrations=calibrations)

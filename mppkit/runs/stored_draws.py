@@ -1,4 +1,7 @@
-"""The draws whose objects the chains stored."""
+"""The draws whose objects the chains stored.
+
+A draw's *index* counts from the start of the warm-up, and its *number* from the end of the warm-up.
+"""
 
 from collections.abc import Sequence
 
@@ -10,27 +13,44 @@ from mppkit.solvers import Record
 
 
 def shared_length(records: Sequence[Record]) -> int:
-    """The draws after the warm-up that every chain has."""
+    """Count the draws after the warm-up that every chain has."""
     return min(len(record.variables["energy"]) - record.n_warmup for record in records)
 
 
+def stored_indices(record: Record) -> list[int]:
+    """List the indices of one chain's stored draws after the warm-up."""
+    return [index for index in sorted(record.configurations) if index >= record.n_warmup]
+
+
 def stored_objects(records: Sequence[Record]) -> list[np.ndarray]:
-    """The objects of every chain's stored draws after the warm-up."""
-    return [own.configurations[k] for own in records for k in sorted(own.configurations) if k >= own.n_warmup]
+    """List the objects of every chain's stored draws after the warm-up."""
+    return [record.configurations[index] for record in records for index in stored_indices(record)]
 
 
 def values_at(scene: SceneView, record: Record, draw: int) -> dict[str, np.ndarray]:
+    """Give the parameters' values at the draw with this number."""
     return {name: record.variables[name][record.n_warmup + draw] for name in scene.priors}
 
 
 def stored_draws(scene: SceneView, records: Sequence[Record]) -> dict[int, list[Draw]]:
-    """Each chain's, by their number after the warm-up."""
-    first, length = records[0], shared_length(records)
-    numbers = [k - first.n_warmup for k in sorted(first.configurations) if 0 <= k - first.n_warmup < length]
-    return {k: [stored_draw(scene, record, k) for record in records] for k in numbers}
+    """Give the stored draws by their number, with one for each chain."""
+    first = records[0]
+    length = shared_length(records)
+    numbers = [index - first.n_warmup for index in stored_indices(first)]
+    return {
+        number: [stored_draw(scene, record, number) for record in records]
+        for number in numbers
+        if number < length
+    }
+
+
+def all_stored_draws(scene: SceneView, records: Sequence[Record]) -> list[Draw]:
+    """List the stored draws of all chains together, earliest first."""
+    return [draw for of_chains in stored_draws(scene, records).values() for draw in of_chains]
 
 
 def stored_draw(scene: SceneView, record: Record, draw: int) -> Draw:
-    at = draw + record.n_warmup
-    unknowns = record.backgrounds.get(at, np.zeros(0))
-    return Draw(values_at(scene, record, draw), record.configurations[at], unknowns, record.calibrations)
+    """Give the whole state of one chain at the stored draw with this number."""
+    index = draw + record.n_warmup
+    unknowns = record.backgrounds.get(index, np.zeros(0))
+    return Draw(values_at(scene, record, draw), record.configurations[index], unknowns, record.calibrations)

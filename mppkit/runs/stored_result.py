@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,102 +18,116 @@ from mppkit.runs.trace import FORMAT
 from mppkit.scene.modelfile import ModelText
 from mppkit.tables import table_bytes
 
-_PACKED = {"zlib": True, "complevel": 1}
+_COMPRESSED = {"zlib": True, "complevel": 1}
 _DIMENSIONS = "object", "vertex", "axis", "byte", "plane", "row", "column"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return None if value is pd.NA or value is pd.NaT else str(value)
+def to_group(result: Result) -> xr.Dataset:
+    """Store a result's arrays of numbers as variables, and all the rest as JSON in the variable `_json`."""
+    group = xr.Dataset()
+    n_axes = result.outlines.shape[2]
+    text_columns = _store_objects(result.objects, group)
+    tables = {}
+    for number, (stem, table) in enumerate(result.tables.items()):
+        tables[stem] = _store_table(table, group, f"_table{number}")
+    rest = {
+        "geometry": result.geometry,
+        "axes": n_axes,
+        "colour_by": result.colour_by,
+        "size_by": result.size_by,
+        "calibration": result.calibration and asdict(result.calibration),
+        "columns": list(result.objects),
+        "text": text_columns,
+        "features": [
+            (feature.geometry, feature.vertices, dict(feature.properties)) for feature in result.features
+        ],
+        "tables": tables,
+        "table_columns": {stem: list(table) for stem, table in result.tables.items()},
+    }
+    # The outlines of points are their positions, which need not be stored twice.
+    has_positions = all(axis in group for axis in "xyz"[:n_axes])
+    if not (has_positions and np.array_equal(result.outlines, _positions(group, n_axes))):
+        group["_outlines"] = ("object", "vertex", "axis"), result.outlines
+    if result.catalogue_outlines is not None:
+        group["_catalogue_outlines"] = ("_row", "_vertex", "axis"), result.catalogue_outlines
+    group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_for_json).encode(), np.uint8)
+    if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
+        dims = _DIMENSIONS[-result.labels.ndim :]
+        group["_labels"] = xr.Variable(dims, result.labels, encoding=_COMPRESSED)
+    if result.window is not None:
+        dims = ("_z", "_y", "_x")[-n_axes:]
+        group["_window"] = xr.Variable(dims, result.window, encoding=_COMPRESSED)
+    return group
+
+
+def _store_objects(objects: pd.DataFrame, group: xr.Dataset) -> dict[str, list[object]]:
+    """Add the columns of numbers to the group, and return the others as lists."""
+    text_columns = {}
+    for index, (name, column) in enumerate(objects.items()):
+        keeps_name = objects.columns.is_unique and _is_netcdf_name(name)
+        variable = str(name) if keeps_name else f"_column{index}"
+        if _holds_numbers(column):
+            group[variable] = "object", column.to_numpy()
+        else:
+            text_columns[variable] = column.tolist()
+    return text_columns
+
+
+def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[int, str | list[object]]:
+    """Add the columns of numbers to the group. Return their variables' names, and the others as lists."""
+    columns: dict[int, str | list[object]] = {}
+    for index, (_, column) in enumerate(table.items()):
+        if _holds_numbers(column):
+            variable = f"{prefix}_{index}"
+            group[variable] = prefix, column.to_numpy()
+            columns[index] = variable
+        else:
+            columns[index] = column.tolist()
+    return columns
+
+
+def _is_netcdf_name(name: Hashable) -> bool:
+    if not isinstance(name, str) or name in _DIMENSIONS:
+        return False
+    return re.fullmatch(r"[A-Za-z]\w{0,99}", name, re.ASCII) is not None
 
 
 def _holds_numbers(column: pd.Series) -> bool:
     return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
 
 
-def _variable(name: Any, index: int) -> str:
-    """A column keeps its name if NetCDF can hold it."""
-    usable = (
-        isinstance(name, str)
-        and re.fullmatch(r"[A-Za-z]\w{0,99}", name, re.ASCII)
-        and name not in _DIMENSIONS
-    )
-    return name if usable else f"_column{index}"
+def _for_json(value: object) -> object:
+    """Convert a value that JSON does not know."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return None if value is pd.NA or value is pd.NaT else str(value)
 
 
-def to_group(result: Result) -> xr.Dataset:
-    group, text, axes = xr.Dataset(), {}, result.outlines.shape[2]
-    for index, (name, column) in enumerate(result.objects.items()):
-        variable = _variable(name if result.objects.columns.is_unique else None, index)
-        if _holds_numbers(column):
-            group[variable] = "object", column.to_numpy()
-        else:
-            text[variable] = column.tolist()
-    rest = {
-        "geometry": result.geometry,
-        "axes": axes,
-        "colour_by": result.colour_by,
-        "size_by": result.size_by,
-        "calibration": result.calibration and asdict(result.calibration),
-        "columns": list(result.objects),
-        "text": text,
-        "features": [
-            (feature.geometry, feature.vertices, dict(feature.properties)) for feature in result.features
-        ],
-        "tables": {
-            stem: _store_table(table, group, f"_table{k}")
-            for k, (stem, table) in enumerate(result.tables.items())
-        },
-        "table_columns": {stem: list(table) for stem, table in result.tables.items()},
-    }
-    if not np.array_equal(result.outlines, _positions(group, axes)):
-        group["_outlines"] = ("object", "vertex", "axis"), result.outlines
-    if result.catalogue_outlines is not None:
-        group["_catalogue_outlines"] = ("_row", "_vertex", "axis"), result.catalogue_outlines
-    group["_json"] = "byte", np.frombuffer(json.dumps(rest, default=_plain).encode(), np.uint8)
-    if isinstance(result.labels, np.ndarray):  # a huge image's labels are drawn lazily, into labels.tif alone
-        group["_labels"] = xr.Variable(_DIMENSIONS[-result.labels.ndim :], result.labels, encoding=_PACKED)
-    if result.window is not None:
-        group["_window"] = xr.Variable([f"_{k}" for k in "zyx"[-axes:]], result.window, encoding=_PACKED)
-    return group
-
-
-def _store_table(table: pd.DataFrame, group: xr.Dataset, prefix: str) -> dict[int, Any]:
-    """Each column as a list or, if it holds numbers, as the name of the variable that now has them."""
-    columns: dict[int, Any] = {}
-    for k, (_, column) in enumerate(table.items()):
-        if _holds_numbers(column):
-            columns[k] = f"{prefix}_{k}"
-            group[columns[k]] = prefix, column.to_numpy()
-        else:
-            columns[k] = column.tolist()
-    return columns
-
-
-def _positions(group: xr.Dataset, axes: int) -> Any:
-    """The outlines of points, which need not be stored twice."""
-    names = [*"xyz"[:axes]]
-    return np.column_stack([group[name] for name in names])[:, None] if {*names} <= {*group} else None
+def _positions(group: xr.Dataset, n_axes: int) -> np.ndarray:
+    """Give the objects' positions as outlines of one vertex."""
+    return np.column_stack([group[axis] for axis in "xyz"[:n_axes]])[:, None]
 
 
 def from_group(group: xr.Dataset) -> Result:
+    """Read what `to_group` stored. Older formats lack some of the keys."""
     rest = json.loads(group["_json"].values.tobytes())
     stored = {name: variable.values for name, variable in group.variables.items()} | rest["text"]
     columns = [stored.get(f"_column{k}", stored.get(str(name))) for k, name in enumerate(rest["columns"])]
-    names = rest.get("table_columns", rest["tables"])  # 0.1.0 has them as the keys
-    calibration = {key: _frozen(value) for key, value in (rest.get("calibration") or {}).items()}
+    column_names = rest.get("table_columns", rest["tables"])  # 0.1.0 has them as the keys
+    tables = {}
+    for stem, table in rest["tables"].items():
+        own_columns = [stored[column] if isinstance(column, str) else column for column in table.values()]
+        tables[stem] = _table(own_columns, column_names[stem])
+    calibration = {key: _with_tuples(value) for key, value in (rest.get("calibration") or {}).items()}
     return Result(
         objects=_table(columns, rest["columns"]),
         geometry=rest["geometry"],
         outlines=stored["_outlines"] if "_outlines" in stored else _positions(group, rest.get("axes", 2)),
         features=[
-            Feature(kind, np.array(vertices), properties) for kind, vertices, properties in rest["features"]
+            Feature(geometry, np.array(vertices), properties)
+            for geometry, vertices, properties in rest["features"]
         ],
-        tables={
-            stem: _table([stored[c] if isinstance(c, str) else c for c in table.values()], names[stem])
-            for stem, table in rest["tables"].items()
-        },
+        tables=tables,
         colour_by=rest["colour_by"],
         labels=stored.get("_labels"),
         size_by=rest.get("size_by"),
@@ -123,29 +137,41 @@ def from_group(group: xr.Dataset) -> Result:
     )
 
 
-def _table(columns: list[Any], names: Iterable[Any]) -> pd.DataFrame:
-    return pd.DataFrame(dict(enumerate(columns))).set_axis(list(map(_frozen, names)), axis=1)
+def _table(columns: Iterable[object], names: Iterable[object]) -> pd.DataFrame:
+    """Make a table. The names are set afterwards, since two may be the same."""
+    table = pd.DataFrame(dict(enumerate(columns)))
+    return table.set_axis([_with_tuples(name) for name in names], axis=1)
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _with_tuples(value: Any) -> Any:
+    """Turn JSON's lists back into tuples."""
+    if isinstance(value, list):
+        return tuple(_with_tuples(item) for item in value)
+    return value
 
 
 def read_trace(path: Path) -> tuple[xr.DataTree, Result, ModelText]:
+    """Read a trace.nc, and take the result and the model out of it."""
     try:
         trace = xr.load_datatree(path, engine="h5netcdf")
-        if (version := trace.attrs["format_version"]) <= FORMAT:
-            result, text = from_group(trace["result"].to_dataset()), trace.attrs["model"]
-            beside = [path.with_name(name) for name in re.findall(r"array-[0-9a-f]{16}\.npy", text)]
-            arrays = {file.name: np.load(file) for file in beside if file.is_file()}
-            return trace.drop_nodes("result"), result, ModelText(text, arrays)
+        version = trace.attrs["format_version"]
+        if version <= FORMAT:
+            result = from_group(trace["result"].to_dataset())
+            return trace.drop_nodes("result"), result, _model_beside(path, trace.attrs["model"])
     except (OSError, KeyError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a trace from mppkit ({error!r:.80})") from None
     raise InputError(f"{path} has format {version}; upgrade mppkit to read it")
 
 
+def _model_beside(path: Path, text: str) -> ModelText:
+    """Join a model's text to the arrays that it names, as far as they lie beside the trace."""
+    files = [path.with_name(name) for name in re.findall(r"array-[0-9a-f]{16}\.npy", text)]
+    return ModelText(text, {file.name: np.load(file) for file in files if file.is_file()})
+
+
 def text_files(path: Path) -> dict[str, bytes]:
-    """What the files that people edit held when a trace was written beside them."""
+    """Give what the files that people edit held when this trace was written beside them."""
     _, result, model = read_trace(path)
     tables = {"objects": result.objects, **result.tables}
-    return {"model.yaml": model.text.encode()} | {f"{stem}.csv": table_bytes(t) for stem, t in tables.items()}
+    contents = {f"{stem}.csv": table_bytes(table) for stem, table in tables.items()}
+    return {"model.yaml": model.text.encode(), **contents}
