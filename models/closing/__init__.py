@@ -18,10 +18,24 @@ MAX_COUNT = 1000
 
 
 def closed_contours(segments: "pd.DataFrame | str | Path", count: int = 2) -> "pd.DataFrame":
-    """The simple polygons with the least gap length per enclosed area: `rank`, and vertices `x`, `y`.
+    """Find closed contours among segments, by filling the gaps between them.
 
-    `segments` is a table, or a CSV file, with `x0`, `y0`, `x1`, `y1` and, if they are grouped, `cluster`.
-    There are fewer than `count` polygons if the segments run out.
+    The first contour is the simple polygon with the least length of gaps for the area that it encloses (Stahl
+    and Wang's ratio). Its segments are then removed, and the next is sought.
+
+    Args:
+        segments: A table, or a CSV file, with the columns `x0`, `y0`, `x1` and `y1`, such as a run's
+            `objects`. If it also has `cluster`, each contour keeps mostly to one cluster.
+        count: How many contours to find. There are fewer if the segments run out.
+
+    Returns:
+        A row for each vertex, in order, with its polygon's `rank` from 1, `x` and `y`.
+
+    Example:
+        ```python
+        run = mpp.sample("contours", "photo.jpg")
+        outline = closed_contours(run.objects, count=1)[["x", "y"]]
+        ```
     """
     import pandas as pd
 

@@ -7,7 +7,7 @@ import numpy as np
 import mppkit as mpp
 from mppkit.models.cracks.junctions import find_junctions
 from mppkit.models.pixels import signed
-from mppkit.models.segments.connected import epsilon_for
+from mppkit.models.segments.connected import epsilon_for, width_range
 from mppkit.models.segments.link import Link, with_chains
 from mppkit.models.segments.ridges import ridges_of
 
@@ -16,21 +16,27 @@ PROFILES = 5  # along a segment
 
 
 class Network(Link):
-    """As `link`, with junctions.csv: where polylines branch (3 `arms`) or cross (4), and which they are."""
+    """Links segments into polylines as `Link` does, and lists where they meet in junctions.csv.
+
+    A junction has `x`, `y`, its number of `arms` (3 at a branch and 4 at a crossing) and the `contours` that
+    meet there, separated by spaces. The fields are those of `Link`.
+    """
 
     table_stems = "contours", "junctions"
 
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         import pandas as pd
 
-        epsilon = epsilon_for(self, scene)
         chains = self.chains(result, scene)
-        # The hard core stops a shallow branch a little short of its trunk.
-        rows = [(j.x, j.y, j.arms, " ".join(map(str, j.chains))) for j in find_junctions(chains, 2 * epsilon)]
+        # Twice epsilon, since the hard core stops a shallow branch a little short of its trunk.
+        junctions = find_junctions(chains, 2 * epsilon_for(self, scene))
+        rows = []
+        points = []
+        for x, y, arms, meeting in junctions:
+            contours = " ".join(map(str, meeting))
+            rows.append((x, y, arms, contours))
+            points.append(mpp.Feature("point", np.array([[x, y]]), {"arms": arms, "contours": contours}))
         table = pd.DataFrame(rows, columns=["x", "y", "arms", "contours"])
-        points = [
-            mpp.Feature("point", np.array([row[:2]]), {"arms": row[2], "contours": row[3]}) for row in rows
-        ]
         result = with_chains(result, chains)
         return dataclasses.replace(
             result, features=[*result.features, *points], tables={**result.tables, "junctions": table}
@@ -38,7 +44,13 @@ class Network(Link):
 
 
 class Widths(mpp.Output):
-    """Adds each segment's `width`: that of the line under it at half its contrast, up to `widest` pixels."""
+    """Measures the line under each segment, and adds the column `width`.
+
+    That is the line's full width at half its contrast, in pixels. The model needs a `Ridges` term.
+
+    Attributes:
+        widest: The greatest width that is measured. The least is a tenth of this.
+    """
 
     widest: mpp.Positive = 10.0
 
@@ -51,9 +63,11 @@ class Widths(mpp.Output):
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
         from mppkit.models.cracks.width_map import widths_at
 
-        ridges, ends = ridges_of(scene), result.outlines
+        ridges = ridges_of(scene)
         specimen = ridges.specimen_in(scene.require_image())
-        places = ends[:, :1] + (ends[:, 1:] - ends[:, :1]) * ((np.arange(PROFILES) + 0.5) / PROFILES)[:, None]
+        starts, stops = result.outlines[:, :1], result.outlines[:, 1:]
+        shares = (np.arange(PROFILES) + 0.5) / PROFILES
+        places = starts + (stops - starts) * shares[:, None]
         x, y = (places.reshape(-1, 2) - specimen.corner).T
         angle = np.repeat(result.objects["angle"].to_numpy(), PROFILES)
         widths = widths_at(signed(specimen.image, ridges.polarity), x, y, angle, self.widest)
@@ -62,19 +76,24 @@ class Widths(mpp.Output):
 
 
 class Strokes(mpp.Output):
-    """labels.tif: each segment drawn at its width, with round ends that close the joints."""
+    """Draws each segment at its width in labels.tif, with round ends that close the joints.
+
+    The segment in row i of the objects, from 0, has the label i + 1. The segments need a `width`, either as a
+    mark or from the output `Widths` before this one.
+    """
 
     reads_image = True
 
     def check(self, scene: mpp.SceneView) -> None:
         measured = any(isinstance(output, Widths) for output in scene.model.outputs)
-        if not measured and not getattr(scene.model.object, "width", None):
+        if not measured and not width_range(scene):
             raise mpp.InputError("it needs segments with a 'width' range, or the output 'widths' before it")
 
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:
-        angle, width = (result.objects[name].to_numpy()[:, None] for name in ("angle", "width"))
-        turns = angle + np.linspace(-np.pi / 2, np.pi / 2, CAP_VERTICES)
-        cap = np.stack([np.cos(turns), np.sin(turns)], axis=2) * np.maximum(width, 1)[..., None] / 2
+        angle = result.objects["angle"].to_numpy()
+        width = np.maximum(result.objects["width"].to_numpy(), 1)
+        turns = angle[:, None] + np.linspace(-np.pi / 2, np.pi / 2, CAP_VERTICES)
+        cap = np.stack([np.cos(turns), np.sin(turns)], axis=2) * width[:, None, None] / 2
         outlines = np.concatenate([result.outlines[:, 1:] + cap, result.outlines[:, :1] - cap], axis=1)
         strokes = mpp.Result(result.objects, "polygon", outlines)
         return dataclasses.replace(result, labels=mpp.label_image(strokes, scene.require_image().shape))

@@ -41,21 +41,24 @@ class Search:
 
     def steps(self) -> Iterator[Partition | None]:
         """Run the stages that are left. The last one settles all elements at the final temperature."""
-        elements, pilot = self._pilot()
+        elements, pilot_terms = self._pilot()
         while self.stage < self.stages:
             rng = np.random.default_rng([*self.seed, self.stage])
             if self.stage == self.stages - 1:
                 partition = yield from self._settle(rng)
             else:
+                temperature = self.temperatures[self.stage]
                 logits = self.logits if self.stage else np.zeros((1, len(elements)))
-                cooling = self._cool(Partition.of(pilot, self.temperatures[self.stage], logits), rng)
+                cooling = self._cool(Partition.of(pilot_terms, temperature, logits), rng)
                 # A pilot's objective cannot be compared with the whole set's at the same temperature.
-                hidden = pilot is not self.terms and self.temperatures[self.stage] == self.temperatures[-1]
-                partition = yield from _unrecorded(cooling) if hidden else cooling
-            self.stage, self.logits = self.stage + 1, partition.log_membership
+                if pilot_terms is not self.terms and temperature == self.temperatures[-1]:
+                    cooling = _unrecorded(cooling)
+                partition = yield from cooling
+            self.logits = partition.log_membership
+            self.stage += 1
 
     def _pilot(self) -> tuple[np.ndarray, Terms]:
-        """The elements and terms to anneal on: a sketch of a similarity that has one."""
+        """Choose the elements and the terms to anneal on: a sample and rougher routes, if all have them."""
         smooth = [(weight, route) for weight, route in self.terms if isinstance(route, Moments)]
         if not self.anneal or len(smooth) < len(self.terms):
             return np.arange(self.size), self.terms
@@ -78,21 +81,27 @@ class Search:
         return partition
 
     def _improve(self, partition: Partition, rng: np.random.Generator, thorough: bool) -> Steps:
-        """The first split that pays, with a merger elsewhere if no cluster is to spare."""
+        """Find the first split that pays, with a merger elsewhere if no cluster is to spare.
+
+        If `thorough`, stable clusters and random starts are tried too. If nothing pays, the partition stays.
+        """
         critical, directions = instabilities(partition, rng)
         excess = critical - partition.temperature
-        for cluster in np.argsort(-partition.share * excess) if self.clusters > 1 else ():
-            if excess[cluster] <= 0 and not thorough:
+        enough = partition.objective + GAIN
+        for cluster in np.argsort(-partition.share * excess):
+            if self.clusters == 1 or (excess[cluster] <= 0 and not thorough):
                 break
             trial = yield from _relax(split(partition, cluster, directions[cluster]))
-            if trial.objective > partition.objective + GAIN and len(trial.share) > self.clusters:
+            if trial.objective > enough and len(trial.share) > self.clusters:
                 trial = yield from _relax(merge(trial, spare_last_pair=True))
-            if trial.objective > partition.objective + GAIN and trial.trusted:
+            if trial.objective > enough and trial.trusted:
                 return trial
-        for _ in range(CHALLENGERS if thorough else 0):
-            trial = yield from _relax(partition.moved(self._random(partition.membership.shape[1], rng)))
-            if trial.objective > partition.objective + GAIN and trial.trusted:
-                return trial
+        if thorough:
+            size = partition.membership.shape[1]
+            for _ in range(CHALLENGERS):
+                trial = yield from _relax(partition.moved(self._random(size, rng)))
+                if trial.objective > enough and trial.trusted:
+                    return trial
         return partition
 
     def _random(self, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -108,28 +117,32 @@ class Search:
         return settled
 
     def current(self) -> Partition:
-        """The partition of all elements after the last whole stage, at the final temperature."""
+        """Give the partition of all elements after the last whole stage, at the final temperature."""
         if self.logits.shape[1] in (0, self.size):
             return self._at_end(self.logits if self.stage else np.zeros((1, self.size)))
         # Equation 4 for every element, with clusters made of the pilot's elements.
         membership = np.exp(self.logits)
         within = np.zeros((len(membership), self.size))
         within[:, self._pilot_elements()] = membership / membership.sum(axis=1, keepdims=True)
-        pull, _ = affinity(self.terms, within)
-        return self._at_end(np.log(membership.mean(axis=1, keepdims=True)) + pull / self.temperatures[-1])
+        affinities, _ = affinity(self.terms, within)
+        log_share = np.log(membership.mean(axis=1, keepdims=True))
+        return self._at_end(log_share + affinities / self.temperatures[-1])
 
     def _at_end(self, logits: np.ndarray) -> Partition:
         return Partition.of(self.terms, self.temperatures[-1], logits)
 
 
 def _relax(partition: Partition, tolerance: float = LOOSE, max_steps: int = LOOSE_STEPS) -> Steps:
+    """Climb from a partition, and return the last one that is reached."""
     yield partition
-    for partition in climb(partition, tolerance, max_steps):  # noqa: B020
-        yield partition
-    return partition
+    best = partition
+    for best in climb(partition, tolerance, max_steps):
+        yield best
+    return best
 
 
 def _unrecorded(steps: Steps) -> Steps:
+    """Take the same steps, but yield None for each."""
     try:
         while True:
             next(steps)

@@ -12,7 +12,13 @@ BLEED = 0.4  # in those units, how far a colour counts towards its neighbours in
 
 
 class Appearance(NamedTuple):
-    """`planes` are L, a, b and log roughness; `colour` is each cell's entry in the palette."""
+    """The look of each cell of a photograph.
+
+    Attributes:
+        planes: L, a, b and the log of the roughness.
+        colour: Each cell's entry in the palette.
+        bleed: How much each entry of the palette counts towards each other one.
+    """
 
     planes: np.ndarray
     colour: np.ndarray
@@ -20,8 +26,9 @@ class Appearance(NamedTuple):
 
     @classmethod
     def of(cls, lab: np.ndarray) -> "Appearance":
-        """One cell for every second pixel of every second row."""
-        roughness = np.log(blur(np.hypot(*gradient(blur(lab[..., :1], 0.8))), 3.0) + 0.3)
+        """Make a cell of every second pixel of every second row."""
+        dx, dy = gradient(blur(lab[..., :1], 0.8))
+        roughness = np.log(blur(np.hypot(dx, dy), 3.0) + 0.3)
         planes = np.dstack([blur(lab, 1.0), roughness])[::2, ::2]
         cells = (planes / UNITS).reshape(-1, len(UNITS))
         palette = _k_means(cells[:: 1 + len(cells) // 4000])
@@ -32,7 +39,7 @@ class Appearance(NamedTuple):
         return Appearance(self.planes[::2, ::2], np.ascontiguousarray(self.colour[::2, ::2]), self.bleed)
 
     def histogram(self, weights: np.ndarray) -> np.ndarray:
-        """How much of each colour there is under a mask, or under weights for the cells."""
+        """Count how much of each colour there is under a mask, or under weights for the cells."""
         return self.bleed @ np.bincount(self.colour.ravel(), weights.ravel(), COLOURS)
 
 
@@ -41,8 +48,9 @@ def _nearest(cells: np.ndarray, palette: np.ndarray) -> np.ndarray:
 
 
 def _k_means(cells: np.ndarray) -> np.ndarray:
-    """Started from the farthest points, so that rare colours have their entries and nothing is random."""
-    chosen, distance = [0], np.full(len(cells), np.inf)
+    """Make the palette. It starts from the farthest points, which keeps rare colours and is not random."""
+    chosen = [0]
+    distance = np.full(len(cells), np.inf)
     while len(chosen) < COLOURS:
         distance = np.minimum(distance, np.square(cells - cells[chosen[-1]]).sum(axis=1))
         chosen.append(int(distance.argmax()))

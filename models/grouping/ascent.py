@@ -1,5 +1,9 @@
 """Iclust's objective (equation 1), its update (equation 4), and a climb that never descends.
 
+The notation is that of Bai, Luo, Zou and Zhao. P(C | i) is element i's membership of cluster C, and P(i | C),
+which is `within` in the code, is its share of that cluster. s(C; i) is the mean similarity of i with r - 1
+members of C, and s(C) the mean of that over the members. The objective is <s> - T I(C; i).
+
 Memberships are held as logarithms, clusters by elements, so that no cluster underflows to nothing.
 """
 
@@ -13,7 +17,7 @@ import numpy as np
 from mppkit.models.grouping.routes import Route
 
 ROUNDING = 2e-14
-FEWEST_TUPLES = 4
+FEWEST_TUPLES = 4  # sampled tuples that must tie an element to the narrowest cluster
 MEMORY = 6  # past steps from which the climb estimates the curvature
 FLOOR = -200.0  # memberships stay above exp(FLOOR), and their products clear of slow subnormal numbers
 
@@ -21,18 +25,21 @@ Terms = Sequence[tuple[float, Route]]  # the similarity is the weighted sum of t
 
 
 def normalise(logits: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Shift logarithms so that their exponentials add up to 1."""
     shifted = np.maximum(logits - logits.max(axis, keepdims=True), FLOOR)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
 def affinity(terms: Terms, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """r s(C; i) - (r - 1) s(C) summed over the terms, and each term's s(C)."""
+    """Give r s(C; i) - (r - 1) s(C) summed over the terms, and each term's s(C)."""
     within = np.where(np.abs(within) < 1e-30, 0, within)
-    total, cohesions = np.zeros_like(within), []
+    total = np.zeros_like(within)
+    cohesions = []
     for weight, route in terms:
         expected = route.expected(within)
-        cohesions.append(np.einsum("ci,ci->c", within, expected))
-        total += weight * (route.order * expected - (route.order - 1) * cohesions[-1][:, None])
+        cohesion = np.einsum("ci,ci->c", within, expected)
+        total += weight * (route.order * expected - (route.order - 1) * cohesion[:, None])
+        cohesions.append(cohesion)
     return total, np.array(cohesions)
 
 
@@ -53,10 +60,11 @@ class Partition:
         log_membership = normalise(logits)
         membership = np.exp(log_membership)
         share = membership.mean(axis=1)
-        pull, cohesions = affinity(terms, membership / membership.sum(axis=1, keepdims=True))
-        return cls(terms, temperature, log_membership, membership, share, pull, cohesions @ share)
+        affinities, cohesions = affinity(terms, membership / membership.sum(axis=1, keepdims=True))
+        return cls(terms, temperature, log_membership, membership, share, affinities, cohesions @ share)
 
     def moved(self, logits: np.ndarray) -> "Partition":
+        """Make the partition with other memberships, at the same temperature."""
         return self.of(self.terms, self.temperature, logits)
 
     @cached_property
@@ -76,19 +84,22 @@ class Partition:
         return self.similarity - self.temperature * self.information
 
     def _thinning(self, route: Route) -> float:
-        """The share of an element's tuples that lie within the narrowest cluster."""
+        """Give the share of an element's sampled tuples that lie within the narrowest cluster."""
+        if not route.sample:
+            return 1.0
         breadth = (self.share**2 / np.square(self.membership).mean(axis=1)).min()
-        return float(breadth ** (route.order - 1)) if route.sample else 1.0
+        return float(breadth ** (route.order - 1))
 
     @property
     def error(self) -> float:
         """The error of s(C; i) in the cluster where it is largest."""
-        return sum(abs(w) * route.error / np.sqrt(self._thinning(route)) for w, route in self.terms)
+        return sum(abs(weight) * route.error / np.sqrt(self._thinning(route)) for weight, route in self.terms)
 
     @property
     def trusted(self) -> bool:
         """False if a cluster is so narrow that a few sampled tuples make up its similarity."""
-        return all(r.sample * self._thinning(r) >= FEWEST_TUPLES for _, r in self.terms if r.sample)
+        sampled = [route for _, route in self.terms if route.sample]
+        return all(route.sample * self._thinning(route) >= FEWEST_TUPLES for route in sampled)
 
     @cached_property
     def logits(self) -> np.ndarray:
@@ -106,6 +117,7 @@ class Partition:
         return self.update - self.log_membership
 
     def slope(self, direction: np.ndarray) -> float:
+        """Give a positive multiple of the objective's derivative along a direction of log memberships."""
         centred = direction - (self.membership * direction).sum(axis=0)
         return float(np.vdot(self.membership * self.gradient, centred))
 
@@ -116,7 +128,7 @@ class Partition:
 
 
 def climb(partition: Partition, tolerance: float, max_steps: int) -> Iterator[Partition]:
-    """Ever better partitions, until equation 4 would change no membership by more than `tolerance`.
+    """Yield ever better partitions, until equation 4 would change no membership by more than `tolerance`.
 
     Equation 4 is a unit step along the objective's natural gradient, and overshoots. This is L-BFGS
     in the same (Fisher) metric. The objective is flat to rounding long before the memberships settle,
@@ -126,37 +138,45 @@ def climb(partition: Partition, tolerance: float, max_steps: int) -> Iterator[Pa
     for _ in range(max_steps):
         if partition.change <= tolerance:
             return
-        better = _search(partition, _quasi_newton(partition, history), 3) if history else None
+        better = None
+        if history:
+            better = _line_search(partition, _quasi_newton(partition, history), tries=3)
         if better is None:
             history.clear()
-            better = _search(partition, partition.gradient, 20)
+            better = _line_search(partition, partition.gradient, tries=20)
         if better is None:
             return
-        history.append(
-            (better.log_membership - partition.log_membership, partition.gradient - better.gradient)
-        )
+        step = better.log_membership - partition.log_membership
+        gradient_fall = partition.gradient - better.gradient
+        history.append((step, gradient_fall))
         partition = better
         yield partition
 
 
-def _search(partition: Partition, direction: np.ndarray, tries: int) -> Partition | None:
+def _line_search(partition: Partition, direction: np.ndarray, tries: int) -> Partition | None:
+    """Try ever shorter steps in a direction, and give the first that climbs."""
     rounding = ROUNDING * max(1.0, abs(partition.similarity), partition.temperature)
     for attempt in range(tries):
         trial = partition.moved(partition.log_membership + direction / 3**attempt)
         gain = trial.objective - partition.objective
-        if gain > rounding or (
-            gain >= -rounding and partition.slope(direction) + trial.slope(direction) >= 0
-        ):
+        if gain > rounding:
+            return trial
+        if gain >= -rounding and partition.slope(direction) + trial.slope(direction) >= 0:
             return trial
     return None
 
 
 def _quasi_newton(partition: Partition, history: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """The two-loop recursion, on coefficients of the past steps, their turns and the gradient."""
+    """Give L-BFGS's direction, by the two-loop recursion.
+
+    The direction is a mix of the vectors: each past step, the fall of the gradient over that step, and last
+    the gradient. So the recursion needs only the mix's coefficients and the vectors' inner products.
+    """
     vectors = np.array([*(vector for pair in history for vector in pair), partition.gradient])
     vectors -= np.einsum("vci,ci->vi", vectors, partition.membership)[:, None]
     weighted = (vectors * np.sqrt(partition.membership)).reshape(len(vectors), -1)
     inner = weighted @ weighted.T
+    # Vector s is a step and s + 1 its fall of the gradient. Only steps with a positive curvature are used.
     steps = [s for s in range(0, len(inner) - 1, 2) if inner[s, s + 1] > 1e-8 * inner[s, s]]
     mix = np.zeros(len(inner))
     mix[-1] = 1
@@ -164,8 +184,9 @@ def _quasi_newton(partition: Partition, history: Sequence[tuple[np.ndarray, np.n
     for s in reversed(steps):
         taken[s] = inner[s] @ mix / inner[s, s + 1]
         mix[s + 1] -= taken[s]
-    for s in steps[-1:]:  # small clusters are stiff, and want less than a unit step
-        mix *= min(1.0, inner[s, s + 1] / inner[s + 1, s + 1])
+    if steps:  # small clusters are stiff, and want less than a unit step
+        latest = steps[-1]
+        mix *= min(1.0, inner[latest, latest + 1] / inner[latest + 1, latest + 1])
     for s in steps:
         mix[s] += taken[s] - inner[s + 1] @ mix / inner[s, s + 1]
     return np.tensordot(mix, vectors, 1)

@@ -24,8 +24,8 @@ def from_probability(path: Path, image: mpp.Image, threshold: float) -> np.ndarr
 
     probability = mpp.read_image(path).probability
     if probability.shape != image.shape:
-        sizes = [f"{columns} x {rows}" for rows, columns in (probability.shape, image.shape)]
-        raise mpp.InputError(f"{path} is {sizes[0]} pixels, but the image is {sizes[1]}")
+        own, wanted = (f"{columns} x {rows}" for rows, columns in (probability.shape, image.shape))
+        raise mpp.InputError(f"{path} is {own} pixels, but the image is {wanted}")
     if probability.min() < 0 or probability.max() > 1 + 1e-6:
         raise mpp.InputError(f"{path} should hold probabilities, from 0 to 1")
     return fit_edgels(thin(hysteresis(probability, threshold / 2, threshold)))
@@ -35,7 +35,8 @@ def from_model(source: str | Path, image: mpp.Image, seed: int | None) -> np.nda
     model = mpp.load_model(source)
     if model.object.geometry != "line" or any(isinstance(term, Similarity) for term in model.energy):
         raise mpp.InputError(f"the source {source} should be a model that finds segments")
-    return mpp.sample(model, image, chains=1, seed=seed, progress=False).result.outlines.reshape(-1, 4)
+    run = mpp.sample(model, image, chains=1, seed=seed, progress=False)
+    return run.result.outlines.reshape(-1, 4)
 
 
 def from_table(path: Path, image: mpp.Image) -> np.ndarray:

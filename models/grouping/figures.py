@@ -1,4 +1,4 @@
-"""Figure and ground in a photograph: what its closed contours enclose, and which edgels outline that.
+"""Figures and background in a photograph: what its closed contours enclose, and which edgels outline that.
 
 Three small regressions lead there: a softmax over candidate contours, a logistic one for each cell
 and a logistic one for each edgel. `python -m benchmarks.grouping_fit` finds their weights.
@@ -24,11 +24,13 @@ from mppkit.models.grouping.sides import along, lengths, points_along
 from mppkit.models.photos.edgels import find_edgels, logistic
 from mppkit.models.photos.filters import blur, diffuse, halve
 from mppkit.models.pixels import positive_pixels, reduced_photograph
-from mppkit.models.segments.linking import chain_ids, link
+from mppkit.models.segments.linking import as_xy, chain_ids, link
 
 WEIGHTS = Path(__file__).with_name("figure_weights.json")
 MAX_PIXELS = 400_000  # without a scale, a larger photograph is halved until it fits
-FAINT, CLEAR = 0.2, 0.35  # boundary probabilities, for hysteresis
+# Boundary probabilities, for hysteresis.
+FAINT = 0.2
+CLEAR = 0.35
 
 Weights = dict[str, dict[str, float]]
 
@@ -45,31 +47,36 @@ class Figures:
         self.scale = scale or 1
         pixels = reduced_photograph(pixels, self.scale)
         while not scale and pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
-            pixels, self.scale = halve(pixels), 2 * self.scale
+            pixels = halve(pixels)
+            self.scale *= 2
         points = find_edgels(pixels)
         crests = np.zeros(pixels.shape[:2], np.float32)
-        crests[points.pixels(crests.shape)] = 0 if empty else points.probability
+        if not empty:
+            crests[points.pixels(crests.shape)] = points.probability
         self.ends = fit_edgels(hysteresis(crests, FAINT, CLEAR))
         self.strength = along(ndimage.maximum_filter(crests, 3), self.ends)
         self.barrier = 40 * blur(crests[..., None], 0.8)[::2, ::2, 0] ** 2
-        self.look = Appearance.of(rgb2lab(np.broadcast_to(pixels, (*crests.shape, 3))).astype(np.float32))
+        lab = rgb2lab(np.broadcast_to(pixels, (*crests.shape, 3)))
+        self.appearance = Appearance.of(lab.astype(np.float32))
         self.candidates = []
         if len(self.ends) > 1:
-            self.candidates = Proposer(self.ends, self.strength, self.look.halved()).candidates()
+            self.candidates = Proposer(self.ends, self.strength, self.appearance.halved()).candidates()
 
     def enclosed(self, weights: Weights) -> np.ndarray:
-        """For each cell of 2 x 2 pixels, the summed probability of the candidates round it."""
-        merit = np.array(
-            [sum(w * c.cues[name] for name, w in weights["contour"].items()) for c in self.candidates]
-        )
+        """For each cell of 2 x 2 pixels, sum the probabilities of the candidates that enclose it."""
+        merit = np.array([_weighted_sum(candidate.cues, weights["contour"]) for candidate in self.candidates])
         odds = np.exp(merit - merit.max())
         coarse = np.tensordot(odds / odds.sum(), [candidate.inside for candidate in self.candidates], 1)
         return ndimage.map_coordinates(coarse, np.indices(self.barrier.shape) / 2, order=1, mode="nearest")
 
     def cell_cues(self, enclosed: np.ndarray) -> dict[str, np.ndarray]:
-        """Is a cell enclosed, and has it the colours of what is? Both spread as far as boundaries allow."""
-        share = self.look.histogram(enclosed) / (self.look.histogram(np.ones_like(enclosed)) + 1e-6)
-        planes = np.dstack([_log_odds(share)[self.look.colour], enclosed]).astype(np.float32)
+        """Measure whether each cell is enclosed, and whether it has the colours of those that are.
+
+        Both spread to the cells nearby, as far as boundaries allow.
+        """
+        all_colours = self.appearance.histogram(np.ones_like(enclosed))
+        share = self.appearance.histogram(enclosed) / (all_colours + 1e-6)
+        planes = np.dstack([_log_odds(share)[self.appearance.colour], enclosed]).astype(np.float32)
         near = diffuse(planes, np.exp(-0.1 - self.barrier), 1)
         far = diffuse(planes, np.exp(-0.02 - self.barrier), 2)
         return {
@@ -81,22 +88,24 @@ class Figures:
         }
 
     def figure_map(self, weights: Weights) -> np.ndarray:
-        """The probability that each cell belongs to a figure."""
+        """Give the probability that each cell belongs to a figure."""
         if not self.candidates:
             return np.zeros(self.barrier.shape)
         return logistic(self.cell_cues(self.enclosed(weights)), weights["cell"])
 
     def edgel_cues(self, figure: np.ndarray) -> dict[str, np.ndarray]:
-        """Has an edgel figure on one side and ground on the other, and has the rest of its chain?"""
-        ground, inside = np.sort([along(figure, self.ends, across, cell=2) for across in (-5, 5)], axis=0)
-        step, length = np.sqrt(inside - ground), lengths(self.ends)
+        """Measure whether each edgel, and the rest of its chain, has a figure on one side only."""
+        sides = [along(figure, self.ends, across, cell=2) for across in (-5, 5)]
+        outside, inside = np.sort(sides, axis=0)
+        step = np.sqrt(inside - outside)
+        length = lengths(self.ends)
         nearby = along(ndimage.gaussian_filter(figure, 8), self.ends, cell=2)
         chain = chain_ids(link(self.ends.reshape(-1, 2, 2), 1.5))
         chain_length = np.bincount(chain, length)[chain]
         return {
             "boundary": self.strength,
             "step": step,
-            "figure_on_both_sides": np.sqrt(ground),
+            "figure_on_both_sides": np.sqrt(outside),
             "figure_nearby": nearby,
             "figure_nearby_root": np.sqrt(nearby),
             "chain_boundary": np.bincount(chain, length * self.strength)[chain] / chain_length,
@@ -129,16 +138,24 @@ class Outlines(NamedTuple):
         )
 
     def at(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`outline` and `figure` for edgels from any source, read from the photograph's own beside them."""
-        own, other = (points_along(each) for each in (self.ends, ends))
-        tree = KDTree(np.column_stack([own.real.T.ravel(), own.imag.T.ravel()]))
-        _, found = tree.query(np.dstack([other.real, other.imag]), distance_upper_bound=3 * self.scale)
+        """Give `outline` and `figure` for edgels from any source, by the photograph's own beside them."""
+        own = points_along(self.ends)
+        asked = points_along(ends)
+        tree = KDTree(as_xy(own.T.ravel()))
+        _, found = tree.query(np.dstack([asked.real, asked.imag]), distance_upper_bound=3 * self.scale)
         found //= len(own)  # one past the last edgel where there is none
-        return np.append(self.outline, 0)[found].mean(axis=0), np.append(self.figure, 0)[found].max(axis=0)
+        outline = np.append(self.outline, 0)[found].mean(axis=0)
+        figure = np.append(self.figure, 0)[found].max(axis=0)
+        return outline, figure
 
 
 def find_outlines(image: mpp.Image, scale: float | None) -> Outlines:
-    return Outlines.of(Figures(positive_pixels(image), scale, is_empty(image, scale or 1)), fitted_weights())
+    figures = Figures(positive_pixels(image), scale, empty=is_empty(image, scale or 1))
+    return Outlines.of(figures, fitted_weights())
+
+
+def _weighted_sum(cues: dict[str, float], weights: dict[str, float]) -> float:
+    return sum(weight * cues[name] for name, weight in weights.items())
 
 
 def _log_odds(probability: np.ndarray) -> np.ndarray:

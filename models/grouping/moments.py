@@ -16,8 +16,9 @@ import numpy as np
 from mppkit.models.grouping.spread import profile
 
 EXACT = 1e-9  # the interpolation error that leaves equation 4 right to 1e-8 at the paper's temperature
-PANEL, PANEL_POINTS = 0.5, 14  # so many Chebyshev points pin the profile down over so many units
-SKETCH = 1e-4
+SKETCH = 1e-4  # the interpolation error that is enough while cooling
+PANEL = 0.5  # in a feature's units
+PANEL_POINTS = 14  # so many Chebyshev points pin the profile down over one panel
 MAX_PANELS = 120
 MAX_CONTRACTION = 3e8  # nodes ** (order + 1)
 BLOCK = 2048  # elements at a time, to stay in the processor's cache
@@ -57,17 +58,21 @@ def interpolate(values: np.ndarray, order: int, tolerance: float) -> Basis | Non
 
 
 def _test_points(values: np.ndarray) -> np.ndarray | None:
-    """Points that stand for all values: Chebyshev points where they crowd, the values elsewhere."""
+    """Choose points that stand for all values: Chebyshev points where they crowd, and else the values."""
     values = np.unique(values)
     panels = np.split(values, np.flatnonzero(np.diff(values // PANEL)) + 1)
     if len(panels) > MAX_PANELS:
         return None
     spacing = (1 - np.cos(np.linspace(0, np.pi, PANEL_POINTS))) / 2
-    return np.concatenate([p if len(p) <= PANEL_POINTS else p[0] + np.ptp(p) * spacing for p in panels])
+    points = []
+    for panel in panels:
+        is_crowded = len(panel) > PANEL_POINTS
+        points.append(panel[0] + np.ptp(panel) * spacing if is_crowded else panel)
+    return np.concatenate(points)
 
 
 def _shapes(points: np.ndarray, order: int) -> np.ndarray:
-    """What one element sees of a tuple: its own repeats, and the others' mean and sum of squares."""
+    """List what one element may see of a tuple: its own repeats, and the others' mean and sum of squares."""
     means = np.unique(np.round(points * 8)[:, None] + np.arange(-16, 17)) / 8
     means = np.unique(means.clip(points[0], points[-1]))
     leverage = [m * (order - m) / order for m in range(1, order // 2 + 1)]
@@ -76,13 +81,14 @@ def _shapes(points: np.ndarray, order: int) -> np.ndarray:
 
 
 def _sections(values: np.ndarray, shapes: np.ndarray, order: int) -> np.ndarray:
+    """Give the profile of each value in each shape of tuple, with a row for each value."""
     leverage, mean, squares = shapes
     return profile(leverage * np.square(values[:, None] - mean) + squares, order)
 
 
 @cache
 def _inclusion_exclusion(order: int) -> dict[Repeats, int]:
-    """The sum over distinct tuples as a signed sum of free sums, one for each way of tying places."""
+    """Write the sum over distinct tuples as a signed sum of free sums, one for each way of tying places."""
     ways: dict[Repeats, int] = {(1,): 1}
     for _ in range(order - 1):
         grown: Counter[Repeats] = Counter()
@@ -96,7 +102,7 @@ def _inclusion_exclusion(order: int) -> dict[Repeats, int]:
 
 
 def _core(nodes: np.ndarray, repeats: Repeats) -> np.ndarray:
-    """One feature's factor on every tuple of nodes."""
+    """Give one feature's factor on every tuple of nodes."""
     axes = np.ix_(*[nodes] * len(repeats))
     mean = sum(m * x for m, x in zip(repeats, axes, strict=True)) / sum(repeats)
     squares = sum(m * np.square(x - mean) for m, x in zip(repeats, axes, strict=True))
@@ -105,14 +111,15 @@ def _core(nodes: np.ndarray, repeats: Repeats) -> np.ndarray:
 
 
 def _symmetry(nodes: int, repeats: Repeats) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Tuples of nodes are alike if they differ by swaps between places of equal repeats.
+    """Sort tuples of nodes into kinds that differ only by swaps between places of equal repeats.
 
     Returns the flat index of one tuple of each kind, each tuple's kind, and the size of each kind.
     """
     shape = (nodes,) * len(repeats)
     tuples = np.indices(shape).reshape(len(repeats), -1)
     for size in set(repeats):
-        tuples[np.equal(repeats, size)] = np.sort(tuples[np.equal(repeats, size)], axis=0)
+        places = np.equal(repeats, size)
+        tuples[places] = np.sort(tuples[places], axis=0)
     return np.unique(np.ravel_multi_index(tuple(tuples), shape), return_inverse=True, return_counts=True)
 
 
@@ -143,7 +150,7 @@ class Cores(NamedTuple):
 
 @dataclass(frozen=True)
 class Moments:
-    """s(C; i) from the interpolation weights of two features."""
+    """A route to s(C; i) from the interpolation weights of two features."""
 
     standard: np.ndarray
     order: int
@@ -156,10 +163,13 @@ class Moments:
     @classmethod
     def of(cls, standard: np.ndarray, order: int, tolerance: float, allowed: float) -> "Moments | None":
         """Aim at `tolerance`, and give up if the nodes that are affordable leave more than `allowed`."""
-        bases = [basis for column in standard.T if (basis := interpolate(column, order, tolerance))]
+        bases = []
+        for column in standard.T:
+            basis = interpolate(column, order, tolerance)
+            if basis is None or basis.error > allowed:
+                return None
+            bases.append(basis)
         error = max((basis.error for basis in bases), default=0.0)
-        if len(bases) < standard.shape[1] or error > allowed:
-            return None
         constant = Basis(np.zeros(1), np.ones((1, len(standard))), 0.0)
         first, second = [*bases, constant, constant][:2]
         tied = [repeats for repeats in _inclusion_exclusion(order) if len(repeats) > 1]
@@ -168,7 +178,7 @@ class Moments:
         return cls(standard, order, first.weights, second.weights, cores, error * math.factorial(order))
 
     def sketch(self, elements: np.ndarray) -> "Moments":
-        """The same similarity on some of the elements, with a few digits only and so fewer nodes."""
+        """Make a rougher route for some of the elements. It has a few digits only, and so fewer nodes."""
         sketch = self.of(self.standard[elements], self.order, SKETCH, np.inf)
         assert sketch is not None  # fewer elements need no more panels
         return sketch
@@ -176,18 +186,21 @@ class Moments:
     def expected(self, within: np.ndarray) -> np.ndarray:
         powers = np.cumprod(np.broadcast_to(within, (self.order - 1, *within.shape)), axis=0)
         blocks = [slice(start, start + BLOCK) for start in range(0, within.shape[1], BLOCK)]
-        total = _inclusion_exclusion(self.order)[self.order,] * powers[-1]  # s(i, ..., i) is 1
+        all_tied = (self.order,)
+        total = _inclusion_exclusion(self.order)[all_tied] * powers[-1]  # s(i, ..., i) is 1
         for cluster, row in enumerate(total):
             own = powers[:, cluster]
-            moments = sum((self.first[:, b] * own[:, None, b]) @ self.second[:, b].T for b in blocks)
-            fields = self._fields(np.asarray(moments))
-            for b in blocks:
-                values = np.einsum("mki,ki->mi", fields @ self.second[:, b], self.first[:, b])
-                row[b] += values[0] + (values[1:] * own[:-1, b]).sum(axis=0)
+            moments = np.zeros((len(own), len(self.first), len(self.second)))
+            for block in blocks:
+                moments += (self.first[:, block] * own[:, None, block]) @ self.second[:, block].T
+            fields = self._fields(moments)
+            for block in blocks:
+                values = np.einsum("mki,ki->mi", fields @ self.second[:, block], self.first[:, block])
+                row[block] += values[0] + (values[1:] * own[:-1, block]).sum(axis=0)
         return total
 
     def _fields(self, moments: np.ndarray) -> np.ndarray:
-        """On the nodes, the sum over the other elements, for each number of repeats of the element i."""
+        """Give on the nodes the sum over the other elements, for each number of repeats of the element i."""
         fields = np.zeros_like(moments)
         for repeats, cores in self.cores.items():
             field = cores.contract([moments[size - 1] for size in repeats[:-1]])

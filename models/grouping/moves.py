@@ -9,15 +9,16 @@ PROBE = 1e-6  # the size of the finite difference
 
 
 def instabilities(partition: Partition, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Each cluster's critical temperature, below which it gains by splitting, and the direction.
+    """Give each cluster's critical temperature, below which it gains by splitting, and the direction.
 
     They are the leading eigenpair of the affinity's derivative in P(i | C), found for all clusters at once.
     """
     within = partition.membership / partition.membership.sum(axis=1, keepdims=True)
-    basis, images = [np.ones_like(within)], []
+    basis = [np.ones_like(within)]
+    images = []  # the derivative along each vector of the basis but the first
     vector = rng.normal(size=within.shape)
     for _ in range(LANCZOS_STEPS):
-        for known in basis * 2:  # a second pass removes what rounding left
+        for known in basis + basis:  # a second pass removes what rounding left
             vector = vector - _dot(within, vector, known) * known
         basis.append(vector / np.sqrt(_dot(within, vector, vector) + 1e-14))
         probed, _ = affinity(partition.terms, within * (1 + PROBE * basis[-1]))
@@ -33,13 +34,16 @@ def _dot(within: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def split(partition: Partition, cluster: int, direction: np.ndarray) -> Partition:
-    """The cluster's halves stand last."""
+    """Split a cluster along a direction. Its two halves become the last clusters."""
     halves = partition.log_membership[cluster] - np.logaddexp(0, np.outer([2, -2], direction))
     return partition.moved(np.vstack([np.delete(partition.log_membership, cluster, 0), halves]))
 
 
 def merge(partition: Partition, spare_last_pair: bool = False) -> Partition:
-    """Merge the two clusters whose union costs the objective least."""
+    """Merge the two clusters whose union costs the objective least.
+
+    With `spare_last_pair`, the two halves of a split that was just made are not merged with each other.
+    """
     first, second = np.triu_indices(len(partition.share), 1)
     if spare_last_pair:
         first, second = first[:-1], second[:-1]
@@ -56,16 +60,17 @@ def merge(partition: Partition, spare_last_pair: bool = False) -> Partition:
 
 
 def _worth(partition: Partition, logs: np.ndarray) -> np.ndarray:
-    """What each row of log memberships, taken as a cluster, adds to the objective."""
+    """Give what each row of log memberships, taken as a cluster, adds to the objective."""
     membership = np.exp(logs)
     share = membership.mean(axis=1)
     _, cohesions = affinity(partition.terms, membership / membership.sum(axis=1, keepdims=True))
     similarity = share * (np.array([weight for weight, _ in partition.terms]) @ cohesions)
-    return similarity - partition.temperature * ((membership * logs).mean(axis=1) - share * np.log(share))
+    information = (membership * logs).mean(axis=1) - share * np.log(share)
+    return similarity - partition.temperature * information
 
 
 def padded(log_membership: np.ndarray, clusters: int) -> np.ndarray:
-    """Largest cluster first, and as many as asked for.
+    """Sort the clusters, largest first, and add some until there are as many as were asked for.
 
     A cluster that was never needed is a vanishing copy of the largest: that keeps equation 4 defined
     and satisfied, and changes neither the objective nor a label.

@@ -9,7 +9,13 @@ from mppkit.models.segments.linking import link
 
 
 class Clusters(mpp.Output):
-    """Colours objects by cluster. A cluster's segments that meet within `epsilon` form a `contour`."""
+    """Colours the objects by cluster, and links each cluster's segments into polylines.
+
+    Segments gain the column `contour`, which numbers those polylines.
+
+    Attributes:
+        epsilon: Two ends are connected if they are closer than this.
+    """
 
     epsilon: mpp.Positive = 2.5
 

@@ -14,7 +14,8 @@ from mppkit.models.grouping.spread import spread_similarity, standardise
 
 MAX_MATRIX = 5000  # elements; their pairs take 200 MB
 MAX_COMPLETE = 5_000_000  # tuples that are all listed
-SAMPLE, MAX_SAMPLE = 2_000_000, 12_000_000  # tuples drawn at random
+SAMPLE = 2_000_000  # tuples drawn at random, unless more are needed
+MAX_SAMPLE = 12_000_000
 MIN_SUPPORT = 20  # sampled tuples that tie an element to a cluster of average size
 ROUGH = 1e-2  # the largest interpolation error that still beats sampling
 
@@ -38,7 +39,7 @@ class Route(Protocol):
         """How many random tuples each element is in, or 0 if none is left out."""
 
     def expected(self, within: np.ndarray) -> np.ndarray:
-        """s(C; i) over tuples of distinct elements, from P(i | C). Both are (clusters, elements)."""
+        """Give s(C; i) over tuples of distinct elements, from P(i | C). Both are (clusters, elements)."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Matrix:
 
 
 def function_route(function: TupleFunction, size: int, order: int, clusters: int) -> Route:
-    """Any similarity: exact while its tuples can be listed, then a sample of them, then a refusal."""
+    """Sum any similarity over all its tuples if they can be listed, or else over a sample of them."""
     function = partial(_checked, function)
     if size < order:
         return Matrix(np.zeros((size, size)), order)
@@ -78,14 +79,15 @@ def function_route(function: TupleFunction, size: int, order: int, clusters: int
 
 
 def spread_route(features: np.ndarray, order: int, clusters: int) -> Route:
-    """The paper's similarity: by moments if that is exact, or if the tuples are too many to list."""
+    """Sum the paper's similarity by moments, if that is exact or if the tuples are too many to list."""
     standard = standardise(features, order)
     size, width = standard.shape
     count = math.comb(size, order)
     if width <= 2 and count > min(MAX_COMPLETE, 30**order / 20):  # else a list is the quicker
         tolerance = EXACT * min(1, size / 500)  # errors average out less over few elements
         allowed = EXACT if count <= MAX_COMPLETE else ROUGH / math.factorial(order)
-        if moments := Moments.of(standard, order, tolerance, allowed):
+        moments = Moments.of(standard, order, tolerance, allowed)
+        if moments is not None:
             return moments
     return function_route(partial(spread_similarity, standard), size, order, clusters)
 
@@ -107,12 +109,15 @@ def _check_symmetry(function: TupleFunction, size: int, order: int) -> None:
     rng = np.random.default_rng(0)
     tuples = np.array([rng.choice(size, order, replace=False) for _ in range(200)]).T
     values = function(tuples)
-    for reordered in np.roll(tuples, 1, axis=0), tuples[[1, 0, *range(2, order)]]:
+    rotated = np.roll(tuples, 1, axis=0)
+    swapped = tuples[[1, 0, *range(2, order)]]
+    for reordered in rotated, swapped:  # these two generate every permutation
         if np.abs(function(reordered) - values).max() > 1e-5 * np.abs(values).max():
             raise mpp.InputError("a similarity must not depend on the order of its arguments")
 
 
 def _pairs(function: TupleFunction, size: int) -> np.ndarray:
+    """Fill the matrix of a pairwise similarity, some rows at a time."""
     values = np.zeros((size, size))
     step = max(1, 50_000 // size)
     for start in range(1, size, step):

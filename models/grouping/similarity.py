@@ -20,9 +20,21 @@ Columns = Mapping[str, np.ndarray]
 
 
 class Similarity(mpp.CollectiveTerm, abstract=True):
-    """How alike `order` objects are. Its statistic is <s>, and its energy minus that.
+    """The base of terms that say how alike some objects are, for `IclustSolver`.
 
-    Similarities add, take weights, and multiply each other.
+    Its statistic is the mean similarity within clusters, and its energy is minus that. Similarities can be
+    added, weighted and multiplied by each other. A subclass defines `function`; `similarity_term` is a
+    shorter way.
+
+    Attributes:
+        order: How many objects are compared at once, from 2 to 16.
+
+    Example:
+        ```python
+        class SameLength(Similarity):
+            def function(self, objects, scene, order):
+                return lambda tuples: np.exp(-objects["length"][tuples].var(axis=0))
+        ```
     """
 
     order: int = Field(2, ge=2, le=MAX_ORDER)
@@ -30,11 +42,25 @@ class Similarity(mpp.CollectiveTerm, abstract=True):
     """False if `function` takes tuples of its own order only."""
 
     def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
-        """A symmetric function from an (order, M) array of object numbers to M similarities."""
+        """Make the function that compares objects. This is called once, before the chains begin.
+
+        Args:
+            objects: The objects' columns, by name.
+            scene: The model and its image.
+            order: How many objects to compare. In a `Product` it is the product's order, and not this term's.
+
+        Returns:
+            A function from an array of object numbers, of shape (order, M), to M similarities. It must not
+                depend on the order of the objects within a tuple.
+        """
         raise NotImplementedError
 
     def route(self, objects: Columns, scene: mpp.SceneView, clusters: int) -> Route:
-        """How to sum over tuples. Override it where there is a quicker way than listing them."""
+        """Choose how the similarity is summed over tuples. This is called once, before the chains begin.
+
+        By default `function` is evaluated on every tuple or, if they are too many, on a random sample.
+        Override this where there is a quicker way, and return an object with the members of `Route`.
+        """
         function = self.function(objects, scene, self.order)
         return function_route(function, len(objects["x"]), self.order, clusters)
 
@@ -60,6 +86,7 @@ Similarities = Annotated[tuple[Annotated[Similarity, parser("term"), DUMPER], ..
 def product_of(
     factors: tuple[Similarity, ...], objects: Columns, scene: mpp.SceneView, order: int
 ) -> TupleFunction:
+    """Make the function that multiplies some similarities, and their weights, at this order."""
     for factor in factors:
         if not factor.any_order and factor.order != order:
             raise mpp.InputError(f"'{factor.type_name}' has order {factor.order}, and cannot take {order}")
@@ -69,17 +96,26 @@ def product_of(
 
 
 def columns(objects: Columns, *names: str) -> np.ndarray:
-    """The named columns side by side."""
-    if missing := [name for name in names if name not in objects]:
-        raise mpp.InputError(f"the objects have no '{missing[0]}', only {', '.join(list(objects)[:12])}")
+    """Put the named columns side by side, and refuse any that is missing or not finite."""
+    for name in names:
+        if name not in objects:
+            raise mpp.InputError(f"the objects have no '{name}', only {', '.join(list(objects)[:12])}")
     table = np.column_stack([objects[name] for name in names]).astype(float)
-    for row, column in np.argwhere(~np.isfinite(table))[:1]:
+    if not np.isfinite(table).all():
+        row, column = np.argwhere(~np.isfinite(table))[0]
         raise mpp.InputError(f"'{names[column]}' of object {row} is NaN or infinite")
     return table
 
 
 class Product(Similarity):
-    """The product of similarities, all taken at this term's order: objects must be alike in every way."""
+    """The product of similarities, so that objects must be alike in every way.
+
+    In Python, `Colour() * Proximity()` makes one.
+
+    Attributes:
+        of: The factors.
+        order: The order at which all of them are taken.
+    """
 
     of: Annotated[Similarities, Field(min_length=1)]
 
@@ -88,7 +124,15 @@ class Product(Similarity):
 
 
 class Spread(Similarity):
-    """Objects are alike if their `features` vary little: Bai et al.'s equation 3, or 5 for pairs."""
+    """Objects are alike if their features vary little.
+
+    This is equation 3 of Bai, Luo, Zou and Zhao, or their equation 5 for pairs. With one or two features, its
+    time grows only linearly with the number of objects.
+
+    Attributes:
+        order: How many objects are compared at once.
+        features: The names of the objects' columns to compare. Each is standardised first.
+    """
 
     order: int = Field(3, ge=2, le=MAX_ORDER)
     features: tuple[str, ...] = Field(("darker", "lighter"), min_length=1)
@@ -101,7 +145,11 @@ class Spread(Similarity):
 
 
 class Precomputed(Similarity):
-    """A symmetric matrix of pairwise similarities, with a row for each object. Its diagonal is ignored."""
+    """Pairwise similarities that are given as a matrix.
+
+    Attributes:
+        matrix: A symmetric matrix with a row for each object, in their order. Its diagonal is ignored.
+    """
 
     matrix: mpp.Array
     order: int = Field(2, ge=2, le=2)
@@ -133,9 +181,24 @@ class Precomputed(Similarity):
 
 
 def similarity_term(similarity: Callable[..., np.ndarray]) -> Similarity:
-    """A term from a symmetric function of as many objects as its order, such as `f(a, b, c)`.
+    """Make a similarity from a function of two objects or more. Use it as a decorator.
 
-    It is NumPy code: each argument holds many objects, so `a.x` and `a.length` are arrays.
+    Args:
+        similarity: A NumPy function such as `f(a, b)` or `f(a, b, c)`, which must not depend on the order of
+            its arguments. Each argument holds many objects, so `a.x` and `a.length` are arrays.
+
+    Returns:
+        A term with the function's name, whose order is the number of arguments that have no default.
+
+    Example:
+        ```python
+        @similarity_term
+        def parallel(a, b):
+            return np.cos(a.angle - b.angle) ** 2
+
+
+        energy = Colour() + 0.1 * parallel
+        ```
     """
     arguments = inspect.signature(similarity).parameters.values()
     arity = sum(argument.default is argument.empty for argument in arguments)
@@ -147,9 +210,8 @@ def similarity_term(similarity: Callable[..., np.ndarray]) -> Similarity:
         any_order = False
 
         def function(self, objects: Columns, scene: mpp.SceneView, order: int) -> TupleFunction:
-            records = np.rec.fromarrays(
-                list(objects.values()), [(name, c.dtype) for name, c in objects.items()]
-            )
+            dtype = [(name, column.dtype) for name, column in objects.items()]
+            records = np.rec.fromarrays(list(objects.values()), dtype)
             return lambda tuples: similarity(*(records[members] for members in tuples))
 
     names = {

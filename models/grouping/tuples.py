@@ -14,7 +14,11 @@ NEGLIGIBLE = 1e-13  # a tuple below this changes s(C; i) by less than rounding, 
 
 @dataclass(frozen=True)
 class Tuples:
-    """s(C; i) as a sum over `members`, (M, order), whose `values` include the number they stand for."""
+    """A route to s(C; i) as a sum over a list of tuples.
+
+    `members` has shape (M, order). Each of the `values` is a tuple's similarity, times the number of tuples
+    that it stands for.
+    """
 
     order: int
     members: np.ndarray
@@ -46,8 +50,12 @@ def _scatter(
 def tabulate(function: Callable[[np.ndarray], np.ndarray], size: int, order: int, count: int) -> Tuples:
     """Evaluate `function` on every tuple if there are at most `count`, else on about `count` of them."""
     complete = math.comb(size, order) <= count
-    members, values, seen, largest = [], [], 0, 0.0
-    for batch in _all_tuples(size, order) if complete else _random_tuples(size, order, count):
+    batches = _all_tuples(size, order) if complete else _random_tuples(size, order, count)
+    members = []
+    values = []
+    seen = 0
+    largest = 0.0
+    for batch in batches:
         similarity = function(batch)
         kept = np.abs(similarity) > NEGLIGIBLE
         members.append(batch.T[kept].astype(np.int32))
@@ -61,7 +69,7 @@ def tabulate(function: Callable[[np.ndarray], np.ndarray], size: int, order: int
 
 
 def _all_tuples(size: int, order: int) -> Iterator[np.ndarray]:
-    """Increasing tuples, found from their ranks by the combinatorial number system."""
+    """Yield all increasing tuples, found from their ranks by the combinatorial number system."""
     count = math.comb(size, order)
     tables = [np.array([min(math.comb(n, k + 1), count) for n in range(size)]) for k in range(order)]
     for start in range(0, count, BATCH):
@@ -74,7 +82,7 @@ def _all_tuples(size: int, order: int) -> Iterator[np.ndarray]:
 
 
 def _random_tuples(size: int, order: int, count: int) -> Iterator[np.ndarray]:
-    """Shuffles of the elements cut into tuples, so that each element is in as many as any other."""
+    """Yield shuffles of the elements cut into tuples, so that each element is in as many as any other."""
     rng = np.random.default_rng(0)  # the sample is part of the objective, which all chains must share
     per_shuffle = size // order
     shuffles = max(1, BATCH // per_shuffle)

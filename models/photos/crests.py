@@ -16,38 +16,39 @@ class Edgels(NamedTuple):
     probability: np.ndarray
 
     def where(self, keep: np.ndarray) -> "Edgels":
-        """The edgels that a mask or an index array picks."""
+        """Pick some of the edgels, by a mask or by their indices."""
         return Edgels(*(column[keep] for column in self))
 
     def shifted(self, across: float | np.ndarray, along: float = 0) -> "Edgels":
-        """Each edgel moved, by pixels, in its own frame."""
+        """Move each edgel by so many pixels across its own direction, and along it."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
         return self._replace(x=self.x + along * cos - across * sin, y=self.y + along * sin + across * cos)
 
     def pixels(self, shape: tuple[int, ...], cell: float = 1) -> tuple[np.ndarray, np.ndarray]:
-        """The row and column under each edgel, in an array with ``cell`` pixels to an element."""
-        rows, columns = (((place + 0.5) / cell).astype(int) for place in (self.y, self.x))
+        """Give the row and the column under each edgel, in an array with `cell` pixels to an element."""
+        rows = ((self.y + 0.5) / cell).astype(int)
+        columns = ((self.x + 0.5) / cell).astype(int)
         return rows.clip(0, shape[0] - 1), columns.clip(0, shape[1] - 1)
 
     def mask(self, shape: tuple[int, ...], threshold: float) -> np.ndarray:
-        """The pixels of the edgels above a probability."""
+        """Mark the pixels of the edgels whose probability is above a threshold."""
         mask = np.zeros(shape[:2], bool)
         mask[self.where(self.probability > threshold).pixels(shape)] = True
         return mask
 
     def read(self, planes: np.ndarray, across: float = 0, along: float = 0, cell: int = 1) -> np.ndarray:
-        """(N, channels) values of the planes at an offset, in pixels, from each edgel."""
+        """Read the planes at an offset in pixels from each edgel, giving an array of (edgels, channels)."""
         moved = self.shifted(across, along)
         return sample(planes, moved.x, moved.y, cell)
 
     def parallel_part(self, tensors: np.ndarray) -> np.ndarray:
-        """How much of each (xx, xy, yy) gradient tensor comes from edges parallel to its edgel."""
+        """Say how much of each (xx, xy, yy) gradient tensor comes from edges parallel to its edgel."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
         return tensors[:, 0] * sin * sin - 2 * tensors[:, 1] * sin * cos + tensors[:, 2] * cos * cos
 
 
 def crest_points(height: np.ndarray, tensor: np.ndarray, floor: float) -> Edgels:
-    """The points above ``floor`` where ``height`` peaks along the main axis of an (xx, xy, yy) tensor.
+    """Find the points above `floor` where `height` peaks along the main axis of an (xx, xy, yy) tensor.
 
     Their `probability` is the height there.
     """
@@ -57,7 +58,8 @@ def crest_points(height: np.ndarray, tensor: np.ndarray, floor: float) -> Edgels
     xx, xy, yy = tensor[rows, columns].T
     angle = (0.5 * np.arctan2(2 * xy, xx - yy) + np.pi / 2) % np.pi
     points = Edgels(columns, rows, angle, height[rows, columns])
-    before, after = (points.read(height[..., None], across)[:, 0] - points.probability for across in (-1, 1))
+    before = points.read(height[..., None], across=-1)[:, 0] - points.probability
+    after = points.read(height[..., None], across=1)[:, 0] - points.probability
     peaks = np.zeros(height.shape, bool)
     peaks[rows, columns] = (before <= 0) & (after <= 0) & (before + after < 0)
     keep = thin(peaks, 1)[rows, columns]

@@ -13,20 +13,21 @@ COEFFICIENTS = Path(__file__).with_name("coefficients.json")
 
 
 def find_edgels(pixels: np.ndarray) -> Edgels:
-    """Boundary points of an (H, W, 1 or 3) image with values from 0 to 1, such as `Image.pixels`.
+    """Find the boundary points of an (H, W, 1 or 3) image with values from 0 to 1, such as `Image.pixels`.
 
     Two logistic regressions give the probability: one on local cues, and one that adds what the first
     one's boundaries say about regions.
     """
     photograph = Photograph(pixels)
-    weights = _coefficients()["grey" if np.ptp(photograph.lab[::4, ::4, 1:]) < 0.02 else "colour"]
+    is_grey = np.ptp(photograph.lab[::4, ::4, 1:]) < 0.02
+    weights = _coefficients()["grey" if is_grey else "colour"]
     cues = photograph.local_cues()
     cues |= photograph.context_cues(logistic(cues, weights["local"]))
     return photograph.candidates._replace(probability=logistic(cues, weights["context"]))
 
 
 def logistic(cues: Cues, weights: dict[str, float]) -> np.ndarray:
-    """The logistic function of a weighted sum of cues, plus the weight named "constant"."""
+    """Give the logistic function of a weighted sum of cues, plus the weight named "constant"."""
     total = sum(weight * (1 if name == "constant" else cues[name]) for name, weight in weights.items())
     return 0.5 + 0.5 * np.tanh(total / 2)
 

@@ -14,20 +14,21 @@ FAINTEST = 0.02
 
 
 def ridge_edgels(probability: np.ndarray, scale: float) -> Edgels:
-    """The centre lines of a probability image, thin or broad, in cells of ``scale`` pixels."""
+    """Find the centre lines of a probability image, thin or broad, in cells of `scale` pixels."""
     cells = resampled(probability[..., None], scale)
     height = blur(cells, 1.0) + blur(cells, 2.5)
     dx, dy = gradient(height)
-    (xx, xy), yy = gradient(dx), gradient(dy)[1]
+    xx, xy = gradient(dx)
+    _, yy = gradient(dy)
     points = crest_points(height[..., 0], -np.dstack([xx, xy, yy]), FAINTEST / scale)
-    # The image's own pixels, since resampling or interpolation would dim a line that is one pixel wide.
+    # Read the image's own pixels, since resampling or interpolation would dim a line that is one pixel wide.
     steps = np.linspace(-0.7, 0.7, 2 * math.ceil(scale) + 1)
     values = [probability[points.shifted(step).pixels(probability.shape, 1 / scale)] for step in steps]
     return points._replace(probability=np.max(values, axis=0))
 
 
 def away_from_holes(edgels: Edgels, valid: np.ndarray | None, scale: float) -> Edgels:
-    """The edgels that have image data on both sides."""
+    """Keep the edgels that have image data on both sides."""
     if valid is None:
         return edgels
     sides = [valid[edgels.shifted(across).pixels(valid.shape, 1 / scale)] for across in (-2, 0, 2)]
@@ -35,16 +36,14 @@ def away_from_holes(edgels: Edgels, valid: np.ndarray | None, scale: float) -> E
 
 
 def oriented_map(edgels: Edgels, shape: tuple[int, int], width: float, turn: float) -> np.ndarray:
-    """(H, W, ORIENTATIONS): each edgel's probability, fading over ``width`` pixels and ``turn`` radians.
+    """Map each edgel's probability by place and direction, fading over `width` pixels and `turn` radians.
 
     The fading is the same for every edge, so a broad or bold one does not pay for a second chain beside it.
     """
-    x, y, angle, probability = (
-        column.astype(float) for column in edgels.where(edgels.probability > FAINTEST)
-    )
-    deviation = (
-        angle[:, None] - np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS + np.pi / 2
-    ) % np.pi - np.pi / 2
+    kept = edgels.where(edgels.probability > FAINTEST)
+    x, y, angle, probability = (column.astype(float) for column in kept)
+    directions = np.arange(ORIENTATIONS) * np.pi / ORIENTATIONS
+    deviation = (angle[:, None] - directions + np.pi / 2) % np.pi - np.pi / 2
     values = (probability[:, None] * np.exp(-((deviation / turn) ** 4))).astype(np.float32)
     planes = np.zeros((*shape, ORIENTATIONS), np.float32)
     _paint(planes, x, y, angle, values, width)
@@ -57,11 +56,14 @@ def _paint(
 ) -> None:
     reach = int(1.6 * width + 1)
     for index in range(len(x)):
-        cos, sin, top, left = np.cos(angle[index]), np.sin(angle[index]), round(y[index]), round(x[index])
-        for row in range(max(top - reach, 0), min(top + reach + 1, planes.shape[0])):
-            for column in range(max(left - reach, 0), min(left + reach + 1, planes.shape[1])):
+        cos, sin = np.cos(angle[index]), np.sin(angle[index])
+        own_row = round(y[index])
+        own_column = round(x[index])
+        for row in range(max(own_row - reach, 0), min(own_row + reach + 1, planes.shape[0])):
+            for column in range(max(own_column - reach, 0), min(own_column + reach + 1, planes.shape[1])):
                 dx, dy = column - x[index], row - y[index]
                 beyond = max(abs(dx * cos + dy * sin) - 0.7, 0.0)
-                fade = np.float32(np.exp(-(((dy * cos - dx * sin) / width) ** 2) - beyond**2))
+                across = (dy * cos - dx * sin) / width
+                fade = np.float32(np.exp(-(across**2) - beyond**2))
                 for k in range(planes.shape[2]):
                     planes[row, column, k] = max(planes[row, column, k], fade * values[index, k])

@@ -7,17 +7,20 @@ from mppkit.loops import fast_loop
 
 
 def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur of each channel, ten times as fast as scipy's on many channels."""
+    """Blur each channel with a Gaussian. On many channels this is ten times as fast as scipy."""
     reach = int(3 * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    rows, columns = (np.pad(np.arange(size), reach, "symmetric") for size in planes.shape[:2])
+    rows = np.pad(np.arange(planes.shape[0]), reach, "symmetric")
+    columns = np.pad(np.arange(planes.shape[1]), reach, "symmetric")
     return _convolve(np.ascontiguousarray(planes), (taps / taps.sum()).astype(np.float32), rows, columns)
 
 
 @fast_loop
 def _convolve(planes: np.ndarray, taps: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Convolve down and then across. `rows` and `columns` index the image with its mirrored margins."""
     height, width, depth = planes.shape
-    size, margin = width * depth, len(taps) // 2 * depth
+    size = width * depth
+    margin = len(taps) // 2 * depth
     flat = planes.reshape(height, size)
     out = np.zeros_like(flat)
     line = np.empty(size + 2 * margin, np.float32)
@@ -41,7 +44,7 @@ def _accumulate(total: np.ndarray, values: np.ndarray, weight: np.float32) -> No
 
 
 def halve(planes: np.ndarray, times: int = 1) -> np.ndarray:
-    """Resources of 2 x 2 blocks."""
+    """Take the means of 2 x 2 blocks, so many times."""
     for _ in range(times):
         planes = _halve(planes)
     return planes
@@ -53,31 +56,30 @@ def _halve(planes: np.ndarray) -> np.ndarray:
     out = np.zeros(((height + 1) // 2, (width + 1) // 2, depth), np.float32)
     for y in range(2 * out.shape[0]):
         for x in range(2 * out.shape[1]):
-            row, column = min(y, height - 1), min(x, width - 1)
+            row = min(y, height - 1)
+            column = min(x, width - 1)
             for channel in range(depth):
                 out[y // 2, x // 2, channel] += np.float32(0.25) * planes[row, column, channel]
     return out
 
 
 def gradient(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Central differences along x and along y."""
+    """Take central differences along x and along y."""
     padded = np.pad(planes, ((1, 1), (1, 1), (0, 0)), "edge")
     return 0.5 * (padded[1:-1, 2:] - padded[1:-1, :-2]), 0.5 * (padded[2:, 1:-1] - padded[:-2, 1:-1])
 
 
 @fast_loop
 def structure_tensor(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The xx, xy and yy products of the gradient, summed over channels and scaled to a gradient's size."""
+    """Sum the gradient's xx, xy and yy products over channels, and scale them to a gradient's size."""
     height, width, depth = planes.shape
     out = np.empty((height, width, 3), np.float32)
     for y in range(height):
         for x in range(width):
-            left, right, up, down = (
-                max(x - 1, 0),
-                min(x + 1, width - 1),
-                max(y - 1, 0),
-                min(y + 1, height - 1),
-            )
+            left = max(x - 1, 0)
+            right = min(x + 1, width - 1)
+            up = max(y - 1, 0)
+            down = min(y + 1, height - 1)
             xx = xy = yy = np.float32(0)
             for channel in range(depth):
                 dx = planes[y, right, channel] - planes[y, left, channel]
@@ -86,16 +88,21 @@ def structure_tensor(planes: np.ndarray, weights: np.ndarray) -> np.ndarray:
                 xy += weights[channel] * dx * dy
                 yy += weights[channel] * dy * dy
             size = 2 * np.sqrt(xx + yy + 1e-12)
-            out[y, x, 0], out[y, x, 1], out[y, x, 2] = xx / size, xy / size, yy / size
+            out[y, x, 0] = xx / size
+            out[y, x, 1] = xy / size
+            out[y, x, 2] = yy / size
     return out
 
 
 @fast_loop
 def _add_sample(total: np.ndarray, planes: np.ndarray, x: float, y: float) -> None:
+    """Add each channel's bilinear reading at (x, y) to `total`."""
     height, width, depth = planes.shape
-    x, y = min(max(x, 0.0), width - 1.0), min(max(y, 0.0), height - 1.0)
+    x = min(max(x, 0.0), width - 1.0)
+    y = min(max(y, 0.0), height - 1.0)
     left, up = int(x), int(y)
-    right, down = min(left + 1, width - 1), min(up + 1, height - 1)
+    right = min(left + 1, width - 1)
+    down = min(up + 1, height - 1)
     u, v = np.float32(x - left), np.float32(y - up)
     for channel in range(depth):
         above = planes[up, left, channel] + u * (planes[up, right, channel] - planes[up, left, channel])
@@ -104,7 +111,7 @@ def _add_sample(total: np.ndarray, planes: np.ndarray, x: float, y: float) -> No
 
 
 def sample(planes: np.ndarray, x: np.ndarray, y: np.ndarray, cell: int = 1) -> np.ndarray:
-    """(N, channels) bilinear readings at image positions, from planes of ``cell`` pixels to an element."""
+    """Read planes with `cell` pixels to an element at N places of the image, giving (N, channels)."""
     return _sample(np.ascontiguousarray(planes), _in_cells(x, cell), _in_cells(y, cell))
 
 
@@ -122,7 +129,7 @@ def _sample(planes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 @fast_loop
 def histograms(planes: np.ndarray, bins: int) -> np.ndarray:
-    """Softly binned histograms of each channel's values, from 0 to 1, in cells of 2 x 2 pixels."""
+    """Make softly binned histograms of each channel's values, from 0 to 1, in cells of 2 x 2 pixels."""
     height, width, depth = planes.shape
     out = np.zeros(((height + 1) // 2, (width + 1) // 2, depth * bins), np.float32)
     for y in range(2 * out.shape[0]):
@@ -139,7 +146,7 @@ def histograms(planes: np.ndarray, bins: int) -> np.ndarray:
 def side_distances(
     planes: np.ndarray, x: np.ndarray, y: np.ndarray, angle: np.ndarray, cell: int, bins: int
 ) -> np.ndarray:
-    """Chi-squared distance, for each histogram, between the two sides of lines through (x, y)."""
+    """Give each histogram's chi-squared distance between the two sides of lines through (x, y)."""
     return _side_distances(planes, _in_cells(x, cell), _in_cells(y, cell), angle.astype(float), bins)
 
 
@@ -148,7 +155,8 @@ def _side_distances(
     planes: np.ndarray, x: np.ndarray, y: np.ndarray, angle: np.ndarray, bins: int
 ) -> np.ndarray:
     out = np.zeros((len(x), planes.shape[2] // bins), np.float32)
-    left, right = np.empty(planes.shape[2], np.float32), np.empty(planes.shape[2], np.float32)
+    left = np.empty(planes.shape[2], np.float32)
+    right = np.empty(planes.shape[2], np.float32)
     for index in range(len(x)):
         cos, sin = np.cos(angle[index]), np.sin(angle[index])
         left[:] = 0
@@ -157,7 +165,7 @@ def _side_distances(
             middle_x, middle_y = x[index] + along * cos, y[index] + along * sin
             _add_sample(left, planes, middle_x - 1.6 * sin, middle_y + 1.6 * cos)
             _add_sample(right, planes, middle_x + 1.6 * sin, middle_y - 1.6 * cos)
-        for k in range(len(left)):
+        for k in range(len(left)):  # each bin's share of the distance takes the place of its count
             left[k] = (left[k] - right[k]) ** 2 / (left[k] + right[k] + np.float32(0.03))
         for histogram in range(out.shape[1]):
             for k in range(histogram * bins, (histogram + 1) * bins):
@@ -167,7 +175,7 @@ def _side_distances(
 
 @fast_loop
 def diffuse(planes: np.ndarray, openness: np.ndarray, rounds: int) -> np.ndarray:
-    """Smooth far and wide, but only as far as ``openness`` (0 to 1 at each element) lets values through."""
+    """Smooth over long distances, as far as `openness` (0 to 1 at each element) lets values through."""
     height, width, _ = planes.shape
     out = planes.copy()
     for _ in range(rounds):

@@ -2,15 +2,16 @@
 
 import mppkit as mpp
 from mppkit.models.segments.connected import lengths
-from mppkit.models.segments.geometry import Segment
 
 
-def _covered(a: Segment, b: Segment, within: float) -> float:
-    """The length of `a` that has `b` beside it, counting less the further off `b` is at its middle."""
+def _covered(a: mpp.ObjectRecord, b: mpp.ObjectRecord, within: float) -> float:
+    """Give the length of `a` that has `b` beside it, counting less the further off `b` is at its middle."""
     dx, dy = b.x - a.x, b.y - a.y
-    along, cos = dx * a.cos + dy * a.sin, a.cos * b.cos + a.sin * b.sin
+    along = dx * a.cos + dy * a.sin
+    cos = a.cos * b.cos + a.sin * b.sin
     half = abs(cos) * b.length / 2
-    low, high = max(-a.length / 2, along - half), min(a.length / 2, along + half)
+    low = max(-a.length / 2, along - half)
+    high = min(a.length / 2, along + half)
     if high <= low:
         return 0.0
     slope = (a.cos * b.sin - a.sin * b.cos) / cos
@@ -19,9 +20,13 @@ def _covered(a: Segment, b: Segment, within: float) -> float:
 
 
 class Retracing(mpp.PairTerm):
-    """The length that two segments share. It fades as they turn apart, and to nothing `within` pixels apart.
+    """Charges for the length over which two segments run side by side.
 
-    Without it, segments on a bold edge overlap at their joints and cross, to collect its evidence twice.
+    Without it, segments on a bold edge overlap at their joints and cross, to collect its evidence twice. The
+    charge fades as they turn apart.
+
+    Attributes:
+        within: The distance in pixels at which two segments stop sharing length.
     """
 
     is_data = False
@@ -34,8 +39,9 @@ class Retracing(mpp.PairTerm):
         lengths(scene)
 
     def reach(self, scene: mpp.SceneView) -> float:
-        return lengths(scene)[1] + self.within
+        _, longest = lengths(scene)
+        return longest + self.within
 
     @staticmethod
-    def statistic(a: Segment, b: Segment, within: float) -> float:
+    def statistic(a: mpp.ObjectRecord, b: mpp.ObjectRecord, within: float) -> float:
         return (_covered(a, b, within) + _covered(b, a, within)) / 2

@@ -21,10 +21,14 @@ MOST_CELLS = 2**25
 
 
 class EdgelEvidence(OrientedEvidence, abstract=True):
-    """Evidence that is the probability of the nearest edgel, less the further off or the more askew.
+    """The base of data terms whose evidence is the probability of the nearest edgel, or boundary point.
 
-    `scale` is the size of the finest detail in pixels. The evidence fades over `width` times that, and over
-    `turn` radians.
+    A subclass defines `edgels`.
+
+    Attributes:
+        scale: The size of the finest detail in pixels, which is the side of the evidence's cells.
+        width: The number of cells over which the evidence fades beside a boundary.
+        turn: The angle in radians over which it fades as a segment turns away from the boundary.
     """
 
     scale: float = Field(1.0, ge=0.25, le=1000)
@@ -34,7 +38,7 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
     length_powers = {"weight": -1, "scale": 1}
 
     def edgels(self, image: mpp.Image) -> "Edgels":
-        """The boundary points, in cells of `scale` pixels."""
+        """Find the boundary points of the specimen, in cells of `scale` pixels. `measure` calls this."""
         raise NotImplementedError
 
     def measure(self, scene: mpp.SceneView) -> np.ndarray:
@@ -60,14 +64,26 @@ class EdgelEvidence(OrientedEvidence, abstract=True):
 
 
 class Boundaries(EdgelEvidence):
-    """Rewards segments on the outlines of things in a photograph, found from colour, texture and regions."""
+    """Rewards segments on the outlines of things in a photograph.
+
+    The evidence is the probability of a boundary, from logistic regressions on colour, texture and regions.
+    They were fitted to photographs about 500 pixels long.
+
+    Attributes:
+        threshold: The probability at which a segment neither gains nor loses.
+        scale: The size of the finest detail in pixels, which is the side of the evidence's cells.
+        width: The number of cells over which the evidence fades beside a boundary.
+        turn: The angle in radians over which it fades as a segment turns away from the boundary.
+    """
 
     threshold: mpp.Finite = 0.25
 
     def prefers_whole(self) -> bool:
+        """Its cues compare each edge with the whole photograph, which tiles would cut up."""
         return True
 
     def natural_scale(self, image: mpp.Image) -> float:
+        """Choose the model's `scale`, when that is `auto`, from the size of the photograph."""
         return photograph_scale(self.specimen_in(image).image.shape)
 
     def edgels(self, image: mpp.Image) -> "Edgels":
@@ -77,13 +93,20 @@ class Boundaries(EdgelEvidence):
 class Probability(EdgelEvidence):
     """Rewards segments on the crests of an image that is itself a boundary or ridge probability.
 
-    Its values are never rescaled: floats count as they are, and integers as a share of their type's range.
+    Use it for a map such as a neural network's output. Its lines may be thin or broad. Its values are never
+    rescaled: floats must lie between 0 and 1, and integers count as a share of their type's range.
+
+    Attributes:
+        threshold: The probability at which a segment neither gains nor loses.
+        scale: The size of the finest detail in pixels, which is the side of the evidence's cells.
+        width: The number of cells over which the evidence fades beside a boundary.
+        turn: The angle in radians over which it fades as a segment turns away from the boundary.
     """
 
     threshold: mpp.Finite = 0.25
 
     def specimen_in(self, image: mpp.Image) -> Specimen:
-        """All of it: a map has no frame, and its blank margins are no more than improbable."""
+        """Take the whole image. A map has no frame, and its blank margins are merely improbable."""
         return specimen_of(image, "all")
 
     def edgels(self, image: mpp.Image) -> "Edgels":
@@ -99,4 +122,6 @@ def _photograph_edgels(image: mpp.Image, scale: float) -> "Edgels":
     from mppkit.models.photos.edgels import find_edgels
 
     edgels = find_edgels(reduced_photograph(positive_pixels(image), scale))
-    return edgels.where(np.zeros(0, int)) if image.constant(is_empty, scale) else edgels
+    if image.constant(is_empty, scale):
+        return edgels.where(np.zeros(0, int))
+    return edgels

@@ -1,46 +1,60 @@
 """The thresholded data term of Huang, Sang and Tang (equation 6), with its two measures of fitness."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 import mppkit as mpp
 from mppkit.models.segments.connected import lengths
-from mppkit.models.segments.geometry import Segment
 
 
 def thresholded(fitness: float, t1: float, t2: float) -> float:
-    """Infinite below t1, then falling from 1 to reach -1 at t2."""
-    return math.inf if fitness < t1 else max(1 - 2 * (fitness - t1) / (t2 - t1), -1.0)
+    """Give an energy that is infinite below t1, and then falls from 1 to reach -1 at t2."""
+    if fitness < t1:
+        return math.inf
+    return max(1 - 2 * (fitness - t1) / (t2 - t1), -1.0)
 
 
-def strip_moments(a: Segment, grey: np.ndarray, offset: float, rows: int) -> tuple[float, float, int]:
-    """The mean, variance and number of samples, a pixel apart, in `rows` lines from `offset` to the right."""
+def strip_moments(
+    a: mpp.ObjectRecord, grey: np.ndarray, offset: float, rows: int
+) -> tuple[float, float, int]:
+    """Give the mean, the variance and the number of samples in a strip along a segment.
+
+    The samples are about a pixel apart, in `rows` lines of which the first is `offset` to the right.
+    """
     steps = max(round(a.length), 1)
     total = squares = 0.0
     for row in range(rows):
+        across = offset + row
         for step in range(steps):
-            along, across = a.length * ((step + 0.5) / steps - 0.5), offset + row
-            value = mpp.pixel(
-                grey, a.x + along * a.cos - across * a.sin, a.y + along * a.sin + across * a.cos
-            )
-            total, squares = total + value, squares + value * value
+            along = a.length * ((step + 0.5) / steps - 0.5)
+            x = a.x + along * a.cos - across * a.sin
+            y = a.y + along * a.sin + across * a.cos
+            value = mpp.pixel(grey, x, y)
+            total += value
+            squares += value * value
     count = rows * steps
-    return total / count, max(squares / count - (total / count) ** 2, 0.0), count
+    mean = total / count
+    return mean, max(squares / count - mean**2, 0.0), count
 
 
-def welch_contrast(a: Segment, grey: np.ndarray, depth: int, floor: float) -> float:
+def welch_contrast(a: mpp.ObjectRecord, grey: np.ndarray, depth: int, floor: float) -> float:
+    """Give the size of Welch's t between the strips to either side of a segment."""
     right, right_variance, count = strip_moments(a, grey, 0.5, depth)
     left, left_variance, _ = strip_moments(a, grey, 0.5 - depth, depth)
-    return abs(right - left) / math.sqrt(
-        (max(right_variance, floor**2) + max(left_variance, floor**2)) / count
-    )
+    variance = max(right_variance, floor**2) + max(left_variance, floor**2)
+    return abs(right - left) / math.sqrt(variance / count)
 
 
 class Fitness(mpp.UnaryTerm, abstract=True):
-    """A measure of how well a segment fits the image, thresholded between `t1` and `t2`."""
+    """A data term that thresholds a measure of how well a segment fits the image.
+
+    Attributes:
+        t1: A segment with a lower fitness is forbidden. At this fitness its statistic is 1.
+        t2: At this fitness and above, its statistic is -1.
+    """
 
     is_data = True
 
@@ -59,13 +73,22 @@ class Fitness(mpp.UnaryTerm, abstract=True):
 
 
 class MeanAlong(Fitness):
-    """Equation 6 on the mean grey level along a segment, from 0 to 1, after a Gaussian `blur`."""
+    """Rewards segments on bright lines, by the mean grey level along them, from 0 to 1.
+
+    This is equation 6 of Huang, Sang and Tang. `Ridges` does better where the background or the contrast
+    varies.
+
+    Attributes:
+        t1: A segment with a lower mean is forbidden. At this mean its statistic is 1.
+        t2: At this mean and above, its statistic is -1.
+        blur: The standard deviation of a Gaussian blur that is applied first, in pixels.
+    """
 
     t1: mpp.Finite = 0.4
     t2: mpp.Finite = 0.9
     blur: float = Field(0.0, ge=0, le=100)
 
-    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, object]:
         from scipy import ndimage
 
         # Rescaled so that a line one pixel wide keeps its brightness.
@@ -77,14 +100,22 @@ class MeanAlong(Fitness):
         return scene.require_image().grey
 
     @staticmethod
-    def statistic(a: Segment, grey: np.ndarray, t1: float, t2: float) -> float:
-        return thresholded(strip_moments(a, grey, 0.0, 1)[0], t1, t2)
+    def statistic(a: mpp.ObjectRecord, grey: np.ndarray, t1: float, t2: float) -> float:
+        mean, _variance, _count = strip_moments(a, grey, 0.0, 1)
+        return thresholded(mean, t1, t2)
 
 
 class WelchContrast(Fitness):
-    """Equation 6 on Welch's t between rectangles `depth` pixels deep to either side of a segment.
+    """Rewards segments on edges, by Welch's t between the rectangles to either side.
 
-    Each standard deviation counts as at least `floor`, or flat regions would give any contrast.
+    This is equation 6 of Huang, Sang and Tang.
+
+    Attributes:
+        t1: A segment with a lower t is forbidden. At this t its statistic is 1.
+        t2: At this t and above, its statistic is -1.
+        depth: How far each rectangle reaches from the segment, in pixels.
+        floor: The least standard deviation that a rectangle is taken to have. Without it, the faintest step
+            between two flat regions would have an infinite t.
     """
 
     t1: mpp.Finite = 6.0
@@ -97,5 +128,7 @@ class WelchContrast(Fitness):
         return np.hypot(dx, dy)[1:-1, 1:-1]
 
     @staticmethod
-    def statistic(a: Segment, image: np.ndarray, depth: int, floor: float, t1: float, t2: float) -> float:
+    def statistic(
+        a: mpp.ObjectRecord, image: np.ndarray, depth: int, floor: float, t1: float, t2: float
+    ) -> float:
         return thresholded(welch_contrast(a, image, depth, floor), t1, t2)

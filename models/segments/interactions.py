@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
+import numpy as np
 from pydantic import Field
 
 import mppkit as mpp
 from mppkit.models.segments.bridge import Bridge
 from mppkit.models.segments.connected import ConnectedTerm, epsilon_for, lengths
 from mppkit.models.segments.extend import Extend
-from mppkit.models.segments.geometry import Segment, disc_overlap, end_point, nearest_end, run_together
+from mppkit.models.segments.geometry import disc_overlap, end_point, nearest_end, run_together
 from mppkit.models.segments.joint_moves import MoveEnd, MoveJoint, SplitSegment
 from mppkit.models.segments.link import Link
 
 
 class Costs(ConnectedTerm, abstract=True):
-    """A term whose fields named in `costs` are the energies of its statistics, in that order."""
+    """A term with several statistics, each of which has its own cost.
+
+    A subclass lists in `costs` the fields that hold those costs, in the order in which its `statistic`
+    returns the statistics. It brings the moves of chains and the output `Link` to a model that names none.
+    """
 
     costs: ClassVar[tuple[str, ...]]
 
@@ -34,7 +39,17 @@ class Costs(ConnectedTerm, abstract=True):
 
 
 class FreeEnds(Costs, mpp.NeighbourhoodTerm):
-    """Costs for each `free` segment, connected at neither end, and each `single` one, connected at one."""
+    """Charges for segments with loose ends, which makes long chains cheaper than short ones.
+
+    Attributes:
+        free: The cost of a segment that is connected at neither end.
+        single: The cost of a segment that is connected at one end only.
+
+    Example:
+        ```python
+        prior = mpp.intensity(20) + FreeEnds(free=7, single=3.5, epsilon=2) + Joints() + NoDoubling()
+        ```
+    """
 
     free: mpp.Finite = 2.0
     single: mpp.Finite = 1.0
@@ -43,26 +58,37 @@ class FreeEnds(Costs, mpp.NeighbourhoodTerm):
     totals = 2
 
     @staticmethod
-    def contribution(a: Segment, b: Segment, epsilon: float) -> tuple[bool, bool]:
-        return nearest_end(b, a.x0, a.y0)[1] < epsilon**2, nearest_end(b, a.x1, a.y1)[1] < epsilon**2
+    def contribution(a: mpp.ObjectRecord, b: mpp.ObjectRecord, epsilon: float) -> tuple[bool, bool]:
+        _, gap0 = nearest_end(b, a.x0, a.y0)
+        _, gap1 = nearest_end(b, a.x1, a.y1)
+        return gap0 < epsilon**2, gap1 < epsilon**2
 
     @staticmethod
-    def statistic(a: Segment, total: Any) -> tuple[bool, bool]:
-        return total[0] + total[1] == 0, (total[0] == 0) != (total[1] == 0)
+    def statistic(a: mpp.ObjectRecord, total: np.ndarray) -> tuple[bool, bool]:
+        is_free = total[0] + total[1] == 0
+        is_single = (total[0] == 0) != (total[1] == 0)
+        return is_free, is_single
 
 
-def _closest_ends(a: Segment, b: Segment) -> tuple[bool, float]:
-    """Whether the closest ends of two segments have the same number, and their squared distance."""
-    (end0, gap0), (end1, gap1) = nearest_end(b, a.x0, a.y0), nearest_end(b, a.x1, a.y1)
-    first = gap0 < gap1
-    return first & (end0 == 0) | (not first) & (end1 == 1), min(gap0, gap1)
+def _closest_ends(a: mpp.ObjectRecord, b: mpp.ObjectRecord) -> tuple[bool, float]:
+    """Give whether the closest ends of two segments have the same number, and their squared distance."""
+    end0, gap0 = nearest_end(b, a.x0, a.y0)
+    end1, gap1 = nearest_end(b, a.x1, a.y1)
+    is_first = gap0 < gap1
+    # Bitwise operators, since the processor could not predict a branch here.
+    have_same_number = (is_first & (end0 == 0)) | ((not is_first) & (end1 == 1))
+    return have_same_number, min(gap0, gap1)
 
 
 class DiscOverlaps(Costs, mpp.PairTerm):
-    """The `attraction` (equation 4) and `repulsion` (equation 5) of each connected pair of segments.
+    """The attraction and the repulsion of Huang, Sang and Tang, for each connected pair of segments.
 
-    Attraction is the overlap of discs round the ends, a quarter of the length in radius, and wants a negative
-    energy. Repulsion is that of the discs that have the segments as diameters.
+    Use it with `NoDoubling`: without that, copies of one segment attract each other without limit.
+
+    Attributes:
+        attraction: The cost of the overlap of discs round the ends, a quarter of the length in radius
+            (their equation 4). It should be negative.
+        repulsion: The cost of the overlap of the discs that have the segments as diameters (equation 5).
     """
 
     attraction: mpp.Finite = -1.0
@@ -71,18 +97,28 @@ class DiscOverlaps(Costs, mpp.PairTerm):
     costs = "attraction", "repulsion"
 
     @staticmethod
-    def statistic(a: Segment, b: Segment, epsilon: float) -> tuple[float, float]:
-        if _closest_ends(a, b)[1] >= epsilon**2:
+    def statistic(a: mpp.ObjectRecord, b: mpp.ObjectRecord, epsilon: float) -> tuple[float, float]:
+        _, squared_gap = _closest_ends(a, b)
+        if squared_gap >= epsilon**2:
             return 0.0, 0.0
         attraction = 0.0
-        for pair in range(4):
-            (ax, ay), (bx, by) = end_point(a, pair // 2), end_point(b, pair % 2)
-            attraction += disc_overlap(math.sqrt((ax - bx) ** 2 + (ay - by) ** 2), a.length / 4, b.length / 4)
-        return attraction, disc_overlap(mpp.distance(a, b), a.length / 2, b.length / 2)
+        for a_end in range(2):
+            ax, ay = end_point(a, a_end)
+            for b_end in range(2):
+                bx, by = end_point(b, b_end)
+                distance = math.sqrt((ax - bx) ** 2 + (ay - by) ** 2)
+                attraction += disc_overlap(distance, a.length / 4, b.length / 4)
+        repulsion = disc_overlap(mpp.distance(a, b), a.length / 2, b.length / 2)
+        return attraction, repulsion
 
 
 class Joints(Costs, mpp.PairTerm):
-    """Costs for each connected pair: `bend` times 1 - cos(turn), and `gap` times (distance / epsilon)^2."""
+    """Charges for the bend and the gap at each joint, which makes chains smooth.
+
+    Attributes:
+        bend: The cost of 1 - cos(turn), which is 1 at a right angle.
+        gap: The cost of (distance between the ends / epsilon)^2.
+    """
 
     bend: mpp.Finite = 1.0
     gap: mpp.Finite = 1.0
@@ -90,16 +126,24 @@ class Joints(Costs, mpp.PairTerm):
     costs = "bend", "gap"
 
     @staticmethod
-    def statistic(a: Segment, b: Segment, epsilon: float) -> tuple[float, float]:
-        opposed, gap = _closest_ends(a, b)
-        if gap >= epsilon**2:
+    def statistic(a: mpp.ObjectRecord, b: mpp.ObjectRecord, epsilon: float) -> tuple[float, float]:
+        are_opposed, squared_gap = _closest_ends(a, b)
+        if squared_gap >= epsilon**2:
             return 0.0, 0.0
         cos = a.cos * b.cos + a.sin * b.sin
-        return 1 + (2 * opposed - 1) * cos, gap / epsilon**2
+        sign = 2 * are_opposed - 1  # 1 if they meet head to head or tail to tail, else -1; with no branch
+        return 1 + sign * cos, squared_gap / epsilon**2
 
 
 class NoDoubling(ConnectedTerm, mpp.PairTerm):
-    """Forbids segments within `angle` of parallel to run closer than `clearance` for more than epsilon."""
+    """A hard core that forbids two segments to run side by side for more than epsilon.
+
+    Segments may still cross, and meet end to end.
+
+    Attributes:
+        clearance: Segments further apart than this are not side by side.
+        angle: Nor are those whose directions differ by more than this, in radians.
+    """
 
     clearance: mpp.Positive = 2.5
     angle: float = Field(0.7, gt=0, le=math.pi / 2)
@@ -111,11 +155,14 @@ class NoDoubling(ConnectedTerm, mpp.PairTerm):
 
     def reach(self, scene: mpp.SceneView) -> float:
         # The middle of the shared stretch lies at least epsilon / 2 inside each segment.
-        return lengths(scene)[1] - epsilon_for(self, scene) + self.clearance
+        _, longest = lengths(scene)
+        return longest - epsilon_for(self, scene) + self.clearance
 
-    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, object]:
         return super().prepare(scene) | {"min_cos": math.cos(self.angle)}
 
     @staticmethod
-    def statistic(a: Segment, b: Segment, min_cos: float, epsilon: float, clearance: float) -> bool:
+    def statistic(
+        a: mpp.ObjectRecord, b: mpp.ObjectRecord, min_cos: float, epsilon: float, clearance: float
+    ) -> bool:
         return run_together(a, b, min_cos, epsilon, clearance)

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-import mppkit as mpp
-
-POINTS_AT_ONCE = 10_000  # their candidate pairs take far more memory than the result
-
 
 class Polyline(NamedTuple):
+    """A chain of segments, and the line through its joints."""
+
     segments: np.ndarray  # indices, in order along the chain
     points: np.ndarray  # (corners, 2); a closed chain ends on its first point
     closed: bool
@@ -35,58 +33,75 @@ def link(ends: np.ndarray, epsilon: float) -> list[Polyline]:
     # Open chains start at a loose end; whatever is left after them is a loop.
     for start in np.argsort(mates >= 0, kind="stable").tolist():
         if not visited[start // 2]:
-            chains.append(_follow(start, mates, points))
-            visited[chains[-1].segments] = True
+            chain = _polyline_from(start, mates, points)
+            visited[chain.segments] = True
+            chains.append(chain)
     return sorted(chains, key=lambda chain: -chain.length)
 
 
 def chain_ids(chains: list[Polyline]) -> np.ndarray:
-    """The index of each segment's chain."""
+    """Give the index of each segment's chain."""
     ids = np.empty(sum(len(chain.segments) for chain in chains), int)
     for index, chain in enumerate(chains):
         ids[chain.segments] = index
     return ids
 
 
-def close_pairs(points: np.ndarray, radius: float, below: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Indices i < j of the points closer than `radius`, with i `below` a limit.
+def close_pairs(points: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the indices i < j of the points that are closer than `radius`, sorted by i and then by j."""
+    from scipy.spatial import KDTree
 
-    A grid spares every run the import of a k-d tree.
-    """
-    if not len(points):
-        return np.empty(0, int), np.empty(0, int)
-    cells = ((points - points.min(axis=0)) // radius).astype(np.int64)
-    stride = cells[:, 1].max() + 3
-    keys = cells[:, 0] * stride + cells[:, 1]
-    order = np.argsort(keys, kind="stable")
-    ordered, asked, pairs = keys[order], keys[:below], []
-    for start in range(0, len(asked), POINTS_AT_ONCE):
-        columns = (asked[start : start + POINTS_AT_ONCE, None] + stride * np.arange(-1, 2)).ravel()
-        first = np.searchsorted(ordered, columns - 1)
-        column, rank = mpp.ragged_range(np.searchsorted(ordered, columns + 1, side="right") - first)
-        i, j = start + column // 3, order[first[column] + rank]
-        keep = (i < j) & (np.hypot(*(points[i] - points[j]).T) < radius)
-        pairs.append(np.array([i[keep], j[keep]], np.int32))
-    i, j = np.hstack(pairs)
-    return i, j
+    i, j = KDTree(points).query_pairs(radius, output_type="ndarray").T
+    is_closer = np.hypot(*(points[i] - points[j]).T) < radius  # the tree includes the radius itself
+    return np.divmod(np.sort(i[is_closer] * len(points) + j[is_closer]), len(points))
 
 
-def _mates(points: np.ndarray, epsilon: float) -> np.ndarray:
-    """The end that each end is joined to, or -1."""
-    outward = points - points[np.arange(len(points)) ^ 1]
-    heading = np.arctan2(outward[:, 1], outward[:, 0])
-    i, j = close_pairs(points, epsilon)
-    mates = np.full(len(points), -1)
-    for a, b in np.column_stack([i, j])[np.argsort(np.cos(heading[i] - heading[j]), kind="stable")].tolist():
-        if a // 2 != b // 2 and mates[a] < 0 and mates[b] < 0:
-            mates[a], mates[b] = b, a
+def matched_greedily(n_ends: int, i: np.ndarray, j: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """Join pairs of ends, the cheapest first, while both are free. Give each end's mate, or -1."""
+    mates = np.full(n_ends, -1)
+    order = np.argsort(cost, kind="stable")
+    for a, b in zip(i[order].tolist(), j[order].tolist(), strict=True):
+        if mates[a] < 0 and mates[b] < 0:
+            mates[a] = b
+            mates[b] = a
     return mates
 
 
-def _follow(start: int, mates: np.ndarray, points: np.ndarray) -> Polyline:
+def entries_from(start: int, mates: np.ndarray) -> list[int]:
+    """Follow the mates from one end, and list the ends by which the chain enters its pieces."""
     entries = [start]
-    while (entry := int(mates[entries[-1] ^ 1])) not in (-1, start):
-        entries.append(entry)
-    corners = np.array([*entries, entries[-1] ^ 1])
+    while True:
+        following = int(mates[entries[-1] ^ 1])
+        if following in (-1, start):
+            return entries
+        entries.append(following)
+
+
+def _mates(points: np.ndarray, epsilon: float) -> np.ndarray:
+    """Give the end that each end is joined to, or -1."""
+    outward = points - points[np.arange(len(points)) ^ 1]
+    heading = np.arctan2(outward[:, 1], outward[:, 0])
+    i, j = close_pairs(points, epsilon)
+    of_two_segments = i // 2 != j // 2
+    i, j = i[of_two_segments], j[of_two_segments]
+    return matched_greedily(len(points), i, j, cost=np.cos(heading[i] - heading[j]))
+
+
+def _polyline_from(start: int, mates: np.ndarray, points: np.ndarray) -> Polyline:
+    """Make the chain that begins at this end. A corner lies midway between the two ends that meet there."""
+    entries = entries_from(start, mates)
+    last = entries[-1] ^ 1
+    corners = np.array([*entries, last])
     partners = np.where(mates[corners] < 0, corners, mates[corners])
-    return Polyline(corners[:-1] // 2, (points[corners] + points[partners]) / 2, entry == start)
+    is_closed = bool(mates[last] == start)
+    return Polyline(corners[:-1] // 2, (points[corners] + points[partners]) / 2, is_closed)
+
+
+def as_complex(points: np.ndarray) -> np.ndarray:
+    """Turn a last axis of (x, y) into complex numbers, in which turns and offsets are short to write."""
+    return points @ np.array([1, 1j])
+
+
+def as_xy(places: np.ndarray) -> np.ndarray:
+    """Turn complex numbers back into rows of (x, y)."""
+    return np.column_stack([places.real, places.imag])

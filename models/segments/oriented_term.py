@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -10,28 +9,45 @@ import mppkit as mpp
 from mppkit.models.filters import highest
 from mppkit.models.segments.connected import lengths
 from mppkit.models.segments.evidence import Evidence, best_direction, mean_evidence, promise
-from mppkit.models.segments.geometry import Segment
 from mppkit.models.segments.oriented_birth import OrientedBirth
 from mppkit.models.specimen import Extent, Specimen, specimen_of
 from mppkit.models.suitability import coverage_remark, is_searched
 
 CELLS_TO_A_SEGMENT = 4
-PLAIN, SURE = 2.0, 0.45  # evidence that leaves no doubt is so many thresholds high, and has this promise
-BESIDE = 3  # the cells across that a segment covers
+# Evidence leaves no doubt if it is so many thresholds high, and has this much promise.
+CLEAR_THRESHOLDS = 2.0
+CLEAR_PROMISE = 0.45
+COVERED_CELLS = 3  # across a segment
 
 
-def inside(a: Segment, left: float, top: float, right: float, bottom: float) -> bool:
+def _is_inside(a: mpp.ObjectRecord, left: float, top: float, right: float, bottom: float) -> bool:
     """Whether both ends are on an image with these edges."""
-    across = left <= min(a.x0, a.x1) and max(a.x0, a.x1) <= right
-    return across and top <= min(a.y0, a.y1) and max(a.y0, a.y1) <= bottom
+    within_columns = left <= min(a.x0, a.x1) and max(a.x0, a.x1) <= right
+    return within_columns and top <= min(a.y0, a.y1) and max(a.y0, a.y1) <= bottom
 
 
 class OrientedEvidence(mpp.UnaryTerm, abstract=True):
-    """Minus the integral, along each segment, of the evidence less `threshold`. Ends stay on the image.
+    """The base of data terms that reward segments for following a map of evidence by position and direction.
 
-    A subclass defines `measure`, on the image of `specimen_in`. A segment's score is its mean evidence.
-    With `fewest`, the solver's effort follows the evidence, and not the area: it allows for the segments
-    that the evidence promises, or for that many.
+    A segment's statistic is minus the integral along it of the evidence less `threshold`, and its `score` is
+    its mean evidence. Both of its ends must lie on the image. A subclass defines `measure`. The kernels
+    `OrientedBirth` and `Extend` then follow the same evidence.
+
+    Attributes:
+        threshold: The evidence at which a segment neither gains nor loses.
+        specimen: `auto` leaves out frames, padding and scale bars, and `all` takes the whole picture.
+        fewest: If given, the solver's effort follows the evidence and not the image's area. It allows for
+            as many segments as the evidence suggests, and for at least this many.
+
+    Example:
+        ```python
+        class Brightness(OrientedEvidence):
+            def measure(self, scene):
+                return scene.image.grey[..., np.newaxis]  # the same in every direction
+
+
+        energy = mpp.intensity(20) + Brightness(threshold=0.4) + FreeEnds() + Joints() + NoDoubling()
+        ```
     """
 
     is_data = True
@@ -43,70 +59,94 @@ class OrientedEvidence(mpp.UnaryTerm, abstract=True):
     knows_crops = True
 
     def specimen_in(self, image: mpp.Image) -> Specimen:
-        """The part of the picture that the evidence covers."""
+        """Give the part of the picture that the evidence covers. Override it to ignore `specimen`."""
         return specimen_of(image, self.specimen)
 
     def measure(self, scene: mpp.SceneView) -> np.ndarray:
-        """(rows, columns, K): the evidence for a line through each cell, in the direction k pi / K."""
+        """Compute the evidence. This is called once for each image, or each tile of a huge one.
+
+        Returns:
+            An array of shape (rows, columns, K) that covers `self.specimen_in(scene.image).image`. Plane k
+                is the evidence for a line through each cell in the direction k pi / K.
+        """
         raise NotImplementedError
 
     def cell_size(self, scene: mpp.SceneView) -> float:
-        """The side of the evidence's cells in pixels. The first cell's corner is the specimen's."""
+        """Give the side of the evidence's cells in pixels, if `measure` does not return one for each pixel.
+
+        The first cell's corner is the specimen's.
+        """
         return 1.0
 
     def spacing(self, scene: mpp.SceneView) -> float:
-        """The most cells between two samples. Evidence that is smooth along its lines can afford more."""
+        """Give the greatest distance, in cells, between two readings along a segment.
+
+        Evidence that is smooth along its lines can afford more than 1, which is faster.
+        """
         return 1.0
 
     def check(self, scene: mpp.SceneView) -> None:
         lengths(scene)
         scene.require_image()
 
-    def prepare(self, scene: mpp.SceneView) -> dict[str, Any]:
+    def prepare(self, scene: mpp.SceneView) -> dict[str, object]:
         values = np.ascontiguousarray(self.measure(scene), np.float32)
-        if min(values.shape[:2]) < 2:
+        if min(values.shape[:2]) < 2:  # interpolation needs two cells each way
             values = np.pad(values, [(0, 1), (0, 1), (0, 0)], "edge")
         cell = self.cell_size(scene)
+        spacing = float(cell * self.spacing(scene))
         left, right, top, bottom = self.specimen_in(scene.require_image()).bounds(scene)
-        evidence = Evidence(
-            values, 1 / cell, float(cell * self.spacing(scene)), float(self.threshold), left, top
-        )
         best = best_direction(values)
-        maps = {"best": best, "promise": promise(best, self.threshold)}
-        return {"evidence": evidence, **maps, "right": right, "bottom": bottom}
+        return {
+            "evidence": Evidence(values, 1 / cell, spacing, float(self.threshold), left, top),
+            "best": best,
+            "promise": promise(best, self.threshold),
+            "right": right,
+            "bottom": bottom,
+        }
 
     def expected_count(self, scene: mpp.SceneView, count: float) -> float:
         if self.fewest is None:
             return count
-        return max(float(scene.prepared(self)["promise"].sum()) / CELLS_TO_A_SEGMENT, self.fewest)
+        cells_on_lines = float(scene.prepared(self)["promise"].sum())
+        return max(cells_on_lines / CELLS_TO_A_SEGMENT, self.fewest)
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         yield mpp.Remark("scale", f"{self.cell_size(scene):g}")
         yield from self.specimen_in(scene.require_image()).remarks()
         if self.fewest and is_searched(scene):
-            yield coverage_remark(_covered(scene, scene.prepared(self), result.outlines), scene, result)
+            yield coverage_remark(_covered(scene, self, result.outlines), scene, result)
 
     def kernels(self, scene: mpp.SceneView) -> list[mpp.Kernel]:
         return [OrientedBirth(weight=2)]
 
-    def scores(self, objects: Any, statistics: np.ndarray) -> np.ndarray:
+    def scores(self, objects: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         return self.threshold - statistics[:, 0] / objects["length"]
 
     @staticmethod
-    def statistic(a: Segment, evidence: Evidence, right: float, bottom: float) -> float:
-        if not inside(a, evidence.left, evidence.top, right, bottom):
+    def statistic(a: mpp.ObjectRecord, evidence: Evidence, right: float, bottom: float) -> float:
+        if not _is_inside(a, evidence.left, evidence.top, right, bottom):
             return math.inf
         mean = mean_evidence(evidence, a.x0, a.y0, a.x1, a.y1, a.length, a.angle)
         return (evidence.threshold - mean) * a.length
 
 
-def _covered(scene: mpp.SceneView, prepared: dict[str, Any], ends: np.ndarray) -> np.ndarray:
-    """For each cell of the window with plain evidence for a long line, whether a segment is near."""
-    evidence, best = prepared["evidence"], prepared["best"]
-    corner, drawn = np.array([evidence.left, evidence.top]), np.zeros(best.shape, bool)
-    places = ends[:, :1] + np.diff(ends, axis=1) * np.linspace(0, 1, 16)[:, None]
-    x, y = ((places.reshape(-1, 2) - corner) * evidence.per_pixel).astype(int).T
-    drawn[y.clip(0, len(best) - 1), x.clip(0, best.shape[1] - 1)] = True
-    y, x = np.nonzero((best > min(PLAIN * evidence.threshold, 0.9)) & (prepared["promise"] > SURE))
-    cells = (np.column_stack([x, y]) + 0.5) / evidence.per_pixel + corner
-    return highest(drawn, BESIDE)[y, x][mpp.inside(scene, dict(zip("xy", cells.T, strict=True)))]
+def _covered(scene: mpp.SceneView, term: OrientedEvidence, ends: np.ndarray) -> np.ndarray:
+    """For each cell of the window with clear evidence for a long line, say whether a segment is near."""
+    prepared = scene.prepared(term)
+    evidence = prepared["evidence"]
+    best = prepared["best"]
+    corner = np.array([evidence.left, evidence.top])
+
+    points = ends[:, :1] + np.diff(ends, axis=1) * np.linspace(0, 1, 16)[:, None]
+    columns, rows = ((points.reshape(-1, 2) - corner) * evidence.per_pixel).astype(int).T
+    is_drawn = np.zeros(best.shape, bool)
+    is_drawn[rows.clip(0, best.shape[0] - 1), columns.clip(0, best.shape[1] - 1)] = True
+
+    is_clear = (best > min(CLEAR_THRESHOLDS * evidence.threshold, 0.9)) & (
+        prepared["promise"] > CLEAR_PROMISE
+    )
+    rows, columns = np.nonzero(is_clear)
+    x, y = ((np.column_stack([columns, rows]) + 0.5) / evidence.per_pixel + corner).T
+    is_covered = highest(is_drawn, COVERED_CELLS)[rows, columns]
+    return is_covered[mpp.inside(scene, {"x": x, "y": y})]

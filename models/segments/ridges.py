@@ -11,27 +11,44 @@ from mppkit.models.filters import gaussian
 from mppkit.models.grain import coarseness
 from mppkit.models.pixels import Polarity, resampled, signed
 from mppkit.models.segments.evidence import best_direction, promise
+from mppkit.models.segments.line_statistics import Lines, measure_lines
 from mppkit.models.segments.oriented_term import OrientedEvidence
-from mppkit.models.segments.survey import survey
 from mppkit.models.suitability import polarity_remark, standing_out
 
 NATURAL_WIDTH = 1.85  # times `across`: of the lines that the filter is made for
-LEAST_CELLS, WIDEST = 80, 2.8  # a small image keeps so many cells, if its lines are then at most that wide
-THINNEST = 1.5  # cells: an image with coarse grain is reduced until its lines are this narrow
-CLOSE = 0.78  # a polarity that is this nearly as plain is tried too
+LEAST_CELLS = 80  # a small image keeps so many cells along its shorter side, as far as WIDEST allows
+WIDEST = 2.8  # times the natural width: the widest lines that the filter still follows
+THINNEST = 1.5  # cells: an image with coarse noise is reduced until its lines are this narrow
+CLOSE = 0.78  # a polarity that is this nearly as clear is tried too
 NEAR_ENOUGH = 1.9  # lines up to this many times as wide are read as they are
 
 
 class Ridges(OrientedEvidence):
-    """Rewards segments that follow a thin line, by evidence from 0 to 1.
+    """Rewards segments that follow a thin bright or dark line.
 
-    The filter compares a core of Gaussian scale `across` with flanks of scale `flank`, averaging over
-    `along`, all in pixels. The evidence reaches 1 where the response is `full` times the local noise,
-    `relative` times that of the strongest lines around, and `crest` times the line's own peak. The last
-    keeps a bold line as narrow as a faint one. With `calm`, the noise is at most that many times what the
-    calmest place nearby shows, which keeps lines that cover much of the image.
+    A filter in 8 directions compares a line's core with its flanks, and ignores step edges and smooth
+    shading. Its response is turned into evidence from 0 to 1, which reaches 1 where the response passes all
+    of the three levels `full`, `relative` and `crest`. So the image's gain and offset do not matter.
 
-    At a `scale` above 1 the image is first reduced that much.
+    Attributes:
+        polarity: `bright`, `dark`, or `auto` to choose from the image.
+        across: The Gaussian scale of the line's core, in pixels.
+        along: The Gaussian scale over which the filter averages along the line, in pixels.
+        flank: The Gaussian scale of the flanks, in pixels.
+        full: The response that gives full evidence, in units of the local noise.
+        relative: The response that gives full evidence, as a share of that of the strongest lines nearby.
+            Lower it to keep faint lines among bold ones.
+        crest: The response that gives full evidence, as a share of the line's own peak. This keeps a bold
+            line as narrow as a faint one.
+        calm: If given, the noise is taken to be at most this many times that of the calmest place nearby.
+            This keeps lines that cover much of the image.
+        threshold: The evidence at which a segment neither gains nor loses.
+        scale: Above 1, the image is first reduced by this factor.
+
+    Example:
+        ```python
+        energy = mpp.intensity(20) + Ridges(polarity="dark") + FreeEnds() + Joints() + NoDoubling()
+        ```
     """
 
     polarity: Polarity = "bright"
@@ -54,44 +71,62 @@ class Ridges(OrientedEvidence):
 
     @property
     def cell(self) -> float:
+        """The side of the evidence's cells, in pixels."""
         return max(self.scale, 1.0)
+
+    def _lines_in(self, image: mpp.Image) -> dict[str, Lines]:
+        return self.specimen_in(image).image.derived(measure_lines)
 
     def for_image(self, image: mpp.Image | None) -> Self:
         if image is None or self.polarity != "auto":
             return self
-        own = self.specimen_in(image).image
-        found = own.derived(survey)
-        likeliest = max(lines.plainness for lines in found.values())
-        rivals = [self.replace(polarity=name) for name in found if found[name].plainness >= CLOSE * likeliest]
-        return rivals[0] if len(rivals) == 1 else max(rivals, key=lambda term: term._gain(own))
+        found = self._lines_in(image)
+        clearest = max(lines.clarity for lines in found.values())
+        rivals = [self.replace(polarity=name) for name in found if found[name].clarity >= CLOSE * clearest]
+        if len(rivals) == 1:
+            return rivals[0]
+        specimen = self.specimen_in(image).image
+        return max(rivals, key=lambda term: term._evidence_on_lines(specimen))
 
-    def _gain(self, image: mpp.Image) -> float:
-        """How much evidence lies on lines."""
+    def _evidence_on_lines(self, image: mpp.Image) -> float:
         best = best_direction(self._evidence(image))
         return float(((best - self.threshold) * promise(best, self.threshold) ** 4).sum())
 
     def natural_scale(self, image: mpp.Image) -> float:
-        own = self.specimen_in(image).image
-        found = own.derived(survey)
-        lines = found.get(self.polarity) or max(found.values(), key=lambda lines: lines.plainness)
-        scale = max(lines.width / (NATURAL_WIDTH * self.across), coarseness(own, lines.width / THINNEST))
+        """Choose the model's `scale`, when that is `auto`, so that the image's lines suit the filter."""
+        specimen = self.specimen_in(image).image
+        found = self._lines_in(image)
+        lines = found.get(self.polarity) or max(found.values(), key=lambda lines: lines.clarity)
+        for_width = lines.width / (NATURAL_WIDTH * self.across)
+        scale = max(for_width, coarseness(specimen, lines.width / THINNEST))
         if not lines.stands_out or scale < NEAR_ENOUGH:
             return 1.0
-        # Whole pixels to a cell, which undo an enlargement exactly.
-        return float(round(np.clip(min(own.shape) / LEAST_CELLS, max(scale / WIDEST, 1), scale)))
+        for_size = min(specimen.shape) / LEAST_CELLS
+        # A whole number of pixels to a cell undoes an enlargement exactly.
+        return float(round(np.clip(for_size, max(scale / WIDEST, 1), scale)))
 
     def cells(self, image: mpp.Image) -> np.ndarray:
-        """The image on the evidence's grid, with its lines bright."""
+        """Give the image on the evidence's grid, with its lines bright."""
         cells = resampled(signed(image, self.polarity), self.cell, cubic=True)
-        # Reducing blurs, which would close the gaps in clutter: an unsharp mask takes that back.
-        return cells if self.cell == 1 else 2 * cells - gaussian(cells, 0.7)
+        if self.cell == 1:
+            return cells
+        # Reducing blurs, which would close the gaps in clutter. An unsharp mask takes that back.
+        return 2 * cells - gaussian(cells, 0.7)
 
     def strength(self, image: mpp.Image, levels: dict[str, float]) -> np.ndarray:
+        """Run the filter. The levels of the whole image are taken from `levels`, or else put there."""
         from mppkit.models.segments.ridge_filter import Settings, ridge_strength
 
-        lengths = (length / self.cell for length in (self.across, self.along, self.flank))
+        settings = Settings(
+            across=self.across / self.cell,
+            along=self.along / self.cell,
+            flank=self.flank / self.cell,
+            full=self.full,
+            relative=self.relative,
+            crest=self.crest,
+            calm=self.calm,
+        )
         valid = None if image.valid is None else resampled(image.valid.astype(np.float32), self.cell) > 0.5
-        settings = Settings(*lengths, self.full, self.relative, self.crest, self.calm)  # type: ignore[call-arg]
         return ridge_strength(self.cells(image), valid, settings, levels)
 
     def _evidence(self, image: mpp.Image) -> np.ndarray:
@@ -107,31 +142,38 @@ class Ridges(OrientedEvidence):
         return max(min(self.along, 3 * self.across) / self.cell, 1.0)
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
-        found = self.specimen_in(scene.require_image()).image.derived(survey)
-        lines, other = found[self.polarity], found["dark" if self.polarity == "bright" else "bright"]
+        found = self._lines_in(scene.require_image())
+        lines = found[self.polarity]
+        opposite = found["dark" if self.polarity == "bright" else "bright"]
         yield mpp.Remark("polarity", self.polarity)
         yield from super().remarks(scene, result)
         yield standing_out(len(result.objects))
         if lines.stands_out:
-            yield polarity_remark(self.polarity, (lines.plainness / max(other.plainness, 1e-30)) ** 2)
-            yield self._size(lines.width, lines.second_width)
+            yield polarity_remark(self.polarity, (lines.clarity / max(opposite.clarity, 1e-30)) ** 2)
+            yield self._size_remark(lines)
 
-    def _size(self, width: float, second: float | None) -> mpp.Remark:
-        unit = NATURAL_WIDTH * self.across / self.scale
-        remark = mpp.Remark("size", f"the plainest lines are about {width:.2g} pixels wide", "model")
-        return remark.doubting(
-            not 1 / 4 < width / (unit * self.scale) < 1.4 * WIDEST,
-            f"its lines are about {width:.2g} pixels wide, beyond the range of this scale",
-            f"set scale={max(width / unit, 1):.2g}",
+    def _size_remark(self, lines: Lines) -> mpp.Remark:
+        """Say whether the lines' width suits the scale."""
+        natural = NATURAL_WIDTH * self.across
+        at_unit_scale = natural / self.scale
+        remark = mpp.Remark("size", f"the plainest lines are about {lines.width:.2g} pixels wide", "model")
+        remark = remark.doubting(
+            not 1 / 4 < lines.width / natural < 1.4 * WIDEST,
+            f"its lines are about {lines.width:.2g} pixels wide, beyond the range of this scale",
+            f"set scale={max(lines.width / at_unit_scale, 1):.2g}",
             fails=True,
-        ).doubting(
-            second and not 1 / 4 < second / (unit * self.scale) < WIDEST,
-            f"lines about {second or 0:.2g} pixels wide explain as much",
-            f"for those, set scale={max((second or 0) / unit, 1):.2g}",
+        )
+        if lines.second_width is None:
+            return remark
+        return remark.doubting(
+            not 1 / 4 < lines.second_width / natural < WIDEST,
+            f"lines about {lines.second_width:.2g} pixels wide explain as much",
+            f"for those, set scale={max(lines.second_width / at_unit_scale, 1):.2g}",
         )
 
 
 def ridges_of(scene: mpp.SceneView) -> Ridges:
+    """Find the model's first `Ridges` term, and refuse a model without one."""
     for term in scene.model.energy:
         if isinstance(term, Ridges):
             return term
@@ -140,8 +182,10 @@ def ridges_of(scene: mpp.SceneView) -> Ridges:
 
 def _strength(image: mpp.Image, term: Ridges) -> np.ndarray:
     # The tiles of a huge image share its levels, or an empty tile would make lines of its faintest marks.
-    values = term.strength(image, {} if image.typical is None else dict(image.constant(_levels, term)))
-    return values if image.constant(survey)[term.polarity].stands_out else np.zeros_like(values)
+    levels = {} if image.typical is None else dict(image.constant(_levels, term))
+    values = term.strength(image, levels)
+    lines = image.constant(measure_lines)[term.polarity]
+    return values if lines.stands_out else np.zeros_like(values)
 
 
 def _levels(image: mpp.Image, term: Ridges) -> dict[str, float]:

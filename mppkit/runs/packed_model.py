@@ -17,6 +17,7 @@ from mppkit.parts.plugins import provide_plugin
 from mppkit.runs.identity import users_modules
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import ModelText, model_text, parse_model
+from mppkit.scene.sources import Source
 
 _lock = threading.Lock()
 _known: dict[str, Model | Scene] = {}
@@ -43,7 +44,7 @@ class PackedModel:
     plugins: dict[Path, bytes]
     helpers: dict[Path, bytes]
     classes: bytes
-    data: tuple[object, ...]
+    data: tuple[Source, ...]
 
     @classmethod
     def of(cls, shared: Model | Scene) -> "PackedModel":

@@ -1,12 +1,9 @@
-from unittest import mock
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mppkit.models.cracks.junctions import find_junctions
-from mppkit.models.segments import linking
 from mppkit.models.segments.linking import chain_ids, close_pairs, link
 
 
@@ -69,10 +66,7 @@ def test_random_segments_are_each_in_one_chain_and_no_close_pair_is_missed(seed,
     ends = np.random.default_rng(seed).uniform(-20, 20, (n, 2, 2))
     points = ends.reshape(-1, 2)
     close = np.triu(np.linalg.norm(points[:, None] - points, axis=2) < epsilon, 1)
-    with mock.patch.object(linking, "POINTS_AT_ONCE", 25):
-        for below in None, n:
-            found = sorted(zip(*close_pairs(points, epsilon, below), strict=True))
-            assert found == [*map(tuple, np.argwhere(close[:below]))]
+    assert np.array_equal(np.column_stack(close_pairs(points, epsilon)), np.argwhere(close))
     chains = link(ends, epsilon)
     assert sorted(np.concatenate([chain.segments for chain in chains])) == list(range(n))
     assert np.bincount(chain_ids(chains)).tolist() == [len(chain.segments) for chain in chains]
