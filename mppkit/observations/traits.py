@@ -194,8 +194,9 @@ def moves_with_object(scene: SceneView, footprint: Footprint, bundle: Bundle) ->
     return True
 
 
-def _finite_support(mark: Distribution) -> np.ndarray:
-    return np.clip(mark.widest_support(), -1e30, 1e30)
+def _finite_support(mark: Distribution) -> tuple[float, float]:
+    low, high = np.clip(mark.widest_support(), -1e30, 1e30)
+    return low, high
 
 
 def _objects_for_reach(scene: SceneView) -> list[PlainObject]:
