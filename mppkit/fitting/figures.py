@@ -36,7 +36,7 @@ def png(panels: Sequence[Panel], width: float = 5.0, height: float = 3.2) -> byt
         is_one_curve = len(panels) == 1 and axes[0].get_aspect() == "auto" and axes[0].get_ylabel()
         if is_one_curve:  # fixed margins will do, and working out a layout doubles the time
             figure.set_layout_engine(None)
-            figure.subplots_adjust(left=0.17, right=0.96, bottom=0.15, top=0.9)
+            figure.subplots_adjust(left=0.2, right=0.96, bottom=0.15, top=0.9)
         return figure_png(figure)
 
 
