@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from mppkit.compiler.bundle import Bundle
 from mppkit.compiler.primitives import unpack
+from mppkit.engine.window import ObjectTable
 from mppkit.errors import InputError
 from mppkit.image import Image
 from mppkit.kernels import ChangeKind, Kernel, Perturb
@@ -212,7 +213,7 @@ class KindsLayout(RecordLayout):
             kind.record_layout.draw_marks(own, random)
             records[rows] = own
 
-    def records(self, table: Any) -> np.ndarray:
+    def records(self, table: ObjectTable) -> np.ndarray:
         """A row needs only the marks of its own kind."""
         if isinstance(table, np.ndarray) and table.dtype == self.dtype:
             return table.copy()

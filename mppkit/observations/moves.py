@@ -34,7 +34,8 @@ _HELD = 4  # slots past the stored objects, where the chosen ones wait
 
 
 def _signal_in(scene: SceneView) -> Any:
-    if (signal := leading_signal(scene)) is None:
+    signal = leading_signal(scene)
+    if signal is None:
         raise InputError("it needs a signal in the energy, whose objects lie in its data and add up")
     return signal
 

@@ -125,7 +125,7 @@ class MarkLawBirth(Kernel):
             cumulative=chances.cumsum() / chances.sum(),
             densities=chances / chances.sum() / widths.prod(1),
         )
-        return {"boxes": prepared}
+        return {"boxes": prepared._asdict()}
 
     @staticmethod
     def propose(move: Move, boxes: _Boxes) -> float:

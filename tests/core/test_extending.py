@@ -2,6 +2,7 @@
 
 import importlib
 import linecache
+import math
 import os
 import shutil
 import subprocess
@@ -264,3 +265,16 @@ def test_a_parameter_or_a_mark_may_have_the_name_of_a_hook():
     model = mpp.Model(Crate, energy=mpp.intensity(50) + stacking, window={"x": [0, 1], "y": [0, 1]})
     objects = mpp.sample(model, draws=5, tune=5, seed=1, progress=False).objects
     assert len(objects) and np.allclose(objects["score"], -(0.5 * objects["columns"] + 1))
+
+
+def test_a_kernels_parameter_or_a_mark_may_have_the_name_of_a_helper():
+    @mpp.kernel
+    def idle(move, propose_for=1.0):
+        return -math.inf
+
+    @mpp.involution()
+    def unchanged(a, b, functions=1):
+        pass
+
+    Gem = mpp.object_type("gem", vertices=mpp.Uniform(3, 8))
+    assert idle.propose_for == unchanged.functions == 1 and list(Gem.marks()) == ["vertices"]
