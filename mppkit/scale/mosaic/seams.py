@@ -8,7 +8,8 @@ from scipy.spatial import KDTree
 
 from mppkit.scale.mosaic.layout import Box
 
-TILE, DEPTH = "_tile", "_depth"
+TILE = "_tile"  # the column that says which tile a row is from
+DEPTH = "_depth"  # and how far inside that tile it lies
 
 
 def near(rows: pd.DataFrame, owned: Box, seam: float) -> pd.DataFrame:
