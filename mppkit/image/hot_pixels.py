@@ -41,9 +41,9 @@ def find_hot_pixels(
         A mask with the shape of `planes`.
 
     Example:
-        >>> image = np.random.default_rng(0).normal(100, 5, (32, 32))
-        >>> image[3, 4] = 5000
-        >>> image[20, 21] = 160
+        >>> image = np.random.default_rng(0).normal(100, 5, (32, 32)) + 5 * np.arange(32)
+        >>> image[3, 4] += 5000
+        >>> image[20, 21] += 60
         >>> np.argwhere(find_hot_pixels(image)).tolist()
         [[3, 4]]
         >>> np.argwhere(find_hot_pixels(image, noise=lambda level: np.full_like(level, 5))).tolist()
