@@ -33,18 +33,26 @@ from mppkit.terms import Term
 
 log = logging.getLogger("mppkit")
 PILOT = {"replicas": 12, "tune": 60, "draws": 20}
-STONE = 0.8  # the gap between two rungs, in standard deviations of the log weights
+RUNG_GAP = 0.8  # the gap between two rungs, in standard deviations of the log weights
+FEWEST_REPLICAS = 4
+MOST_REPLICAS = 256
 FEWEST_CROSSINGS = 4  # for each ladder
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """What `evidence` returns.
+    """The result of `evidence`.
 
     Attributes:
-        log: the natural logarithm of the marginal likelihood, and `sd` its Monte Carlo error.
+        log: the natural logarithm of the marginal likelihood.
+        sd: the Monte Carlo standard error of `log`.
         doubts: why the error may be larger than `sd`. Empty if no reason was found.
-        replicas, seed: those that were used.
+        replicas: the number of temperatures that were used.
+        seed: the seed that was used.
+
+    Example:
+        >>> print(Evidence(log=-61.0183, sd=0.07, doubts=(), replicas=9, seed=1))
+        log evidence -61.018 +/- 0.070
     """
 
     log: float
@@ -59,7 +67,7 @@ class Evidence:
 
 
 class _TemperingData(Scene):
-    """Every rung has the whole prior, interactions and all, so that its constant cancels."""
+    """A scene that tempers only its data. Every rung has the whole prior, so its constant cancels."""
 
     def is_tempered(self, term: Term) -> bool:
         return self.is_data(term)
@@ -75,38 +83,62 @@ def evidence(
     replicas: int | None = None,
     seed: int | None = None,
     columns: Mapping[str, str] | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, object] | None = None,
     threads: int | None = None,
     progress: bool | Report = True,
 ) -> Evidence:
-    """The probability density of the data under a model, with its objects and parameters integrated out.
+    """Estimate the marginal likelihood: the density of the data, with objects and parameters integrated out.
 
-    Of the model's solver only `sweep` and `max_objects` count. The other arguments are as for `sample`.
+    The difference between two models' log evidences is their log Bayes factor. Of the model's solver, only
+    `sweep` and `max_objects` are used.
 
     Args:
-        draws, tune: for each rung.
-        chains: how many independent ladders to run.
-        replicas: the rungs of each. By default a short first run decides.
+        model: a model, a model file or a built-in name. It needs a signal or a likelihood.
+        data: the data, as for `sample`.
+        draws: the draws at each temperature.
+        tune: the draws of warm-up at each temperature.
+        chains: how many independent ladders of temperatures to run.
+        replicas: the number of temperatures in each ladder. By default a short first run decides.
+        seed: the random seed. By default the model's, or else a new one.
+        columns: the table's names for the columns that the model reads.
+        overrides: changes to the model, as for `load_model`.
+        threads: how many threads to use.
+        progress: whether to show a progress bar, or a function to call with the share that is done.
+
+    Returns:
+        The log evidence, with its Monte Carlo error.
+
+    Example:
+        ```python
+        narrow = mpp.evidence("narrow.yaml", "spectrum.csv", seed=1)
+        broad = mpp.evidence("broad.yaml", "spectrum.csv", seed=1)
+        log_bayes_factor = narrow.log - broad.log
+        ```
     """
-    if draws < 20 or replicas is not None and replicas < 3:
+    if draws < 20 or (replicas is not None and replicas < 3):
         raise InputError("the evidence needs at least 20 draws and 3 replicas")
-    changes = {**(overrides or {}), "chains": chains, **({} if seed is None else {"seed": seed})}
+    changes = {**(overrides or {}), "chains": chains}
+    if seed is not None:
+        changes["seed"] = seed
     loaded = seeded(with_columns(load_model(model, changes), columns or {}))
     with citing_model(model), progress_bar(progress, "Tempering") as report:
-        given = {name: getattr(loaded.solver, name, None) for name in ("sweep", "max_objects")}
         scene = _TemperingData(loaded.replace(solver=Mcmc(), derived=None), opened(loaded, data))
         _require_meaningful(scene)
-        sweep = given.pop("sweep") or round(max(200, 10 * scene.size))
         at_prior = _prior_energies(scene, draws * chains)
-        possible = at_prior[at_prior < PRIOR_TEMPERATURE]
-        hottest = max(float(np.quantile(possible, 0.75) - possible.min()), 2.0)
-        solver = SteppingStones(draws=draws, tune=tune, sweep=sweep, thin=draws, hottest=hottest, **given)
+        solver = SteppingStones(
+            draws=draws,
+            tune=tune,
+            thin=draws,
+            sweep=getattr(loaded.solver, "sweep", None) or round(max(200, 10 * scene.size)),
+            max_objects=getattr(loaded.solver, "max_objects", None),
+            hottest=_first_hottest(at_prior),
+        )
         if replicas is None:
-            [pilot] = _climbed(
-                scene, solver.replace(**PILOT), 1, Resources(threads, None, lambda share: None)
-            )
+            silently = Resources(threads, None, lambda share: None)
+            [pilot] = _run_ladders(scene, solver.replace(**PILOT), 1, silently)
             replicas = _replicas_needed(pilot)
-        records = _climbed(scene, solver.replace(replicas=replicas), chains, Resources(threads, None, report))
+        resources = Resources(threads, None, report)
+        records = _run_ladders(scene, solver.replace(replicas=replicas), chains, resources)
     found = _estimate(records, at_prior, loaded.seed or 0)
     for doubt in found.doubts:
         log.warning("The evidence is in doubt: %s.", doubt)
@@ -114,6 +146,7 @@ def evidence(
 
 
 def _require_meaningful(scene: Scene) -> None:
+    """Refuse a model that has no marginal likelihood, or one that would mean nothing."""
     model = scene.model
     if model.observed is not None:
         raise ModelError(
@@ -134,8 +167,17 @@ def _require_meaningful(scene: Scene) -> None:
         raise ModelError("there are no data to have evidence: the model needs a signal or a likelihood")
     with model_at_fault():
         require_informative_marks(scene)
-    for name in (name for name, prior in scene.priors.items() if is_too_vague(prior)):
-        raise ModelError(f"the prior of '{name}' is so vague that it alone would set the evidence; {ADVICE}")
+    for name, prior in scene.priors.items():
+        if is_too_vague(prior):
+            raise ModelError(
+                f"the prior of '{name}' is so vague that it alone would set the evidence; {ADVICE}"
+            )
+
+
+def _first_hottest(at_prior: np.ndarray) -> float:
+    """A temperature at which most draws from the prior are about as likely as the best of them."""
+    possible = at_prior[at_prior < PRIOR_TEMPERATURE]
+    return max(float(np.quantile(possible, 0.75) - possible.min()), 2.0)
 
 
 def _prior_energies(scene: Scene, count: int) -> np.ndarray:
@@ -152,7 +194,7 @@ def _prior_energies(scene: Scene, count: int) -> np.ndarray:
     return np.array(energies)
 
 
-def _climbed(scene: Scene, solver: SteppingStones, chains: int, resources: Resources) -> list[Record]:
+def _run_ladders(scene: Scene, solver: SteppingStones, chains: int, resources: Resources) -> list[Record]:
     scene = scene.altered(solver=solver, chains=chains)
     with model_at_fault():
         solver.check(scene)
@@ -162,19 +204,23 @@ def _climbed(scene: Scene, solver: SteppingStones, chains: int, resources: Resou
     return records
 
 
-def _kept(record: Record, name: str) -> np.ndarray:
+def _after_warmup(record: Record, name: str) -> np.ndarray:
     return record.stats[name][record.n_warmup :]
 
 
 def _replicas_needed(pilot: Record) -> int:
-    """From the ladder's length. The log weights' variance is about the gap times the rise in energy."""
+    """How many rungs keep each gap to `RUNG_GAP`, by a short run.
+
+    The variance of a rung's log weights is about its gap in inverse temperature times the rise in energy.
+    """
     gaps = -np.diff(1 / pilot.stats["ladder"][-1])
-    rises = np.diff(np.quantile(_kept(pilot, "energies"), 0.5, axis=0))
-    return int(np.clip(math.ceil(np.sqrt(gaps * rises.clip(0)).sum() / STONE) + 1, 4, 256))
+    rises = np.diff(np.quantile(_after_warmup(pilot, "energies"), 0.5, axis=0))
+    length = np.sqrt(gaps * rises.clip(0)).sum()
+    return int(np.clip(math.ceil(length / RUNG_GAP) + 1, FEWEST_REPLICAS, MOST_REPLICAS))
 
 
-def _stones(log_weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """The sum over (draw, stone) of the log mean weights, and each draw's share in its error."""
+def _log_mean_weights(log_weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """For log weights by (draw, rung): the sum of each rung's log mean, and each draw's part in its error."""
     top = log_weights.max(axis=0)
     weights = np.exp(log_weights - top)
     means = weights.mean(axis=0)
@@ -182,7 +228,11 @@ def _stones(log_weights: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def _variance_of_mean(chains: np.ndarray) -> float:
-    """By the effective size or by the scatter of the chains' halves, which shows a slow drift amid noise."""
+    """The variance of the mean of (chain, draw) values.
+
+    It is the larger of two estimates: by the effective sample size, and by the scatter of the chains' halves,
+    which shows a slow drift amid noise.
+    """
     if not np.ptp(chains):
         return 0.0
     halves = np.concatenate([half.mean(axis=1) for half in np.array_split(chains, 2, axis=1)])
@@ -190,27 +240,38 @@ def _variance_of_mean(chains: np.ndarray) -> float:
 
 
 def _estimate(records: Sequence[Record], at_prior: np.ndarray, seed: int) -> Evidence:
-    """Each ladder has its own temperatures, and gives its own estimate."""
-    each = [_stones(np.diff(1 / _kept(own, "ladder")) * _kept(own, "energies")[:, 1:]) for own in records]
-    logs = np.array([value for value, _ in each])
-    # With the ladders' own levels put back, any disagreement between them lowers the effective size.
-    series = np.array([value + errors for value, errors in each])
-    log_share, share_errors = _stones(-at_prior[:, None] / PRIOR_TEMPERATURE)
-    variance = _variance_of_mean(series) + _variance_of_mean(share_errors[None])
-    replicas = records[0].stats["ladder"].shape[1]
-    doubts = tuple(_doubts(records, series))
-    log_mean, _ = _stones(logs[:, None])  # it is the estimates, not their logarithms, that are unbiased
-    return Evidence(log_mean + log_share, math.sqrt(variance), doubts, replicas, seed)
+    """Combine the ladders, each of which has its own temperatures and gives its own estimate."""
+    estimates = []
+    series = []
+    for record in records:
+        gaps = np.diff(1 / _after_warmup(record, "ladder"))
+        estimate, errors = _log_mean_weights(gaps * _after_warmup(record, "energies")[:, 1:])
+        estimates.append(estimate)
+        # With each ladder's own estimate put back, any disagreement between them lowers the effective size.
+        series.append(estimate + errors)
+    # It is the estimates, not their logarithms, that are unbiased.
+    log_mean, _ = _log_mean_weights(np.array(estimates)[:, None])
+    # The last rung has only the share of the prior at which the data are possible.
+    log_share, share_errors = _log_mean_weights(-at_prior[:, None] / PRIOR_TEMPERATURE)
+    variance = _variance_of_mean(np.array(series)) + _variance_of_mean(share_errors[None])
+    return Evidence(
+        log=log_mean + log_share,
+        sd=math.sqrt(variance),
+        doubts=tuple(_doubts(records, np.array(series))),
+        replicas=records[0].stats["ladder"].shape[1],
+        seed=seed,
+    )
 
 
 def _doubts(records: Sequence[Record], series: np.ndarray) -> list[str]:
-    doubts, summary = [], mixing(series)
+    doubts = []
+    summary = mixing(series)
     if summary.r_hat > MOST_R_HAT or summary.ess_bulk < LEAST_ESS:
         doubts.append(
             f"the ladders have not mixed (R-hat {summary.r_hat:.2f}, ESS {summary.ess_bulk:.0f}); "
             "raise `tune` and `draws`"
         )
-    crossings = min(_crossings(_kept(own, "walkers")) for own in records)
+    crossings = min(_crossings(_after_warmup(record, "walkers")) for record in records)
     if crossings < FEWEST_CROSSINGS:
         doubts.append(
             f"only {crossings} states crossed a ladder from the prior to the posterior; "
@@ -224,6 +285,8 @@ def _crossings(walkers: np.ndarray) -> int:
     from_the_prior: set[int] = set()
     count = 0
     for coldest, hottest in walkers[:, [0, -1]].tolist():
-        count += coldest in from_the_prior
-        from_the_prior = from_the_prior - {coldest} | {hottest}
+        if coldest in from_the_prior:
+            count += 1
+            from_the_prior.remove(coldest)
+        from_the_prior.add(hottest)
     return count

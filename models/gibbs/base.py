@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import mppkit as mpp
 from mppkit.stability import piles_gain
 
 
-def is_close(a: Any, b: Any, r: float) -> bool:
+def is_close(a: mpp.ObjectRecord, b: mpp.ObjectRecord, r: float) -> bool:
     return mpp.squared_distance(a, b) <= r * r
 
 

@@ -1,8 +1,8 @@
-"""One model's estimates, with their errors."""
+"""One model's estimates, with their standard errors."""
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from mppkit.fitting.marks import MarkFit
 from mppkit.fitting.pattern import Observed
 from mppkit.fitting.pseudolikelihood import Pseudolikelihood
 from mppkit.fitting.variance import covariance, widened
-from mppkit.fitting.weights import fitted_terms, parameter, require_stable
+from mppkit.fitting.weights import fitted_terms, require_stable, term_parameter
 from mppkit.scene import Model, Scene
 
 if TYPE_CHECKING:
@@ -22,25 +22,36 @@ PAIR_INFLATION = 2.0  # the pseudolikelihood counts each pair twice
 
 
 class Estimate:
-    """`entries` gives the replicate and the column of each weight that users see, by its name."""
+    """The maximum of a pseudolikelihood, as a model and as a table.
+
+    Attributes:
+        entries: the replicate and the column of each weight that users see, by its name.
+    """
 
     def __init__(self, model: Model, observed: Observed, fitted: Pseudolikelihood) -> None:
-        self._given, self.observed, self.fitted, unknowns = model, observed, fitted, fitted.unknowns
+        self._given = model
+        self.observed = observed
+        self.fitted = fitted
         self._marks = MarkFit(fitted) if fitted.conditional else None
         self.entries: dict[str, tuple[int, int]] = {}
-        for column, k in np.argwhere((unknowns.estimated & ~unknowns.covariate).T).tolist():
-            label = observed.patterns[k].label * bool(unknowns.level[column])
-            self.entries.setdefault(f"{unknowns.names[column]}{f'[{label}]' * bool(label)}", (k, column))
+        parameters = fitted.parameters
+        shown = parameters.estimated & ~parameters.covariate
+        for column, replicate in np.argwhere(shown.T).tolist():
+            name = str(parameters.names[column])
+            label = observed.patterns[replicate].label
+            if label and parameters.intercept[column]:
+                name = f"{name}[{label}]"
+            self.entries.setdefault(name, (replicate, column))
 
     def model(self, replicates: list[int]) -> Model:
-        """For these patterns together, in the window of the first."""
-        law = [self._marks.law(replicates)] if self._marks else []
+        """The fitted model of these patterns together, in the window of the first."""
+        mark_terms = [self._marks.mark_term(replicates)] if self._marks else []
         model = self.observed.placed(self._given, self.observed.patterns[replicates[0]])
-        return model.replace(energy=[*fitted_terms(self.fitted, replicates), *law])
+        return model.replace(energy=[*fitted_terms(self.fitted, replicates), *mark_terms])
 
     @cached_property
     def obstacle(self) -> str:
-        """Why the fitted model cannot be simulated, if it cannot."""
+        """Why the fitted model cannot be simulated. Empty if it can."""
         try:
             require_stable(Scene(self.model([0]), self.observed.image), self.fitted)
         except InputError as error:
@@ -53,60 +64,67 @@ class Estimate:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        """At `places`, with a last row and column of NaN for weights that have none."""
-        allowing = widened(self._covariance_if_true, self.fitted, self._marks)
-        return np.pad(allowing, (0, 1), constant_values=math.nan)
+        """The covariance of the weights, indexed by `parameters.indices()`.
+
+        A last row and column hold NaN, so that the index -1 of a weight that is not free gives NaN.
+        """
+        robust = widened(self._covariance_if_true, self.fitted, self._marks)
+        return np.pad(robust, (0, 1), constant_values=math.nan)
 
     def table(self) -> "pd.DataFrame":
+        """A row for each entry, as in `Fit.estimates`."""
         import pandas as pd
 
-        fitted, unknowns, rows = self.fitted, self.fitted.unknowns, []
-        errors = np.sqrt(self.covariance.diagonal())[unknowns.places()]
-        quadrature = np.append(fitted.error, math.nan)[fitted.places]
-        for k, column in self.entries.values():
-            term, span = next(item for item in unknowns.spans if column < item[1].stop)
-            weight, margin = unknowns.weights[k, column], Z_95 * errors[k, column]
-            interval: Any = (
-                (weight - margin, weight + margin)
-                if math.isfinite(weight)
-                else sorted([fitted.bounds[k, column], weight])
-            )
-            rows.append(
-                parameter(term, unknowns.weights[k, span], column - span.start, interval, fitted.scene)
-                | {
-                    "weight": weight,
-                    "std_error": errors[k, column],
-                    "quadrature_error": quadrature[k, column],
-                }
-            )
+        fitted = self.fitted
+        parameters = fitted.parameters
+        std_errors = np.sqrt(self.covariance.diagonal())[parameters.indices()]
+        quadrature_errors = np.append(fitted.error, math.nan)[fitted.indices]
+        rows = []
+        for replicate, column in self.entries.values():
+            term, span = parameters.term_at(column)
+            weight = parameters.weights[replicate, column]
+            std_error = std_errors[replicate, column]
+            if math.isfinite(weight):
+                interval = [weight - Z_95 * std_error, weight + Z_95 * std_error]
+            else:
+                interval = sorted([fitted.bounds[replicate, column], weight])
+            term_weights = parameters.weights[replicate, span]
+            row = term_parameter(term, term_weights, column - span.start, interval, fitted.scene)
+            row["weight"] = weight
+            row["std_error"] = std_error
+            row["quadrature_error"] = quadrature_errors[replicate, column]
+            rows.append(row)
         return pd.DataFrame(rows, list(self.entries))
 
     @property
-    def shared(self) -> np.ndarray:
+    def spatial(self) -> np.ndarray:
         """The columns that say where objects lie, given their number and their marks."""
-        return ~self.fitted.unknowns.level & ~self.fitted.of_marks
+        return ~self.fitted.parameters.intercept & ~self.fitted.of_marks
 
     @cached_property
     def curvature(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the free weights in those columns: the information with the rest free, and the covariance."""
-        columns = self.shared & self.fitted.unknowns.free[0]
-        among, overall = self.fitted.places[0, columns], self.fitted.unknowns.places()[0, columns]
-        information = np.linalg.inv(np.linalg.inv(self.fitted.information)[np.ix_(among, among)])
-        return information, self._covariance_if_true[np.ix_(overall, overall)]
+        """The information about the free `spatial` weights, with the others free, and their covariance."""
+        fitted = self.fitted
+        columns = self.spatial & fitted.parameters.free[0]
+        in_information = fitted.indices[0, columns]
+        in_covariance = fitted.parameters.indices()[0, columns]
+        inverse = np.linalg.inv(fitted.information)[np.ix_(in_information, in_information)]
+        return np.linalg.inv(inverse), self._covariance_if_true[np.ix_(in_covariance, in_covariance)]
 
     @cached_property
     def inflation(self) -> float:
-        """How many times as much an idle interaction raises the pseudolikelihood as it would a likelihood."""
-        unknowns = self.fitted.unknowns
-        interacting = ~unknowns.unary[self.shared & unknowns.free[0]]
-        factors = np.matmul(*self.curvature).diagonal()[interacting]
-        return (
-            max(factors.mean(), 1.0) if len(factors) else PAIR_INFLATION if not unknowns.unary.all() else 1.0
-        )
+        """How many times more a needless interaction raises the pseudolikelihood than a likelihood."""
+        parameters = self.fitted.parameters
+        is_interaction = ~parameters.unary[self.spatial & parameters.free[0]]
+        factors = np.matmul(*self.curvature).diagonal()[is_interaction]
+        if len(factors):
+            return max(factors.mean(), 1.0)
+        return 1.0 if parameters.unary.all() else PAIR_INFLATION
 
     @property
     def effective_parameters(self) -> float:
-        """Takeuchi's count, without the intensities and the marks' law, which every model has."""
-        infinite = self.shared & self.fitted.unknowns.boundary[0]
-        guessed = np.where(self.fitted.unknowns.unary, 1, PAIR_INFLATION)[infinite].sum()
-        return float(np.matmul(*self.curvature).trace() + guessed)
+        """Takeuchi's count, less the intensities and the marks' distribution, which every model has."""
+        parameters = self.fitted.parameters
+        is_infinite = self.spatial & parameters.boundary[0]
+        for_infinite = np.where(parameters.unary, 1, PAIR_INFLATION)[is_infinite].sum()
+        return float(np.matmul(*self.curvature).trace() + for_infinite)

@@ -1,124 +1,107 @@
-"""After a conditional fit: the weights of the statistics of the marks alone, and the marks' law.
+"""The second step of a conditional fit: the weights of the statistics that depend on the marks alone.
 
-The marks that are seen are those that the interaction let through. Each observed object therefore stands for
-1 / (its mean factor on the intensity) objects that were offered, which the marks' terms describe.
+The observed marks are those that the interaction let through. So each observed object stands for
+1 / (its mean factor on the intensity) objects before that thinning, and the marks' terms describe those.
 """
 
-import heapq
-import itertools
 import math
 
 import numpy as np
 
 from mppkit.engine.chain import Chain
-from mppkit.fitting.dummies import Dummies
-from mppkit.fitting.newton import Objective, Sum, Unbounded
-from mppkit.fitting.pseudolikelihood import UNSEEN, Pseudolikelihood
+from mppkit.fitting.dummies import Dummies, rounded_up
+from mppkit.fitting.histogram import histogram
+from mppkit.fitting.newton import JointObjective, Objective, Unbounded
+from mppkit.fitting.parameters import NoEstimate
+from mppkit.fitting.pseudolikelihood import ZERO_COUNT_LIMIT, Pseudolikelihood
 from mppkit.fitting.quadrature import energies
-from mppkit.fitting.unknowns import NoEstimate
-from mppkit.objects import ObjectType
-from mppkit.space import Categorical, Distribution, ends
-from mppkit.terms.mark_law import MarkLaw, reference_share
+from mppkit.terms.mark_law import MarkLaw
 
 MARK_DUMMIES = 2**14
-MOST_BOXES, POINTS_A_BOX = 48, 8
 
 
 class MarkFit:
     """Fills in the remaining weights of a conditional fit.
 
     Attributes:
-        offered: for each pattern, how many objects each group of marks stands for.
-        places: those of these weights in `information`.
+        rows: for each pattern, the statistics of each group's marks.
+        unthinned: for each pattern, how many objects each group stands for before the thinning.
+        indices: the index of each of these weights in `information`.
     """
 
     def __init__(self, fitted: Pseudolikelihood) -> None:
-        self._fitted, unknowns, columns = fitted, fitted.unknowns, fitted.of_marks
-        samples, reference = fitted.samples, _reference_rows(fitted)
-        self.rows = [s.observed[s.dummies.firsts] * columns for s in samples]
-        self.offered = [
-            s.dummies.sizes / factors for s, factors in zip(samples, fitted.crowding, strict=True)
-        ]
-        unknowns.screen(columns, self.rows, [reference] * len(samples))
-        self.places, parts = unknowns.places(columns), []
-        for k, at in enumerate(self.places):
-            free, given = at >= 0, np.where(columns & (at < 0), unknowns.weights[k], 0)
-            mass = np.exp(-energies(reference, given)) * samples[k].area / len(reference)
-            parts.append(
-                (Objective(self.offered[k] @ self.rows[k][:, free], reference[:, free], mass), at[free])
-            )
-        unknowns.require_distinct(self.places, [part.rows for part, _ in parts])
-        start = np.log([[s.area / offered.sum()] for s, offered in zip(samples, self.offered, strict=True)])
-        try:
-            best, self.information = Sum(parts).maximise(unknowns.vector(start * unknowns.level, self.places))
-        except Unbounded:
-            names = "', '".join(unknowns.names[(self.places >= 0).any(0)])
-            raise NoEstimate(f"no finite estimate exists for '{names}', given the marks") from None
-        unknowns.weights[self.places >= 0] = best[self.places[self.places >= 0]]
-        for k, column in np.argwhere(unknowns.boundary & columns).tolist():
-            share = np.mean(reference[:, column] != 0)
-            bound = math.log(samples[k].area * share / UNSEEN) if unknowns.level[column] else math.nan
-            fitted.bounds[k, column] = bound
+        self._fitted = fitted
+        self.rows: list[np.ndarray] = []
+        self.unthinned: list[np.ndarray] = []
+        for sample, thinning in zip(fitted.samples, fitted.thinning, strict=True):
+            self.rows.append(np.where(fitted.of_marks, sample.group_rows, 0.0))
+            self.unthinned.append(sample.group_sizes / thinning)
 
-    def law(self, replicates: list[int]) -> MarkLaw:
-        """What must be added to the fitted terms for these patterns' marks to be simulated."""
-        fitted, objects, factors = self._fitted, [], []
-        for k in replicates:
-            sample = fitted.samples[k]
-            costs = energies(self.rows[k], np.where(fitted.of_marks, fitted.unknowns.weights[k], 0))
-            objects.append(sample.pattern.objects[sample.used[sample.dummies.firsts]])
-            factors.append(self.offered[k] * np.exp(costs))
-        area = sum(fitted.samples[k].area for k in replicates)
-        count = sum(len(fitted.samples[k].used) for k in replicates)
-        return histogram(
-            fitted.scene.model.object, np.concatenate(objects), np.concatenate(factors) / area, count
-        )
+        reference = _reference_rows(fitted)
+        fitted.parameters.screen(fitted.of_marks, self.rows, [reference] * len(fitted.samples))
+        self.indices = fitted.parameters.indices(fitted.of_marks)
+        self.information = self._maximise(self._objective(reference))
+        self._bound_infinite_weights(reference)
+
+    def _objective(self, reference: np.ndarray) -> JointObjective:
+        fitted = self._fitted
+        parts = []
+        for replicate, indices in enumerate(self.indices):
+            free = indices >= 0
+            held_weights = np.where(fitted.of_marks & ~free, fitted.parameters.weights[replicate], 0)
+            area = fitted.samples[replicate].area
+            mass = np.exp(-energies(reference, held_weights)) * area / len(reference)
+            observed = self.unthinned[replicate] @ self.rows[replicate][:, free]
+            parts.append((Objective(observed, reference[:, free], mass), indices[free]))
+        return JointObjective(parts)
+
+    def _maximise(self, objective: JointObjective) -> np.ndarray:
+        """Set the weights to their estimates, and return the information."""
+        parameters = self._fitted.parameters
+        parameters.require_distinct(self.indices, [part.rows for part, _ in objective.parts])
+        areas = np.array([sample.area for sample in self._fitted.samples])
+        counts = np.array([counts.sum() for counts in self.unthinned])
+        start = np.where(parameters.intercept, np.log(areas / counts)[:, None], 0.0)
+        try:
+            best, information = objective.maximise(parameters.vector(start, self.indices))
+        except Unbounded:
+            names = "', '".join(parameters.names[(self.indices >= 0).any(0)])
+            raise NoEstimate(f"no finite estimate exists for '{names}', given the marks") from None
+        parameters.assign(best, self.indices)
+        return information
+
+    def _bound_infinite_weights(self, reference: np.ndarray) -> None:
+        fitted = self._fitted
+        for replicate, column in np.argwhere(fitted.parameters.boundary & fitted.of_marks).tolist():
+            bound = math.nan
+            if fitted.parameters.intercept[column]:
+                share = np.mean(reference[:, column] != 0)
+                bound = math.log(fitted.samples[replicate].area * share / ZERO_COUNT_LIMIT)
+            fitted.bounds[replicate, column] = bound
+
+    def mark_term(self, replicates: list[int]) -> MarkLaw:
+        """The term to add to the fitted ones, so that simulations have marks like these patterns'."""
+        fitted = self._fitted
+        objects = []
+        masses = []
+        for replicate in replicates:
+            sample = fitted.samples[replicate]
+            weights = np.where(fitted.of_marks, fitted.parameters.weights[replicate], 0)
+            objects.append(sample.pattern.objects[sample.used[sample.group_firsts]])
+            masses.append(self.unthinned[replicate] * np.exp(energies(self.rows[replicate], weights)))
+        area = sum(fitted.samples[replicate].area for replicate in replicates)
+        count = sum(len(fitted.samples[replicate].used) for replicate in replicates)
+        kind = fitted.scene.model.object
+        return histogram(kind, np.concatenate(objects), np.concatenate(masses) / area, count)
 
 
 def _reference_rows(fitted: Pseudolikelihood) -> np.ndarray:
-    """The statistics of marks from their reference distribution, at a place where an object can be."""
+    """The statistics of marks from their reference distribution, at a position where an object can be."""
     sample = fitted.samples[0]
-    dummies = Dummies(sample.scene.model.object, ())
-    trials = dummies.between(0, math.ceil(MARK_DUMMIES / dummies.strata) * dummies.strata)
-    for axis in sample.scene.model.object.axes:
-        trials[axis] = sample.pattern.objects[axis][sample.used[0]]
-    return np.where(fitted.of_marks, sample.edge.extended(Chain(sample.scene, 0).adding(trials), trials), 0)
-
-
-def histogram(kind: ObjectType, objects: np.ndarray, masses: np.ndarray, count: int) -> MarkLaw:
-    """Starting with a box for each category, halve that in which the most marks could stray the farthest."""
-    marks = {name: mark for name, mark in kind.marks().items() if np.ptp(ends(mark)) > 0}
-    values = np.column_stack([objects[name] for name in marks]).astype(float)
-    whole = np.array([isinstance(mark, Categorical) for mark in marks.values()])
-    limits = np.array(
-        [mark.support() if isinstance(mark, Distribution) else ends(mark) for mark in marks.values()]
-    )
-    margin = np.maximum(
-        np.ptp(values, axis=0) / count, [1e-4 * np.ptp(ends(mark)) for mark in marks.values()]
-    )
-    root = np.clip(
-        np.column_stack([values.min(0) - margin, values.max(0) + margin]), limits[:, :1], limits[:, 1:]
-    )
-    units, heap, order = np.ptp(root, axis=1), list[tuple](), itertools.count()
-
-    def keep(box: np.ndarray, rows: np.ndarray) -> None:
-        if len(rows):
-            stray = len(rows) * (np.ptp(box, axis=1) / units).max()
-            heapq.heappush(heap, (-stray, next(order), box, rows))
-
-    categories, index = np.unique(np.where(whole, values, 0), axis=0, return_inverse=True)
-    for k, category in enumerate(categories):
-        keep(np.where(whole[:, None], category[:, None], root), np.flatnonzero(index.ravel() == k))
-    wanted = len(heap) + min(count // POINTS_A_BOX, MOST_BOXES)
-    while len(heap) < wanted and -heap[0][0] > 1e-3:
-        _, _, box, rows = heapq.heappop(heap)
-        axis, halves = (np.ptp(box, axis=1) / units).argmax(), [box.copy(), box.copy()]
-        digits = 2 - math.floor(math.log10(np.ptp(box[axis])))  # short, for the model file
-        halves[0][axis, 1] = halves[1][axis, 0] = middle = round(box[axis].mean(), digits)
-        keep(halves[0], rows[values[rows, axis] <= middle])
-        keep(halves[1], rows[values[rows, axis] > middle])
-    boxes = []
-    for _, _, box, rows in sorted(heap, key=lambda item: item[2][:, 0].tolist()):
-        share = reference_share(marks.values(), box)
-        boxes.append((*box.ravel().tolist(), float(f"{masses[rows].sum() / share:.5g}")))
-    return MarkLaw(marks=tuple(marks), boxes=boxes)
+    kind = sample.scene.model.object
+    dummies = Dummies(kind, ())
+    objects = dummies.between(0, rounded_up(MARK_DUMMIES, dummies.strata))
+    for axis in kind.axes:
+        objects[axis] = sample.pattern.objects[axis][sample.used[0]]
+    rows = sample.edge.with_covariates(Chain(sample.scene, 0).adding(objects), objects)
+    return np.where(fitted.of_marks, rows, 0)

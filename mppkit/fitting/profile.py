@@ -1,9 +1,9 @@
-"""Trying values for the parameters that are not weights, and the interval for each."""
+"""The profile pseudolikelihood: trying values for parameters that are not weights, such as a range."""
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,26 +15,31 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_PROFILED = 1000
-# The 95% point of the likelihood ratio for the place of a jump, as a range often is. A smooth one needs 3.84.
-DROP = -2 * math.log(1 - 0.95**0.5)
+# The 95% point of the likelihood ratio for the position of a jump, which a range often is.
+# A smooth parameter would need only 3.84.
+RATIO_95 = -2 * math.log(1 - 0.95**0.5)
 
 
-def trials(model: Model, profile: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    """Every combination of the profile's values, as overrides."""
-    lists = {path_of(model, name): values for name, values in profile.items()}
-    if not 1 <= math.prod(map(len, lists.values())) <= MOST_PROFILED:  # type: ignore[arg-type]
+def trials(model: Model, profile: Mapping[str, Sequence[object]]) -> list[dict[str, object]]:
+    """Every combination of the profile's values, as overrides of the model."""
+    by_path = {path_of(model, name): values for name, values in profile.items()}
+    if not 1 <= math.prod(map(len, by_path.values())) <= MOST_PROFILED:
         raise InputError(f"a profile needs from 1 to {MOST_PROFILED:,} combinations of values")
-    return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
+    return [dict(zip(by_path, values, strict=True)) for values in itertools.product(*by_path.values())]
 
 
-def listed(name: str, values: Iterable[Any]) -> list[Any]:
+def listed(name: str, values: Iterable[object]) -> list[object]:
+    """The values as plain Python. An endless iterable is cut just past the limit."""
     if not isinstance(values, Iterable) or isinstance(values, str):
         raise InputError(f"the profile over {name} needs a list of values")
     return [np.asarray(value).tolist() for value in itertools.islice(values, MOST_PROFILED + 1)]
 
 
 def path_of(model: Model, name: str) -> str:
-    """`r` and `strauss.r` are short for `energy.strauss.r`. Any other name is a file's setting."""
+    """The dotted path of a profiled name.
+
+    `r` and `TERM.r` are short for `energy.TERM.r`. A name that no term has is a setting of the model file.
+    """
     name = plain_name(name)
     if "." in name:
         return f"energy.{name.removeprefix('energy.')}"
@@ -46,24 +51,29 @@ def path_of(model: Model, name: str) -> str:
     return f"energy.{owners[0]}.{name}" if owners else name
 
 
+def profiled_names(table: "pd.DataFrame") -> list[str]:
+    """The columns of a profile's table that hold the values tried."""
+    return list(table.columns[:-2])  # the last two are the log pseudolikelihood and the note
+
+
 def intervals(table: "pd.DataFrame", inflation: float) -> "pd.DataFrame":
-    """For each profiled number: its best value, and the nearest ones tried beyond all that are plausible."""
+    """The best value of each profiled number, and its 95% interval.
+
+    The interval runs to the nearest values tried that are ruled out. An end is NaN if there is no such value.
+    """
     import pandas as pd
 
     rows = {}
-    for name in table.columns[:-2]:
-        if table[name].dtype.kind in "if" and table[name].nunique() > 1:
-            best = table.groupby(name)["log_pseudolikelihood"].max()
-            plausible = np.flatnonzero(2 * (best.max() - best) <= DROP * inflation)
-            tried = [math.nan, *best.index, math.nan]
-            edge = best.idxmax() in best.index[[0, -1]]
-            rows[name] = (
-                name.rpartition(".")[2],
-                best.idxmax(),
-                tried[plausible[0]],
-                tried[plausible[-1] + 2],
-                edge,
-            )
-    return pd.DataFrame.from_dict(
-        rows, orient="index", columns=["parameter", "value", "low", "high", "at_edge"]
-    )
+    for name in profiled_names(table):
+        if table[name].dtype.kind not in "if" or table[name].nunique() <= 1:
+            continue
+        curve = table.groupby(name)["log_pseudolikelihood"].max()
+        best = curve.idxmax()
+        plausible = np.flatnonzero(2 * (curve.max() - curve) <= RATIO_95 * inflation)
+        first, last = plausible[0], plausible[-1]
+        low = curve.index[first - 1] if first > 0 else math.nan
+        high = curve.index[last + 1] if last + 1 < len(curve) else math.nan
+        at_edge = best in curve.index[[0, -1]]
+        rows[name] = name.rpartition(".")[2], best, low, high, at_edge
+    columns = ["parameter", "value", "low", "high", "at_edge"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

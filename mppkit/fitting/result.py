@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,8 +22,8 @@ from mppkit.fitting.goodness.envelope import (
 from mppkit.fitting.goodness.residuals import residuals
 from mppkit.fitting.goodness.simulation import Case
 from mppkit.fitting.profile import intervals
-from mppkit.fitting.region import finite_range
 from mppkit.fitting.report import Assessment, page
+from mppkit.inference.border import interaction_range
 from mppkit.parts.view import sides_of
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
@@ -31,6 +31,7 @@ from mppkit.scene.modelfile import model_text
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.axes import Axes
 
 FEW_SIMULATIONS = 39  # a curve from the model leaves their range at a given distance 1 time in 20
 # Among few simulations many are the most extreme at some distance, which costs power.
@@ -39,33 +40,48 @@ MOST_MAPS = 6
 
 
 class Fit:
-    """A fitted model, and how sure its weights are. Standard errors are computed when first asked for.
+    """The result of `fit`: a fitted model, its estimates, and tests of how well it describes the pattern.
+
+    Printing it gives a summary. Standard errors are computed when they are first needed.
 
     Attributes:
         name: the model's file, or its name among those compared.
         weights: the estimated energy per unit of each statistic, by its name in a trace.
         log_pseudolikelihood: the maximum. It compares models only if they were fitted in one call.
+        border: the width of the border, whose points count only as neighbours.
         points_used: how many points lie at least `border` from the window's edge.
+
+    Example:
+        ```python
+        result = mpp.fit("strauss", "trees.csv")
+        print(result.estimates[["parameter", "value", "low", "high"]])
+        print(result.assess())
+        run = mpp.sample(result.model)
+        ```
     """
 
     def __init__(self, best: Candidate, candidates: Sequence[Candidate]) -> None:
-        self._best, self._candidates, self._estimate = best, candidates, best.estimate
+        self._best = best
+        self._candidates = candidates
+        self._estimate = best.estimate
         self._fitted = fitted = best.estimate.fitted
         self._labels = [pattern.label for pattern in best.estimate.observed.patterns]
-        self.name, self.log_pseudolikelihood = best.name, float(fitted.value)
-        self.border, self.points_used = fitted.samples[0].edge.region.border, fitted.n_used
+        self.name = best.name
+        self.log_pseudolikelihood = float(fitted.value)
+        self.border = fitted.samples[0].edge.region.border
+        self.points_used = fitted.n_used
         self.weights = {
-            name: float(fitted.unknowns.weights[at]) for name, at in best.estimate.entries.items()
+            name: float(fitted.parameters.weights[entry]) for name, entry in best.estimate.entries.items()
         }
 
     @cached_property
     def model(self) -> Model:
-        """With the fitted values, ready for `sample`. Replicates get their mean rate and first window."""
+        """The fitted model, ready for `sample`. With replicates it has their mean rate and first window."""
         return self._estimate.model(list(range(len(self._labels))))
 
     @cached_property
     def replicates(self) -> dict[str, Model]:
-        """Each one's fitted model, by its label."""
+        """The fitted model of each replicate, by its label."""
         return {label: self._estimate.model([k]) for k, label in enumerate(self._labels) if label}
 
     @property
@@ -75,13 +91,16 @@ class Fit:
 
     @cached_property
     def covariance(self) -> "pd.DataFrame":
-        """Of the weights, allowing for the dependence between the points. NaN for an infinite one."""
+        """The covariance of the weights, allowing for the dependence between the points.
+
+        It is NaN for an infinite weight.
+        """
         import pandas as pd
 
-        places = self._fitted.unknowns.places()[*np.transpose([*self._estimate.entries.values()])]
-        return pd.DataFrame(
-            self._estimate.covariance[np.ix_(places, places)], list(self.weights), list(self.weights)
-        )
+        all_indices = self._fitted.parameters.indices()
+        indices = [all_indices[entry] for entry in self._estimate.entries.values()]
+        names = list(self.weights)
+        return pd.DataFrame(self._estimate.covariance[np.ix_(indices, indices)], names, names)
 
     @cached_property
     def estimates(self) -> "pd.DataFrame":
@@ -110,112 +129,169 @@ class Fit:
 
     @cached_property
     def fits(self) -> dict[str, "Fit"]:
-        """Of all the models that were fitted together, by name."""
-        return {one.name: Fit(one, self._candidates) for one in self._candidates if not one.failure}
+        """The `Fit` of each of the models that were fitted together, by its name."""
+        fitted = [candidate for candidate in self._candidates if not candidate.failure]
+        return {candidate.name: Fit(candidate, self._candidates) for candidate in fitted}
 
     def envelope_test(
         self,
         function: str | Callable = "l_function",
         simulations: int = SIMULATIONS,
         seed: int | None = 0,
-        **options: Any,
+        **options: object,
     ) -> "xr.Dataset":
-        """A summary function tested against the fitted model as by `mppkit.envelope_test`."""
-        return tested(curves(self._cases, [(function, options)], simulations, seed)[0])
+        """Test one summary function of the pattern against simulations of the fitted model.
+
+        Args:
+            function: a summary function, such as `mpp.pair_correlation`, or its name.
+            simulations: the number of simulated patterns.
+            seed: the seed of the simulations.
+            **options: the function's own options, such as `r` or `between`.
+
+        Returns:
+            The p-value and the global envelope, as from `mppkit.envelope_test`.
+        """
+        [found] = curves(self._cases, [(function, options)], simulations, seed)
+        return tested(found)
 
     def goodness(self, simulations: int | None = None, seed: int | None = 0) -> "xr.DataTree":
-        """The envelope test of each summary function that suits the pattern, and a `p_value` for all."""
+        """Run the envelope test of every summary function that suits the pattern.
+
+        Args:
+            simulations: the number of simulated patterns. By default from 999 for a few points to 39.
+            seed: the seed of the simulations.
+
+        Returns:
+            A tree with one test for each function, and at its root a `p_value` for them all.
+        """
         if simulations is None:
             count = sum(len(case.objects) for case in self._cases)
             simulations = next(number for most, number in SIMULATIONS_BY_POINTS if count <= most)
         return tested_together(curves(self._cases, suitable_requests(self._cases), simulations, seed))
 
     def residuals(self, sigma: float | None = None, replicate: str | None = None) -> "xr.DataArray":
-        """The observed less the expected points per unit area, smoothed by a Gaussian kernel."""
-        if replicate is not None and str(replicate) not in self._labels:
+        """A map of the observed less the expected points per unit area, smoothed by a Gaussian kernel.
+
+        Args:
+            sigma: the kernel's standard deviation. By default an eighth of the window's shortest side.
+            replicate: the label of a replicate. By default the first.
+        """
+        if replicate is None:
+            return residuals(self._fitted, 0, sigma)
+        if str(replicate) not in self._labels:
             raise InputError(f"there is no replicate {replicate!r:.60}")
-        return residuals(self._fitted, 0 if replicate is None else self._labels.index(str(replicate)), sigma)
+        return residuals(self._fitted, self._labels.index(str(replicate)), sigma)
 
     def envelope(self, simulations: int = FEW_SIMULATIONS, seed: int | None = 0) -> "pd.DataFrame":
-        """The L function at distances `r`: `observed`, and the `low`, `mean` and `high` of simulations."""
+        """The pointwise envelope of the L function.
+
+        Args:
+            simulations: the number of simulated patterns.
+            seed: the seed of the simulations.
+
+        Returns:
+            At each distance `r`, the `observed` value and the `low`, `mean` and `high` of the simulations.
+        """
         import pandas as pd
 
-        summary, (observed, *others), *_ = curves(self._cases, [("l_function", {})], simulations, seed)[0]
-        bands = {"low": np.min(others, 0), "mean": np.mean(others, 0), "high": np.max(others, 0)}
-        return pd.DataFrame({"r": summary.r, "observed": observed, **bands})
+        [found] = curves(self._cases, [("l_function", {})], simulations, seed)
+        simulated = found.values[1:]
+        bands = {"low": simulated.min(0), "mean": simulated.mean(0), "high": simulated.max(0)}
+        return pd.DataFrame({"r": found.summary.r, "observed": found.values[0], **bands})
 
     @cached_property
     def _cases(self) -> list[Case]:
-        """A model that piles points up is still simulated with as many as were observed."""
+        """Each pattern with the scene in which to simulate others like it."""
         cases = []
-        for k, sample in enumerate(self._fitted.samples):
-            model, objects = self._estimate.model([k]), sample.pattern.objects
-            scene = Scene(
-                model.replace(n=len(objects)) if self.obstacle else model, self._estimate.observed.image
-            )
-            unseen = min(finite_range(scene), min(sides_of(scene.bounds)) / 4) if sample.edge.names else 0
-            cases.append(Case(scene, objects, max(self.border, unseen), collapses=bool(self.obstacle)))
+        for replicate, sample in enumerate(self._fitted.samples):
+            objects = sample.pattern.objects
+            model = self._estimate.model([replicate])
+            if self.obstacle:  # a model that piles points up can still be simulated with a fixed count
+                model = model.replace(n=len(objects))
+            scene = Scene(model, self._estimate.observed.image)
+            border = self.border
+            if sample.edge.names:  # the covariate correction has no border, but simulations need one
+                border = max(border, min(interaction_range(scene), min(sides_of(scene.bounds)) / 4))
+            cases.append(Case(scene, objects, border, collapses=bool(self.obstacle)))
         return cases
 
-    def plot(self, ax: Any = None, simulations: int = SIMULATIONS, seed: int | None = 0) -> Any:
-        """Show L(r) - r in the fitted model's global envelope on matplotlib axes, and return them."""
+    def plot(self, ax: "Axes | None" = None, simulations: int = SIMULATIONS, seed: int | None = 0) -> "Axes":
+        """Plot L(r) - r within the global envelope of the fitted model.
+
+        Args:
+            ax: the matplotlib axes to draw on. By default new ones.
+            simulations: the number of simulated patterns.
+            seed: the seed of the simulations.
+
+        Returns:
+            The axes.
+        """
         test = self.envelope_test("l_function", simulations, seed)
         return figures.envelope(new_axes(ax, None), test)
 
     def assess(self, simulations: int | None = None, seed: int | None = 0) -> Assessment:
-        """The tests and the maps of residuals for the report. Printed, it is their conclusion."""
+        """Run the tests of `goodness` and map the residuals. Print the result to read the conclusion.
+
+        Args:
+            simulations: the number of simulated patterns. By default from 999 for a few points to 39.
+            seed: the seed of the simulations.
+        """
         maps = {label: self.residuals(replicate=label) for label in self._labels[:MOST_MAPS]}
         try:
-            return Assessment(
-                self.goodness(simulations, seed), maps, "with the observed count" * bool(self.obstacle)
-            )
+            tests = self.goodness(simulations, seed)
         except InputError as error:
             if not self.obstacle:
                 raise
             return Assessment(None, maps, str(error))
+        return Assessment(tests, maps, "with the observed count" if self.obstacle else "")
 
     def save(
         self, path: str | Path, force: bool = False, plot: bool = False, assessment: Assessment | None = None
     ) -> list[Path]:
-        """Write the model file, headed by the summary. Returns the files written.
+        """Write the fitted model to a file, with the summary as a comment at its head.
 
-        With `plot`, the report (.html) and the L function (.png) go beside it, from `assess()` by default.
-        Where the terms cannot take the fitted values, the report is all that there is.
+        If the terms cannot take the fitted values, only the report and the plot are written.
+
+        Args:
+            path: the model file, whose name ends in .yaml.
+            force: whether to replace files that exist.
+            plot: whether to write the report (.html) and the L function (.png) beside it.
+            assessment: the tests for those. By default `assess()` is called.
+
+        Returns:
+            The files that were written.
         """
-        (file, *beside), contents = destinations(Path(path), force, plot), {}
+        model_file, *report_files = destinations(Path(path), force, plot)
         try:
-            text = model_text(self.model)
+            source = model_text(self.model)
         except InputError:
             if not plot:
                 raise
-            text = None
+            source = None
+        contents = {}
         if plot:
+            picture_file, page_file = report_files
             assessment = assessment or self.assess()
-            report = page(
-                self.name, self._sections(), assessment, self.profile, self._estimate, text and text.text
-            )
-            contents = {
-                beside[0]: figures.overview(assessment.tests, self.profile),
-                beside[1]: report.encode(),
-            }
+            text = source.text if source else None
+            report = page(self.name, self._sections(), assessment, self.profile, self._estimate, text)
+            contents[picture_file] = figures.overview(assessment.tests, self.profile)
+            contents[page_file] = report.encode()
         heading = "".join(f"# {line}".rstrip() + "\n" for line in str(self).splitlines())
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            for name, content in contents.items():
-                with replacing(name) as opened:
+            model_file.parent.mkdir(parents=True, exist_ok=True)
+            for file, content in contents.items():
+                with replacing(file) as opened:
                     opened.write(content)
-            if text:
-                text._replace(text=heading + text.text).write(file)
+            if source:
+                source._replace(text=heading + source.text).write(model_file)
         except OSError as error:
             raise WriteError(f"cannot write {path}: {error.strerror}") from None
-        return [*[file] * bool(text), *contents]
+        return [model_file, *contents] if source else list(contents)
 
     def _sections(self) -> wording.Sections:
-        sections = (
-            wording.compared(self.name, self.comparison, self.nested_tests)
-            if len(self._candidates) > 1
-            else []
-        )
+        sections: wording.Sections = []
+        if len(self._candidates) > 1:
+            sections = wording.compared(self.name, self.comparison, self.nested_tests)
         return sections + wording.estimated(self._estimate, self.estimates, self.profile, self.profiled)
 
     def __repr__(self) -> str:
@@ -223,11 +299,14 @@ class Fit:
 
 
 def destinations(path: Path, force: bool, plot: bool) -> list[Path]:
-    """The files that saving to `path` writes, if it may."""
+    """The files that saving a fit to `path` writes. Raises an `InputError` if one is in the way."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{path}: the fitted model's name should end in .yaml")
-    files = [path, path.with_suffix(".png"), path.with_suffix(".html")][: 3 if plot else 1]
+    files = [path]
+    if plot:
+        files += [path.with_suffix(".png"), path.with_suffix(".html")]
     for file in files:
         if file.is_dir() or (file.exists() and not force):
-            raise InputError(f"{file} exists; choose another name" + ", or use --force" * file.is_file())
+            advice = "choose another name, or use --force" if file.is_file() else "choose another name"
+            raise InputError(f"{file} exists; {advice}")
     return files

@@ -3,43 +3,41 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from mppkit.errors import InputError, citing_model
-from mppkit.fitting.candidate import Candidate, scenes_for
+from mppkit.fitting.candidate import Candidate, Source, scenes_for
 from mppkit.fitting.comparison import require_comparable
 from mppkit.fitting.edge import Correction, Edge
-from mppkit.fitting.pattern import Observed, read_patterns, without_forbidden_repeats
+from mppkit.fitting.parameters import NoEstimate, aliases
+from mppkit.fitting.pattern import ImageSource, Observed, read_patterns, without_forbidden_repeats
 from mppkit.fitting.profile import listed
-from mppkit.fitting.region import finite_range
 from mppkit.fitting.result import Fit
-from mppkit.fitting.table import By
-from mppkit.fitting.unknowns import NoEstimate, aliases
+from mppkit.fitting.table import By, Points
 from mppkit.fitting.windows import Windows
-from mppkit.parts.view import sides_of
+from mppkit.inference.border import border_for, interaction_range, leaves_room
 from mppkit.parts.wording import plain_name, suggestion
 from mppkit.scene import Model
 
-Source = Model | str | Path
 MOST_MODELS = 50
 
 
 def fit(
     model: Source | Sequence[Source] | Mapping[str, Source],
-    points: Any,
-    image: Any = None,
+    points: Points,
+    image: ImageSource | None = None,
     *,
     columns: Mapping[str, str] = {},
     by: By = None,
     windows: Windows | None = None,
     correction: Correction = "border",
     border: float | None = None,
-    profile: Mapping[str, Iterable[Any]] | None = None,
+    profile: Mapping[str, Iterable[object]] | None = None,
     hold: str | Sequence[str] = (),
     drop: bool = False,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Mapping[str, object] | None = None,
 ) -> Fit:
-    """Estimate a model's weights from an observed pattern, by maximum pseudolikelihood.
+    """Estimate a model's weights from an observed point pattern, by maximum pseudolikelihood.
 
     Args:
         model: a model, a model file or a built-in name. Its weights are only a first guess. Given a list of
@@ -57,6 +55,19 @@ def fit(
         drop: instead of refusing them, leave out points that are incomplete or outside the window, and
             repeated ones that the model forbids.
         overrides: changes to the model, as for `load_model`.
+
+    Returns:
+        The fitted model, with its estimates and their intervals.
+
+    Raises:
+        InputError: if the table does not suit the model, or no estimate exists.
+
+    Example:
+        ```python
+        result = mpp.fit("strauss", "trees.csv", profile={"r": [0.04, 0.05, 0.06]})
+        print(result.estimates)
+        result.save("fitted.yaml", plot=True)
+        ```
     """
     if correction not in get_args(Correction):
         raise InputError(
@@ -64,72 +75,118 @@ def fit(
         )
     if correction == "covariate" and border:
         raise InputError("the covariate correction keeps every point, so it takes no --border")
+    held = [hold] if isinstance(hold, str) else hold
     candidates = [Candidate(name, source, overrides or {}) for name, source in _named(model).items()]
+    compared = len(candidates) > 1
     require_comparable(candidates)
+
     observed = read_patterns(points, candidates[0].given, image, columns, by, windows, drop)
-    held, compared = [hold] if isinstance(hold, str) else hold, len(candidates) > 1
     _prepare(candidates, observed, profile or {}, held)
-    for one in candidates if drop else ():
-        observed = without_forbidden_repeats(observed, scenes_for(one.given, observed, {}))
-    # One range for all, or their pseudolikelihoods could not be compared.
-    reach = max(finite_range(scene) for one in candidates for scene in one.scenes)
-    observed, edges = _edges(observed, reach, correction, border)
-    for one in candidates:
-        one.fit(observed, edges, held, compared)
-    if not (fitted := [one for one in candidates if not one.failure]):
-        raise NoEstimate(f"no model can be fitted; {candidates[0].name}: " * compared + candidates[0].failure)
-    return Fit(min(fitted, key=lambda one: one.aic) if compared else fitted[0], candidates)
+    _require_known(held, candidates)
+    if drop:
+        for candidate in candidates:
+            observed = without_forbidden_repeats(observed, scenes_for(candidate.given, observed, {}))
+
+    # All the models get one edge correction, or their pseudolikelihoods could not be compared.
+    reach = max(interaction_range(scene) for candidate in candidates for scene in candidate.scenes)
+    observed, edges = _edge_corrections(observed, reach, correction, border)
+    for candidate in candidates:
+        candidate.fit(observed, edges, held, compared)
+    return Fit(_best(candidates), candidates)
 
 
-def _named(given: Any) -> dict[str, Source]:
-    if not isinstance(given, Mapping):
-        sources = given if isinstance(given, list | tuple) else [given]
-        given = {
-            str(one) if isinstance(one, str | Path) else f"model {k}": one for k, one in enumerate(sources, 1)
-        }
-    if not 1 <= len(given) <= MOST_MODELS:
+def _named(models: Source | Sequence[Source] | Mapping[str, Source]) -> dict[str, Source]:
+    """The models by name. A file or a built-in model is its own name, and others are numbered."""
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        sources = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+        named = {}
+        for number, source in enumerate(sources, 1):
+            name = str(source) if isinstance(source, str | Path) else f"model {number}"
+            named[name] = source
+    if not 1 <= len(named) <= MOST_MODELS:
         raise InputError(f"a fit takes from 1 to {MOST_MODELS} models")
-    return dict(given)
+    return named
 
 
 def _prepare(
     candidates: Sequence[Candidate],
     observed: Observed,
-    profile: Mapping[str, Iterable[Any]],
+    profile: Mapping[str, Iterable[object]],
     hold: Sequence[str],
 ) -> None:
-    """A name to profile or to hold applies to the models that have it, and some model must."""
-    lists = {name: listed(name, values) for name, values in profile.items()}
-    takers = {name: [one for one in candidates if one.takes(name, values)] for name, values in lists.items()}
-    for one in candidates:
-        with citing_model(one.name if len(candidates) > 1 else None):
-            one.prepare(
-                observed, {name: lists[name] for name, who in takers.items() if one in who or not who}, hold
-            )
-    known = set().union(*(names for one in candidates for names in aliases(one.scenes[0])))
-    for name in set(map(plain_name, hold)) - known:
-        raise InputError(f"cannot hold '{name}'; {suggestion(name, known)}")
+    """Give each model its part of the profile: the names that it has."""
+    values = {name: listed(name, given) for name, given in profile.items()}
+    takers = {}
+    for name in values:
+        having = [candidate for candidate in candidates if candidate.takes(name, values[name])]
+        # A name that no model has goes to all of them, so that loading the first says what is wrong.
+        takers[name] = having or candidates
+    for candidate in candidates:
+        own_values = {name: values[name] for name in values if candidate in takers[name]}
+        with citing_model(candidate.name if len(candidates) > 1 else None):
+            candidate.prepare(observed, own_values, hold)
 
 
-def _edges(
-    observed: Observed, reach: float, correction: str, border: float | None
+def _require_known(hold: Sequence[str], candidates: Sequence[Candidate]) -> None:
+    """Refuse a name to hold that none of the models has."""
+    known: set[str] = set()
+    for candidate in candidates:
+        known.update(*aliases(candidate.scenes[0]))
+    for name in map(plain_name, hold):
+        if name not in known:
+            raise InputError(f"cannot hold '{name}'; {suggestion(name, known)}")
+
+
+def _edge_corrections(
+    observed: Observed, reach: float, correction: Correction, border: float | None
 ) -> tuple[Observed, list[Edge]]:
-    """A replicate with no point to use says nothing about the others, and is left out."""
-    scenes, shared, kept = scenes_for(Model(observed.kind), observed, {}), dict[int, Edge](), {}
-    for k, (scene, pattern) in enumerate(zip(scenes, observed.patterns, strict=True)):
-        unseen = 0.0 if scene.model.window.periodic else reach
-        width = unseen * (correction == "border") if border is None else border
-        if len(scenes) > 1 and 2 * width >= min(sides_of(scene.bounds)):
+    """The patterns that have a point inside the border, and the edge correction of each.
+
+    A replicate with no such point says nothing about the others, and is left out with a note.
+    """
+    scenes = scenes_for(Model(observed.kind), observed, {})
+    edge_of_scene: dict[int, Edge] = {}
+    patterns = []
+    edges = []
+    left_out = []
+    for scene, pattern in zip(scenes, observed.patterns, strict=True):
+        width = border_for(scene, reach) if correction == "border" else 0.0
+        if border is not None:
+            width = border
+        if len(scenes) > 1 and width >= 0 and not leaves_room(scene, width):
+            left_out.append(pattern.label)
             continue
-        if id(scene) not in shared:
-            shared[id(scene)] = Edge(scene, width, unseen * (correction == "covariate"))
-        if shared[id(scene)].region.holds(pattern.objects).any():
-            kept[k] = shared[id(scene)]
-    if not kept:
+        if id(scene) not in edge_of_scene:
+            covariate_reach = border_for(scene, reach) if correction == "covariate" else 0.0
+            edge_of_scene[id(scene)] = Edge(scene, width, covariate_reach)
+        edge = edge_of_scene[id(scene)]
+        if edge.region.holds(pattern.objects).any():
+            patterns.append(pattern)
+            edges.append(edge)
+        else:
+            left_out.append(pattern.label)
+
+    if not patterns:
         raise InputError(
             f"no point lies {width:g} from the window's edge; "
             "try --correction covariate, or a smaller --border"
         )
-    lost = ", ".join(repr(pattern.label) for k, pattern in enumerate(observed.patterns) if k not in kept)
-    notes = observed.notes + [f"Left out, with no point inside the border: {lost}."] * bool(lost)
-    return replace(observed, patterns=[observed.patterns[k] for k in kept], notes=notes), list(kept.values())
+    notes = list(observed.notes)
+    if left_out:
+        notes.append(f"Left out, with no point inside the border: {', '.join(map(repr, left_out))}.")
+    return replace(observed, patterns=patterns, notes=notes), edges
+
+
+def _best(candidates: Sequence[Candidate]) -> Candidate:
+    """The fitted model with the lowest AIC."""
+    first = candidates[0]
+    if len(candidates) == 1:  # its AIC is not needed, and takes time
+        if first.failure:
+            raise NoEstimate(first.failure)
+        return first
+    fitted = [candidate for candidate in candidates if not candidate.failure]
+    if not fitted:
+        raise NoEstimate(f"no model can be fitted; {first.name}: {first.failure}")
+    return min(fitted, key=lambda candidate: candidate.aic)

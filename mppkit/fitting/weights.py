@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,11 +14,15 @@ from mppkit.stability import piles_gain
 from mppkit.terms import PairTerm, Term
 
 FOR_CLUSTERS = "for a clustered pattern, try the term `geyer` or the model `clusters`"
+LARGEST_EXPONENT = 700  # the exponential of more than this may not fit in a float
 
 
 @hook
-def with_weights(term: Any, weights: Sequence[float], scene: SceneView) -> Any:
-    """This term with the given energy per unit of each statistic, as a fit finds them."""
+def with_weights(term: Term, weights: Sequence[float], scene: SceneView) -> Term:
+    """The term with this energy per unit of each statistic. A fit asks when it has found the weights.
+
+    The default sets the term's `weight`, which serves a term that has one statistic.
+    """
     coefficients = list(term.coefficients(scene).values())
     if len(coefficients) != 1:
         raise NotImplementedError(f"{term.type_name} has several coefficients: it needs a `with_weights`")
@@ -27,15 +30,17 @@ def with_weights(term: Any, weights: Sequence[float], scene: SceneView) -> Any:
 
 
 def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
+    """The term with these weights, or an `InputError` that says why it cannot take them."""
     try:
         return with_weights(term, weights.tolist(), scene)
     except NotImplementedError as error:
         raise InputError(f"{error} method, or --hold") from None
     except (FieldError, ArithmeticError):
-        advice = FOR_CLUSTERS if np.isfinite(weights[0]) else "try a `hardcore` in its place"
-        cause = f"its parameters would be out of range; {advice}"
-        if np.abs(weights[np.isfinite(weights)]).max(initial=0) > 700:
+        if np.abs(weights[np.isfinite(weights)]).max(initial=0) > LARGEST_EXPONENT:
             cause = "that is too large a number; give a `trend` an `origin` within the window"
+        else:
+            advice = FOR_CLUSTERS if np.isfinite(weights[0]) else "try a `hardcore` in its place"
+            cause = f"its parameters would be out of range; {advice}"
     except InputError as error:
         cause = f"{error}; {FOR_CLUSTERS}"
     shown = ", ".join(f"{weight:.4g}" for weight in weights[:10])
@@ -43,25 +48,31 @@ def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
 
 
 def fitted_terms(fitted: Pseudolikelihood, replicates: Sequence[int]) -> list[Term]:
-    """With the fitted weights, and with the mean of these replicates' intensities."""
-    unknowns = fitted.unknowns
-    weights = unknowns.weights[replicates[0]].copy()
-    levels = np.logaddexp.reduce(-unknowns.weights[replicates][:, unknowns.level])
-    weights[unknowns.level] = math.log(len(replicates)) - levels
-    for name in unknowns.names[
-        np.any([s.forbidding for s in fitted.samples], 0) & unknowns.free[0] & (weights <= 0)
-    ]:
-        raise InputError(f"'{name}' would reward what it should forbid; give its hard core a term of its own")
-    return [
-        reweighted(term, weights[span], fitted.scene) if unknowns.estimated[:, span].any() else term
-        for term, span in unknowns.spans
-    ]
+    """The model's terms with the fitted weights, and with the mean of these replicates' intensities."""
+    parameters = fitted.parameters
+    weights = parameters.weights[replicates[0]].copy()
+    log_total_rates = np.logaddexp.reduce(-parameters.weights[replicates][:, parameters.intercept])
+    weights[parameters.intercept] = math.log(len(replicates)) - log_total_rates
+
+    can_be_infinite = np.any([sample.forbidding for sample in fitted.samples], 0)
+    rewarded = parameters.names[can_be_infinite & parameters.free[0] & (weights <= 0)]
+    if len(rewarded):
+        raise InputError(
+            f"'{rewarded[0]}' would reward what it should forbid; give its hard core a term of its own"
+        )
+    terms = []
+    for term, span in parameters.spans:
+        is_estimated = parameters.estimated[:, span].any()
+        terms.append(reweighted(term, weights[span], fitted.scene) if is_estimated else term)
+    return terms
 
 
 def require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
-    """The check for pair terms that have none of their own."""
-    for term, span in fitted.unknowns.spans if scene.model.n is None else ():
-        signs = np.sign(fitted.unknowns.weights[0, span])
+    """Refuse a fitted pair term that lets objects pile up. It serves terms that do not check themselves."""
+    if scene.model.n is not None:
+        return
+    for term, span in fitted.parameters.spans:
+        signs = np.sign(fitted.parameters.weights[0, span])
         attracts = any((sample.observed[:, span] * signs < 0).any() for sample in fitted.samples)
         if isinstance(term, PairTerm) and attracts and piles_gain(scene, scene.reach_of(term)):
             raise InputError(
@@ -70,31 +81,61 @@ def require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
             )
 
 
-def parameter(
-    term: Term, weights: np.ndarray, k: int, interval: Sequence[float], scene: Scene
-) -> dict[str, Any]:
-    """The name and value of the parameter that weight k sets, and its range over the weight's interval."""
+def term_parameter(
+    term: Term, weights: np.ndarray, index: int, interval: Sequence[float], scene: Scene
+) -> dict[str, str | float]:
+    """The parameter of a term that one of its weights sets: its name, its value, and its interval.
 
-    def values(weight: float) -> dict[str, Any]:
+    The parameter is found as the first of the term's numbers that changes with the weight.
+    """
+
+    def numbers_at(weight: float) -> dict[str, float]:
+        changed = weights.copy()
+        changed[index] = weight
         try:
-            moved = reweighted(term, np.where(np.arange(len(weights)) == k, weight, weights), scene)
+            return _numbers_of(reweighted(term, changed, scene))
         except InputError:
             return {}  # the interval runs out of the parameter's range
-        return dict(leaf for name, value in moved for leaf in _leaves(name, value))
 
-    best, ends = values(weights[k]), [values(end) for end in interval]
-    name = next((name for end in (*ends, values(1.0)) for name in end if end[name] != best.get(name)), None)
-    if name not in best:
-        name, best, ends = "weight", {"weight": weights[k]}, [{"weight": end} for end in interval]
-    low, high = (end.get(name, np.nan) for end in ends)
-    if low > best[name] or high < best[name] or (math.isinf(weights[k]) and high == best[name] == 0):
+    weight = weights[index]
+    best = numbers_at(weight)
+    at_ends = [numbers_at(end) for end in interval]
+    name = _first_difference(best, [*at_ends, numbers_at(1.0)])
+    if name in best:
+        value = best[name]
+        low, high = (numbers.get(name, math.nan) for numbers in at_ends)
+    else:
+        name = "weight"
+        value = weight
+        low, high = interval
+    falls_with_weight = low > value or high < value or (math.isinf(weight) and high == value == 0)
+    if falls_with_weight:
         low, high = high, low
-    return {"parameter": name, "value": best[name], "low": low, "high": high}
+    return {"parameter": name, "value": value, "low": low, "high": high}
 
 
-def _leaves(name: str, value: Any) -> Iterator[tuple[str, float]]:
-    if isinstance(value, tuple | dict):
-        for index, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(f"{name}[{index}]", item)
+def _first_difference(numbers: dict[str, float], others: Sequence[dict[str, float]]) -> str:
+    """The first name that has another value in one of the others. Empty if there is none."""
+    for other in others:
+        for name, value in other.items():
+            if value != numbers.get(name):
+                return name
+    return ""
+
+
+def _numbers_of(term: Term) -> dict[str, float]:
+    """Every float among a term's fields, by a name such as `gamma[oak][pine]`."""
+    numbers: dict[str, float] = {}
+    for name, value in term:
+        numbers.update(_floats_in(name, value))
+    return numbers
+
+
+def _floats_in(name: str, value: object) -> Iterator[tuple[str, float]]:
+    if isinstance(value, tuple):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _floats_in(f"{name}[{key}]", item)
     elif isinstance(value, float):
         yield name, value

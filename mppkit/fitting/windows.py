@@ -18,10 +18,13 @@ from mppkit.space.marks import as_label
 if TYPE_CHECKING:
     import pandas as pd
 
-Windows = Mapping[Any, Any] | str | Path
+WindowSource = Window | Mapping[str, object]
+Windows = Mapping[Any, WindowSource] | str | Path
+"""Each replicate's window by its label, which may be text or a number, or a YAML file of them."""
 
 
-def as_window(given: Any, where: str = "the window", folder: Path = Path()) -> Window:
+def as_window(given: WindowSource, where: str = "the window", folder: Path = Path()) -> Window:
+    """A checked window. Errors begin with `where`, and files are looked for in `folder`."""
     try:
         return Window.model_validate(given, context={"folder": folder, "sources": []})
     except ValidationError as error:
@@ -29,10 +32,12 @@ def as_window(given: Any, where: str = "the window", folder: Path = Path()) -> W
 
 
 def read_windows(given: Windows) -> dict[str, Window]:
-    """From a mapping of labels to windows, or a YAML file of one."""
-    source, folder = "windows", Path()
+    """The windows of replicates, by their labels."""
+    source = "windows"
+    folder = Path()
     if isinstance(given, str | Path):
-        source, folder = str(given), Path(given).parent
+        source = str(given)
+        folder = Path(given).parent
         try:
             given = yaml_text.parse(Path(given).read_text("utf-8-sig"))[0]
         except (OSError, UnicodeDecodeError, InputError) as error:
@@ -47,6 +52,7 @@ def read_windows(given: Windows) -> dict[str, Window]:
 
 
 def is_empty(window: Window) -> bool:
+    """Whether the window was left out, so that the points must supply one."""
     return window.dimensions is None and not window.x
 
 
@@ -61,9 +67,13 @@ def box_round(table: "pd.DataFrame", axes: str, window: Window) -> Window | None
 
 
 def require_filled(label: str, objects: np.ndarray, scene: Scene) -> None:
-    """Cores that lie side by side on one slide would pass for clusters in the slide's window."""
+    """Refuse a replicate whose points fill only a small part of the window.
+
+    Tissue cores that lie side by side on one slide would pass for clusters in the slide's window.
+    """
     share = math.prod(np.ptp(objects[axis]) for axis in ranges_of(scene.bounds)) / area_of(scene.bounds)
-    if share < 0.5 and share ** max(len(objects) - 10, 0) < 1e-9:
+    chance = share ** max(len(objects) - 10, 0)
+    if share < 0.5 and chance < 1e-9:
         raise InputError(
             f"the points of {label!r} span {share:.0%} of the model's window; give each replicate its own "
             "with --windows, or leave the window out, so that each gets the box round its points"
@@ -71,6 +81,7 @@ def require_filled(label: str, objects: np.ndarray, scene: Scene) -> None:
 
 
 def described(scene: Scene) -> str:
+    """The window's box in words, as in 'x 0 to 1, y 0 to 2'."""
     return ", ".join(
         f"{axis} {low:.8g} to {high:.8g}" for axis, (low, high) in ranges_of(scene.bounds).items()
     )

@@ -1,17 +1,19 @@
-"""What is said of a fit: sentences and tables, for the terminal and the report alike."""
+"""The summary of a fit, as sentences and tables, for the terminal and the report alike."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from mppkit.fitting.estimate import Estimate
 from mppkit.fitting.pattern import repeats
+from mppkit.fitting.profile import profiled_names
 from mppkit.fitting.weights import FOR_CLUSTERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Sections = list["str | pd.DataFrame"]
-SMALL_SHARE = 0.6
+SMALL_SHARE = 0.6  # of the points; if the border leaves fewer, the other edge correction is suggested
+MOST_NAMES_SHOWN = 10
 
 
 def number(value: float) -> str:
@@ -23,15 +25,18 @@ def as_text(section: "str | pd.DataFrame") -> str:
 
 
 def compared(name: str, ranking: "pd.DataFrame", tests: "pd.DataFrame") -> Sections:
+    """The comparison of several models, which leads up to the estimates of the one called `name`."""
     shown = ranking.drop(columns=["quadrature_error", "note"]).map("{:.1f}".format, na_action="ignore")
     sections: Sections = ["The models, fitted to the same points; a lower AIC is better:", shown]
     sections += [f"{model}: {note}." for model, note in ranking["note"].items() if note]
-    sections += [
-        f"{test.larger} against its special case {test.smaller}: p = {test.p_value:.2g} "
-        f"({test.extra_weights} more weight{'s' * (test.extra_weights > 1)})."
-        for test in tests.itertuples()
-    ]
-    if (error := ranking["quadrature_error"].max()) > 0.5:
+    for test in tests.itertuples():
+        noun = "weights" if test.extra_weights > 1 else "weight"
+        sections.append(
+            f"{test.larger} against its special case {test.smaller}: p = {test.p_value:.2g} "
+            f"({test.extra_weights} more {noun})."
+        )
+    error = ranking["quadrature_error"].max()
+    if error > 0.5:
         sections.append(f"Differences in AIC below {6 * error:.0f} may come from the quadrature.")
     return [*sections, "", f"The estimates of {name}:"]
 
@@ -39,48 +44,60 @@ def compared(name: str, ranking: "pd.DataFrame", tests: "pd.DataFrame") -> Secti
 def estimated(
     estimate: Estimate, table: "pd.DataFrame", profile: "pd.DataFrame", profiled: "pd.DataFrame"
 ) -> Sections:
+    """One model's table of estimates, with what the user should know about them."""
     import pandas as pd
 
-    unknowns, shown = estimate.fitted.unknowns, table.drop(columns="quadrature_error")
+    parameters = estimate.fitted.parameters
+    sections: Sections = [*_on_points(estimate), *estimate.observed.notes, *_on_profile(profile, profiled)]
+    held = parameters.names[~parameters.estimated.any(0) & ~parameters.constraints & ~parameters.covariate]
+    if len(held):
+        sections.append(f"Not estimated: {_listed(held.tolist())}.")
+
+    shown = table.drop(columns="quadrature_error")
     if len(profiled):
         shown = pd.concat([shown, profiled.drop(columns="at_edge")])
-    sections: Sections = [*_sample(estimate), *estimate.observed.notes, *_profile(profile, profiled)]
-    if len(held := unknowns.names[~unknowns.estimated.any(0) & ~unknowns.constraints & ~unknowns.covariate]):
-        sections.append(f"Not estimated: {_some(held)}.")
     sections.append(shown.rename(columns={"low": "2.5%", "high": "97.5%"}))
-    if infinite := [name for name, at in estimate.entries.items() if unknowns.boundary[at]]:
-        sections.append(f"On the boundary, being zero at every point used: {_some(infinite)}.")
-    if estimate.obstacle:
-        sections.append(f"The estimates stand, but this model cannot be simulated: {estimate.obstacle}.")
-        sections += [f"{FOR_CLUSTERS.capitalize()}."] * (
-            "pile up" in estimate.obstacle and FOR_CLUSTERS not in estimate.obstacle
-        )
+
+    infinite = [name for name, entry in estimate.entries.items() if parameters.boundary[entry]]
+    if infinite:
+        sections.append(f"On the boundary, being zero at every point used: {_listed(infinite)}.")
+    obstacle = estimate.obstacle
+    if obstacle:
+        sections.append(f"The estimates stand, but this model cannot be simulated: {obstacle}.")
+        if "pile up" in obstacle and FOR_CLUSTERS not in obstacle:
+            sections.append(f"{FOR_CLUSTERS.capitalize()}.")
     return sections
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + f" and {len(names) - 10} more" * (len(names) > 10)
+def _listed(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:MOST_NAMES_SHOWN])
+    if len(names) > MOST_NAMES_SHOWN:
+        shown += f" and {len(names) - MOST_NAMES_SHOWN} more"
+    return shown
 
 
-def _sample(estimate: Estimate) -> Iterator[str]:
-    fitted, patterns = estimate.fitted, estimate.observed.patterns
-    edge, count = fitted.samples[0].edge, sum(len(pattern.objects) for pattern in patterns)
+def _on_points(estimate: Estimate) -> Iterator[str]:
+    fitted = estimate.fitted
+    patterns = estimate.observed.patterns
+    edge = fitted.samples[0].edge
+    count = sum(len(pattern.objects) for pattern in patterns)
     how = f"covariates within {edge.reach:g} of the edge" if edge.names else f"border {edge.region.border:g}"
-    replicates = f" in {len(patterns)} replicates" * (len(patterns) > 1)
+    replicates = f" in {len(patterns)} replicates" if len(patterns) > 1 else ""
     yield f"Fitted to {fitted.n_used:,} of {count:,} points{replicates} ({how})."
-    if repeated := sum(repeats(pattern.objects).sum() for pattern in patterns):
-        yield f"Points at the very place of another: {repeated:,}. Each counts."
+    n_repeated = sum(repeats(pattern.objects).sum() for pattern in patterns)
+    if n_repeated:
+        yield f"Points at the very place of another: {n_repeated:,}. Each counts."
     if fitted.n_used < SMALL_SHARE * count and not edge.names:
         yield "To keep the points of the border, use --correction covariate."
     if fitted.conditional:
-        yield "Places were fitted given the marks, whatever their law; the term mark_law then describes it."
+        yield "Positions were fitted given the marks. The term mark_law describes the marks' distribution."
 
 
-def _profile(profile: "pd.DataFrame", profiled: "pd.DataFrame") -> Iterator[str]:
+def _on_profile(profile: "pd.DataFrame", profiled: "pd.DataFrame") -> Iterator[str]:
     if not len(profile):
         return
     values = profile["log_pseudolikelihood"]
-    best = ", ".join(f"{name} = {profile.at[values.idxmax(), name]}" for name in profile.columns[:-2])
+    best = ", ".join(f"{name} = {profile.at[values.idxmax(), name]}" for name in profiled_names(profile))
     failed = f"; {values.isna().sum()} had no finite estimate" if values.isna().any() else ""
     yield f"The best of {len(profile)} profiled is {best}{failed}."
     for name, row in profiled.iterrows():

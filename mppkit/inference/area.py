@@ -11,7 +11,10 @@ from mppkit.space.polygons import Outline
 
 
 def exact_area(scene: SceneView) -> float | None:
-    """None for a georeferenced mask, a mask with a polygon, and a window that missing pixels cut."""
+    """The area of the scene's region, or None if it is not known exactly.
+
+    It is not for a georeferenced mask, a mask with a polygon, or a window that missing pixels cut.
+    """
     mask, polygon = scene.window.mask, scene.window.polygon
     if scene.image and not scene.data and scene.image.valid is not None:
         return None
@@ -31,7 +34,7 @@ def _of_polygon(polygon: Outline, region: Bounds) -> float:
 
 
 def _of_mask(mask: np.ndarray, bounds: Bounds, region: Bounds) -> float:
-    """It is stretched over `bounds`, and a cell counts as far as it lies in the `region`."""
+    """The area of a mask that is stretched over `bounds`. A cell counts as far as it lies in `region`."""
     total = np.asarray(mask)
     for (low, high), limits in zip(np.reshape(bounds, (-1, 2)), np.reshape(region, (-1, 2)), strict=True):
         edges = np.linspace(low, high, total.shape[-1] + 1).clip(*limits)

@@ -11,15 +11,42 @@ import numpy as np
 
 
 class Carrier:
-    """A second base class for an object type or a term. Its `carried` parameters get a further update."""
+    """A mixin for an object type or a term whose parameters should move together with the objects' marks.
+
+    Each parameter that `carried` names gets a further Metropolis update, in which `carry` changes the marks.
+    Use it if a parameter mixes slowly because the marks pin it, as they do the scale of their own prior.
+
+    Example:
+        ```python
+        class Star(mpp.ObjectType, mpp.Carrier):
+            scale: mpp.Positive
+
+            def marks(self):
+                return {"flux": mpp.Exponential(1 / self.scale)}
+
+            def carried(self):
+                return self.parameter_priors()
+
+            def carry(self, objects, moved):
+                objects["flux"] *= moved.scale / self.scale
+                return len(objects) * math.log(moved.scale / self.scale)
+        ```
+    """
 
     def carried(self) -> Collection[str]:
-        """The names of those parameters."""
+        """Return the names of the parameters that carry the marks. It is called when a chain is set up."""
         raise NotImplementedError
 
     def carry(self, objects: np.ndarray, moved: Self) -> float:
-        """Change the marks of some records to suit this part at other values. Returns the log Jacobian.
+        """Change the objects' marks, in place, to suit other values of the parameters.
 
-        `moved.carry(objects, self)` must undo it.
+        It is called at each proposal for a carried parameter. `moved.carry(objects, self)` must undo it.
+
+        Args:
+            objects: the records of the free objects.
+            moved: this part at the proposed values.
+
+        Returns:
+            The log Jacobian of the change.
         """
         raise NotImplementedError

@@ -18,9 +18,13 @@ PROPOSALS_PER_OBJECT = 20.0
 
 
 class Draw(NamedTuple):
-    """`unknowns` are those of all the observations, end to end, or None to draw them from the prior.
+    """One state of a model.
 
-    `calibrations` are what a pilot run fixed, by the observation's name.
+    Attributes:
+        values: the parameters' values.
+        objects: the records of the free objects.
+        unknowns: the coefficients of all the observations, end to end, or None to draw them from the prior.
+        calibrations: what a pilot run fixed, by the observation's name.
     """
 
     values: Values
@@ -31,15 +35,16 @@ class Draw(NamedTuple):
 
 def hold(chain: Chain, draw: Draw, random: np.random.Generator) -> None:
     """Put a draw in place of the chain's state."""
-    program, fixed = chain.program, chain.fixed
+    program = chain.program
+    fixed = chain.fixed
     program.adopt(program.setting_for(draw.values))
-    for own in program.observations:
-        own.calibration[:] = draw.calibrations.get(name_of(own.part), own.calibration)
+    for observation in program.observations:
+        observation.calibration[:] = draw.calibrations.get(name_of(observation.part), observation.calibration)
     if draw.unknowns is not None:
-        scatter(draw.unknowns, [own.unknowns for own in program.observations])
+        scatter(draw.unknowns, [observation.unknowns for observation in program.observations])
     else:
-        for own in program.observations:
-            own.draw_unknowns(random)
+        for observation in program.observations:
+            observation.draw_unknowns(random)
     chain.storage.hold(np.concatenate([fixed, draw.objects]), len(fixed))
 
 
@@ -50,6 +55,7 @@ def prior_chain(scene: SceneView, random: np.random.Generator) -> Chain:
 
 
 def from_prior(scene: SceneView, random: np.random.Generator) -> Iterator[Draw]:
+    """Yield draws of the parameters and the objects from the prior, without end."""
     chain = prior_chain(scene, random).begin()
     while True:
         assign_from_prior(chain, scene)

@@ -12,7 +12,7 @@ ADVICE = "give it a prior over the sizes that are plausible, such as `loguniform
 
 
 def is_too_vague(prior: Distribution) -> bool:
-    """Whether its lower quartile is lost in rounding when added to its upper one."""
+    """Whether the prior's lower quartile is lost in rounding when added to its upper one."""
     if isinstance(prior, Categorical):
         return False
     lower, upper = prior.quantiles([0.25, 0.75]).tolist()
@@ -21,13 +21,15 @@ def is_too_vague(prior: Distribution) -> bool:
 
 
 def require_informative_marks(scene: SceneView) -> None:
-    """Births from such a prior are nearly all invisible, and moves take their lengths from its median."""
-    for name, mark in (
-        item for marks in scene.model.object.record_layout.marks_of_kinds() for item in marks.items()
-    ):
-        if isinstance(mark, Distribution) and is_too_vague(mark):
-            lower, upper = mark.quantiles([0.25, 0.75])
-            raise InputError(
-                f"the prior of the mark '{name}' is too vague to sample, as its middle half runs from "
-                f"{lower:.1g} to {upper:.1g}; {ADVICE}"
-            )
+    """Refuse a mark whose prior is too vague.
+
+    Births from such a prior are nearly all invisible, and moves take their lengths from its median.
+    """
+    for marks in scene.model.object.record_layout.marks_of_kinds():
+        for name, mark in marks.items():
+            if isinstance(mark, Distribution) and is_too_vague(mark):
+                lower, upper = mark.quantiles([0.25, 0.75])
+                raise InputError(
+                    f"the prior of the mark '{name}' is too vague to sample, as its middle half runs from "
+                    f"{lower:.1g} to {upper:.1g}; {ADVICE}"
+                )

@@ -1,14 +1,17 @@
 """Boundary scores in the manner of the Berkeley segmentation benchmark."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mppkit.errors import InputError
 from mppkit.outputs.rasterise import coverage
 from mppkit.scoring.counts import Counts
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DIAGONAL_SHARE = 0.0075
 MAX_TOLERANCE = 200.0
@@ -17,11 +20,24 @@ MAX_TOLERANCE = 200.0
 def boundary_counts(
     found: np.ndarray, truth: np.ndarray | Sequence[np.ndarray], tolerance: float | None = None
 ) -> Counts:
-    """Thin a boundary mask and match its pixels one to one with each annotator's.
+    """Thin a boundary mask, and match its pixels one to one with each annotator's.
 
-    A found pixel is correct if any annotator matches it; recall pools the annotators. ``truth`` is one
-    mask or several; thick masks are reduced to their centre lines. ``tolerance`` is in pixels, by
-    default 0.0075 of the image's diagonal and at least 2.
+    A found pixel is correct if any annotator matches it. Recall pools the annotators.
+
+    Args:
+        found: the mask of the boundaries that were found.
+        truth: one mask, or one for each annotator. Thick masks are reduced to their centre lines.
+        tolerance: the farthest that two pixels may lie apart. By default 0.0075 of the image's diagonal,
+            and at least 2.
+
+    Returns:
+        The counts of pixels.
+
+    Example:
+        ```python
+        found = draw_segments(run.objects, truth.shape)
+        print(boundary_counts(found, truth, tolerance=2).f)
+        ```
     """
     from skimage.morphology import thin
 
@@ -33,8 +49,10 @@ def boundary_counts(
         raise InputError(f"tolerance must be between 0 and {MAX_TOLERANCE:g} pixels, not {tolerance}")
     pixels = np.argwhere(thin(found != 0))
     correct = np.zeros(len(pixels), bool)
-    recalled = true = 0
-    for mask in [truth] if isinstance(truth, np.ndarray) and truth.ndim == 2 else truth:
+    recalled = 0
+    true = 0
+    masks = [truth] if isinstance(truth, np.ndarray) and truth.ndim == 2 else truth
+    for mask in masks:
         if mask.shape != found.shape:
             raise InputError(f"the result has shape {found.shape} but the truth has shape {mask.shape}")
         lines = centre_lines(mask)
@@ -50,12 +68,27 @@ def centre_lines(mask: np.ndarray) -> np.ndarray:
     from skimage.morphology import skeletonize
 
     mask = np.ascontiguousarray(mask != 0)
-    blocks = np.count_nonzero(mask[1:, 1:] & mask[1:, :-1] & mask[:-1, 1:] & mask[:-1, :-1])
-    return skeletonize(mask) if blocks > 0.01 * np.count_nonzero(mask) else mask
+    two_by_two_blocks = np.count_nonzero(mask[1:, 1:] & mask[1:, :-1] & mask[:-1, 1:] & mask[:-1, :-1])
+    return skeletonize(mask) if two_by_two_blocks > 0.01 * np.count_nonzero(mask) else mask
 
 
-def draw_segments(segments: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """A mask of the pixels under segments: a table with x0, y0, x1 and y1, or an (N, 4) array of them."""
+def draw_segments(
+    segments: "np.ndarray | pd.DataFrame | Mapping[str, np.ndarray]", shape: tuple[int, ...]
+) -> np.ndarray:
+    """Draw line segments as a mask.
+
+    Args:
+        segments: a table with the columns x0, y0, x1 and y1, or an (n, 4) array of them.
+        shape: the mask's height and width.
+
+    Returns:
+        The mask of the pixels under the segments.
+
+    Example:
+        ```python
+        mask = draw_segments(np.array([[10, 21, 29, 21]]), (40, 60))
+        ```
+    """
     if not isinstance(segments, np.ndarray):
         segments = np.column_stack([segments[name] for name in ("x0", "y0", "x1", "y1")])
     return coverage(np.reshape(segments, (-1, 2, 2)), "line", (shape[0], shape[1]))

@@ -7,13 +7,19 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Counts:
-    """Matches between a result and the truth. Counts add up: ``sum(counts, Counts())`` pools images.
+    """The matches between a result and the truth, from which precision, recall and F follow.
 
-    ``correct`` of the ``found`` items match the truth, and ``recalled`` of the ``true`` items match
-    the result. The two differ when there are several annotators.
+    Counts add up, so `sum(counts, Counts())` pools images.
 
-    >>> Counts(correct=3, found=4, recalled=3, true=6).f
-    0.6
+    Attributes:
+        correct: how many of the found items match the truth.
+        found: how many items were found.
+        recalled: how many of the true items match the result. With several annotators it is not `correct`.
+        true: how many true items there are.
+
+    Example:
+        >>> Counts(correct=3, found=4, recalled=3, true=6).f
+        0.6
     """
 
     correct: int = 0
@@ -47,11 +53,11 @@ class Counts:
 
 
 def one_to_one(rows: np.ndarray, columns: np.ndarray, found: int, true: int) -> Counts:
-    """By a largest matching, in which found item `rows[k]` may go with true item `columns[k]`."""
+    """The counts of a largest matching, in which found item `rows[k]` may go with true item `columns[k]`."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    ends = rows.astype(np.int32), columns.astype(np.int32)
+    ends = (rows.astype(np.int32), columns.astype(np.int32))
     links = csr_array((np.ones(len(rows), bool), ends), (found, true))
     matched = int((maximum_bipartite_matching(links) >= 0).sum())
     return Counts(matched, found, matched, true)

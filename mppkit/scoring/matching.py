@@ -29,13 +29,16 @@ def match_pixels(
 
 @loop
 def _match(places: np.ndarray, mask: np.ndarray, offsets: np.ndarray, in_order: bool) -> np.ndarray:
+    """Which pixels get a partner. `places` and `offsets` index the flattened `mask` of targets."""
     partner = np.full(len(places), -1)
     owner = np.full(len(mask), -1, np.int32)
-    for offset in offsets[: 0 if in_order else len(offsets)]:
-        for pixel in range(len(places)):
-            target = places[pixel] + offset
-            if partner[pixel] < 0 and mask[target] and owner[target] < 0:
-                partner[pixel], owner[target] = target, pixel
+    if not in_order:  # begin greedily, with the nearest pairs
+        for offset in offsets:
+            for pixel in range(len(places)):
+                target = places[pixel] + offset
+                if partner[pixel] < 0 and mask[target] and owner[target] < 0:
+                    partner[pixel] = target
+                    owner[target] = pixel
     came_from = np.full(len(mask), -1, np.int32)
     queue = np.empty(len(places), np.int64)
     for pixel in range(len(places)):
@@ -60,7 +63,9 @@ def _augment(
     A failed search leaves its marks in ``came_from``: no later path can pass through those targets.
     """
     queue[0] = root
-    head, tail, free = 0, 1, -1
+    head = 0
+    tail = 1
+    free = -1
     while head < tail and free < 0:
         pixel = queue[head]
         head += 1

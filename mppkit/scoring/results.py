@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from mppkit.errors import InputError
 from mppkit.scoring.boundaries import boundary_counts, draw_segments
 from mppkit.scoring.counts import Counts
 from mppkit.scoring.instances import instance_counts
-from mppkit.scoring.positions import is_table, score_positions
+from mppkit.scoring.positions import Scored, Truth, is_table, result_of, score_positions
 from mppkit.scoring.truth import as_instances, as_lines, find_truths, read_truth
 
 if TYPE_CHECKING:
@@ -24,19 +24,34 @@ ENDS = ("x0", "y0", "x1", "y1")
 
 
 def score(
-    result: Any,
-    truth: Any,
+    result: Scored,
+    truth: Truth,
     *,
     tolerance: float | None = None,
     iou: float = 0.5,
     min_score: float | None = None,
 ) -> Counts:
-    """Compare a run, its `Result` or its folder with the truth: a file, an array, or one per annotator.
+    """Compare a result with the ground truth, by precision, recall and F.
 
-    Segments are matched as boundary pixels within ``tolerance``, and objects with an area as instances
-    from an overlap of ``iou``. Objects whose `score` is under ``min_score`` are left out. A table of
-    positions is matched within ``tolerance`` by the catalogue's rows of a probability above 0.5 (or above
-    ``min_score``), or else by the objects.
+    Segments are matched as boundary pixels, and objects with an area as instances. A table of positions is
+    matched by the catalogue's rows of a probability above 0.5, or else by the objects.
+
+    Args:
+        result: a run, its `Result`, or its folder.
+        truth: an image file, an array, a list with one of those for each annotator, or a table of positions.
+        tolerance: how far apart two matched pixels or positions may lie. By default 0.0075 of the image's
+            diagonal for boundaries, and 1 for positions.
+        iou: the least intersection over union of two matched instances.
+        min_score: leave out objects whose `score` is lower. For a catalogue, it replaces the 0.5.
+
+    Returns:
+        The counts, with their `precision`, `recall` and `f`.
+
+    Example:
+        ```python
+        run = mpp.sample("nuclei", "cells.png")
+        print(mpp.score(run, "cells_labels.png").f)
+        ```
     """
     if is_table(truth):
         return score_positions(result, truth, tolerance, min_score)
@@ -46,25 +61,39 @@ def score(
     if isinstance(result, str | os.PathLike):
         objects, labels = _from_folder(Path(result))
     else:
-        objects, labels = _from_result(getattr(result, "result", result), planes[0].shape)
-    if min_score is not None and "score" not in objects:
-        raise InputError("these objects have no score column to apply a minimum to")
-    kept = np.ones(len(objects), bool) if min_score is None else objects["score"].to_numpy() >= min_score
+        objects, labels = _from_result(result_of(result), planes[0].shape)
+    kept = np.ones(len(objects), bool)
+    if min_score is not None:
+        if "score" not in objects:
+            raise InputError("these objects have no score column to apply a minimum to")
+        kept = objects["score"].to_numpy() >= min_score
     try:
         if labels is None:
-            return boundary_counts(
-                _lines(objects[kept], planes[0].shape), [*map(as_lines, planes)], tolerance
-            )
-        labels = np.where(np.isin(labels, np.flatnonzero(~kept) + 1), 0, labels)
+            lines = _lines(objects[kept], planes[0].shape)
+            return boundary_counts(lines, [as_lines(plane) for plane in planes], tolerance)
+        dropped_labels = np.flatnonzero(~kept) + 1
+        labels = np.where(np.isin(labels, dropped_labels), 0, labels)
         return sum((instance_counts(labels, as_instances(plane), iou) for plane in planes), Counts())
     except InputError as error:
-        raise InputError(
-            f"{truth}: {error}" if isinstance(truth, str | os.PathLike) else str(error)
-        ) from None
+        where = f"{truth}: " if isinstance(truth, str | os.PathLike) else ""
+        raise InputError(f"{where}{error}") from None
 
 
 def pair_runs(results: str | Path, truth: str | Path) -> dict[str, tuple[Path, Path]]:
-    """By name, the folder and the truth file of one run, or of each run in a folder of runs."""
+    """Find the truth file of each saved run.
+
+    Args:
+        results: the folder of one run, or a folder of runs.
+        truth: a folder of truth files that are named after the runs, or one file for one run.
+
+    Returns:
+        The folder and the truth file of each run, by its name.
+
+    Example:
+        ```python
+        counts = {name: score(run, truth) for name, (run, truth) in pair_runs("runs", "labels").items()}
+        ```
+    """
     results, truth = Path(results), Path(truth)
     if not results.is_dir():
         raise InputError(f"{results}: no such folder; give the folder that `mppkit sample` wrote")
@@ -78,23 +107,38 @@ def pair_runs(results: str | Path, truth: str | Path) -> dict[str, tuple[Path, P
         raise InputError(f"{truth}: no such file or folder")
     if truth.is_file() and len(runs) > 1:
         raise InputError(f"{truth}: is one file, but there are {len(runs)} results; give a folder of truths")
-    positions = tables[0].with_stem("catalogue").is_file()
-    truths = dict.fromkeys(runs, truth) if truth.is_file() else find_truths(runs, truth, positions=positions)
+    if truth.is_file():
+        truths = dict.fromkeys(runs, truth)
+    else:
+        truths = find_truths(runs, truth, positions=tables[0].with_stem("catalogue").is_file())
     return {name: (run, truths[name]) for name, run in runs.items()}
 
 
 def score_table(counts: dict[str, Counts]) -> pd.DataFrame:
-    """Precision, recall and F of each image, then of the pooled counts, then their means."""
+    """Tabulate the scores of several images.
+
+    Args:
+        counts: the counts of each image, by its name.
+
+    Returns:
+        Precision, recall and F of each image, then of the pooled counts, and then their means.
+
+    Example:
+        >>> score_table({"a": Counts(1, 1, 1, 1), "b": Counts(0, 3, 0, 3)})["f"].tolist()
+        [1.0, 0.0, 0.25, 0.5]
+    """
     import pandas as pd
 
-    rows: list[tuple] = [(name, c.precision, c.recall, c.f) for name, c in counts.items()]
+    rows: list[tuple] = [(name, each.precision, each.recall, each.f) for name, each in counts.items()]
     if len(rows) > 1:
-        total, means = sum(counts.values(), Counts()), np.mean([row[1:] for row in rows], axis=0)
+        total = sum(counts.values(), Counts())
+        means = np.mean([row[1:] for row in rows], axis=0)
         rows += [("(pooled)", total.precision, total.recall, total.f), ("(mean)", *means)]
     return pd.DataFrame(rows, columns=["image", "precision", "recall", "f"])
 
 
 def _from_folder(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """A saved run's objects, and its label image unless they are segments."""
     from mppkit.tables import read_table
 
     objects = read_table(folder / "objects.csv", ("x", "y"), (*ENDS, "score"))
@@ -106,6 +150,7 @@ def _from_folder(folder: Path) -> tuple[pd.DataFrame, np.ndarray | None]:
 
 
 def _from_result(result: Result, shape: tuple[int, ...]) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """A result's objects, and their label image unless they are segments."""
     from mppkit.outputs.rasterise import label_image
 
     if set(ENDS) <= set(result.objects):

@@ -15,9 +15,19 @@ STORED_STEPS = 40
 
 
 class Anneal(Schedule, ChainSolver):
-    """Cools in `steps`, makes `draws` at the final temperature, and keeps the stored draw lowest in energy.
+    """Simulated annealing, which looks for the configuration of lowest energy.
 
-    Without a `sweep`, the work grows with the image: `effort` 1 is 80 proposals a pixel in 200 steps.
+    It cools as its `Schedule` says, makes `draws` at the final temperature, and keeps the stored draw that
+    is lowest in energy. Without a `start`, it begins at the typical energy of one object. It also takes
+    `sweep`, `thin`, `tile` and `max_objects`, as `Mcmc` does.
+
+    Attributes:
+        draws: the number of draws at the final temperature.
+        effort: scales the work if no `sweep` is given. 1 is 80 proposals a pixel in 200 steps.
+
+    Example:
+        >>> Anneal(start=10, end=0.1, steps=2, draws=2).temperatures().round(3).tolist()
+        [10.0, 1.0, 0.1, 0.1]
     """
 
     mode = "cools"
@@ -44,6 +54,10 @@ class Anneal(Schedule, ChainSolver):
 def melting_temperature(scene: SceneView) -> float:
     """The typical size of one object's energy in a chain too hot to feel it."""
     chain = Chain(scene, seed=0).begin()
-    sizes = np.abs(np.concatenate([chain.energies(chain.advance(100, 1e300).removing()) for _ in range(20)]))
+    energies = []
+    for _ in range(20):
+        chain.advance(100, temperature=1e300)
+        energies.append(chain.energies(chain.removing()))
+    sizes = np.abs(np.concatenate(energies))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     return float(f"{np.median(sizes).clip(1e-100, 1e100):.3g}") if len(sizes) else 1.0

@@ -1,4 +1,4 @@
-"""What a recorded chain's derived quantities were at each draw."""
+"""The derived quantities of a recorded chain, at each draw."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ from mppkit.solvers.derived import Derived
 
 
 def quantities(parts: Sequence[Derived], objects: np.ndarray, values: Values) -> dict[str, np.ndarray]:
-    """Each one by its name, for these objects and these values of the parameters."""
+    """Each derived quantity by its name, for these objects and these values of the parameters."""
     in_order = np.sort(objects, order="x")
     return {part.label: _quantity(part, in_order, values) for part in parts}
 
@@ -36,7 +36,7 @@ def _quantity(part: Derived, objects: np.ndarray, values: Values) -> np.ndarray:
 
 
 class DerivedDraws:
-    """The chain's first state settles each quantity's shape."""
+    """Notes the derived quantities at each draw. The chain's first state settles the shape of each."""
 
     def __init__(self, chain: Chain, draws: int) -> None:
         first = _of_chain(chain)
@@ -46,7 +46,8 @@ class DerivedDraws:
 
     def note(self, chain: Chain, draw: int) -> None:
         for name, value in _of_chain(chain).items():
-            if value.shape != (shape := self._draws[name].shape[1:]):
+            shape = self._draws[name].shape[1:]
+            if value.shape != shape:
                 raise InputError(
                     f"derived '{name}': its shape went from {shape} to {value.shape}, but must stay the same"
                 )

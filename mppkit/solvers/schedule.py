@@ -13,10 +13,18 @@ Temperature = Annotated[float, Field(ge=1e-100, le=1e100)]
 
 
 class Schedule(Spec):
-    """`steps` temperatures from `start` down to `end`. Solvers that cool inherit these fields.
+    """A cooling schedule. Solvers that cool, such as `Anneal`, inherit these fields.
 
-    `geometric` falls by a constant factor, by default to a hundredth of the start. `logarithmic` is
-    start / (1 + c log(1 + step)), with c = 1 unless `end` sets it.
+    Attributes:
+        schedule: "geometric" falls by a constant factor, by default to a hundredth of the start.
+            "logarithmic" is start / (1 + c log(1 + step)), with c = 1 unless `end` sets it.
+        start: the first temperature.
+        end: the final temperature.
+        steps: the number of temperatures before the final one.
+
+    Example:
+        >>> Schedule(start=8, end=1, steps=3).cooling().round(3).tolist()
+        [8.0, 4.0, 2.0, 1.0]
     """
 
     schedule: Literal["geometric", "logarithmic"] = "geometric"
@@ -37,4 +45,5 @@ class Schedule(Spec):
         if self.schedule == "geometric":
             return np.geomspace(self.start, self.end or self.start / DEFAULT_COOLING, self.steps + 1)
         logs = np.log1p(np.arange(self.steps + 1))
-        return self.start / (1 + logs * ((self.start / self.end - 1) / logs[-1] if self.end else 1))
+        speed = (self.start / self.end - 1) / logs[-1] if self.end else 1
+        return self.start / (1 + logs * speed)

@@ -1,32 +1,37 @@
 """A chain's first state: the observations' guesses, or random objects."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
+
+import numpy as np
 
 from mppkit.engine import queries
 from mppkit.engine.chain import Chain
 from mppkit.errors import InputError
 from mppkit.inference.updates import assign_from_prior
 
-MOST_SEARCHES, SEARCH_PROPOSALS = 200, 50
+MOST_SEARCHES = 200
+SEARCH_PROPOSALS = 50
 
 
-def _add_guesses(chain: Chain, table: Any) -> None:
-    """Those that the model allows, each beside the ones before it."""
-    if table is not None:
-        objects = chain.scene.model.object.record_layout.records(table)
-        if not chain.insert(objects[chain.storage.ask(queries.TRY_ADDING, objects).allowed]).is_allowed:
-            chain.clear().storage.ask(queries.FILL, objects, until=len(objects))
-            chain.storage.recompute()
+def _add_guesses(chain: Chain, table: Mapping[str, np.ndarray]) -> None:
+    """Insert those of the guessed objects that the model allows."""
+    objects = chain.scene.model.object.record_layout.records(table)
+    allowed_alone = chain.storage.ask(queries.TRY_ADDING, objects).allowed
+    if not chain.insert(objects[allowed_alone]).is_allowed:
+        # Some of them exclude each other, so try each beside the ones before it.
+        chain.clear()
+        chain.storage.ask(queries.FILL, objects, until=len(objects))
+        chain.storage.recompute()
 
 
 def _make_data_possible(chain: Chain) -> None:
     """Follow the prior until every observation has a finite likelihood."""
     for _ in range(MOST_SEARCHES):
         impossible = [
-            own.part
-            for own in chain.program.observations
-            if not math.isfinite(chain.storage.state.statistics[chain.program.column_of(own)])
+            observation.part
+            for observation in chain.program.observations
+            if not math.isfinite(chain.storage.state.statistics[chain.program.column_of(observation)])
         ]
         if not impossible:
             return
@@ -40,9 +45,14 @@ def _make_data_possible(chain: Chain) -> None:
 
 
 def started(chain: Chain) -> Chain:
-    scene = chain.begin().scene
-    if scene.model.start is None and not scene.model.fewest_objects:
-        guesses = (term.first_objects(scene) for term in scene.model.observations)
-        _add_guesses(chain, next((table for table in guesses if table is not None), None))
+    """Give an empty chain its first objects, at which the data are possible, and return it."""
+    chain.begin()
+    model = chain.scene.model
+    if model.start is None and not model.fewest_objects:
+        for term in model.observations:
+            guesses = term.first_objects(chain.scene)
+            if guesses is not None:
+                _add_guesses(chain, guesses)
+                break
     _make_data_possible(chain)
     return chain

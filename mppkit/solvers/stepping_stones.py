@@ -16,9 +16,10 @@ PRIOR_TEMPERATURE = 1e100
 
 
 class SteppingStones(Tempering, abstract=True):
-    """Tuning makes all neighbours swap equally often. `hottest` is where the last rung but one starts.
+    """The solver behind `evidence`. Tuning makes all neighbours swap equally often.
 
-    It is no solver for model files, since its scene must temper the data alone.
+    `hottest` is where the last rung but one starts. Model files cannot name this solver, since its scene must
+    temper the data alone.
     """
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
@@ -26,7 +27,10 @@ class SteppingStones(Tempering, abstract=True):
 
 
 class _LadderToPrior(_Ladder):
-    """Energies are worked out afresh before each swap: a running sum keeps the rounding of any huge one."""
+    """A ladder that records each rung's energy, and which state is on it.
+
+    Energies are computed afresh before each swap, since a running sum keeps the rounding of any huge one.
+    """
 
     rounds_per_draw = 1
 
@@ -37,11 +41,13 @@ class _LadderToPrior(_Ladder):
         self.notes_each_draw = True
         self._energies = np.zeros(self.ladder.temperatures.shape)
         self._walkers = np.zeros(self._energies.shape, int)  # which state is on each rung
-        self._order = list(range(solver.replicas))
+        self._order = list(range(solver.replicas))  # the state that each chain began or was restored with
         self._addresses = self.ladder.chains.tolist()
         for rung, temperature in zip(self.rungs, self.ladder.temperatures[0], strict=True):
-            for steps in rung.updates.steps if rung.updates else ():
-                steps /= math.sqrt(temperature)  # by which they are widened, though the prior bounds them
+            if rung.updates:
+                # Steps are widened by the root of the temperature, but here the prior bounds them.
+                for steps in rung.updates.steps:
+                    steps /= math.sqrt(temperature)
 
     def _first_gaps(self) -> np.ndarray:
         count = self.solver.replicas - 2
@@ -52,6 +58,7 @@ class _LadderToPrior(_Ladder):
 
     @staticmethod
     def _to_prior(gaps: np.ndarray) -> np.ndarray:
+        """Append the gap that reaches the prior. The others shrink if they leave it no room."""
         whole = math.log(PRIOR_TEMPERATURE)
         gaps = gaps * min((whole - 1) / gaps.sum(), 1.0)
         return np.append(gaps, whole - gaps.sum())
@@ -61,17 +68,19 @@ class _LadderToPrior(_Ladder):
         for k, rung in enumerate(self.rungs):
             rung.chain.storage.recompute()
             self._energies[draw, k] = rung.chain.energy
-        self._walkers[draw] = [self._order[self._addresses.index(own)] for own in self.ladder.chains.tolist()]
+        chain_on_rung = [self._addresses.index(address) for address in self.ladder.chains.tolist()]
+        self._walkers[draw] = [self._order[chain] for chain in chain_on_rung]
 
     def state(self) -> dict[str, np.ndarray]:
         draws = self.log.draw
         return super().state() | {"energies": self._energies[:draws], "walkers": self._walkers[:draws]}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Only between two draws, as when a run goes on to its next stage."""
+        """Take up a state that was saved between two draws, as when a run goes on to its next stage."""
         super().restore(state)
         draws = len(state["energies"])
-        self._energies[:draws], self._walkers[:draws] = state["energies"], state["walkers"]
+        self._energies[:draws] = state["energies"]
+        self._walkers[:draws] = state["walkers"]
         self._order = self._walkers[draws - 1].tolist()
 
     def record(self) -> Record:

@@ -25,14 +25,26 @@ from mppkit.solvers.rung import Rung
 TARGET_SWAP_RATE = 0.4
 WIDEST = math.log(1000)  # gaps and spans are in log temperature
 # A tuned ladder starts narrow, since too hot a replica can fill up with objects.
-FIRST_GAP, UNTUNED_GAP = 0.03, 0.3
+FIRST_GAP = 0.03
+UNTUNED_GAP = 0.3
 
 
 class Tempering(Mcmc):
-    """Samples a posterior with several modes: each chain swaps states with hotter replicas of itself.
+    """Parallel tempering, for a posterior with several modes.
 
-    Tuning spaces the ladder so that neighbours swap about 40% of the time or, if `hottest` is given, so
-    that it ends there and all neighbours swap equally often.
+    Each chain swaps states with hotter replicas of itself. It takes the fields of `Mcmc` too, but for `tile`
+    and `update_every`.
+
+    Attributes:
+        tune: the number of draws of warm-up, in which the temperatures are spaced.
+        replicas: the number of temperatures for each chain, the coldest included.
+        hottest: the highest temperature. If it is given, all neighbours are tuned to swap equally often.
+            If not, they are tuned to swap about 40% of the time.
+
+    Example:
+        ```python
+        run = mpp.sample(model.replace(solver=mpp.Tempering(replicas=12)), data)
+        ```
     """
 
     tune: int = Field(300, ge=0, le=MOST_DRAWS)
@@ -46,7 +58,8 @@ class Tempering(Mcmc):
         if self.tile:
             raise InputError("replicas cannot be tiled")
         # Each replica has a temperature, a rung and a swap rate at every draw.
-        if 3 * self.replicas * (self.tune + self.draws) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
+        n_values = 3 * self.replicas * (self.tune + self.draws) * (scene.model.chains or 1)
+        if n_values > MOST_TRACE_VALUES:
             raise InputError(
                 f"the trace would hold over {MOST_TRACE_VALUES:,} values; use fewer replicas or draws"
             )
@@ -57,12 +70,20 @@ class Tempering(Mcmc):
         return super().for_scene(scene).replace(tile=0.0, heat=None)
 
     def worker(self, scene: SceneView, seed: np.random.SeedSequence, spread: Spread) -> Worker:
-        # Objects that are observed have no modes to cross.
-        return (_Ladder if scene.model.observed is None else Recorder)(self, scene, seed, spread)
+        if scene.model.observed is not None:  # objects that are observed have no modes to cross
+            return Recorder(self, scene, seed, spread)
+        return _Ladder(self, scene, seed, spread)
 
 
 class _Ladder(Recorder):
-    """Rung 0 is the recorded one. Python has a turn before a draw only to tune, or to update parameters."""
+    """The worker of `Tempering`: a rung for each temperature, of which the coldest is recorded.
+
+    The sweeps and the swaps are compiled. Python has a turn before a draw only to tune or update parameters.
+
+    Attributes:
+        gaps: the differences in log temperature between neighbouring rungs.
+        ladder: the state that the compiled `climb` works on.
+    """
 
     solver: Tempering
     rounds_per_draw = 4
@@ -71,12 +92,12 @@ class _Ladder(Recorder):
         self, solver: Tempering, scene: SceneView, seed: np.random.SeedSequence, spread: Spread
     ) -> None:
         super().__init__(solver, scene, seed, spread)
-        seeds, draws = seed.spawn(solver.replicas - 1), len(self.log.rows)
-        logs = [new_log(solver.temperatures(), self.log.sweep, tune=solver.tune) for _ in seeds]
-        self.rungs = [
-            self.rung,
-            *(Rung(solver, scene, *own, spread) for own in zip(seeds, logs, strict=True)),
-        ]
+        self.rungs = [self.rung]
+        for replica_seed in seed.spawn(solver.replicas - 1):
+            log = new_log(solver.temperatures(), self.log.sweep, tune=solver.tune)
+            self.rungs.append(Rung(solver, scene, replica_seed, log, spread))
+        draws = len(self.log.rows)
+        n_pairs = solver.replicas - 1
         self._chains = {rung.chain.storage.state.address: rung.chain for rung in self.rungs}
         self.gaps = self._first_gaps()
         self.ladder = State(
@@ -88,33 +109,38 @@ class _Ladder(Recorder):
             logs=np.array([rung.log.address for rung in self.rungs]),
             chains=np.array([*self._chains]),
             temperatures=np.zeros((draws, solver.replicas)),
-            swap_rates=np.zeros((draws, len(seeds))),
-            chances=np.zeros(len(seeds)),
+            swap_rates=np.zeros((draws, n_pairs)),
+            chances=np.zeros(n_pairs),
         )
         self._climb = self.chain.program.entry(climb, self.ladder, self.chain.storage.state)
         self._heat(0)
 
     def _first_gaps(self) -> np.ndarray:
-        return self._fitted(np.full(self.solver.replicas - 1, FIRST_GAP if self.solver.tune else UNTUNED_GAP))
+        gap = FIRST_GAP if self.solver.tune else UNTUNED_GAP
+        return self._within_span(np.full(self.solver.replicas - 1, gap))
 
     def _tuned(self, swap_rates: np.ndarray, speed: float) -> np.ndarray:
-        return self._fitted(self.gaps * np.exp(speed * (swap_rates - TARGET_SWAP_RATE)))
+        """New gaps: wider where neighbours swap too often, and narrower where they swap too seldom."""
+        return self._within_span(self.gaps * np.exp(speed * (swap_rates - TARGET_SWAP_RATE)))
 
-    def _fitted(self, gaps: np.ndarray) -> np.ndarray:
+    def _within_span(self, gaps: np.ndarray) -> np.ndarray:
+        """The gaps, scaled to end at `hottest` or, without that, to span at most `WIDEST`."""
         hottest = self.solver.hottest
         span = math.log(hottest / self.solver.temperature) if hottest else min(gaps.sum(), WIDEST)
         return gaps * (span / gaps.sum())
 
     def _heat(self, draw: int) -> None:
-        """For this draw and, once tuning is over, for the rest."""
+        """Set the rungs' temperatures from `gaps`, for this draw and, once tuning is over, for the rest."""
         draws = slice(draw, draw + 1 if draw < self.solver.tune else None)
         self.ladder.temperatures[draws] = self.solver.temperature * np.exp(np.append(0, self.gaps.cumsum()))
         for rung, temperature in zip(self.rungs, self.ladder.temperatures[draw].tolist(), strict=True):
             rung.log.temperatures[draws] = temperature
 
     def _propose(self, budget: int) -> bool:
-        ladder, draw = self.ladder, self.log.draw
-        if ladder.round == draw * ladder.rounds:
+        ladder = self.ladder
+        draw = self.log.draw
+        starts_a_draw = ladder.round == draw * ladder.rounds
+        if starts_a_draw:
             if 0 < draw <= self.solver.tune:
                 self.gaps = self._tuned(ladder.swap_rates[draw - 1], 1 / math.sqrt(3 + draw))
                 self._heat(draw)
@@ -122,7 +148,9 @@ class _Ladder(Recorder):
                 rung.prepare()
         for chain in self._chains.values():
             chain.get_ready()
-        ladder.budget, self.log.stop = budget, draw + 1 if draw < self.solver.tune else self.log.stop
+        ladder.budget = budget
+        if draw < self.solver.tune:
+            self.log.stop = draw + 1
         try:
             self._climb(ladder, self.chain.storage.state, self.chain.program.calls_python)
         except Exception as error:
@@ -139,10 +167,11 @@ class _Ladder(Recorder):
             rung.follow_pilot()
 
     def state(self) -> dict[str, np.ndarray]:
-        saved, begun = enumerate(rung.state() for rung in self.rungs[1:]), self.log.draw + 1
-        return {
-            **super().state(),
-            **{f"{k}.{name}": value for k, own in saved for name, value in own.items()},
+        state = super().state()
+        for k, rung in enumerate(self.rungs[1:]):
+            state |= {f"{k}.{name}": value for name, value in rung.state().items()}
+        begun = self.log.draw + 1
+        return state | {
             "places": np.array([(rung.log.draw, rung.log.done) for rung in self.rungs]),
             "round": np.array(self.ladder.round),
             "gaps": self.gaps.copy(),
@@ -153,18 +182,22 @@ class _Ladder(Recorder):
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         super().restore(state)
         for k, rung in enumerate(self.rungs[1:]):
-            rung.restore({key.partition(".")[2]: state[key] for key in state if key.startswith(f"{k}.")})
+            prefix = f"{k}."
+            rung.restore({key.removeprefix(prefix): state[key] for key in state if key.startswith(prefix)})
         for rung, place in zip(self.rungs, state["places"], strict=True):
             rung.log.draw, rung.log.done = place
         ladder = self.ladder
-        ladder.round, self.gaps = int(state["round"]), state["gaps"].copy()
+        self.gaps = state["gaps"].copy()
+        ladder.round = int(state["round"])
         ladder.swap_rates[: len(state["swap_rates"])] = state["swap_rates"]
         ladder.temperatures[: len(state["ladders"])] = state["ladders"]
         self._heat(max(ladder.round - 1, 0) // ladder.rounds)
 
     def record(self) -> Record:
-        record, ladder = super().record(), self.ladder
-        draws, rungs = len(record.stats["lp"]), list(range(self.solver.replicas))
+        record = super().record()
+        ladder = self.ladder
+        draws = len(record.stats["lp"])
+        rungs = list(range(self.solver.replicas))
         return dataclasses.replace(
             record,
             stats={

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import mppkit as mpp
 from mppkit.cli.app import app
 from mppkit.tuning import tune
-from mppkit.tuning.knobs import Knob, find_knobs
+from mppkit.tuning.hyperparameters import Hyperparameter, find_hyperparameters
 
 # At this threshold no segment pays, so the model as written finds nothing.
 MODEL = """
@@ -73,17 +73,17 @@ def test_the_truth_may_be_tables_of_positions(folder, tmp_path):
 
 
 def test_settings_and_free_weights_vary_by_default(folder):
-    knobs = find_knobs(folder / "model.yaml", {"cost": 3}, ())
-    assert {knob.path: (knob.low, knob.start, knob.high) for knob in knobs} == {
+    hyperparameters = find_hyperparameters(folder / "model.yaml", {"cost": 3}, ())
+    assert {each.path: (each.low, each.start, each.high) for each in hyperparameters} == {
         "cost": (0.75, 3, 12),
         "energy.probability.weight": (1, 4, 16),
         **{f"energy.{name}.weight": (0.25, 1, 4) for name in ("free_ends", "joints", "no_doubling")},
     }
 
 
-def test_knobs_span_their_limits():
-    assert [Knob("a", 2, 1, 8, False).at(at) for at in (-1, 0, 0.5, 1)] == [1, 2, 4, 8]
-    assert [Knob("a", 0, -3, 10, True).at(at) for at in (-1, 0, 0.52)] == [-3, 0, 5]
+def test_hyperparameters_span_their_limits():
+    assert [Hyperparameter("a", 2, 1, 8, False).at(at) for at in (-1, 0, 0.5, 1)] == [1, 2, 4, 8]
+    assert [Hyperparameter("a", 0, -3, 10, True).at(at) for at in (-1, 0, 0.52)] == [-3, 0, 5]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import mppkit as mpp
 from mppkit.fitting import figures
+from mppkit.fitting.goodness import pairs
 from mppkit.fitting.goodness.envelope import p_values
 from mppkit.models import Strauss
 from tests.laws import LIMIT, z_score
@@ -44,6 +45,15 @@ def test_l_is_the_weighted_sum_over_all_pairs(sides, count, share, periodic):
     window = {axis: [0, side] for axis, side in zip("xyz", sides, strict=False)} | {"periodic": periodic}
     found = mpp.l_function(points, window, r=r).values
     assert [mpp.ball_volume(value, len(sides)) for value in found] == pytest.approx(k)
+
+
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_blocks_of_points_give_each_close_pair_once(axes, monkeypatch):
+    monkeypatch.setattr(pairs, "BLOCK_SIZE", 16)
+    points = RANDOM[:, :axes].round(1)  # many coincide
+    found = np.concatenate([np.column_stack(batch) for batch in pairs.close_pairs(points, 0.25)])
+    is_close = np.linalg.norm(points[:, None] - points, axis=2) <= 0.25
+    assert sorted(np.sort(found).tolist()) == np.argwhere(np.triu(is_close, 1)).tolist()
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mppkit.engine.window import inside
 from mppkit.errors import InputError
 from mppkit.fitting.goodness.envelope import SIMULATIONS, curves, tested
-from mppkit.fitting.goodness.frame import Frame, PairCorrection
+from mppkit.fitting.goodness.geometry import PairCorrection, WindowGeometry
 from mppkit.fitting.goodness.simulation import Case
 from mppkit.fitting.goodness.summaries import (
     LFunction,
@@ -19,156 +20,252 @@ from mppkit.fitting.goodness.summaries import (
     Summary,
     distances,
 )
-from mppkit.fitting.pattern import forbidden, labels_in, read_patterns
-from mppkit.fitting.region import finite_range
-from mppkit.fitting.table import axes_in, counted, read_points
-from mppkit.fitting.windows import as_window, box_round, described, is_empty
+from mppkit.fitting.pattern import TINY_RATE, ImageSource, forbidden, labels_in, read_patterns
+from mppkit.fitting.table import Points, axes_in, counted, read_points
+from mppkit.fitting.windows import WindowSource, as_window, box_round, described, is_empty
+from mppkit.inference.border import interaction_range
 from mppkit.scene import Model, Scene, load_model
 from mppkit.space import Categorical
 from mppkit.terms import Intensity
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 
 def l_function(
-    points: Any,
-    window: Any = None,
+    points: Points,
+    window: WindowSource | None = None,
     *,
-    r: Any = None,
-    between: Sequence[Any] | None = None,
-    intensity: Any = None,
+    r: ArrayLike | None = None,
+    between: Sequence[str | int] | None = None,
+    intensity: ArrayLike | str | None = None,
     sigma: float | None = None,
     correction: PairCorrection = "translation",
     columns: Mapping[str, str] = {},
 ) -> "xr.DataArray":
-    """Besag's L: the radius within which independent points have as many neighbours as these within r.
+    """Besag's L function, a rescaled Ripley's K. It is above r for clusters, and below r for regularity.
+
+    L(r) is the radius within which independent points have as many neighbours as these have within r.
 
     Args:
         points: a CSV file, a table or an array, as for `fit`.
         window: a `Window` or its fields. By default, the box round the points.
         r: rising distances. By default 101, up to a quarter of the shortest side or to 1,000 neighbours.
         between: two labels of the column `type`, to count from the first to the second.
-        intensity: for an uneven one, its value at each point, or "smooth" for a kernel estimate.
-        sigma: that Gaussian kernel's. By default an eighth of the shortest side.
-        correction: "isotropic" is only for a rectangle in the plane.
+        intensity: for an uneven intensity, its value at each point, or "smooth" for a kernel estimate.
+        sigma: the standard deviation of that Gaussian kernel. By default an eighth of the shortest side.
+        correction: the edge correction. "isotropic" is only for a rectangle in the plane.
         columns: the table's names for `x`, `type` and so on.
 
-    >>> points = [[0.25, 0.5], [0.75, 0.5]]
-    >>> l_function(points, {"x": [0, 1], "y": [0, 1]}, r=[0.4, 0.5]).values.round(3).tolist()
-    [0.0, 0.798]
+    Returns:
+        L at each `r`. The coordinate `independent` is its value for independent points.
+
+    Example:
+        ```python
+        curve = mpp.l_function("trees.csv", {"x": [0, 100], "y": [0, 100]})
+        (curve - curve["r"]).plot()
+        ```
     """
     options = {"between": between, "intensity": intensity, "sigma": sigma, "correction": correction}
     return _summarised(LFunction, points, window, r, columns, options)
 
 
 def pair_correlation(
-    points: Any,
-    window: Any = None,
+    points: Points,
+    window: WindowSource | None = None,
     *,
-    r: Any = None,
-    between: Sequence[Any] | None = None,
+    r: ArrayLike | None = None,
+    between: Sequence[str | int] | None = None,
     bandwidth: float | None = None,
-    intensity: Any = None,
+    intensity: ArrayLike | str | None = None,
     correction: PairCorrection = "translation",
     columns: Mapping[str, str] = {},
 ) -> "xr.DataArray":
-    """How much more often than by chance two points lie r apart. Arguments are as for `l_function`.
+    """The pair correlation function: how much more often than by chance two points lie r apart.
 
-    `bandwidth` is the standard deviation of Epanechnikov's kernel, whose default half width is 0.15 spacings:
-    between types, those of the second.
+    Args:
+        points: a CSV file, a table or an array, as for `fit`.
+        window: a `Window` or its fields. By default, the box round the points.
+        r: rising distances, with the default of `l_function`.
+        between: two labels of the column `type`, to count from the first to the second.
+        bandwidth: the standard deviation of Epanechnikov's kernel. By default its half width is 0.15 times
+            the mean spacing of the points or, with `between`, of those of the second type.
+        intensity: for an uneven intensity, its value at each point, or "smooth" for a kernel estimate.
+        correction: the edge correction. "isotropic" is only for a rectangle in the plane.
+        columns: the table's names for `x`, `type` and so on.
+
+    Returns:
+        The function at each `r`. It is 1 for independent points.
+
+    Example:
+        ```python
+        mpp.pair_correlation("trees.csv", between=("oak", "pine")).plot()
+        ```
     """
     options = {"between": between, "intensity": intensity, "bandwidth": bandwidth, "correction": correction}
     return _summarised(PairCorrelation, points, window, r, columns, options)
 
 
 def nearest_neighbour(
-    points: Any,
-    window: Any = None,
+    points: Points,
+    window: WindowSource | None = None,
     *,
-    r: Any = None,
-    between: Sequence[Any] | None = None,
+    r: ArrayLike | None = None,
+    between: Sequence[str | int] | None = None,
     columns: Mapping[str, str] = {},
 ) -> "xr.DataArray":
-    """G: the share of points with a neighbour within r. Arguments are as for `l_function`."""
+    """The nearest-neighbour distance distribution G: the share of points that have a neighbour within r.
+
+    Args:
+        points: a CSV file, a table or an array, as for `fit`.
+        window: a `Window` or its fields. By default, the box round the points.
+        r: rising distances. By default 101, up to a quarter of the shortest side or to 7 neighbours.
+        between: two labels of the column `type`, to measure from the first to the second.
+        columns: the table's names for `x`, `type` and so on.
+
+    Returns:
+        Kaplan and Meier's estimate at each `r`. The coordinate `independent` is G for independent points.
+
+    Example:
+        ```python
+        share = mpp.nearest_neighbour("trees.csv", r=[1, 2, 5]).sel(r=2).item()
+        ```
+    """
     return _summarised(NearestNeighbour, points, window, r, columns, {"between": between})
 
 
 def mark_correlation(
-    points: Any,
-    window: Any = None,
+    points: Points,
+    window: WindowSource | None = None,
     *,
     mark: str = "type",
-    r: Any = None,
+    r: ArrayLike | None = None,
     bandwidth: float | None = None,
     correction: PairCorrection = "translation",
     columns: Mapping[str, str] = {},
 ) -> "xr.DataArray":
-    """The mean product of the marks of two points r apart, over that of any two.
+    """The mark correlation function: the mean product of the marks of points r apart, over that of any two.
 
-    For `type`, it is how often they are equal. Other arguments are as for `pair_correlation`.
+    For the mark `type`, it is how often the two types are equal, over how often any two are.
+
+    Args:
+        points: a CSV file, a table or an array, as for `fit`.
+        window: a `Window` or its fields. By default, the box round the points.
+        mark: the name of the mark's column.
+        r: rising distances, with the default of `l_function`.
+        bandwidth: the standard deviation of Epanechnikov's kernel, with the default of `pair_correlation`.
+        correction: the edge correction. "isotropic" is only for a rectangle in the plane.
+        columns: the table's names for `x`, `type` and so on.
+
+    Returns:
+        The function at each `r`. It is 1 if the marks are independent.
+
+    Example:
+        ```python
+        mpp.mark_correlation("trees.csv", mark="dbh").plot()
+        ```
     """
     options = {"mark": mark, "bandwidth": bandwidth, "correction": correction}
     return _summarised(MarkCorrelation, points, window, r, columns, options)
 
 
 def _summarised(
-    kind: type[Summary], points: Any, window: Any, r: Any, columns: Mapping[str, str], options: dict[str, Any]
+    summary_class: type[Summary],
+    points: Points,
+    window: WindowSource | None,
+    r: ArrayLike | None,
+    columns: Mapping[str, str],
+    options: Mapping[str, Any],
 ) -> "xr.DataArray":
     import xarray as xr
 
-    window, mark = as_window({} if window is None else window), options.get("mark", "type")
-    axes = axes_in(points, columns) if is_empty(window) else "xyz"[: len(window.bounds()) // 2]
-    marks = dict.fromkeys([mark] if "mark" in options or options["between"] is not None else [], Any)
-    table, _ = read_points(
-        points, axes, list(marks), (), ["type"], columns if marks else _without_type(columns)
-    )
-    if (gaps := table.isna().any(axis=1)).any():
-        raise InputError(f"{counted(np.flatnonzero(gaps) + 1)} with a value missing")
-    if (window := box_round(table, axes, window) if is_empty(window) else window) is None or not len(table):
-        raise InputError("the table has too few points")
-    scene = Scene(Model(window=window, energy=Intensity(beta=1e-30)))
+    mark_names = []
+    if "mark" in options:
+        mark_names = [options["mark"]]
+    elif options["between"] is not None:
+        mark_names = ["type"]
+    table, scene = _read_pattern(points, window, mark_names, columns)
     objects = {name: table[name].to_numpy() for name in table}
-    if (outside := ~inside(scene, objects)).any():
-        raise InputError(f"{counted(np.flatnonzero(outside) + 1)} outside the window ({described(scene)})")
+    outside = np.flatnonzero(~inside(scene, objects))
+    if len(outside):
+        raise InputError(f"{counted(outside + 1)} outside the window ({described(scene)})")
+    marks: dict[str, Categorical | None] = dict.fromkeys(mark_names)  # a number needs no distribution here
     if "type" in marks:
-        marks["type"] = types = Categorical(labels_in(table["type"]))  # type: ignore[assignment]
+        types = Categorical(labels_in(table["type"]))
+        marks["type"] = types
         objects["type"] = types.numbers(table["type"])
-    frame = Frame(scene)
-    r = distances(r, [frame], len(table), kind.neighbours)
-    summary = kind(frame=frame, r=r, observed=objects, marks=marks, **options)
-    coordinates = {"r": r, "independent": ("r", summary.independent(objects))}
-    return xr.DataArray(summary(objects), coordinates, "r", summary.title)
+
+    geometry = WindowGeometry(scene)
+    radii = distances(r, [geometry], len(table), summary_class.neighbours)
+    summary = summary_class(geometry=geometry, r=radii, observed=objects, marks=marks, **options)
+    coordinates = {"r": radii, "independent": ("r", summary.independent(objects))}
+    return xr.DataArray(summary(objects), coordinates, dims="r", name=summary.title)
 
 
-def _without_type(columns: Mapping[str, str]) -> dict[str, str]:
-    """So that one mapping serves the functions with and without types."""
-    return {column: name for column, name in columns.items() if column != "type"}
+def _read_pattern(
+    points: Points, window: WindowSource | None, marks: Sequence[str], columns: Mapping[str, str]
+) -> tuple["pd.DataFrame", Scene]:
+    """A table without gaps, and a scene that has its window."""
+    given = as_window({} if window is None else window)
+    axes = axes_in(points, columns) if is_empty(given) else "xyz"[: len(given.bounds()) // 2]
+    if not marks:  # so that one mapping serves the functions with and without types
+        columns = {column: name for column, name in columns.items() if column != "type"}
+    table, _ = read_points(points, axes, marks, labels=["type"], names=columns)
+    incomplete = np.flatnonzero(table.isna().any(axis=1))
+    if len(incomplete):
+        raise InputError(f"{counted(incomplete + 1)} with a value missing")
+    settled = box_round(table, axes, given) if is_empty(given) else given
+    if settled is None or not len(table):
+        raise InputError("the table has too few points")
+    return table, Scene(Model(window=settled, energy=Intensity(beta=TINY_RATE)))
 
 
 def envelope_test(
     model: Model | str | Path,
-    points: Any,
+    points: Points,
     function: str | Callable = "l_function",
     *,
-    image: Any = None,
+    image: ImageSource | None = None,
     simulations: int = SIMULATIONS,
     seed: int | None = 0,
     border: float | None = None,
     columns: Mapping[str, str] = {},
-    **options: Any,
+    **options: object,
 ) -> "xr.Dataset":
-    """Test whether a pattern could come from a model as it is given. A `Fit` has a method of this name.
+    """Test whether a pattern could come from a model as it is given, by a global envelope test.
 
-    The result has the `p_value`, the `observed` function, the simulations' `mean`, its value for
-    `independent` points, and the 95% global envelope from `low` to `high`. Simulations keep the observed
-    points within `border` of the edge, by default the interaction's range. `options` are the `function`'s.
+    For a model that was fitted to the pattern, use `Fit.envelope_test`.
+
+    Args:
+        model: a model, a model file or a built-in name.
+        points: a CSV file, a table or an array, as for `fit`.
+        function: a summary function, such as `mpp.pair_correlation`, or its name.
+        image: the image, if the model needs one.
+        simulations: the number of simulated patterns.
+        seed: the seed of the simulations.
+        border: simulations keep the observed points within this distance of the window's edge. By default it
+            is the range of the interaction.
+        columns: the table's names for coordinates and marks.
+        **options: the function's own options, such as `r` or `between`.
+
+    Returns:
+        The `p_value` and, at each `r`, the `observed` function, the simulations' `mean`, the value for
+        `independent` points, and the 95% global envelope from `low` to `high`.
+
+    Example:
+        ```python
+        test = mpp.envelope_test("strauss", "trees.csv", mpp.pair_correlation)
+        print(float(test["p_value"]))
+        ```
     """
     model = load_model(model)
     observed = read_patterns(points, model, image, columns)
-    (pattern,) = observed.patterns
+    [pattern] = observed.patterns
     scene = Scene(observed.placed(model, pattern), observed.image)
-    if len(rows := pattern.rows[forbidden(scene, pattern.objects)]):
-        raise InputError(f"the model forbids {counted(rows)}, so the pattern cannot come from it")
-    case = Case(scene, pattern.objects, finite_range(scene) if border is None else border)
-    return tested(curves([case], [(function, options)], simulations, seed)[0])
+    forbidden_rows = pattern.rows[forbidden(scene, pattern.objects)]
+    if len(forbidden_rows):
+        raise InputError(f"the model forbids {counted(forbidden_rows)}, so the pattern cannot come from it")
+    case = Case(scene, pattern.objects, interaction_range(scene) if border is None else border)
+    [found] = curves([case], [(function, options)], simulations, seed)
+    return tested(found)

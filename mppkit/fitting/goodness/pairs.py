@@ -1,124 +1,145 @@
-"""Compiled: sums over the pairs of points within a distance, in time proportional to their number."""
+"""Edge-corrected sums over the pairs of points within a distance, by bins of that distance.
+
+scipy's `KDTree` finds the pairs, a batch at a time. A compiled loop weighs each and adds it to its bin.
+"""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from mppkit.loops import fast_loop
+from mppkit.loops import filling_loop
 
-CELLS_A_REACH = np.array([16, 4, 4])  # a row of cells along x is read at once, so its cells can be short
-SLOTS_AN_EDGE = 16
+BLOCK_SIZE = 2048  # points; a batch holds at most the square of this many pairs
+SLOTS_PER_BIN = 16
 MOST_WEIGHT = 100.0  # of a pair that could hardly have been seen
 
 
-class Weighting(NamedTuple):
-    """`ratios` holds the window's overlap with itself over its box's, for shifts of 1 / `per_unit`."""
+class EdgeWeights(NamedTuple):
+    """What the edge correction needs to know of a window. Arrays have three axes, whatever the window has.
+
+    Attributes:
+        sides: those of the window's box. A side is huge along an axis that has no edge.
+        ratios: for each shift by whole cells, the window's overlap with itself over that of its box.
+        cells_per_unit: the resolution of `ratios` along x, y and z.
+        isotropic: whether to use Ripley's isotropic correction instead of the translation correction.
+    """
 
     sides: np.ndarray
     ratios: np.ndarray
-    per_unit: np.ndarray
+    cells_per_unit: np.ndarray
     isotropic: bool
 
 
-class _Grid(NamedTuple):
-    """Points are sorted by cell, x fastest, and `starts` says where each cell's begin."""
+def close_pairs(positions: np.ndarray, reach: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield every unordered pair of the (n, axes) positions within `reach` once, as two arrays of indices.
 
-    low: np.ndarray
-    widths: np.ndarray
-    shape: np.ndarray
-    cells: np.ndarray
-    starts: np.ndarray
+    The points are cut into compact blocks, and each batch is from one block or two, which bounds the memory.
+    """
+    from scipy.spatial import KDTree
+
+    if len(positions) <= BLOCK_SIZE:
+        blocks = [np.arange(len(positions))]
+    else:
+        # A balanced tree halves its points again and again, so a power of 2 cuts it between its branches.
+        n_blocks = 2 ** math.ceil(math.log2(len(positions) / BLOCK_SIZE))
+        blocks = np.array_split(KDTree(positions, BLOCK_SIZE // 2).indices, n_blocks)
+    trees = [KDTree(positions[block], balanced_tree=False) for block in blocks]
+    lows = np.array([tree.mins for tree in trees])
+    highs = np.array([tree.maxes for tree in trees])
+
+    for k, (block, tree) in enumerate(zip(blocks, trees, strict=True)):
+        within = tree.query_pairs(reach, output_type="ndarray")
+        yield block[within[:, 0]], block[within[:, 1]]
+        gaps = np.maximum(lows[:k] - tree.maxes, tree.mins - highs[:k])
+        for other in np.flatnonzero((gaps <= reach).all(axis=1)):
+            between = tree.sparse_distance_matrix(trees[other], reach, output_type="ndarray")
+            yield block[between["i"]], blocks[other][between["j"]]
 
 
-class _Bins(NamedTuple):
-    """A distance times `scale` indexes `guesses`, which holds its bin or one just before it."""
+def pair_sums(
+    positions: np.ndarray, firsts: np.ndarray, seconds: np.ndarray, edges: np.ndarray, weights: EdgeWeights
+) -> np.ndarray:
+    """The sum of firsts[i] seconds[j] times the edge correction, over the ordered pairs (i, j) in each bin.
 
-    limits: np.ndarray
-    scale: float
-    guesses: np.ndarray
+    Args:
+        positions: (n, axes), from the lowest corner of the window's box.
+        firsts: each point's factor as the first of a pair.
+        seconds: each point's factor as the second of a pair.
+        edges: the rising upper edges of the bins. A pair at an edge belongs to the bin below it.
+        weights: the edge correction.
+    """
+    points = np.zeros((len(positions), 5))
+    points[:, : positions.shape[1]] = positions
+    points[:, 3] = firsts
+    points[:, 4] = seconds
 
+    # A table of equal slots gives a distance's bin, or one just before it, faster than a binary search.
+    slots_per_unit = float(SLOTS_PER_BIN * len(edges) / edges[-1])
+    first_bins = np.bincount((edges * slots_per_unit + 1.01).astype(int)).cumsum()
 
-def pair_sums(points: np.ndarray, edges: np.ndarray, weighting: Weighting) -> np.ndarray:
-    """Of u[i] v[j] times a weight, over the ordered pairs in each bin. The rows are x, y, z, u, v."""
-    low, widths = points[:3].min(1), edges[-1] / CELLS_A_REACH
-    while (shape := np.floor((points[:3].max(1) - low) / widths) + 1).prod() > 4 * points.shape[1]:
-        widths *= 1.5
-    places, shape = ((points[:3] - low[:, None]) / widths[:, None]).astype(np.int64), shape.astype(np.int64)
-    cells = (places[2] * shape[1] + places[1]) * shape[0] + places[0]
-    order, starts = np.argsort(cells), np.bincount(cells + 1, minlength=shape.prod() + 1).cumsum()
-    scale = SLOTS_AN_EDGE * len(edges) / edges[-1]
-    guesses = np.bincount((edges * scale + 1.01).astype(int)).cumsum(dtype=np.uint32)
-    points, sums = points.take(order, 1), np.zeros(len(edges) + 1)
-    scratch = np.empty_like(points), *np.empty((2, len(order))), np.empty(len(order), np.uint32)
-    grid, bins = (
-        _Grid(low, widths, shape, cells[order], starts),
-        _Bins(np.append(edges, 1e300), scale, guesses),
-    )
-    _add_pairs(points, grid, bins, weighting, scratch, sums)
+    # The search reaches a little further than the last edge, so that its rounding decides nothing.
+    # What it finds beyond that edge falls in an extra bin.
+    limits = np.append(edges, math.inf)
+    sums = np.zeros(len(limits))
+    for left, right in close_pairs(positions, edges[-1] * (1 + 1e-9)):
+        _add_pairs(points, left, right, limits, first_bins, slots_per_unit, *weights, sums)
     return sums[:-1]
 
 
-@fast_loop
-def _add_pairs(points: Any, grid: _Grid, bins: _Bins, weighting: Weighting, scratch: Any, sums: Any) -> None:
-    (near, distances, weights, slots), (limits, scale, guesses) = scratch, bins
-    sides, ratios, per_unit, isotropic = weighting
-    x, y, z, u, v = near[0], near[1], near[2], near[3], near[4]
-    wx, wy, wz = 1 / sides[0], 1 / sides[1], 1 / sides[2]
-    for i in range(points.shape[1]):
-        count = _gather(i, points, grid, limits[-2], near)
-        xi, yi, zi, ui, vi = points[0, i], points[1, i], points[2, i], points[3, i], points[4, i]
-        for j in range(count):  # apart from the rest, so that it is vectorised
-            dx, dy, dz = x[j] - xi, y[j] - yi, z[j] - zi
-            distances[j] = math.sqrt(dx * dx + dy * dy + dz * dz)
-            shared = (1 - abs(dx) * wx) * (1 - abs(dy) * wy) * (1 - abs(dz) * wz)
-            weights[j] = (ui * v[j] + vi * u[j]) / max(shared, 1 / MOST_WEIGHT)
-            slots[j] = np.int32(min(distances[j] * scale, len(guesses) - 1.0))
-        for j in range(count if isotropic else 0):
-            weights[j] = ui * v[j] * _isotropic(xi, yi, distances[j], sides)
-            weights[j] += vi * u[j] * _isotropic(x[j], y[j], distances[j], sides)
-        for j in range(count if ratios.size > 1 else 0):
-            shift = (z[j] - zi) * per_unit[2], (y[j] - yi) * per_unit[1], (x[j] - xi) * per_unit[0]
-            weights[j] /= ratios[round(shift[0]), round(shift[1]), round(shift[2])]
-        for j in range(count):
-            slot = np.uint64(guesses[slots[j]])
-            while distances[j] > limits[slot]:
-                slot += np.uint64(1)
-            sums[slot] += weights[j]
+@filling_loop
+def _add_pairs(
+    points: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    limits: np.ndarray,
+    first_bins: np.ndarray,
+    slots_per_unit: float,
+    sides: np.ndarray,
+    ratios: np.ndarray,
+    cells_per_unit: np.ndarray,
+    isotropic: bool,
+    sums: np.ndarray,
+) -> None:
+    """Add each pair, in both orders, to `sums`. A row of `points` is x, y, z and the two factors."""
+    per_x, per_y, per_z = 1 / sides[0], 1 / sides[1], 1 / sides[2]
+    for pair in range(len(left)):
+        i, j = left[pair], right[pair]
+        dx = points[j, 0] - points[i, 0]
+        dy = points[j, 1] - points[i, 1]
+        dz = points[j, 2] - points[i, 2]
+        distance = math.sqrt(dx * dx + dy * dy + dz * dz)
+        forward = points[i, 3] * points[j, 4]
+        backward = points[j, 3] * points[i, 4]
+        if isotropic:
+            weight = forward * _isotropic_weight(points[i, 0], points[i, 1], distance, sides)
+            weight += backward * _isotropic_weight(points[j, 0], points[j, 1], distance, sides)
+        else:
+            overlap = (1 - abs(dx) * per_x) * (1 - abs(dy) * per_y) * (1 - abs(dz) * per_z)
+            weight = (forward + backward) / max(overlap, 1 / MOST_WEIGHT)
+        if ratios.size > 1:  # a negative shift counts from the array's end
+            layer = round(dz * cells_per_unit[2])
+            row = round(dy * cells_per_unit[1])
+            column = round(dx * cells_per_unit[0])
+            weight /= ratios[layer, row, column]
+
+        index = first_bins[min(int(distance * slots_per_unit), len(first_bins) - 1)]
+        while distance > limits[index]:
+            index += 1
+        sums[index] += weight
 
 
-@fast_loop
-def _gather(i: int, points: Any, grid: _Grid, reach: float, near: Any) -> int:
-    """Copy to `near` the points that follow the i-th in the cells within its reach, and count them."""
-    (low, widths, shape, cells, starts), count = grid, np.uint64(0)
-    x, y, z = points[0, i] - low[0], points[1, i] - low[1], points[2, i] - low[2]
-    layer, row = cells[i] // shape[0] // shape[1], cells[i] // shape[0] % shape[1]
-    rows, layers = int(reach / widths[1]) + 1, int(reach / widths[2]) + 1
-    for k in range(layer, min(layer + layers + 1, shape[2])):
-        for r in range(row if k == layer else max(row - rows, 0), min(row + rows + 1, shape[1])):
-            dy = max(r * widths[1] - y, y - (r + 1) * widths[1], 0.0)
-            dz = max(k * widths[2] - z, 0.0)
-            if dy * dy + dz * dz > 1.000001 * reach * reach:
-                continue
-            first, chord = (
-                (k * shape[1] + r) * shape[0],
-                math.sqrt(1.000002 * reach * reach - dy * dy - dz * dz),
-            )
-            start = max(starts[first + max(int((x - chord) / widths[0]), 0)], i + 1)
-            stop = starts[first + min(int((x + chord) / widths[0]) + 1, shape[0])]
-            for j in range(np.uint64(start), np.uint64(stop)):
-                for field in range(5):
-                    near[field, count] = points[field, j]
-                count += np.uint64(1)
-    return np.int64(count)  # type: ignore[return-value]
-
-
-@fast_loop
-def _isotropic(x: float, y: float, d: float, sides: Any) -> float:
+def _isotropic_weight(x: float, y: float, radius: float, sides: np.ndarray) -> float:
     """One over the share of the circle round (x, y) that lies in the box."""
-    outside = 0.0
-    for across in (x, sides[0] - x):
-        first = math.acos(across / d) if across < d else 0.0
-        for along in (y, sides[1] - y):
-            outside += min(first + (math.acos(along / d) if along < d else 0.0), math.pi / 2)
-    return 1 / max(1 - outside / (2 * math.pi), 1 / MOST_WEIGHT)
+    angle_outside = 0.0
+    for to_vertical in (x, sides[0] - x):
+        for to_horizontal in (y, sides[1] - y):
+            in_quadrant = _angle_beyond(to_vertical, radius) + _angle_beyond(to_horizontal, radius)
+            angle_outside += min(in_quadrant, math.pi / 2)
+    return 1 / max(1 - angle_outside / (2 * math.pi), 1 / MOST_WEIGHT)
+
+
+def _angle_beyond(gap: float, radius: float) -> float:
+    """Half the angle of the arc of a circle that lies beyond a line, at this distance from its centre."""
+    return math.acos(gap / radius) if gap < radius else 0.0

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mppkit.errors import InputError
 from mppkit.parts.wording import plain_name
@@ -14,11 +13,11 @@ from mppkit.scene.modelfile import model_path
 Source = Model | str | Path
 Limits = tuple[float, float] | None
 SPREAD = 4.0  # without limits, a number may grow or shrink by this factor
-MOST_KNOBS = 50
+MOST_VARIED = 50
 
 
 @dataclass(frozen=True)
-class Knob:
+class Hyperparameter:
     """A number to vary. The optimiser sees it from -1 at `low`, through 0 at `start`, to 1 at `high`."""
 
     path: str
@@ -28,7 +27,9 @@ class Knob:
     whole: bool
 
     def at(self, position: float) -> float:
-        end, share = (self.high if position > 0 else self.low), min(abs(position), 1)
+        """The value at the optimiser's position. The scale is logarithmic unless it would pass 0."""
+        end = self.high if position > 0 else self.low
+        share = min(abs(position), 1)
         if share < 1e-9:
             return self.start
         if end * self.start > 0:
@@ -38,19 +39,23 @@ class Knob:
         return round(value) if self.whole else float(f"{value:.4g}")
 
 
-def find_knobs(
-    source: Source, overrides: Mapping[str, Any], vary: Sequence[str] | Mapping[str, Limits]
-) -> list[Knob]:
-    """The knobs that `vary` names; without any, the numeric settings and the terms' weights."""
+def find_hyperparameters(
+    source: Source, overrides: Mapping[str, object], vary: Sequence[str] | Mapping[str, Limits]
+) -> list[Hyperparameter]:
+    """The hyperparameters that `vary` names; without any, the numeric settings and the terms' weights."""
     model = load_model(source, overrides)
     resolved = model.model_dump(mode="json", context={"arrays": {}, "classes": {}})
     written = {} if isinstance(source, Model) else written_values(source, overrides)
-    own = {plain_name(name): value for name, value in (settings.look_up(written, "settings") or {}).items()}
-    vary = [vary] if isinstance(vary, str) else vary or _usual_paths(model, own, written)
+    written_settings = settings.look_up(written, "settings") or {}
+    own = {plain_name(name): value for name, value in written_settings.items()}
+    if isinstance(vary, str):
+        vary = [vary]
+    elif not vary:
+        vary = _usual_paths(model, own, written)
     wanted = dict(vary) if isinstance(vary, Mapping) else dict.fromkeys(vary)
-    if not 0 < len(wanted) <= MOST_KNOBS:
-        raise InputError(f"tuning varies from 1 to {MOST_KNOBS} numbers, not {len(wanted)}")
-    knobs = []
+    if not 0 < len(wanted) <= MOST_VARIED:
+        raise InputError(f"tuning varies from 1 to {MOST_VARIED} numbers, not {len(wanted)}")
+    hyperparameters = []
     for path, limits in wanted.items():
         name = plain_name(path).removeprefix("settings.")
         start = own[name] if name in own else settings.look_up(resolved, path)
@@ -59,11 +64,11 @@ def find_knobs(
                 load_model(source, {**overrides, path: 1})  # for the best message about a misspelt key
             raise InputError(f"cannot vary {path}: it is {start!r:.40}; set it to a number to start from")
         whole = isinstance(start, int) and name not in own
-        knobs.append(Knob(path, start, *_limits(path, start, limits), whole))
-    return knobs
+        hyperparameters.append(Hyperparameter(path, start, *_limits(path, start, limits), whole))
+    return hyperparameters
 
 
-def written_values(source: str | Path, overrides: Mapping[str, Any]) -> dict:
+def written_values(source: str | Path, overrides: Mapping[str, object]) -> dict:
     """A model file's values with overrides, before its settings are worked in."""
     values = yaml_text.parse(model_path(source).read_text("utf-8-sig"))[0]
     for path, value in overrides.items():
@@ -71,7 +76,8 @@ def written_values(source: str | Path, overrides: Mapping[str, Any]) -> dict:
     return values
 
 
-def _usual_paths(model: Model, own: Mapping[str, Any], written: dict) -> list[str]:
+def _usual_paths(model: Model, own: Mapping[str, object], written: dict) -> list[str]:
+    """The model's `own` settings that are numbers, and the weights that do not follow a setting."""
     paths = [name for name, value in own.items() if _is_number(value) and value]
     names = [term.name or term.type_name for term in model.energy]
     for index, (term, name) in enumerate(zip(model.energy, names, strict=True)):
@@ -93,5 +99,5 @@ def _limits(path: str, start: float, limits: Limits) -> tuple[float, float]:
     return low, high
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

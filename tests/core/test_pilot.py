@@ -1,0 +1,23 @@
+"""The pilot run that precedes the chains."""
+
+import numpy as np
+
+import mppkit as mpp
+from mppkit.models import Strauss
+
+SIGMA = mpp.parameter("sigma", mpp.Uniform(0.5, 2, calibrated=True))
+
+
+@mpp.signal(reach=3, noise=mpp.NormalNoise(sigma=SIGMA))
+def bump(a, x, y, height=2.0):
+    return height * np.exp(-((x - a.x) ** 2 + (y - a.y) ** 2))
+
+
+def test_a_pilot_can_update_the_parameters_of_an_interaction():
+    """Those need the exchange algorithm, whose auxiliary chain reads the solver's settings."""
+    repulsion = Strauss(gamma=mpp.parameter("gamma", mpp.Beta(2, 2)), r=2)
+    energy = mpp.intensity(expected=3) + repulsion + bump
+    model = mpp.Model(energy=energy, solver={"sweep": 20})
+    image = np.random.default_rng(0).normal(size=(12, 12))
+    run = mpp.sample(model, image, draws=10, tune=10, chains=1, seed=1, progress=False)
+    assert np.ptp(run.trace["posterior"]["gamma"].values) > 0
