@@ -56,7 +56,8 @@ def closed_contours(segments: "pd.DataFrame | str | Path", count: int = 2) -> "p
 
 def close_run(folder: str | Path, count: int = 2, force: bool = False) -> "pd.DataFrame":
     """Close the segments in a saved run's objects.csv, and write the polygons to closed.csv beside it."""
-    source, target = Path(folder, "objects.csv"), Path(folder, "closed.csv")
+    source = Path(folder, "objects.csv")
+    target = Path(folder, "closed.csv")
     if not source.is_file():
         raise mpp.InputError(f"{folder} holds no results: it has no objects.csv")
     with source.open("rb") as file:

@@ -23,7 +23,8 @@ def log_widths(grey: np.ndarray, strength: np.ndarray, best: np.ndarray, widest:
     angle = strength[y, x].argmax(axis=1) * np.pi / strength.shape[2]
     sides = _across(best, x, y, angle, np.array([-1.0, 1.0]), 0.0)
     on_crest = best[y, x] >= sides.max(axis=1)
-    x, y, angle = x[on_crest], y[on_crest], angle[on_crest]
+    x, y = x[on_crest], y[on_crest]
+    angle = angle[on_crest]
     weight = np.zeros(best.shape, np.float32)
     total = np.zeros(best.shape, np.float32)
     weight[y, x] = best[y, x] ** 4

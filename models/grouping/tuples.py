@@ -1,4 +1,4 @@
-"""Any similarity, from its values on a list of tuples: all of them, or a random sample."""
+"""Summing any similarity from its values on a list of tuples: all of them, or a random sample."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mppkit.common.thinning import evenly
+from mppkit.compiler.sources import is_ours
 from mppkit.engine.cells import window_cells
 from mppkit.objects import ObjectType
 from mppkit.objects.base import round_outlines
@@ -15,7 +16,6 @@ from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.fits import Fitted, fits_in
 from mppkit.outputs.paper import Plotted
-from mppkit.runs.identity import is_users_own
 from mppkit.scene import Scene
 from mppkit.space import Categorical, Periodic
 
@@ -93,7 +93,7 @@ def stored_outlines(scene: Scene, stored: "xr.Dataset") -> "xr.Dataset | None":
 
     kind = scene.model.object
     counts = stored["stored_count"].values
-    if kind.geometry == "point" or not is_users_own(kind) or not counts.any():
+    if kind.geometry == "point" or is_ours(type(kind)) or not counts.any():
         return None
     columns = {name: stored[name].values for name in kind.record_layout.columns}
 

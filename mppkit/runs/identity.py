@@ -68,13 +68,9 @@ def prepared_digest(scene: Scene) -> str | None:
     return fingerprint(prepared, known=()) if prepared else None
 
 
-def is_users_own(part: Part) -> bool:
-    """Whether a part's code comes from outside this package, so that mppkit's version does not fix it."""
-    return not is_ours(type(part))
-
-
 def _users_parts(model: Model) -> list[Part]:
-    return [part for part in model.parts() if is_users_own(part)]
+    """List the parts whose code comes from outside this package, so that its version does not fix them."""
+    return [part for part in model.parts() if not is_ours(type(part))]
 
 
 def users_modules(model: Model) -> dict[Path, Path]:
