@@ -14,6 +14,7 @@ from mppkit.engine.changes import begin, changed, commit, evaluate, set_costs
 from mppkit.engine.grid import nearest_image
 from mppkit.engine.move import CATEGORICAL, MOST_CHANGED, PERIODIC, Move
 from mppkit.engine.step import accepts, in_range, log_odds, propose
+from mppkit.engine.structs import ChainState
 from mppkit.space.geometry import pixel, squared_distance, squared_gap
 
 RATIO_LEVELS = 1e-3, 0.3, 1.0, 3.0
@@ -47,7 +48,7 @@ COMPANION = 1  # one that comes or goes together with it
 PREDECESSOR = 2  # one that goes as it comes
 
 
-def run(chain: Bundle, job: Bundle) -> float:
+def run(chain: ChainState, job: Bundle) -> float:
     """Make one short run from each of the job's counts, and add up its accepted moves in the job's sums."""
     move = chain.move
     set_costs(chain, 1.0)
@@ -72,7 +73,7 @@ def run(chain: Bundle, job: Bundle) -> float:
     return 0.0
 
 
-def _scatter(chain: Bundle, count: int) -> None:
+def _scatter(chain: ChainState, count: int) -> None:
     """Replace the chain's objects by `count` from the reference process, less any outside the window."""
     move = chain.move
     for k in range(-move.n, count):  # removals while k is negative, and then additions
