@@ -11,6 +11,7 @@ import numpy as np
 
 from mppkit.loops import filling_loop
 
+UNSIGNED_INDICES = True
 BLOCK_SIZE = 2048  # points; a batch holds at most the square of this many pairs
 SLOTS_PER_BIN = 16
 MOST_WEIGHT = 100.0  # of a pair that could hardly have been seen
@@ -104,6 +105,8 @@ def _add_pairs(
 ) -> None:
     """Add each pair, in both orders, to `sums`. A row of `points` is x, y, z and the two factors."""
     per_x, per_y, per_z = 1 / sides[0], 1 / sides[1], 1 / sides[2]
+    is_box = ratios.size == 1
+    last_slot = len(first_bins) - 1.0
     for pair in range(len(left)):
         i, j = left[pair], right[pair]
         dx = points[j, 0] - points[i, 0]
@@ -118,13 +121,14 @@ def _add_pairs(
         else:
             overlap = (1 - abs(dx) * per_x) * (1 - abs(dy) * per_y) * (1 - abs(dz) * per_z)
             weight = (forward + backward) / max(overlap, 1 / MOST_WEIGHT)
-        if ratios.size > 1:  # a negative shift counts from the array's end
-            layer = round(dz * cells_per_unit[2])
-            row = round(dy * cells_per_unit[1])
-            column = round(dx * cells_per_unit[0])
+        if not is_box:  # negative shifts are at the array's end
+            layer = round(dz * cells_per_unit[2]) % ratios.shape[0]
+            row = round(dy * cells_per_unit[1]) % ratios.shape[1]
+            column = round(dx * cells_per_unit[0]) % ratios.shape[2]
             weight /= ratios[layer, row, column]
 
-        index = first_bins[min(int(distance * slots_per_unit), len(first_bins) - 1)]
+        slot = int(min(distance * slots_per_unit, last_slot))
+        index = first_bins[slot]
         while distance > limits[index]:
             index += 1
         sums[index] += weight
