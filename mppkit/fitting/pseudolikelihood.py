@@ -139,7 +139,8 @@ class Pseudolikelihood:
 
     def _keep_identifiable(self) -> None:
         """Leave free only the weights that the patterns can determine."""
-        parameters, samples = self.parameters, self.samples
+        parameters = self.parameters
+        samples = self.samples
         if not all(len(sample.blocks) for sample in samples):
             raise NoEstimate("the model leaves no room for another point; try a smaller hard core or border")
         parameters.screen(
@@ -273,7 +274,8 @@ class Pseudolikelihood:
 
         If it is the only free one of its term, there is no estimate.
         """
-        parameters, indices = self.parameters, self.indices
+        parameters = self.parameters
+        indices = self.indices
         movement = np.where(indices >= 0, np.abs(direction)[indices], 0).max(0)
         movement[parameters.intercept] = 0
         some_rows = np.concatenate([sample.rows[:CHUNK] for sample in self.samples])

@@ -15,7 +15,8 @@ def exact_area(scene: SceneView) -> float | None:
 
     It is not for a georeferenced mask, a mask with a polygon, or a window that missing pixels cut.
     """
-    mask, polygon = scene.window.mask, scene.window.polygon
+    mask = scene.window.mask
+    polygon = scene.window.polygon
     if scene.image and not scene.data and scene.image.valid is not None:
         return None
     if mask is None:

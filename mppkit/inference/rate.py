@@ -43,7 +43,8 @@ def conditional(prior: Gamma | Exponential, count: int, exposure: float) -> tupl
 
 def redraw_rate(chain: Chain, name: str, constant: PoissonConstant) -> None:
     """Draw a rate from its distribution given the count. Only a weight changes, so nothing goes stale."""
-    program, values = chain.program, chain.values
+    program = chain.program
+    values = chain.values
     prior = program.instances.of(chain.scene.priors[name], values)
     exposure = constant.log_constant(program.setting) / values[name]  # that constant is the mean count
     shape, rate = conditional(prior, chain.storage.state.move.n, exposure)

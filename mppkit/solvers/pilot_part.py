@@ -18,7 +18,8 @@ def part_of(scene: SceneView) -> SceneView | None:
     size = getattr(model.solver, "pilot_size", None)
     if not size or not _can_be_cropped(scene):
         return None
-    signal, data = model.signal, scene.data
+    signal = model.signal
+    data = scene.data
     guessed = signal.first_objects(scene)
     count = scene.size if guessed is None else len(guessed["x"])
     share = max(size / data.values.size, LEAST_OBJECTS / max(count, 1))
@@ -42,7 +43,8 @@ def part_of(scene: SceneView) -> SceneView | None:
 def _can_be_cropped(scene: SceneView) -> bool:
     """Whether the model is one signal on one image, with nothing that depends on a position in it."""
     model = scene.model
-    signal, window = model.signal, model.window
+    signal = model.signal
+    window = model.window
     if not signal or len(scene.datasets) != 1 or scene.data.image is None:
         return False
     if model.start is not None or model.fixed is not None or model.n is not None:
