@@ -61,7 +61,7 @@ plugins:
               warn_missing_types: false
               returns_multiple_items: false
               returns_named_value: false
-            extensions: [docs/signatures.py]
+            extensions: [docs/griffe_extensions.py]
             filters: ["!^_", "!^model_"]
             heading_level: 3
             line_length: 100

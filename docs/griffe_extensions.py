@@ -1,9 +1,7 @@
-"""A griffe extension that shows a pydantic class's fields, with their defaults, as its signature.
-
-Without it, the API reference would show every part as `Part(**fields)`.
-"""
+"""Extensions to griffe, which reads the source for the API reference."""
 
 import pkgutil
+import re
 
 import griffe
 from pydantic.fields import FieldInfo
@@ -11,8 +9,21 @@ from pydantic.fields import FieldInfo
 import mppkit as mpp
 from mppkit.parts.spec import Spec
 
+# A prompt, and the lines that follow it up to the next blank line.
+DOCTEST = re.compile(r"^( *)>>> .*(\n\1.*\S.*)*", re.M)
+
+
+class FencedDoctests(griffe.Extension):
+    """Put doctests into code blocks. Markdown would read their prompts as nested quotations."""
+
+    def on_instance(self, *, obj: griffe.Object, **_: object) -> None:
+        if obj.docstring:
+            obj.docstring.value = DOCTEST.sub(r"\1```pycon\n\g<0>\n\1```", obj.docstring.value)
+
 
 class FieldsAsSignature(griffe.Extension):
+    """Show a pydantic class's fields and their defaults as its signature, in place of `**fields`."""
+
     def on_class(self, *, cls: griffe.Class, **_: object) -> None:
         try:
             actual = pkgutil.resolve_name(cls.path)
