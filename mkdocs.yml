@@ -109,7 +109,7 @@ nav:
       - gallery/calcium.md
       - gallery/galaxies.md
   - Reference:
-      - Commands and files:
+      - Running models:
           - reference.md
           - images.md
           - scale.md
