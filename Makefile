@@ -10,7 +10,7 @@ NEWER ?= $(shell for p in python3.13 $$HOME/.pyenv/versions/3.13*/bin/python pyt
 # Without cached bytecode, every process that the tests start would take seconds to import its libraries.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs quick test test-slow lint lowest wheel
+.PHONY: benchmarks demo docs quick test test-slow lint lowest wheel
 
 demo: $(VENV)/installed
 	$(BIN)/mppkit sample curves examples/curves.png -o out/demo --seed 1 --force
@@ -29,6 +29,11 @@ test: lint
 # The long statistical calibrations, which `test` leaves out.
 test-slow: $(VENV)/installed
 	$(BIN)/pytest -q -n auto -m slow
+
+# Every benchmark at a tiny size, with the peers that pip can install.
+benchmarks: $(VENV)/installed
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dev,bench]'
+	MPPKIT_TINY_BENCHMARKS=1 MPLBACKEND=Agg OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto -W ignore benchmarks
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

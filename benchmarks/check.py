@@ -8,6 +8,7 @@ import math
 import time
 
 import mppkit as mpp
+from benchmarks.common import sized, some
 from benchmarks.strauss import model as strauss_model
 from mppkit.diagnostics.check import check_model
 from mppkit.parts import registry
@@ -32,14 +33,14 @@ def sound_models() -> dict[str, mpp.Model]:
 def planted(options: argparse.Namespace) -> None:
     paper = faults.contour_paper(), "term 'disc_overlaps'", "stability"
     cases = {f"{name}, {d}-D": case for d in (1, 2, 3) for name, case in faults.planted(d).items()}
-    for name, (model, part, test) in (cases | {"the contour paper's energy": paper}).items():
+    for name, (model, part, test) in some((cases | {"the contour paper's energy": paper}).items()):
         report = check_model(model, effort=options.effort, progress=False)
         named = [(fault.part, fault.test) for fault in report.faults] == [(part, test)]
         print(f"| {name} | {test} | {part if named else f'MISSED: {report.faults}'} |", flush=True)
 
 
 def built_in(options: argparse.Namespace) -> None:
-    for name, model in sound_models().items():
+    for name, model in some(sound_models().items()):
         started = time.process_time()
         report = check_model(model, effort=options.effort, progress=False)
         print(f"| {name} | {time.process_time() - started:.1f} s | {report.verdict} |", flush=True)
@@ -62,12 +63,12 @@ def alarms(options: argparse.Namespace) -> None:
 
 def strauss(options: argparse.Namespace) -> None:
     """The best of many short turns each, so that other work on the machine affects both alike."""
-    for points in 100, 1000, 100_000:
+    for points in some([100, 1000, 100_000]):
         ours = strauss_model(points)
         theirs = ours.replace(energy=ours.energy[0] + math.log(2) * own_strauss)
         chains = [mpp.Chain(mpp.Scene(model), 1).advance(20 * points) for model in (ours, theirs)]
         best = [math.inf, math.inf]
-        for turn in range(30):
+        for turn in range(sized(30, 2)):
             started = time.process_time()
             chains[turn % 2].advance(500_000)
             best[turn % 2] = min(best[turn % 2], time.process_time() - started)
@@ -79,9 +80,9 @@ def main() -> None:
     parts = {"faults": planted, "built-in": built_in, "alarms": alarms, "strauss": strauss}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--seeds", type=int, default=sized(300, 1))
     parser.add_argument("--first", type=int, default=1, help="the first seed")
-    parser.add_argument("--effort", type=float, default=1.0)
+    parser.add_argument("--effort", type=float, default=sized(1.0, 0.1))
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options)

@@ -1,18 +1,18 @@
 """`clusters` with no options beside spatstat's `kppm`, and on patterns of other kinds.
 
-python -m benchmarks.clusters [kppm] [kinds] [tables]
+python -m benchmarks.clusters [--data FOLDER] [kinds] [tables] [bagol] [kppm]
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 
 import mppkit as mpp
 from benchmarks.clusters_scenes import Pattern, elongated, in_a_ring, matched, pattern, with_errors
-from benchmarks.common import timed
+from benchmarks.common import data_parser, some, timed
 from benchmarks.spatstat import run_r
 from mppkit.diagnostics import diagnose
 
@@ -63,7 +63,7 @@ def kppm(truths: list[Pattern]) -> np.ndarray:
 
 
 def beside_kppm() -> None:
-    truths = [pattern(100 + k, spread=0.015 + 0.005 * (k % 4), strays=0.1 * (k % 3)) for k in range(6)]
+    truths = [pattern(100 + k, spread=0.015 + 0.005 * (k % 4), strays=0.1 * (k % 3)) for k in some(range(6))]
     errors, found, false, trusted, seconds = np.transpose([ours(truth) for truth in truths])
     print(f"{found.sum():.0f} centres, at least {found.min():.0f}; {false.sum():.0f} false")
     print(f"{trusted.sum():.0f} of {len(truths)} verdicts pass; median {np.median(seconds):.1f} CPU seconds")
@@ -94,7 +94,7 @@ def tables() -> None:
 
 def tabulate(truths: dict[str, Pattern]) -> None:
     print("| Pattern | Centres | False | Spread's error | Verdict passes | CPU seconds |")
-    for name, truth in truths.items():
+    for name, truth in some(truths.items()):
         error, found, false, trusted, seconds = ours(truth)
         print(
             f"| {name} | {found}/{len(truth.centres)} | {false} | {error:+.1%} | {trusted} | {seconds:.0f}",
@@ -102,6 +102,29 @@ def tabulate(truths: dict[str, Pattern]) -> None:
         )
 
 
+def bagol(folder: Path) -> None:
+    """DNA-PAINT localisations with their errors, beside the emitters that BaGoL finds in them."""
+    run, seconds = timed(mpp.sample, "clusters", folder / "bagol_mpi.csv", seed=1, threads=1, progress=False)
+    rows = run.catalogue.query("probability > 0.5")
+    emitters = pd.read_csv(folder / "bagol_mpi_mapn.csv")
+    gaps, _ = KDTree(emitters[["x", "y"]]).query(rows[["x", "y"]])
+    print(f"{len(rows)} rows for {len(emitters)} emitters, {np.sum(gaps < 1)} within 1 nm; {seconds:.0f} s")
+    print(diagnose(run).line, flush=True)
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("parts", nargs="*", default=["kinds", "tables", "bagol", "kppm"])
+    options = parser.parse_args()
+    parts = {
+        "kinds": kinds,
+        "tables": tables,
+        "bagol": lambda: bagol(options.data / "real_curves"),
+        "kppm": beside_kppm,
+    }
+    for name in options.parts:
+        parts[name]()
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["kppm", "kinds", "tables"]:
-        {"kppm": beside_kppm, "kinds": kinds, "tables": tables}[name]()
+    main()

@@ -21,6 +21,7 @@ import skimage
 
 import mppkit as mpp
 from benchmarks import clusters_scenes, peaks_scenes, spots_scenes
+from benchmarks.common import sized, some
 from mppkit import diagnostics
 from mppkit.models import Iclust, closed_contours
 from mppkit.tables import read_table
@@ -67,7 +68,12 @@ def posterior_rows(factor: int) -> Iterator[Row]:
         ("clusters", "clusters.csv", "10 clusters"),
     ):
         call = partial(mpp.sample, model, data, seed=1, progress=False)
-        yield f"sample {model}", size, call, f"sample {model} {data} --seed 1 --force"
+        yield (
+            f"sample {model}",
+            size,
+            call,
+            f"sample {model} {data} --seed 1 --force {sized('', '--draws 10')}",
+        )
     run = mpp.sample("spots", "spots.png", output="spots", seed=1, progress=False)
     yield "Run.catalogue", "23 spots", lambda: mpp.load("spots").catalogue, None
     yield "Run.to_arviz", "23 spots", run.to_arviz, None
@@ -134,8 +140,8 @@ def rows(factor: int) -> Iterator[Row]:
     yield (
         "check",
         "120 points",
-        lambda: diagnostics.check_model(strauss, progress=False),
-        "check strauss.yaml",
+        lambda: diagnostics.check_model(strauss, effort=sized(1.0, 0.1), progress=False),
+        sized("check strauss.yaml", "check strauss.yaml --effort 0.1"),
     )
     yield (
         "fit",
@@ -184,7 +190,7 @@ def process_seconds(*arguments: str) -> float:
 
 def main() -> None:
     table: dict[tuple[str, str], list[tuple[str, str]]] = {}
-    for factor in 1, 10:
+    for factor in some([1, 10]):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             for name, size, call, command in rows(factor):
                 if not sys.argv[1:] or name in sys.argv[1:]:
@@ -193,7 +199,8 @@ def main() -> None:
                     print(name, factor, seconds, whole, file=sys.stderr)
                     table.setdefault((name, size), []).append((seconds, whole))
     print("| What | Small input | Python | x 10 | Command | x 10 |\n" + "| --- " * 6 + "|")
-    for (name, size), (small, large) in table.items():
+    for (name, size), times in table.items():
+        small, large = times[0], times[-1]
         print(f"| `{name}` | {size} | {small[0]} | {large[0]} | {small[1]} | {large[1]} |")
     imports = process_seconds("-c", "import h5netcdf, llvmlite.binding, pydantic.main, typer, xarray")
     print(f"Importing the libraries that every run needs: {imports:.1f}")

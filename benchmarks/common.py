@@ -1,6 +1,7 @@
-"""What the models' benchmarks share: the clock, the data folder and the table of scores."""
+"""What the benchmarks share: their size, the clock, the data folder and the table of scores."""
 
 import argparse
+import os
 import statistics
 import time
 from pathlib import Path
@@ -8,10 +9,21 @@ from pathlib import Path
 Row = tuple[str, str, float, float]  # the images, the method, its F and its CPU seconds an image
 
 
+def sized(full, tiny):
+    """`full`, unless the benchmark runs only to show that it still works. See test_tiny.py."""
+    return tiny if os.environ.get("MPPKIT_TINY_BENCHMARKS") else full
+
+
+def some(items, count=1):
+    """All the items, or the first few in a tiny run."""
+    items = list(items)
+    return sized(items, items[:count])
+
+
 def timed(function, *arguments, repeats=1, **options):
     """The result of a call, and its median CPU time."""
     seconds = []
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         started = time.process_time()
         result = function(*arguments, **options)
         seconds.append(time.process_time() - started)

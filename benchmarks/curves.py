@@ -9,14 +9,14 @@ import imageio.v3 as iio
 import numpy as np
 
 import mppkit as mpp
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, sized, some, timed
 from benchmarks.line_peers import TOLERANCE, Pairs, crests, thresholded
 from benchmarks.strauss import peer_rate
 from mppkit.scoring import Counts, boundary_counts, draw_segments
 from tests import clutter
 
 FIRST_SEED = 1000  # the weights were set on scenes with lower seeds
-LONG_SWEEP = 2**17
+LONG_SWEEP = sized(2**17, 2**10)
 PAPER = Path(__file__).parents[1] / "examples" / "paper.yaml"
 
 
@@ -32,7 +32,7 @@ def score(pairs: Pairs) -> str:
 
 def quality(options: argparse.Namespace) -> None:
     evidence = partial(crests, "curves")
-    for level in clutter.LEVELS:
+    for level in some(clutter.LEVELS):
         pairs = clutter.scenes(level, options.scenes, FIRST_SEED)
         plain = thresholded(pairs, evidence, (0.6, 0.8, 0.95))[0]
         filtered = thresholded(pairs, evidence, (0.5, 0.65, 0.8), sizes=(20, 35, 60))[0]
@@ -61,7 +61,9 @@ def medium_scenes() -> list[np.ndarray]:
 
 def speed(options: argparse.Namespace) -> None:
     for name in "curves", PAPER:
-        _, seconds, proposals = anneal(mpp.load_model(name, {"solver.sweep": 30_000}), medium_scenes())
+        _, seconds, proposals = anneal(
+            mpp.load_model(name, {"solver.sweep": sized(30_000, 300)}), medium_scenes()
+        )
         print(
             f"{Path(name).name}: {proposals / seconds / 1e6:.2f}M proposals a second, {seconds:.2f} s a chain"
         )
@@ -90,7 +92,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (quality, speed, moves)}
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--scenes", type=int, default=32, help="generated scenes of each level")
+    parser.add_argument("--scenes", type=int, default=sized(32, 4), help="generated scenes of each level")
     options = parser.parse_args()
     for name in options.parts:
         parts[name](options)

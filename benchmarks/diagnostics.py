@@ -16,6 +16,7 @@ from collections.abc import Callable
 import numpy as np
 
 import mppkit as mpp
+from benchmarks.common import sized
 from mppkit.diagnostics import diagnose
 from tests import clutter
 from tests.rivals import rivals, rivals_weight, second_type_leads
@@ -69,7 +70,7 @@ def tempering(seeds: int) -> None:
 
 def _cpu_seconds(*arguments: str) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(sized(3, 1)):
         before = sum(os.times()[2:4])
         subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
         times.append(sum(os.times()[2:4]) - before)
@@ -103,7 +104,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (verdicts, tempering, speed, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=sized(20, 1))
     options = parser.parse_args()
     for name in options.parts or parts:
         parts[name](options.seeds)

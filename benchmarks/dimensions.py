@@ -10,13 +10,15 @@ import sys
 import numpy as np
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, timed
 from mppkit.models import Hardcore, Overlap, Strauss
 from mppkit.parts.view import side_of
 from tests.laws import mean_and_error, summaries
 
 NEIGHBOURHOOD, DENSITY = math.pi * 0.05**2, 120  # as in the plane at beta 200, gamma 0.5 and r 0.05
-PROPOSALS, TURNS = 2_000_000, 15
+PROPOSALS = sized(2_000_000, 10_000)
+TURNS = sized(15, 1)
+MILLION = sized(1_030_000, 1000)
 
 
 def strauss(points: int, dimensions: int) -> mpp.Model:
@@ -45,9 +47,9 @@ def speeds() -> None:
 def million_points() -> str:
     code = """if True:
         import resource, tempfile, mppkit as mpp
-        from benchmarks.dimensions import strauss
+        from benchmarks.dimensions import MILLION, strauss
         with tempfile.TemporaryDirectory() as folder:
-            run = mpp.sample(strauss(1_030_000, 3), tune=0, draws=5, chains=1, output=folder)
+            run = mpp.sample(strauss(MILLION, 3), tune=0, draws=5, chains=1, output=folder)
         print(f"{len(run.objects):,} points, saved: peak {resource.getrusage(0).ru_maxrss / 1024:.0f} MB")
     """
     return subprocess.check_output([sys.executable, "-c", code], text=True).strip()
@@ -58,7 +60,9 @@ def hard_spheres(packing: float = 0.2, side: float = 10.0) -> str:
     ball, excess = math.pi / 6, (8 * packing - 9 * packing**2 + 3 * packing**3) / (1 - packing) ** 3
     energy = mpp.intensity(packing / ball * math.exp(excess)) + Hardcore(h=1)
     model = mpp.Model("point", window=dict.fromkeys("xyz", [0, side]) | {"periodic": True}, energy=energy)
-    packings = summaries(model, lambda chain: len(chain.objects) * ball / side**3, draws=5000, sweep=10_000)
+    packings = summaries(
+        model, lambda chain: len(chain.objects) * ball / side**3, draws=sized(5000, 50), sweep=10_000
+    )
     return "hard spheres: packing {:.5f} +- {:.5f}".format(*mean_and_error(packings))
 
 
@@ -73,7 +77,9 @@ def cars() -> str:
     car = mpp.object_type("car", outline=corners, length=mpp.Uniform(4, 4), angle=mpp.Periodic(math.pi))
     fields = {"window": {"x": [0, 100], "y": [0, 100]}, "energy": mpp.intensity(0.1) + 5 * Overlap()}
     kinds = car, {"type": "rectangle", "radius": math.sqrt(8 / math.pi), "aspect": 2}
-    own, built_in = rates([mpp.Model(kind, kernels=["birth_death"], **fields) for kind in kinds], 200_000)
+    own, built_in = rates(
+        [mpp.Model(kind, kernels=["birth_death"], **fields) for kind in kinds], PROPOSALS // 10
+    )
     return (
         f"overlap: {own[1] / 1e6:.2f}M proposals a second for cars, {built_in[1] / 1e6:.2f}M for rectangles"
     )
@@ -87,7 +93,9 @@ def boxes() -> str:
     kind = mpp.object_type("box", outline=box, length=mpp.Uniform(3, 6), angle=mpp.Periodic(math.pi))
     fields = {"window": dict.fromkeys("xyz", [0, 40]), "energy": mpp.intensity(0.03) + 10 * Overlap()}
     kinds = kind, mpp.Sphere(radius=(1.4, 1.8))
-    own, spheres = rates([mpp.Model(kind, kernels=["birth_death"], **fields) for kind in kinds], 50_000)
+    own, spheres = rates(
+        [mpp.Model(kind, kernels=["birth_death"], **fields) for kind in kinds], PROPOSALS // 40
+    )
     return f"overlap: {own[1] / 1e6:.2f}M proposals a second for boxes, {spheres[1] / 1e6:.2f}M for spheres"
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from benchmarks.spatstat import run_r
 from mppkit.models import AreaInteraction, Geyer, Hardcore, MultitypeStrauss, Softcore, Strauss, Trend
 
@@ -91,7 +91,7 @@ def reference(options):
 
 
 def coverage(options):
-    for name, energy in COVERED.items():
+    for name, energy in some(COVERED.items()):
         if options.only not in (None, name):
             continue
         kind = mpp.Point(types=2 if name == "multitype" else 1)
@@ -222,7 +222,7 @@ def profile(options):
 def size(options):
     gamma = 0.8 - 0.4 * np.eye(9)
     energy = mpp.intensity([0.17] * 9) + MultitypeStrauss(gamma=gamma.tolist(), r=0.75)
-    for area in 2_000, 7_000, 21_000, 70_000:
+    for area in some([2_000, 7_000, 21_000, 70_000]):
         side = [0, math.sqrt(area)]
         model = mpp.Model(mpp.Point(types=9), window={"x": side, "y": side}, energy=energy)
         points = mpp.Chain(mpp.Scene(model), 1).advance(50 * area).objects
@@ -246,7 +246,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--reference", type=Path, default=Path("../shared/reference"))
-    parser.add_argument("--patterns", type=int, default=200, help="simulated for each model's coverage")
+    parser.add_argument(
+        "--patterns", type=int, default=sized(200, 2), help="simulated for each model's coverage"
+    )
     parser.add_argument("--only", choices=COVERED, help="the one model whose coverage to measure")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

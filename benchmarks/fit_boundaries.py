@@ -1,9 +1,10 @@
 """Fit the coefficients of the boundary probability on bsds500/train, and write them into the package.
 
-python -m benchmarks.fit_boundaries [--data DIR]
+python -m benchmarks.fit_boundaries [--data DIR] [--output FILE]
 """
 
 import json
+from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -68,7 +69,9 @@ def fit_stages(images: list[np.ndarray], truths: list[list[np.ndarray]], without
 
 def main() -> None:
     parser = data_parser(__doc__)
-    images, truths = zip(*photographs(parser.parse_args().data, "train"), strict=True)
+    parser.add_argument("--output", type=Path, default=COEFFICIENTS)
+    options = parser.parse_args()
+    images, truths = zip(*photographs(options.data, "train"), strict=True)
     empty = tuple(map(read_image, blanks()))
     images, truths = images + empty, truths + tuple([np.zeros(image.shape)] for image in empty)
     random = np.random.default_rng(1)
@@ -79,7 +82,7 @@ def main() -> None:
         "grey": fit_stages([image.grey[..., None] for image in images], truths, COLOUR_CUES),
     }
     source = "python -m benchmarks.fit_boundaries, on 60 training images of BSDS500 (Arbelaez et al., 2011)"
-    COEFFICIENTS.write_text(json.dumps({"source": source, "weights": weights}, indent=1) + "\n", "utf-8")
+    options.output.write_text(json.dumps({"source": source, "weights": weights}, indent=1) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
+from benchmarks.common import sized
 from mppkit.fitting import figures
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path("docs").resolve()
 
 
 def run(page):
@@ -28,7 +29,7 @@ if __name__ == "__main__":
         run("fit")
         (DOCS / "img/fit.png").write_bytes(Path("fitted.png").read_bytes())
         (DOCS / "img/goodness.png").write_bytes(
-            figures.png([partial(run("goodness").result.plot, simulations=999)])
+            figures.png([partial(run("goodness").result.plot, simulations=sized(999, 39))])
         )
         forest = run("forest")
     panels = [

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from benchmarks.gallery import GALLERY, MODELS
 from examples.gallery import generate
 
@@ -48,9 +48,9 @@ def compare(name: str, folder: Path, draws: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MODELS)
-    parser.add_argument("--size", type=int, default=10)
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("models", nargs="*", default=some(MODELS))
+    parser.add_argument("--size", type=int, default=sized(10, 1))
+    parser.add_argument("--draws", type=int, default=sized(20, 2))
     options = parser.parse_args()
     print("| Model | CPU seconds in Python | By the command line |")
     with tempfile.TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ import pandas as pd
 
 import mppkit as mpp
 from benchmarks import gallery_peers
-from benchmarks.common import data_parser
+from benchmarks.common import data_parser, sized
 from benchmarks.gallery import CLASSICS, GALLERY
 from benchmarks.peers import best_rate, rate
 from examples.gallery import generate
@@ -48,7 +48,9 @@ def compare(name: str, folder: Path, effort: float) -> None:
 if __name__ == "__main__":
     parser = data_parser(__doc__)
     parser.add_argument("models", nargs="*", default=[*DRAWS])
-    parser.add_argument("--effort", type=float, default=1.0, help="scales the length of every run")
+    parser.add_argument(
+        "--effort", type=float, default=sized(1.0, 0.01), help="scales the length of every run"
+    )
     options = parser.parse_args()
     for name in options.models:
         compare(name, options.data, options.effort)

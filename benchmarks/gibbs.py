@@ -10,12 +10,12 @@ import numpy as np
 
 import mppkit as mpp
 from benchmarks import strauss
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from benchmarks.spatstat import rmh_rate, run_r
 from tests.laws import z_score
 from tests.models.gibbs_reference import CASES
 
-SIZES = 100, 1000
+SIZES = some([100, 1000])
 # rmh's name for each reference case, with the same parameters, and the proposals to time at 100 points.
 PEERS = {
     "geyer": ("cif='geyer', par=list(beta=40, gamma=1.4, r=.07, sat=2)", 1_000_000),
@@ -42,8 +42,8 @@ def timed_run(model: mpp.Model, **solver: int) -> tuple[mpp.Run, float]:
 
 def moments() -> None:
     """The largest distance from spatstat's means and variances, in combined standard errors."""
-    for name, (_, reference) in CASES.items():
-        posterior = timed_run(model(name), draws=20_000, sweep=600)[0].trace["posterior"]
+    for name, (_, reference) in some(CASES.items()):
+        posterior = timed_run(model(name), draws=sized(20_000, 100), sweep=600)[0].trace["posterior"]
         draws = np.column_stack([posterior[key].values[0] for key in reference])
         mean, mean_error, sd, sd_error = np.transpose(list(reference.values()))
         means, spreads = (
@@ -54,11 +54,11 @@ def moments() -> None:
 
 
 def rates() -> None:
-    for name, (peer, proposals) in PEERS.items():
+    for name, (peer, proposals) in some(PEERS.items()):
         for points in SIZES:
             side = math.sqrt(points / CASES[name][1]["n_objects"][0])
             births = model(name, side).replace(kernels=["birth_death"])
-            ours = 5e6 / timed_run(births, tune=0, draws=10, sweep=500_000)[1]
+            ours = 5e6 / timed_run(births, tune=0, draws=10, sweep=sized(500_000, 500))[1]
             start, proposed = f"list(n.start={points})", proposals // (1 if points == 100 else 3)
             theirs = rmh_rate(f"rmhmodel({peer}, w=square({side}))", start, proposed)
             print(f"| {name} | {points:,} | {ours / 1e6:.1f}M | {theirs / 1e3:,.0f}k | {ours / theirs:.1f} |")
@@ -68,7 +68,7 @@ def ess() -> None:
     """Of the number of points, noted after as many proposals as there are points."""
     import arviz
 
-    for points, draws in (100, 40_000), (1000, 10_000):
+    for points, draws in sized([(100, 40_000), (1000, 10_000)], [(100, 100)]):
         default_kernels = strauss.model(points).replace(kernels=None)
         run, seconds = timed_run(default_kernels, tune=100, draws=draws, sweep=points)
         ours = arviz.ess(run.trace["posterior"]["n_objects"].values) / seconds

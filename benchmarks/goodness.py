@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from benchmarks.spatstat import run_r
 from mppkit.models import Geyer, Strauss
 
 SQUARE = {"x": [0, 1], "y": [0, 1]}
 POND = [[[0, 0], [1, 0], [1, 0.7], [0.6, 1], [0, 1]], [[0.3, 0.3], [0.3, 0.55], [0.55, 0.5], [0.5, 0.3]]]
+SIZES = (10_000, 1000), (100_000, 100), (100_000, 1000), (100_000, 4000)  # points, and neighbours of each
 FINE = 8  # spatstat bins its distances by r, so it gets a finer grid
 # markcorr leaves out the pairs just beyond the last r, so spatstat's grid is also a quarter longer.
 
@@ -137,7 +138,7 @@ def speed(options):
         "poisson": (mpp.intensity(1000), "X"),
         "strauss": (mpp.intensity(1600) + Strauss(gamma=0.5, r=0.018), "ppm(X, ~1, Strauss(0.018))"),
     }
-    for name, (energy, source) in cases.items():
+    for name, (energy, source) in some(cases.items()):
         if options.only not in (None, name):
             continue
         model = mpp.Model(window=SQUARE, energy=energy)
@@ -167,12 +168,7 @@ def size(options):
         "G": mpp.nearest_neighbour,
         "mark": partial(mpp.mark_correlation, mark="size"),
     }
-    for count, neighbours in (
-        (10_000, 1000),
-        (100_000, 100),
-        (100_000, 1000),
-        (100_000, 4000),
-    ):
+    for count, neighbours in sized(SIZES, [(500, 20)]):
         table = pd.DataFrame(np.random.default_rng(0).random((count, 3)), columns=["x", "y", "size"])
         r = np.linspace(0, math.sqrt(neighbours / math.pi / count), 101)
         times = (
@@ -187,7 +183,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--reference", type=Path, default=Path("../shared/reference"))
-    parser.add_argument("--patterns", type=int, default=800, help="simulated for each model's level")
+    parser.add_argument(
+        "--patterns", type=int, default=sized(800, 1), help="simulated for each model's level"
+    )
     parser.add_argument("--only", choices=["poisson", "strauss"], help="the one model whose speed to measure")
     arguments = parser.parse_args()
     parts[arguments.part](arguments)

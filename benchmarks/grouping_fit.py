@@ -5,6 +5,7 @@ The other half of bsds_figures is never read here.
 """
 
 import json
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +15,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
 
 import mppkit as mpp
-from benchmarks.common import data_parser
+from benchmarks.common import data_parser, some
 from benchmarks.grouping import figures, iou, on_outline
 from mppkit.models.grouping.figures import WEIGHTS, Figures
 from mppkit.models.grouping.sides import lengths
@@ -78,7 +79,7 @@ def fit(examples):
 
 
 def training_set(data):
-    paths = [next((data / "bsds500").glob(f"*/{name}.jpg")) for name in EXTRA.split()]
+    paths = [next((data / "bsds500").glob(f"*/{name}.jpg")) for name in some(EXTRA.split())]
     extra = [(mpp.read_image(path), derived_mask(path.with_suffix(".mat"))) for path in paths]
     return [(Figures(image.pixels), mask) for image, mask in figures(data)[::2] + extra]
 
@@ -86,5 +87,7 @@ def training_set(data):
 if __name__ == "__main__":
     parser = data_parser(__doc__)
     source = "python -m benchmarks.grouping_fit, on 42 photographs of BSDS500 (Arbelaez et al., 2011)"
-    fitted = fit(training_set(parser.parse_args().data))
-    WEIGHTS.write_text(json.dumps({"source": source, "weights": fitted}, indent=1) + "\n", "utf-8")
+    parser.add_argument("--output", type=Path, default=WEIGHTS)
+    options = parser.parse_args()
+    fitted = fit(training_set(options.data))
+    options.output.write_text(json.dumps({"source": source, "weights": fitted}, indent=1) + "\n", "utf-8")

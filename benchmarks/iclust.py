@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, sized, some, timed
 from benchmarks.grouping import edgels, figures
 from mppkit.models import Iclust
 from mppkit.models.grouping.annealing import Search
@@ -14,7 +14,9 @@ from mppkit.models.grouping.routes import spread_route
 from mppkit.models.grouping.spread import profile, standardise
 from tests.models import iclust_dense
 
-CLUSTERS, T = 5, 1 / 25
+CLUSTERS = 5
+T = 1 / 25
+DENSE_SIZE = sized(500, 30)
 
 
 @dataclass
@@ -50,8 +52,8 @@ def resampled(data, size):
 
 
 def speed(data):
-    features = resampled(data, 500)
-    membership = np.random.default_rng(0).dirichlet(np.ones(CLUSTERS), 500)
+    features = resampled(data, DENSE_SIZE)
+    membership = np.random.default_rng(0).dirichlet(np.ones(CLUSTERS), DENSE_SIZE)
     tensor, building = timed(dense_tensor, features)
 
     def sweep(route, repeats):
@@ -66,7 +68,7 @@ def speed(data):
     Iclust(2).fit(features[:20])  # imports
     for anneal in False, True:
         fit, ours = timed(Iclust(CLUSTERS, random_state=0, anneal=anneal).fit, features)
-        search = Search([(1, Dense(tensor))], 500, CLUSTERS, np.geomspace(1, T, 12), [0], anneal)
+        search = Search([(1, Dense(tensor))], DENSE_SIZE, CLUSTERS, np.geomspace(1, T, 12), [0], anneal)
         dense = building + timed(list, search.steps())[1]
         print(
             f"fit, {anneal=}: {ours:.2f} s, dense {dense:.1f} s ({dense / ours:.0f} times); "
@@ -76,7 +78,7 @@ def speed(data):
 
 def growth(data):
     Iclust(2).fit(np.eye(3))  # imports
-    for size in 1000, 10_000, 100_000:
+    for size in some([1000, 10_000, 100_000]):
         features = resampled(data, size)
         route, within = spread_route(features, 3, CLUSTERS), np.full((CLUSTERS, size), 1 / size)
         _, sweep = timed(route.expected, within, repeats=300_000 // size)

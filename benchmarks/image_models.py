@@ -1,15 +1,10 @@
 """The image models with no options: their scores on held-out images and on altered copies, and their speed.
 
-python -m benchmarks.image_models [scores] [peer] [copies] [speed] [samples] [--data DIR] [--old CHECKOUT]
+python -m benchmarks.image_models [scores] [peer] [copies] [speed] [samples] [--data DIR]
 
-With `--old`, another release's checkout is measured too. `samples` writes a sheet of overlays for each model.
+`samples` writes a sheet of overlays for each model.
 """
 
-import json
-import os
-import subprocess
-import sys
-from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +12,7 @@ import skimage.data
 from PIL import Image, ImageDraw
 
 import mppkit as mpp
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, sized, some, timed
 from benchmarks.image_sets import COPIES, cases, model_of, overall, score
 
 LINES = "curves", "cracks", "contours", "grouping"
@@ -50,7 +45,7 @@ def peer(data: Path) -> dict[str, float]:
 def copies(data: Path) -> dict[str, float]:
     """Of the larger sets, every third image."""
     sets = {name: cases(name, data, True)[:: 3 if name in ("curves", "contours") else 1] for name in LINES}
-    return {f"{name}, {copy}": _score(name, copy, sets[name]) for name in LINES for copy in COPIES}
+    return {f"{name}, {copy}": _score(name, copy, sets[name]) for name in LINES for copy in some(COPIES, 2)}
 
 
 def _large_images(data: Path) -> dict[str, list[np.ndarray]]:
@@ -60,10 +55,13 @@ def _large_images(data: Path) -> dict[str, list[np.ndarray]]:
     )
     wide = [photograph for photograph in photographs if photograph.shape[0] == 321]
     return {
-        "curves": [np.block([scenes[first : first + 64 : 16] for first in (0, 5, 10, 11)])],
-        "cracks": [np.vstack(roads[k : k + 2]) for k in (0, 2, 4)],
-        "contours": [skimage.data.astronaut(), np.vstack(wide[:2])[:640], np.vstack(wide[2:4])[:640]],
-        "nuclei": [image for image in nuclei if min(image.shape) >= 512][:4],
+        "curves": [np.block([scenes[first : first + 64 : 16] for first in sized((0, 5, 10, 11), (0,))])],
+        "cracks": [np.vstack(roads[k : k + 2]) for k in some([0, 2, 4])],
+        "contours": [
+            skimage.data.astronaut(),
+            *(np.vstack(wide[k : k + 2])[:640] for k in sized((0, 2), ())),
+        ],
+        "nuclei": [image for image in nuclei if min(image.shape) >= sized(512, 0)][:4],
     }
 
 
@@ -82,7 +80,7 @@ def samples(data: Path) -> dict[str, float]:
     """Every picture in scikit-image's wheel. The figure is how many of the verdicts trust their run."""
     from mppkit.diagnostics import diagnose
 
-    paths = sorted(Path(skimage.data.__file__).parent.glob("*.[pj][np]g"))
+    paths = some(sorted(Path(skimage.data.__file__).parent.glob("*.[pj][np]g")))
     trusted = dict.fromkeys(MODELS, 0.0)
     for model in MODELS:
         sheet = Image.new("RGB", (6 * 320, 320 * -(-len(paths) // 6)))
@@ -96,28 +94,15 @@ def samples(data: Path) -> dict[str, float]:
     return trusted
 
 
-def _in_old_release(part: str, options: Namespace) -> dict[str, float]:
-    code = (
-        f"import json, pathlib, sys; sys.path.append({str(Path(__file__).parents[1])!r});"
-        f"from benchmarks.image_models import {part}; print(json.dumps({part}(pathlib.Path(sys.argv[1]))))"
-    )
-    environment = os.environ | {"PYTHONPATH": str(options.old)}
-    return json.loads(
-        subprocess.check_output([sys.executable, "-P", "-c", code, options.data], env=environment)
-    )
-
-
 def main() -> None:
     parts = {part.__name__: part for part in (scores, peer, copies, speed, samples)}
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["scores", "copies", "speed"], help=", ".join(parts))
-    parser.add_argument("--old", type=Path, help="a checkout of another release, for `scores` and `speed`")
     options = parser.parse_args()
     for name in options.parts:
-        old = _in_old_release(name, options) if options.old and name in ("scores", "speed") else {}
-        print(f"\n| {name} | This release | The other |\n| --- | --- | --- |")
+        print(f"\n| {name} | |\n| --- | --- |")
         for row, figure in parts[name](options.data).items():
-            print(f"| {row} | {figure:.3f} | {format(old[row], '.3f') if old else ''} |", flush=True)
+            print(f"| {row} | {figure:.3f} |", flush=True)
 
 
 if __name__ == "__main__":

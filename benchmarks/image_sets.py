@@ -1,7 +1,4 @@
-"""Each image model's labelled images, in a part for tuning and a part held out, and altered copies of them.
-
-This uses only what 0.1.0 has too, so that `benchmarks.image_models` can score both releases alike.
-"""
+"""Each image model's labelled images, some for tuning and some held out, and altered copies of them."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import mppkit as mpp
-from benchmarks.common import images_in
+from benchmarks.common import images_in, sized
 from mppkit.scoring import Counts, boundary_counts, draw_segments, instance_counts
 from mppkit.scoring.boundaries import centre_lines
 from mppkit.scoring.truth import read_truth
@@ -55,7 +52,7 @@ COPIES = {
 def cases(name: str, data: Path, held_out: bool) -> list[tuple]:
     """The images of a set, each with its truth."""
     if name == "curves":
-        scenes = [clutter.scenes(level, 24, 1000 * held_out) for level in clutter.LEVELS]
+        scenes = [clutter.scenes(level, sized(24, 1), 1000 * held_out) for level in clutter.LEVELS]
         return [(255 * image.astype(np.uint8), truth) for level in scenes for image, truth in level]
     if name == "contours":
         paths = images_in(data / "bsds500" / ("val" if held_out else "train"), "*.jpg")

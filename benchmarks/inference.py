@@ -12,11 +12,13 @@ from scipy.integrate import cumulative_simpson
 from scipy.optimize import linear_sum_assignment
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from mppkit.engine.chain import new_log
 from mppkit.models import Strauss
 
-DATA_SETS, SIDE, RANKED = 200, 24, 39
+DATA_SETS = sized(200, 2)
+SIDE = 24
+RANKED = 39
 Star = mpp.object_type("star", flux=mpp.LogNormal(mu=5.7, sigma=0.8))  # a fifth are under three sigma
 
 
@@ -82,12 +84,12 @@ def speed() -> None:
     """Settled chains with their default kernels, in turns."""
     bright = Star(flux=mpp.LogNormal(mu=6.9, sigma=0.3))
     chains = {"Strauss": mpp.Chain(mpp.Scene(mpp.load_model("strauss")), 1).advance(100_000)}
-    for side in 64, 202, 640:
+    for side in some([64, 202, 640]):
         image = star_field(np.random.default_rng(0), side, 0.03, law=bright.flux)[0]
         chain = mpp.Chain(mpp.Scene(mpp.Model(bright, energy=mpp.intensity(0.03) + light), image), 1)
         chain.run(new_log([*np.geomspace(100, 1, 20), *[1] * 10], side**2 // 5, tune=30), 6 * side**2)
         chains[f"Stars, {side} x {side}"] = chain
-    seconds = [[timed(chain.advance, 50_000)[1] for chain in chains.values()] for _ in range(40)]
+    seconds = [[timed(chain.advance, 50_000)[1] for chain in chains.values()] for _ in range(sized(40, 1))]
     print("| Model | Objects | Proposals a second |\n| --- | --- | --- |")
     for (name, chain), taken in zip(chains.items(), np.median(seconds, axis=0), strict=True):
         print(f"| {name} | {len(chain.objects):,} | {0.05 / taken:.2f}M |")
@@ -103,7 +105,7 @@ def gibbs() -> None:
     chain = mpp.Chain(mpp.Scene(mpp.Model(window=window, energy=energy)), 1)
     pattern = chain.assign({"density": 200.0, "inhibition": 0.4}).advance(100_000).objects
     count, pairs = chain.statistics.values()
-    betas, gammas = np.linspace(0, 400, 41), np.linspace(0.1, 0.85, 26)
+    betas, gammas = np.linspace(0, 400, sized(41, 9)), np.linspace(0.1, 0.85, sized(26, 3))
 
     def slope(beta: float, gamma: float) -> float:
         chain.assign({"density": beta, "inhibition": gamma}).advance(10_000)

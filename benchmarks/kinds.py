@@ -1,7 +1,7 @@
 """How often the gallery's stars and galaxies get the right kind, and whether its probability is calibrated.
 
-python benchmarks/kinds.py [--fields 30]
-python benchmarks/kinds.py --gallery  # writes the first field, and its picture for the manual
+python -m benchmarks.kinds [--fields 30]
+python -m benchmarks.kinds --gallery  # writes the first field, and its picture for the manual
 """
 
 import argparse
@@ -15,11 +15,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 import mppkit as mpp
+from benchmarks.common import sized
 from mppkit.diagnostics import diagnose
 from mppkit.objects.base import plain_objects
 
-ROOT = Path(__file__).parents[1]
-MODEL = ROOT / "examples/gallery/galaxies.yaml"
+MODEL = Path("examples/gallery/galaxies.yaml")
 SIDE, SKY, EXPECTED = 64, 20.0, 16
 BRIGHT = 300  # photons: the upper half of the fluxes
 NEAR = 2.0  # pixels between a row and its source
@@ -81,12 +81,12 @@ def gallery(model):
         label, offset = f"{row.type_probability:.2f}", (-24 if row.x > SIDE / 2 else 24, -3)
         axes[1].annotate(label, (row.x, row.y), offset, textcoords="offset points", color="w", ha="center")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, markerscale=0.6)
-    figure.savefig(ROOT / "docs/img/galaxies.png", dpi=90)
+    figure.savefig("docs/img/galaxies.png", dpi=90)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", type=int, default=30)
+    parser.add_argument("--fields", type=int, default=sized(30, 1))
     parser.add_argument("--gallery", action="store_true")
     options, model = parser.parse_args(), mpp.load_model(MODEL)
     if options.gallery:

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 
+from benchmarks.common import sized
 from mppkit.scale.mosaic.layout import grid
 from mppkit.scale.mosaic.plan import TILE_SIZE
 from mppkit.scoring import Counts, boundary_counts, draw_segments
@@ -82,7 +83,7 @@ def scores(objects: pd.DataFrame, side: int, tile_size: int) -> tuple[Counts, Co
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("figure", choices=["borders", "area", "memory"])
-    parser.add_argument("--side", type=int, default=4096, help="of the mosaic, in pixels")
+    parser.add_argument("--side", type=int, default=sized(4096, 256), help="of the mosaic, in pixels")
     parser.add_argument("--effort", type=float, help="the solver's; by default the model's own")
     parser.add_argument("--tile-size", type=int)
     parser.add_argument("--threads", type=int, default=1)
@@ -98,10 +99,9 @@ def main() -> None:
             objects = run(Path(folder), side, settings)
             if args.figure != "memory":
                 crossed, rest = scores(objects, side, args.tile_size or TILE_SIZE)
-                apart = f"; {crossed.f:.4f} across borders, {rest.f:.4f} elsewhere" * (
-                    args.figure == "borders"
-                )
-                print(f"  F {(crossed + rest).f:.4f}{apart}")
+                print(f"  F {(crossed + rest).f:.4f}")
+                if args.figure == "borders":
+                    print(f"  {crossed.f:.4f} across borders, {rest.f:.4f} elsewhere")
 
 
 if __name__ == "__main__":

@@ -14,13 +14,13 @@ import tifffile
 from scipy.spatial import KDTree
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, timed
 from benchmarks.spots_scenes import Field
 from mppkit.diagnostics import diagnose
 
 
 def generated(path: Path, frames: int, density: float, seed: int) -> pd.DataFrame:
-    """Each frame's ground has a tilt of its own. Returns the true spots."""
+    """Each frame's background has a tilt of its own. Returns the true spots."""
     images, truths = zip(
         *(Field(density=density).draw(seed * frames + k) for k in range(frames)), strict=True
     )
@@ -39,7 +39,7 @@ def coverage(rows: pd.DataFrame, truth: pd.DataFrame) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=200)
+    parser.add_argument("--frames", type=int, default=sized(200, 3))
     parser.add_argument("--density", type=float, default=0.003)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()

@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage import feature, filters, io, segmentation, transform
 
 import mppkit as mpp
-from benchmarks.common import Row, data_parser, images_in, show, timed
+from benchmarks.common import Row, data_parser, images_in, show, some, timed
 from mppkit.models import BlobContrast
 from mppkit.scoring import instance_counts
 from tests.nuclei_scenes import DEGRADATIONS, Labelled, generated
@@ -98,7 +98,9 @@ def harder_rows(data: Path, seed: int) -> list[Row]:
     random, cases = np.random.default_rng(seed), labelled(data)
     sets = {f"nuclei, {spoil.__name__}": [spoil(*case, random) for case in cases] for spoil in DEGRADATIONS}
     return [
-        row for name, own in (sets | {"generated": generated(seed)}).items() for row in compare(name, own)
+        row
+        for name, own in some((sets | {"generated": generated(seed)}).items())
+        for row in compare(name, own)
     ]
 
 

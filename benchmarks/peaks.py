@@ -12,7 +12,7 @@ from scipy.optimize import least_squares
 from scipy.signal import find_peaks
 
 import mppkit as mpp
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, some, timed
 from benchmarks.peaks_scenes import Spectrum, errors, spectrum
 from mppkit.diagnostics import diagnose
 
@@ -32,7 +32,7 @@ def maxima(scene: Spectrum, smoothing: float, prominence: float) -> np.ndarray:
 
 @cache
 def best_settings(**options) -> tuple[float, float]:
-    scenes = [spectrum(seed, **options) for seed in range(30)]
+    scenes = [spectrum(seed, **options) for seed in some(range(30))]
     grid = [(smoothing, least) for smoothing in (0.03, 0.06, 0.1, 0.15, 0.2) for least in (2, 3, 4, 5, 6, 8)]
     return min(grid, key=lambda settings: sum(errors(maxima(s, *settings), s.truth) for s in scenes))
 
@@ -62,7 +62,7 @@ def fitted(scene: Spectrum, places: np.ndarray) -> np.ndarray:
 
 def beside_scipy(seeds: range, **options) -> None:
     rows = []
-    for seed in seeds:
+    for seed in some(seeds):
         scene = spectrum(seed, **options)
         (found, trusted, seconds), first = ours(scene.curve), maxima(scene, *best_settings(**options))
         theirs, their_seconds = timed(fitted, scene, first)
@@ -80,10 +80,11 @@ if __name__ == "__main__":
     parser = data_parser(__doc__)
     parser.add_argument("parts", nargs="*", default=["nist", "empty", "spaced", "random", "tailing"])
     options = parser.parse_args()
-    for seed in range(2, 3) if "nist" in options.parts else ():
-        print("Gauss3, certified 111.636 and 147.762:", ours(options.data / "nist/gauss3.csv", seed))
-    for seed in range(300, 303) if "empty" in options.parts else ():
-        print("No peaks:", ours(spectrum(seed, 0, 200 * (seed - 299)).curve), flush=True)
+    if "nist" in options.parts:
+        print("Gauss3, certified 111.636 and 147.762:", ours(options.data / "nist/gauss3.csv", seed=2))
+    if "empty" in options.parts:
+        for seed, samples in some([(300, 200), (301, 400), (302, 600)]):
+            print("No peaks:", ours(spectrum(seed, 0, samples).curve), flush=True)
     if "spaced" in options.parts:
         beside_scipy(range(130, 136), gap=0.5)
     if "random" in options.parts:

@@ -15,7 +15,7 @@ from scipy.signal import find_peaks
 from scipy.stats import exponnorm
 
 import mppkit as mpp
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, some, timed
 from mppkit.diagnostics import diagnose
 
 MINOR = 0.05  # of the tallest: a lower row that is not listed is no error
@@ -98,10 +98,10 @@ def on_files(folder: Path, names: list[str], pictures: Path | None) -> None:
     )
 
 
-def intervals(curves: int = 12) -> None:
+def intervals() -> None:
     """Four tailing peaks on a slope, 15 to 150 times as high as noise that is filtered over a sample."""
     x, holds, extra = np.arange(600.0), [], 0
-    for seed in range(100, 100 + curves):
+    for seed in some(range(100, 112)):
         random = np.random.default_rng(seed)
         places, areas = np.arange(80, 600, 140) + random.uniform(-20, 20, 4), 20 * 15 * 10 ** random.random(4)
         peaks = areas[:, None] * exponnorm.pdf(
@@ -118,7 +118,7 @@ def intervals(curves: int = 12) -> None:
 
 if __name__ == "__main__":
     parser = data_parser(__doc__)
-    parser.add_argument("names", nargs="*", default=[*KNOWN, *UNLISTED, "intervals"])
+    parser.add_argument("names", nargs="*", default=[*some([*KNOWN, *UNLISTED]), "intervals"])
     parser.add_argument("--pictures", type=Path)
     given = parser.parse_args()
     if files := [name for name in given.names if name != "intervals"]:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import mppkit as mpp
+from benchmarks.common import sized
 from benchmarks.peers import Number, Problem, best_rate, rate
 
 LENGTH, HEIGHTS, WIDTHS, MOST, REACH = 100.0, (1.0, 10.0), (0.8, 2.5), 20, 6.0
@@ -60,4 +61,4 @@ if __name__ == "__main__":
     own = rate("mppkit", with_mppkit, 20_000)
     columns = [Number(*ends, step) for ends, step in zip(RANGES.values(), STEPS, strict=True)]
     problem = Problem(log_target, columns, [], (1, MOST), TRUTH, np.zeros(0))
-    print(f"{own / best_rate(problem):.0f} times the faster peer")
+    print(f"{own / best_rate(problem, sized(1.0, 0.01)):.0f} times the faster peer")

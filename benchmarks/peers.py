@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import timed
+from benchmarks.common import some, timed
 from mppkit.common.convergence import ess
 
 SCALES = 0.3, 1, 3
@@ -144,7 +144,7 @@ def best_rate(problem: Problem, effort: float = 1.0) -> float:
     rates = []
     with warnings.catch_warnings(action="ignore"):
         for name, peer, length in ("BayesBay", with_bayesbay, 200_000), ("Eryn", with_eryn, 3000):
-            for scale in SCALES:
+            for scale in some(SCALES):
                 run = lambda length, peer=peer, scale=scale: peer(problem, length, scale)  # noqa: E731
                 rates.append(rate(f"{name}, steps x {scale}", run, round(effort * length)))
     return max(rates)

@@ -1,10 +1,17 @@
 """Runs spatstat, the peer for point patterns. It needs `Rscript` on the path, with spatstat installed."""
 
+import shutil
 import subprocess
+
+
+class MissingPeer(SystemExit):
+    """A benchmark cannot go on, since the program that it compares with is not installed."""
 
 
 def run_r(code: str) -> list[float]:
     """The numbers that some R code prints."""
+    if not shutil.which("Rscript"):
+        raise MissingPeer("This comparison needs Rscript with spatstat, such as conda-forge's r-spatstat.")
     script = f"suppressMessages(library(spatstat)); set.seed(1); {code}"
     return [float(word) for word in subprocess.check_output(["Rscript", "-e", script], text=True).split()]
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import mppkit as mpp
-from benchmarks.common import data_parser, timed
+from benchmarks.common import data_parser, sized, some, timed
 from benchmarks.spots_peers import big_fish, photutils_fit
 from benchmarks.spots_scenes import FIELDS, VARIANTS, Field
 from benchmarks.spots_stars import star_counts, star_settings
@@ -28,7 +28,7 @@ def positions(table: pd.DataFrame) -> np.ndarray:
 
 def accuracy(fields: dict[str, Field], scenes: int) -> None:
     print("| Field | F1 | Count over the truth | Verdicts passed | CPU seconds | big-fish's F1 |")
-    for name, field in fields.items():
+    for name, field in some(fields.items()):
         ours, theirs, count, passed, seconds = Counts(), Counts(), 0.0, 0, []
         for seed in range(FIRST_SEED, FIRST_SEED + scenes):
             image, truth = field.draw(seed)
@@ -44,7 +44,7 @@ def accuracy(fields: dict[str, Field], scenes: int) -> None:
 
 
 def precision(scenes: int) -> None:
-    """Errors of isolated spots along x and y, over the Cramer-Rao bound for their flux and ground."""
+    """Errors of isolated spots along x and y, over the Cramer-Rao bound for their flux and background."""
     field, scores, sigmas = Field((96, 96), 0.003), [], []
     for seed in range(FIRST_SEED, FIRST_SEED + scenes):
         image, truth = field.draw(seed)
@@ -81,7 +81,7 @@ def speed(scenes: int) -> None:
             seconds[name] += time / scenes
     for name in methods:
         print(f"| {name} | {counts[name].f:.3f} | {seconds[name]:.2f} |")
-    image, truth = Field((202, 202)).draw(FIRST_SEED)
+    image, truth = Field(sized((202, 202), (32, 32))).draw(FIRST_SEED)
     run, time = timed(sampled, image, FIRST_SEED)
     print(
         f"Ten times the area: F1 {mpp.score(run, truth).f:.3f}, {time / seconds['spots']:.1f} times the time."
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="+", choices=["planes", "volume", "variants", "precision", "speed", "stars"]
     )
-    parser.add_argument("--scenes", type=int, default=6)
+    parser.add_argument("--scenes", type=int, default=sized(6, 1))
     parser.add_argument("--draws", type=int, help="in place of going on until the chains have mixed")
     given = parser.parse_args()
     if given.draws:

@@ -10,12 +10,12 @@ import imageio.v3 as iio
 import numpy as np
 
 import mppkit as mpp
-from benchmarks.common import data_parser
+from benchmarks.common import data_parser, sized, timed
 from benchmarks.spots_scenes import VOLUME, Field
 from mppkit.diagnostics import diagnose
 
 FIELDS = {
-    "sparse": Field((512, 512), 0.003),
+    "sparse": Field(sized((512, 512), (64, 64)), 0.003),
     "crowded": Field((128, 128), 0.03),
     "volume": Field(density=0.001, **VOLUME),
 }
@@ -24,6 +24,13 @@ FIELDS = {
 def repeated(image: np.ndarray, side: int) -> np.ndarray:
     """By mirroring, which leaves no seams."""
     return np.pad(image, [(0, max(side - own, 0)) for own in image.shape], "symmetric")[:side, :side]
+
+
+def big_fish_seconds(image: np.ndarray) -> float:
+    """With the threshold that it chooses itself."""
+    from bigfish.detection import detect_spots
+
+    return timed(detect_spots, image, log_kernel_size=1.5, minimum_distance=1.5, repeats=3)[1]
 
 
 def main() -> None:
@@ -49,6 +56,8 @@ def main() -> None:
             found += f", F1 {mpp.score(run, truth).f:.3f}"
         print(f"{name}: {seconds:.1f} CPU s, {waited:.1f} s waited, at most {gigabytes:.2f} GB; {found}")
         print(diagnose(run).line, flush=True)
+        if name not in FIELDS:
+            print(f"  big-fish's detect_spots: {big_fish_seconds(image):.2f} CPU s", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Effective samples of a star's flux a second, for the README's model. It runs on 0.2.0 too.
+"""Effective samples of a star's flux a second, for the README's model.
 
 python -m benchmarks.star_fluxes [--thin 1] [--seed 1]
 
@@ -15,11 +15,11 @@ import numpy as np
 import mppkit as mpp
 
 density = mpp.parameter("density", mpp.Gamma(alpha=2, beta=100))
-ground = mpp.parameter("ground", mpp.HalfNormal(sigma=100))
+sky = mpp.parameter("sky", mpp.HalfNormal(sigma=100))
 Star = mpp.object_type("star", flux=mpp.LogNormal(mu=7, sigma=0.5))
 
 
-@mpp.signal(reach=6, noise="poisson", background=ground)
+@mpp.signal(reach=6, noise="poisson", background=sky)
 def light(a, x, y, sigma=1.3):
     return a.flux * math.exp(-((x - a.x) ** 2 + (y - a.y) ** 2) / (2 * sigma**2)) / (2 * math.pi * sigma**2)
 

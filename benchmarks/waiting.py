@@ -1,6 +1,6 @@
-"""How long a user waits for a first run and for a warm one, in wall time, beside another checkout.
+"""How long a user waits for a first run and for a warm one, in wall time.
 
-python -m benchmarks.waiting [OTHER_CHECKOUT]
+python -m benchmarks.waiting
 """
 
 import os
@@ -14,48 +14,43 @@ import imageio.v3 as iio
 import numpy as np
 import skimage
 
+from benchmarks.common import sized, some
 from tests import nuclei_scenes
 
-ROOT, FIRST_RUNS, WARM_RUNS = Path(__file__).parents[1], 3, 3
+TURNS = sized(3, 1)
 
 
-def waited(checkout: Path, cache: Path, arguments: list[str]) -> float:
+def waited(cache: Path, arguments: list[str]) -> float:
     caches = {"MPPKIT_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "loops")}
     command = [
         sys.executable,
-        "-P",
         "-m",
         "mppkit",
         "sample",
         *arguments,
-        "--seed",
-        "1",
+        "--seed=1",
         "--force",
         "-o",
         cache / "out",
     ]
     started = time.perf_counter()
-    subprocess.run(
-        command, env=os.environ | caches | {"PYTHONPATH": str(checkout)}, check=True, capture_output=True
-    )
+    subprocess.run(command, env=os.environ | caches, check=True, capture_output=True)
     return time.perf_counter() - started
 
 
 def main(scratch: Path) -> None:
-    iio.imwrite(scratch / "nuclei.png", skimage.util.img_as_ubyte(nuclei_scenes.scene(9000)[0]))
-    jobs = ["strauss"], ["curves", str(ROOT / "examples/curves.png")], ["nuclei", str(scratch / "nuclei.png")]
-    checkouts = [ROOT, *map(Path, sys.argv[1:])]
+    nuclei = scratch / "nuclei.png"
+    iio.imwrite(nuclei, skimage.util.img_as_ubyte(nuclei_scenes.scene(9000)[0]))
+    jobs = ["strauss"], ["curves", "examples/curves.png"], ["nuclei", str(nuclei)]
     print("| Model | First run, s | Warm, s |\n| --- | --- | --- |")
-    for job in jobs:
-        first, warm = [], []
-        for _ in range(FIRST_RUNS):
-            caches = [Path(tempfile.mkdtemp(dir=scratch)) for _ in checkouts]
-            for turn in range(1 + WARM_RUNS):
-                (warm if turn else first).append(
-                    [waited(*own, job) for own in zip(checkouts, caches, strict=True)]
-                )
-        cells = (" against ".join(f"{t:.2f}" for t in np.median(times, axis=0)) for times in (first, warm))
-        print(f"| `{job[0]}` | {' | '.join(cells)} |", flush=True)
+    for job in some(jobs):
+        first = []
+        warm = []
+        for _ in range(TURNS):
+            cache = Path(tempfile.mkdtemp(dir=scratch))
+            first.append(waited(cache, job))
+            warm.append(waited(cache, job))
+        print(f"| `{job[0]}` | {np.median(first):.1f} | {np.median(warm):.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 import mppkit as mpp
-from benchmarks.common import timed
+from benchmarks.common import sized, some, timed
 from mppkit.models import Strauss
 
-POINTS, PROPOSALS = 1_000_000, 2_000_000
+POINTS = sized(1_000_000, 10_000)
+PROPOSALS = 2 * POINTS
 
 
 def coast(corners: int) -> shapely.Polygon:
@@ -29,7 +30,7 @@ def rate(window: dict) -> float:
 
 def main() -> None:
     print("| Corners | `inside` | shapely | Ratio | Proposals a second | In a box |\n" + "| --- " * 6 + "|")
-    for corners in 100, 10_000, 200_000:
+    for corners in some([100, 10_000, 200_000]):
         land = coast(corners)
         shapely.prepare(land)
         scene = mpp.Scene(mpp.Model(window={"polygon": land}))
