@@ -13,6 +13,7 @@ from mppkit.diagnostics.check.laws import TEST as DISTRIBUTION_TEST
 from mppkit.diagnostics.check.report import CheckResult, Outcome
 from mppkit.objects.base import plain_objects
 from mppkit.observations.layouts import along, centre_of, within
+from mppkit.observations.signal_functions import as_python
 
 POINTS = 200  # the data points at which the mean is recomputed, over all the stops
 STOPS = 10
@@ -59,7 +60,7 @@ def _wrong_mean(
     context: Context, signal: mpp.Signal, objects: list[Any], given: np.ndarray, empty: np.ndarray
 ) -> str:
     """Say where the chain's `given` mean differs from the signal's function run as Python, or return ""."""
-    shape, bundle = signal.as_python(context.scene)
+    shape, bundle = as_python(signal, context.scene)
     reaches = [shape.reach_of(bundle, a) for a in objects]
     arguments = unpack(bundle.arguments)
     data = context.scene.data_of(signal)
@@ -92,7 +93,7 @@ def _combined(signal: mpp.Signal, at: tuple[float, ...], objects: list[Any], val
 
 def _reach(context: Context, signal: mpp.Signal) -> Outcome:
     """Compare what random objects give just beyond their reach with their peaks, and with the noise."""
-    shape, bundle = signal.as_python(context.scene)
+    shape, bundle = as_python(signal, context.scene)
     cut = 0.0  # the largest share of a peak
     loss = 0.0  # the largest value that is more than MOST_CUT of its peak
     for a in plain_objects(context.scene.placed_objects(context.anywhere(context.times(50)))):

@@ -198,7 +198,7 @@ class Updates:
         ]
         settled_first: dict[str, Distribution] = {}
         for term in model.observations:
-            settled_first |= {name: own for name, own in term.settled_first().items() if name in of_data}
+            settled_first |= {name: own for name, own in settled_first(term).items() if name in of_data}
         self._settling = Walk(settled_first, 0)
 
         observations = chain.program.observations

@@ -106,25 +106,6 @@ class Observation(Term, abstract=True):
         """Return kernels that suit any likelihood, for a model that names none."""
         return general_kernels(scene)
 
-    def column_names(self) -> list[str]:
-        """Return the names of all the columns that it might read from a table."""
-        return list(self.wanted_columns())
-
-    def expects_table(self, dimensions: int | None) -> bool:
-        """Return whether the tables in a folder may be meant for it, given the model's dimensions."""
-        return bool(self.wanted_columns())
-
-    def at_other_points(self, own: Data, other: Data) -> Data:
-        """Return the `other` points, at which it is to predict, with what they need of its `own` data."""
-        return other
-
-    def settled_first(self) -> dict[str, Any]:
-        """Return the priors of the parameters that are fitted first, so that no objects stand in for them."""
-        return {}
-
-    def has_objects_among(self, data: Data, kind: ObjectType) -> bool:
-        return has_objects_among(self, data, kind)
-
 
 def has_objects_among(term: Observation | SignalView, data: Data, kind: ObjectType) -> bool:
     """Return whether the positions of this type of object are places in an observation's data."""

@@ -15,6 +15,8 @@ from mppkit.kernels.birth_death import birth_or_death
 from mppkit.kernels.change_kind import as_another_kind, change_marks
 from mppkit.kernels.partners import choose, log_chance_back
 from mppkit.observations.pairs import OFFSET, copy_to, mark_of, merge, set_mark, split
+from mppkit.observations.signal_functions import as_python
+from mppkit.observations.signal_traits import roles_of
 from mppkit.observations.traits import Roles, kind_numbers, leading_signal, log_unit
 from mppkit.parts import SceneView
 from mppkit.parts.record import ObjectRecord
@@ -44,7 +46,7 @@ class SignalKernel(Kernel, abstract=True):
     """A kernel whose `propose` may take the `roles` of the leading signal's marks."""
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
-        return {"roles": _signal_in(scene).roles(scene)}
+        return {"roles": roles_of(_signal_in(scene), scene)}
 
 
 class KindKernel(SignalKernel, abstract=True):
@@ -60,7 +62,7 @@ class KindKernel(SignalKernel, abstract=True):
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         number = None if self.of_kind is None else kind_number(scene, self.of_kind)
-        roles = _signal_in(scene).roles(scene, number)
+        roles = roles_of(_signal_in(scene), scene, number)
         return {"roles": roles.without_width() if self.fixed_width else roles}
 
 
@@ -188,10 +190,10 @@ class SignalChange(Kernel):
 
     def prepare(self, scene: SceneView) -> dict[str, Any]:
         signal = _signal_in(scene)
-        each = [signal.roles(scene, number) for number in kind_numbers(scene)]
+        each = [roles_of(signal, scene, number) for number in kind_numbers(scene)]
         if len(each) < 2 or any(roles.amplitude < 0 for roles in each):
             raise InputError("it needs several kinds of object, each with a mark that its signal goes as")
-        shape, part = signal.as_python(scene)
+        shape, part = as_python(signal, scene)
         return {
             "amplitudes": np.array([roles.amplitude for roles in each]),
             "log_units": np.array([log_unit(scene, shape, part, roles) for roles in each]),
@@ -214,11 +216,11 @@ class SignalChange(Kernel):
 
 def kernels_of_kinds(signal: Any, scene: SceneView) -> list[Kernel]:
     """The moves for each of several kinds of object, to go beside the moves of pairs of any kinds."""
-    shared = signal.roles(scene)
+    shared = roles_of(signal, scene)
     kernels: list[Kernel] = []
     has_amplitudes = True
     for number, label in enumerate(scene.model.object.record_layout.each_kind()):
-        roles = signal.roles(scene, number)
+        roles = roles_of(signal, scene, number)
         has_amplitudes &= roles.amplitude >= 0
         kernels.append(ScaledShift(of_kind=label, weight=12))
         if len(roles.others):

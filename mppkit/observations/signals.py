@@ -11,39 +11,34 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.compiler.bundle import Bundle
 from mppkit.engine.entries import Binding
 from mppkit.errors import InputError
 from mppkit.kernels import Kernel
 from mppkit.kernels.general import adjusting_kernels
-from mppkit.observations import events, traits
+from mppkit.observations import traits
 from mppkit.observations.backgrounds import AnyBackground, Background, sharing_fields
 from mppkit.observations.base import Observation, fields_and_columns, has_objects_among
 from mppkit.observations.correlated import CorrelatedNoise
 from mppkit.observations.data import Data, PixelGrid
-from mppkit.observations.footprint import Footprint, coordinates_of, leading_arguments
+from mppkit.observations.footprint import coordinates_of, leading_arguments
 from mppkit.observations.form import SPREADS_PER_CELL
 from mppkit.observations.layouts import strip_width
 from mppkit.observations.noise import Events, Noise
 from mppkit.observations.reading import is_curve, is_table
 from mppkit.observations.signal_binding import binding_of
 from mppkit.observations.signal_checks import check_rate, check_signal
-from mppkit.observations.signal_functions import as_python, link_function
+from mppkit.observations.signal_functions import as_python
 from mppkit.observations.signal_kernels import leading_kernels
 from mppkit.observations.signal_reading import read_signal
 from mppkit.observations.signal_traits import (
     SPREADS_APART,
-    given_maps,
     integrates_baseline,
-    roles_of,
-    saturation_in,
     typical_spread,
 )
-from mppkit.parts import DUMPER, Part, SceneView, parser
+from mppkit.parts import DUMPER, SceneView, parser
 from mppkit.parts.data_arguments import Column, FromData
 from mppkit.parts.fields import Array, Finite, NonNegative
 from mppkit.parts.functions import IMAGE_ARGUMENTS, define_part, fields_of, subclass_with
-from mppkit.parts.unknowns import priors_in
 from mppkit.parts.view import area_of
 from mppkit.space import Window
 from mppkit.terms.base import Reach, reach_method
@@ -252,43 +247,6 @@ class Signal(Observation, abstract=True):
 
     def chain_binding(self, scene: SceneView) -> Binding:
         return binding_of(self, scene)
-
-    def column_names(self) -> list[str]:
-        return ["x", "y", "z", "value", "error", "exposure", *self.wanted_columns()]
-
-    def expects_table(self, dimensions: int | None) -> bool:
-        is_for_tables = isinstance(self.noise, Events) or self.combine == "nearest"
-        return is_for_tables or dimensions == 1 or super().expects_table(dimensions)
-
-    def at_other_points(self, own: Data, other: Data) -> Data:
-        return events.as_probes(own, other) if isinstance(self.noise, Events) else other
-
-    def settled_first(self) -> dict[str, Any]:
-        if isinstance(self.background, Part):
-            return self.noise.parameter_priors() | self.background.parameter_priors()
-        return self.noise.parameter_priors() | priors_in(self._unknown.get("background"))
-
-    def as_python(self, scene: SceneView) -> tuple[Footprint, Bundle]:
-        return as_python(self, scene)
-
-    def given_maps(self) -> dict[str, np.ndarray]:
-        return given_maps(self)
-
-    @property
-    def integrates_baseline(self) -> bool:
-        return integrates_baseline(self)
-
-    def link_function(self) -> Callable:
-        return link_function(self)
-
-    def roles(self, scene: SceneView, kind: int | None = None) -> traits.Roles:
-        return roles_of(self, scene, kind)
-
-    def saturation_in(self, data: Data) -> float:
-        return saturation_in(self, data)
-
-    def typical_spread(self, scene: SceneView) -> float:
-        return typical_spread(self, scene)
 
 
 def signal(*, noise: object, reach: Reach = math.inf, **settings: object) -> Callable[[Callable], Any]:

@@ -11,6 +11,7 @@ from mppkit.common.thinning import evenly
 from mppkit.inference.draws import Draw
 from mppkit.kernels.general import grows_by_factors
 from mppkit.observations import Observation, Signal
+from mppkit.observations.signal_traits import roles_of
 from mppkit.observations.traits import leading_signal
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE, MOST_DRAWS, catalogue
@@ -196,7 +197,7 @@ def _mixing_columns(scene: Scene, has_position: bool) -> list[str]:
     columns = list(kind.axes)
     signal = _leading_signal(scene)
     if signal is not None:
-        amplitude = signal.roles(scene).amplitude
+        amplitude = roles_of(signal, scene).amplitude
         if amplitude >= 0:
             columns.append(list(kind.marks())[amplitude])
     return columns
@@ -272,7 +273,7 @@ def _with_wide(rows: "pd.DataFrame", scene: Scene) -> "pd.DataFrame":
     if scene.dimensions == 1 or "wide" in rows:
         return rows
     signal = _leading_signal(scene)
-    width = -1 if signal is None else signal.roles(scene).width
+    width = -1 if signal is None else roles_of(signal, scene).width
     if width < 0:
         return rows
     name = list(scene.model.object.marks())[width]

@@ -9,6 +9,7 @@ import numpy as np
 from mppkit.objects.base import plain_objects
 from mppkit.observations import Events, Signal, traits
 from mppkit.observations.footprint import Footprint
+from mppkit.observations.signal_functions import as_python, link_function
 from mppkit.observations.trial import identity
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE
@@ -35,7 +36,7 @@ def components(scene: Scene, trace: "xr.DataTree", result: Result) -> "xr.Datase
         return None
     typical = scene.with_values(_typical_values(scene, trace))
     assert typical.model.signal is not None
-    footprint, arguments = typical.model.signal.as_python(typical)
+    footprint, arguments = as_python(typical.model.signal, typical)
     likely_rows = rows[rows["probability"] > 0.5].head(MOST_COMPONENTS)
     likely = scene.model.object.record_layout.records(likely_rows)
     places = np.empty((len(likely), NODES))
@@ -57,7 +58,7 @@ def _adds_curves(signal: Signal, scene: Scene) -> bool:
     """Whether the predicted mean is a background plus a function of x for each object."""
     if scene.dimensions > 1 or len(scene.datasets) != 1 or not signal.has_bumps(scene):
         return False
-    if signal.link_function() is not identity:
+    if link_function(signal) is not identity:
         return False
     if signal.exposures is not None or scene.data_of(signal).exposures is not None:
         return False

@@ -15,8 +15,9 @@ from mppkit.engine.cells import grid_positions
 from mppkit.engine.chain import Chain
 from mppkit.inference.draws import Draw, hold
 from mppkit.observations import CorrelatedNoise, Data, Events, Observation, Signal, name_of
-from mppkit.observations.base import prefix_of
+from mppkit.observations.base import has_objects_among, prefix_of
 from mppkit.observations.comparison import DISCREPANCIES, Comparison
+from mppkit.observations.signal_traits import integrates_baseline, saturation_in, typical_spread
 from mppkit.parts.view import cell_centres
 from mppkit.scene import Scene
 
@@ -178,7 +179,7 @@ class SignalPredictions(Predictions):
     def __init__(self, scene: Scene, term: Signal, random: np.random.Generator) -> None:
         self.data = scene.data_of(term)
         self.shown = Comparison(
-            self.data, term.noise, term.saturation_in(self.data), term.typical_spread(scene)
+            self.data, term.noise, saturation_in(term, self.data), typical_spread(term, scene)
         )
         self.size = self.shown.values.size
         self._axes = DataAxes(self.shown.dims, self.shown.coordinates)
@@ -198,7 +199,7 @@ class SignalPredictions(Predictions):
         observed = self._dataset({self.name: self.shown.values}, self._axes)
         observed[self.name].attrs = {
             "holds": "events" if self._are_events else "values",
-            "among_objects": int(self.term.has_objects_among(self.data, self.scene.model.object)),
+            "among_objects": int(has_objects_among(self.term, self.data, self.scene.model.object)),
             "along": next(iter(self.data.headings.values()), "x"),
         }
         return {"observed_data": observed}
@@ -298,7 +299,7 @@ class SignalPredictions(Predictions):
             return False
         has_background_by_point = isinstance(term.background, np.ndarray) and not self._are_events
         return not (
-            has_background_by_point or term.integrates_baseline or isinstance(term.noise, CorrelatedNoise)
+            has_background_by_point or integrates_baseline(term) or isinstance(term.noise, CorrelatedNoise)
         )
 
     def _on_grid(self, draws: list[Draw]) -> Groups:

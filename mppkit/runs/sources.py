@@ -11,6 +11,7 @@ from mppkit.engine.chain import Chain
 from mppkit.inference.draws import Draw, hold
 from mppkit.loops import filling_loop
 from mppkit.observations import Signal
+from mppkit.observations.signal_traits import roles_of
 from mppkit.observations.traits import leading_signal
 from mppkit.scene import Scene
 from mppkit.space.marks import circle_of
@@ -88,7 +89,7 @@ class Sources:
         """Whether the objects are of one kind and have an amplitude, so that fragments can be added up."""
         if not self._signal or len(self._scene.model.object.record_layout.each_kind()) > 1:
             return False
-        return self._signal.roles(self._scene).amplitude >= 0
+        return roles_of(self._signal, self._scene).amplitude >= 0
 
     def sum_fragments(self, persists: np.ndarray) -> None:
         """Join each object to a taller one beside it, if their sum has no dip between them.
@@ -113,7 +114,7 @@ class Sources:
         self.counts = np.bincount(draw_of_object[is_root], minlength=len(self.counts))
 
     def _as_gaussians(self, objects: np.ndarray) -> _Gaussians:
-        roles = self._signal.roles(self._scene)
+        roles = roles_of(self._signal, self._scene)
         marks = list(self._scene.model.object.marks())
         widths = np.ones(len(objects))
         if roles.width >= 0:
@@ -131,7 +132,7 @@ class Sources:
             tallest: The index of each source's tallest fragment, which gives what cannot be averaged.
         """
         kind = self._scene.model.object
-        roles = self._signal.roles(self._scene)
+        roles = roles_of(self._signal, self._scene)
         marks = list(kind.marks())
         dimensions = self._scene.dimensions
         gaussians = self._as_gaussians(fragments)

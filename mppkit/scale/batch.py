@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mppkit.common.progress import Report, progress_bar
 from mppkit.errors import ClusterError, CompileError, InputError, WriteError
+from mppkit.observations.queries import expects_table
 from mppkit.outputs.cells import CELLS, CellCounts
 from mppkit.runs.checkpoint import Checkpoint
 from mppkit.runs.driver import seeded
@@ -139,7 +140,7 @@ def _earlier_seed(folder: Path, paths: list[Path], identity: Identity) -> int | 
 
 
 def _takes_tables(model: Model) -> bool:
-    return any(term.expects_table(model.dimensions) for term in model.observations)
+    return any(expects_table(term, model.dimensions) for term in model.observations)
 
 
 def resume_batch(

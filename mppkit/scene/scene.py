@@ -18,6 +18,7 @@ from mppkit.inference.updates import has_updates
 from mppkit.kernels import Kernel
 from mppkit.observations import Data, Datasets, Observation, name_of
 from mppkit.observations.coverage import within_margin
+from mppkit.observations.queries import at_other_points
 from mppkit.parts import Bounds, Part, SceneView, blaming
 from mppkit.parts.hooks import hook
 from mppkit.parts.unknowns import Values
@@ -286,7 +287,7 @@ class Scene:
     def observing(self, term: Observation, data: Data) -> Self:
         """Return a copy whose only term is this observation, of other data points in the same box."""
         other = self.altered(energy=(term,))
-        moved = term.at_other_points(self.data_of(term), data)
+        moved = at_other_points(term, self.data_of(term), data)
         other.datasets = Datasets(self.datasets | {name_of(term): moved})
         return other
 

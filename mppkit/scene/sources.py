@@ -13,8 +13,10 @@ from mppkit.engine.window import inside
 from mppkit.errors import InputError, ModelError
 from mppkit.image import Image, Raster, open_raster, read_image
 from mppkit.observations import Data, Datasets, Events, Observation, name_of
+from mppkit.observations.base import has_objects_among
 from mppkit.observations.coverage import CELLS
 from mppkit.observations.data import Placement
+from mppkit.observations.queries import column_names
 from mppkit.parts import Bounds, Remark, SceneView
 from mppkit.parts.view import box_between, ranges_of
 from mppkit.parts.wording import suggestion
@@ -114,7 +116,7 @@ def _refuse_twins(datasets: Datasets) -> None:
 def placed(model: Model, datasets: Datasets) -> list[Data]:
     """Return the sets of data among which the objects lie."""
     pairs = zip(model.observations, datasets.values(), strict=True)
-    return [data for term, data in pairs if term.has_objects_among(data, model.object)]
+    return [data for term, data in pairs if has_objects_among(term, data, model.object)]
 
 
 def box_round(datasets: list[Data]) -> Bounds:
@@ -194,9 +196,9 @@ def _readers(model: Model, owner: str, column: str) -> list[Observation]:
     if owner and owner not in names:
         raise InputError(f"the model has no observation called '{owner}'; {suggestion(owner, names)}")
     eligible = [term for term in model.observations if owner in ("", name_of(term))]
-    readers = [term for term in eligible if column in term.column_names()]
+    readers = [term for term in eligible if column in column_names(term)]
     if not readers:
-        choices = {name for term in eligible for name in term.column_names()}
+        choices = {name for term in eligible for name in column_names(term)}
         raise InputError(f"the model reads no column called '{column}'; {suggestion(column, choices)}")
     return readers
 

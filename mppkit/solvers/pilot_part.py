@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mppkit.observations import Datasets, name_of
+from mppkit.observations.signal_traits import given_maps
 from mppkit.parts import SceneView
 
 LEAST_OBJECTS = 50  # of those that a chain starts from
@@ -51,7 +52,7 @@ def _can_be_cropped(scene: SceneView) -> bool:
         return False
     if not window.is_box or window.x or window.y or window.z:
         return False
-    return bool(not signal.pixels and not signal.given_maps() and signal.same_everywhere)
+    return bool(not signal.pixels and not given_maps(signal) and signal.same_everywhere)
 
 
 def _box_sides(shape: tuple[int, ...], n_pixels: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from mppkit.compiler.sources import fingerprint
 from mppkit.errors import ModelError
+from mppkit.observations.signal_traits import given_maps
 from mppkit.parts import Part
 from mppkit.scene import Model, Scene
 from mppkit.solvers import Anneal, Mcmc
@@ -56,7 +57,7 @@ def why_not_stationary(model: Model) -> str | None:
 def _check_sampled(model: Model) -> None:
     if reason := why_not_stationary(model):
         raise Untileable(reason)
-    if not (model.signal and model.signal.same_everywhere) or model.signal.given_maps():
+    if not (model.signal and model.signal.same_everywhere) or given_maps(model.signal):
         raise Untileable("its signal has maps, or is not `same_everywhere`")
     if getattr(model.solver, "predictions", None):
         raise Untileable("predictions are of the whole image")

@@ -16,6 +16,7 @@ from mppkit.common.thinning import evenly
 from mppkit.errors import InputError
 from mppkit.image import Calibration, Image
 from mppkit.image.stretched import read_region
+from mppkit.observations.signal_traits import typical_spread
 from mppkit.outputs import Result
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.units import calibrated
@@ -83,7 +84,7 @@ class SampledMosaic:
         self.margin = max(2 * self.scene.reach, 16)
         assert self.scene.model.signal
         self._signal = self.scene.model.signal
-        self._seam = SEAM_SPREADS * self._signal.typical_spread(self.scene)
+        self._seam = SEAM_SPREADS * typical_spread(self._signal, self.scene)
         self._likelihood_draws: list[int] = []
         if getattr(model.solver, "log_likelihood", None):
             room = MOST_LIKELIHOODS // math.prod(self.shape) // (model.chains or 1)

@@ -18,6 +18,8 @@ from mppkit.image.raster import Region, cut_region
 from mppkit.image.stretched import read_region
 from mppkit.observations import Smooth, traits
 from mppkit.observations.backgrounds import Background
+from mppkit.observations.signal_functions import as_python
+from mppkit.observations.signal_traits import given_maps
 from mppkit.scale.mosaic.layout import Table
 from mppkit.scale.mosaic.locality import why_not_stationary
 from mppkit.scene import Model, Scene
@@ -35,7 +37,7 @@ def suits_montages(model: Model, frame: Scene) -> bool:
         return False
     if isinstance(signal.background, Background) and not isinstance(signal.background, Smooth):
         return False
-    return signal.same_everywhere or traits.moves_with_object(frame, *signal.as_python(frame))
+    return signal.same_everywhere or traits.moves_with_object(frame, *as_python(signal, frame))
 
 
 class Montage(NamedTuple):
@@ -82,7 +84,7 @@ class Montage(NamedTuple):
         assert signal
         changes: dict[str, Any] = {
             name: self._laid([np.broadcast_to(values, self.shape).astype(float)] * len(frames), np.nan)
-            for name, values in signal.given_maps().items()
+            for name, values in given_maps(signal).items()
         }
         if isinstance(signal.background, Smooth):
             changes["background"] = signal.background.replace(spacing=_spacing(signal.background, self.shape))

@@ -12,6 +12,7 @@ import pandas as pd
 
 from mppkit.errors import InputError
 from mppkit.image import Image, read_image
+from mppkit.observations.signal_traits import given_maps
 from mppkit.outputs import Result
 from mppkit.outputs.units import calibrated
 from mppkit.parts import Remark
@@ -131,7 +132,7 @@ class Movie:
         # Keep what the model estimated from the montage, with a single frame's margin, maps and window.
         on_montage = typical.model.signal
         assert on_montage
-        for_frame = on_montage.replace(margin=signal.margin, **signal.given_maps())
+        for_frame = on_montage.replace(margin=signal.margin, **given_maps(signal))
         energy = [for_frame if term is on_montage else term for term in typical.model.energy]
         model = typical.model.replace(energy=energy, window=self.model.window)
         montage = Montage.of(typical, self.shape, signal.margin)
