@@ -79,6 +79,7 @@ def _cpu_seconds(*arguments: str) -> float:
 
 def speed(seeds: int) -> None:
     run = _sample("strauss", 0)
+    diagnose(run)  # imports
     started = time.process_time()
     diagnose(run)
     print(f"the verdict on 4 x 1,000 draws: {1000 * (time.process_time() - started):.0f} ms")

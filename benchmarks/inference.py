@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 import mppkit as mpp
 from benchmarks.common import sized, some, timed
-from mppkit.engine.chain import new_log
+from mppkit.engine.chain import new_plan
 from mppkit.models import Strauss
 
 DATA_SETS = sized(200, 2)
@@ -87,7 +87,7 @@ def speed() -> None:
     for side in some([64, 202, 640]):
         image = star_field(np.random.default_rng(0), side, 0.03, law=bright.flux)[0]
         chain = mpp.Chain(mpp.Scene(mpp.Model(bright, energy=mpp.intensity(0.03) + light), image), 1)
-        chain.run(new_log([*np.geomspace(100, 1, 20), *[1] * 10], side**2 // 5, tune=30), 6 * side**2)
+        chain.run(new_plan([*np.geomspace(100, 1, 20), *[1] * 10], side**2 // 5, tune=30), 6 * side**2)
         chains[f"Stars, {side} x {side}"] = chain
     seconds = [[timed(chain.advance, 50_000)[1] for chain in chains.values()] for _ in range(sized(40, 1))]
     print("| Model | Objects | Proposals a second |\n| --- | --- | --- |")
@@ -109,7 +109,7 @@ def gibbs() -> None:
 
     def slope(beta: float, gamma: float) -> float:
         chain.assign({"density": beta, "inhibition": gamma}).advance(10_000)
-        log = new_log(np.ones(1000), 400, rows=np.zeros((1000, 7)))
+        log = new_plan(np.ones(1000), 400, rows=np.zeros((1000, 7)))
         chain.run(log, 400_000)
         return log.rows[:, 0].mean() / beta
 

@@ -18,14 +18,9 @@ from mppkit.diagnostics.plots import (
 )
 from mppkit.diagnostics.summaries import count_distribution, probability_map, support
 from mppkit.diagnostics.verdict import diagnose
-from mppkit.parts import Remark
-
-Finding = Remark
-"""Another name for `mppkit.Remark`, the class of a verdict's `findings`."""
 
 __all__ = [
     "CheckReport",
-    "Finding",
     "Verdict",
     "animation",
     "check_model",

@@ -16,10 +16,8 @@ def count_in_words(run: mpp.Run) -> str:
     """
     if reading.cools(run):
         return counted(len(run.objects), "object")
-    rows = run.result.tables.get("catalogue")
-    if rows is not None and "probability" in rows:
-        likely = int((rows["probability"] > 0.5).sum())
-        return f"{counted(likely, 'object')} of probability above 0.5"
+    if run.result.likely_rows is not None:
+        return f"{counted(run.result.count, 'object')} of probability above 0.5"
     counts = reading.scalars(run)["n_objects"]
     if counts.size and np.ptp(counts) > 0:
         return f"{mean_and_sd(counts)} objects per draw"

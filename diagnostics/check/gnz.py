@@ -14,7 +14,7 @@ import mppkit as mpp
 from mppkit.diagnostics.check.context import Context, seeded_chain
 from mppkit.diagnostics.check.report import CheckResult
 from mppkit.diagnostics.check.stability import best_objects
-from mppkit.engine.chain import new_log
+from mppkit.engine.chain import new_plan
 from mppkit.engine.tiles import Tiling
 from mppkit.errors import InputError, RunawayError
 from mppkit.parts.view import area_of, ranges_of
@@ -163,7 +163,7 @@ class _Test:
         draws = max(self.context.times(DRAWS), 4 * BATCHES)
         sweep = 1000 * length
         for _ in range(2):  # settle and tune, with sweeps that suit the count so far
-            chain.run(new_log([self.temperature] * (draws // 4), sweep, tune=draws), sweep * (draws // 4))
+            chain.run(new_plan([self.temperature] * (draws // 4), sweep, tune=draws), sweep * (draws // 4))
             count = max(len(chain.objects), 1)
             sweep = length * min(max(1000, 20 * count), 4000)
         mover = Tiling(chain, self.tile) if self.tile and not self.cropped else chain

@@ -11,7 +11,7 @@ from mppkit.diagnostics.check.report import CheckResult, Outcome
 from mppkit.inference.updates import assign_from_prior
 from mppkit.space import is_flat
 
-TEST = "law"
+TEST = "distribution"
 LIMIT = 5.0
 BINS = 20
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)

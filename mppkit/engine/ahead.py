@@ -6,7 +6,7 @@ from mppkit.compiler.cache import Job, compile_ahead
 from mppkit.engine import entries, queries, step
 from mppkit.engine.bound import Bound
 from mppkit.engine.bundles import new_chain
-from mppkit.engine.chain import new_log
+from mppkit.engine.chain import new_plan
 from mppkit.engine.program import propose_for
 from mppkit.engine.storage import new_question
 from mppkit.parts import SceneView
@@ -18,7 +18,7 @@ def prepare_to_move(scene: SceneView) -> None:
     state = new_chain(scene, {"n_unary": 0, "shared_reach": 0.0, **weights})
     # The longest jobs come first, and the kernels from the last, since the chain will begin with the first.
     jobs = [
-        Job(step.run, state, new_log([], 0)),
+        Job(step.run, state, new_plan([], 0)),
         Job(queries.query, state, new_question(0, state.move.blank, 0)),
     ]
     for kernel in reversed(scene.model.kernels or ()):

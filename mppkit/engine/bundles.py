@@ -86,7 +86,7 @@ def _absent_row(mark: Mark) -> tuple:
 def _mark_table(object_type: Any) -> tuple[np.ndarray, np.ndarray]:
     """A move's `all_marks` and `mark_rows`."""
     marks = object_type.marks()
-    distributions = object_type.record_layout.mark_laws()
+    distributions = object_type.record_layout.mark_distributions()
     marks_of_kinds = object_type.record_layout.marks_of_kinds()
     table = [_mark_row(distribution) for distribution in distributions]
     rows = np.tile(np.arange(len(marks)), (len(marks_of_kinds), 1))

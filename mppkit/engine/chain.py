@@ -25,7 +25,7 @@ from mppkit.space.geometry import ball_volume
 _FILL_ATTEMPTS = 30
 
 
-def new_log(
+def new_plan(
     temperatures: Sequence[float] | np.ndarray,
     sweep: int,
     *,
@@ -83,7 +83,7 @@ class Chain:
         self.random = self.storage.random
         self.max_objects = max_objects
         self._most_objects, self._most_crowded = _limits(scene, max_objects)
-        self._one_sweep = new_log([1.0], 0)
+        self._one_sweep = new_plan([1.0], 0)
 
     @property
     def objects(self) -> np.ndarray:
@@ -234,7 +234,7 @@ class Chain:
         return self
 
     def run(self, plan: Bundle, budget: int) -> None:
-        """Follow a plan from `new_log` for at most `budget` proposals."""
+        """Follow a plan from `new_plan` for at most `budget` proposals."""
         state = self.storage.state
         plan.budget = budget
         while True:

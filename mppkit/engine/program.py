@@ -192,7 +192,7 @@ class Program:
     def _bind_distributions(self) -> dict[int, Call]:
         """The call for each row of `move.all_marks` that is not flat."""
         calls = {}
-        for row, distribution in enumerate(self.scene.model.object.record_layout.mark_laws()):
+        for row, distribution in enumerate(self.scene.model.object.record_layout.mark_distributions()):
             if is_flat(distribution):
                 continue
             functions = {"arguments": (distribution.log_density, 1), "draw_arguments": (distribution.draw, 1)}

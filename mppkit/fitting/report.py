@@ -58,7 +58,7 @@ class Assessment:
         if any((test["observed"] > test["high"]).any() for test in l_functions):
             lines.append(
                 f"The points are more clustered than the model's: {FOR_CLUSTERS}; "
-                "if the residuals show a slope or patches, `trend` or `image_trend`."
+                "if the residuals show a slope or patches, add a trend or a covariate's map."
             )
         return "\n".join(lines)
 

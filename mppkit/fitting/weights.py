@@ -13,7 +13,7 @@ from mppkit.scene import Scene
 from mppkit.stability import piles_gain
 from mppkit.terms import PairTerm, Term
 
-FOR_CLUSTERS = "for a clustered pattern, try the term `geyer` or the model `clusters`"
+FOR_CLUSTERS = "for a clustered pattern, try Geyer's saturation process or a cluster process"
 LARGEST_EXPONENT = 700  # the exponential of more than this may not fit in a float
 
 
@@ -37,9 +37,9 @@ def reweighted(term: Term, weights: np.ndarray, scene: Scene) -> Term:
         raise InputError(f"{error} method, or --hold") from None
     except (FieldError, ArithmeticError):
         if np.abs(weights[np.isfinite(weights)]).max(initial=0) > LARGEST_EXPONENT:
-            cause = "that is too large a number; give a `trend` an `origin` within the window"
+            cause = "that is too large a number; give a trend an origin within the window"
         else:
-            advice = FOR_CLUSTERS if np.isfinite(weights[0]) else "try a `hardcore` in its place"
+            advice = FOR_CLUSTERS if np.isfinite(weights[0]) else "try a hard core in its place"
             cause = f"its parameters would be out of range; {advice}"
     except InputError as error:
         cause = f"{error}; {FOR_CLUSTERS}"
@@ -77,7 +77,7 @@ def require_stable(scene: Scene, fitted: Pseudolikelihood) -> None:
         if isinstance(term, PairTerm) and attracts and piles_gain(scene, scene.reach_of(term)):
             raise InputError(
                 f"'{term.type_name}' lets objects pile up without limit; "
-                f"add a `hardcore` term or fix their number with `n`; {FOR_CLUSTERS}"
+                f"add a hard core or fix their number with `n`; {FOR_CLUSTERS}"
             )
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mppkit.engine.assignment import Assignment
-from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.chain import Chain, new_plan
 from mppkit.engine.program import Setting
 from mppkit.engine.tiles import Spread, Tiling
 from mppkit.inference.area import exact_area
@@ -161,7 +161,7 @@ class Exchange:
         n_totals = 3 + len(scene.statistic_names)  # a row begins with the count, the energy and lp
         rows = np.zeros((BLOCKS, n_totals + len(scene.kernel_names) + N_PROBES))
         probes = chain.random.uniform(low, high, (N_PROBES, len(low)))
-        log = new_log(np.ones(BLOCKS), block, rows=rows, probes=probes, diagonal=math.dist(low, high))
+        log = new_plan(np.ones(BLOCKS), block, rows=rows, probes=probes, diagonal=math.dist(low, high))
         self.auxiliary.run(log, BLOCKS * block)
 
         settled = rows[BLOCKS // 10 :]

@@ -19,6 +19,7 @@ from mppkit.inference.constant import Exchange, PoissonConstant, has_known_const
 from mppkit.inference.rate import conjugate_rates, redraw_rate
 from mppkit.inference.walk import Value, Walk
 from mppkit.observations import CorrelatedNoise, DriftingNoise, Signal, Smooth
+from mppkit.observations.queries import settled_first
 from mppkit.parts import Part, SceneView
 from mppkit.parts.instances import Instances
 from mppkit.parts.unknowns import Values
@@ -196,10 +197,10 @@ class Updates:
             Walk(of_data, solver.tune, self._conjugate_rates),
             *self._carriers,
         ]
-        settled_first: dict[str, Distribution] = {}
+        settling: dict[str, Distribution] = {}
         for term in model.observations:
-            settled_first |= {name: own for name, own in settled_first(term).items() if name in of_data}
-        self._settling = Walk(settled_first, 0)
+            settling |= {name: own for name, own in settled_first(term).items() if name in of_data}
+        self._settling = Walk(settling, 0)
 
         observations = chain.program.observations
         self.steps = [observation.first_steps() for observation in observations]

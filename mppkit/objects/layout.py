@@ -53,7 +53,7 @@ class RecordLayout:
         """For each kind, the marks that its records have."""
         return [self.kind.marks()]
 
-    def mark_laws(self) -> list[Mark]:
+    def mark_distributions(self) -> list[Mark]:
         """The distribution of each mark, and then any other that some kind has for one."""
         marks = self.kind.marks()
         distributions = list(marks.values())

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mppkit.image import saturation_level
 from mppkit.observations import traits
 from mppkit.observations.base import Observation
 from mppkit.observations.data import Data
@@ -37,9 +38,7 @@ def saturation_in(signal: SignalView, data: Data) -> float:
         return signal.saturation
     if integrates_baseline(signal):
         return math.inf
-    largest = float(np.nanmax(data.values, initial=0))
-    is_full_scale = largest >= 255 and math.log2(largest + 1).is_integer()
-    return largest if is_full_scale else math.inf
+    return saturation_level(data.values)
 
 
 def can_be_negative(signal: SignalView, scene: SceneView) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from mppkit.image import Calibration, Image
+from mppkit.image import Calibration
 from mppkit.outputs.catalogue import CATALOGUE
 from mppkit.outputs.geojson import write_geojson
 from mppkit.outputs.labels import write_labels
-from mppkit.outputs.picture import Preview, overlay, png
+from mppkit.outputs.picture import Backdrop, overlay, png
 from mppkit.outputs.result import Result
 from mppkit.parts import Bounds
 from mppkit.tables import write_table
@@ -21,7 +21,7 @@ def write_tables(result: Result, folder: Path) -> None:
         write_table(table, folder / f"{stem}.csv")
 
 
-def write_result(result: Result, folder: str | Path, image: Image | Preview | None, bounds: Bounds) -> None:
+def write_result(result: Result, folder: str | Path, image: Backdrop, bounds: Bounds) -> None:
     """Write the CSV files, objects.geojson, overlay.png and, for areas and bodies, labels.tif."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)

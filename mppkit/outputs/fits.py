@@ -65,6 +65,7 @@ class Fitted:
 
     # What an image would be asked for.
     calibration: ClassVar[None] = None
+    valid: ClassVar[None] = None
     shape: ClassVar[tuple[int, ...]] = ()
 
 

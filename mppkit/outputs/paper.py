@@ -64,6 +64,7 @@ class Plotted:
 
     # What an image would be asked for.
     calibration: ClassVar[None] = None
+    valid: ClassVar[None] = None
     shape: ClassVar[tuple[int, ...]] = ()
 
 

@@ -77,6 +77,20 @@ class Result:
     draws: Sequence[np.ndarray] = ()
 
     @property
+    def likely_rows(self) -> pd.DataFrame | None:
+        """The catalogue's rows of probability above 0.5, or None if there is no catalogue."""
+        rows = self.tables.get("catalogue")
+        if rows is None or "probability" not in rows:  # an output's own table may have that name
+            return None
+        return rows[rows["probability"] > 0.5]
+
+    @property
+    def count(self) -> int:
+        """How many objects were found: the `likely_rows` if there is a catalogue, or else the `objects`."""
+        rows = self.likely_rows
+        return len(self.objects if rows is None else rows)
+
+    @property
     def has_extent(self) -> bool:
         """Whether the objects cover an area or a volume, and so make a label image."""
         return self.labels is not None or self.geometry not in ("point", "line")

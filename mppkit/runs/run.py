@@ -382,7 +382,7 @@ class Run:
         if not self.complete:
             draws += ", interrupted"
         attrs = self.trace.attrs
-        return f"<Run: {len(self.objects)} objects; {attrs['solver']}, {draws}; seed {attrs['seed']}>"
+        return f"<Run: {self.result.count} objects; {attrs['solver']}, {draws}; seed {attrs['seed']}>"
 
     def _repr_html_(self) -> str:
         import html

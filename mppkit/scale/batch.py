@@ -226,7 +226,7 @@ def _has_all_results(store: Store) -> bool:
 
 def _save_row(run: Run, store: Store, describe: Describe | None) -> None:
     """Keep the image's row of the summary, so that a later batch need not load the run."""
-    row = {"objects": len(run.objects), "seed": run.trace.attrs["seed"]}
+    row = {"objects": run.result.count, "seed": run.trace.attrs["seed"]}
     if describe:
         row |= describe(run, store.folder)
     store.add(_ROW, json.dumps(row, default=lambda number: number.item()).encode())

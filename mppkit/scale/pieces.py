@@ -21,8 +21,9 @@ from mppkit.outputs.picture import Preview
 from mppkit.parts import Remark
 from mppkit.runs.checkpoint import Arrays, Damaged, arrays_in, write_arrays
 from mppkit.runs.executor import Executor, Resources
+from mppkit.runs.finishing import remarks_on, run_facts
 from mppkit.runs.residuals import Residuals
-from mppkit.runs.run import Run, remarks_on, run_facts
+from mppkit.runs.run import Run
 from mppkit.runs.stages import in_stages, mixing_rule
 from mppkit.runs.trace import build_trace
 from mppkit.scene import Model, Scene

@@ -278,7 +278,7 @@ class Model(Spec):
     def parts(self) -> list[Part]:
         """Return all the model's parts, with the distributions, noises and backgrounds within them."""
         kinds = self.object.members if isinstance(self.object, Kinds) else ()
-        held: list[object] = list(self.object.record_layout.mark_laws())
+        held: list[object] = list(self.object.record_layout.mark_distributions())
         for term in self.observations:
             held += term._inner().values()
         held += (self.parameters or {}).values()

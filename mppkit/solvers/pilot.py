@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.chain import Chain, new_plan
 from mppkit.engine.storage import gathered
 from mppkit.inference.updates import Updates, calibrated_in, holds_signal
 from mppkit.parts import SceneView
@@ -71,7 +71,7 @@ def settled(scene: SceneView, noise: np.ndarray, values: Values) -> dict[str, np
     signal.take_noise(noise)
     _calibrate(chain)
     started(chain)
-    plan = new_log(np.ones(MOST_DRAWS), solver.sweep, tune=MOST_DRAWS)
+    plan = new_plan(np.ones(MOST_DRAWS), solver.sweep, tune=MOST_DRAWS)
     updates = _pilot_updates(chain, held=calibrated_in(scene))
     energies: list[float] = []
     for _ in range(MOST_DRAWS // SHORT_STAGE):
@@ -157,7 +157,7 @@ class _PilotRun:
         self.scores: list[float] = []
         self._values: list[Values] = []
         self._sweep = solver.sweep
-        self._plan = new_log(np.ones(MOST_DRAWS), self._sweep, tune=MOST_DRAWS)
+        self._plan = new_plan(np.ones(MOST_DRAWS), self._sweep, tune=MOST_DRAWS)
         self.release(held=_slow_parameters(scene) if is_crowd else ())
         for observation in self.chain.program.observations:
             observation.stays_white = is_crowd

@@ -9,7 +9,7 @@ import numpy as np
 from mppkit.common.limits import MOST_TRACE_VALUES
 from mppkit.compiler.bundle import Bundle
 from mppkit.engine.ahead import prepare_to_move
-from mppkit.engine.chain import Chain, new_log
+from mppkit.engine.chain import Chain, new_plan
 from mppkit.engine.tiles import PROPOSALS_PER_OBJECT, Spread, Tiling
 from mppkit.errors import InputError
 from mppkit.inference.observed import conditioned
@@ -57,7 +57,7 @@ def _recording_log(solver: ChainSettings, scene: SceneView) -> Bundle:
     n_parameters = sum(math.prod(prior.shape) for prior in scene.priors.values())
     if len(temperatures) * (n_columns + n_parameters) * (scene.model.chains or 1) > MOST_TRACE_VALUES:
         raise InputError(f"the trace would hold over {MOST_TRACE_VALUES:,} values; use fewer, longer draws")
-    return new_log(
+    return new_plan(
         temperatures,
         solver.sweep or 1,
         tune=len(temperatures) - solver.draws,
@@ -260,7 +260,7 @@ class Recorder:
         if log.draw:
             return log.rows[: log.draw], log.temperatures[: log.draw]
         # The run was interrupted within its first sweep, so the present state is all that there is to show.
-        only = new_log(
+        only = new_plan(
             log.temperatures[:1], 0, rows=log.rows[:1].copy(), probes=log.probes, diagonal=log.diagonal
         )
         self.chain.run(only, 0)

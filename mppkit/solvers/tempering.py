@@ -11,7 +11,7 @@ from pydantic import Field
 from mppkit.common.limits import MOST_DRAWS, MOST_TRACE_VALUES
 from mppkit.compiler.bundle import State
 from mppkit.engine import step
-from mppkit.engine.chain import new_log
+from mppkit.engine.chain import new_plan
 from mppkit.engine.ladder import climb
 from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError
@@ -94,7 +94,7 @@ class _Ladder(Recorder):
         super().__init__(solver, scene, seed, spread)
         self.rungs = [self.rung]
         for replica_seed in seed.spawn(solver.replicas - 1):
-            log = new_log(solver.temperatures(), self.log.sweep, tune=solver.tune)
+            log = new_plan(solver.temperatures(), self.log.sweep, tune=solver.tune)
             self.rungs.append(Rung(solver, scene, replica_seed, log, spread))
         draws = len(self.log.rows)
         n_pairs = solver.replicas - 1

@@ -113,7 +113,7 @@ def test_a_line_and_a_volume(client, axes):
 
 
 def test_a_movie(client, monkeypatch):
-    monkeypatch.setattr("mppkit.scale.movie.plan.SHEET_PIXELS", 700)
+    monkeypatch.setattr("mppkit.scale.movie.plan.MONTAGE_PIXELS", 700)
     model, frames = stars.model(draws=20), stars.movie(4)[0]
     local, remote = (mpp.sample(model, frames, client=one, progress=False) for one in (None, client))
     pd.testing.assert_frame_equal(remote.catalogue, local.catalogue)

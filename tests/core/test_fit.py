@@ -172,7 +172,9 @@ def test_a_rare_type_leaves_the_other_weights_estimated(rare):
 def test_attraction_is_estimated_though_it_cannot_be_simulated(term):
     result = mpp.fit(POISSON.replace(energy=term), CLUSTERED)
     assert result.estimates["std_error"].gt(0).all() and f"'{term.type_name}'" in result.obstacle
-    assert all(words in str(result) for words in ("cannot be simulated", "`geyer`", "`clusters`"))
+    assert all(
+        words in str(result) for words in ("cannot be simulated", "Geyer's saturation", "cluster process")
+    )
 
 
 def test_covariates_keep_the_border_and_remove_its_bias(monkeypatch):

@@ -134,7 +134,7 @@ def test_the_p_value_is_uniform_for_a_true_model_and_small_for_a_wrong_one(chang
 def test_clusters_are_pointed_out_and_a_slope_shows_in_the_residuals():
     points = (RANDOM[:30, None, :2] ** [2, 1] * 0.9 + 0.04 * RANDOM[30:, :2].reshape(30, 4, 2)).reshape(-1, 2)
     result = mpp.fit(mpp.Model(window=SQUARE), points)
-    assert "`geyer` or the model `clusters`" in str(result.assess(39))
+    assert "Geyer's saturation process or a cluster process" in str(result.assess(39))
     piling = mpp.fit(STRAUSS, points).assess(39)
     assert "does not describe" in str(piling) and "with the observed count" in str(piling)
     residuals = result.residuals(sigma=0.2)

@@ -27,7 +27,7 @@ OPTIONS = {"progress": False, "threads": 1}
 @pytest.fixture(autouse=True)
 def small_montages(monkeypatch):
     monkeypatch.setattr(plan, "TYPICAL_PIXELS", 3 * math.prod(SHAPE))
-    monkeypatch.setattr(plan, "SHEET_PIXELS", 4 * math.prod(SHAPE))
+    monkeypatch.setattr(plan, "MONTAGE_PIXELS", 4 * math.prod(SHAPE))
 
 
 @pytest.mark.parametrize(

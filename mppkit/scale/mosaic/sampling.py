@@ -25,8 +25,9 @@ from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.drawing import styled
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Executor, Resources
+from mppkit.runs.finishing import first_result, with_outputs
 from mppkit.runs.predictions import MOST_LIKELIHOODS, SignalPredictions, pixel_likelihoods
-from mppkit.runs.run import Run, first_result, with_outputs
+from mppkit.runs.run import Run
 from mppkit.runs.store import PIECES
 from mppkit.runs.stored_draws import stored_draw
 from mppkit.scale import pieces
@@ -214,6 +215,7 @@ def _sample(model: Model, job: SampledTile, resources: Resources) -> Arrays:
 
 def _log_likelihoods(scene: Scene, records: Sequence[Record], draws: np.ndarray) -> np.ndarray:
     """The log likelihoods by chain, draw and pixel, with NaN where there are no data."""
+    assert scene.model.signal is not None  # only a model with one signal is sampled as a mosaic
     predictions = SignalPredictions(scene, scene.model.signal, np.random.default_rng(0))
     values = predictions.shown.values
     logs = np.empty((len(records), len(draws), *values.shape), np.float32)

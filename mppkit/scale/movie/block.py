@@ -19,8 +19,8 @@ from mppkit.parts.unknowns import Values
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Resources
+from mppkit.runs.finishing import first_result, remarks_on, with_outputs
 from mppkit.runs.residuals import Residuals
-from mppkit.runs.run import first_result, remarks_on, with_outputs
 from mppkit.runs.stages import mixing_rule
 from mppkit.runs.stored_draws import stored_objects
 from mppkit.scale import pieces

@@ -12,7 +12,7 @@ from mppkit.parts.unknowns import Values, flattened, shaped
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import resolved
 from mppkit.runs.executor import Resources
-from mppkit.runs.run import first_result, remarks_on
+from mppkit.runs.finishing import first_result, remarks_on
 from mppkit.runs.stored_draws import stored_draw
 from mppkit.scale.pieces import sampled
 from mppkit.scene import Scene

@@ -35,7 +35,7 @@ from mppkit.scene import Model, Scene
 from mppkit.solvers.pilot_part import LEAST_OBJECTS
 
 TYPICAL_PIXELS = 2**15  # the most in the frames of the pilot run
-SHEET_PIXELS = 2**17  # the most in the frames of one montage
+MONTAGE_PIXELS = 2**17  # the most in the frames of one montage
 BUSY = 0.9  # the quantile of contrast at which frames are taken for the pilot run
 FEWEST_TYPICAL_OBJECTS = 5
 CALIBRATION = (-1,)  # its place among the saved blocks
@@ -89,7 +89,7 @@ class Movie:
         """Sample the blocks that are not yet in the folder `saved`, and join them all."""
         if suits_montages(self.model, self.scene):
             shared = self._calibrated(saved, resources)
-            per_block = max(SHEET_PIXELS // math.prod(self.shape), 1)
+            per_block = max(MONTAGE_PIXELS // math.prod(self.shape), 1)
         else:
             shared = _Shared(self.model)
             per_block = 1
