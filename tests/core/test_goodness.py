@@ -48,12 +48,15 @@ def test_l_is_the_weighted_sum_over_all_pairs(sides, count, share, periodic):
 
 
 @pytest.mark.parametrize("axes", [1, 2, 3])
-def test_blocks_of_points_give_each_close_pair_once(axes, monkeypatch):
-    monkeypatch.setattr(pairs, "BLOCK_SIZE", 16)
-    points = RANDOM[:, :axes].round(1)  # many coincide
-    found = np.concatenate([np.column_stack(batch) for batch in pairs.close_pairs(points, 0.25)])
-    is_close = np.linalg.norm(points[:, None] - points, axis=2) <= 0.25
-    assert sorted(np.sort(found).tolist()) == np.argwhere(np.triu(is_close, 1)).tolist()
+@pytest.mark.parametrize("count", [0, 1, 17, 700])
+def test_blocks_of_points_give_each_close_pair_once(axes, count, monkeypatch):
+    monkeypatch.setattr(pairs, "BLOCKS_AT_ONCE", 5)
+    points = (np.random.default_rng(0).random((count, axes)) ** 4).round(2)  # uneven, and many coincide
+    edges, ones = np.array([0.001, 0.0555, 0.2555]), np.ones(count)
+    uncorrected = pairs.EdgeWeights(np.full(3, 1e300), np.ones((1, 1, 1)), np.ones(3), isotropic=False)
+    found = pairs.pair_sums(points, ones, ones, edges, uncorrected).cumsum()
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    assert found == pytest.approx([(distances <= edge).sum() - count for edge in edges])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Edge-corrected sums over the pairs of points within a distance, by bins of that distance.
 
-scipy's `KDTree` finds the pairs, a batch at a time. A compiled loop weighs each and adds it to its bin.
+scipy's `KDTree` cuts the points into small blocks and finds the blocks that are near each other. A compiled
+loop then weighs their pairs. That is several times as fast as listing every pair of points with the tree.
 """
 
 import math
@@ -9,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mppkit.loops import filling_loop
+from mppkit.loops import fast_loop
 
-UNSIGNED_INDICES = True
-BLOCK_SIZE = 2048  # points; a batch holds at most the square of this many pairs
+BLOCK_SIZE = 16  # points, at most
+BLOCKS_AT_ONCE = 512  # whose neighbours are listed together, which bounds the memory
 SLOTS_PER_BIN = 16
 MOST_WEIGHT = 100.0  # of a pair that could hardly have been seen
 
@@ -33,30 +34,55 @@ class EdgeWeights(NamedTuple):
     isotropic: bool
 
 
-def close_pairs(positions: np.ndarray, reach: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield every unordered pair of the (n, axes) positions within `reach` once, as two arrays of indices.
+class _Bins(NamedTuple):
+    """Distances up to each of the `limits`. The last is huge, and takes the pairs that are out of reach.
 
-    The points are cut into compact blocks, and each batch is from one block or two, which bounds the memory.
+    A table of equal slots gives a distance's bin, or one just before it, faster than a binary search.
     """
+
+    limits: np.ndarray
+    first_bins: np.ndarray
+    slots_per_unit: float
+
+
+def _blocks(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order in which the points form compact blocks, and the places in it at which to cut them."""
     from scipy.spatial import KDTree
 
-    if len(positions) <= BLOCK_SIZE:
-        blocks = [np.arange(len(positions))]
-    else:
-        # A balanced tree halves its points again and again, so a power of 2 cuts it between its branches.
-        n_blocks = 2 ** math.ceil(math.log2(len(positions) / BLOCK_SIZE))
-        blocks = np.array_split(KDTree(positions, BLOCK_SIZE // 2).indices, n_blocks)
-    trees = [KDTree(positions[block], balanced_tree=False) for block in blocks]
-    lows = np.array([tree.mins for tree in trees])
-    highs = np.array([tree.maxes for tree in trees])
+    # A balanced tree halves its points again and again, so halving its order cuts it between its branches.
+    cuts = np.array([0, len(positions)])
+    while np.diff(cuts).max() > BLOCK_SIZE:
+        cuts = np.union1d(cuts, (cuts[:-1] + cuts[1:]) // 2)
+    return KDTree(positions, BLOCK_SIZE).indices, cuts
 
-    for k, (block, tree) in enumerate(zip(blocks, trees, strict=True)):
-        within = tree.query_pairs(reach, output_type="ndarray")
-        yield block[within[:, 0]], block[within[:, 1]]
-        gaps = np.maximum(lows[:k] - tree.maxes, tree.mins - highs[:k])
-        for other in np.flatnonzero((gaps <= reach).all(axis=1)):
-            between = tree.sparse_distance_matrix(trees[other], reach, output_type="ndarray")
-            yield block[between["i"]], blocks[other][between["j"]]
+
+def _near_blocks(
+    positions: np.ndarray, cuts: np.ndarray, reach: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each unordered pair of blocks that may have points within reach, sorted by the first block."""
+    from scipy.spatial import KDTree
+
+    lows = np.minimum.reduceat(positions, cuts[:-1])
+    highs = np.maximum.reduceat(positions, cuts[:-1])
+    centres = (lows + highs) / 2
+    radii = np.linalg.norm(highs - lows, axis=1) / 2
+
+    # Each block looks for those that are no larger, so that a few wide ones do not widen every search.
+    by_size = np.argsort(radii)
+    ranks = np.argsort(by_size)
+    tree = KDTree(centres)
+    for start in range(0, len(centres), BLOCKS_AT_ONCE):
+        blocks = by_size[start : start + BLOCKS_AT_ONCE]
+        furthest = reach + 2 * radii[blocks].max()
+        found = KDTree(centres[blocks]).sparse_distance_matrix(tree, furthest, output_type="ndarray")
+        larger = blocks[found["i"]]
+        smaller = found["j"]
+        is_needed = (ranks[smaller] < ranks[larger]) & (found["v"] <= reach + radii[larger] + radii[smaller])
+        # Each block is also paired with itself, and that pair comes first.
+        firsts = np.append(blocks, larger[is_needed])
+        seconds = np.append(blocks, smaller[is_needed])
+        order = np.argsort(firsts, kind="stable")
+        yield firsts[order], seconds[order]
 
 
 def pair_sums(
@@ -71,69 +97,93 @@ def pair_sums(
         edges: the rising upper edges of the bins. A pair at an edge belongs to the bin below it.
         weights: the edge correction.
     """
-    points = np.zeros((len(positions), 5))
-    points[:, : positions.shape[1]] = positions
-    points[:, 3] = firsts
-    points[:, 4] = seconds
+    if len(positions) < 2:
+        return np.zeros(len(edges))
+    order, cuts = _blocks(positions)
+    points = np.zeros((5, len(positions)))
+    points[: positions.shape[1]] = positions[order].T
+    points[3] = firsts[order]
+    points[4] = seconds[order]
 
-    # A table of equal slots gives a distance's bin, or one just before it, faster than a binary search.
     slots_per_unit = float(SLOTS_PER_BIN * len(edges) / edges[-1])
-    first_bins = np.bincount((edges * slots_per_unit + 1.01).astype(int)).cumsum()
+    first_bins = np.bincount((edges * slots_per_unit + 1.01).astype(int)).cumsum(dtype=np.uint64)
+    bins = _Bins(np.append(edges, 1e300), first_bins, slots_per_unit)
 
-    # The search reaches a little further than the last edge, so that its rounding decides nothing.
-    # What it finds beyond that edge falls in an extra bin.
-    limits = np.append(edges, math.inf)
-    sums = np.zeros(len(limits))
-    for left, right in close_pairs(positions, edges[-1] * (1 + 1e-9)):
-        _add_pairs(points, left, right, limits, first_bins, slots_per_unit, *weights, sums)
+    sums = np.zeros(len(bins.limits))
+    reach = edges[-1] * (1 + 1e-9)  # so that the search's rounding decides nothing
+    for left, right in _near_blocks(positions[order], cuts, reach):
+        _add_blocks(points, cuts, left, right, weights, bins, sums)
     return sums[:-1]
 
 
-@filling_loop
-def _add_pairs(
+@fast_loop
+def _add_blocks(
     points: np.ndarray,
+    cuts: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
-    limits: np.ndarray,
-    first_bins: np.ndarray,
-    slots_per_unit: float,
-    sides: np.ndarray,
-    ratios: np.ndarray,
-    cells_per_unit: np.ndarray,
-    isotropic: bool,
+    correction: EdgeWeights,
+    bins: _Bins,
     sums: np.ndarray,
 ) -> None:
-    """Add each pair, in both orders, to `sums`. A row of `points` is x, y, z and the two factors."""
+    """Add the pairs between each `left` block and its `right` ones. `points` has x, y, z and both factors."""
+    near = np.empty_like(points)
+    distances = np.empty(points.shape[1])
+    weights = np.empty(points.shape[1])
+    count = 0
+    for pair, block in enumerate(left):
+        for j in range(cuts[right[pair]], cuts[right[pair] + 1]):
+            for row in range(len(points)):
+                near[row, count] = points[row, j]
+            count += 1
+        if pair + 1 < len(left) and left[pair + 1] == block:
+            continue
+        for i in range(cuts[block + 1] - cuts[block]):  # the block's own points lead the list
+            _weigh(near, i, count, correction, distances, weights)
+            _add_to_bins(distances[: count - i - 1], weights, bins, sums)
+        count = 0
+
+
+@fast_loop
+def _weigh(
+    near: np.ndarray, i: int, count: int, correction: EdgeWeights, distances: np.ndarray, weights: np.ndarray
+) -> None:
+    """Find the distance from point i to each later one, and that pair's weight in both orders together."""
+    x, y, z, first, second = near[:, i]
+    xs, ys, zs = near[0, i + 1 : count], near[1, i + 1 : count], near[2, i + 1 : count]
+    firsts, seconds = near[3, i + 1 : count], near[4, i + 1 : count]
+    sides = correction.sides
     per_x, per_y, per_z = 1 / sides[0], 1 / sides[1], 1 / sides[2]
-    is_box = ratios.size == 1
+    for j in range(len(xs)):  # this loop has no branch, so that it is vectorised
+        dx, dy, dz = xs[j] - x, ys[j] - y, zs[j] - z
+        distances[j] = math.sqrt(dx * dx + dy * dy + dz * dz)
+        overlap = (1 - abs(dx) * per_x) * (1 - abs(dy) * per_y) * (1 - abs(dz) * per_z)
+        weights[j] = (first * seconds[j] + firsts[j] * second) / max(overlap, 1 / MOST_WEIGHT)
+    if correction.isotropic:
+        for j in range(len(xs)):
+            weights[j] = first * seconds[j] * _isotropic_weight(x, y, distances[j], sides)
+            weights[j] += firsts[j] * second * _isotropic_weight(xs[j], ys[j], distances[j], sides)
+    ratios, cells = correction.ratios, correction.cells_per_unit
+    if ratios.size > 1:
+        for j in range(len(xs)):  # negative shifts are at the array's end
+            layer = round((zs[j] - z) * cells[2]) % ratios.shape[0]
+            row = round((ys[j] - y) * cells[1]) % ratios.shape[1]
+            column = round((xs[j] - x) * cells[0]) % ratios.shape[2]
+            weights[j] /= ratios[layer, row, column]
+
+
+@fast_loop
+def _add_to_bins(distances: np.ndarray, weights: np.ndarray, bins: _Bins, sums: np.ndarray) -> None:
+    limits, first_bins, slots_per_unit = bins
     last_slot = len(first_bins) - 1.0
-    for pair in range(len(left)):
-        i, j = left[pair], right[pair]
-        dx = points[j, 0] - points[i, 0]
-        dy = points[j, 1] - points[i, 1]
-        dz = points[j, 2] - points[i, 2]
-        distance = math.sqrt(dx * dx + dy * dy + dz * dz)
-        forward = points[i, 3] * points[j, 4]
-        backward = points[j, 3] * points[i, 4]
-        if isotropic:
-            weight = forward * _isotropic_weight(points[i, 0], points[i, 1], distance, sides)
-            weight += backward * _isotropic_weight(points[j, 0], points[j, 1], distance, sides)
-        else:
-            overlap = (1 - abs(dx) * per_x) * (1 - abs(dy) * per_y) * (1 - abs(dz) * per_z)
-            weight = (forward + backward) / max(overlap, 1 / MOST_WEIGHT)
-        if not is_box:  # negative shifts are at the array's end
-            layer = round(dz * cells_per_unit[2]) % ratios.shape[0]
-            row = round(dy * cells_per_unit[1]) % ratios.shape[1]
-            column = round(dx * cells_per_unit[0]) % ratios.shape[2]
-            weight /= ratios[layer, row, column]
-
-        slot = int(min(distance * slots_per_unit, last_slot))
-        index = first_bins[slot]
-        while distance > limits[index]:
-            index += 1
-        sums[index] += weight
+    for j in range(len(distances)):
+        index = first_bins[np.uint64(min(distances[j] * slots_per_unit, last_slot))]
+        while distances[j] > limits[index]:
+            index += np.uint64(1)
+        sums[index] += weights[j]
 
 
+@fast_loop
 def _isotropic_weight(x: float, y: float, radius: float, sides: np.ndarray) -> float:
     """One over the share of the circle round (x, y) that lies in the box."""
     angle_outside = 0.0
@@ -144,6 +194,7 @@ def _isotropic_weight(x: float, y: float, radius: float, sides: np.ndarray) -> f
     return 1 / max(1 - angle_outside / (2 * math.pi), 1 / MOST_WEIGHT)
 
 
+@fast_loop
 def _angle_beyond(gap: float, radius: float) -> float:
     """Half the angle of the arc of a circle that lies beyond a line, at this distance from its centre."""
     return math.acos(gap / radius) if gap < radius else 0.0
