@@ -78,7 +78,8 @@ def _mixed(
     unmixed = unmixed_share(run.result.tables.get("catalogue"), chains, draws["n_objects"].mean())
     if not MixingRule(_all_pass(on_all), _all_pass(on_inferred), lambda: unmixed).rests_on_sources:
         return on_all, extremes
-    return [_sources(unmixed, extremes), *on_inferred], f"{1 - unmixed:.0%} of the sources have mixed"
+    gist = f"{1 - unmixed:.0%} of the catalogue's rows have mixed, though the total count has not"
+    return [_sources(unmixed, extremes), *on_inferred], gist
 
 
 def _all_pass(findings: list[Remark]) -> bool:
@@ -96,7 +97,7 @@ def _sources(unmixed: float, totals: str) -> Remark:
     )
     return search_check("sources", measured).doubting(
         True,
-        "the count and the energy have not mixed, though the sources have",
+        "the count and the energy have not mixed, though the catalogue's rows have",
         "see `ess` and `r_hat` in the catalogue; for the count itself, raise solver.draws",
     )
 

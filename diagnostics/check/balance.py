@@ -1,4 +1,4 @@
-"""Does each kernel, on its own, keep the Poisson reference in detailed balance?"""
+"""Does each kernel, on its own, satisfy detailed balance for a Poisson process?"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -201,7 +201,7 @@ class Balance:
             return "note", f"never exercised: {why}, at any rate of the Poisson reference"
         if _rarest(accepted) < ENOUGH_MOVES / 10:
             return "note", f"hardly exercised: {_rarest(accepted)} moves of one kind show gross errors only"
-        return "ok", f"{accepted.sum():,} moves at {len(flows)} rates keep the Poisson reference"
+        return "ok", f"{accepted.sum():,} moves at {len(flows)} intensities leave a Poisson process unchanged"
 
     def _explain(self, kernel: mpp.Kernel, flows: list[Flow], pooled: Flow) -> str:
         """Say how a kernel fails, and what to check."""
@@ -224,7 +224,7 @@ class Balance:
                 advice += ", and its Jacobian"
         else:
             advice = "its ratio: the chances of choosing objects, the densities of the draws and the Jacobian"
-        return f"it does not keep the Poisson reference: {sign}. Check {advice}"
+        return f"it does not leave a Poisson process unchanged: {sign}. Check {advice}"
 
 
 def _coarsened(guide: np.ndarray) -> np.ndarray:

@@ -81,7 +81,11 @@ def _conclusion(test: "_Test", outcome: _Outcome, suspects: np.ndarray) -> Check
     if test.cropped:
         where += ", on a part of the window"
     if outcome.sides.sum() < FEWEST_EVENTS:
-        return CheckResult("model", _TEST, "note", f"hardly exercised: few objects come or go at {where}")
+        message = (
+            f"hardly exercised: few objects come or go at {where}. That is usual with strong data, "
+            "and the other tests still hold; for this one, try weaker data or a higher --effort"
+        )
+        return CheckResult("model", _TEST, "note", message)
     sides = f"{outcome.sides[0]:.4g} against {outcome.sides[1]:.4g}"
     if test.swaps:
         where += ", for a fixed count"

@@ -53,7 +53,8 @@ def _stability(context: Context, piles: Piles, motifs: list[np.ndarray]) -> Chec
                 f"first and {-third:.3g} at twice the size. The model has no density; "
                 "add a hard core, or fix n",
             )
-    return CheckResult("model", "stability", "ok", f"none of {len(motifs)} piles gains ever faster")
+    message = f"objects do not pile up without limit, in any of {len(motifs)} dense arrangements"
+    return CheckResult("model", "stability", "ok", message)
 
 
 def _minimum(context: Context, piles: Piles, motifs: list[np.ndarray]) -> CheckResult:

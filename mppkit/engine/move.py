@@ -180,7 +180,10 @@ class Move(MoveState):
         return _log_density_at(self, a.slot, k)
 
     def preview(self, new: ObjectRecord) -> float:
-        """Roughly what the log likelihood would gain from a settled new object: at its centre alone."""
+        """Roughly what the log likelihood would gain from a new object, judged at its centre alone.
+
+        Call `settle` on the object first.
+        """
         gain = 0.0
         for k in range(self.n_observations):
             self.target = new.slot

@@ -65,7 +65,7 @@ def estimated(
     if obstacle:
         sections.append(f"The estimates stand, but this model cannot be simulated: {obstacle}.")
         if "pile up" in obstacle and FOR_CLUSTERS not in obstacle:
-            sections.append(f"{FOR_CLUSTERS.capitalize()}.")
+            sections.append(f"{FOR_CLUSTERS[0].upper()}{FOR_CLUSTERS[1:]}.")
     return sections
 
 

@@ -145,7 +145,7 @@ def catalogued_points(result: Result) -> pd.DataFrame | None:
 
 
 def as_drawn(result: Result) -> Result:
-    """The result with the catalogue's rows in place of points, and bars of two standard deviations."""
+    """The result with the catalogue's rows in place of one draw, and bars of two standard deviations."""
     rows = located_rows(result)
     if rows is None:
         return result
@@ -164,4 +164,8 @@ def as_drawn(result: Result) -> Result:
             features.append(Feature("line", cross, {"probability": label}))
     if result.geometry == "point":
         return replace(labelled, outlines=centres, features=features)
-    return replace(result, features=features)
+    if result.catalogue_outlines is None:
+        return replace(result, features=features)
+    is_likely = (rows["probability"] > 0.5).to_numpy()
+    outlines = result.catalogue_outlines[is_likely]
+    return replace(result, objects=rows[is_likely], outlines=outlines, features=features)
