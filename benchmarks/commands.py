@@ -72,7 +72,7 @@ def posterior_rows(factor: int) -> Iterator[Row]:
             f"sample {model}",
             size,
             call,
-            f"sample {model} {data} --seed 1 --force {sized('', '--draws 10')}",
+            f"sample {model} {data} --seed 1 --force {sized('', '--set solver.draws=10')}",
         )
     run = mpp.sample("spots", "spots.png", output="spots", seed=1, progress=False)
     yield "Run.catalogue", "23 spots", lambda: mpp.load("spots").catalogue, None

@@ -72,7 +72,9 @@ def _cpu_seconds(*arguments: str) -> float:
     times = []
     for _ in range(sized(3, 1)):
         before = sum(os.times()[2:4])
-        subprocess.run([sys.executable, *arguments], capture_output=True, check=True)
+        done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+        if done.returncode > 1 or "Traceback" in done.stderr:  # 1 is a verdict that fails
+            raise RuntimeError(done.stderr)
         times.append(sum(os.times()[2:4]) - before)
     return min(times)
 

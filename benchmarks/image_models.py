@@ -5,6 +5,7 @@ python -m benchmarks.image_models [scores] [peer] [copies] [speed] [samples] [--
 `samples` writes a sheet of overlays for each model.
 """
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,11 +36,25 @@ def scores(data: Path) -> dict[str, float]:
 
 
 def peer(data: Path) -> dict[str, float]:
+    """CPU seconds for a held-out image, beside the everyday method; and the watershed's score."""
+    from benchmarks.cracks import ridge_filter
     from benchmarks.nuclei import instance_counts, watershed
+    from benchmarks.photographs import edge_drawing
 
+    peers = {
+        "fluorescence": lambda image: watershed(mpp.read_image(image).grey),
+        "cracks": ridge_filter,
+        "contours": lambda image: edge_drawing(mpp.read_image(image)),
+    }
+    found = {}
+    for name, theirs in peers.items():
+        images = [image for image, _ in cases(name, data, True)]
+        for whose, method in ("ours", partial(_sample, model_of(name))), ("the peer's", theirs):
+            method(images[0])  # compiles and imports
+            found[f"{name}, {whose} seconds"] = np.mean([timed(method, image)[1] for image in images])
     pairs = cases("fluorescence", data, True)
-    found = [instance_counts(watershed(mpp.read_image(image).grey), truth).f for image, truth in pairs]
-    return {"fluorescence, by a watershed": overall(found)}
+    each = [instance_counts(peers["fluorescence"](image), truth).f for image, truth in pairs]
+    return found | {"fluorescence, the peer's score": overall(each)}
 
 
 def copies(data: Path) -> dict[str, float]:

@@ -4,6 +4,7 @@ python -m benchmarks.peaks_real [--data FOLDER] [--pictures FOLDER] [NAME ...] [
 """
 
 import importlib.util
+import itertools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,17 +86,26 @@ def on_files(folder: Path, names: list[str], pictures: Path | None) -> None:
                 flush=True,
             )
         if name in CHROMATOGRAMS and importlib.util.find_spec("hplc"):
-            print(f"  hplc-py: {errors(hplc_rows(x, y), KNOWN[name])} errors")
+            theirs, seconds = timed(hplc_rows, x, y)
+            print(f"  hplc-py: {errors(theirs, KNOWN[name])} errors, {seconds:.1f} s")
         if pictures:
             iio.imwrite(pictures / f"{name}.png", run.overlay())
-    settings = [(smoothing, least) for smoothing in (0.5, 1, 2, 3) for least in (2, 3, 5, 10, 20)]
-    tried = (
-        {name: errors(scipy_rows(*xy, *own), KNOWN[name]) for name, xy in curves.items()} for own in settings
-    )
-    print(
-        "find_peaks, with the one setting that is best on these files:",
-        min(tried, key=lambda own: sum(own.values())),
-    )
+    if curves:
+        on_scipy(curves)
+
+
+def on_scipy(curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+    tried = []
+    for smoothing, least in itertools.product((0.5, 1, 2, 3), (2, 3, 5, 10, 20)):
+        each = {}
+        total_seconds = 0.0
+        for name, (x, y) in curves.items():
+            rows, seconds = timed(scipy_rows, x, y, smoothing, least)
+            each[name] = errors(rows, KNOWN[name])
+            total_seconds += seconds
+        tried.append((each, total_seconds))
+    each, total_seconds = min(tried, key=lambda result: sum(result[0].values()))
+    print(f"find_peaks, with the one setting that is best on these files: {each}, {total_seconds:.3f} s")
 
 
 def intervals() -> None:

@@ -1,10 +1,14 @@
-"""Other ways to find spots. Each is told their width, was tuned on seeds 0 and 1, and gives x, y, z."""
+"""Other ways to find spots. On generated fields each is told their width, and was tuned on seeds 0 and 1."""
 
 import warnings
+from functools import partial
 
 import numpy as np
+from scipy.ndimage import center_of_mass
 
+from benchmarks.common import sized, some, timed
 from benchmarks.spots_scenes import Field
+from mppkit.scoring import Counts, position_counts
 
 
 def big_fish(image: np.ndarray, field: Field) -> np.ndarray:
@@ -18,6 +22,34 @@ def big_fish(image: np.ndarray, field: Field) -> np.ndarray:
         if image.ndim == 2 and field.density > 0.02:  # elsewhere it lowers F1
             spots = detection.decompose_dense(image, spots, alpha=0.5, beta=1, gamma=0, **size)[0]
     return spots[:, ::-1]
+
+
+def big_fish_at_its_best(frames: np.ndarray, truths: list[np.ndarray], within: float) -> tuple[Counts, float]:
+    """The counts and CPU seconds of `detect_spots`, with the width and threshold that suit these truths best.
+
+    It gives whole pixels, so each position is refined to the centre of the filtered light around it.
+    """
+    from bigfish import detection, stack
+
+    frames = frames.astype(float)
+    tried = []
+    for width in some([1.0, 1.5, 2.0]):
+        filtered = [stack.log_filter(frame, width) for frame in frames]
+        detect = partial(detection.detect_spots, list(frames), log_kernel_size=width, minimum_distance=width)
+        for threshold in np.max(filtered) * np.geomspace(0.01, 0.8, sized(60, 2)):
+            found, seconds = timed(detect, float(threshold))
+            counts = Counts()
+            for image, spots, truth in zip(filtered, found, truths, strict=True):
+                counts += position_counts(_centres(image, spots), truth, within)
+            tried.append((counts, seconds))
+    return max(tried, key=lambda result: result[0].f)
+
+
+def _centres(image: np.ndarray, spots: np.ndarray) -> np.ndarray:
+    """The x and y of the centre of mass in the 3 x 3 pixels round each spot."""
+    padded = np.pad(image, 1)
+    centres = [center_of_mass(padded[y : y + 3, x : x + 3]) for y, x in spots]
+    return (spots + np.reshape(centres, (-1, 2)) - 1)[:, ::-1]
 
 
 def photutils_fit(image: np.ndarray, field: Field, iterations: int) -> np.ndarray:

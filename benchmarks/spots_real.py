@@ -1,6 +1,6 @@
 """`spots` with no options on real images, and on spots that are planted in them.
 
-python -m benchmarks.spots_real [--data FOLDER] [--pictures FOLDER] [--planted] [IMAGE ...]
+python -m benchmarks.spots_real [--data FOLDER] [--pictures FOLDER] [--planted] [--peer] [IMAGE ...]
 """
 
 from pathlib import Path
@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 import mppkit as mpp
 from benchmarks.common import data_parser, timed
+from benchmarks.spots_peers import big_fish_at_its_best
 from benchmarks.spots_scenes import Field
 from mppkit.diagnostics import diagnose
 from mppkit.scoring import Counts, position_counts
@@ -29,7 +30,14 @@ IMAGES = [
     "movie",
 ]
 MILLIJANSKYS = 0.03385  # in a summed value of 1 in the Spitzer mosaic
-PLANTED_SNR, PLANTED_APART = 10, 16
+PLANTED_SNR = 10
+PLANTED_APART = 16
+WITHIN = {
+    "smfish": 2,
+    "movie": 2.5,
+    "deepstorm": 1,
+    "tubulins1": 1,
+}  # pixels, for the images with a full truth
 
 
 def sure(run: mpp.Run) -> pd.DataFrame:
@@ -42,7 +50,7 @@ def counts(rows: pd.DataFrame, truth: pd.DataFrame, within: float) -> Counts:
 
 def score(name: str, rows: pd.DataFrame, truth: pd.DataFrame) -> str:
     if name == "smfish":
-        best, cut = max((counts(rows[rows["snr"] >= cut], truth, 2).f, cut) for cut in rows["snr"])
+        best, cut = max((counts(rows[rows["snr"] >= cut], truth, WITHIN[name]).f, cut) for cut in rows["snr"])
         return f"F1 {best:.3f} above an snr of {cut:.1f}"
     tree = KDTree(rows[["x", "y"]])
     if name == "sep128":
@@ -51,15 +59,25 @@ def score(name: str, rows: pd.DataFrame, truth: pd.DataFrame) -> str:
     if name == "spitzer64":
         flux = rows["flux"].iloc[tree.query(truth[["x", "y"]].iloc[0])[1]]
         return f"{flux * MILLIJANSKYS:.1f} mJy, against {truth['mJy'].iloc[0]:.1f}"
-    return f"F1 {counts(rows, truth, 1).f:.3f}"
+    return f"F1 {counts(rows, truth, WITHIN[name]).f:.3f}"
 
 
 def on_movie(folder: Path, overrides: dict) -> None:
     path, overrides = folder / "movie.tif", overrides | {"dimensions": 2}
     run, seconds = timed(mpp.sample, "spots", path, seed=1, overrides=overrides, threads=1, progress=False)
-    total = mpp.score(run, folder / "movie.csv", tolerance=2.5)
+    total = mpp.score(run, folder / "movie.csv", tolerance=WITHIN["movie"])
     print(f"movie: Jaccard {total.f / (2 - total.f):.3f} ({total}), {seconds:.0f} s")
     print(diagnose(run).line, flush=True)
+
+
+def on_peer(folder: Path, name: str) -> None:
+    image = iio.imread(folder / f"{name}.tif")
+    frames = image.reshape(-1, *image.shape[-2:])
+    truth = pd.read_csv(folder / f"{name}.csv")
+    frame = truth["frame"] if name == "movie" else np.zeros(len(truth))
+    truths = [truth.loc[frame == k, ["x", "y"]].to_numpy() for k in range(len(frames))]
+    total, seconds = big_fish_at_its_best(frames, truths, WITHIN[name])
+    print(f"{name}, big-fish: F1 {total.f:.3f}, Jaccard {total.f / (2 - total.f):.3f}, {seconds:.3f} s")
 
 
 def plant(path: Path, run: mpp.Run, overrides: dict) -> None:
@@ -94,10 +112,13 @@ def main() -> None:
     parser.add_argument("images", nargs="*", default=IMAGES)
     parser.add_argument("--pictures", type=Path, help="a folder for the overlays")
     parser.add_argument("--planted", action="store_true")
+    parser.add_argument("--peer", action="store_true", help="big-fish too, where there is a full truth")
     parser.add_argument("--draws", type=int, help="in place of going on until the chains have mixed")
     given = parser.parse_args()
     folder, overrides = given.data / "real_spots", {"solver.draws": given.draws} if given.draws else {}
     for name in given.images:
+        if given.peer and name in WITHIN:
+            on_peer(folder, name)
         if name == "movie":
             on_movie(folder, overrides)
             continue

@@ -64,7 +64,7 @@ COMMANDS = [
     "real_images --data DATA",
     "spots planes volume variants precision speed stars --data DATA",
     "spots_pictures",
-    "spots_real smfish sep128 spitzer64 movie --planted --data DATA --pictures .",
+    "spots_real smfish sep128 spitzer64 movie --planted --peer --data DATA --pictures .",
     "spots_speed sparse 64 --data DATA",
     "star_fluxes",
     "strauss",

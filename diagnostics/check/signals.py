@@ -53,7 +53,10 @@ def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> Outcome:
             return "fault", fault
     if not most:
         return "note", "never exercised: the run held no objects"
-    return "ok", f"it equals the `{signal.combine}` of the objects in {STOPS} states, of which the largest had {most}"
+    return (
+        "ok",
+        f"it equals the `{signal.combine}` of the objects in {STOPS} states, of which the largest had {most}",
+    )
 
 
 def _wrong_mean(
