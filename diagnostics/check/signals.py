@@ -53,10 +53,8 @@ def _mean(context: Context, signal: mpp.Signal, chain: mpp.Chain) -> Outcome:
             return "fault", fault
     if not most:
         return "note", "never exercised: the run held no objects"
-    return (
-        "ok",
-        f"it equals the `{signal.combine}` of the objects in {STOPS} states, of which the largest had {most}",
-    )
+    states = f"{STOPS} states of a chain, the largest with a count of {most}"
+    return "ok", f"it matches the objects combined by `{signal.combine}`, in {states}"
 
 
 def _wrong_mean(

@@ -44,6 +44,18 @@ def test_the_geometry_of_a_sampled_run_is_its_catalogue(tmp_path):
         assert [feature["properties"]["probability"] for feature in features] == [1, 0.3]
 
 
+def test_the_overlay_of_a_sampled_run_outlines_its_likely_rows_whatever_the_last_draw():
+    def drawn(last_draw, likely, unlikely):
+        known = discs(likely, unlikely)
+        rows = known.objects.assign(probability=[1, 0.3], x_sd=0.1, y_sd=0.1)
+        result = discs(last_draw, tables={"catalogue": rows}, catalogue_outlines=known.outlines)
+        return overlay(result, BLANK, BOUNDS)
+
+    picture = drawn((10, 20, 5), (11, 21, 4), (40, 30, 8))
+    assert np.array_equal(picture, drawn((30, 10, 3), (11, 21, 4), (40, 30, 6)))
+    assert not np.array_equal(picture, drawn((10, 20, 5), (11, 21, 6), (40, 30, 8)))
+
+
 def test_every_file_holds_the_result(tmp_path):
     line = Feature("line", np.array([[0, 1], [2, 3]]), {"id": np.int64(4), "gap": np.nan})
     result = discs((10, 20, 5), (40, 30, 8), features=[line], tables={"more": pd.DataFrame({"a": [1]})})

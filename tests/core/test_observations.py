@@ -337,7 +337,8 @@ def test_check_passes_owners_and_finds_a_likelihood_that_keeps_a_state():
     model = mpp.Model(
         Cell, window=[0, 10], energy=mpp.intensity(expected=4) + steps, kernels=mpp.BirthDeath()
     )
-    assert "by `previous`" in str(found := check_model(model, effort=0.05, progress=False)) and found.passed
+    found = check_model(model, effort=0.05, progress=False)
+    assert "`previous`" in str(found) and found.passed
     calls = []
 
     def drifting(addends, value):

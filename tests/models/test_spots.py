@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import ndimage, stats
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 import mppkit as mpp
@@ -238,9 +239,15 @@ def test_a_mosaic_has_each_spot_once_and_goes_on_where_it_stopped(tmp_path, monk
 @pytest.mark.slow
 def test_a_mosaics_tiles_may_differ_in_their_parameters_and_doubts():
     pits = light((64, 128), [(12, 80), (30, 110), (50, 90)], 1.3).sum(axis=0)
-    image = np.hstack([leaning(0.5)[0], np.random.default_rng(0).poisson(80 - 600 * pits)])
+    photons, centres = leaning(0.5)
+    image = np.hstack([photons, np.random.default_rng(0).poisson(80 - 600 * pits)])
     run = mpp.sample("spots", image, overrides={"tile_size": 64}, **QUICK)
-    assert len(run.catalogue.query("probability > 0.5 & x < 64")) == 20
+    # Two pairs have no dip between them. The pits make a tile's noise a texture, where such a pair may be one
+    # long spot, so the flux is counted rather than the rows.
+    rows = run.catalogue.query("probability > 0.5 & x < 64")
+    gaps = cdist(rows[["x", "y"]], centres)
+    assert gaps.min(axis=0).max() < 2 and gaps.min(axis=1).max() < 2 and len(rows) <= len(centres)
+    assert rows["flux"].sum() == pytest.approx(3000 * len(centres), rel=0.04)
     assert "In 1 of 3 tiles, the spots are darker" in str(diagnose(run))
 
 
