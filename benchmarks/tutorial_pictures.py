@@ -1,9 +1,12 @@
-"""The pictures at the top of first-run.md, writing-a-model.md and gibbs.md.
+"""The pictures of first-run.md, writing-a-model.md, dimensions.md and gibbs.md.
 
 python -m benchmarks.tutorial_pictures
 """
 
+import contextlib
 import re
+import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +37,15 @@ def first_model() -> None:
     before_and_after(page["image"], page["run"], "discs", (8, 3))
 
 
+def line_and_volume() -> None:
+    docs = Path("docs").resolve()
+    blocks = re.findall(r"^```python\n(.*?)^```", (docs / "dimensions.md").read_text(), re.M | re.S)
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        exec("".join(blocks[:2]), {"__name__": "__main__"})
+        shutil.copy("peaks/overlay.png", docs / "img/line.png")
+        shutil.copy("balls/overlay.png", docs / "img/volume.png")
+
+
 def gibbs() -> None:
     energies = {
         "The example above": mpp.intensity(200)
@@ -56,4 +68,5 @@ def gibbs() -> None:
 if __name__ == "__main__":
     first_run()
     first_model()
+    line_and_volume()
     gibbs()
