@@ -50,16 +50,19 @@ def ours(truth: Pattern) -> tuple[float, int, int, bool, float]:
     return error, matched(found, truth), false, diagnose(run).trusted, seconds
 
 
-def kppm(truths: list[Pattern]) -> np.ndarray:
-    """The spread's relative error by minimum contrast, which is the default, and by Palm likelihood."""
+def kppm(truths: list[Pattern]) -> tuple[np.ndarray, np.ndarray]:
+    """The spreads' relative errors and the CPU seconds. Each has two rows: minimum contrast, and Palm."""
     with tempfile.TemporaryDirectory() as folder:
         code = ""
         for k, truth in enumerate(truths):
             truth.points.to_csv(path := Path(folder, f"{k}.csv"), index=False)
             code += f"""d <- read.csv('{path.as_posix()}'); X <- ppp(d$x, d$y, c(0, 1), c(0, 1));
-                for (m in c('mincon', 'palm'))
-                cat(kppm(X, ~1, 'Thomas', method=m)$clustpar[['scale']], '');"""
-        return np.reshape(run_r(" ".join(code.split())), (-1, 2)) / [[truth.spread] for truth in truths] - 1
+                for (m in c('mincon', 'palm')) {{
+                    spent <- system.time(fit <- kppm(X, ~1, 'Thomas', method=m));
+                    cat(fit$clustpar[['scale']], sum(spent[1:2]), '')
+                }};"""
+        spreads, seconds = np.reshape(run_r(" ".join(code.split())), (-1, 2, 2)).T
+    return spreads / [truth.spread for truth in truths] - 1, seconds
 
 
 def beside_kppm() -> None:
@@ -67,7 +70,9 @@ def beside_kppm() -> None:
     errors, found, false, trusted, seconds = np.transpose([ours(truth) for truth in truths])
     print(f"{found.sum():.0f} centres, at least {found.min():.0f}; {false.sum():.0f} false")
     print(f"{trusted.sum():.0f} of {len(truths)} verdicts pass; median {np.median(seconds):.1f} CPU seconds")
-    for name, own in zip(("clusters", "kppm", "kppm, Palm"), (errors, *kppm(truths).T), strict=True):
+    their_errors, their_seconds = kppm(truths)
+    print(f"kppm's median CPU seconds, by default and by Palm: {np.median(their_seconds, axis=1)}")
+    for name, own in zip(("clusters", "kppm", "kppm, Palm"), (errors, *their_errors), strict=True):
         print(f"| {name} | rms {np.sqrt(np.mean(own**2)):.1%} | largest {np.abs(own).max():.1%} |")
 
 

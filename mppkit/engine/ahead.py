@@ -1,7 +1,5 @@
 """Compiling a chain's entries on other cores, before it asks for them."""
 
-import numpy as np
-
 from mppkit.compiler.cache import Job, compile_ahead
 from mppkit.engine import entries, queries, step
 from mppkit.engine.bound import Bound
@@ -14,8 +12,7 @@ from mppkit.parts import SceneView
 
 def prepare_to_move(scene: SceneView) -> None:
     """Start compiling the step, the queries and the kernels."""
-    weights = dict.fromkeys(("energy_weights", "reference_weights", "constants"), np.zeros(0))
-    state = new_chain(scene, {"n_unary": 0, "shared_reach": 0.0, **weights})
+    state = new_chain(scene)
     # The longest jobs come first, and the kernels from the last, since the chain will begin with the first.
     jobs = [
         Job(step.run, state, new_plan([], 0)),

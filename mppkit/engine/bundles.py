@@ -1,11 +1,11 @@
 """Making the bundles that the compiled chain works on. `structs.py` says what their fields mean."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from mppkit.engine.effort import new_effort
 from mppkit.engine.move import ABSENT, CATEGORICAL, CONTINUOUS, DISTRIBUTED, MOST_CHANGED, PERIODIC, Move
 from mppkit.engine.observing import ROW
 from mppkit.engine.structs import ChainState, Grid
@@ -152,8 +152,21 @@ def new_move(scene: SceneView) -> Move:
     )
 
 
-def new_chain(scene: SceneView, shared: Mapping[str, Any]) -> ChainState:
-    """A chain with no room for objects yet, and no parts. `shared` has the fields that a `Program` owns."""
+def new_chain(scene: SceneView, program: object | None = None) -> ChainState:
+    """A chain with no room for objects yet, and no parts. It shares some fields with its `Program`.
+
+    Without a program those are blank. The chain's type is the same, so entries can be compiled ahead for it.
+    """
+    shared: dict[str, Any] = {
+        "n_unary": 0,
+        "shared_reach": 0.0,
+        "energy_weights": np.zeros(0),
+        "reference_weights": np.zeros(0),
+        "constants": np.zeros(0),
+        "effort": new_effort(scene.region, 0.0, 0),
+    }
+    if program is not None:
+        shared = {name: getattr(program, name) for name in shared}
     kernels = scene.model.kernels or ()
     cumulative = np.cumsum([kernel.weight for kernel in kernels])
     n_statistics = len(shared["constants"])

@@ -93,7 +93,7 @@ class Program:
         self._columns: dict[Bound, slice] = {}
         self._entries: dict[Callable, Entry] = {}
         self.effort = new_effort(scene.region, 0.0, 0)
-        self._sample = self._blank_state()  # it gives the types for which entries are compiled
+        self._sample = new_chain(self.scene, self)  # it gives the types for which entries are compiled
         self._bind_terms(terms)
         self._derive_call = self._bind_derive()
         self._distribution_calls = self._bind_distributions()
@@ -114,13 +114,9 @@ class Program:
         ]
         return np.array(calls, CALLS)
 
-    def _blank_state(self) -> ChainState:
-        shared = "n_unary", "shared_reach", "energy_weights", "reference_weights", "constants", "effort"
-        return new_chain(self.scene, {name: getattr(self, name) for name in shared})
-
     def new_state(self, workspaces: list[Bundle]) -> ChainState:
         """A chain's state, with no room for objects yet and no kernels."""
-        state = self._blank_state()
+        state = new_chain(self.scene, self)
         state.unary = np.array(self._unary_calls, CALLS)
         state.interactions = np.array(self._interaction_calls, CALLS)
         move = state.move
