@@ -33,15 +33,10 @@ def values_at(scene: SceneView, record: Record, draw: int) -> dict[str, np.ndarr
 
 
 def stored_draws(scene: SceneView, records: Sequence[Record]) -> dict[int, list[Draw]]:
-    """Give the stored draws by their number, with one for each chain."""
-    first = records[0]
-    length = shared_length(records)
-    numbers = [index - first.n_warmup for index in stored_indices(first)]
-    return {
-        number: [stored_draw(scene, record, number) for record in records]
-        for number in numbers
-        if number < length
-    }
+    """Give the draws that every chain stored, by their number. Interrupted chains may have stored others."""
+    by_chain = [{index - record.n_warmup for index in stored_indices(record)} for record in records]
+    numbers = sorted(set.intersection(*by_chain))
+    return {number: [stored_draw(scene, record, number) for record in records] for number in numbers}
 
 
 def all_stored_draws(scene: SceneView, records: Sequence[Record]) -> list[Draw]:

@@ -6,6 +6,8 @@ import pytest
 import mppkit as mpp
 from mppkit.diagnostics import diagnose
 from mppkit.runs import predictions
+from mppkit.runs.driver import resolved, workers_for
+from mppkit.runs.run import assemble
 from mppkit.solvers.recorder import Recorder
 from tests import stars
 
@@ -34,3 +36,16 @@ def test_they_are_added_afterwards_without_sampling(tmp_path, monkeypatch):
 def test_a_movie_says_that_it_has_none(wanted):
     with pytest.raises(mpp.InputError, match=f"a movie keeps no `{wanted}`"):
         mpp.sample(stars.model(), stars.movie(2)[0], progress=False, **{wanted: True})
+
+
+def test_chains_that_are_interrupted_at_different_steps_of_cooling():
+    model = stars.model().replace(energy=mpp.intensity(0.005) + stars.light, solver=mpp.Anneal(sweep=100))
+    scene = resolved(mpp.Scene(model, stars.movie(1)[0][0]))
+    with workers_for(scene, threads=1) as workers:
+        for worker in workers:
+            worker._run_batch()  # to the first step, whose objects are stored
+        workers[1]._budget = 100
+        workers[1]._run_batch()  # to the second, whose objects are not
+    records = [worker.record() for worker in workers]
+    assert [record.n_warmup for record in records] == [0, 1]
+    assert "interrupted" in diagnose(assemble(scene, records, complete=False)).line
