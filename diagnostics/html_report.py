@@ -164,11 +164,12 @@ def _sampling_chains(run: mpp.Run, verdict: Verdict) -> Iterator[Picture]:
 
 
 def _cooling_chains(run: mpp.Run) -> Iterator[Picture]:
+    # The terms are in the plot of the energy.
+    terms = [name for name, variable in reading.variables(run).items() if "weight" in variable.attrs]
     for name in reading.scalars(run):
-        is_term = "weight" in run.trace["posterior"][name].attrs  # terms are in the plot of the energy
         if name == "energy":
             yield _plotted("Trace of energy", partial(plots.plot_trace, run, name), height=2.4)
-        elif not is_term and np.nanstd(reading.history(run, name)) > 0:
+        elif name not in terms and np.nanstd(reading.history(run, name)) > 0:
             yield _plotted(f"{name} against temperature", partial(plots.plot_cooling, run, name), height=2.4)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import mppkit as mpp
 from mppkit.cli import main
-from mppkit.diagnostics import diagnose, plot_trace
+from mppkit.diagnostics import diagnose, plot_trace, report
 from mppkit.models import Strauss
 from mppkit.runs import packed_model
 
@@ -115,3 +115,9 @@ def test_one_without_a_value_does_not_count_against_the_run():
 def test_faults_are_named(derived, message):
     with pytest.raises(mpp.InputError, match=message):
         sampled(mpp.Model(window=SQUARE, energy=mpp.intensity(density), derived=derived))
+
+
+def test_the_report_of_an_annealed_run_shows_an_array():
+    solver = {"type": "anneal", "steps": 3}
+    model = mpp.Model(window=SQUARE, energy=mpp.intensity(20), derived=[halves], solver=solver)
+    assert "halves[1] against temperature" in report(sampled(model))
