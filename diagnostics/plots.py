@@ -309,13 +309,15 @@ def _plot_smoothed(ax: Axes, values: np.ndarray) -> Line2D:
 
 
 def _plot_rates(run: mpp.Run, name: str, by: str, ax: Axes | None) -> Axes:
-    """Plot a sampler statistic over time, with a line for each label along its dimension `by`."""
+    """Plot a sampler statistic over time, with a line for each kernel or pair. `by` says which."""
     if name not in reading.group(run, "sample_stats"):
         raise mpp.InputError(f"the solver '{run.trace.attrs['solver']}' records no {name}")
     rates = np.moveaxis(reading.history(run, name, "sample_stats"), 2, 0)
     ax = new_axes(ax)
     lines = [_plot_smoothed(ax, values) for values in rates]
-    _legend(ax, lines, run.trace["sample_stats"][by].to_numpy(), by)
+    statistic = run.trace["sample_stats"].to_dataset()[name]
+    labels = statistic[statistic.dims[-1]]  # in a movie or a mosaic, the pairs' axis has another name
+    _legend(ax, lines, labels.to_numpy(), by)
     _time_axis(run, ax, name.replace("_", " "))
     ax.set_ylim(bottom=0)
     return ax

@@ -180,3 +180,8 @@ def test_any_other_model_has_each_frames_parameters_in_the_table():
     run = mpp.sample(own.replace(window={"x": [0, 19], "y": [0, 15]}), frames, **OPTIONS)
     assert mpp.score(run, truth).f == 1
     assert run.result.tables["frames"]["ground"].tolist() == pytest.approx([20, 50], abs=2)
+
+
+def test_the_report_of_a_tempered_movie_shows_its_swaps():
+    tempered = model().replace(solver=mpp.Tempering(replicas=2, tune=4, draws=8, sweep=200), chains=1)
+    assert "Swap rates" in diagnostics.report(mpp.sample(tempered, movie(2)[0], **OPTIONS))
