@@ -152,7 +152,8 @@ def resume_batch(
 
         if SUMMARY not in store.written():
             raise InputError(f"{store.folder} holds no run to resume")
-        return pd.read_csv(store.folder / SUMMARY, dtype={"objects": "Int64", "seed": "Int64"})
+        types = {"folder": "str", "objects": "Int64", "seed": "Int64"}  # a folder may be called 007, or NA
+        return pd.read_csv(store.folder / SUMMARY, dtype=types, keep_default_na=False, na_values=[""])
     model, identity = earlier.model(store.folder)
     facts = earlier.facts
     store.require_replaceable(_tables(model))

@@ -142,3 +142,9 @@ def test_a_new_world_file_is_a_new_image():
     statuses()
     Path("scans/a.pgw").write_text("2 0 0 -2 101 899")
     assert statuses()[0] != "skipped"
+
+
+def test_resuming_a_finished_batch_keeps_names_that_look_like_numbers():
+    Path("scans/a.png").rename("scans/007.png")
+    mpp.sample_batch(discs.model(), "scans/007.png", "out", seed=1)
+    assert mpp.resume("out")["folder"].tolist() == ["007"]
