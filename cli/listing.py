@@ -16,7 +16,7 @@ def listing(
         list[Path] | None, typer.Option("--plugin", help="Run this file and list its parts too.")
     ] = None,
 ) -> None:
-    """List the models, objects, terms, kernels, solvers and outputs, with their parameters."""
+    """List the built-in models, and the objects, terms, kernels and other parts with their parameters."""
     paths = [path.resolve() for path in plugins or ()]
     for path in paths:
         load_plugin(path)

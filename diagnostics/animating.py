@@ -43,8 +43,9 @@ def animation(source: reading.Source, image: str | Path | ArrayLike | mpp.Image 
 
     run = reading.as_run(source)
     frames = [_frame(caption, pixels) for caption, pixels in _pictures(run, image)]
-    # For a single picture, Pillow takes no list.
-    durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS] if len(frames) > 1 else LAST_FRAME_MS
+    durations: int | list[int] = LAST_FRAME_MS  # for a single picture, Pillow takes no list
+    if len(frames) > 1:
+        durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
     content = io.BytesIO()
     with iio.imopen(content, "w", plugin="pillow", extension=".gif") as file:
         for frame in frames:  # one by one, since they may differ in size

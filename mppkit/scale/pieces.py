@@ -25,6 +25,7 @@ from mppkit.runs.finishing import remarks_on, run_facts
 from mppkit.runs.residuals import Residuals
 from mppkit.runs.run import Run
 from mppkit.runs.stages import in_stages, mixing_rule
+from mppkit.runs.stored_draws import stored_indices
 from mppkit.runs.trace import build_trace
 from mppkit.scene import Model, Scene
 from mppkit.scene.modelfile import model_text
@@ -63,7 +64,7 @@ def saved_piece(folder: Path | None, at: At) -> Arrays | None:
         if folder and _piece_path(folder, at).exists():
             return _read_piece(folder, at)
     except Damaged as error:
-        log.warning("%s; solving that tile again.", error)
+        log.warning("%s; solving that piece again.", error)
     return None
 
 
@@ -148,8 +149,8 @@ def kept_count(scene: Scene) -> int:
 
 
 def kept_draws(scene: Scene, records: Sequence[Record]) -> np.ndarray:
-    """The numbers of the kept draws, spread evenly over those that were stored after the warm-up."""
-    stored = np.array([draw for draw in sorted(records[0].configurations) if draw >= records[0].n_warmup])
+    """The indices of the kept draws, spread evenly over those that were stored after the warm-up."""
+    stored = np.array(stored_indices(records[0]))
     return stored[np.linspace(0, len(stored) - 1, kept_count(scene)).round().astype(int)]
 
 

@@ -62,7 +62,7 @@ class ParameterDraws:
 
     def restore(self, state: Mapping[str, np.ndarray], stored: list[int]) -> None:
         """Take up a saved state, whose backgrounds are those of the `stored` draws."""
-        # In a polygon or a mask, 0.2.0's rows end with the lengths of an auxiliary run that is not needed.
+        # A checkpoint from 0.2.0, in a polygon or a mask, has further columns that are no longer recorded.
         rows = state["unknowns"][:, : self.rows.shape[1]]
         self.rows[: len(rows)] = rows
         self.backgrounds = dict(zip(stored, map(np.ravel, state["backgrounds"]), strict=False))

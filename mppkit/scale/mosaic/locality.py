@@ -28,7 +28,12 @@ class Untileable(ModelError):
 def check_tileable(model: Model) -> None:
     """Raise `Untileable` for whatever rules tiles out before the image is even looked at."""
     if model.observations:
-        return _check_sampled(model)
+        _check_sampled(model)
+    else:
+        _check_annealed(model)
+
+
+def _check_annealed(model: Model) -> None:
     if not isinstance(model.solver, Anneal):
         raise Untileable("only the solver 'anneal' can")
     if model.derived:
