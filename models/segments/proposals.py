@@ -19,7 +19,7 @@ class Sizes(NamedTuple):
     epsilon: float
     shortest: float
     longest: float
-    log_width_density: float  # of a width from `draw_marks`; 0 if segments have none
+    log_width_density: float  # of a width from `draw_marks`; 0 if there is none, or it is constant
 
 
 class ChainKernel(mpp.Kernel, abstract=True):
@@ -37,8 +37,8 @@ class ChainKernel(mpp.Kernel, abstract=True):
         epsilon_for(self, scene)
 
     def prepare(self, scene: mpp.SceneView) -> dict[str, object]:
-        widths = width_range(scene)
-        log_width_density = -math.log(widths[1] - widths[0]) if widths else 0.0
+        narrowest, widest = width_range(scene) or (0.0, 0.0)
+        log_width_density = -math.log(widest - narrowest) if narrowest < widest else 0.0
         shortest, longest = lengths(scene)
         return {"sizes": Sizes(epsilon_for(self, scene), shortest, longest, log_width_density)}
 

@@ -90,6 +90,10 @@ def test_poisson_law_without_a_width(kernel):
     assert poisson_z(kernel, width=None) < LIMIT
 
 
+def test_poisson_law_with_a_constant_width():
+    assert poisson_z(BIRTHS[0], width=2.5) < LIMIT
+
+
 @pytest.mark.parametrize("kernel", [seg.Extend(greed=3), *MOVES[1:]], ids=name)
 def test_agrees_with_plain_births_among_interacting_and_fixed_segments(kernel):
     assert z_score(statistics(kernel), *by_plain_births()) < LIMIT
