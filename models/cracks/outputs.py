@@ -1,6 +1,7 @@
 """A network's polylines and junctions, and its label image."""
 
 import dataclasses
+from itertools import takewhile
 
 import numpy as np
 
@@ -85,8 +86,9 @@ class Strokes(mpp.Output):
     reads_image = True
 
     def check(self, scene: mpp.SceneView) -> None:
-        measured = any(isinstance(output, Widths) for output in scene.model.outputs)
-        if not measured and not width_range(scene):
+        earlier = takewhile(lambda output: not isinstance(output, Strokes), scene.model.outputs)
+        is_measured = any(isinstance(output, Widths) for output in earlier)
+        if not is_measured and not width_range(scene):
             raise mpp.InputError("it needs segments with a 'width' range, or the output 'widths' before it")
 
     def apply(self, result: mpp.Result, scene: mpp.SceneView) -> mpp.Result:

@@ -111,3 +111,8 @@ def test_shading_is_no_line_even_at_the_border(model):
     vignette = np.random.default_rng(0).normal(np.exp(-((x - 150) ** 2 + (y - 100) ** 2) / 2e4), 0.005)
     for image in (x + 0.6 * y)[:64, :64], vignette:
         assert mpp.sample(model, image, chains=1, seed=1, progress=False).objects.empty
+
+
+def test_strokes_before_their_widths_are_refused():
+    with pytest.raises(mpp.InputError, match="'widths' before it"):
+        found("cracks", NOISE, outputs=["strokes", "widths"])
