@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field
 
 import mppkit as mpp
+from mppkit.models.auto import with_defaults
 from mppkit.models.clusters import scatter
 from mppkit.models.clusters.guess import ERRORS, guess
 from mppkit.models.laws import LogLogistic
@@ -79,4 +80,4 @@ class Offspring(mpp.Signal):
         if not data.is_own_box:
             # A centre beyond this would have under half a point inside.
             chosen["margin"] = -NormalDist().inv_cdf(0.5 / first.size) * seen_spread
-        return self.replace(**{k: value for k, value in chosen.items() if k not in self.model_fields_set})
+        return with_defaults(self, chosen)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 import mppkit as mpp
+from mppkit.models.auto import with_defaults
 from mppkit.models.peaks.guess import BROAD, guess, samples
 from mppkit.models.peaks.limits import beyond_limits
 from mppkit.models.peaks.voigt import skewed_voigt, voigt
@@ -124,7 +125,7 @@ class Spectrum(mpp.Signal):
             chosen["background"] = mpp.Polynomial(
                 mu=np.nanmedian(data.values), sigma=first.span / 2, decay=decay
             )
-        return self.replace(**{k: value for k, value in chosen.items() if k not in self.model_fields_set})
+        return with_defaults(self, chosen)
 
     def remarks(self, scene: mpp.SceneView, result: mpp.Result) -> Iterator[mpp.Remark]:
         """After a run, fail it if the curve's peaks point down."""

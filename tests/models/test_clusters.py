@@ -176,3 +176,9 @@ def test_kernels_keep_the_poisson_law(kernel, options, is_right):
     sweep = 600 if kernel is SharedBirth else 200  # most of its proposals find no neighbour
     found = summaries(model, summary, points, draws=1000, sweep=sweep)
     assert (z_score(found, [8, 4, 0, 0, 0, 0, 0]) < LIMIT) == is_right
+
+
+def test_none_is_the_same_as_leaving_a_setting_out():
+    points = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["x", "y"])
+    data = mpp.Scene(mpp.load_model("clusters"), points).data
+    assert Offspring(spread=None, typical_errors=None).for_data(data) == Offspring().for_data(data)

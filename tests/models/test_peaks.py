@@ -318,3 +318,8 @@ def test_a_curved_baseline_has_no_peaks(shape):
 def test_what_does_not_suit_is_refused(data, overrides, message):
     with pytest.raises(mpp.InputError, match=message):
         mpp.sample("peaks", data, overrides=overrides, progress=False)
+
+
+def test_none_is_the_same_as_leaving_a_setting_out():
+    data = mpp.Scene(mpp.load_model("peaks"), EXAMPLE).data
+    assert Spectrum(noise=None, floor=None, saturates=None).for_data(data) == Spectrum().for_data(data)
