@@ -212,7 +212,7 @@ def _choices(header: list[str], block: Block) -> str:
 
 def _as_samples(where: str, cells: pd.DataFrame) -> pd.DataFrame:
     """Turn cells into numbers. Rows with no x at either end, such as uncalibrated pixels, are left out."""
-    has_x = (cells["x"] != "").to_numpy(bool)
+    has_x = ~cells["x"].isin([""]).to_numpy(bool)  # unlike `!=`, this gives a plain answer for pd.NA
     from_first_x = np.logical_or.accumulate(has_x)
     up_to_last_x = np.logical_or.accumulate(has_x[::-1])[::-1]
     cells = cells[from_first_x & up_to_last_x]

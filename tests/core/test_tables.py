@@ -222,3 +222,8 @@ def test_jcamp_dx(tmp_path):
 def test_a_first_line_that_counts_the_samples_is_a_title(tmp_path, title, first):
     (tmp_path / "a.dat").write_text(f"{title}\n0.4 3\n0.3 9\n0.2 2\n0.1 4\n0 3\n")
     assert read_samples(tmp_path / "a.dat")["x"][0] == first
+
+
+def test_a_curve_with_nullable_columns_may_have_an_empty_row():
+    table = pd.DataFrame({"x": [1, None, 3], "y": [5, None, 7]}).convert_dtypes()
+    assert read_samples(table).to_numpy().tolist() == [[1, 5], [3, 7]]
