@@ -1,4 +1,4 @@
-"""Filters of float32 planes. They give what scipy.ndimage's do, several times faster, and import nothing.
+"""Filters of float32 planes. They match scipy.ndimage's, several times faster and without importing it.
 
 Each is a few sums or maxima of shifted copies, which NumPy vectorises. Borders are mirrored.
 """

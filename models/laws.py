@@ -37,7 +37,7 @@ class LogLogistic(mpp.Prepared):
     low: mpp.Positive
     high: mpp.Positive
 
-    if TYPE_CHECKING:  # which would otherwise ask for every field by name
+    if TYPE_CHECKING:  # a type checker would otherwise refuse positional arguments
 
         def __init__(self, *values: object, **fields: object) -> None: ...
 

@@ -11,7 +11,7 @@ Polarity = Literal["auto", "bright", "dark"]
 
 FITTED_SIDE = 500  # of the photographs that set the weights
 LONGEST_SIDE = 640  # of one that is not reduced
-# Of BSDS500's training images, these two turn no positive, and 2 in 3 negatives.
+# On BSDS500's training images, these two take no positive for a negative, and recognise 2 in 3 negatives.
 WARMTH = 2.5  # the weight of green over blue
 NEGATIVE = -0.35  # the score below which a photograph is a negative
 

@@ -156,7 +156,7 @@ class Precomputed(Similarity):
     any_order = False
 
     @model_validator(mode="after")
-    def _is_a_similarity(self) -> Self:
+    def _is_square(self) -> Self:
         if self.matrix.ndim != 2 or self.matrix.shape[0] != self.matrix.shape[1]:
             raise ValueError(f"the matrix should be square, not of shape {self.matrix.shape}")
         return self

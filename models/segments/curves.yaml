@@ -2,7 +2,7 @@
 settings:
   scale: auto     # the curves' width in pixels
   polarity: auto  # bright or dark
-  sensitivity: 1    # above 1 keeps shorter and more broken curves; below 1, only the clearest
+  sensitivity: 1  # above 1 keeps shorter and more broken curves; below 1, only the clearest
   specimen: auto  # leaves out frames, padding, scale bars and the like; all takes the whole picture
 
 scale: $scale     # the pixels to one unit of the lengths below

@@ -12,9 +12,7 @@ from mppkit.models.grain import is_clipped_grain, is_compression, is_gaussian_gr
 
 FINEST = 2**-0.5  # pixels: the first of the Gaussian scales, which grow by half octaves
 RUN = 16  # cells over which a line should hold its direction
-FINE_FAVOUR = (
-    0.1  # shadows and markings are broad, so a line's contrast is divided by this power of its scale
-)
+FINE_FAVOUR = 0.1  # a line's contrast is divided by this power of its scale, since shadows are broad
 WIDTH = 2.2  # of a line, over the scale at which it is clearest
 LINE = 0.3  # the response to a line of contrast 1
 EVEN = 1.4  # noise alone may favour one polarity this much

@@ -143,9 +143,8 @@ def _covered(scene: mpp.SceneView, term: OrientedEvidence, ends: np.ndarray) -> 
     is_drawn = np.zeros(best.shape, bool)
     is_drawn[rows.clip(0, best.shape[0] - 1), columns.clip(0, best.shape[1] - 1)] = True
 
-    is_clear = (best > min(CLEAR_THRESHOLDS * evidence.threshold, 0.9)) & (
-        prepared["promise"] > CLEAR_PROMISE
-    )
+    clear_level = min(CLEAR_THRESHOLDS * evidence.threshold, 0.9)
+    is_clear = (best > clear_level) & (prepared["promise"] > CLEAR_PROMISE)
     rows, columns = np.nonzero(is_clear)
     x, y = ((np.column_stack([columns, rows]) + 0.5) / evidence.per_pixel + corner).T
     is_covered = highest(is_drawn, COVERED_CELLS)[rows, columns]

@@ -4,7 +4,7 @@ settings:
   oversampling: 1   # that file's samples to a pixel
   gain: auto        # photons = gain x (value - offset); each is a number, or the file of a map
   offset: auto
-  variance: auto    # the file of a map of each pixel's own
+  variance: auto    # the file of a map of each pixel's variance
   least_snr: 8      # how far a spot must stand out from a texture
   spacing: auto     # the background may change over this many pixels
   margin: 0         # spots may lie this many pixels beyond the border

@@ -17,6 +17,7 @@ SPELLINGS = {
     **{"picometer": "pm", "nanometer": "nm", "millimeter": "mm", "centimeter": "cm", "kilometer": "km"},
     **{"meter": "m", "foot": "ft", "us survey foot": "ftUS", "inche": "in", "inch": "in"},
 }
+"""The keys are in lower case and have lost any final s, which makes "inche" of "inches"."""
 
 
 Step = tuple[float | str | None, str | None]

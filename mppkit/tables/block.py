@@ -13,6 +13,7 @@ import pandas as pd
 from mppkit.errors import InputError
 from mppkit.tables.cells import MAX_ROWS, MISSING, is_number, opened
 
+# A cell that was meant as a number: it has digits round a decimal mark, or is a formula's error or infinity.
 DAMAGED = re.compile(r"\d[.,]\d|^#[A-Z/0]+[!?]$|^-?inf(inity)?$", re.IGNORECASE)
 FORMULA_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 
