@@ -162,6 +162,20 @@ class WeightedCategorical(Prepared, Categorical):
     p: tuple[NonNegative, ...] = Field(min_length=1, max_length=MOST_TYPES)
     labels: Annotated[tuple[Label, ...], Field(max_length=MOST_TYPES)] = ()
 
+    def __init__(self, count: Any = None, *values: Any, **fields: Any) -> None:
+        """Take the arguments of `Categorical`, whose first is the count or the labels if `p` is given too."""
+        if count is None:
+            Distribution.__init__(self, *values, **fields)
+        elif "p" not in fields:
+            Distribution.__init__(self, count, *values, **fields)
+        else:
+            unweighted = Categorical(count, labels=fields.pop("labels", ()))
+            Distribution.__init__(self, *values, labels=unweighted.labels, **fields)
+            if self.count != unweighted.count:
+                raise InputError(f"a categorical mark of {unweighted.count} values needs as many in `p`")
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # as in Spec
+
     @model_validator(mode="after")
     def _is_a_distribution(self) -> Self:
         if abs(sum(self.p) - 1) > 1e-6:

@@ -106,6 +106,8 @@ class CountPrior(CountBounds):
             possible = np.flatnonzero(self.probabilities)
             if not len(possible) or np.ptp(possible) >= len(possible):
                 raise ValueError("the counts with a probability above 0 should follow each other")
+            if self.lower + possible[0] > self.upper:
+                raise ValueError(f"no count up to 'upper' ({self.upper}) has a probability above 0")
             upper = min(self.upper, self.lower + int(possible[-1]))
             kept = self.probabilities[possible[0] : upper - self.lower + 1]
             vars(self).update(lower=self.lower + int(possible[0]), upper=upper, probabilities=kept)

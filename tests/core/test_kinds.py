@@ -267,6 +267,12 @@ def test_a_list_of_fractions_is_probabilities():
     assert mpp.Categorical([1, 2]).labels == mpp.Categorical(labels="12").labels == ("1", "2")
 
 
+def test_probabilities_may_follow_the_count_or_the_labels():
+    p = [0.2, 0.8]
+    assert mpp.Categorical(2, p=p) == mpp.Categorical(count=2, p=p) == mpp.Categorical(p)
+    assert mpp.Categorical(["oak", "ash"], p=p) == mpp.Categorical(p, labels=["oak", "ash"])
+
+
 RATE = mpp.parameter("rate", mpp.Gamma(2, 10))
 
 
@@ -275,6 +281,8 @@ RATE = mpp.parameter("rate", mpp.Gamma(2, 10))
     [
         (lambda: mpp.Categorical([0.5, 1.5]), "add up to 1"),
         (lambda: mpp.Categorical(p=[0.5, 0.5], labels=["a"]), "2 probabilities, but 1 labels"),
+        (lambda: mpp.Categorical(3, p=[0.5, 0.5]), "3 values needs as many"),
+        (lambda: mpp.count_prior([0, 0, 1], upper=1), "no count up to"),
         (lambda: model_of([], [Dot, Dot]), "a name of its own"),
         (lambda: model_of([], [Dot, mpp.Point(types=2)]), "a mark called 'type'"),
         (lambda: model_of([], [Dot, Smear(tone=mpp.VonMises())]), "same categories or period"),
