@@ -46,6 +46,13 @@ def is_table(truth: Truth) -> bool:
     return isinstance(truth, Mapping) or hasattr(truth, "iloc")
 
 
+def reaches_score(objects: "pd.DataFrame", least: float) -> np.ndarray:
+    """Which of the objects have a `score` of at least this."""
+    if "score" not in objects:
+        raise InputError("these objects have no score column to apply a minimum to")
+    return objects["score"].to_numpy() >= least
+
+
 def position_counts(found: ArrayLike, truth: ArrayLike, tolerance: float = 1.0) -> Counts:
     """Match two sets of positions one to one within a distance, in as many pairs as can be.
 
@@ -76,16 +83,18 @@ def position_counts(found: ArrayLike, truth: ArrayLike, tolerance: float = 1.0) 
 
 
 def score_positions(result: Scored, truth: Truth, tolerance: float | None, least: float | None) -> Counts:
-    """Score the catalogue's rows above a probability of `least`, or else the objects from that score."""
+    """Score the catalogue's rows above a probability of `least`, or else objects of that score or more."""
     import pandas as pd
 
     from mppkit.tables import read_table
 
     rows = _found_rows(result, with_score=least is not None)
+    if "x" not in rows:
+        raise InputError("only objects with a coordinate x can be scored against positions")
     if "probability" in rows:
         rows = rows[rows["probability"] > (0.5 if least is None else least)]
     elif least is not None:
-        rows = rows[rows["score"] >= least]
+        rows = rows[reaches_score(rows, least)]
     if {"frame", "image"} <= set(rows) and (rows.groupby("frame")["image"].nunique() > 1).any():
         raise InputError(
             f"{result}: holds several movies, whose frames cannot be told apart; sample each by itself"

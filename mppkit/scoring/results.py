@@ -12,7 +12,7 @@ from mppkit.errors import InputError
 from mppkit.scoring.boundaries import boundary_counts, draw_segments
 from mppkit.scoring.counts import Counts
 from mppkit.scoring.instances import instance_counts
-from mppkit.scoring.positions import Scored, Truth, is_table, result_of, score_positions
+from mppkit.scoring.positions import Scored, Truth, is_table, reaches_score, result_of, score_positions
 from mppkit.scoring.truth import as_instances, as_lines, find_truths, read_truth
 
 if TYPE_CHECKING:
@@ -64,9 +64,7 @@ def score(
         objects, labels = _from_result(result_of(result), planes[0].shape)
     kept = np.ones(len(objects), bool)
     if min_score is not None:
-        if "score" not in objects:
-            raise InputError("these objects have no score column to apply a minimum to")
-        kept = objects["score"].to_numpy() >= min_score
+        kept = reaches_score(objects, min_score)
     try:
         if labels is None:
             lines = _lines(objects[kept], planes[0].shape)

@@ -64,6 +64,14 @@ def test_weak_objects_can_be_left_out(lines, blobs):
     assert score(blobs, BLOBS, min_score=0.5) == Counts(1, 1, 1, 2)
 
 
+def test_positions_need_the_columns_that_they_are_scored_by():
+    outlines = np.zeros((2, 1, 2))
+    with pytest.raises(InputError, match="no score column"):
+        score(Result(SEGMENTS, "point", outlines), {"x": [15], "y": [8]}, min_score=0.5)
+    with pytest.raises(InputError, match="a coordinate x"):
+        score(Result(pd.DataFrame({"frequency": [1, 2]}), "point", outlines), {"frequency": [1]})
+
+
 def test_instances_come_from_labels_masks_or_colours(blobs):
     colours = np.array([[255, 255, 255], [255, 0, 0], [0, 0, 255]], np.uint8)[BLOBS]
     for truth in (BLOBS * 300, BLOBS > 0, colours):
