@@ -90,12 +90,14 @@ def sample(
         "solver.tune": tune,
         "chains": chains,
         "seed": seed,
-        "solver.log_likelihood": log_likelihood or None,
+        "solver.log_likelihood": log_likelihood or None,  # not every solver has this key to set to false
         "solver.predictions": predictions,
     }
     changes = dict(overrides or {})
     changes |= {path: value for path, value in options.items() if value is not None}
     loaded = with_columns(load_model(model, changes), columns or {})
+    if log_likelihood is False and getattr(loaded.solver, "log_likelihood", None):
+        loaded = loaded.replace(solver=loaded.solver.replace(log_likelihood=None))
     with citing_model(model), progress_bar(progress, "Sampling") as report:
         resources = Resources(threads, client, report)
         if output is None:

@@ -171,6 +171,11 @@ def test_a_smooth_rate_of_events_is_never_negative():
         term(background=-1)
 
 
+def test_the_log_likelihood_that_a_model_asks_for_can_be_switched_off():
+    model = mpp.load_model(MODEL, {"solver.log_likelihood": True})
+    assert "log_likelihood" not in sampled(model, IMAGE, 4, tune=0, log_likelihood=False).trace.children
+
+
 def test_missing_values_have_no_log_likelihood():
     logs = sampled(MODEL, np.ma.masked_greater(IMAGE, 30), 4, tune=0, log_likelihood=True).trace[
         "log_likelihood"
