@@ -38,7 +38,7 @@ from mppkit.terms import CountBounds, Energy, Term
 
 def _listed(given: object) -> object:
     """Accept a single part or path in place of a list of one."""
-    return [given] if isinstance(given, (str, dict, Part, type)) else given
+    return [given] if isinstance(given, (str, Path, dict, Part, type)) else given
 
 
 def _flattened(given: object) -> object:

@@ -170,3 +170,9 @@ def test_a_path_given_to_a_built_in_model_starts_at_the_current_folder(tmp_path,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "start.csv").write_text("x,y\n0.25,0.5\n")
     assert mpp.load_model("strauss", {"start": "start.csv"}).start["x"].tolist() == [0.25]
+
+
+def test_one_path_stands_for_a_list_of_plugins(tmp_path):
+    plugin = tmp_path / "parts.py"
+    plugin.write_text("")
+    assert mpp.Model(plugins=plugin) == mpp.Model(plugins=[plugin])
