@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from mppkit.runs.executor import Resources
 from mppkit.runs.stages import in_stages
 from mppkit.scene import Model, Scene, load_model
 from mppkit.scene.data_terms import require_declared
-from mppkit.scene.sources import opened, with_columns
+from mppkit.scene.sources import Source, opened, with_columns
 from mppkit.solvers import Mcmc, Record
 from mppkit.solvers.stepping_stones import PRIOR_TEMPERATURE, SteppingStones
 from mppkit.terms import Term
@@ -75,7 +74,7 @@ class _TemperingData(Scene):
 
 def evidence(
     model: Model | str | Path,
-    data: Any = None,
+    data: Source = None,
     *,
     draws: int = 500,
     tune: int = 200,

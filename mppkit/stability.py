@@ -48,8 +48,8 @@ class Piles:
         n_statistics = [len(weights) for weights in scene.weights]
         self._owned = np.eye(len(n_statistics), dtype=bool).repeat(n_statistics, axis=1)  # [term, statistic]
 
-    def motifs(self, seeds: np.ndarray, heeded: np.ndarray) -> Iterator[np.ndarray]:
-        """Groups of 1, 2, 4 and 8 objects, each grown by the candidate that the `heeded` terms like best."""
+    def motifs(self, seeds: np.ndarray, guiding: np.ndarray) -> Iterator[np.ndarray]:
+        """Groups of 1, 2, 4 and 8 objects, each grown by the candidate that the `guiding` terms like best."""
         for number, motif in enumerate(seeds[:, None]):
             chain = Chain(self.scene, 0)
             closeness = 1 + number % 3  # the higher, the more candidates lie very near
@@ -63,7 +63,7 @@ class Piles:
                 allowed = inside(self.scene, candidates) & np.isfinite(costs).all(1)
                 if not allowed.any():
                     break
-                best = costs[allowed][:, heeded].sum(1).argmin()
+                best = costs[allowed][:, guiding].sum(1).argmin()
                 motif = np.append(motif, candidates[allowed][best])
 
     def judged(self, motif: np.ndarray, faulty: Callable[[np.ndarray], bool]) -> np.ndarray | None:

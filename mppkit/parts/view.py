@@ -189,7 +189,9 @@ def area_of(bounds: Bounds) -> float:
 
 def side_of(area: float, dimensions: int) -> float:
     """The side of the interval, square or cube of this size."""
-    return (area, math.sqrt(area), math.cbrt(area))[dimensions - 1]
+    if dimensions == 1:
+        return area
+    return math.sqrt(area) if dimensions == 2 else math.cbrt(area)
 
 
 @contextmanager

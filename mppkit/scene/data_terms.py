@@ -1,7 +1,7 @@
 """Which plain terms belong to the likelihood. Parameters cannot be inferred without knowing."""
 
 import inspect
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from mppkit.parts.functions import IMAGE_ARGUMENTS
 from mppkit.terms import Term
 
 
-def _functions(scene: SceneView, term: Term) -> list[Any]:
+def _functions(scene: SceneView, term: Term) -> list[Callable]:
     return [function for function, _ in term.chain_binding(scene).functions.values() if callable(function)]
 
 

@@ -12,10 +12,10 @@ from mppkit.loops import loop
 def match_pixels(
     pixels: np.ndarray, mask: np.ndarray, tolerance: float, in_order: bool = False
 ) -> np.ndarray:
-    """Which of the (row, column) ``pixels`` have a partner in ``mask``, in a largest matching.
+    """Which of the (row, column) `pixels` have a partner in `mask`, in a largest matching.
 
     Near pairs are formed first, so that of two rival pixels the closer is the one that counts; with
-    ``in_order``, the earlier is.
+    `in_order`, the earlier is.
     """
     reach = int(tolerance)
     rows, columns = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
@@ -58,9 +58,9 @@ def _augment(
     came_from: np.ndarray,
     queue: np.ndarray,
 ) -> None:
-    """Search breadth first for an alternating path from ``root`` to a free target, and flip it.
+    """Search breadth first for an alternating path from `root` to a free target, and flip it.
 
-    A failed search leaves its marks in ``came_from``: no later path can pass through those targets.
+    A failed search leaves its marks in `came_from`: no later path can pass through those targets.
     """
     queue[0] = root
     head = 0

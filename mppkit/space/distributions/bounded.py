@@ -171,8 +171,8 @@ class VonMises(Prepared):
 
     Attributes:
         mu: the mean direction, in radians.
-        kappa: the concentration. With 0 it is uniform, and a large one gives a variance of about 1 /
-            `kappa`.
+        kappa: the concentration. With 0 it is uniform, and a large one gives a variance of about
+            1 / `kappa`.
 
     Example:
         >>> import mppkit as mpp
