@@ -70,7 +70,8 @@ class PolynomialState(SignalState):
             coefficients = random.normal(0.0, noise.sigma * np.sqrt(ratios))
         baseline = self._terms @ coefficients
         part.mean[:] += baseline
-        self._baseline += baseline
+        if self.has_baseline:
+            self._baseline += baseline
         residuals = (part.observed - part.mean) / self._errors
         part.log_density[:] = np.nan_to_num(noise.log_density(0.0, residuals, noise.sigma))
 

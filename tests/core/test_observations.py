@@ -357,3 +357,15 @@ def test_copies_that_own_nothing_are_no_unstable_pile():
     motifs = piles.motifs(scene.random_objects(8, piles.random), piles.interacting)
     for motif in motifs:
         assert piles.judged(motif, lambda costs: costs[:, piles.interacting].any()) is None
+
+
+def test_steps_on_a_polynomial_are_predicted():
+    x = np.linspace(0, 10, 40)
+    truth = 0.5 * x + np.where(x > 5, 2.0, 0.0)
+    term = steps(noise=mpp.NormalNoise(sigma=0.1), background=mpp.Polynomial(sigma=3, degree=1))
+    random = np.random.default_rng(0)
+    chain = chain_on(term, {"x": x, "y": random.normal(truth, 0.1)})
+    chain.insert({"x": [5.0], "level": [2.0 + term.otherwise]})
+    (state,) = chain.program.observations
+    state.draw_background(random, given_data=True)
+    assert state.predicted() == pytest.approx(truth, abs=0.3)
