@@ -213,6 +213,9 @@ class LikelihoodState(ObservationState):
     def in_python(self, function: Callable, objects: np.ndarray, **columns: np.ndarray) -> np.ndarray:
         """Call one of the term's functions at the present parameters. `columns` replace the data's."""
         known = self.scene.arguments(self.reading.part) | self._given | columns
+        for name in [*inspect.signature(self.part.statistic).parameters][1:]:
+            if type(known.get(name)) is str:  # the chain gives it the label's number
+                known[name] = self.scene.model.object.record_layout.number_of(known[name])
         arguments = [known[name] for name in [*inspect.signature(function).parameters][1:]]
         try:
             return np.asarray(function(Objects(np.sort(objects, order="x")), *arguments), float)

@@ -369,3 +369,19 @@ def test_steps_on_a_polynomial_are_predicted():
     (state,) = chain.program.observations
     state.draw_background(random, given_data=True)
     assert state.predicted() == pytest.approx(truth, abs=0.3)
+
+
+def test_a_label_is_the_same_number_in_a_likelihood_and_in_its_prediction():
+    def predict(objects, counted="oak"):
+        return np.count_nonzero(objects.species == counted)
+
+    @mpp.likelihood(compile=False, predict=predict)
+    def survey(objects, value, counted="oak"):
+        return -0.5 * (value - predict(objects, counted)) ** 2
+
+    tree = mpp.object_type("tree", species=mpp.Categorical(["ash", "oak"]))
+    chain = chain_on(survey, {"value": [1.0, 3.0]}, kind=tree, window=[0, 1])
+    chain.insert({"x": [0.2, 0.7], "species": ["oak", "ash"]})
+    (state,) = chain.program.observations
+    assert state.in_python(survey.prediction, chain.objects) == 1
+    assert state.in_python(survey.statistic, chain.objects).sum() == -chain.energy == -2.0
