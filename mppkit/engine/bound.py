@@ -75,7 +75,7 @@ class Bound:
             if all(map(_is_same, values.values(), before.values())):
                 return bundle
         try:
-            bundle = bundled(values)
+            bundle = bundled({_field_name(name): value for name, value in values.items()})
         except TypeError as error:
             raise InputError(str(error)) from None
         self._latest[field] = values, bundle
@@ -141,6 +141,11 @@ def _prepares_from_parameters(part: Part) -> bool:
     if part._unknown.keys() - {"weight"}:
         return True
     return any(inner.parameter_priors() for inner in part._inner().values())
+
+
+def _field_name(argument: str) -> str:
+    """A name for an argument in its bundle, which a bundle's own attributes do not hide."""
+    return f"{argument}_" if argument in ("address", "layout") else argument
 
 
 def _is_same(first: object, second: object) -> bool:

@@ -65,7 +65,8 @@ def _with_cell(others: Callable, k: int) -> Callable:
     return row_of
 
 
-def _further_arguments(signal: Callable) -> list[str]:
+def further_arguments(signal: Callable) -> list[str]:
+    """Return the names of a signal's arguments after the object and the position."""
     return [*inspect.signature(signal).parameters][leading_arguments(signal) :]
 
 
@@ -87,7 +88,7 @@ def _with_median(others: Callable, k: int, index: int) -> Callable:
 def typical_arguments(signal: Callable, columns: Collection[str]) -> Callable:
     """Return a function of the bundle that gives the further arguments, with columns at their medians."""
     arguments_of = _arguments_of
-    for k, name in enumerate(_further_arguments(signal)):
+    for k, name in enumerate(further_arguments(signal)):
         if name in columns:
             arguments_of = _with_median(arguments_of, k, [*columns].index(name))
     return arguments_of
@@ -99,7 +100,7 @@ def new_footprint(
     """Build the footprint of a signal's function. With `at_medians`, `value` takes the columns' medians."""
     count = coordinates_of(signal)
     row_of = _as_given
-    for k, name in enumerate(_further_arguments(signal)):
+    for k, name in enumerate(further_arguments(signal)):
         if name in columns:
             row_of = _with_cell(row_of, k)
     typical = typical_arguments(signal, columns)

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from mppkit.compiler.primitives import unpack
 from mppkit.image import saturation_level
 from mppkit.observations import traits
 from mppkit.observations.base import Observation
 from mppkit.observations.data import Data
 from mppkit.observations.drift import DriftingNoise
+from mppkit.observations.footprint import further_arguments
 from mppkit.observations.polynomial import Polynomial
 from mppkit.observations.signal_functions import Arguments, as_python, footprint_of, functions_of
 from mppkit.observations.view import SignalView
@@ -80,11 +82,11 @@ def is_separable(signal: SignalView, scene: SceneView) -> bool:
         return False
     functions = functions_of(signal, scene)
     arguments = Arguments(scene, signal, functions)
-    given = arguments.bundle.arguments
     columns = signal.wanted_columns()
-    for name, _, _ in given.layout.fields:
-        if name in columns or np.ndim(getattr(given, name)) > 1:
-            return False  # a column or a map may differ where no trial looks
+    takes_column = any(name in columns for name in further_arguments(signal.statistic_for(scene)))
+    takes_map = any(np.ndim(value) > 1 for value in unpack(arguments.bundle.arguments))
+    if takes_column or takes_map:
+        return False  # they may differ where no trial looks
     bundles = [arguments.bundle] * traits.TRIALS
     for extreme in corners(signal.parameter_priors(), Distribution.likely_ends):
         other = Arguments(scene, signal, functions)

@@ -385,3 +385,11 @@ def test_a_label_is_the_same_number_in_a_likelihood_and_in_its_prediction():
     (state,) = chain.program.observations
     assert state.in_python(survey.prediction, chain.objects) == 1
     assert state.in_python(survey.statistic, chain.objects).sum() == -chain.energy == -2.0
+
+
+def test_arguments_may_be_called_as_a_bundles_own_attributes_are():
+    @mpp.likelihood(compile=False)
+    def scaled(objects, layout, address=2.0):
+        return -address * layout
+
+    assert chain_on(scaled, {"layout": [1.0, 3.0]}, window=[0, 1]).energy == 8.0
