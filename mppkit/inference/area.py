@@ -13,7 +13,7 @@ from mppkit.space.polygons import Outline
 def exact_area(scene: SceneView) -> float | None:
     """The area of the scene's region, or None if it is not known exactly.
 
-    It is not for a georeferenced mask, a mask with a polygon, or a window that missing pixels cut.
+    It is unknown for a georeferenced mask, a mask with a polygon, or a window that missing pixels cut.
     """
     mask = scene.window.mask
     polygon = scene.window.polygon

@@ -161,8 +161,8 @@ class Exchange:
         n_totals = 3 + len(scene.statistic_names)  # a row begins with the count, the energy and lp
         rows = np.zeros((BLOCKS, n_totals + len(scene.kernel_names) + N_PROBES))
         probes = chain.random.uniform(low, high, (N_PROBES, len(low)))
-        log = new_plan(np.ones(BLOCKS), block, rows=rows, probes=probes, diagonal=math.dist(low, high))
-        self.auxiliary.run(log, BLOCKS * block)
+        plan = new_plan(np.ones(BLOCKS), block, rows=rows, probes=probes, diagonal=math.dist(low, high))
+        self.auxiliary.run(plan, BLOCKS * block)
 
         settled = rows[BLOCKS // 10 :]
         of_totals = _autocorrelations(settled[:, :n_totals]).max(axis=1)

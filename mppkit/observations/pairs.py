@@ -64,7 +64,7 @@ def _between(move: Move, share: float) -> float:
 
 
 def merge(move: Move, roles: Roles, pair: int, one: int) -> tuple[float, float, float]:
-    """Set the object in slot `one` from the two at `pair`. Return the log Jacobian, share and ratio."""
+    """Set the object in slot `one` from the two at `pair`. Return the log Jacobian, share and log ratio."""
     mass = mass_of(move, roles, pair) + mass_of(move, roles, pair + 1)
     width = 1.0
     share = mass_of(move, roles, pair) / mass if roles.amplitude >= 0 else 0.5
@@ -81,7 +81,7 @@ def merge(move: Move, roles: Roles, pair: int, one: int) -> tuple[float, float, 
     return _log_jacobian(move, roles, pair, share, width), share, math.log(first / second)
 
 
-def split(move: Move, roles: Roles, one: int, pair: int, share: float, ratio: float) -> float:
+def split(move: Move, roles: Roles, one: int, pair: int, share: float, log_ratio: float) -> float:
     """Set the two objects at `pair` from that in slot `one`. Return the log Jacobian, or NaN if none fit."""
     mass = mass_of(move, roles, one)
     width = mark_of(move, one, roles.width)
@@ -91,8 +91,9 @@ def split(move: Move, roles: Roles, one: int, pair: int, share: float, ratio: fl
         move.floats[pair, axis] = move.floats[one, axis] + (1 - share) * gap
         move.floats[pair + 1, axis] = move.floats[one, axis] - share * gap
     if roles.width >= 0:
-        second = width * math.sqrt((1 - _between(move, share)) / (share * math.exp(2 * ratio) + 1 - share))
-        first = second * math.exp(ratio)
+        mean_square = share * math.exp(2 * log_ratio) + 1 - share  # of the widths, in units of the second
+        second = width * math.sqrt((1 - _between(move, share)) / mean_square)
+        first = second * math.exp(log_ratio)
     set_shape(move, roles, pair, share * mass, first)
     set_shape(move, roles, pair + 1, (1 - share) * mass, second)
     return _log_jacobian(move, roles, pair, share, width)

@@ -30,11 +30,7 @@ from mppkit.observations.signal_checks import check_rate, check_signal
 from mppkit.observations.signal_functions import as_python
 from mppkit.observations.signal_kernels import leading_kernels
 from mppkit.observations.signal_reading import read_signal
-from mppkit.observations.signal_traits import (
-    SPREADS_APART,
-    integrates_baseline,
-    typical_spread,
-)
+from mppkit.observations.signal_traits import SPREADS_APART, integrates_baseline, typical_spread
 from mppkit.parts import DUMPER, SceneView, parser
 from mppkit.parts.data_arguments import Column, FromData
 from mppkit.parts.fields import Array, Finite, NonNegative
