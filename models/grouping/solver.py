@@ -13,7 +13,7 @@ from mppkit.models.grouping.ascent import Partition
 from mppkit.models.grouping.edgels import Edgel
 from mppkit.models.grouping.moves import padded
 from mppkit.models.grouping.similarity import Similarity
-from mppkit.scene import blaming
+from mppkit.parts import blaming
 
 PAPER_TEMPERATURE = 1 / 25
 DRAWS = 4  # the last iterations, which the trace keeps as its posterior

@@ -59,4 +59,5 @@ class Apart(mpp.PairTerm):
 
     def reach(self, scene: mpp.SceneView) -> float:
         """Return the distance beyond which no pair can be forbidden."""
-        return self.share * guess(scene.data).widest
+        widest = scene.model.object.marks()["width"].support()[1]
+        return self.share * widest if self.share else 0.0

@@ -73,7 +73,7 @@ def _check_noise(signal: SignalView, data: Data) -> None:
     if isinstance(noise, Events) and signal.errors is not None:
         raise InputError("events have no errors")
     if data.errors is not None and not isinstance(noise, ScaledNoise):
-        raise InputError("errors need `normal` or `student_t` noise")
+        raise InputError("errors need `normal`, `student_t`, `correlated` or `drifting` noise")
     if data.errors is None and isinstance(noise, ScaledNoise) and noise.needs_errors:
         raise InputError("the data have no column `error`, so its noise needs a `sigma` and no `jitter`")
     noise.validate_data(data.values[np.isfinite(data.values)])

@@ -14,7 +14,7 @@ class Output(Part, abstract=True):
 
     Attributes:
         reads_image: set it to True if `apply` looks at the image. On a huge image `apply` then runs tile by
-            tile, and must keep the objects' rows.
+            tile, and must keep the objects' rows. If it also adds a table, the image is not tiled.
         table_stems: the names of the tables that `apply` adds, without `.csv`. With them, a file in their
             way is refused before the run rather than after it.
         suits_sampled_tiles: set it to True if `apply` needs only what a sampled mosaic has: the objects,

@@ -261,7 +261,7 @@ def _write_summary(rows: list[dict[str, Any]], store: Store, merged: list[str]) 
     for file in merged:
         table = _merged_table(store.folder, file, rows)
         if table is not None:
-            store.add(file, table_bytes(table))
+            store.add(file, table_bytes(table, verbatim=table.columns.drop(["image", "frame"])))
     return summary
 
 
@@ -275,7 +275,7 @@ def _merged_table(folder: Path, file: str, images: list[dict[str, Any]]) -> "pd.
     for place, image in enumerate(images):
         path = folder / image["folder"] / file
         if image["status"] in ("done", "skipped") and path.is_file():
-            rows = pd.read_csv(path, keep_default_na=False, na_values=[""])  # a label may be NA
+            rows = pd.read_csv(path, dtype=str, keep_default_na=False)  # a label may be NA, or 01
             origin = {"image": image["folder"], "frame": rows.pop("frame") if "frame" in rows else place}
             tables.append(pd.concat([pd.DataFrame(origin, rows.index), rows], axis=1))
     return concatenated(tables) if tables else None

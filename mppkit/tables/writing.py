@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +16,20 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     path.write_bytes(table_bytes(table))
 
 
-def table_bytes(table: pd.DataFrame) -> bytes:
-    """Return a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def table_bytes(table: pd.DataFrame, verbatim: Collection[str] = ()) -> bytes:
+    """Return a table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    The `verbatim` columns hold the text of cells that were written like this before.
+    """
     content = io.BytesIO()
     file = io.TextIOWrapper(content, "utf-8", errors="backslashreplace", newline="", write_through=True)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_as_text, table.columns))
     for start in range(0, len(table), CHUNK):
-        columns = [_written(column) for _, column in table.iloc[start : start + CHUNK].items()]
+        chunk = table.iloc[start : start + CHUNK]
+        columns = [
+            column.fillna("") if name in verbatim else _written(column) for name, column in chunk.items()
+        ]
         writer.writerows(zip(*columns, strict=True))
     return content.getvalue()
 

@@ -195,6 +195,20 @@ def test_a_movie_in_a_batch_has_one_catalogue_in_its_units(tmp_path):
         assert rows["x_um_sd"].tolist() == pytest.approx(rows["x_sd"] / 10)
 
 
+def test_a_batchs_catalogue_has_the_very_cells_of_its_images(tmp_path):
+    image = np.zeros((12, 16), np.uint8)
+    image[3, 5] = 16
+    tifffile.imwrite(tmp_path / "=a.tif", image)
+    Signed = mpp.object_type("signed", code=mpp.Categorical(["01", "02"]), debt=mpp.Uniform(-2, -1))
+    energy = mpp.intensity(np.exp(-9.6)) + brightness() + Hardcore(h=2)
+    solver = mpp.Mcmc(tune=5, draws=20, sweep=5000)
+    model = mpp.Model(Signed, energy=energy, kernels=[mpp.BirthDeath()], solver=solver, chains=1, seed=1)
+    summary = mpp.sample_batch(model, tmp_path / "=a.tif", tmp_path / "out", progress=False)
+    own = (tmp_path / "out" / summary["folder"][0] / "catalogue.csv").read_text().splitlines()
+    merged = (tmp_path / "out/catalogue.csv").read_text().splitlines()
+    assert len(own) > 1 and merged == [f"image,frame,{own[0]}", *(f"'=a,0,{line}" for line in own[1:])]
+
+
 def test_a_movie_is_scored_frame_by_frame(tmp_path):
     rows = {"image": "movie", "frame": [0, 1, 2], "probability": 1.0, "x": [5, 9, 5], "y": 3}
     pd.DataFrame(rows).to_csv(tmp_path / "catalogue.csv", index=False)

@@ -1,3 +1,4 @@
+import dataclasses
 import math
 import pickle
 import time
@@ -154,6 +155,26 @@ def test_large_images_are_tiled_where_the_model_allows(monkeypatch):
     monkeypatch.setattr(mosaic, "TILED_ABOVE", 1000)
     assert "n_tiles" in mpp.sample(discs.model(), IMAGE[:64, :64]).trace.attrs
     assert "n_tiles" not in mpp.sample(discs.model(n=3), IMAGE[:64, :64]).trace.attrs
+
+
+class Histogram(mpp.Output):
+    reads_image = True
+
+    def apply(self, result, scene):
+        table = pd.DataFrame({"pixels": [scene.image.grey.size]})
+        return dataclasses.replace(result, tables={**result.tables, "histogram": table})
+
+
+class DeclaredHistogram(Histogram):
+    table_stems = ("histogram",)
+
+
+def test_the_table_of_an_output_that_reads_the_image_is_not_lost(monkeypatch):
+    monkeypatch.setattr(mosaic, "TILED_ABOVE", 1000)
+    run = mpp.sample(discs.model().replace(outputs=[DeclaredHistogram()]), IMAGE[:64, :64])
+    assert run.result.tables["histogram"]["pixels"].tolist() == [64 * 64]
+    with pytest.raises(mpp.InputError, match="table_stems"):
+        mpp.sample(discs.model().replace(outputs=[Histogram()]), IMAGE[:64, :64])
 
 
 def test_a_mosaic_gets_every_check_of_the_verdict():

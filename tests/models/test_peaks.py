@@ -323,3 +323,10 @@ def test_what_does_not_suit_is_refused(data, overrides, message):
 def test_none_is_the_same_as_leaving_a_setting_out():
     data = mpp.Scene(mpp.load_model("peaks"), EXAMPLE).data
     assert Spectrum(noise=None, floor=None, saturates=None).for_data(data) == Spectrum().for_data(data)
+
+
+def test_peaks_are_kept_apart_however_wide_the_user_allows_them_to_be():
+    model = mpp.load_model("peaks", {"object.width": {"type": "uniform", "lower": 5, "upper": 2000}})
+    scene = mpp.Scene(model, EXAMPLE)
+    [apart] = [term for term in scene.model.energy if term.type_name == "apart"]
+    assert scene.reach_of(apart) >= apart.share * 2000

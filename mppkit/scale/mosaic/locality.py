@@ -38,6 +38,8 @@ def _check_annealed(model: Model) -> None:
         raise Untileable("only the solver 'anneal' can")
     if model.derived:
         raise Untileable("its derived quantities need all the objects at every step")
+    if any(output.reads_image and output.table_stems for output in model.outputs or ()):
+        raise Untileable("an output both reads the image and adds a table")
     if model.count_bounds:
         raise Untileable("it has a prior on the count")
     if model.n is not None or model.start is not None or model.window.periodic:

@@ -85,6 +85,8 @@ def apply_in_tiles(step: Output, result: Result, tiling: Tiling, executor: Execu
         owned = core.holds(_clipped(records[rows[at]], tiling.shape))
         if len(local.objects) != len(owned):
             raise InputError("it must keep every row to be applied tile by tile")
+        if local.tables:
+            raise InputError("its tables cannot be made tile by tile; name them in its `table_stems`")
         tables[at] = local.objects[owned].set_axis(rows[at][owned])
         outlines[at] = local.outlines[owned] + crop.corner
         features[at] = _own_features(local, core, crop)
