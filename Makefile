@@ -26,7 +26,7 @@ quick: $(VENV)/installed
 test: lint
 	$(PYTEST)
 
-# The long statistical calibrations, which `test` leaves out.
+# The long statistical calibrations and the manual's code, which `test` leaves out.
 test-slow: $(VENV)/installed
 	$(BIN)/pytest -q -n auto -m slow
 

@@ -42,6 +42,7 @@ def shorten_runs(monkeypatch):
     monkeypatch.setattr(result, "curves", few_simulations)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if code_blocks(page)], ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     if page.name not in ASSERTING_CONVERGENCE:

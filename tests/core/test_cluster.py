@@ -175,6 +175,7 @@ def test_a_batch_survives_a_killed_worker(client, tmp_path):
     assert files(tmp_path / "remote", ["state.npz"]) == files(tmp_path / "local", ["state.npz"])
 
 
+@pytest.mark.slow
 def test_several_observations_give_the_same_result_on_a_cluster(client):
     model = mpp.load_model(
         Path(__file__).parents[2] / "examples/gallery/changepoints.yaml", {"window": [0, 9]}

@@ -148,6 +148,7 @@ def test_hard_rods_follow_tonks(periodic):
     assert z_score(shares, (wrong / wrong.sum())[2:7]) > LIMIT
 
 
+@pytest.mark.slow
 def test_hard_spheres_follow_carnahan_starling():
     packing, side, ball = 0.2, 10.0, math.pi / 6
     excess = (8 * packing - 9 * packing**2 + 3 * packing**3) / (1 - packing) ** 3  # the chemical potential

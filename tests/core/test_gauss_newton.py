@@ -66,6 +66,7 @@ def moments(chain, draws, sweep):
 
 
 @pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.slow
 def test_a_blend_has_the_posterior_that_a_random_walk_finds_and_with_a_wrong_ratio_has_not(noise):
     walked = moments(blend(noise, [mpp.Translate(), mpp.Perturb()]), 2000, 300)
     scores = [

@@ -96,6 +96,7 @@ CHANGE = mpp.ChangeKind.propose
     [("change_kind", True), ("signal_change", True), (careless_change, False)],
     ids=["change_kind", "signal_change", "wrong"],
 )
+@pytest.mark.slow
 def test_a_change_of_kind_keeps_the_prior_and_check_knows(kernel, is_right):
     model = model_of(RATES + trace(weight=0), kernels=[kernel, mpp.BirthDeath(weight=0.05)])
     assert (z_score(summaries(model, totals, DATA, draws=500, sweep=200), TOTALS) < LIMIT) == is_right

@@ -76,6 +76,7 @@ def test_steps_in_a_rate_are_integrated_exactly(term):
         assert chain.energy == pytest.approx(expected - np.log(rate(times)).sum(), abs=1e-8)
 
 
+@pytest.mark.slow
 def test_ranks_of_the_truth_are_uniform_but_not_if_a_move_misses_points(monkeypatch):
     assert min(calibration(steps, 40).values()) > 1e-3
     rule = territories.RULES["previous"]
@@ -202,6 +203,7 @@ def two_bands(side=16):
     return mpp.intensity(expected=1) + light(name="g", background=smooth) + red, images
 
 
+@pytest.mark.slow
 def test_two_bands_on_their_own_grids_each_have_their_entries():
     energy, images = two_bands()
     run = sampled(mpp.Model(Star, energy=energy), images, 300)

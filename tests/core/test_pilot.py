@@ -1,6 +1,7 @@
 """The pilot run that precedes the chains."""
 
 import numpy as np
+import pytest
 
 import mppkit as mpp
 from mppkit.models import Strauss
@@ -13,6 +14,7 @@ def bump(a, x, y, height=2.0):
     return height * np.exp(-((x - a.x) ** 2 + (y - a.y) ** 2))
 
 
+@pytest.mark.slow
 def test_a_pilot_can_update_the_parameters_of_an_interaction():
     """Those need the exchange algorithm, whose auxiliary chain reads the solver's settings."""
     repulsion = Strauss(gamma=mpp.parameter("gamma", mpp.Beta(2, 2)), r=2)

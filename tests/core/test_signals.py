@@ -96,6 +96,7 @@ def test_the_running_mean_and_likelihood_are_those_of_the_objects(rows, columns,
     )
 
 
+@pytest.mark.slow
 def test_a_curve_may_be_uneven_and_in_any_order():
     ramp = np.linspace(0, 1, 60)
     chain = chain_on(CURVE[::-1], hill(background=ramp[::-1]), Peak)
@@ -162,6 +163,7 @@ def test_a_signal_with_an_edge_adds_as_many_events_as_it_should(radius):
     assert mpp.Chain(scene).adding(stars)[:, 0] == pytest.approx([100, 50, 25], rel=2e-3)
 
 
+@pytest.mark.slow
 def test_a_smooth_rate_of_events_is_never_negative():
     events, window = np.random.default_rng(0).uniform(0, [12, 24], (300, 2)), {"x": [0, 24], "y": [0, 24]}
     term = light(noise="events", background=mpp.Smooth(spacing=6, mu=0.5, sigma=0.5))
@@ -349,6 +351,7 @@ def test_a_rough_backgrounds_prior_has_its_density_and_its_draws():
     assert smooth.log_prior(draws[0].reshape(shape), False) == pytest.approx(wanted)
 
 
+@pytest.mark.slow
 def test_a_rough_background_is_sampled_exactly():
     """Under so much noise, the posterior is the prior."""
     smooth = mpp.Smooth(spacing=8, mu=0, sigma=1, roughness=1.5)

@@ -149,6 +149,7 @@ def test_solids_share_what_qhull_finds():
     compare()
 
 
+@pytest.mark.slow
 def test_grains_with_a_limit_of_zero_pack_without_touching():
     scene = scene_of(Grain, 3, mpp.intensity(50) + Overlap(limit=0), side=3, kernels=["birth_death"])
     grains = Grain.outline(mpp.Chain(scene, 1).advance(10_000).objects)

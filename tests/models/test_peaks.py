@@ -77,6 +77,7 @@ def test_the_draws_of_a_cut_law_follow_its_density(law):
     )
 
 
+@pytest.mark.slow
 def test_a_polynomial_background_is_integrated_out_and_can_be_drawn():
     chain = mpp.Chain(mpp.Scene(mpp.Model(KIND, energy=mpp.intensity(0.4) + SIGNAL), CURVE), 0).advance(
         3000, 300.0
