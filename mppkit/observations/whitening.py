@@ -10,13 +10,14 @@ from typing import TypeVar
 import numpy as np
 
 from mppkit.compiler.bundle import Bundle
-from mppkit.compiler.primitives import unpack
+from mppkit.compiler.primitives import prefetch, unpack
 from mppkit.observations.noise import NormalNoise
 from mppkit.observations.trial import LANES, Scoring, aligned_zeros, new_trial, padded, total
 
 UNSIGNED_INDICES = True
 LAGS_AT_ONCE = 4
 ROWS_AT_ONCE = 8
+CACHED_POINTS = 20_000  # so few stay in a core's own cache
 _normal_survival = NormalNoise.log_survival
 Values = TypeVar("Values", float, np.ndarray)
 
@@ -50,9 +51,17 @@ def new_box(sides: tuple[int, ...], order: int, is_blank: bool) -> Bundle:
     )
 
 
+def _margin(part: Bundle) -> int:
+    """Return how far the filter looks back: not at all, while the noise is held white."""
+    for weight in part.weights:
+        if weight != 0.0:
+            return part.order
+    return 0
+
+
 def _frame(trial: Bundle, part: Bundle, low: tuple[int, int, int], end: tuple[int, int, int]) -> None:
     """Set the box round a change. The margins are as wide as the filter, unless the data end first."""
-    order = part.order
+    order = _margin(part)
     sides = part.sides
     is_volume = sides[2] > 1
     trial.left = max(low[0] - order, 0)
@@ -99,6 +108,23 @@ def _open_box(trial: Bundle, part: Bundle) -> None:
         run.first = run.row * part.sides[0] + trial.left
         run.start = (plane - trial.near) * trial.plane + (line - trial.top) * trial.stride
     _clear(trial)
+    _fetch(trial, part)
+
+
+def _fetch(trial: Bundle, part: Bundle) -> None:
+    """Ask for the box's data points, so that they come from memory while the change is being added up."""
+    if len(part.mean) <= CACHED_POINTS:
+        return
+    for row in range(trial.depth * trial.height):
+        first, _ = _row_of(trial, part, row)
+        for point in range(first, first + padded(trial.width) + 1, LANES):
+            prefetch(part.mean, point)
+            prefetch(part.beneath, point)
+            prefetch(part.levels, point)
+            prefetch(part.inverse_errors, point)
+            prefetch(part.innovations, point)
+            prefetch(part.scales, point)
+            prefetch(part.sums, point)
 
 
 def _clear(trial: Bundle) -> None:
