@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +9,10 @@ import mppkit as mpp
 from mppkit.common.convergence import (
     MOST_R_HAT,
     MOST_UNMIXED,
+    TOTALS,
     Mixing,
     MixingRule,
-    ess,
+    drift,
     least_ess,
     mixing,
     unmixed_share,
@@ -26,19 +26,9 @@ FEWEST_DRAWS = 20
 IDEAL_R_HAT = 1.01
 IDEAL_ESS = 400
 STUCK_R_HAT = 1.2
-# How far the start of the draws may lie from their last half: in standard errors, and in standard deviations.
-MOST_DRIFT_ERRORS = 5.0
-MOST_DRIFT_SDS = 1.5
 LEAST_SWAP_RATE = 0.02
 
 Arrays = Mapping[str, np.ndarray]
-
-
-class _Drift(NamedTuple):
-    """How far a variable moved from its start, and how far chance could move it, in standard deviations."""
-
-    shift: float
-    limit: float
 
 
 def judge(run: mpp.Run) -> Verdict:
@@ -121,9 +111,9 @@ def _moving(draws: Arrays, stats: Arrays) -> Iterator[Remark]:
 
 
 def _settled(draws: Arrays, stats: Arrays) -> Remark:
-    """Compare the start with the last half, as Geweke does. Ranks would hide a short, steep start."""
-    drifts = {name: _drift(draws[name]) for name in ("n_objects", "energy")}
-    drifting = [name for name, drift in drifts.items() if abs(drift.shift) > drift.limit]
+    """Check that the totals had stopped drifting when the warm-up ended."""
+    drifts = {name: drift(draws[name]) for name in TOTALS}
+    drifting = [name for name in TOTALS if drifts[name].fails]
     name = drifting[0] if drifting else "n_objects"
     shift, limit = drifts[name]
     if name == "n_objects" and shift > 0:
@@ -133,23 +123,6 @@ def _settled(draws: Arrays, stats: Arrays) -> Remark:
     measured = f"{name} moved {shift:+.2f} sd from the start (limit {limit:.2f})"
     advice = f"raise solver.tune{_or_sweep(stats)}"
     return search_check("settled", measured).doubting(drifting, problem, advice, fails=True)
-
-
-def _drift(values: np.ndarray) -> _Drift:
-    """The drift from the first 2% or the first 10% of the draws to their last half, whichever is worse."""
-    if not np.ptp(values) > 0:
-        return _Drift(0.0, MOST_DRIFT_SDS)
-    length = values.shape[1]
-    late = values[:, length // 2 :]
-    autocorrelation_time = np.fmax(late.size / ess(late), 1)
-    drifts = []
-    # A drift that lasts passes for autocorrelation, so the longer start also has a fixed limit.
-    for share, fixed_limit in (0.02, math.inf), (0.1, MOST_DRIFT_SDS):
-        early = values[:, : math.ceil(share * length)]
-        shift = (late.mean() - early.mean()) / values.std()
-        error = math.sqrt(autocorrelation_time / early.size + autocorrelation_time / late.size)
-        drifts.append(_Drift(shift, min(MOST_DRIFT_ERRORS * error, fixed_limit)))
-    return max(drifts, key=lambda drift: abs(drift.shift) / drift.limit)
 
 
 def _ladder(stats: Arrays) -> Iterator[Remark]:

@@ -24,6 +24,10 @@ LEAST_ESS_PER_CHAIN = 25
 # This share of a catalogue may fail the limits. Such rows are flagged, and do not prolong the run.
 MOST_UNMIXED = 0.1
 TAILS = 0.05, 0.95
+# How far the start of the draws may lie from their last half: in standard errors, and in standard deviations.
+MOST_DRIFT_ERRORS = 5.0
+MOST_DRIFT_SDS = 1.5
+TOTALS = "n_objects", "energy"  # the variables whose drift is judged
 
 # For an ESS, arviz-stats switches all warnings off and on again. Two threads at once could leave them off.
 _ess_lock = threading.Lock()
@@ -37,6 +41,17 @@ class Mixing(NamedTuple):
     r_hat: float
     ess_bulk: float
     ess_tail: float
+
+
+class Drift(NamedTuple):
+    """How far a variable moved from its start, and how far chance could move it, in standard deviations."""
+
+    shift: float
+    limit: float
+
+    @property
+    def fails(self) -> bool:
+        return abs(self.shift) > self.limit
 
 
 class MixingRule(NamedTuple):
@@ -120,6 +135,26 @@ def ess(chains: np.ndarray) -> float:
         return float(len(chains))
     # arviz-stats takes values that differ by less than 1e-15 for a constant.
     return float(_effective_sizes(chains[None] / spread, split=False)[0])
+
+
+def drift(values: np.ndarray) -> Drift:
+    """The drift from the first 2% or the first 10% of the draws to their last half, whichever is worse.
+
+    This is Geweke's comparison, on (chain, draw) values. Ranks would hide a short, steep start.
+    """
+    if not np.ptp(values) > 0:
+        return Drift(0.0, MOST_DRIFT_SDS)
+    length = values.shape[1]
+    late = values[:, length // 2 :]
+    autocorrelation_time = np.fmax(late.size / ess(late), 1)
+    drifts = []
+    # A drift that lasts passes for autocorrelation, so the longer start also has a fixed limit.
+    for share, fixed_limit in (0.02, math.inf), (0.1, MOST_DRIFT_SDS):
+        early = values[:, : math.ceil(share * length)]
+        shift = (late.mean() - early.mean()) / values.std()
+        error = math.sqrt(autocorrelation_time / early.size + autocorrelation_time / late.size)
+        drifts.append(Drift(shift, min(MOST_DRIFT_ERRORS * error, fixed_limit)))
+    return max(drifts, key=lambda own: abs(own.shift) / own.limit)
 
 
 def _varies(draws: np.ndarray) -> np.ndarray:

@@ -12,10 +12,11 @@ from mppkit.runs.driver import drive, workers_for
 from mppkit.runs.executor import Resources
 from mppkit.scene import Scene
 from mppkit.solvers import Record, Worker
-from mppkit.solvers.mcmc import are_hopeless, have_mixed
+from mppkit.solvers.mcmc import are_hopeless, have_mixed, have_settled
 
 FAR_FROM_MIXED = 0.25  # of the sources
 RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
+WARMUP_SHARES = 1 / 8, 1 / 2  # of the draws beyond the first stage's
 
 SaveStates = Callable[[Sequence[Arrays]], None]
 
@@ -87,7 +88,11 @@ def in_stages(
             break
         if stage is not first:
             records = _with_longer_warmup(records, len(first.temperatures()))
-        if stage is last or have_mixed(records) or _is_hopeless(scene, records, stage.draws / last.draws):
+        if stage is last or _is_hopeless(scene, records, stage.draws / last.draws):
+            break
+        if not have_settled(records):
+            continue
+        if have_mixed(records):
             break
         if stage.draws >= next_check:
             rule = mixing_rule(scene, records)
@@ -99,9 +104,13 @@ def in_stages(
 
 
 def _with_longer_warmup(records: list[Record], planned_length: int) -> list[Record]:
-    """Add an eighth of the extra draws to the warm-up: chains that mix slowly were also slow to settle."""
+    """Add some of the extra draws to the warm-up, since chains that mix slowly were also slow to settle."""
     extra = len(records[0].stats["lp"]) - planned_length
-    return [replace(record, n_warmup=record.n_warmup + extra // 8) for record in records]
+    for share in WARMUP_SHARES:
+        shortened = [replace(record, n_warmup=record.n_warmup + int(share * extra)) for record in records]
+        if have_settled(shortened):
+            break
+    return shortened
 
 
 def _run_stage(

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from mppkit.common.convergence import MOST_R_HAT, least_ess, mixing
+from mppkit.common.convergence import MOST_R_HAT, TOTALS, drift, least_ess, mixing
 from mppkit.common.limits import MOST_DRAWS
 from mppkit.errors import InputError
 from mppkit.parts import SceneView
@@ -106,6 +106,11 @@ def have_mixed(records: Sequence[Record], names: Collection[str] | None = None) 
     least = least_ess(len(records))
     rows = map(mixing, _varying(records, names))
     return not any(row.r_hat > MOST_R_HAT or row.ess_bulk < least or row.ess_tail < least for row in rows)
+
+
+def have_settled(records: Sequence[Record]) -> bool:
+    """Whether the totals had stopped drifting when the warm-up ended, by the verdict's limits."""
+    return not any(drift(draws).fails for draws in _varying(records, TOTALS))
 
 
 def are_hopeless(records: Sequence[Record], spent: float, names: Collection[str] | None = None) -> bool:
