@@ -10,6 +10,7 @@ import numpy as np
 
 from mppkit.common.cores import cores
 from mppkit.common.progress import Report
+from mppkit.engine.tiles import Spread
 from mppkit.errors import InputError, model_at_fault
 from mppkit.inference.vague import require_informative_marks
 from mppkit.runs.executor import Executor, Resources
@@ -62,16 +63,23 @@ def workers_for(
     with ThreadPoolExecutor(threads or cores()) as pool:
         spread = map if threads == 1 else pool.map
         with model_at_fault():
-            workers = [model.solver.worker(scene, seed, spread) for seed in seeds]
-            if model.derived and not isinstance(workers[0], Recorder):
-                raise InputError(f"solver '{model.solver.type_name}' records no derived quantities")
-            for worker in workers:
-                if not states and isinstance(worker, Recorder):
-                    worker.follow_pilot()
+            # The first one runs the pilot, whose own chain is gone again before the others take their memory.
+            workers = [_new_worker(scene, seed, spread, follows_pilot=not states) for seed in seeds]
         scene.forget(pilot)  # its state is as large as a chain's
         for k in range(min(len(workers), len(states))):  # by index: a name for a state would keep it alive
             workers[k].restore(states[k])
         yield workers
+
+
+def _new_worker(scene: Scene, seed: np.random.SeedSequence, spread: Spread, follows_pilot: bool) -> Worker:
+    solver = scene.model.solver
+    worker = solver.worker(scene, seed, spread)
+    if not isinstance(worker, Recorder):
+        if scene.model.derived:
+            raise InputError(f"solver '{solver.type_name}' records no derived quantities")
+    elif follows_pilot:
+        worker.follow_pilot()
+    return worker
 
 
 def drive(
