@@ -86,16 +86,19 @@ def least_ess(chains: int) -> int:
     return max(LEAST_ESS, LEAST_ESS_PER_CHAIN * chains)
 
 
-def unmixed_share(rows: "pd.DataFrame | None", chains: int, mean_count: float) -> float:
+def unmixed_share(rows: "pd.DataFrame | None", chains: int, mean_count: float, spent: float = 1.0) -> float:
     """The share of the sources in a signal's catalogue whose own draws fail the limits.
 
-    It is 1 if there is no such catalogue, or if most objects do not persist as its rows.
+    It is 1 if there is no such catalogue, or if most objects do not persist as its rows. If only the share
+    `spent` of a run is done, it counts the sources whose ESS grows too slowly to pass by the end.
     """
     if rows is None or not {"snr", "ess"} <= set(rows):
         return 1.0
     if rows["probability"].sum() <= mean_count / 2:
         return 1.0
-    is_mixed = (rows["r_hat"] <= MOST_R_HAT) & (rows["ess"] >= least_ess(chains))
+    is_mixed = rows["ess"] >= spent * least_ess(chains)
+    if spent == 1:
+        is_mixed &= rows["r_hat"] <= MOST_R_HAT
     return float(np.average(~is_mixed, weights=rows["probability"]))
 
 

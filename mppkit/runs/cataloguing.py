@@ -78,14 +78,14 @@ def catalogued(result: Result, scene: Scene, records: Sequence[Record]) -> Resul
     return replace(result, tables={**result.tables, CATALOGUE: found.rows}, draws=found.draws)
 
 
-def unmixed_sources(scene: Scene, records: Sequence[Record]) -> float:
+def unmixed_sources(scene: Scene, records: Sequence[Record], spent: float = 1.0) -> float:
     """Give the share of a signal's sources that fail the verdict's limits, or 1 if there is no signal."""
     if not has_catalogue(scene) or _leading_signal(scene) is None:
         return 1.0
     found = _cached_catalogue(scene, records)
     rows = None if found is None else found.rows
     mean_count = np.mean([record.variables["n_objects"][record.n_warmup :].mean() for record in records])
-    return unmixed_share(rows, len(records), float(mean_count))
+    return unmixed_share(rows, len(records), float(mean_count), spent)
 
 
 def periods_of(scene: Scene) -> dict[str, float]:

@@ -56,7 +56,8 @@ def judged(measures: Mapping[str, np.ndarray], count: int) -> Remark:
         .doubting(
             observed["largest"] > MOST_LARGEST * replicated["largest"] and beyond_chance("largest"),
             f"a value lies {observed['largest']:.0f} standard deviations from the fit",
-            "look for it in the report; leave such values out, or use `student_t` noise",
+            "look for it in the report: it may be an object that is unlike the rest; if not, leave such "
+            "values out, or use `student_t` noise",
             fails=True,
         )
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from mppkit.common.convergence import MixingRule
+from mppkit.common.convergence import MOST_UNMIXED, MixingRule
 from mppkit.runs.cataloguing import unmixed_sources
 from mppkit.runs.checkpoint import Arrays
 from mppkit.runs.driver import drive, workers_for
@@ -14,8 +14,6 @@ from mppkit.scene import Scene
 from mppkit.solvers import Record, Worker
 from mppkit.solvers.mcmc import are_hopeless, have_mixed, have_settled
 
-FAR_FROM_MIXED = 0.25  # of the sources
-RECHECK = 1.5  # a catalogue is costly, so the run grows by this factor before its objects are judged again
 WARMUP_SHARES = 1 / 8, 1 / 2  # of the draws beyond the first stage's
 
 SaveStates = Callable[[Sequence[Arrays]], None]
@@ -55,7 +53,7 @@ def _is_hopeless(scene: Scene, records: Sequence[Record], spent: float) -> bool:
         return False
     if are_hopeless(records, spent, _inferred_names(scene)):
         return True
-    return unmixed_sources(scene, records) > FAR_FROM_MIXED
+    return unmixed_sources(scene, records, spent) > MOST_UNMIXED
 
 
 def in_stages(
@@ -78,7 +76,6 @@ def in_stages(
     states = list(states)
     records: list[Record] = []
     complete = True
-    next_check = 0.0  # the number of draws at which the objects are next judged
     for stage in stages:
         if stage is not last and any(len(state["rows"]) > len(stage.temperatures()) for state in states):
             continue  # a resumed run is past it
@@ -88,18 +85,10 @@ def in_stages(
             break
         if stage is not first:
             records = _with_longer_warmup(records, len(first.temperatures()))
-        if stage is last or _is_hopeless(scene, records, stage.draws / last.draws):
+        if stage is last or (have_settled(records) and mixing_rule(scene, records).is_met):
             break
-        if not have_settled(records):
-            continue
-        if have_mixed(records):
+        if _is_hopeless(scene, records, stage.draws / last.draws):
             break
-        if stage.draws >= next_check:
-            rule = mixing_rule(scene, records)
-            if rule.inferred_pass:
-                if rule.is_met:
-                    break
-                next_check = RECHECK * stage.draws
     return records, complete
 
 

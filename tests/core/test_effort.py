@@ -11,6 +11,9 @@ from mppkit.common.convergence import MixingRule, bulk_mixing, mixing, unmixed_s
 from mppkit.diagnostics import diagnose
 from mppkit.outputs.catalogue import catalogue
 from mppkit.outputs.matching import Stack
+from mppkit.runs import stages
+from mppkit.solvers import Record
+from mppkit.solvers.mcmc import have_settled
 from mppkit.solvers.pilot_part import part_of
 from tests.laws import LIMIT, z_score
 
@@ -92,6 +95,8 @@ def test_a_row_says_how_well_it_mixed():
 def test_a_few_stubborn_sources_hold_nothing_up_unless_the_rows_miss_most_objects():
     rows = pd.DataFrame({"probability": 1.0, "snr": 9.0, "r_hat": 1.0, "ess": [20] + [300] * 19})
     assert unmixed_share(rows, 2, 22) == pytest.approx(0.05)
+    assert unmixed_share(rows.assign(ess=30, r_hat=1.2), 2, 22, spent=0.25) == 0
+    assert unmixed_share(rows.assign(ess=20), 2, 22, spent=0.25) == 1
     assert unmixed_share(rows, 2, 50) == unmixed_share(rows.drop(columns="snr"), 2, 22) == 1
 
 
@@ -116,3 +121,28 @@ def test_a_large_images_pilot_runs_on_its_busiest_part_and_its_findings_are_held
         1.38, rel=0.1
     )
     assert "width_x" not in diagnose(run).variables and np.ptp(posterior["density"].values) > 0
+
+
+@pytest.mark.parametrize(("late_until", "n_warmup"), [(0, 110), (300, 410)])
+def test_more_of_a_long_run_is_warmup_if_its_start_was_drifting(late_until, n_warmup):
+    def record(seed):
+        counts = np.random.default_rng(seed).normal(50, 1, 910) - 5 * (np.arange(910) < late_until)
+        variables = {"n_objects": counts, "energy": -counts}
+        return Record(variables=variables, stats={"lp": counts}, n_warmup=10, objects={}, energy=0.0)
+
+    records = stages._with_longer_warmup([record(1), record(2)], planned_length=110)
+    assert [record.n_warmup for record in records] == [n_warmup] * 2
+    assert have_settled(records)
+
+
+def test_a_run_does_not_end_while_it_is_still_drifting(monkeypatch):
+    def length():
+        solver = {"draws": "auto", "first_draws": 200}
+        model = mpp.Model(
+            mpp.Point(), energy=mpp.intensity(20), solver=solver, window={"x": (0, 1), "y": (0, 1)}
+        )
+        return mpp.sample(model, seed=1, progress=False).trace["posterior"].sizes["draw"]
+
+    assert length() == 200
+    monkeypatch.setattr(stages, "have_settled", lambda records: len(records[0].stats["lp"]) >= 600)
+    assert length() == 375
