@@ -134,8 +134,9 @@ class Light(mpp.Carrier, mpp.Signal):
         places = np.column_stack([estimates.peaks[axis] for axis in scene.model.object.axes])
         places = places / estimates.widths
         gaps, _ = KDTree(places).query(places, [2])
-        seen = np.isfinite(scene.data.values).mean()
-        return len(places) + 2 * np.count_nonzero(gaps < CLOSE) + seen * scene.area / 500
+        depth = estimates.widths[2:].prod()  # a spot covers several planes of a volume
+        searched = np.isfinite(scene.data.values).mean() * scene.area / depth
+        return len(places) + 2 * np.count_nonzero(gaps < CLOSE) + searched / 500
 
     def birth_map(self, scene: mpp.SceneView) -> np.ndarray:
         return estimates_of(scene.data).birth_map

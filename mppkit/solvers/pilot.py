@@ -113,7 +113,8 @@ def _from_scratch(scene: SceneView) -> dict[str, np.ndarray]:
     if may_be_texture:
         texture = _PilotRun(scene, is_crowd=False)
         texture.run_first_stages()
-        if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
+        scores = np.array(texture.scores[-DRAWS // 4 :]) - _cost_of_texture(texture.chain)
+        if _is_plainly_better(scores.tolist(), best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
             best = texture
             best.hold_noise()
     best.settle()
@@ -135,11 +136,20 @@ def _is_plainly_better(scores: list[float], simpler: list[float], margin: float)
     return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + margin * scatter)
 
 
+def _count_points(scene: SceneView) -> int:
+    return sum(data.values.size for data in scene.datasets.values())
+
+
+def _cost_of_texture(chain: Chain) -> float:
+    """What the unknowns that a crowd holds fixed cost in evidence, by Schwarz's criterion."""
+    of_noise = sum(observation.noise_figures().size for observation in chain.program.observations)
+    return (of_noise + len(_slow_parameters(chain.scene))) * math.log(_count_points(chain.scene)) / 2
+
+
 def _occam_penalty(chain: Chain) -> float:
     """What the objects cost in evidence. The sparser they are, the more it takes to say where each lies."""
     count = chain.storage.state.move.n
-    points = sum(data.values.size for data in chain.scene.datasets.values())
-    sparseness = math.log(max(points / (CROWDED * (count or 1)), 1.0))
+    sparseness = math.log(max(_count_points(chain.scene) / (CROWDED * (count or 1)), 1.0))
     return count * (OCCAM * (chain.scene.dimensions + 1) + sparseness)
 
 

@@ -23,3 +23,13 @@ def test_a_pilot_can_update_the_parameters_of_an_interaction():
     image = np.random.default_rng(0).normal(size=(12, 12))
     run = mpp.sample(model, image, draws=10, tune=10, chains=1, seed=1, progress=False)
     assert np.ptp(run.trace["posterior"]["gamma"].values) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [5, 11, 12])
+def test_white_noise_is_not_taken_for_a_texture_by_chance(seed):
+    random = np.random.default_rng(seed)
+    y, x = np.indices((128, 128))
+    spots = sum(90 * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 3.5) for a, b in random.uniform(0, 127, (60, 2)))
+    run = mpp.sample("spots", random.poisson(50 + spots), seed=1, draws=4, chains=1, progress=False)
+    assert not run.trace["posterior"]["correlation"].any()
