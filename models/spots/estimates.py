@@ -157,12 +157,23 @@ def _noise_area(widths: np.ndarray) -> float:
     return float(np.prod(2 * math.sqrt(math.pi) * widths))
 
 
+def _blur_and_relief(values: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    blurred = ndimage.gaussian_filter(values, 0.7 * widths[::-1])
+    return blurred, blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1])
+
+
+def _noise_of_relief(widths: np.ndarray) -> float:
+    """The standard deviation of the relief of white noise, from the relief of a single point."""
+    point = np.pad(np.ones([1] * len(widths)), [(math.ceil(4 * width),) * 2 for width in widths[::-1]])
+    return float(np.linalg.norm(_blur_and_relief(point, widths)[1]))
+
+
 def _find_peaks(
     values: np.ndarray, widths: np.ndarray, camera: Camera, is_seen: np.ndarray | bool = True
 ) -> _Peaks:
-    blurred = ndimage.gaussian_filter(values, 0.7 * widths[::-1])
-    relief = np.where(is_seen, blurred - ndimage.gaussian_filter(values, 1.5 * widths[::-1]), 0.0)
-    is_plain = relief > PLAIN * camera.deviation(blurred) / math.sqrt(_noise_area(widths))
+    blurred, relief = _blur_and_relief(values, widths)
+    relief = np.where(is_seen, relief, 0.0)
+    is_plain = relief > PLAIN * camera.deviation(blurred) * _noise_of_relief(widths)
     is_top = relief == ndimage.maximum_filter(relief, 3)
     return _Peaks(np.where(is_plain & is_top, relief, 0), relief, blurred)
 
