@@ -193,7 +193,9 @@ def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> n
     for axis in reversed(range(values.ndim)):
         along = [at[:, None] for at in places]
         along[axis] = (along[axis] + offsets).clip(0, values.shape[axis] - 1)
-        profile = ndimage.map_coordinates(weights @ values[tuple(along)], [finer - offsets[0]], mode="mirror")
+        # One line through a peak is noisy, and the lines beside it have the same shape.
+        lines = ndimage.uniform_filter(values, 3, axes=[k for k in range(values.ndim) if k != axis])
+        profile = ndimage.map_coordinates(weights @ lines[tuple(along)], [finer - offsets[0]], mode="mirror")
         fits = hats @ (profile - profile.min())
         first_maximum = np.append(np.diff(fits) < 0, True).argmax()  # a later rise is the background's
         widths.append(WIDTHS[first_maximum])

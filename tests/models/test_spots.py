@@ -71,6 +71,14 @@ def test_the_estimates_find_a_width_along_z_and_the_edge_of_a_cell():
     assert np.abs(seen.background_map - cell(96)).mean() < 15
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_noise_of_a_sparse_volume_is_not_taken_for_peaks(seed):
+    photons, _ = field((24, 64, 64), 4, widths=(2.0, 1.3, 1.3), flux=3000, seed=seed)
+    estimates = estimate_spots(mpp.read_image(photons, dimensions=3))
+    assert 3 <= len(estimates.peaks["x"]) <= 10
+    assert estimates.widths == pytest.approx([1.3, 1.3, 2.0], rel=0.25)
+
+
 def test_missing_rows_neither_make_faulty_pixels_nor_hide_a_faulty_column():
     """As between the frames of a movie."""
     frames = np.full((16, 128, 64), np.nan)
