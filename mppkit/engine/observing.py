@@ -130,6 +130,9 @@ class ObservationState(Bound):
     def fit_levels(self) -> None:
         """Bring what varies from place to place in its noise nearer to the data. Only a pilot may."""
 
+    def simplify_noise(self, storage: Any) -> None:
+        """Drop for good what the data do not need of its noise. Only a pilot may."""
+
     def take_noise(self, figures: np.ndarray) -> None:
         """Start from another state's `noise_figures`."""
 

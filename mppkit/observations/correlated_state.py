@@ -191,6 +191,15 @@ class CorrelatedState(SignalState):
         self._levels.rescale(part.level_coefficients, np.where(self._is_known, excesses, 0.0))
         self._follow_unknowns()
 
+    def simplify_noise(self, storage: Storage) -> None:
+        """Keep the noise white, unless the filter's weights are worth having by Akaike's criterion."""
+        weights = self._weights.copy()
+        with_weights = self._rescore(storage)
+        self._weights[:] = 0.0
+        self.stays_white = with_weights - self._rescore(storage) < len(weights)
+        if not self.stays_white:
+            self._weights[:] = weights
+
     def take_noise(self, figures: np.ndarray) -> None:
         part = self.bundle
         part.weights[:] = figures[:-2]

@@ -113,10 +113,10 @@ def _from_scratch(scene: SceneView) -> dict[str, np.ndarray]:
     if may_be_texture:
         texture = _PilotRun(scene, is_crowd=False)
         texture.run_first_stages()
-        scores = np.array(texture.scores[-DRAWS // 4 :]) - _cost_of_texture(texture.chain)
-        if _is_plainly_better(scores.tolist(), best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
+        if _is_plainly_better(texture.scores[-DRAWS // 4 :], best.scores[-DRAWS // 2 :], TEXTURE_MARGIN):
             best = texture
             best.hold_noise()
+            best.simplify_noise()
     best.settle()
     state = best.last_state()
     if best.is_crowd and _slow_parameters(scene):
@@ -136,20 +136,11 @@ def _is_plainly_better(scores: list[float], simpler: list[float], margin: float)
     return bool(np.mean(scores) > np.mean(simpler[-len(scores) :]) + margin * scatter)
 
 
-def _count_points(scene: SceneView) -> int:
-    return sum(data.values.size for data in scene.datasets.values())
-
-
-def _cost_of_texture(chain: Chain) -> float:
-    """What the unknowns that a crowd holds fixed cost in evidence, by Schwarz's criterion."""
-    of_noise = sum(observation.noise_figures().size for observation in chain.program.observations)
-    return (of_noise + len(_slow_parameters(chain.scene))) * math.log(_count_points(chain.scene)) / 2
-
-
 def _occam_penalty(chain: Chain) -> float:
     """What the objects cost in evidence. The sparser they are, the more it takes to say where each lies."""
     count = chain.storage.state.move.n
-    sparseness = math.log(max(_count_points(chain.scene) / (CROWDED * (count or 1)), 1.0))
+    points = sum(data.values.size for data in chain.scene.datasets.values())
+    sparseness = math.log(max(points / (CROWDED * (count or 1)), 1.0))
     return count * (OCCAM * (chain.scene.dimensions + 1) + sparseness)
 
 
@@ -191,6 +182,12 @@ class _PilotRun:
     def hold_noise(self) -> None:
         """Hold the noise's calibrated parameters, which fragments and faint objects would wear down."""
         self.release(held=self._updates.of_noise.intersection(_slow_parameters(self.chain.scene)))
+
+    def simplify_noise(self) -> None:
+        """A texture may win by chance, or for its freer shapes, and its filter would slow every move."""
+        for observation in self.chain.program.observations:
+            observation.simplify_noise(self.chain.storage)
+        _calibrate(self.chain)
 
     def run_stage(self, with_noise: bool = True) -> None:
         chain = self.chain
