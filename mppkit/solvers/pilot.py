@@ -100,6 +100,12 @@ def _slow_parameters(scene: SceneView) -> list[str]:
     return [name for name in calibrated_in(scene) if scene.priors[name].calibrated]
 
 
+def _guessed_parameters(chain: Chain) -> list[str]:
+    """The parameters of the observations that start near the truth."""
+    guessed = [observation.part for observation in chain.program.observations if observation.is_guessed]
+    return [name for part in guessed for name in part.parameter_priors()]
+
+
 def _from_scratch(scene: SceneView) -> dict[str, np.ndarray]:
     best = _PilotRun(scene, is_crowd=True)
     observations = best.chain.program.observations
@@ -159,7 +165,7 @@ class _PilotRun:
         self._values: list[Values] = []
         self._sweep = solver.sweep
         self._plan = new_plan(np.ones(MOST_DRAWS), self._sweep, tune=MOST_DRAWS)
-        self.release(held=_slow_parameters(scene) if is_crowd else ())
+        self.release()
         for observation in self.chain.program.observations:
             observation.stays_white = is_crowd
         if not is_crowd:
@@ -201,14 +207,23 @@ class _PilotRun:
 
     def run_unopposed(self, rounds: int) -> None:
         """Run a pilot that has no rival, and so estimates everything from the start."""
-        self.release()
         _calibrate(self.chain)
         for _ in range(math.ceil(rounds / DRAWS)):
             self.run_stage()
 
     def run_first_stages(self) -> None:
-        """Run the two stages on which the rivals are compared. A crowd's first keeps the given noise."""
-        self.run_stage(with_noise=not self.is_crowd)
+        """Run the two stages on which the rivals are compared.
+
+        A crowd's first stage keeps the given noise, and the shape that a first look found. Otherwise its
+        objects could widen until they paved the background.
+        """
+        if self.is_crowd:
+            slow = _slow_parameters(self.chain.scene)
+            self.release(held=[*slow, *_guessed_parameters(self.chain)])
+            self.run_stage(with_noise=False)
+            self.release(held=slow)
+        else:
+            self.run_stage()
         self.run_stage()
 
     def settle(self) -> None:

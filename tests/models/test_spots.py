@@ -152,8 +152,9 @@ def test_a_model_with_no_parameters():
     assert mpp.score(mpp.sample(model, photons, **QUICK), truth).f == 1
 
 
-def test_spots_in_a_glowing_cell():
-    photons, truth = field((72, 72), 10, flux=3000, ground=cell(72), seed=2)
+@pytest.mark.parametrize("seed", [2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (9, 11, 12))])
+def test_spots_in_a_glowing_cell(seed):
+    photons, truth = field((72, 72), 10, flux=3000, ground=cell(72), seed=seed)
     assert mpp.score(mpp.sample("spots", photons, **QUICK), truth).f == 1
 
 
