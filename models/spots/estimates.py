@@ -15,6 +15,9 @@ LEAST_SIDE = 5
 EXCESS = 1.3  # times the variance of the background's photons, from which the rest is read noise
 USUAL_WIDTH = 1.4  # pixels: where the search for the spots' sigma starts
 WIDTHS = np.geomspace(0.7, 8, 60)  # the sigmas that it tries
+LINES = 3  # along each other axis, over which a peak's profile is averaged
+CLEAR = 4  # pixels from the border: the profile of a nearer peak is cut off, and counts for little
+FINER = 4  # samples of a peak's profile to a pixel
 PLAIN = 5.0  # standard errors, by which a peak stands out
 KNOTS_APART = 25  # widths, so that the background cannot take the shape of a spot
 
@@ -124,8 +127,9 @@ def _widths_and_peaks(values: np.ndarray, camera: Camera, is_seen: np.ndarray) -
     """Find peaks of a width, and measure the width of those peaks, in turns."""
     widths = np.full(values.ndim, USUAL_WIDTH)
     found = _find_peaks(values, widths, camera, is_seen)
+    noise = float(camera.deviation(np.median(values)))
     for _ in range(3):
-        better = _widths_of(values, found.tops, widths)
+        better = _widths_of(values, found.tops, noise, widths)
         if np.array_equal(better, widths):
             break
         widths = better
@@ -173,30 +177,37 @@ def _find_peaks(
 ) -> _Peaks:
     blurred, relief = _blur_and_relief(values, widths)
     relief = np.where(is_seen, relief, 0.0)
-    is_plain = relief > PLAIN * camera.deviation(blurred) * _noise_of_relief(widths)
+    noise = camera.deviation(blurred) * _noise_of_relief(widths)
+    for axis in range(values.ndim):  # the blur mirrors a border, and so counts the noise there twice
+        np.moveaxis(noise, axis, 0)[[0, -1]] *= math.sqrt(2)
+    is_plain = relief > PLAIN * noise
     is_top = relief == ndimage.maximum_filter(relief, 3)
     return _Peaks(np.where(is_plain & is_top, relief, 0), relief, blurred)
 
 
-def _widths_of(values: np.ndarray, tops: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+def _widths_of(values: np.ndarray, tops: np.ndarray, noise: float, otherwise: np.ndarray) -> np.ndarray:
     """Along x, y and z: the sigma of the Mexican hat that best fits the peaks' mean profile."""
     places = np.nonzero(tops)
     heights = tops[tops > 0]
     if not len(heights):
         return otherwise
-    weights = np.minimum(heights, np.quantile(heights, 0.97)) ** 3 / heights  # no one source decides
+    strengths = np.minimum(heights, np.quantile(heights, 0.97)) ** 3 / heights  # no one source decides
     offsets = np.arange(-4 * int(WIDTHS[-1]), 4 * int(WIDTHS[-1]) + 1)
-    finer = np.linspace(offsets[0], offsets[-1], 4 * len(offsets))
+    finer = np.linspace(offsets[0], offsets[-1], FINER * len(offsets))
     scores = finer / WIDTHS[:, None]
     hats = (1 - scores**2) * np.exp(-(scores**2) / 2) / WIDTHS[:, None] ** 1.5
+    errors = noise * math.sqrt(FINER / LINES ** (values.ndim - 1)) * np.linalg.norm(hats, axis=1)
     widths = []
     for axis in reversed(range(values.ndim)):
+        to_border = np.minimum(places[axis] + 1, values.shape[axis] - places[axis])
+        weights = strengths * np.minimum(to_border / CLEAR, 1) ** 4
         along = [at[:, None] for at in places]
         along[axis] = (along[axis] + offsets).clip(0, values.shape[axis] - 1)
         # One line through a peak is noisy, and the lines beside it have the same shape.
-        lines = ndimage.uniform_filter(values, 3, axes=[k for k in range(values.ndim) if k != axis])
+        lines = ndimage.uniform_filter(values, LINES, axes=[k for k in range(values.ndim) if k != axis])
         profile = ndimage.map_coordinates(weights @ lines[tuple(along)], [finer - offsets[0]], mode="mirror")
-        fits = hats @ (profile - profile.min())
+        # The narrowest hats fit noise best, so each fit counts less two standard errors.
+        fits = hats @ (profile - profile.min()) - 2 * errors * np.linalg.norm(weights)
         first_maximum = np.append(np.diff(fits) < 0, True).argmax()  # a later rise is the background's
         widths.append(WIDTHS[first_maximum])
     return np.array(widths)

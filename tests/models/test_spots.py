@@ -79,6 +79,12 @@ def test_the_noise_of_a_sparse_volume_is_not_taken_for_peaks(seed):
     assert estimates.widths == pytest.approx([1.3, 1.3, 2.0], rel=0.25)
 
 
+def test_the_noise_on_a_lone_wide_spot_is_not_taken_for_a_narrow_one():
+    for seed in range(20):
+        photons, _ = field((64, 64), 2, widths=2.5, flux=2500, seed=seed)
+        assert estimate_spots(mpp.read_image(photons)).widths == pytest.approx([2.5, 2.5], rel=0.5)
+
+
 def test_missing_rows_neither_make_faulty_pixels_nor_hide_a_faulty_column():
     """As between the frames of a movie."""
     frames = np.full((16, 128, 64), np.nan)
