@@ -160,6 +160,7 @@ def test_a_law_carries_a_mark_to_the_same_place(law, others):
     )
 
 
+@pytest.mark.slow
 def test_a_wandering_baseline_is_noise_and_a_calibrated_parameter_is_held(tmp_path):
     random, x = np.random.default_rng(0), np.arange(600.0)
     y = signal.lfilter([1], [1, -0.9], random.normal(size=600)) + sum(

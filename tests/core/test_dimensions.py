@@ -54,6 +54,7 @@ def poisson_z(d, kernels, share=1.0, **shape):
 @EACH
 @pytest.mark.parametrize("periodic", [False, True])
 @pytest.mark.parametrize("kernel", ["birth_death", "mapped", "translate", "perturb", resize, trade])
+@pytest.mark.slow
 def test_every_kernel_keeps_the_poisson_law(d, periodic, kernel):
     kernel = mpp.BirthDeath(map=lopsided(d)) if kernel == "mapped" else kernel
     assert poisson_z(d, [mpp.BirthDeath(weight=0.2), kernel], periodic=periodic) < LIMIT
@@ -135,6 +136,7 @@ def test_a_map_with_other_axes_is_refused():
 
 
 @pytest.mark.parametrize("periodic", [False, True])
+@pytest.mark.slow
 def test_hard_rods_follow_tonks(periodic):
     length, h, beta, n = 10.0, 1.0, 1.5, np.arange(1, 10 + (not periodic))
     free = np.log(length) + (n - 1) * np.log(length - n * h) if periodic else n * np.log(length - (n - 1) * h)
@@ -190,6 +192,7 @@ def test_a_run_is_judged_and_has_its_axes(d, solver):
 
 @OTHERS
 @pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.slow
 def test_a_fit_recovers_the_truth(d, masked):
     side, r = {1: (3000, 0.5), 3: (14, 0.65)}[d]
     shape = dict.fromkeys("xyz"[:d], [0, side]) | (

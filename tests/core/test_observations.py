@@ -60,6 +60,7 @@ def test_tiles_of_a_maximum_keep_the_likelihood():
 
 
 @pytest.mark.parametrize("term", [steps, steps(combine="nearest", link="exp")], ids=["previous", "nearest"])
+@pytest.mark.slow
 def test_steps_in_a_rate_are_integrated_exactly(term):
     times = np.random.default_rng(0).uniform(0, 10, 25).round(1)
     chain = chain_on(term, times, window=[0, 10])
@@ -164,6 +165,7 @@ def test_a_label_is_one_however_its_accents_and_spaces_are_typed():
     assert data.labels["site"] == [sites[0], "R", "r"]
 
 
+@pytest.mark.slow
 def test_a_frequency_is_found_and_the_run_says_what_it_read(tmp_path):
     series().to_csv(tmp_path / "series.csv", index=False)
     model = mpp.Model(Wave, energy=mpp.intensity(expected=0.5) + tones)
@@ -335,6 +337,7 @@ def test_a_general_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel, fiel
     assert [balance.check(k, own)[-1].status for k, own in enumerate(scene.model.kernels)] == ["ok", "fault"]
 
 
+@pytest.mark.slow
 def test_check_passes_owners_and_finds_a_likelihood_that_keeps_a_state():
     model = mpp.Model(
         Cell, window=[0, 10], energy=mpp.intensity(expected=4) + steps, kernels=mpp.BirthDeath()

@@ -287,6 +287,7 @@ KERNELS = moves.ResidualBirth, moves.ScaledShift, moves.SignalSplit, moves.PairS
 
 
 @pytest.mark.parametrize(("kernel", "kind"), [*((k, Peak) for k in KERNELS), (moves.SignalSplit, Star)])
+@pytest.mark.slow
 def test_a_signals_move_is_in_balance_and_with_a_wrong_ratio_is_not(kernel, kind):
     term, data, partial = *((hill, CURVE) if kind is Peak else (light, IMAGE[:9, :9])), with_a_share(kernel)
     scene = mpp.Scene(mpp.Model(kind, energy=term, kernels=[partial(share=1), partial(share=0.6)]), data)

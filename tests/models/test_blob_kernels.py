@@ -49,6 +49,7 @@ def drift(kind, kernel):
 
 
 @pytest.mark.parametrize("kind", [ELLIPSE, Rectangle(radius=(2, 6), aspect=2), Disc(radius=3)])
+@pytest.mark.slow
 def test_split_merge_is_exact(kind):
     assert drift(kind, SplitMerge()) < LIMIT
 

@@ -50,6 +50,7 @@ def test_the_first_guess_is_near_in_any_units(axes, spread):
     assert 0.6 < first.spread / (300 * spread) < 1.5 and 10 < first.size < 40
 
 
+@pytest.mark.slow
 def test_tight_clusters_are_found_and_judged_to_fit():
     points, centres = thomas(1, 0.0005)
     run = sampled(points)

@@ -95,6 +95,7 @@ def test_polygons_share_what_shapely_finds(kind):
 
 
 @pytest.mark.parametrize("origin", [0, 5e6])
+@pytest.mark.slow
 def test_cars_with_a_limit_of_zero_pack_without_touching(origin):
     window = dict.fromkeys("xy", [origin, origin + 30])
     model = mpp.Model(Car, window=window, energy=mpp.intensity(50) + Overlap(limit=0))

@@ -132,6 +132,7 @@ def _keeps_the_poisson_law(kernels, curve):
 
 @pytest.mark.parametrize(("kernel", "is_right"), [(Refit, True), (AskewRefit, False)])
 @pytest.mark.parametrize("alone", [False, True])
+@pytest.mark.slow
 def test_refitting_keeps_the_poisson_law(kernel, is_right, alone):
     assert _keeps_the_poisson_law([kernel(followers=k, alone=alone) for k in (1, 2, 3)], CURVE) == is_right
 
@@ -152,6 +153,7 @@ def test_births_at_bumps_keep_the_poisson_law(kernel, is_right):
     assert _keeps_the_poisson_law([kernel()], {"x": x, "y": y}) == is_right
 
 
+@pytest.mark.slow
 def test_the_example_gives_its_peaks_with_no_options():
     run = mpp.sample("peaks", EXAMPLE, seed=1, progress=False)
     found = run.catalogue.query("probability > 0.5").sort_values("x")
@@ -296,6 +298,7 @@ def test_each_peak_is_one_row(curve):
 
 
 @pytest.mark.parametrize("shape", ["gaussian", "lorentzian"])
+@pytest.mark.slow
 def test_a_curved_baseline_has_no_peaks(shape):
     x = np.linspace(9e-6, 1e-6, 300)
     y = 1e6 + 400 * np.exp(-x / 3e-6) + 50 * np.sin(x / 1e-6) + np.random.default_rng(0).normal(0, 3, 300)

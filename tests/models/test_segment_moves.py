@@ -80,6 +80,7 @@ def name(kernel):
 
 
 @pytest.mark.parametrize("kernel", MOVES, ids=name)
+@pytest.mark.slow
 def test_poisson_law(kernel):
     assert poisson_z(kernel) < LIMIT
     assert drift_z(kernel) < LIMIT

@@ -301,6 +301,7 @@ def test_wider_spots_are_one_row_each_and_are_marked():
 
 
 @pytest.mark.parametrize("fault", ["wings", "smoothed", "lines"])
+@pytest.mark.slow
 def test_what_the_plain_model_lacks_makes_no_spots(fault):
     random = np.random.default_rng(1)
     centres = nine(random)
