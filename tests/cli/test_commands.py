@@ -167,7 +167,7 @@ def test_help_imports_no_heavy_library():
     assert command("--help", heavy=("numba", "arviz", "pandas")).communicate()[0].endswith("set()\n")
 
 
-@pytest.mark.parametrize("cached", ["all but a term", pytest.param("nothing", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("cached", ["all but a term", "nothing"])
 @pytest.mark.slow
 def test_two_first_runs_at_once_say_so_and_the_next_compiles_nothing(tmp_path, cached):
     (tmp_path / "own.py").write_text("import mppkit as mpp\n@mpp.unary_term\ndef lean(a): return a.x / 7\n")
